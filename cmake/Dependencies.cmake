@@ -11,6 +11,17 @@ if(NOT fmt_FOUND)
   frit_missing("the headers of fmt 9 or newer" libfmt-dev)
 endif()
 
+find_package(nlohmann_json 3.11 QUIET)
+if(NOT nlohmann_json_FOUND)
+  frit_missing("nlohmann/json 3.11 or newer" nlohmann-json3-dev)
+endif()
+
+# Only the headers: the library is loaded when a schedule first needs it.
+find_path(FRIT_ISL_HEADERS isl/schedule.h)
+if(NOT FRIT_ISL_HEADERS)
+  frit_missing("the headers of isl" libisl-dev)
+endif()
+
 # Debian installs LLVM releases side by side. Left alone, CMake would take any of them.
 set(oldest_llvm 19)
 file(GLOB llvm_prefixes /usr/lib/llvm-*)

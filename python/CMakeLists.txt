@@ -12,13 +12,13 @@ set_source_files_properties(src/module.cpp PROPERTIES COMPILE_DEFINITIONS FRIT_V
 # The build tree holds an importable package: PYTHONPATH=<build>/python.
 set(PACKAGE_DIR ${CMAKE_CURRENT_BINARY_DIR}/frit)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PACKAGE_DIR} INSTALL_RPATH "$ORIGIN")
-file(GLOB PACKAGE_FILES CONFIGURE_DEPENDS frit/*.py frit/*.pyi frit/py.typed)
-file(MAKE_DIRECTORY ${PACKAGE_DIR})
-foreach(source IN LISTS PACKAGE_FILES)
-  cmake_path(GET source FILENAME name)
-  file(CREATE_LINK ${source} ${PACKAGE_DIR}/${name} SYMBOLIC)
-endforeach()
-
+file(GLOB_RECURSE PACKAGE_FILES CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
+     frit/*.py frit/*.pyi frit/*.css frit/*.js frit/py.typed)
 # The wheel is the `python` component.
-install(FILES ${PACKAGE_FILES} DESTINATION frit COMPONENT python EXCLUDE_FROM_ALL)
+foreach(name IN LISTS PACKAGE_FILES)
+  cmake_path(GET name PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
+  install(FILES ${name} DESTINATION ${folder} COMPONENT python EXCLUDE_FROM_ALL)
+endforeach()
 install(TARGETS _core frit LIBRARY DESTINATION frit COMPONENT python NAMELINK_SKIP EXCLUDE_FROM_ALL)

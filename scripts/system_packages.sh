@@ -43,6 +43,8 @@ need ninja-build command -v ninja
 need ccache command -v ccache
 need llvm-19-dev has_llvm
 need libfmt-dev has_header fmt/core.h
+need nlohmann-json3-dev has_header nlohmann/json.hpp
+need libisl-dev has_header isl/schedule.h
 need libgtest-dev has_header gtest/gtest.h
 need zlib1g-dev has_archive libz.a
 need libzstd-dev has_archive libzstd.a
