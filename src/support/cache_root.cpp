@@ -1,0 +1,17 @@
+#include "support/cache_root.h"
+
+#include <cstdlib>
+
+namespace frit {
+
+std::string cache_root() {
+  // A set-user-ID program must not let its caller choose where code is loaded from.
+  if (const char* chosen = secure_getenv("FRIT_CACHE_DIR")) return chosen;
+  const auto is_absolute = [](const char* path) { return path != nullptr && *path == '/'; };
+  if (const char* caches = secure_getenv("XDG_CACHE_HOME"); is_absolute(caches))
+    return std::string(caches) + "/frit";
+  if (const char* home = secure_getenv("HOME"); is_absolute(home)) return std::string(home) + "/.cache/frit";
+  return {};
+}
+
+}  // namespace frit
