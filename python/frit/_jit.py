@@ -21,6 +21,7 @@ from frit import (
     _interception,
     _lending,
     _operands,
+    _pickling,
     _recording,
     _standard,
     _tree,
@@ -287,6 +288,11 @@ def jit(
         policy = JitPolicy(function, options, static_argnames)
         jitted = policy.dispatcher()
         jitted.explain = policy.explain
+        names = sorted(name for name in policy.static if isinstance(name, str))
+        again = functools.partial(
+            jit, fusion=fusion, schedule=schedule, fast_math=fast_math, static_argnames=names
+        )
+        _pickling.make_picklable(jitted, again)
         return jitted
 
     return decorate if fn is None else decorate(fn)
