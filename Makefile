@@ -15,7 +15,7 @@ CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -
 
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 
-.PHONY: demo test test-cuda workloads bench lint format clean build configure packages linters
+.PHONY: demo test test-cuda test-torch workloads bench lint format clean build configure packages linters
 .NOTPARALLEL:
 
 demo: build
@@ -30,6 +30,10 @@ test: configure
 
 test-cuda: build
 	scripts/with-cuda-sim $(PYTEST) --device cuda
+
+test-torch: build
+	scripts/install_peers.sh $(VENV)/python $(PEERS) torch
+	scripts/with-cuda-sim $(PEERS)/bin/python -m pytest tests/torch
 
 workloads: build
 	$(VENV)/python -m pytest tests/python/test_workloads.py --full-size

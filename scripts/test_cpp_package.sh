@@ -25,4 +25,4 @@ fi
 
 cmake -S "$root/examples/cpp" -B "$work/example" -DCMAKE_PREFIX_PATH="$work/prefix"
 cmake --build "$work/example"
-"$work/example/softmax"
+FRIT_CACHE_DIR=$work/cache "$work/example/softmax"

@@ -37,5 +37,5 @@ def get_num_threads() -> int:
 
 
 def cache_info() -> _core.CacheInfo:
-    """Counts of kernels compiled, found in the cache and held there, and the bytes of pooled memory."""
+    """Counts of kernels compiled, found and held, the bytes of pooled memory, and the disk cache's state."""
     return _core.cache_info()

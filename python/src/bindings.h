@@ -19,6 +19,7 @@ void bind_dlpack(nb::module_& module);
 void bind_gpu_arrays(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_graph(nb::module_& module);
+void bind_runtime(nb::module_& module);
 
 /// Turns the C++ exception being handled into the pending Python exception.
 void raise_current_exception() noexcept;

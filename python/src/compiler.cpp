@@ -1,4 +1,4 @@
-// Compiling, explaining and interpreting a graph, and the settings of the runtime.
+// Compiling, explaining and interpreting a graph.
 
 #include <cstring>
 #include <string>
@@ -6,11 +6,8 @@
 
 #include "casters.h"
 #include "cuda/compile.h"
-#include "cuda/retire.h"
 #include "frit/program.h"
-#include "frit/runtime.h"
 #include "plan.h"
-#include "support/format.h"
 
 namespace frit::python {
 namespace {
@@ -23,11 +20,6 @@ CompileOptions on_device(CompileOptions options, const std::string& device) {
 CompileOptions with_update(CompileOptions options, std::size_t result, std::size_t argument, Shape corner) {
   options.updates.push_back({result, argument, std::move(corner)});
   return options;
-}
-
-void clear_all() {
-  cuda::drop_retired();
-  clear_caches();
 }
 
 nb::list interpret_arrays(const Graph& graph, const nb::list& arrays) {
@@ -48,11 +40,6 @@ nb::list interpret_arrays(const Graph& graph, const nb::list& arrays) {
   return results;
 }
 
-std::string describe(const CacheInfo& info) {
-  return text("CacheInfo(compiles={}, hits={}, kernels={}, pooled_bytes={})", info.compiles, info.hits,
-              info.kernels, info.pooled_bytes);
-}
-
 void bind_reports(nb::module_& module) {
   nb::class_<KernelReport>(module, "KernelReport")
       .def_ro("ops", &KernelReport::ops)
@@ -71,12 +58,6 @@ void bind_reports(nb::module_& module) {
   nb::class_<cuda::Inspection>(module, "Inspection")
       .def_ro("ptx", &cuda::Inspection::ptx)
       .def_ro("log", &cuda::Inspection::log);
-  nb::class_<CacheInfo>(module, "CacheInfo")
-      .def_ro("compiles", &CacheInfo::compiles)
-      .def_ro("hits", &CacheInfo::hits)
-      .def_ro("kernels", &CacheInfo::kernels)
-      .def_ro("pooled_bytes", &CacheInfo::pooled_bytes)
-      .def("__repr__", describe);
 }
 
 }  // namespace
@@ -97,10 +78,6 @@ void bind_compiler(nb::module_& module) {
   module.def("explain", explain, WithoutGil());
   module.def("inspect_cuda", cuda::inspect, WithoutGil());
   module.def("interpret", interpret_arrays);
-  module.def("set_num_threads", set_num_threads, WithoutGil());
-  module.def("get_num_threads", get_num_threads);
-  module.def("cache_info", cache_info, WithoutGil());
-  module.def("clear_caches", clear_all, WithoutGil());
 }
 
 }  // namespace frit::python

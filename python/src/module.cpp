@@ -62,6 +62,7 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate);
   module.attr("version") = FRIT_VERSION;
   import_numpy();
+  bind_runtime(module);
   bind_gpu_arrays(module);
   bind_dlpack(module);
   bind_graph(module);

@@ -107,6 +107,8 @@ std::string compile_image(const std::string& source, int architecture) {
   return Compilation(source, {text("--gpu-architecture=compute_{}", nearest)}).ptx();
 }
 
+std::string compiler_for(int architecture) { return text("NVRTC {} sm_{}", nvrtc_version(), architecture); }
+
 Inspection inspect(const std::string& source, int architecture) {
   if (nearest_known(architecture) != architecture)
     throw ValueError(text("cuda: this NVRTC cannot compile for sm_{}", architecture));

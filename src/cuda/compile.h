@@ -1,7 +1,7 @@
 #pragma once
 
 // CUDA C++ to machine code, through NVRTC. These need no GPU, and any number of threads may call them at
-// once. An architecture is 90 for sm_90. Both throw `DeviceError` if NVRTC is missing.
+// once. An architecture is 90 for sm_90. All throw `DeviceError` if NVRTC is missing.
 
 #include <string>
 
@@ -9,6 +9,9 @@ namespace frit::cuda {
 
 /// What the driver can load on a GPU of that architecture: a cubin, or PTX if NVRTC does not know the GPU.
 [[nodiscard]] std::string compile_image(const std::string& source, int architecture);
+
+/// What an image depends on, besides its source and frit's build.
+[[nodiscard]] std::string compiler_for(int architecture);
 
 struct Inspection {
   std::string ptx;

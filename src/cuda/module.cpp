@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "cuda/compile.h"
 #include "cuda/device.h"
 #include "cuda/libraries.h"
 #include "support/check.h"
@@ -33,13 +32,13 @@ void Module::Unload::operator()(api::Module module) const {
   });
 }
 
-Module::Module(const Gpu& gpu, const Source& source) : gpu_(gpu), module_(nullptr, {&gpu}) {
-  const std::string image = compile_image(source.text, gpu.architecture);
+Module::Module(const Gpu& gpu, std::span<const Wave> waves, const std::string& image)
+    : gpu_(gpu), module_(nullptr, {&gpu}) {
   const ContextScope scope(gpu);
   api::Module module = nullptr;
   FRIT_CUDA_CALL(cuModuleLoadData, &module, image.c_str());
   module_.reset(module);
-  for (const Wave& wave : source.waves) {
+  for (const Wave& wave : waves) {
     check(wave.shared_bytes <= kGpuScratchBytes, "a kernel takes more shared memory than a GPU may have");
     api::Function& function = functions_.emplace_back();
     FRIT_CUDA_CALL(cuModuleGetFunction, &function, module, wave.name.c_str());

@@ -12,7 +12,8 @@ namespace frit::cuda {
 /// A source's kernels, compiled for one GPU and loaded on it. Any number of threads may launch them at once.
 class Module {
  public:
-  Module(const Gpu& gpu, const Source& source);
+  /// `image` is what `compile_image` has made of the source that the waves belong to.
+  Module(const Gpu& gpu, std::span<const Wave> waves, const std::string& image);
 
   /// Queues each of `waves`, which belong to a source with this one's text. `buffers` are the addresses of
   /// its parameters.

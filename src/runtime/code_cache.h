@@ -1,26 +1,35 @@
 #pragma once
 
-// The one cache of machine code, for every device.
+// The one cache of machine code, for every device: in memory, and behind that on disk.
 
 #include <functional>
 #include <memory>
 #include <string>
 #include <vector>
 
+#include "frit/device.h"
+
 namespace frit::runtime {
 
 using AnyCode = std::shared_ptr<const void>;
 
-/// The code for each key, which holds everything that the code depends on, its type included. What is neither
-/// cached nor repeated comes from `compile`, which takes the key's number and is called in parallel.
-[[nodiscard]] std::vector<AnyCode> find_or_compile_any(const std::vector<std::string>& keys,
-                                                       const std::function<AnyCode(std::size_t)>& compile);
+/// How to make the code for a key, given the key's number. Both steps are called in parallel.
+struct Recipe {
+  std::function<std::string(std::size_t)> compile;  ///< Gives an image, which is what the disk keeps.
+  std::function<AnyCode(std::size_t, const std::string& image)> load;
+};
 
-template <typename Code, typename Compile>
-[[nodiscard]] std::vector<std::shared_ptr<const Code>> find_or_compile(const std::vector<std::string>& keys,
-                                                                       Compile compile) {
+/// The code for each key, loaded on `device`. A key holds everything that its image depends on, but for
+/// frit's own build.
+[[nodiscard]] std::vector<AnyCode> find_or_compile_any(Device device, const std::vector<std::string>& keys,
+                                                       const Recipe& recipe);
+
+template <typename Code>
+[[nodiscard]] std::vector<std::shared_ptr<const Code>> find_or_compile(Device device,
+                                                                       const std::vector<std::string>& keys,
+                                                                       const Recipe& recipe) {
   std::vector<std::shared_ptr<const Code>> typed;
-  for (const AnyCode& code : find_or_compile_any(keys, compile))
+  for (const AnyCode& code : find_or_compile_any(device, keys, recipe))
     typed.push_back(std::static_pointer_cast<const Code>(code));
   return typed;
 }

@@ -88,9 +88,11 @@ std::vector<std::shared_ptr<const cpu::Code>> cpu_code(
   std::vector<std::string> keys;
   keys.reserve(units.size());
   for (const std::span<const loop::Function> unit : units) keys.push_back(key_of(unit, target));
-  return find_or_compile<cpu::Code>(keys, [&](std::size_t i) {
-    return std::make_shared<const cpu::Code>(cpu::compile_object(units[i], target), units[i].size());
-  });
+  const auto compile = [&](std::size_t i) { return cpu::compile_object(units[i], target); };
+  const auto load = [&](std::size_t i, const std::string& object) {
+    return std::make_shared<const cpu::Code>(object, units[i].size());
+  };
+  return find_or_compile<cpu::Code>(Device(), keys, {compile, load});
 }
 
 }  // namespace frit::runtime

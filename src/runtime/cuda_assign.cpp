@@ -10,7 +10,7 @@
 #include "cuda/device.h"
 #include "cuda/module.h"
 #include "cuda/prelude.h"
-#include "runtime/code_cache.h"
+#include "runtime/cuda_code.h"
 #include "support/arith.h"
 #include "support/check.h"
 #include "support/format.h"
@@ -101,9 +101,7 @@ void assign_on_gpu(const Tensor& to, const Tensor& from, Stream stream) {
                                                  count <= UINT32_MAX ? "u32" : "u64", kWords[word]),
       .waves = {{.name = "assign", .blocks = ceil_div(count, kGpuTeamSize)}},
       .parameters = {}};
-  const auto compile = [&](std::size_t /*key*/) { return std::make_shared<const cuda::Module>(gpu, source); };
-  find_or_compile<cuda::Module>({to_string(gpu.device) + ' ' + source.text}, compile)[0]->launch(
-      source.waves, arguments, stream);
+  cuda_code({&source}, gpu)[0]->launch(source.waves, arguments, stream);
 }
 
 }  // namespace frit::runtime

@@ -1,7 +1,7 @@
 #include "runtime/cuda_executable.h"
 
 #include "cuda/device.h"
-#include "runtime/code_cache.h"
+#include "runtime/cuda_code.h"
 
 namespace frit::runtime {
 
@@ -39,11 +39,10 @@ CudaKernel::Misaligned CudaKernel::misaligned_in(const Frame& frame) const {
 }
 
 void CudaKernel::load(const cuda::Gpu& gpu, const std::vector<Variant*>& variants) {
-  std::vector<std::string> keys;
-  keys.reserve(variants.size());
-  for (const Variant* variant : variants) keys.push_back(to_string(gpu.device) + ' ' + variant->source.text);
-  const auto modules = find_or_compile<cuda::Module>(
-      keys, [&](std::size_t i) { return std::make_shared<const cuda::Module>(gpu, variants[i]->source); });
+  std::vector<const cuda::Source*> sources;
+  sources.reserve(variants.size());
+  for (const Variant* variant : variants) sources.push_back(&variant->source);
+  const auto modules = cuda_code(sources, gpu);
   for (std::size_t i = 0; i < variants.size(); ++i) {
     variants[i]->module = modules[i];
     std::string().swap(variants[i]->source.text);

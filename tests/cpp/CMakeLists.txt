@@ -12,6 +12,8 @@ endfunction()
 # These loop over many elements themselves. The others spend longer in the optimiser than it would save.
 set(optimised backend_test bounds_test contraction_test elementwise_test math_test property_test)
 
+add_library(test_environment OBJECT environment.cpp)
+
 # One program for each *_test.cpp, so that work on one part builds only that part's tests.
 file(GLOB FRIT_TESTS CONFIGURE_DEPENDS *_test.cpp)
 foreach(source ${FRIT_TESTS})
@@ -22,7 +24,7 @@ foreach(source ${FRIT_TESTS})
   else()
     target_compile_options(${name} PRIVATE -O0)
   endif()
-  target_link_libraries(${name} PRIVATE frit frit_internal GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE frit frit_internal test_environment GTest::gtest_main)
   if(NOT name STREQUAL sim_test)
     add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   endif()

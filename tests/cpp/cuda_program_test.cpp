@@ -1,10 +1,10 @@
 // Whole programs on a GPU: what lies between the generated code and the caller.
 
 #include "cuda/matmul.h"
-#include "cuda/module.h"
 #include "cuda_harness.h"
 #include "frit/frit.h"
 #include "refusals.h"
+#include "runtime/cuda_code.h"
 #include "tensors.h"
 
 namespace frit::test {
@@ -99,7 +99,7 @@ TEST_F(CudaProgram, BuffersBeyondTheParameterSpaceGoThroughMemory) {
   buffers.reserve(source.parameters.size());
   for (const cuda::Parameter& each : source.parameters)
     buffers.push_back(result.data<std::int64_t>() + each.section);
-  cuda::Module(cuda::find_gpu(gpu), source).launch(source.waves, buffers, nullptr);
+  runtime::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, buffers, nullptr);
   EXPECT_TRUE(same(copy_to(result, {}), tensor(DType::I64, std::vector<Scalar>(copies, 7))));
 }
 

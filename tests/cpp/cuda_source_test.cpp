@@ -4,10 +4,10 @@
 
 #include "cpu/backend.h"
 #include "cuda/compile.h"
-#include "cuda/module.h"
 #include "cuda/ranges.h"
 #include "cuda_harness.h"
 #include "refusals.h"
+#include "runtime/cuda_code.h"
 #include "tensors.h"
 
 namespace frit::test {
@@ -140,7 +140,7 @@ Tensor launch(const cuda::Source& source, const Tensors& buffers) {
   Tensors copies;
   std::vector<void*> addresses(loop::kFirstBuffer);
   for (const Tensor& buffer : buffers) addresses.push_back(copies.emplace_back(copy_to(buffer, gpu)).data());
-  cuda::Module(cuda::find_gpu(gpu), source).launch(source.waves, addresses, nullptr);
+  runtime::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, addresses, nullptr);
   return copy_to(copies.back(), {});
 }
 

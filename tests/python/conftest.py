@@ -1,8 +1,13 @@
 import collections
+import os
 import zlib
 
 import numpy as np
 import pytest
+
+# Tests count compiles, and must leave the user's cache alone. The processes that they start inherit this.
+os.environ["FRIT_CACHE_DIR"] = ""
+os.environ.pop("FRIT_CACHE_BYTES", None)
 
 pytest.register_assert_rewrite("checks", "foreign")
 

@@ -1,0 +1,57 @@
+// The settings and counters of the whole process.
+
+#include "frit/runtime.h"
+
+#include <unistd.h>
+
+#include "bindings.h"
+#include "cuda/retire.h"
+#include "support/interrupt.h"
+
+namespace frit::python {
+namespace {
+
+void clear_all() {
+  cuda::drop_retired();
+  clear_caches();
+}
+
+/// Python handles signals on the process's first thread only.
+void run_signal_handlers() {
+  if (gettid() != getpid() || Py_IsInitialized() == 0) return;
+  const nb::gil_scoped_acquire gil;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
+nb::object disk_folder(const CacheInfo& info) {
+  return info.disk_folder.empty() ? nb::none() : checked(PyUnicode_DecodeFSDefault(info.disk_folder.c_str()));
+}
+
+nb::str describe(const CacheInfo& info) {
+  return nb::str(
+             "CacheInfo(compiles={}, hits={}, kernels={}, pooled_bytes={}, disk_hits={}, disk_folder={!r}, "
+             "disk_bytes={})")
+      .format(info.compiles, info.hits, info.kernels, info.pooled_bytes, info.disk_hits, disk_folder(info),
+              info.disk_bytes);
+}
+
+}  // namespace
+
+void bind_runtime(nb::module_& module) {
+  set_interrupt_hook(run_signal_handlers);
+  nb::class_<CacheInfo>(module, "CacheInfo")
+      .def_ro("compiles", &CacheInfo::compiles)
+      .def_ro("hits", &CacheInfo::hits)
+      .def_ro("kernels", &CacheInfo::kernels)
+      .def_ro("pooled_bytes", &CacheInfo::pooled_bytes)
+      .def_ro("disk_hits", &CacheInfo::disk_hits)
+      .def_prop_ro("disk_folder", disk_folder)
+      .def_ro("disk_bytes", &CacheInfo::disk_bytes)
+      .def("__repr__", describe);
+  module.def("set_num_threads", set_num_threads, WithoutGil());
+  module.def("get_num_threads", get_num_threads);
+  module.def("cache_info", cache_info, WithoutGil());
+  module.def("clear_caches", clear_all, WithoutGil());
+}
+
+}  // namespace frit::python

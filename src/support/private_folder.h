@@ -1,0 +1,60 @@
+#pragma once
+
+// Files that nobody but this user can have written. Every check is made on a file that is already open, so
+// nothing can be swapped in after it. No failure of the file system throws.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace frit {
+
+/// Closes its file. Negative if there is none.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
+  ~Descriptor();
+
+  [[nodiscard]] int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+class PrivateFolder {
+ public:
+  struct File {
+    std::string name;
+    std::int64_t bytes;
+    double last_used;  ///< In seconds.
+  };
+
+  /// Makes what is missing of the path. Nothing if the folder is not this user's, or if others may write to
+  /// it.
+  [[nodiscard]] static std::optional<PrivateFolder> open(const std::string& path);
+
+  /// Marks the file as used. Nothing unless it is a plain file that is private too, and within `max_bytes`.
+  [[nodiscard]] std::optional<std::string> read(const std::string& name, std::int64_t max_bytes) const;
+  [[nodiscard]] std::optional<std::int64_t> size_of(const std::string& name) const;
+  [[nodiscard]] std::vector<File> list() const;
+
+  /// Makes or replaces the file in one step, through a draft whose name ends as its own does. Says whether it
+  /// has.
+  [[nodiscard]] bool publish(const std::string& name, std::string_view contents) const;
+  /// Processes that append at once lose nothing of each other's. Says whether it has.
+  [[nodiscard]] bool append(const std::string& name, std::string_view contents) const;
+  void remove(const std::string& name) const;
+
+ private:
+  explicit PrivateFolder(Descriptor folder) : folder_(std::move(folder)) {}
+
+  [[nodiscard]] Descriptor open_file(const std::string& name, int flags) const;
+
+  Descriptor folder_;
+};
+
+}  // namespace frit
