@@ -9,6 +9,7 @@ import contextlib
 import dis
 import functools
 import itertools
+import os
 import sys
 import threading
 import types
@@ -173,6 +174,7 @@ def _watched(base: type[types.ModuleType]) -> type:
 
 _lock = threading.RLock()
 _users = 0
+os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 @contextlib.contextmanager

@@ -8,6 +8,7 @@ holds an array holds a `Lent` in its place. That is a tracer to this trace, and 
 from __future__ import annotations
 
 import contextlib
+import os
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -20,6 +21,15 @@ from frit._trace import Trace, Tracer
 
 #: Held from the snapshot of the bindings until they are as they were.
 lock = threading.RLock()
+
+
+def _renew_lock() -> None:
+    """The thread that held it does not exist in the child of a fork."""
+    global lock  # noqa: PLW0603
+    lock = threading.RLock()
+
+
+os.register_at_fork(after_in_child=_renew_lock)
 
 
 class Lent:

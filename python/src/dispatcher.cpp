@@ -9,6 +9,7 @@
 #include <memory>
 #include <utility>
 
+#include "gil.h"
 #include "plan_cache.h"
 #include "signature.h"
 
@@ -36,7 +37,7 @@ Dispatcher& unwrap(PyObject* self) { return *reinterpret_cast<Dispatcher*>(self)
 template <typename Body>
 PyObject* at_boundary(Body body) noexcept {
   try {
-    return body().release().ptr();
+    return sleeping_at_exit([&] { return body().release().ptr(); });
   } catch (...) {
     raise_current_exception();
     return nullptr;
@@ -64,13 +65,16 @@ PyObject* call(PyObject* self, PyObject* const* values, std::size_t count_and_fl
     State& state = *unwrap(self).state;
     if (is_tracing) {
       const nb::object inlined = state.policy.self.attr("inline");
-      return checked(PyObject_Vectorcall(inlined.ptr(), values, count_and_flag, keywords));
+      return checked(call_python(inlined.ptr(), values, count_and_flag, keywords));
     }
     const Arguments arguments{values, PyVectorcall_NARGS(count_and_flag), keywords};
     const Signature signature(state.policy, arguments);
     std::shared_ptr<const Plan> plan = state.plans.find(signature);
     if (!plan) [[unlikely]] {
-      plan = state.plans.insert(signature, state.policy.self.attr("plan")(describe(arguments, signature)));
+      const nb::object make_plan = state.policy.self.attr("plan");
+      const nb::object described = describe(arguments, signature);
+      PyObject* const argument = described.ptr();
+      plan = state.plans.insert(signature, checked(call_python(make_plan.ptr(), &argument, 1)));
     }
     return plan->run(signature);
   });

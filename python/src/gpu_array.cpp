@@ -6,6 +6,7 @@
 
 #include "casters.h"
 #include "cuda/libraries.h"
+#include "gil.h"
 #include "runtime/cuda_assign.h"
 
 namespace frit::python {
@@ -36,7 +37,7 @@ nb::object copy_array(nb::handle array, const std::string& device_name) {
   const nb::object source = GpuArray::from(array) != nullptr ? nb::borrow(array) : readable(array);
   const Tensor from = tensor_of(source);
   Tensor copy = [&] {
-    const nb::gil_scoped_release unlocked;
+    const ReleasedGil unlocked;
     Tensor result = with_room([&] { return copy_to(from, device); });
     cuda::drop_finished();
     return result;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "arrays.h"
+#include "gil.h"
 #include "gpu_array.h"
 #include "gpu_inputs.h"
 #include "graph/body.h"
@@ -145,7 +146,7 @@ nb::object Plan::run_copying(const Signature& signature) const {
 nb::object Plan::run(const Signature& signature) const {
   if (compiled_ == nullptr) [[unlikely]] {
     const Objects arguments = signature.originals();
-    return checked(PyObject_Vectorcall(answer_.ptr(), arguments.data(), arguments.size(), nullptr));
+    return checked(call_python(answer_.ptr(), arguments.data(), arguments.size()));
   }
   const bool has_updates = !compiled_->updates.empty();
   if (has_updates && !can_write(signature)) return run_copying(signature);
@@ -170,7 +171,7 @@ nb::object Plan::run(const Signature& signature) const {
   for (std::size_t i = 0; i < compiled_->updates.size(); ++i) outputs.push_back(nullptr);
 
   {
-    std::optional<nb::gil_scoped_release> unlocked;
+    std::optional<ReleasedGil> unlocked;
     if (compiled_->releases_gil) unlocked.emplace();
     compiled_->program.run_unchecked(inputs.items(), outputs.items());
   }
@@ -195,7 +196,7 @@ nb::object Plan::run_on_gpu(const Signature& signature) const {
   std::optional<Tensors> tensors;
   {
     // The driver makes a launch wait when its queue is full.
-    const nb::gil_scoped_release unlocked;
+    const ReleasedGil unlocked;
     const std::span<const void* const> addresses = inputs.addresses();
     if (compiled_->overlaps.find(addresses) < 0)
       tensors = with_room([&] { return compiled_->run_on_gpu(addresses); });

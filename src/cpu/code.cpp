@@ -24,10 +24,12 @@ T unwrap(llvm::Expected<T> result) {
   return std::move(*result);
 }
 
+/// Opened when frit loads: a fork while another thread did so would leave the child locked out.
+void* const maths_library = dlopen("libm.so.6", RTLD_NOW | RTLD_LOCAL);
+
 /// Searches only the C and maths libraries, so that nothing else in the process can stand in for them.
 void* find_library_function(const std::string& name) {
-  static void* const library = dlopen("libm.so.6", RTLD_NOW | RTLD_LOCAL);
-  void* const address = dlsym(library != nullptr ? library : RTLD_DEFAULT, name.c_str());
+  void* const address = dlsym(maths_library != nullptr ? maths_library : RTLD_DEFAULT, name.c_str());
   if (address == nullptr) internal_error(text("a kernel calls '{}', which the C library lacks", name));
   return address;
 }

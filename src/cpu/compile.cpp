@@ -22,7 +22,10 @@
 #include "cpu/backend.h"
 #include "cpu/symbols.h"
 #include "cpu/translate.h"
+#include "frit/error.h"
 #include "support/check.h"
+#include "support/format.h"
+#include "support/room.h"
 
 namespace frit::cpu {
 namespace {
@@ -149,23 +152,45 @@ class Generator {
   LeanPassManager passes_;
 };
 
+/// LLVM aborts, or leaves its structures broken, when an allocation fails. So a compile starts only if the
+/// process could still get several times what it and those under way are likely to take.
+class Headroom {
+ public:
+  explicit Headroom(Functions functions) {
+    for (const loop::Function& function : functions) bytes_ += kBytesPerInstruction * function.insts.size();
+    const std::size_t total = promised += bytes_;
+    if (has_room(total)) return;
+    promised -= bytes_;
+    throw MemoryError(text("cannot allocate {} bytes to compile a kernel", total));
+  }
+  ~Headroom() { promised -= bytes_; }
+  Headroom(const Headroom&) = delete;
+  Headroom& operator=(const Headroom&) = delete;
+
+ private:
+  static constexpr std::size_t kBytesPerInstruction = 8 << 10;
+  static inline constinit std::atomic<std::size_t> promised = 0;
+
+  std::size_t bytes_ = 8 << 20;
+};
+
 /// Lends generators to threads. `fork` waits until all are back, so that no child inherits a lock that a
 /// compile held inside LLVM.
 class Generators {
  public:
   static Generators& shared() {
-    static auto* const instance =
-        new Generators;  // Never destroyed: threads may compile while the process exits.
-    return *instance;
+    static Generators instance;
+    return instance;
   }
 
   template <typename Use>
-  std::string lend(const Target& target, CodeGenFileType kind, Use use) {
+  std::string lend(Functions functions, const Target& target, CodeGenFileType kind, Use use) {
     std::unique_ptr<Generator> generator;
     std::string result;
     {
       std::unique_lock lock(mutex_);
       const Loan loan(lent_);
+      const Headroom headroom(functions);
       const auto found = std::find_if(idle_.begin(), idle_.end(),
                                       [&](const auto& idle) { return idle->serves(target, kind); });
       if (found != idle_.end()) {
@@ -218,7 +243,7 @@ class Generators {
 /// Translates the functions, and returns what `use` makes of the module and a generator for it.
 template <typename Use>
 std::string with_module(Functions functions, const Target& target, CodeGenFileType kind, Use use) {
-  return Generators::shared().lend(target, kind, [&](Generator& generator) {
+  return Generators::shared().lend(functions, target, kind, [&](Generator& generator) {
     llvm::LLVMContext context;
     context.setDiscardValueNames(true);
     llvm::Module module(std::string(kTargetPrefix) + target.name, context);

@@ -69,6 +69,9 @@ std::string tuning(int level) {
   return std::string(level == kArm ? "generic" : kLevels[level].name);
 }
 
+/// A fork while another thread initialised the two statics above would leave them locked in the child.
+[[maybe_unused]] const std::string tuning_at_load = tuning(host_level());
+
 std::string x86_features(int level) {
   std::string result;
   for (int i = 0; i <= level; ++i) {

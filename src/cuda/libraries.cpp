@@ -18,32 +18,16 @@ namespace {
 constexpr int kOldestRelease = 12;
 constexpr int kNewestRelease = 13;
 
-/// Never destroyed, since other threads may still compile while the process exits.
-class Folders {
- public:
-  static Folders& instance() {
-    static Folders* const folders = [] {
-      const auto unlock = [] { instance().mutex_.unlock(); };
-      pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
-      return new Folders;
-    }();
-    return *folders;
-  }
+constinit std::mutex folders_mutex;
+std::vector<std::string> added_folders;
 
-  void add(const std::string& folder) {
-    const std::scoped_lock lock(mutex_);
-    if (std::find(folders_.begin(), folders_.end(), folder) == folders_.end()) folders_.push_back(folder);
-  }
+[[maybe_unused]] const int fork_handlers = pthread_atfork(
+    [] { folders_mutex.lock(); }, [] { folders_mutex.unlock(); }, [] { folders_mutex.unlock(); });
 
-  std::vector<std::string> list() {
-    const std::scoped_lock lock(mutex_);
-    return folders_;
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<std::string> folders_;
-};
+std::vector<std::string> list_folders() {
+  const std::scoped_lock lock(folders_mutex);
+  return added_folders;
+}
 
 void* open(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL); }
 
@@ -51,7 +35,7 @@ void* open(const std::string& path) { return dlopen(path.c_str(), RTLD_NOW | RTL
 void* search(std::string_view stem, int release) {
   const std::string name = text("{}.so.{}", stem, release);
   if (void* library = open(name)) return library;
-  for (const std::string& folder : Folders::instance().list()) {
+  for (const std::string& folder : list_folders()) {
     if (void* library = open(text("{}/{}", folder, name))) return library;
   }
   return nullptr;
@@ -139,7 +123,11 @@ api::Nvrtc load_nvrtc() {
 
 }  // namespace
 
-void add_library_folder(const std::string& folder) { Folders::instance().add(folder); }
+void add_library_folder(const std::string& folder) {
+  const std::scoped_lock lock(folders_mutex);
+  if (std::find(added_folders.begin(), added_folders.end(), folder) == added_folders.end())
+    added_folders.push_back(folder);
+}
 
 const api::Driver& driver() {
   static const api::Driver functions = load_driver();

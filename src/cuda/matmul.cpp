@@ -4,7 +4,6 @@
 #include <bit>
 #include <utility>
 
-#include "cuda/device.h"
 #include "cuda/libraries.h"
 #include "frit/error.h"
 #include "support/check.h"
@@ -45,7 +44,7 @@ api::Blas handle_for(const Gpu& gpu) {
     std::mutex mutex;
     std::map<const Gpu*, api::Blas> by_gpu;
   };
-  static Handles& handles = *new Handles;
+  static Handles handles;
   const std::scoped_lock lock(handles.mutex);
   if (!handles.by_gpu.contains(&gpu)) {
     api::Blas handle = nullptr;
@@ -158,6 +157,7 @@ Matmul::Alignments Matmul::alignments(const std::array<void*, 3>& buffers) const
 }
 
 std::optional<api::Heuristic> Matmul::search(const Alignments& alignments) const {
+  const ContextScope scope(gpu_);
   api::Preference preference = nullptr;
   FRIT_BLAS_CALL(cublasLtMatmulPreferenceCreate, &preference);
   const Owned<api::OpaquePreference> owner(preference, blas()->cublasLtMatmulPreferenceDestroy);
@@ -188,12 +188,15 @@ std::optional<api::Heuristic> Matmul::algorithm(const Alignments& alignments) co
   return algorithms_.at(alignments);
 }
 
-bool Matmul::run(std::array<void*, 3> buffers, Stream stream) const {
+std::optional<std::size_t> Matmul::workspace_bytes(std::array<void*, 3> buffers) const {
+  const std::optional<api::Heuristic> chosen = algorithm(alignments(buffers));
+  return chosen ? std::optional(chosen->workspace_bytes) : std::nullopt;
+}
+
+bool Matmul::run(std::array<void*, 3> buffers, void* workspace, Stream stream) const {
   const ContextScope scope(gpu_);
   const std::optional<api::Heuristic> chosen = algorithm(alignments(buffers));
   if (!chosen) return false;
-  const std::shared_ptr<void> workspace =
-      chosen->workspace_bytes == 0 ? nullptr : allocate(gpu_.device, chosen->workspace_bytes, stream);
 
   // With a beta of 0, what the result held before is not read.
   static constexpr std::array<float, 2> kSingles{1, 0};
@@ -206,7 +209,7 @@ bool Matmul::run(std::array<void*, 3> buffers, Stream stream) const {
   const api::Status status =
       blas()->cublasLtMatmul(handle_, operation_.get(), scale(0), start(a), a.layout.get(), start(b),
                              b.layout.get(), scale(1), start(c), c.layout.get(), start(c), c.layout.get(),
-                             &chosen->algorithm, workspace.get(), chosen->workspace_bytes, stream);
+                             &chosen->algorithm, workspace, chosen->workspace_bytes, stream);
   if (status == api::kBlasNotSupported) return false;
   check_blas(status, "cublasLtMatmul");
   return true;

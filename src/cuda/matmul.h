@@ -25,9 +25,12 @@ class Matmul {
   [[nodiscard]] static std::unique_ptr<const Matmul> prepare(const Gpu& gpu,
                                                              const kernel::LibraryMatmul& matmul);
 
-  /// Takes the starts of the buffers of a, b and c. Returns false, having queued nothing, if cuBLASLt has no
-  /// algorithm for addresses so aligned.
-  [[nodiscard]] bool run(std::array<void*, 3> buffers, Stream stream) const;
+  /// The GPU memory that `run` needs. Takes the starts of the buffers of a, b and c. Nothing if cuBLASLt has
+  /// no algorithm for addresses so aligned.
+  [[nodiscard]] std::optional<std::size_t> workspace_bytes(std::array<void*, 3> buffers) const;
+
+  /// Returns false, having queued nothing, if cuBLASLt declines.
+  [[nodiscard]] bool run(std::array<void*, 3> buffers, void* workspace, Stream stream) const;
 
  private:
   template <typename Opaque>

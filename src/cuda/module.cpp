@@ -47,15 +47,14 @@ Module::Module(const Gpu& gpu, std::span<const Wave> waves, const std::string& i
   }
 }
 
-void Module::launch(std::span<const Wave> waves, std::span<void* const> buffers, Stream stream) const {
+void Module::launch(std::span<const Wave> waves, std::span<void* const> buffers, Stream stream,
+                    void* table) const {
   Arguments arguments;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-  std::shared_ptr<void> table;
   if (buffers.size() <= kMaxDirectBuffers) {
     std::copy(buffers.begin(), buffers.end(), arguments.buffers.begin());
   } else {
-    table = allocate(gpu_.device, buffers.size_bytes(), stream);
-    upload(gpu_.device, table.get(), buffers.data(), buffers.size_bytes(), stream);
-    arguments.buffers[0] = table.get();
+    upload(gpu_.device, table, buffers.data(), buffers.size_bytes(), stream);
+    arguments.buffers[0] = table;
   }
   void* parameter = &arguments;
   const ContextScope scope(gpu_);

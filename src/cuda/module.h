@@ -16,8 +16,13 @@ class Module {
   Module(const Gpu& gpu, std::span<const Wave> waves, const std::string& image);
 
   /// Queues each of `waves`, which belong to a source with this one's text. `buffers` are the addresses of
-  /// its parameters.
-  void launch(std::span<const Wave> waves, std::span<void* const> buffers, Stream stream) const;
+  /// its parameters, and `table` is GPU memory of `table_bytes`.
+  void launch(std::span<const Wave> waves, std::span<void* const> buffers, Stream stream,
+              void* table = nullptr) const;
+
+  [[nodiscard]] static std::size_t table_bytes(std::size_t buffers) {
+    return buffers <= kMaxDirectBuffers ? 0 : buffers * sizeof(void*);
+  }
 
  private:
   struct Unload {

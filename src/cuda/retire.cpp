@@ -22,11 +22,10 @@ struct Entry {
   std::shared_ptr<void> owner;
 };
 
-/// Never destroyed: at exit, the libraries that the owners belong to may be gone.
 struct Retired {
   static Retired& instance() {
-    static Retired* const retired = new Retired;
-    return *retired;
+    static Retired retired;
+    return retired;
   }
 
   std::mutex mutex;

@@ -31,15 +31,7 @@ constexpr std::size_t kMaxEntries = 1024;
 /// after the lock is released.
 class Cache {
  public:
-  /// Never destroyed, since other threads may still compile while the process exits.
-  static Cache& instance() {
-    static Cache* const cache = [] {
-      const auto unlock = [] { instance().mutex_.unlock(); };
-      pthread_atfork([] { instance().mutex_.lock(); }, unlock, unlock);
-      return new Cache;
-    }();
-    return *cache;
-  }
+  std::mutex& mutex() { return mutex_; }
 
   AnyCode find(const std::string& key) {
     const std::scoped_lock lock(mutex_);
@@ -91,6 +83,11 @@ class Cache {
   std::int64_t disk_hits_ = 0;
 };
 
+Cache cache;
+
+[[maybe_unused]] const int fork_handlers = pthread_atfork(
+    [] { cache.mutex().lock(); }, [] { cache.mutex().unlock(); }, [] { cache.mutex().unlock(); });
+
 std::pair<AnyCode, Origin> obtain(std::size_t unit, const std::string& key, const runtime::Recipe& recipe,
                                   const std::optional<DiskCache>& disk) {
   if (const std::optional<std::string> image = disk ? disk->find(key) : std::nullopt) {
@@ -130,7 +127,6 @@ void for_each_in_parallel(const std::vector<std::size_t>& units, Work work) {
 
 std::vector<AnyCode> runtime::find_or_compile_any(Device device, const std::vector<std::string>& keys,
                                                   const Recipe& recipe) {
-  Cache& cache = Cache::instance();
   const std::string place = to_string(device) + ' ';
   std::vector<AnyCode> code(keys.size());
   std::unordered_map<std::string_view, std::size_t> first_with_key;
@@ -154,7 +150,7 @@ std::vector<AnyCode> runtime::find_or_compile_any(Device device, const std::vect
 }
 
 CacheInfo cache_info() {
-  CacheInfo info = Cache::instance().info();
+  CacheInfo info = cache.info();
   info.pooled_bytes = static_cast<std::int64_t>(pooled_bytes() + cuda::pooled_bytes());
   if (const std::optional<DiskCache> disk = DiskCache::open()) {
     info.disk_folder = disk->path();
@@ -164,7 +160,7 @@ CacheInfo cache_info() {
 }
 
 void clear_caches() {
-  Cache::instance().clear();
+  cache.clear();
   runtime::forget_history();
   release_pooled_memory();
   cuda::release_pooled_memory();

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <mutex>
 
+#include "frit/error.h"
 #include "loop/status.h"
 #include "runtime/code_cache.h"
 #include "runtime/threads.h"
@@ -14,9 +16,18 @@ namespace {
 /// Work that repays waking one more thread, and moving the data to its cache.
 constexpr std::int64_t kCyclesPerThread = 12000;
 
-void run_tasks(const Wave& wave, void* const* buffers, std::int64_t scratch_bytes, std::int64_t begin,
-               std::int64_t end) {
-  void* const scratch = scratch_bytes == 0 ? nullptr : thread_scratch(scratch_bytes);
+/// Null if there is no memory for it.
+void* own_scratch(std::int64_t bytes) {
+  try {
+    return thread_scratch(bytes);
+  } catch (const MemoryError&) {
+    return nullptr;
+  } catch (const std::bad_alloc&) {
+    return nullptr;
+  }
+}
+
+void run_tasks(const Wave& wave, void* const* buffers, void* scratch, std::int64_t begin, std::int64_t end) {
   auto job =
       std::partition_point(wave.jobs.begin(), wave.jobs.end(), [&](const Job& j) { return j.end <= begin; });
   for (; job != wave.jobs.end() && job->begin < end; ++job) {
@@ -25,12 +36,19 @@ void run_tasks(const Wave& wave, void* const* buffers, std::int64_t scratch_byte
   }
 }
 
-void run_wave(const Wave& wave, void* const* buffers, std::int64_t scratch_bytes) {
+/// Never fails, since an earlier wave may have updated an argument. A worker that can get no scratch memory
+/// takes turns with the caller's.
+void run_wave(const Wave& wave, void* const* buffers, void* callers_scratch, std::int64_t scratch_bytes) {
   const std::int64_t tasks = wave.jobs.back().end;
   const std::int64_t threads = std::min({tasks, wave.cycles / kCyclesPerThread, std::int64_t{INT32_MAX}});
-  if (threads <= 1) return run_tasks(wave, buffers, scratch_bytes, 0, tasks);
+  if (threads <= 1) return run_tasks(wave, buffers, callers_scratch, 0, tasks);
+  std::mutex turns;
   parallel_for(tasks, static_cast<int>(threads), [&](std::int64_t begin, std::int64_t end) {
-    run_tasks(wave, buffers, scratch_bytes, begin, end);
+    if (scratch_bytes == 0) return run_tasks(wave, buffers, nullptr, begin, end);
+    void* const own = own_scratch(scratch_bytes);
+    if (own != nullptr && own != callers_scratch) return run_tasks(wave, buffers, own, begin, end);
+    const std::scoped_lock lock(turns);
+    run_tasks(wave, buffers, callers_scratch, begin, end);
   });
 }
 
@@ -67,6 +85,7 @@ std::string key_of(std::span<const loop::Function> functions, const Target& targ
 void CpuExecutable::run(std::span<const void* const> inputs, std::span<void* const> outputs,
                         Stream /*stream*/) const {
   const Allocation temporaries = temporary_bytes == 0 ? nullptr : allocate(temporary_bytes);
+  void* const scratch = scratch_bytes == 0 ? nullptr : thread_scratch(scratch_bytes);
   std::array<std::int64_t, 2> status{};
   const Frame frame{inputs, outputs, temporaries.get(), status.data()};
 
@@ -78,7 +97,7 @@ void CpuExecutable::run(std::span<const void* const> inputs, std::span<void* con
 
   const DefaultFloatMode float_mode;
   for (const Wave& wave : waves) {
-    run_wave(wave, addresses, scratch_bytes);
+    run_wave(wave, addresses, scratch, scratch_bytes);
     loop::check_status(status[0], status[1]);
   }
 }

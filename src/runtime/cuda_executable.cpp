@@ -1,5 +1,7 @@
 #include "runtime/cuda_executable.h"
 
+#include <algorithm>
+
 #include "cuda/device.h"
 #include "runtime/cuda_code.h"
 
@@ -63,12 +65,16 @@ const CudaKernel::Variant& CudaKernel::compiled(Misaligned misaligned) const {
   return *variant;
 }
 
-void CudaKernel::launch(const Frame& frame, Stream stream) const {
+std::size_t CudaKernel::prepare(const Frame& frame) const {
+  return cuda::Module::table_bytes(compiled(misaligned_in(frame)).source.parameters.size());
+}
+
+void CudaKernel::launch(const Frame& frame, void* workspace, Stream stream) const {
   const auto& [source, module] = compiled(misaligned_in(frame));
   std::vector<void*> buffers;
   buffers.reserve(source.parameters.size());
   for (const cuda::Parameter& parameter : source.parameters) buffers.push_back(frame[location(parameter)]);
-  module->launch(source.waves, buffers, stream);
+  module->launch(source.waves, buffers, stream, workspace);
 }
 
 void CudaExecutable::run(std::span<const void* const> inputs, std::span<void* const> outputs,
@@ -78,10 +84,22 @@ void CudaExecutable::run(std::span<const void* const> inputs, std::span<void* co
   const std::shared_ptr<void> temporaries =
       temporary_bytes == 0 ? nullptr : cuda::allocate(device, temporary_bytes, stream);
   const Frame frame{inputs, outputs, temporaries.get(), gpu.status_on_device};
+  const auto addresses = [&](const std::array<Location, 3>& matrices) {
+    return std::array{frame[matrices[0]], frame[matrices[1]], frame[matrices[2]]};
+  };
+
+  // Whatever can run out of memory comes before the first launch, which may update an argument.
+  std::size_t workspace_bytes = 0;
   for (const auto& [kernel, library, matrices] : launches) {
-    if (library && library->run({frame[matrices[0]], frame[matrices[1]], frame[matrices[2]]}, stream))
-      continue;
-    kernel->launch(frame, stream);
+    const auto bytes = library ? library->workspace_bytes(addresses(matrices)) : std::nullopt;
+    workspace_bytes = std::max(workspace_bytes, bytes ? *bytes : kernel->prepare(frame));
+  }
+  const std::shared_ptr<void> workspace =
+      workspace_bytes == 0 ? nullptr : cuda::allocate(device, workspace_bytes, stream);
+
+  for (const auto& [kernel, library, matrices] : launches) {
+    if (!library || !library->run(addresses(matrices), workspace.get(), stream))
+      kernel->launch(frame, workspace.get(), stream);
   }
 }
 

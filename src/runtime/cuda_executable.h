@@ -29,7 +29,9 @@ class CudaKernel {
   /// Compiles the usual variant of each now, in parallel. No other thread may be using them.
   static void compile(std::span<CudaKernel* const> kernels);
 
-  void launch(const Frame& frame, Stream stream) const;
+  /// Compiles the variant for these buffers, and returns the bytes of workspace that its launch needs.
+  [[nodiscard]] std::size_t prepare(const Frame& frame) const;
+  void launch(const Frame& frame, void* workspace, Stream stream) const;
 
  private:
   /// Which of the caller's buffers are only aligned to their elements.

@@ -16,25 +16,15 @@ struct Seen {
   std::vector<bool> changed;
 };
 
-struct History {
-  std::mutex mutex;
-  std::unordered_map<std::string, Seen> by_form;
-};
+constinit std::mutex mutex;
+std::unordered_map<std::string, Seen> by_form;
 
-/// Never destroyed, since other threads may still compile while the process exits.
-History& history() {
-  static History* const instance = [] {
-    const auto unlock = [] { history().mutex.unlock(); };
-    pthread_atfork([] { history().mutex.lock(); }, unlock, unlock);
-    return new History;
-  }();
-  return *instance;
-}
+[[maybe_unused]] const int fork_handlers =
+    pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
 
 }  // namespace
 
 std::vector<bool> changed_numbers(kernel::Outline outline) {
-  auto& [mutex, by_form] = history();
   std::vector<bool> none(outline.numbers.size());
   const std::scoped_lock lock(mutex);
   if (by_form.size() == kMaxForms) by_form.clear();
@@ -46,8 +36,8 @@ std::vector<bool> changed_numbers(kernel::Outline outline) {
 }
 
 void forget_history() {
-  const std::scoped_lock lock(history().mutex);
-  history().by_form.clear();
+  const std::scoped_lock lock(mutex);
+  by_form.clear();
 }
 
 }  // namespace frit::runtime

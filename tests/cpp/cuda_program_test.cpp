@@ -1,5 +1,6 @@
 // Whole programs on a GPU: what lies between the generated code and the caller.
 
+#include "cuda/device.h"
 #include "cuda/matmul.h"
 #include "cuda_harness.h"
 #include "frit/frit.h"
@@ -99,7 +100,8 @@ TEST_F(CudaProgram, BuffersBeyondTheParameterSpaceGoThroughMemory) {
   buffers.reserve(source.parameters.size());
   for (const cuda::Parameter& each : source.parameters)
     buffers.push_back(result.data<std::int64_t>() + each.section);
-  runtime::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, buffers, nullptr);
+  const auto table = cuda::allocate(gpu, cuda::Module::table_bytes(buffers.size()), nullptr);
+  runtime::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, buffers, nullptr, table.get());
   EXPECT_TRUE(same(copy_to(result, {}), tensor(DType::I64, std::vector<Scalar>(copies, 7))));
 }
 
@@ -151,7 +153,9 @@ TEST_F(CudaProgram, CublasTakesEveryLayout) {
     const Tensors there{shifted(host[0], layout % 2), copy_to(host[1], gpu), Tensor(out, {kSize}, gpu)};
     const auto prepared = cuda::Matmul::prepare(cuda::find_gpu(gpu), call);
     ASSERT_NE(prepared, nullptr);
-    ASSERT_TRUE(prepared->run({there[0].data(), there[1].data(), there[2].data()}, nullptr));
+    const std::array buffers{there[0].data(), there[1].data(), there[2].data()};
+    const auto workspace = cuda::allocate(gpu, prepared->workspace_bytes(buffers).value_or(0) + 1, nullptr);
+    ASSERT_TRUE(prepared->run(buffers, workspace.get(), nullptr));
     const Tensor result = copy_to(there[2], {});
     EXPECT_TRUE(same(view(result, call.c, kM, kN), interpret(graph, operands)[0], {.absolute = 1e-30}))
         << "layout " << layout;

@@ -52,6 +52,7 @@ FUNCTIONS = {
     "columns": lambda x: (x.sum(0), (x - x.mean(0)) / x.std(0)),
     "product": lambda x: (1 + x / 1024).prod(),
     "ties": lambda x: (np.round(x).argmax(), np.round(x).argmin(0)),
+    "scans": lambda x: (np.cumsum(x), np.cumsum(x, 0)),
     "attention": lambda x: frit.dropout(frit.softmax(x), 0.1, key=frit.random.key(1)),
 }
 
