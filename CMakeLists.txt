@@ -33,7 +33,7 @@ set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(frit PROPERTIES LINK_DEPENDS ${exports})
 # The library is never unloaded, because its worker threads run until the process ends.
 target_link_options(frit PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions
-                                 LINKER:-z,nodelete)
+                                 LINKER:-z,nodelete LINKER:--build-id)
 
 include(cmake/Install.cmake)
 

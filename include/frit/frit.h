@@ -12,5 +12,6 @@
 #include "frit/program.h"
 #include "frit/runtime.h"
 #include "frit/scalar.h"
+#include "frit/schedule.h"
 #include "frit/shape.h"
 #include "frit/tensor.h"

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "frit/graph.h"
+#include "frit/schedule.h"
 #include "frit/tensor.h"
 
 namespace frit {
@@ -35,24 +36,47 @@ struct CompileOptions {
   Device device{};
   /// At most one for each argument. A run that throws on the CPU has updated nothing.
   std::vector<Update> updates{};
+  /// Packs independent kernels into one launch whatever their size.
+  bool packs_large = false;
+
+  /// A kernel takes the first of these three that applies to it.
+  Schedule schedule{};
+  Hint hint{};
+  Scheduler scheduler = Scheduler::Auto;
+  Tuning tuning{};
 };
 
 /// One launch. The wording of the texts may change between releases.
 struct KernelReport {
   std::vector<std::string> ops;   ///< The primitives that it computes.
   std::string stages;             ///< What it computes, over its axes.
-  std::string schedule;           ///< Its loops.
+  Schedule schedule;              ///< Its loops.
   std::string source;             ///< Its generated code.
   std::vector<std::string> cuts;  ///< Why it is apart from each kernel whose results it reads.
   std::int64_t bytes_read = 0;
   std::int64_t bytes_written = 0;
   std::string library{};  ///< The library call that runs in place of `source` whenever it can, if any.
+  std::vector<std::string> notes{};  ///< What a hint, isl or the tuner did with it.
+};
+
+/// A value of the graph that the kernels compute, in which composed ops have become primitives.
+struct NodeReport {
+  int id;  ///< If it is in memory, the stages call it b<id>.
+  std::string op;
+  std::string name;  ///< Of an input.
+  DType dtype;
+  Shape shape;
+  std::vector<int> operands;
+  std::vector<int> kernels{};  ///< Those that compute it.
+  bool is_output = false;
 };
 
 struct Report {
   std::string target;
   std::vector<KernelReport> kernels;  ///< In launch order.
   std::int64_t temporary_bytes = 0;   ///< What one run needs besides its arguments and results.
+  std::vector<NodeReport> nodes{};    ///< Operands first.
+  std::vector<std::string> notes{};   ///< The parts of a hint or a schedule that apply to no kernel.
 };
 
 [[nodiscard]] std::string to_string(const Report& report);

@@ -8,6 +8,7 @@ from frit._arranging import repeat
 from frit._array import Array
 from frit._contractions import einsum, matmul, tensordot, vecdot
 from frit._conversion import asarray, astype, from_dlpack
+from frit._core import Schedule
 from frit._creation import (
     arange,
     empty,
@@ -115,7 +116,15 @@ from frit._elementwise import (
     trunc,
     where,
 )
-from frit._errors import AxisError, DeviceError, Error, ShapeError, TraceError, UnsupportedError
+from frit._errors import (
+    AxisError,
+    DeviceError,
+    Error,
+    ScheduleError,
+    ShapeError,
+    TraceError,
+    UnsupportedError,
+)
 from frit._gathering import take, take_along_axis
 from frit._gradients import grad, stop_gradient, value_and_grad, vjp
 from frit._jit import jit
@@ -137,6 +146,7 @@ from frit._nn import (
 from frit._reductions import all, any, argmax, argmin, logsumexp, max, mean, min, prod, std, sum, var
 from frit._runtime import cache_info, get_num_threads, set_num_threads, synchronize
 from frit._scans import cumulative_prod, cumulative_sum
+from frit._scheduling import Tuning
 from frit._statistics import count_nonzero
 from frit._views import (
     broadcast_arrays,
@@ -164,8 +174,11 @@ __all__ = [
     "AxisError",
     "DeviceError",
     "Error",
+    "Schedule",
+    "ScheduleError",
     "ShapeError",
     "TraceError",
+    "Tuning",
     "UnsupportedError",
     "abs",
     "acos",

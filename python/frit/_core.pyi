@@ -1,7 +1,8 @@
 """The native half of the package. Ops are those of frit/ops.h, and never promote."""
 
 import enum
-from collections.abc import Sequence
+import os
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, TypeAlias, final, overload
 
 import numpy as np
@@ -141,6 +142,54 @@ class Fusion(enum.Enum):
     full = 2
 
 @final
+class Schedule:
+    """The loops of one or more sections of kernels. Each edit returns a new schedule.
+
+    Edits name axes as "i1", single loops as "i1/64", and values as "%4", as a report does. With a `stage`
+    they apply only to the pass that holds that value. Dependences are checked when the result is used.
+    """
+
+    @staticmethod
+    def from_json(text: str) -> Schedule: ...
+    @staticmethod
+    def load(path: str | os.PathLike[str]) -> Schedule: ...
+    def to_json(self) -> str: ...
+    def save(self, path: str | os.PathLike[str]) -> None: ...
+    @property
+    def sections(self) -> list[Schedule]: ...
+    def split(self, axis: str, length: int, *, stage: str | None = None) -> Schedule:
+        """Adds a serial loop that takes `length` elements of the axis at a time."""
+    def fuse(self, first: str, second: str) -> Schedule:
+        """Makes one axis of two, one loop of two over the same axis, or one pass of those of two values."""
+    def reorder(self, *loops: str, stage: str | None = None) -> Schedule:
+        """Puts these loops, or all those of these axes, in this order, outermost first."""
+    def parallel(self, axis: str, length: int, *, stage: str | None = None) -> Schedule:
+        """Gives each task, which on a GPU is a block, `length` elements of the axis."""
+    def serial(self, axis: str, *, stage: str | None = None) -> Schedule:
+        """Gives each task the whole axis."""
+    def threads(self, axis: str, count: int, *, stage: str | None = None) -> Schedule:
+        """Deals the axis out to `count` threads of a GPU's block."""
+    def vectorize(self, axis: str, lanes: int, *, stage: str | None = None) -> Schedule: ...
+    def unroll(self, axis: str, count: int, *, stage: str | None = None) -> Schedule:
+        """Works on `count` elements or vectors of the axis side by side."""
+    def keep(self, value: str, *, whole: bool = False) -> Schedule:
+        """Computes a value once for the tile of its users, or with `whole` once for the whole kernel."""
+    def recompute(self, value: str) -> Schedule:
+        """Computes a kept value again in each of its users."""
+    def separate(self, stage: str) -> Schedule:
+        """Puts a barrier before a stage."""
+    def __contains__(self, words: str, /) -> bool: ...
+
+@final
+class Hint:
+    @staticmethod
+    def from_json(text: str, /) -> Hint: ...
+    @staticmethod
+    def load(path: str | os.PathLike[str], /) -> Hint: ...
+
+def default_tuning_file() -> bytes: ...
+
+@final
 class CompileOptions:
     def __init__(self, fusion: Fusion, fast_math: bool, /) -> None: ...
     @property
@@ -148,6 +197,13 @@ class CompileOptions:
     def on(self, device: str, /) -> CompileOptions: ...
     def with_update(self, result: int, argument: int, corner: _Ints, /) -> CompileOptions:
         """Sends a result into an input. Such results must be the last of the graph."""
+    def packing_large(self) -> CompileOptions: ...
+    def polyhedral(self) -> CompileOptions: ...
+    def with_hint(self, hint: Hint, /) -> CompileOptions: ...
+    def with_schedules(self, schedules: Sequence[Schedule], /) -> CompileOptions: ...
+    def tuned(
+        self, seconds: float, file: str, again: bool, progress: Callable[[float, str], None], /
+    ) -> CompileOptions: ...
 
 @final
 class Compiled:
@@ -162,7 +218,9 @@ class KernelReport:
     @property
     def stages(self) -> str: ...
     @property
-    def schedule(self) -> str: ...
+    def schedule(self) -> Schedule: ...
+    @property
+    def notes(self) -> list[str]: ...
     @property
     def source(self) -> str: ...
     @property
@@ -175,7 +233,33 @@ class KernelReport:
     def bytes_written(self) -> int: ...
 
 @final
+class NodeReport:
+    @property
+    def id(self) -> int: ...
+    @property
+    def op(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def shape(self) -> Shape: ...
+    @property
+    def operands(self) -> list[int]: ...
+    @property
+    def kernels(self) -> list[int]: ...
+    @property
+    def is_output(self) -> bool: ...
+
+@final
 class Report:
+    def to_html(self) -> str: ...
+    @property
+    def nodes(self) -> list[NodeReport]: ...
+    @property
+    def notes(self) -> list[str]: ...
+    @property
+    def schedule(self) -> Schedule: ...
     @property
     def target(self) -> str: ...
     @property

@@ -22,6 +22,10 @@ class ShapeError(ValueError):
     """Shapes that do not fit the op or each other."""
 
 
+class ScheduleError(ValueError):
+    """A schedule that would break a dependence, cannot be turned into code, or is for another kernel."""
+
+
 class AxisError(ValueError, np.exceptions.AxisError):
     """An axis number out of range."""
 

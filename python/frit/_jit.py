@@ -23,12 +23,14 @@ from frit import (
     _operands,
     _pickling,
     _recording,
+    _scheduling,
     _standard,
     _tree,
 )
 from frit._dispatch import Argument, Call, Plan, Traced
 from frit._made import Made
 from frit._scalars import ChangingFloat
+from frit._scheduling import HintOption, ScheduleOption
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -234,13 +236,11 @@ def _checked_static_names(function: Callable[..., Any], names: Iterable[str]) ->
 
 
 def compile_options(
-    fusion: str = "full", schedule: str = "auto", fast_math: bool = False
+    fusion: str = "full", schedule: ScheduleOption = "auto", fast_math: bool = False, hint: HintOption = None
 ) -> _core.CompileOptions:
     if not isinstance(fusion, str) or fusion not in _core.Fusion.__members__:
         raise _errors.ValueError(f'jit: fusion must be "none", "basic" or "full", not {fusion!r}')
-    if schedule != "auto":
-        raise _errors.unsupported(f"jit: schedule={schedule!r}", 'use "auto"')
-    return _core.CompileOptions(_core.Fusion[fusion], bool(fast_math))
+    return _scheduling.apply(_core.CompileOptions(_core.Fusion[fusion], bool(fast_math)), schedule, hint)
 
 
 @overload
@@ -248,7 +248,8 @@ def jit(
     fn: Callable[P, R],
     *,
     fusion: str = "full",
-    schedule: str = "auto",
+    schedule: ScheduleOption = "auto",
+    hint: HintOption = None,
     fast_math: bool = False,
     static_argnames: Iterable[str] = (),
 ) -> Jitted[P, R]: ...
@@ -256,7 +257,8 @@ def jit(
 def jit(
     *,
     fusion: str = "full",
-    schedule: str = "auto",
+    schedule: ScheduleOption = "auto",
+    hint: HintOption = None,
     fast_math: bool = False,
     static_argnames: Iterable[str] = (),
 ) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
@@ -264,7 +266,8 @@ def jit(
     fn: Callable[..., Any] | None = None,
     *,
     fusion: str = "full",
-    schedule: str = "auto",
+    schedule: ScheduleOption = "auto",
+    hint: HintOption = None,
     fast_math: bool = False,
     static_argnames: Iterable[str] = (),
 ) -> Any:
@@ -274,11 +277,13 @@ def jit(
         fn: The function. Without it, the result is a decorator.
         fusion: "none" makes a kernel of each op. "basic" fuses elementwise chains, also into reductions.
             "full" also stitches across reductions and packs independent kernels together.
-        schedule: How loops are arranged. "auto" is the only choice.
+        schedule: How loops are arranged: "auto", "polyhedral", "tune", a `Tuning`, or a `Schedule`, the path
+            of one, or a list of those.
+        hint: One of AKG's MindTrick files, as a path or a dict. `explain` says what became of it.
         fast_math: Allows FMA contraction, reciprocals and unrounded 16-bit intermediates.
         static_argnames: Parameters whose values are compile-time constants, compared with `==`.
     """
-    options = compile_options(fusion, schedule, fast_math)
+    options = compile_options(fusion, schedule, fast_math, hint)
 
     def decorate(function: Callable[..., Any]) -> Any:
         if not callable(function):
@@ -290,7 +295,7 @@ def jit(
         jitted.explain = policy.explain
         names = sorted(name for name in policy.static if isinstance(name, str))
         again = functools.partial(
-            jit, fusion=fusion, schedule=schedule, fast_math=fast_math, static_argnames=names
+            jit, fusion=fusion, schedule=schedule, hint=hint, fast_math=fast_math, static_argnames=names
         )
         _pickling.make_picklable(jitted, again)
         return jitted

@@ -1,5 +1,7 @@
 // Compiling, explaining and interpreting a graph.
 
+#include <nanobind/stl/function.h>
+
 #include <cstring>
 #include <string>
 #include <utility>
@@ -8,6 +10,7 @@
 #include "cuda/compile.h"
 #include "frit/program.h"
 #include "plan.h"
+#include "schedule.h"
 
 namespace frit::python {
 namespace {
@@ -20,6 +23,25 @@ CompileOptions on_device(CompileOptions options, const std::string& device) {
 CompileOptions with_update(CompileOptions options, std::size_t result, std::size_t argument, Shape corner) {
   options.updates.push_back({result, argument, std::move(corner)});
   return options;
+}
+
+CompileOptions tuned(CompileOptions options, double seconds, nb::handle file, bool again,
+                     decltype(Tuning::progress) progress) {
+  options.scheduler = Scheduler::Tune;
+  options.tuning = {seconds, path_of(file), again, std::move(progress)};
+  return options;
+}
+
+Schedule schedule_of(const Report& report) {
+  std::vector<Schedule> schedules;
+  schedules.reserve(report.kernels.size());
+  for (const KernelReport& kernel : report.kernels) schedules.push_back(kernel.schedule);
+  return Schedule::join(schedules);
+}
+
+/// A method that a function of `frit._html` implements.
+auto drawn_by(const char* function) {
+  return [function](nb::handle report) { return nb::module_::import_("frit._html").attr(function)(report); };
 }
 
 nb::list interpret_arrays(const Graph& graph, const nb::list& arrays) {
@@ -48,9 +70,24 @@ void bind_reports(nb::module_& module) {
       .def_ro("source", &KernelReport::source)
       .def_ro("library", &KernelReport::library)
       .def_ro("cuts", &KernelReport::cuts)
+      .def_ro("notes", &KernelReport::notes)
       .def_ro("bytes_read", &KernelReport::bytes_read)
       .def_ro("bytes_written", &KernelReport::bytes_written);
+  nb::class_<NodeReport>(module, "NodeReport")
+      .def_ro("id", &NodeReport::id)
+      .def_ro("op", &NodeReport::op)
+      .def_ro("name", &NodeReport::name)
+      .def_ro("dtype", &NodeReport::dtype)
+      .def_prop_ro("shape", [](const NodeReport& node) { return nb::tuple(nb::cast(node.shape)); })
+      .def_ro("operands", &NodeReport::operands)
+      .def_ro("kernels", &NodeReport::kernels)
+      .def_ro("is_output", &NodeReport::is_output);
   nb::class_<Report>(module, "Report")
+      .def_ro("nodes", &Report::nodes)
+      .def_ro("notes", &Report::notes)
+      .def_prop_ro("schedule", schedule_of)
+      .def("to_html", drawn_by("page"))
+      .def("_repr_html_", drawn_by("for_notebook"))
       .def_ro("target", &Report::target)
       .def_ro("kernels", &Report::kernels)
       .def_ro("temporary_bytes", &Report::temporary_bytes)
@@ -63,6 +100,7 @@ void bind_reports(nb::module_& module) {
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
+  bind_schedules(module);
   bind_reports(module);
   nb::enum_<Fusion>(module, "Fusion")
       .value("none", Fusion::None)
@@ -72,6 +110,27 @@ void bind_compiler(nb::module_& module) {
       .def(nb::init<Fusion, bool>())
       .def("on", on_device)
       .def("with_update", with_update)
+      .def("packing_large",
+           [](CompileOptions options) {
+             options.packs_large = true;
+             return options;
+           })
+      .def("polyhedral",
+           [](CompileOptions options) {
+             options.scheduler = Scheduler::Polyhedral;
+             return options;
+           })
+      .def("with_hint",
+           [](CompileOptions options, const Hint& hint) {
+             options.hint = hint;
+             return options;
+           })
+      .def("with_schedules",
+           [](CompileOptions options, const std::vector<Schedule>& schedules) {
+             options.schedule = Schedule::join(schedules);
+             return options;
+           })
+      .def("tuned", tuned)
       .def_ro("fusion", &CompileOptions::fusion);
   nb::class_<Compiled>(module, "Compiled").def(nb::init<const Graph&, const CompileOptions&>(), WithoutGil());
 

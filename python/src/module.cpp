@@ -3,6 +3,7 @@
 
 #include "bindings.h"
 #include "frit/error.h"
+#include "frit/schedule.h"
 
 namespace frit::python {
 namespace {
@@ -20,6 +21,8 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
     std::rethrow_exception(exception);
   } catch (const ShapeError& error) {
     raise_as("ShapeError", error);
+  } catch (const ScheduleError& error) {
+    raise_as("ScheduleError", error);
   } catch (const AxisError& error) {
     raise_as("AxisError", error);
   } catch (const ValueError& error) {

@@ -4,12 +4,14 @@
 
 #include "cpu/backend.h"
 #include "cuda/target.h"
+#include "driver/scheduling.h"
 #include "frit/error.h"
 #include "frit/runtime.h"
 #include "runtime/history.h"
 #include "runtime/threads.h"
 #include "schedule/auto_schedule.h"
 #include "support/format.h"
+#include "support/interrupt.h"
 #include "transform/passes.h"
 
 namespace frit {
@@ -36,18 +38,27 @@ driver::Plan driver::make_plan(const Graph& graph, const CompileOptions& options
   Graph primitive = transform::simplify(transform::block_scans(transform::expand(graph)));
   if (options.fast_math) primitive = transform::simplify(transform::relax(primitive));
   graph::verify(primitive.body());
+  check_interrupt();
 
   Plan plan{target, fusion::partition(primitive.body(), options.fusion, target, options.updates)};
   plan.updates = options.updates;
   plan.device = options.device;
+  Scheduling scheduling(graph.body(), options, plan);
   for (const fusion::Kernel& kernel : plan.partition.kernels) {
-    std::vector<PlannedSection>& planned = plan.kernels.emplace_back();
+    const std::size_t number = plan.kernels.size();
+    plan.kernels.emplace_back();
     for (const kernel::Section& section : kernel.sections) {
+      check_interrupt();
+      PlannedSection& planned = plan.kernels[number].emplace_back();
+      if (std::optional<schedule::Part> chosen = scheduling.choose(number, section, planned.notes)) {
+        planned.part = std::move(*chosen);
+        planned.lowered = loop::lower(*planned.part.section, planned.part.schedule, target);
+        continue;
+      }
       const kernel::Varying varying =
           changes ? kernel::choose_varying(section, changes(kernel::outline(section))) : kernel::Varying();
-      schedule::Schedule schedule = schedule::auto_schedule(section, plan.target, varying.extents);
-      loop::Lowered lowered = loop::lower(section, schedule, plan.target, varying);
-      planned.push_back({std::move(schedule), std::move(lowered)});
+      planned.part.schedule = schedule::auto_schedule(section, target, varying.extents);
+      planned.lowered = loop::lower(section, planned.part.schedule, target, varying);
     }
   }
   // Last, because lowering decides how much workspace each launch needs.
@@ -60,6 +71,12 @@ Program compile(const Graph& graph, const CompileOptions& options) {
     outline.form += to_string(options.device) + options.target;
     return runtime::changed_numbers(std::move(outline));
   });
+  if (!plan.untuned.empty()) {
+    driver::tune(plan, options.tuning);
+    CompileOptions searched = options;
+    searched.tuning.again = false;
+    return Program(driver::link(graph.body(), driver::make_plan(graph, searched)));
+  }
   return Program(driver::link(graph.body(), plan));
 }
 

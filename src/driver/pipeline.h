@@ -8,13 +8,16 @@
 #include "fusion/fusion.h"
 #include "loop/lower.h"
 #include "runtime/executable.h"
+#include "schedule/part.h"
 
 namespace frit::driver {
 
 struct PlannedSection {
-  schedule::Schedule schedule;
+  /// An automatic one has only its loops, since nothing else is needed to compile it.
+  schedule::Part part;
   loop::Lowered lowered;
   std::vector<runtime::Location> buffers{};  ///< In the order that the lowered functions number them.
+  std::vector<std::string> notes{};
 };
 
 /// Everything about a program but its machine code.
@@ -26,6 +29,9 @@ struct Plan {
   std::int64_t temporary_bytes = 0;
   Device device{};
   std::vector<Update> updates{};
+  std::vector<std::string> notes{};
+  /// The sections for which the tuner has yet to search.
+  std::vector<const kernel::Section*> untuned{};
 };
 
 /// Says which of the numbers in a section's outline have changed from one kernel to another.
@@ -33,6 +39,9 @@ using Changes = std::function<std::vector<bool>(kernel::Outline)>;
 
 /// Without `changes`, every section is specialised to its numbers.
 [[nodiscard]] Plan make_plan(const Graph& graph, const CompileOptions& options, const Changes& changes = {});
+
+/// Searches for schedules of the plan's untuned sections, and stores the outcomes in the tuning file.
+void tune(const Plan& plan, const Tuning& tuning);
 
 /// Says where each section's buffers are, and sets `temporary_bytes`.
 void place_buffers(Plan& plan);

@@ -65,11 +65,30 @@ std::string source_of(const std::vector<driver::PlannedSection>& kernel, const T
   return cuda::write_source(sections).text;
 }
 
+std::vector<NodeReport> describe_nodes(const fusion::Partition& partition) {
+  const graph::Body& body = partition.body;
+  std::vector<NodeReport> nodes;
+  for (graph::NodeId id = 0; id < body.size(); ++id) {
+    const graph::Node& node = body[id];
+    nodes.push_back({id, std::string(graph::info(node.op).name), "", node.dtype, node.shape, node.operands});
+  }
+  for (const graph::Input& input : body.inputs()) nodes[input.node].name = input.name;
+  for (const graph::NodeId output : body.outputs()) nodes[output].is_output = true;
+  for (int number = 0; number < std::ssize(partition.kernels); ++number) {
+    for (const graph::NodeId id : partition.kernels[number].nodes) nodes[id].kernels.push_back(number);
+  }
+  return nodes;
+}
+
 }  // namespace
 
 Report driver::describe(const Plan& plan) {
   const graph::Body& body = plan.partition.body;
-  Report report{.target = plan.target.name, .kernels = {}, .temporary_bytes = plan.temporary_bytes};
+  Report report{.target = plan.target.name,
+                .kernels = {},
+                .temporary_bytes = plan.temporary_bytes,
+                .nodes = describe_nodes(plan.partition),
+                .notes = plan.notes};
   std::map<kernel::BufferId, std::size_t> writers;
   for (std::size_t number = 0; number < plan.kernels.size(); ++number) {
     const fusion::Kernel& kernel = plan.partition.kernels[number];
@@ -84,14 +103,21 @@ Report driver::describe(const Plan& plan) {
     }
     entry.source = source_of(plan.kernels[number], plan.target);
     if (kernel.library) entry.library = cuda::describe_call(*kernel.library);
+    std::vector<Schedule> schedules;
     for (std::size_t i = 0; i < kernel.sections.size(); ++i) {
       const kernel::Section& section = kernel.sections[i];
-      const std::string heading = kernel.sections.size() == 1 ? "" : text("section {}\n", i);
-      entry.stages += heading + to_string(section);
-      entry.schedule += heading + to_string(section, plan.kernels[number][i].schedule);
+      const PlannedSection& planned = plan.kernels[number][i];
+      schedule::Part part = planned.part.section ? planned.part : schedule::make_part(section, plan.target);
+      part.schedule = planned.part.schedule;
+      const bool is_alone = kernel.sections.size() == 1;
+      entry.stages += (is_alone ? "" : text("section {}\n", i)) + to_string(*part.section);
+      for (const std::string& note : planned.notes)
+        entry.notes.push_back(is_alone ? note : text("section {}: {}", i, note));
+      schedules.emplace_back(std::move(part));
       count_bytes(body, section, entry);
       for (const kernel::ExprId store : section.stores()) writers[section[store].buffer()] = number;
     }
+    entry.schedule = Schedule::join(schedules);
   }
   return report;
 }
@@ -100,6 +126,7 @@ std::string to_string(const Report& report) {
   std::string out =
       text("{} kernel{} for {}, {} of temporaries\n", report.kernels.size(),
            report.kernels.size() == 1 ? "" : "s", report.target, in_units(report.temporary_bytes));
+  for (const std::string& note : report.notes) out += note + '\n';
   for (std::size_t number = 0; number < report.kernels.size(); ++number) {
     const KernelReport& kernel = report.kernels[number];
     out += text("\nkernel {}: reads {}, writes {}\n", number, in_units(kernel.bytes_read),
@@ -107,8 +134,9 @@ std::string to_string(const Report& report) {
     out += text("  ops: {}\n", kernel.ops.empty() ? "a constant" : tally(kernel.ops));
     if (!kernel.library.empty()) out += text("  library: {}\n", kernel.library);
     for (const std::string& cut : kernel.cuts) out += text("  cut: {}\n", cut);
-    out +=
-        "  stages:\n" + indented(kernel.stages, "    ") + "  schedule:\n" + indented(kernel.schedule, "    ");
+    for (const std::string& note : kernel.notes) out += text("  {}\n", note);
+    out += "  stages:\n" + indented(kernel.stages, "    ") + "  schedule:\n" +
+           indented(to_string(kernel.schedule), "    ");
   }
   return out;
 }

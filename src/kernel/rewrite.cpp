@@ -8,14 +8,23 @@ namespace {
 /// Leaves room for the axes that joining two sections adds.
 constexpr int kMaxAxesAfterSplits = 24;
 
-/// A copy of `section` in which axis `a` has become `place(copy, a)`.
-Section remap(const Section& section, const std::function<IndexId(Section&, AxisId)>& place,
-              const std::function<bool(BufferId)>& wanted = {}) {
-  Section result;
+/// Adds to a copy what stands for an axis of the original.
+using Place = std::function<IndexId(Section&, AxisId)>;
+
+Place same_axis(const Section& section) {
+  return [&](Section& to, AxisId axis) { return to.position(to.add_axis(section.extent(axis))); };
+}
+
+std::vector<IndexId> place_axes(const Section& section, Section& copy, const Place& place) {
   std::vector<IndexId> positions;
   positions.reserve(section.num_axes());
-  for (AxisId axis = 0; axis < section.num_axes(); ++axis) positions.push_back(place(result, axis));
-  Copier copier(section, result, std::move(positions));
+  for (AxisId axis = 0; axis < section.num_axes(); ++axis) positions.push_back(place(copy, axis));
+  return positions;
+}
+
+Section remap(const Section& section, const Place& place, const std::function<bool(BufferId)>& wanted = {}) {
+  Section result;
+  Copier copier(section, result, place_axes(section, result, place));
   for (const ExprId store : section.stores()) {
     if (!wanted || wanted(section[store].buffer())) copier.copy(store);
   }
@@ -121,11 +130,7 @@ IndexId Copier::copy_atom(const Atom& atom) {
 Section redirect_stores(const Section& section,
                         const std::function<std::optional<BufferId>(BufferId)>& target) {
   Section result;
-  std::vector<IndexId> positions;
-  positions.reserve(section.num_axes());
-  for (AxisId axis = 0; axis < section.num_axes(); ++axis)
-    positions.push_back(result.position(result.add_axis(section.extent(axis))));
-  Copier copier(section, result, std::move(positions));
+  Copier copier(section, result, place_axes(section, result, same_axis(section)));
   for (const ExprId store : section.stores()) {
     const BufferId buffer = section[store].buffer();
     if (const std::optional<BufferId> argument = target(buffer)) copier.redirect(buffer, *argument);
@@ -148,9 +153,7 @@ Section split_divided_axes(Section section) {
 }
 
 Section compact(const Section& section, const std::function<bool(BufferId)>& wanted) {
-  const Section live = remap(
-      section, [&](Section& to, AxisId axis) { return to.position(to.add_axis(section.extent(axis))); },
-      wanted);
+  const Section live = remap(section, same_axis(section), wanted);
   AxisSet used;
   for (ExprId id = 0; id < live.size(); ++id) used |= live[id].domain();
 

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "schedule/schedule.h"
-#include "support/target.h"
+#include <memory>
+
+#include "schedule/plan.h"
 
 namespace frit::schedule {
 
@@ -11,5 +12,10 @@ namespace frit::schedule {
 /// loops. Sums keep their order.
 [[nodiscard]] Schedule auto_schedule(const kernel::Section& section, const Target& target,
                                      kernel::AxisSet varying = {});
+
+/// The steps of `auto_schedule`, around `choose_hoisted`, for schedulers that decide some things themselves.
+[[nodiscard]] Problem pose_problem(const Section& section, const Target& target, AxisSet varying = {});
+[[nodiscard]] std::unique_ptr<Heuristics> make_heuristics(const Problem& problem);
+[[nodiscard]] Schedule write_schedule(const Problem& problem, const Heuristics& heuristics);
 
 }  // namespace frit::schedule

@@ -33,7 +33,8 @@ class Walker {
       registers = problem_.target.is_gpu() ? deal_to_threads(side) : fill_core(side, side == contiguous);
     for (const AxisId axis : ordered_) leaf_.loops.push_back({axis, 1, Role::Serial});
     leaf_.loops.insert(leaf_.loops.end(), registers.begin(), registers.end());
-    const Nest nest{{task_, task_}, {{store_.axes, store_.axes - free_, {}}}};
+    Nest nest{{task_, task_}, {{store_.axes, store_.axes - free_, {}}}};
+    if (!problem_.grouping.orders.empty()) nest.order = problem_.grouping.orders[0];
     return {{{.loops = grid_loops(problem_, nest), .children = {std::move(leaf_)}}}};
   }
 

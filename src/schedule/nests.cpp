@@ -66,8 +66,11 @@ class Former {
               [&](const Step& a, const Step& b) { return rank(a) < rank(b); });
   }
 
-  [[nodiscard]] bool is_reduction(const Step& step) const {
-    return section_[step.expr].kind == ExprKind::Reduce && !step.combines;
+  [[nodiscard]] bool is_reduction(const Step& step) const { return accumulates(section_, step); }
+
+  /// Whether one of the grouping's lists keeps two stages apart. It has no say on combining pieces.
+  [[nodiscard]] static bool are_apart(const std::vector<int>& numbers, const Step& a, const Step& b) {
+    return !numbers.empty() && !a.combines && !b.combines && numbers[a.expr] != numbers[b.expr];
   }
 
   /// The stages that can start now and have the smallest domain. Small ones go first because large siblings
@@ -83,8 +86,11 @@ class Former {
     const auto smaller = [&](const Step& a, const Step& b) {
       return section_.volume(domain(section_, a)) < section_.volume(domain(section_, b));
     };
-    const AxisSet chosen = domain(section_, *std::min_element(ready.begin(), ready.end(), smaller));
-    std::erase_if(ready, [&](const Step& step) { return domain(section_, step) != chosen; });
+    const Step chosen = *std::min_element(ready.begin(), ready.end(), smaller);
+    std::erase_if(ready, [&](const Step& step) {
+      return domain(section_, step) != domain(section_, chosen) ||
+             are_apart(problem_.grouping.nest, step, chosen);
+    });
     return ready;
   }
 
@@ -94,6 +100,8 @@ class Former {
     const bool takes_rows = problem_.stitches_contractions && start.covers(kernel::row_axes(section_));
     const std::int64_t largest = takes_rows ? INT64_MAX : std::max(kTinyVolume, section_.volume(start));
     Nest nest{heuristics_.tile(first), {}};
+    const Grouping& grouping = problem_.grouping;
+    if (!grouping.nest.empty()) nest.order = grouping.orders[grouping.nest[first[0].expr]];
     const AxisSet cut = cut_axes(section_, nest.tiling.tile);
 
     // A stage joins if the tile covers it, and all that it reads is finished within a tile.
@@ -102,7 +110,8 @@ class Former {
     AxisSet reduced;
     for (const Step& step : pending_) {
       const AxisSet axes = domain(section_, step);
-      bool joins = axes.covers(cut) && section_.volume(axes) <= largest;
+      bool joins = axes.covers(cut) && section_.volume(axes) <= largest &&
+                   (cut.empty() || !are_apart(grouping.nest, step, first[0]));
       std::size_t earliest = 0;
       for (const ExprId read : reads_[step.expr]) {
         if (done_[read]) continue;
@@ -139,7 +148,8 @@ class Former {
     const bool contracts = is_reduction(step) && kernel::is_contraction(section_[step.expr]);
     const auto fits = [&](const Pass& pass) {
       return !contracts && !pass.is_contraction && pass.domain == axes &&
-             (over.empty() || pass.over.empty() || pass.over == over);
+             (over.empty() || pass.over.empty() || pass.over == over) &&
+             !are_apart(problem_.grouping.pass, step, pass.steps[0]);
     };
     std::size_t at = earliest;
     while (at < passes.size() && !fits(passes[at])) ++at;

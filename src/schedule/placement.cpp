@@ -34,6 +34,8 @@ Step& step_for(Pass& pass, ExprId id) {
 
 void choose_hoisted(Problem& problem, const Heuristics& heuristics) {
   const Section& section = problem.section;
+  // A scan or a scatter is one pass.
+  if (kernel::sequence_of(section) != kernel::kNoIndex) return;
   std::vector<bool> is_operand(section.size());
   for (ExprId stage = section.size() - 1; stage >= 0; --stage) {
     if (kernel::is_contraction(section[stage])) {

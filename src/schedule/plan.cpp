@@ -12,6 +12,14 @@ namespace {
 /// keeps its error near that of pairwise summation.
 constexpr std::int64_t kChain = 16;
 
+std::vector<AxisId> loop_order(const Problem& problem, const Nest& nest) {
+  std::vector<AxisId> order = nest.order;
+  for (const AxisId axis : problem.order) {
+    if (std::find(order.begin(), order.end(), axis) == order.end()) order.push_back(axis);
+  }
+  return order;
+}
+
 }  // namespace
 
 std::vector<AxisId> Problem::ordered(AxisSet axes) const {
@@ -74,15 +82,17 @@ AxisSet task_axes(const Problem& problem, const Nest& nest, const Extents& lengt
 std::vector<Loop> grid_loops(const Problem& problem, const Nest& nest) {
   const Extents& task = nest.tiling.task;
   std::vector<Loop> loops;
-  for (const AxisId axis : problem.ordered(task_axes(problem, nest, task)))
-    loops.push_back({axis, task[axis], Role::Grid});
+  const AxisSet cut = task_axes(problem, nest, task);
+  for (const AxisId axis : loop_order(problem, nest)) {
+    if (cut.has(axis)) loops.push_back({axis, task[axis], Role::Grid});
+  }
   return loops;
 }
 
 std::vector<Loop> tile_loops(const Problem& problem, const Nest& nest) {
   const Tiling& tiling = nest.tiling;
   std::vector<Loop> loops;
-  for (const AxisId axis : problem.order) {
+  for (const AxisId axis : loop_order(problem, nest)) {
     if (tiling.tile[axis] == tiling.task[axis]) continue;
     const auto sums = [&](const Pass& pass) { return sums_floats(problem.section, pass, axis); };
     append_serial(loops, axis, tiling.task[axis], tiling.tile[axis],

@@ -26,6 +26,13 @@ using kernel::Section;
 /// A length for each axis.
 using Extents = std::vector<std::int64_t>;
 
+/// Which stages may share loops, if something other than the heuristics has decided that.
+struct Grouping {
+  std::vector<int> nest{};  ///< By expression: stages of different numbers share no loop over tiles...
+  std::vector<int> pass{};  ///< ...or no pass.
+  std::vector<std::vector<AxisId>> orders{};  ///< By nest number: its loops over tiles, outermost first.
+};
+
 /// The section, and what is known of it before any nest is formed.
 struct Problem {
   const Section& section;
@@ -36,6 +43,7 @@ struct Problem {
 
   /// Whether contractions are stitched with other stages, all of which then work on a few rows at a time.
   bool stitches_contractions = false;
+  Grouping grouping{};
 
   /// The members of `axes`, slowest first.
   [[nodiscard]] std::vector<AxisId> ordered(AxisSet axes) const;
@@ -67,6 +75,7 @@ struct Tiling {
 struct Nest {
   Tiling tiling;
   std::vector<Pass> passes;
+  std::vector<AxisId> order{};  ///< Axes whose loops over tasks and tiles come first, in this order.
 
   /// The steps of all its passes over `domain`.
   [[nodiscard]] std::vector<Step> steps_over(AxisSet domain) const;

@@ -1,17 +1,9 @@
 #include "schedule/schedule.h"
 
-#include <array>
-
 #include "support/format.h"
 
 namespace frit::schedule {
 namespace {
-
-std::string describe(const Loop& loop) {
-  constexpr std::array kRoles{"grid", "serial", "unrolled", "vector"};
-  return text("{} {} by {}{}", kRoles[static_cast<int>(loop.role)], kernel::axis_name(loop.axis), loop.step,
-              loop.threads == 1 ? "" : text(" on {} threads", loop.threads));
-}
 
 std::string describe(const kernel::Section& section, const Step& step) {
   const kernel::Expr& expr = section[step.expr];
@@ -23,8 +15,8 @@ std::string describe(const kernel::Section& section, const Step& step) {
 
 void print(const kernel::Section& section, const Block& block, int depth, std::string& out) {
   out.append(2 * static_cast<std::size_t>(depth), ' ');
-  out +=
-      block.loops.empty() ? "once" : join(block.loops, ", ", [](const Loop& loop) { return describe(loop); });
+  out += block.loops.empty() ? "once"
+                             : join(block.loops, ", ", [](const Loop& loop) { return to_string(loop); });
   if (!block.steps.empty())
     out += ": " + join(block.steps, ", ", [&](const Step& s) { return describe(section, s); });
   for (const Prefetch& wanted : block.prefetches) out += text(", prefetch %{}", wanted.expr);
@@ -33,6 +25,11 @@ void print(const kernel::Section& section, const Block& block, int depth, std::s
 }
 
 }  // namespace
+
+std::string to_string(const Loop& loop) {
+  return text("{} {} by {}{}", kRoleNames[static_cast<int>(loop.role)], kernel::axis_name(loop.axis),
+              loop.step, loop.threads == 1 ? "" : text(" on {} threads", loop.threads));
+}
 
 std::string to_string(const kernel::Section& section, const Schedule& schedule) {
   std::string out;

@@ -11,6 +11,7 @@
 // memory of the innermost block that also holds all its users, sized for that block's tile; or in the
 // launch's workspace if a later nest reads it.
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -25,6 +26,8 @@ enum class Role : std::uint8_t {
   Unrolled,  ///< Its trips are side by side in registers.
   Vector,    ///< Likewise, and each trip is one vector of `step` lanes.
 };
+
+inline constexpr std::array kRoleNames{"grid", "serial", "unrolled", "vector"};
 
 /// A vector whose elements lie up to this far apart is read as whole vectors and shuffled, rather than
 /// gathered.
@@ -96,6 +99,11 @@ struct Schedule {
   return step.combines ? section[step.expr].axes : section[step.expr].domain();
 }
 
+[[nodiscard]] inline bool accumulates(const kernel::Section& section, const Step& step) {
+  return section[step.expr].kind == kernel::ExprKind::Reduce && !step.combines;
+}
+
+[[nodiscard]] std::string to_string(const Loop& loop);
 [[nodiscard]] std::string to_string(const kernel::Section& section, const Schedule& schedule);
 
 }  // namespace frit::schedule

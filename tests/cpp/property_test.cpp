@@ -4,13 +4,16 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <numeric>
 #include <sstream>
 
 #include "cpu/backend.h"
 #include "cuda_harness.h"
 #include "driver/pipeline.h"
 #include "frit/frit.h"
+#include "random_edits.h"
 #include "random_graph.h"
+#include "schedule/legality.h"
 
 namespace frit::test {
 namespace {
@@ -46,6 +49,45 @@ Program compile_varying(const Graph& graph, const CompileOptions& options, int s
   return Program(driver::link(graph.body(), plan));
 }
 
+std::vector<int> chosen_seeds(int count) {
+  int first = 0;
+  if (const char* chosen = std::getenv("FRIT_TEST_SEEDS")) std::istringstream(chosen) >> first >> count;
+  std::vector<int> seeds(count);
+  std::iota(seeds.begin(), seeds.end(), first);
+  return seeds;
+}
+
+/// Every kind of graph in turn.
+RandomCase mixed_case(int seed) {
+  const int kind = seed / 2 % 6;
+  return random_case(seed, kind % 2 == 0 ? Family::Exact : Family::Inexact,
+                     {.steps = 6,
+                      .max_elements = seed % 5 == 0 ? 100000 : 5000,
+                      .matmuls = kind == 2 || kind == 3,
+                      .updates = kind == 4});
+}
+
+TEST(AutomaticSchedules, AreLegalOnEveryTarget) {
+  for (const int seed : chosen_seeds(150)) {
+    const RandomCase made = mixed_case(seed);
+    for (const CompileOptions& options :
+         {CompileOptions{.target = "x86-64-v4", .updates = made.updates},
+          CompileOptions{.target = "aarch64", .updates = made.updates},
+          CompileOptions{.device = Device::cuda(), .updates = made.updates}}) {
+      const driver::Plan plan = driver::make_plan(made.graph, options);
+      for (std::size_t kernel = 0; kernel < plan.kernels.size(); ++kernel) {
+        for (std::size_t i = 0; i < plan.kernels[kernel].size(); ++i) {
+          const kernel::Section& section = plan.partition.kernels[kernel].sections[i];
+          const schedule::Schedule& loops = plan.kernels[kernel][i].part.schedule;
+          ASSERT_NO_THROW(check_legal(section, loops, plan.target))
+              << "seed " << seed << '\n'
+              << to_string(section) << to_string(section, loops);
+        }
+      }
+    }
+  }
+}
+
 class RandomGraphs : public WithGpu, public testing::WithParamInterface<const char*> {
  protected:
   void SetUp() override {
@@ -53,10 +95,7 @@ class RandomGraphs : public WithGpu, public testing::WithParamInterface<const ch
   }
 
   void check_seeds(Family family, const Limits& limits, int count) const {
-    int first = 0;
-    if (device_.is_cuda() && is_simulated()) count /= kSimulatedShare;
-    if (const char* chosen = std::getenv("FRIT_TEST_SEEDS")) std::istringstream(chosen) >> first >> count;
-    for (int seed = first; seed < first + count; ++seed) {
+    for (const int seed : seeds(count)) {
       const RandomCase made = random_case(seed, family, limits);
       const Tensors expected = interpret(made.graph, made.inputs);
       for (const Fusion level : {Fusion::None, Fusion::Basic, Fusion::Full}) {
@@ -77,7 +116,28 @@ class RandomGraphs : public WithGpu, public testing::WithParamInterface<const ch
     }
   }
 
+  /// Runs each graph with the options as `choose` leaves them.
+  void check_schedules(int count,
+                       const std::function<void(const Graph&, CompileOptions&, Dice&)>& choose) const {
+    for (const int seed : seeds(count)) {
+      const RandomCase made = mixed_case(seed);
+      CompileOptions options{.target = target_for(seed), .device = device_, .updates = made.updates};
+      SCOPED_TRACE(testing::Message() << "seed " << seed << ", " << options.target);
+      Dice dice(seed);
+      ASSERT_NO_THROW(choose(made.graph, options, dice)) << to_string(options.schedule);
+      Tensors results;
+      ASSERT_NO_THROW(results = run(compile_varying(made.graph, options, 0), made.inputs))
+          << to_string(explain(made.graph, options));
+      ASSERT_TRUE(made.agree(results, interpret(made.graph, made.inputs)))
+          << to_string(explain(made.graph, options));
+    }
+  }
+
  private:
+  [[nodiscard]] std::vector<int> seeds(int count) const {
+    return chosen_seeds(device_.is_cuda() && is_simulated() ? count / kSimulatedShare : count);
+  }
+
   /// The best CPU level gets half of the seeds, and the others share the rest.
   [[nodiscard]] std::string target_for(int seed) const {
     if (device_.is_cuda()) return "";
@@ -117,6 +177,28 @@ TEST_P(RandomGraphs, MatmulsKeepEveryBitOfSmallIntegers) {
 
 TEST_P(RandomGraphs, MatmulsStayWithinTheirBoundsWhenTiledAndThreaded) {
   check_seeds(Family::Inexact, {.steps = 6, .max_elements = 100000, .matmuls = true}, 40);
+}
+
+TEST_P(RandomGraphs, PolyhedralSchedulesGiveTheSameValues) {
+  check_schedules(
+      40, [](const Graph&, CompileOptions& options, Dice&) { options.scheduler = Scheduler::Polyhedral; });
+}
+
+TEST_P(RandomGraphs, EditedSchedulesAreRefusedOrRight) {
+  check_schedules(80, [](const Graph& graph, CompileOptions& options, Dice& dice) {
+    std::vector<Schedule> edited;
+    for (const KernelReport& kernel : explain(graph, options).kernels) {
+      for (const Schedule& section : kernel.schedule.sections())
+        edited.push_back(edit_at_random(section, dice));
+    }
+    options.schedule = Schedule::from_json(Schedule::join(edited).to_json());
+    // Two sections may differ only in their strides, and then the last one's schedule serves both.
+    try {
+      (void)driver::make_plan(graph, options);
+    } catch (const ScheduleError&) {
+      options.schedule = {};
+    }
+  });
 }
 
 }  // namespace

@@ -84,7 +84,7 @@ def only_kernel(function, shape):
 def test_a_large_reduction_has_blocks_enough_for_a_large_gpu(function, axis, shape):
     kernel = only_kernel(lambda x: function(x, axis=axis), shape)
     extents = dict(re.findall(r"(i\d+)\W+(\d+)", kernel.stages.splitlines()[0]))
-    grid = re.findall(r"grid (i\d+) by (\d+)", kernel.schedule.splitlines()[0])
+    grid = re.findall(r"grid (i\d+) by (\d+)", str(kernel.schedule).splitlines()[0])
     assert math.prod(math.ceil(int(extents[axis]) / int(step)) for axis, step in grid) >= 128, kernel.schedule
 
 

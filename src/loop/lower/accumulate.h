@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "loop/lower/homes.h"
 #include "loop/lower/reducer.h"
 
 namespace frit::loop {

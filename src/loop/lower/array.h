@@ -5,9 +5,11 @@
 #include <vector>
 
 #include "loop/lower/access.h"
-#include "loop/lower/homes.h"
+#include "schedule/homes.h"
 
 namespace frit::loop {
+
+using schedule::Home;
 
 /// Hands out the bytes of scratch or of the workspace, as a stack.
 struct Arena {

@@ -15,7 +15,9 @@ using kernel::Expr;
 using kernel::ExprKind;
 using kernel::Section;
 using schedule::Block;
+using schedule::Homes;
 using schedule::Loop;
+using schedule::Path;
 using schedule::Role;
 using schedule::Step;
 
@@ -104,9 +106,7 @@ class NestLowering {
   [[nodiscard]] std::int64_t pieces(const Loop& loop) const {
     return ceil_div(section_.extent(loop.axis), loop.step);
   }
-  [[nodiscard]] bool accumulates(const Step& step) const {
-    return section_[step.expr].kind == ExprKind::Reduce && !step.combines;
-  }
+  [[nodiscard]] bool accumulates(const Step& step) const { return schedule::accumulates(section_, step); }
 
   [[nodiscard]] bool is_reduced(AxisId axis) const {
     return std::any_of(steps_.begin(), steps_.end(), [&](const Step* step) {
@@ -221,9 +221,11 @@ class NestLowering {
     }
   }
 
-  [[nodiscard]] bool overwrites(const Block& leaf) const {
-    return std::any_of(leaf.steps.begin(), leaf.steps.end(),
-                       [&](const Step& step) { return section_[step.expr].overwrites; });
+  [[nodiscard]] bool overwrites(const Block& block) const {
+    std::vector<const Step*> inside;
+    collect_steps(block, inside);
+    return std::any_of(inside.begin(), inside.end(),
+                       [&](const Step* step) { return section_[step->expr].overwrites; });
   }
 
   /// The next loop over the axis of loop `at`, if that one is in registers.

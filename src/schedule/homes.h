@@ -8,10 +8,10 @@
 
 #include "schedule/schedule.h"
 
-namespace frit::loop {
+namespace frit::schedule {
 
 /// The blocks from a nest down to a leaf.
-using Path = std::vector<const schedule::Block*>;
+using Path = std::vector<const Block*>;
 
 /// What lowering needs to know of one step.
 struct Home {
@@ -19,7 +19,7 @@ struct Home {
   /// Whether another leaf reads the value. If none does, it needs no memory.
   bool is_read = false;
   /// The block whose tile of it is kept in scratch, or null if the whole of it is kept in the workspace.
-  const schedule::Block* block = nullptr;
+  const Block* block = nullptr;
   /// The partial results that a reduction leaves, one for each piece that the grid cuts its axes into.
   std::int64_t pieces = 1;
   /// Its axes as they lie in memory, the fastest last, and the lanes in which it is written.
@@ -35,11 +35,11 @@ struct Home {
 };
 
 struct Homes {
-  std::map<const schedule::Step*, Home> of;
+  std::map<const Step*, Home> of;
   /// What each leaf computes, operands first.
-  std::map<const schedule::Block*, std::vector<kernel::ExprId>> bodies;
+  std::map<const Block*, std::vector<kernel::ExprId>> bodies;
 };
 
-[[nodiscard]] Homes find_homes(const kernel::Section& section, const schedule::Schedule& schedule);
+[[nodiscard]] Homes find_homes(const kernel::Section& section, const Schedule& schedule);
 
-}  // namespace frit::loop
+}  // namespace frit::schedule

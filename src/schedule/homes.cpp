@@ -1,4 +1,4 @@
-#include "loop/lower/homes.h"
+#include "schedule/homes.h"
 
 #include <algorithm>
 #include <functional>
@@ -6,30 +6,27 @@
 #include "kernel/dependence.h"
 #include "support/arith.h"
 
-namespace frit::loop {
+namespace frit::schedule {
 namespace {
 
 using kernel::ExprId;
 using kernel::ExprKind;
-using schedule::Block;
-using schedule::Role;
-using schedule::Step;
 
 /// The loops over `axes` that lie inside `outer` on the way to a leaf.
-std::vector<schedule::Loop> loops_below(const Block* outer, const Path& path, kernel::AxisSet axes) {
-  std::vector<schedule::Loop> loops;
+std::vector<Loop> loops_below(const Block* outer, const Path& path, kernel::AxisSet axes) {
+  std::vector<Loop> loops;
   for (auto block = std::find(path.begin(), path.end(), outer) + 1; block != path.end(); ++block) {
     std::copy_if((*block)->loops.begin(), (*block)->loops.end(), std::back_inserter(loops),
-                 [&](const schedule::Loop& loop) { return axes.has(loop.axis); });
+                 [&](const Loop& loop) { return axes.has(loop.axis); });
   }
   return loops;
 }
 
 bool is_resident(const Home& home, kernel::AxisSet axes) {
   if (home.block == nullptr) return false;
-  const std::vector<schedule::Loop> loops = loops_below(home.block, home.path, axes);
+  const std::vector<Loop> loops = loops_below(home.block, home.path, axes);
   const auto agrees = [&](const Path& reader) { return loops_below(home.block, reader, axes) == loops; };
-  return std::all_of(loops.begin(), loops.end(), std::mem_fn(&schedule::Loop::is_in_registers)) &&
+  return std::all_of(loops.begin(), loops.end(), std::mem_fn(&Loop::is_in_registers)) &&
          std::all_of(home.readers.begin(), home.readers.end(), agrees);
 }
 
@@ -37,7 +34,7 @@ class Finder {
  public:
   explicit Finder(const kernel::Section& section) : section_(section) {}
 
-  Homes run(const schedule::Schedule& schedule) {
+  Homes run(const Schedule& schedule) {
     for (const Block& nest : schedule.nests) {
       visit(nest);
       std::erase_if(visible_, [&](const auto& entry) {
@@ -58,7 +55,12 @@ class Finder {
 
   void visit_leaf(const Block& leaf) {
     std::vector<bool> computed(section_.size());
-    for (const Step& step : leaf.steps) visible_.erase(step.expr);
+    for (const Step& step : leaf.steps) {
+      const auto earlier = visible_.find(step.expr);
+      if (earlier == visible_.end()) continue;
+      if (step.combines) note_read(homes_.of.at(earlier->second));
+      visible_.erase(earlier);
+    }
     for (const Step& step : leaf.steps) {
       computed[step.expr] = true;
       homes_.of.emplace(&step, describe(step));
@@ -81,7 +83,7 @@ class Finder {
     const kernel::Expr& expr = section_[step.expr];
     Home home{.path = path_};
     for (const Block* block : path_) {
-      for (const schedule::Loop& loop : block->loops) {
+      for (const Loop& loop : block->loops) {
         if (loop.role == Role::Grid && !step.combines && expr.over.has(loop.axis)) {
           home.pieces *= ceil_div(section_.extent(loop.axis), loop.step);
         }
@@ -118,8 +120,8 @@ class Finder {
 
 }  // namespace
 
-Homes find_homes(const kernel::Section& section, const schedule::Schedule& schedule) {
+Homes find_homes(const kernel::Section& section, const Schedule& schedule) {
   return Finder(section).run(schedule);
 }
 
-}  // namespace frit::loop
+}  // namespace frit::schedule

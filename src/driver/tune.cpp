@@ -1,0 +1,189 @@
+// The search behind `Scheduler::Tune`: a walk by small random changes from the automatic schedule.
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <set>
+
+#include "driver/test_bed.h"
+#include "formats/schedule_file.h"
+#include "formats/tuning_file.h"
+#include "schedule/legality.h"
+#include "schedule/manual/mutate.h"
+#include "support/format.h"
+#include "support/interrupt.h"
+
+namespace frit::driver {
+namespace {
+
+using kernel::Section;
+using schedule::Part;
+
+/// A candidate must be this much faster, which is more than repeated timings usually differ by.
+constexpr double kMargin = 0.97;
+/// A timing covers enough calls to last this long.
+constexpr double kSampleSeconds = 1e-3;
+/// Pairs of timings by which a candidate takes the lead, and by which the last leader wins.
+constexpr int kRounds = 5;
+constexpr int kFinalRounds = 15;
+/// After this many changes in a row that give nothing new and legal, there is nothing left to try.
+constexpr int kMaxMisses = 200;
+
+double now() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+double quantile(std::vector<double> values, double share) {
+  std::sort(values.begin(), values.end());
+  return values[static_cast<std::size_t>(share * static_cast<double>(values.size() - 1))];
+}
+
+class Search {
+ public:
+  Search(const Section& section, const Plan& plan, const std::optional<formats::Tuned>& earlier)
+      : bed_(section, plan.device),
+        leader_(schedule::automatic_part(section, plan.target)),
+        automatic_(bed_.compile(leader_)),
+        leading_(automatic_) {
+    if (!earlier || !earlier->winner) return;
+    try {
+      lead(schedule::bind(*earlier->winner, section, plan.target));
+    } catch (const ScheduleError&) {
+      return;  // It was legal for another release.
+    }
+  }
+
+  /// `report` is called between candidates.
+  formats::Tuned run(double deadline, const std::function<void(const std::string&)>& report) {
+    expected_ = bed_.results(automatic_);
+    const double once = bed_.time(automatic_, 1);
+    calls_ = static_cast<int>(
+        std::clamp(kSampleSeconds / bed_.time(automatic_, once < kSampleSeconds ? 4 : 1), 1.0, 1e4));
+    formats::Tuned tuned{.winner = {}, .seconds = bed_.time(automatic_, calls_)};
+    tuned.automatic_seconds = tuned.seconds;
+    deadline -= 2 * kFinalRounds * calls_ * tuned.seconds;
+
+    seen_.insert(formats::write_part(leader_).dump());
+    double gain = 1;
+    for (int misses = 0; misses < kMaxMisses && now() < deadline; ++misses) {
+      check_interrupt();
+      report(text("{} candidates, {:.2f}x", tuned.candidates, gain));
+      std::optional<Part> candidate = next_candidate();
+      if (!candidate) continue;
+      misses = 0;
+      ++tuned.candidates;
+      const Program program = bed_.compile(*candidate);
+      const Race race = run_race(program, leading_, kRounds);
+      if (!race.is_won || !are_same(bed_.results(program), expected_)) continue;
+      lead(std::move(*candidate));
+      gain *= race.other_seconds / race.seconds;
+    }
+    if (!has_changed_) return tuned;
+
+    // Among many candidates some lead by luck, so the last one starts afresh against the automatic schedule.
+    const Race race = run_race(leading_, automatic_, kFinalRounds);
+    tuned.automatic_seconds = race.other_seconds;
+    tuned.seconds = race.is_won ? race.seconds : race.other_seconds;
+    if (race.is_won) tuned.winner = leader_;
+    return tuned;
+  }
+
+ private:
+  struct Race {
+    bool is_won;
+    double seconds;
+    double other_seconds;
+  };
+
+  void lead(Part part) {
+    leading_ = bed_.compile(part);
+    leader_ = std::move(part);
+    has_changed_ = true;
+  }
+
+  std::optional<Part> next_candidate() {
+    Part candidate = leader_;
+    try {
+      do {
+        schedule::mutate(candidate, random_);
+      } while (random_() % 3 == 0);
+      if (!seen_.insert(formats::write_part(candidate).dump()).second) return std::nullopt;
+      schedule::check_legal(*candidate.section, candidate.schedule, candidate.target);
+      return candidate;
+    } catch (const ScheduleError&) {
+      return std::nullopt;
+    }
+  }
+
+  /// Times the two in turn, since a machine's speed drifts. `program` has to win most of the rounds.
+  Race run_race(const Program& program, const Program& other, int rounds) {
+    constexpr double kHopeless = 1.25;
+    std::vector<double> own;
+    std::vector<double> others;
+    std::vector<double> ratios;
+    (void)bed_.time(program, 1);
+    for (int round = 0; round < rounds && (round < 2 || quantile(ratios, 0) < kHopeless); ++round) {
+      if (round % 2 == 0) others.push_back(bed_.time(other, calls_));
+      own.push_back(bed_.time(program, calls_));
+      if (round % 2 == 1) others.push_back(bed_.time(other, calls_));
+      ratios.push_back(own.back() / others.back());
+    }
+    const double ratio = quantile(ratios, 0.5);
+    return {ratio < kMargin && quantile(ratios, 0.8) < 1, ratio * quantile(others, 0.5),
+            quantile(others, 0.5)};
+  }
+
+  TestBed bed_;
+  Part leader_;
+  Program automatic_;
+  Program leading_;
+  Tensors expected_;
+  int calls_ = 1;
+  bool has_changed_ = false;
+  std::set<std::string> seen_;
+  std::mt19937 random_{std::random_device()()};
+};
+
+}  // namespace
+
+void tune(const Plan& plan, const Tuning& tuning) {
+  if (!(tuning.seconds > 0) || std::isinf(tuning.seconds))
+    throw ValueError(text("tune: the budget must be a positive number of seconds, not {}", tuning.seconds));
+  formats::TuningFile file(tuning.file);
+  file.check_writable();
+
+  // Each kernel's share of the time follows its work. The small ones go first, and leave what they do not
+  // use.
+  std::multimap<double, const Section*> by_work;
+  std::set<std::string> distinct;
+  double work_left = 0;
+  for (const Section* section : plan.untuned) {
+    if (!distinct.insert(schedule::kernel_id(*section) + schedule::numbers_id(*section)).second) continue;
+    const double work =
+        std::sqrt(static_cast<double>(kernel::peak_volume(*section)) * kernel::total_cost(*section));
+    by_work.emplace(work, section);
+    work_left += work;
+  }
+  const double start = now();
+  int number = 0;
+  std::string status;
+  for (const auto& [work, section] : by_work) {
+    const double deadline = now() + (start + tuning.seconds - now()) * work / std::max(work, work_left);
+    work_left -= work;
+    ++number;
+    const auto report = [&](const std::string& state) {
+      status = text("kernel {} of {}: {}", number, by_work.size(), state);
+      if (tuning.progress) tuning.progress(std::min(0.99, (now() - start) / tuning.seconds), status);
+    };
+    try {
+      file.store(*section, plan.target,
+                 Search(*section, plan, file.find(*section, plan.target)).run(deadline, report));
+    } catch (const IndexError&) {
+      // It computes indices from the made-up data, and so cannot be run.
+      file.store(*section, plan.target, {});
+    }
+  }
+  if (tuning.progress) tuning.progress(1, status);
+}
+
+}  // namespace frit::driver

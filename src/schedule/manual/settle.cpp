@@ -1,0 +1,162 @@
+#include <algorithm>
+#include <set>
+
+#include "kernel/contraction.h"
+#include "schedule/auto_schedule.h"
+#include "schedule/legality.h"
+#include "schedule/manual/edit.h"
+#include "schedule/tree.h"
+
+namespace frit::schedule {
+namespace {
+
+/// What a GPU's thread holds along one axis, unless a loop says otherwise.
+constexpr std::int64_t kMaxHeld = 32;
+constexpr std::int64_t kUsualHeld = 4;
+/// Products that a contraction adds in a row.
+constexpr std::int64_t kMaxProducts = 1024;
+
+/// Returns the axes that the steps under `block` loop over.
+AxisSet prune(const Section& section, Block& block) {
+  AxisSet axes = block.steps.empty() ? AxisSet() : domain(section, block);
+  for (Block& child : block.children) axes |= prune(section, child);
+  std::erase_if(block.children,
+                [](const Block& child) { return child.steps.empty() && child.children.empty(); });
+  std::erase_if(block.loops, [&](const Loop& loop) { return !axes.has(loop.axis); });
+  return axes;
+}
+
+class Leaf {
+ public:
+  Leaf(const Part& part, const std::vector<Block*>& path)
+      : section_(*part.section), is_gpu_(part.is_for_gpu), path_(path), leaf_(*path.back()) {
+    for (const Step& step : leaf_.steps)
+      over_ |= accumulates(section_, step) ? section_[step.expr].over : AxisSet();
+  }
+
+  void settle() {
+    for (const AxisId axis : order_axes(section_)) {
+      if (domain(section_, leaf_).has(axis)) finish(axis);
+    }
+    block_sums();
+    std::int64_t stride = 1;
+    for (auto loop = leaf_.loops.rbegin(); loop != leaf_.loops.rend() && is_gpu_; ++loop) {
+      loop->thread_stride =
+          loop->threads == 1 ? 1 : static_cast<int>(std::min<std::int64_t>(stride, kGpuTeamSize));
+      stride *= stride <= kGpuTeamSize ? loop->threads : 1;
+    }
+  }
+
+ private:
+  void insert_serial(AxisId axis, std::int64_t step) {
+    auto place = first_in_registers(leaf_);
+    // A GPU cannot move along the result within a sum.
+    for (auto loop = place; is_gpu_ && !over_.has(axis) && loop != leaf_.loops.begin();) {
+      if ((--loop)->axis == axis || loop->role == Role::Grid) break;
+      if (over_.has(loop->axis)) place = loop;
+    }
+    leaf_.loops.insert(place, {axis, step, Role::Serial});
+  }
+
+  void finish(AxisId axis) {
+    std::vector<Trip> trips = trips_of(section_, path_);
+    std::erase_if(trips, [&](const Trip& trip) { return trip.loop->axis != axis; });
+    if (trips.empty() || !trips.back().loop->is_in_registers()) {
+      const auto is_finest = [](const Trip& trip) { return trip.loop->step == 1; };
+      if (std::none_of(trips.begin(), trips.end(), is_finest)) insert_serial(axis, 1);
+      return;
+    }
+    const Loop inner = *trips.back().loop;
+    const Trip* const outer = trips.size() > 1 ? &trips[trips.size() - 2] : nullptr;
+    const bool is_held = outer != nullptr && outer->block == &leaf_ && outer->loop->role == Role::Serial;
+    if (is_gpu_) {
+      if (trips.back().registers() > kMaxHeld && !is_held)
+        insert_serial(axis, inner.step * inner.threads * kUsualHeld);
+    } else if (!is_held || outer->loop->step % inner.step != 0) {
+      insert_serial(axis, inner.step);
+    }
+  }
+
+  void block_sums() {
+    const Pass pass{domain(section_, leaf_), over_, leaf_.steps};
+    const Expr& first = section_[leaf_.steps[0].expr];
+    const bool multiplies = kernel::is_contraction(first) && is_float(first.dtype);
+    std::vector<Loop> loops;
+    for (const Trip& trip : trips_of(section_, path_)) {
+      if (trip.block != &leaf_) continue;
+      const Loop& loop = *trip.loop;
+      if (loop.role == Role::Serial && over_.has(loop.axis)) {
+        const bool is_long = multiplies && trip.registers() > kMaxProducts;
+        append_serial(loops, loop.axis, trip.span, loop.step,
+                      is_long || sums_floats(section_, pass, loop.axis));
+        loops.pop_back();
+      }
+      loops.push_back(loop);
+    }
+    leaf_.loops = std::move(loops);
+  }
+
+  const Section& section_;
+  bool is_gpu_;
+  const std::vector<Block*>& path_;
+  Block& leaf_;
+  AxisSet over_;
+};
+
+/// Gives each reduction that the grid cuts a nest that combines its pieces, unless it has one.
+void add_combinations(Part& part) {
+  const Section& section = *part.section;
+  std::vector<Block>& nests = part.schedule.nests;
+  std::set<ExprId> combined;
+  std::vector<std::pair<std::ptrdiff_t, ExprId>> cut;
+  for (const std::vector<Block*>& path : leaves_of(part.schedule)) {
+    AxisSet across;
+    for (const Trip& trip : trips_of(section, path))
+      across |= AxisSet::of(trip.loop->role == Role::Grid && trip.repeats() ? trip.loop->axis : kNoAxis);
+    for (const Step& step : path.back()->steps) {
+      if (step.combines) combined.insert(step.expr);
+      if (!step.combines && section[step.expr].over.meets(across))
+        cut.emplace_back(path[0] - nests.data(), step.expr);
+    }
+  }
+  for (auto last = cut.rbegin(); last != cut.rend(); ++last) {
+    if (!combined.contains(last->second))
+      nests.insert(nests.begin() + last->first + 1,
+                   write_lone_nest(part, {.expr = last->second, .combines = true}));
+  }
+}
+
+}  // namespace
+
+std::vector<Loop>::iterator first_in_registers(Block& block) {
+  return std::find_if(block.loops.begin(), block.loops.end(),
+                      [](const Loop& loop) { return loop.is_in_registers(); });
+}
+
+Block write_lone_nest(const Part& part, const Step& step) {
+  Problem problem = pose_problem(*part.section, part.target);
+  problem.stitches_contractions = false;
+  problem.is_stage[step.expr] = true;
+  const std::unique_ptr<Heuristics> heuristics = make_heuristics(problem);
+  Tiling tiling = heuristics->tile({step});
+  return heuristics->write_nest({std::move(tiling), {{domain(*part.section, step), {}, {step}}}},
+                                problem.is_stage);
+}
+
+void settle(Part& part) {
+  const Section& section = *part.section;
+  std::vector<Block>& nests = part.schedule.nests;
+  for (Block& nest : nests) prune(section, nest);
+  std::erase_if(nests, [](const Block& nest) { return nest.steps.empty() && nest.children.empty(); });
+  for (const std::vector<Block*>& path : leaves_of(part.schedule)) Leaf(part, path).settle();
+  add_combinations(part);
+
+  const Homes homes = find_homes(section, part.schedule);
+  for (const std::vector<Block*>& path : leaves_of(part.schedule)) {
+    Block& leaf = *path.back();
+    std::erase_if(leaf.prefetches,
+                  [&](const Prefetch& wanted) { return !can_prefetch(section, homes, leaf, wanted.expr); });
+  }
+}
+
+}  // namespace frit::schedule

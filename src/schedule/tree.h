@@ -1,0 +1,63 @@
+#pragma once
+
+// Walks over the tree of a schedule.
+
+#include <algorithm>
+#include <vector>
+
+#include "schedule/homes.h"
+#include "schedule/plan.h"
+#include "support/arith.h"
+
+namespace frit::schedule {
+
+/// Calls `visit(path)` for each leaf under `block`, in order. `path` holds the blocks from the nest to it.
+template <typename AnyBlock, typename Visit>
+void for_each_leaf(AnyBlock& block, std::vector<AnyBlock*>& path, const Visit& visit) {
+  path.push_back(&block);
+  if (block.children.empty()) visit(path);
+  for (AnyBlock& child : block.children) for_each_leaf(child, path, visit);
+  path.pop_back();
+}
+
+[[nodiscard]] std::vector<Path> leaves_of(const Schedule& schedule);
+[[nodiscard]] std::vector<std::vector<Block*>> leaves_of(Schedule& schedule);
+
+/// A loop, and the most that the loops around it leave of its axis.
+struct Trip {
+  const Loop* loop;
+  const Block* block;
+  std::int64_t span;
+
+  [[nodiscard]] bool repeats() const { return span > loop->step; }
+  /// How many of a register loop's trips each thread holds.
+  [[nodiscard]] std::int64_t registers() const { return ceil_div(span, loop->step * loop->threads); }
+};
+
+/// The loops on the way to a leaf, outermost first.
+template <typename AnyPath>
+[[nodiscard]] std::vector<Trip> trips_of(const Section& section, const AnyPath& path) {
+  Extents spans = unit_tile(section, {});
+  std::vector<Trip> trips;
+  for (const Block* block : path) {
+    for (const Loop& loop : block->loops) {
+      trips.push_back({&loop, block, spans[loop.axis]});
+      spans[loop.axis] = std::min(spans[loop.axis], loop.step);
+    }
+  }
+  return trips;
+}
+
+/// The axes that the steps of a leaf loop over.
+[[nodiscard]] inline AxisSet domain(const Section& section, const Block& leaf) {
+  return domain(section, leaf.steps.at(0));
+}
+
+[[nodiscard]] inline bool holds(const Block& leaf, ExprId id) {
+  return std::any_of(leaf.steps.begin(), leaf.steps.end(), [&](const Step& step) { return step.expr == id; });
+}
+
+/// "%5 (max over i1)" or "%9 (the store into b3)", for a message.
+[[nodiscard]] std::string describe_value(const Section& section, ExprId id);
+
+}  // namespace frit::schedule
