@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import math
-import numbers
 import os
 import sys
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from frit import _core, _errors
 from frit._core import Schedule
@@ -35,7 +36,7 @@ class Tuning:
         *,
         again: bool = False,
     ) -> None:
-        if isinstance(seconds, bool) or not isinstance(seconds, numbers.Real):
+        if isinstance(seconds, bool) or not isinstance(seconds, int | float | np.integer | np.floating):
             raise _errors.TypeError(f"Tuning: seconds must be a number, not {seconds!r}")
         if not 0 < float(seconds) < math.inf:
             raise _errors.ValueError(f"Tuning: seconds must be positive and finite, not {seconds!r}")

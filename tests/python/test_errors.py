@@ -136,7 +136,7 @@ def test_bad_arguments_and_results():
     ("pattern", "fn"),
     [
         ("fusion", lambda: frit.jit(fusion="max")),
-        ("schedule", lambda: frit.jit(schedule="polyhedral")),
+        ("schedule", lambda: frit.jit(schedule="polyhedron")),
         ("static_argnames", lambda: frit.jit(lambda x: x, static_argnames="y")),
         ("expected a function", lambda: frit.jit("full")),
         ("gpu", lambda: frit.jit(lambda x: x).explain(X, device="gpu")),

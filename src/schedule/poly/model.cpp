@@ -58,8 +58,9 @@ std::set<ExprId> reads_of(const Section& section, const Statement& statement) {
 
 }  // namespace
 
-Model::Model(const isl::Context& context, const Section& section, std::vector<Statement> statements)
-    : context_(context), section_(section), statements_(std::move(statements)) {}
+Model::Model(const isl::Context& context, const Section& section, std::vector<Statement> statements,
+             std::int64_t max_extent)
+    : context_(context), section_(section), statements_(std::move(statements)), max_extent_(max_extent) {}
 
 int Model::number_of(const std::string& name) { return std::stoi(name.substr(1)); }
 
@@ -71,7 +72,7 @@ std::string Model::tuple(int statement, char letter) const {
 
 std::string Model::bounds(int statement, char letter) const {
   return "true" + join(statements_[statement].axes, "", [&](AxisId axis) {
-           return text(" and 0 <= {}{} < {}", letter, axis, section_.extent(axis));
+           return text(" and 0 <= {}{} < {}", letter, axis, std::min(max_extent_, section_.extent(axis)));
          });
 }
 

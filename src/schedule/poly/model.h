@@ -34,7 +34,9 @@ struct Dependence {
 
 class Model {
  public:
-  Model(const isl::Context& context, const Section& section, std::vector<Statement> statements);
+  /// The domains end at `max_extent` along any longer axis.
+  Model(const isl::Context& context, const Section& section, std::vector<Statement> statements,
+        std::int64_t max_extent = INT64_MAX);
 
   [[nodiscard]] const std::vector<Statement>& statements() const { return statements_; }
   [[nodiscard]] isl::Ref<isl_set> domain(int statement) const;
@@ -64,6 +66,7 @@ class Model {
   const isl::Context& context_;
   const Section& section_;
   std::vector<Statement> statements_;
+  std::int64_t max_extent_;
 };
 
 }  // namespace frit::schedule

@@ -18,9 +18,13 @@ namespace {
 using isl::Ref;
 using Node = Ref<isl_schedule_node>;
 
+/// isl's integer programs take longer the larger their constants, and without shifts its choice does not
+/// depend on them. What it returns is checked at the true extents.
+constexpr std::int64_t kModelExtent = 4;
+
 /// About a second. FRIT_ISL_BUDGET replaces it.
 std::int64_t budget() {
-  constexpr std::int64_t kDefault = 4'000'000;
+  constexpr std::int64_t kDefault = 2'000'000;
   const char* const given = std::getenv("FRIT_ISL_BUDGET");
   if (given == nullptr || *given == '\0') return kDefault;
   char* end = nullptr;
@@ -45,7 +49,9 @@ std::vector<Statement> statements_of(const Problem& problem) {
 class PolyhedralScheduler {
  public:
   explicit PolyhedralScheduler(const Problem& problem)
-      : section_(problem.section), context_(budget()), model_(context_, section_, statements_of(problem)) {}
+      : section_(problem.section),
+        context_(budget()),
+        model_(context_, section_, statements_of(problem), kModelExtent) {}
 
   /// Throws `isl::Failure`.
   Grouping run(std::string& description) {
@@ -93,13 +99,15 @@ class PolyhedralScheduler {
     FRIT_ISL(options_set_schedule_max_coefficient)(context_.get(), 1);
     FRIT_ISL(options_set_schedule_max_constant_term)(context_.get(), 0);
     FRIT_ISL(options_set_schedule_whole_component)(context_.get(), 1);
+    FRIT_ISL(options_set_schedule_outer_coincidence)(context_.get(), 1);
     isl_schedule_constraints* all = FRIT_ISL(schedule_constraints_on_domain)(*domain);
     all = FRIT_ISL(schedule_constraints_set_validity)(all, *validity);
     all = FRIT_ISL(schedule_constraints_set_coincidence)(all, *validity);
     return FRIT_ISL(schedule_constraints_set_proximity)(all, *proximity);
   }
 
-  /// The axes that a loop runs along: in each statement one, or none.
+  /// The axes that a loop runs along: in each statement one, or none. isl reverses a loop only to run
+  /// it before the other statements of its band, as the order of the passes does.
   [[nodiscard]] AxisSet axes_of(const Ref<isl_union_pw_aff>& loop) const {
     AxisSet found;
     for (const Ref<isl_pw_aff>& part : isl::parts_of(context_, loop)) {
@@ -112,8 +120,8 @@ class PolyhedralScheduler {
         const std::int64_t factor =
             context_.integer(FRIT_ISL(aff_get_coefficient_val)(function.get(), isl_dim_in, i));
         if (factor == 0) continue;
-        if (factor != 1 || std::exchange(moves, true))
-          throw isl::Failure("isl returned a skewed or reversed loop, which cannot be mapped");
+        if (std::exchange(moves, true))
+          throw isl::Failure("isl returned a skewed loop, which cannot be mapped");
         found |= AxisSet::of(axes[i]);
       }
     }
