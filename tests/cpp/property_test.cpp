@@ -63,8 +63,8 @@ RandomCase mixed_case(int seed) {
   return random_case(seed, kind % 2 == 0 ? Family::Exact : Family::Inexact,
                      {.steps = 6,
                       .max_elements = seed % 5 == 0 ? 100000 : 5000,
-                      .matmuls = kind == 2 || kind == 3,
-                      .updates = kind == 4});
+                      .updates = kind == 4,
+                      .matmuls = kind == 2 || kind == 3});
 }
 
 TEST(AutomaticSchedules, AreLegalOnEveryTarget) {
