@@ -136,6 +136,38 @@ def stop_gradient(x: Value, /) -> Value: ...
 def alias(x: Value, /) -> Value:
     """A new node with the same value, so that a gradient with respect to it leaves out other uses of `x`."""
 
+@final
+class Node:
+    """See graph/op.h."""
+
+    @property
+    def op(self) -> str: ...
+    @property
+    def dtype(self) -> DType: ...
+    @property
+    def operands(self) -> list[int]: ...
+    @property
+    def ints(self) -> list[int]: ...
+
+def nodes_of(graph: Graph, /) -> list[Node]: ...
+def outputs_of(graph: Graph, /) -> list[int]: ...
+def expand(graph: Graph, /) -> Graph:
+    """Without composed ops."""
+
+def isolate(graph: Graph, node: int, /) -> Graph:
+    """A graph of that node alone, whose inputs are its operands."""
+
+def bitcast(x: Value, dtype: DType, /) -> Value: ...
+def fma(a: Value, b: Value, c: Value, /) -> Value: ...
+def op_names() -> list[str]:
+    """In the order of the table of ops."""
+
+def cpu_targets() -> list[str]:
+    """The levels that this machine runs, the best first."""
+
+def assume_changes(pattern: int | None, /) -> None:
+    """Generalises kernels by a pattern of bits, in place of the history. See runtime/history.h."""
+
 class Fusion(enum.Enum):
     none = 0
     basic = 1

@@ -4,6 +4,7 @@
 #include "bindings.h"
 #include "frit/error.h"
 #include "frit/schedule.h"
+#include "nodes.h"
 
 namespace frit::python {
 namespace {
@@ -70,6 +71,7 @@ NB_MODULE(_core, module) {
   bind_dlpack(module);
   bind_graph(module);
   bind_gradients(module);
+  bind_nodes(module);
   bind_compiler(module);
   bind_dispatcher(module);
 }

@@ -18,6 +18,7 @@ struct Seen {
 
 constinit std::mutex mutex;
 std::unordered_map<std::string, Seen> by_form;
+std::optional<std::uint64_t> assumed;
 
 [[maybe_unused]] const int fork_handlers =
     pthread_atfork([] { mutex.lock(); }, [] { mutex.unlock(); }, [] { mutex.unlock(); });
@@ -27,6 +28,11 @@ std::unordered_map<std::string, Seen> by_form;
 std::vector<bool> changed_numbers(kernel::Outline outline) {
   std::vector<bool> none(outline.numbers.size());
   const std::scoped_lock lock(mutex);
+  if (assumed) {
+    std::vector<bool> changed = none;
+    for (std::size_t i = 0; i < changed.size(); ++i) changed[i] = (*assumed >> (i % 64) & 1) != 0;
+    return changed;
+  }
   if (by_form.size() == kMaxForms) by_form.clear();
   Seen& seen = by_form.try_emplace(std::move(outline.form), Seen{outline.numbers, none}).first->second;
   if (seen.first == outline.numbers) return none;
@@ -38,6 +44,11 @@ std::vector<bool> changed_numbers(kernel::Outline outline) {
 void forget_history() {
   const std::scoped_lock lock(mutex);
   by_form.clear();
+}
+
+void assume_changes(std::optional<std::uint64_t> pattern) {
+  const std::scoped_lock lock(mutex);
+  assumed = pattern;
 }
 
 }  // namespace frit::runtime

@@ -2,6 +2,8 @@
 
 // What this process has compiled, as far as generalising a kernel needs to know.
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "kernel/varying.h"
@@ -13,5 +15,9 @@ namespace frit::runtime {
 [[nodiscard]] std::vector<bool> changed_numbers(kernel::Outline outline);
 
 void forget_history();
+
+/// For the fuzzer. While there is a pattern, nothing is recorded, and number `i` of every outline counts as
+/// changed if bit `i % 64` is set.
+void assume_changes(std::optional<std::uint64_t> pattern);
 
 }  // namespace frit::runtime

@@ -6,8 +6,8 @@ import pytest
 import scipy.stats
 
 import frit
-import philox
 from checks import F32, F64, FLOATS, LAYOUTS, LEVELS, check, sample, widened, within_roundings
+from frit._fuzz import philox
 
 KEY = np.uint32([0x89ABCDEF, 0x01234567])
 

@@ -5,8 +5,8 @@ import functools
 import numpy as np
 
 import frit
-import philox
 from checks import F16, F64, Near, ulp
+from frit._fuzz import philox
 from workloads.case import case
 
 SHAPE = (64, 12, 128, 128)

@@ -1,13 +1,17 @@
 """The random streams of docs/numerics.md, in NumPy."""
 
 import math
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+
+from frit._types import NumpyArray, Shape
 
 _LOW = 0xFFFFFFFF
 
 
-def block(counter, key):
+def block(counter: Iterable[Any], key: Any) -> NumpyArray:
     """The four words of Philox4x32-10, for four arrays of counter words and two key words."""
     a, b, c, d = (np.asarray(word, np.uint64) for word in counter)
     for round_ in range(10):
@@ -17,19 +21,19 @@ def block(counter, key):
     return np.stack([a, b, c, d], axis=-1).astype(np.uint32)
 
 
-def words(key, shape, stream=0):
+def words(key: Any, shape: Shape, stream: int = 0) -> NumpyArray:
     size = math.prod(shape)
     blocks = np.arange(-(-size // 4), dtype=np.uint64)
     return block((blocks & _LOW, blocks >> 32, stream, 0), key).ravel()[:size].reshape(shape)
 
 
-def fractions(key, shape, bits=24, stream=0):
+def fractions(key: Any, shape: Shape, bits: int = 24, stream: int = 0) -> NumpyArray:
     """Multiples of 2**-bits in [0, 1), as float64."""
     if bits <= 32:
         return (words(key, shape, stream) >> (32 - bits)) * 2.0**-bits
     return fractions(key, shape, 27, stream) + fractions(key, shape, bits - 27, stream + 1) * 2.0**-27
 
 
-def kept(key, shape, rate):
+def kept(key: Any, shape: Shape, rate: float) -> NumpyArray:
     """The elements that dropout keeps."""
     return fractions(key, shape) < np.float32(1 - rate)

@@ -1,0 +1,172 @@
+"""`frit fuzz`. docs/fuzzing.md is its manual."""
+
+import argparse
+import itertools
+import math
+import random
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from frit import _checks, _core, _errors
+from frit._fuzz import schedules, setups
+from frit._fuzz.case import Argument, Case
+from frit._fuzz.generator import Scope, generate
+from frit._fuzz.shrinking import shrink
+from frit._fuzz.verification import Tally
+from frit._fuzz.worker import HANG, Failure, Worker
+
+_DEFAULT_COUNT = 200
+_MAX_RANK = 12
+_MAX_STEPS = 1000
+_MAX_ELEMENTS = 2**26
+
+
+def _whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or not least <= int(text) <= most:
+            reach = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
+            raise argparse.ArgumentTypeError(f"expected a whole number {reach}, not {text!r}")
+        return int(text)
+
+    return parse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    def number(name: str, least: int, most: float, default: int | None, meaning: str) -> None:
+        meaning += "" if default is None else " (default: %(default)s)"
+        parser.add_argument(name, type=_whole_number(least, most), default=default, metavar="N", help=meaning)
+
+    number(
+        "--seed", 0, math.inf, None, "the first graph's seed; each later one has the next (default: random)"
+    )
+    number(
+        "--count", 1, math.inf, None, f"how many graphs (default: {_DEFAULT_COUNT}, or as --seconds allows)"
+    )
+    number("--seconds", 1, math.inf, None, "start no graph after this long")
+    number("--rank", 0, _MAX_RANK, Scope.rank, "the highest rank of a graph's first argument")
+    number("--steps", 1, _MAX_STEPS, Scope.steps, "the most steps of a graph, each a few ops")
+    number("--elements", 1, _MAX_ELEMENTS, Scope.elements, "the most elements of a graph's first argument")
+    parser.add_argument("--device", default=_checks.CPU, help="cpu, cuda or cuda:N (default: cpu)")
+    drawn = "(default: drawn for each graph)"
+    parser.add_argument("--target", choices=_core.cpu_targets(), help=f"the CPU level {drawn}")
+    parser.add_argument("--fusion", choices=list(setups.FUSIONS), help=f"the fusion level {drawn}")
+    parser.add_argument("--schedule", choices=list(schedules.KINDS), help=f"the kind of schedule {drawn}")
+    number("--threads", 1, 256, None, f"how many threads run a kernel {drawn}")
+    number("--timeout", 1, math.inf, 300, "seconds after which a graph counts as hung")
+    parser.add_argument("--no-shrink", action="store_true", help="print failing cases as they were drawn")
+    parser.add_argument("--show", action="store_true", help="print each seed's script, and run nothing")
+    parser.add_argument("--stats", action="store_true", help="end with counts of what was covered")
+
+
+def _scope(arguments: argparse.Namespace) -> Scope:
+    device = _core.device_name(arguments.device)
+    if device != _checks.CPU and arguments.target:
+        raise _errors.ValueError(f"fuzz: --target is for a CPU, and the device is {device}")
+    choices = setups.Choices(
+        device, arguments.target, arguments.fusion, arguments.schedule, arguments.threads
+    )
+    return Scope(arguments.rank, arguments.steps, arguments.elements, choices)
+
+
+def _seeds(first: int, count: int | None, seconds: int | None) -> Iterator[int]:
+    deadline = time.monotonic() + (seconds or math.inf)
+    seeds = itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count(first))
+    return itertools.islice(seeds, count or (None if seconds else _DEFAULT_COUNT))
+
+
+class _Campaign:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
+        self.scope = _scope(arguments)
+        self.tally = Tally()
+        self.count = 0
+        self.failed: list[int] = []
+
+    def _worker(self) -> Worker:
+        return Worker(self.scope, self._arguments.timeout)
+
+    def _alone(self, case: Case) -> Failure | None:
+        with self._worker() as worker:
+            outcome = worker.examine(case)
+        return outcome if isinstance(outcome, Failure) else None
+
+    def check_device(self) -> None:
+        """In a worker, since a process that has used a GPU cannot fork one."""
+        argument = Argument("x0", np.zeros(1), "", {})
+        failure = self._alone(Case((argument,), (), (), setups.Setup(device=self.scope.choices.device)))
+        if failure is not None and failure.kind == _errors.DeviceError.__name__:
+            raise _errors.DeviceError(failure.message.partition(": ")[2].strip())
+
+    def run(self, seeds: Iterator[int]) -> None:
+        while failure := self._run_until_failure(seeds):
+            self._report(*failure)
+
+    def _run_until_failure(self, seeds: Iterator[int]) -> tuple[range, Failure] | None:
+        """With the seeds that the worker has been through."""
+        before = self.count
+        with self._worker() as worker:
+            for seed in seeds:
+                outcome = worker.examine(seed)
+                self.count += 1
+                if isinstance(outcome, Failure):
+                    self.failed.append(seed)
+                    return range(seed + 1 - (self.count - before), seed + 1), outcome
+                self.tally.update(outcome)
+                if sys.stderr.isatty():
+                    print(f"{self.count} graphs, {len(self.failed)} failed", end="\r", file=sys.stderr)
+        return None
+
+    def _report(self, seeds: range, failure: Failure) -> None:
+        def comment(text: str) -> None:
+            print(textwrap.indent(text.rstrip(), "# ", lambda _: True), flush=True)
+
+        def fails_alike(candidate: Case) -> bool:
+            outcome = self._alone(candidate)
+            if outcome is None or outcome.kind != failure.kind:
+                return False
+            messages.append(outcome.message)
+            return True
+
+        comment(f"seed {seeds[-1]} FAILED: {failure.message}")
+        case, messages = generate(seeds[-1], self.scope), list[str]()
+        if not self._arguments.no_shrink and failure.kind != HANG:
+            if fails_alike(case):
+                case = shrink(case, fails_alike)
+                comment(f"Shrunk: {messages[-1]}")
+            else:
+                comment(f"It does not fail by itself. Repeat with --seed {seeds[0]} --count {len(seeds)}.")
+        print(case.script(), flush=True)
+
+    def summarise(self, first: int) -> None:
+        for heading, items in itertools.groupby(sorted(self.tally), key=lambda key: key[0]):
+            if self._arguments.stats:
+                counts = ", ".join(f"{key[1]} {self.tally[key]}" for key in items)
+                print(textwrap.fill(f"{heading}: {counts}", 110, subsequent_indent="  "))
+        verdict = (
+            f"{len(self.failed)} failed: {', '.join(map(str, self.failed))}" if self.failed else "all agree"
+        )
+        print(f"{self.count} graph{'s' * (self.count != 1)} from seed {first}: {verdict}", flush=True)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    """Returns 0 if all graphs agree, and 1 if not."""
+    campaign = _Campaign(arguments)
+    first = random.randrange(10**9) if arguments.seed is None else arguments.seed
+    if arguments.show:
+        for seed in range(first, first + (arguments.count or 1)):
+            print(f"# seed {seed}\n{generate(seed, campaign.scope).script()}")
+        return 0
+    campaign.check_device()
+    if arguments.seed is None:
+        print(f"Starting from seed {first}", flush=True)
+    try:
+        campaign.run(_seeds(first, arguments.count, arguments.seconds))
+    except KeyboardInterrupt:
+        campaign.summarise(first)
+        raise
+    campaign.summarise(first)
+    return 1 if campaign.failed else 0

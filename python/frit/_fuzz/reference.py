@@ -1,0 +1,91 @@
+"""Running a program on plain NumPy, to judge the interpreter.
+
+The program is given stand-ins for its globals `np` and `frit`, which see each call that has a formula. While
+it is traced they note the results. On NumPy they compare those with the formulas', and carry on from the
+interpreter's. So no error accumulates, and everything between such calls must agree bit for bit.
+"""
+
+import types
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+import frit
+from frit._fuzz.estimates import Estimate
+from frit._fuzz.formulas import FORMULAS
+from frit._fuzz.intervals import Interval, exact, is_float, require, rounded
+
+DIFFERS = "the interpreter differs from NumPy"
+
+#: Takes a function's name, the function, and its positional and keyword arguments.
+_Handler = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
+
+_PATHS = frozenset({*FORMULAS, *(name.rpartition(".")[0] for name in FORMULAS)})
+
+
+class _StandIn:
+    def __init__(self, target: Any, path: str, handler: _Handler) -> None:
+        self._target, self._path, self._handler = target, path, handler
+
+    def __getattr__(self, name: str) -> Any:
+        member, path = getattr(self._target, name), f"{self._path}.{name}"
+        return _StandIn(member, path, self._handler) if path in _PATHS else member
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._handler(self._path, self._target, args, kwargs)
+
+
+def _stand_ins(handler: _Handler) -> dict[str, Any]:
+    return {"np": _StandIn(np, "np", handler), "frit": _StandIn(frit, "frit", handler)}
+
+
+def _with_globals(function: Callable[..., Any], names: dict[str, Any]) -> Callable[..., Any]:
+    assert isinstance(function, types.FunctionType)
+    return types.FunctionType(function.__code__, function.__globals__ | names, closure=function.__closure__)
+
+
+def noting(function: Callable[..., Any], notes: list[Any]) -> Callable[..., Any]:
+    """The function, to be traced. It appends the result of each call that has a formula."""
+
+    def handle(_name: str, call: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = call(*args, **kwargs)
+        if result is not None:
+            notes.append(result.copy())
+        return result
+
+    return _with_globals(function, _stand_ins(handle))
+
+
+def _allowed(result: Any) -> Interval:
+    if not isinstance(result, Estimate):
+        return exact(result)
+    return result.interval() if is_float(result) else exact(result.value).forgetting(np.isinf(result.error))
+
+
+def following(function: Callable[..., Any], notes: Iterator[Any]) -> Callable[..., Any]:
+    """The function on NumPy. It raises `Mismatch` at the first note that a formula does not allow."""
+
+    def handle(name: str, _call: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        result = FORMULAS[name](*args, **kwargs)
+        if result is None:
+            return None
+        noted = next(notes)
+        require(DIFFERS, name, noted, _allowed(result))
+        return noted
+
+    return _with_globals(function, _stand_ins(handle))
+
+
+def _by_formula(name: str, _call: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    result = FORMULAS[name](*args, **kwargs)
+    return rounded(result.value, result.dtype) if isinstance(result, Estimate) else result
+
+
+def numpy_globals() -> dict[str, Any]:
+    """With these, a program runs on NumPy alone."""
+    return _stand_ins(_by_formula)
+
+
+def on_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
+    return _with_globals(function, numpy_globals())

@@ -1,0 +1,149 @@
+"""All the comparisons for one function and its arguments."""
+
+import collections
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+import frit
+from frit import _checks, _core, _jit, _memory, _operands
+from frit._fuzz import differences, enclosure, reference, setups
+from frit._fuzz.arrays import Placed, sample
+from frit._fuzz.intervals import Interval, exact, is_float, require
+from frit._fuzz.setups import Setup
+from frit._types import NumpyArray
+
+Function = Callable[..., Sequence[Any]]
+#: Counts, by a heading and an item under it.
+Tally = collections.Counter[tuple[str, str]]
+
+
+def _with_gradients(function: Function, count: int) -> Function:
+    """It takes cotangents after the `count` arguments, and also returns the gradient of each float."""
+
+    def differentiated(*arrays: Any) -> list[Any]:
+        arguments, cotangents = arrays[:count], arrays[count:]
+
+        def of_floats(*floats: Any) -> list[Any]:
+            remaining = iter(floats)
+            return list(function(*(next(remaining) if is_float(x) else x for x in arguments)))
+
+        results, pull_back = frit.vjp(of_floats, *filter(is_float, arguments))
+        return [*results, *pull_back(list(cotangents))]
+
+    return differentiated
+
+
+def _copies(arrays: Sequence[NumpyArray]) -> list[NumpyArray]:
+    return [Placed.like(x).array for x in arrays]
+
+
+class _Interpretation:
+    """The graph's outputs are the function's results, the final contents of its arguments, and the notes."""
+
+    def __init__(self, function: Function, arrays: list[NumpyArray], wrap: Callable[[Function], Function]):
+        notes: list[Any] = []
+        noting = wrap(reference.noting(function, notes))
+
+        def everything(*arguments: Any) -> list[Any]:
+            return [x.copy() for x in (*noting(*arguments), *arguments, *notes)]
+
+        policy = _jit.JitPolicy(everything, _jit.compile_options(), ())
+        traced = policy.trace(policy.describe(arrays, {}))
+        captured = (_memory.on_host(_operands.to_memory("fuzz", x)) for x in traced.captured)
+        self.inputs = [*arrays, *captured]
+        self.graph, self.primitives = traced.graph, _core.expand(traced.graph)
+        outputs = _core.interpret(self.primitives, self.inputs)
+        # After these come the results that the written arguments are updated from.
+        count = len(traced.result[1]) - len(notes)  # type: ignore[index]
+        self.notes = outputs[count : count + len(notes)]
+        self.results, self.finals = outputs[: count - len(arrays)], outputs[count - len(arrays) : count]
+
+
+def _named(results: Sequence[Any], finals: Sequence[Any]) -> dict[str, Any]:
+    named = {f"result {i}": x for i, x in enumerate(results)}
+    return named | {f"argument {i}, after the call,": x for i, x in enumerate(finals)}
+
+
+def _compare_with_numpy(function: Function, arguments: list[NumpyArray], theirs: _Interpretation) -> None:
+    copies = _copies(arguments)
+    results = reference.following(function, iter(theirs.notes))(*copies)
+    interpreted = _named(theirs.results, theirs.finals)
+    for name, expected in _named(results, copies).items():
+        require(reference.DIFFERS, name, interpreted[name], exact(expected))
+
+
+def _copy_to_host(x: Any) -> NumpyArray:
+    return np.array(x.to_device("cpu") if isinstance(x, frit.Array) else x)
+
+
+def _layouts(x: NumpyArray) -> Iterator[str]:
+    strides = [stride for stride, extent in zip(x.strides, x.shape, strict=True) if extent > 1]
+    moving = [abs(stride) for stride in strides if stride]
+    low, high = _memory.bounds(x)
+    properties = {
+        "0-d": x.ndim == 0,
+        "empty": x.size == 0,
+        "dense": x.flags.c_contiguous,
+        "transposed": moving != sorted(moving, reverse=True),
+        "sliced": high - low > x.nbytes,
+        "reversed": min(strides, default=0) < 0,
+        "broadcast": 0 in strides,
+    }
+    return (name for name, holds in properties.items() if holds)
+
+
+def _sharpness(allowed: Sequence[Interval]) -> Tally:
+    doubtful = sum(int(x.doubtful().sum()) for x in allowed if not x.is_exact)
+    unknown = sum(int(x.unknown().sum()) for x in allowed if not x.is_exact)
+    counts = {"bit for bit": sum(x.low.size for x in allowed) - doubtful, "within bounds": doubtful - unknown}
+    return Tally({("elements", how): count for how, count in (counts | {"not judged": unknown}).items()})
+
+
+def verify(function: Function, arguments: Sequence[NumpyArray], setup: Setup | None = None) -> Tally:
+    """Raises `Mismatch` unless compiled code agrees with the interpreter, and that with NumPy.
+
+    The function returns a list of arrays. It calls whatever is inexact by a name in `formulas.FORMULAS`.
+    """
+    setup, arguments = setup or Setup(), list(arguments)
+    cotangents: list[NumpyArray] = []
+
+    def wrap(inner: Function) -> Function:
+        return _with_gradients(inner, len(arguments)) if setup.gradient else inner
+
+    with np.errstate(all="ignore"):
+        if setup.gradient:
+            likes = reference.on_numpy(function)(*arguments)
+            cotangents = [sample(y.dtype, y.shape, "whole", i) for i, y in enumerate(likes)]
+        arrays = arguments + cotangents
+        interpreted = _Interpretation(function, arrays, wrap)
+        _compare_with_numpy(function, arguments, interpreted)
+
+        placed = [Placed.like(x, setup.device) for x in arrays]
+        results, schedule = setups.run(function, wrap, [x.on(setup.device) for x in placed], setup)
+        results = list(map(_copy_to_host, results))  # A result may be an argument.
+        finals = [x.take_back(f"argument {i}") for i, x in enumerate(placed)]
+        named = _named(results, finals)
+        is_on_cpu = setup.device == _checks.CPU
+        allowed = enclosure.judge(interpreted.primitives, interpreted.inputs, named, is_on_cpu=is_on_cpu)
+
+        nodes = [
+            node
+            for graph in (interpreted.graph, interpreted.primitives)
+            for node in enclosure.needed_nodes(graph, len(named)).values()
+        ]
+        pairs = zip(arrays, finals, allowed[len(results) :], strict=True)
+        written = [interval for before, after, interval in pairs if before.tobytes() != after.tobytes()]
+        tally = _sharpness([*allowed[: len(results)], *written])
+        if setup.gradient and differences.are_sound(nodes, arguments):
+            tail = slice(len(cotangents), len(results))
+            slopes = interpreted.results[tail], allowed[tail]
+            is_telling = differences.compare(reference.on_numpy(function), arguments, cotangents, *slopes)
+            tally["graphs", "with a gradient checked by differences"] += is_telling
+
+    tally["graphs", "with an argument changed"] += bool(written)
+    tally.update([("schedule", schedule), *setup.items()])
+    tally.update({("op", node.op) for node in nodes} | {("dtype", str(node.dtype)) for node in nodes})
+    tally.update({("layout", layout) for x in arguments for layout in _layouts(x)})
+    return tally
