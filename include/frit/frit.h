@@ -2,6 +2,7 @@
 
 // The whole public API.
 
+#include "frit/composite.h"
 #include "frit/contraction.h"
 #include "frit/device.h"
 #include "frit/dtype.h"

@@ -63,7 +63,7 @@ struct KernelReport {
 struct NodeReport {
   int id;  ///< If it is in memory, the stages call it b<id>.
   std::string op;
-  std::string name;  ///< Of an input.
+  std::string name;  ///< Of an input. For a constant, its value.
   DType dtype;
   Shape shape;
   std::vector<int> operands;

@@ -6,6 +6,7 @@ from math import e, inf, nan, pi
 from frit import _core, _indexing, _missing, _numpy_api, _runtime, _standard, random  # noqa: F401
 from frit._arranging import repeat
 from frit._array import Array
+from frit._composite import load_composite
 from frit._contractions import einsum, matmul, tensordot, vecdot
 from frit._conversion import asarray, astype, from_dlpack
 from frit._core import Schedule
@@ -263,6 +264,7 @@ __all__ = [
     "less",
     "less_equal",
     "linspace",
+    "load_composite",
     "log",
     "log1p",
     "log2",

@@ -49,6 +49,12 @@ def copy_to(memory: _Memory, device: str, /) -> _Memory: ...
 def device_name(name: str, /) -> str: ...
 def synchronize(device: str, /) -> None: ...
 def add_library_folder(folder: bytes, /) -> None: ...
+def count_gpus() -> int:
+    """Raises `DeviceError`, saying what is missing, as do the next two."""
+
+def gpu_architecture(index: int, /) -> int: ...
+def nvrtc_version() -> tuple[int, int]: ...
+def has_blas() -> bool: ...
 
 @final
 class Value:
@@ -167,6 +173,44 @@ def cpu_targets() -> list[str]:
 
 def assume_changes(pattern: int | None, /) -> None:
     """Generalises kernels by a pattern of bits, in place of the history. See runtime/history.h."""
+
+@final
+class Port:
+    """See frit/composite.h and formats/composite/sampling.h, as for what follows."""
+
+    name: str
+    dtype: DType
+    shape: list[int]
+    is_complex: bool
+
+@final
+class SampledInput:
+    shape: list[int]
+    index_bound: int
+    is_zeroed: bool
+
+@final
+class Sampling:
+    inputs: list[SampledInput]
+    mean: int
+    largest: int
+
+@final
+class Composite:
+    name: str
+    inputs: list[Port]
+    outputs: list[Port]
+    is_parallel: bool
+    @staticmethod
+    def parse(json: bytes, label: str, /) -> Composite: ...
+    def apply(
+        self, graph: Graph, arguments: Sequence[Value], /
+    ) -> tuple[list[Value | None], list[Value | None]]:
+        """The outputs, and the new contents of each input that is stored to."""
+    def plan_sampling(self, extent: int, /) -> Sampling: ...
+
+def read_json_file(path: bytes, /) -> bytes:
+    """The text of a regular file within the size limit."""
 
 class Fusion(enum.Enum):
     none = 0

@@ -30,6 +30,10 @@ class AxisError(ValueError, np.exceptions.AxisError):
     """An axis number out of range."""
 
 
+class FileNotFoundError(ValueError, builtins.FileNotFoundError):
+    """A path that names nothing."""
+
+
 class TypeError(Error, builtins.TypeError):
     """An object or a dtype that the op does not take."""
 

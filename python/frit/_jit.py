@@ -290,7 +290,8 @@ def jit(
             raise _errors.TypeError(
                 f"jit: expected a function, not {function!r}; options are keyword arguments"
             )
-        policy = JitPolicy(function, options, static_argnames)
+        is_parallel = getattr(function, "_is_parallel_composite", False) is True
+        policy = JitPolicy(function, options.packing_large() if is_parallel else options, static_argnames)
         jitted = policy.dispatcher()
         jitted.explain = policy.explain
         names = sorted(name for name in policy.static if isinstance(name, str))

@@ -14,6 +14,7 @@ using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
 void import_numpy();
 
 void bind_compiler(nb::module_& module);
+void bind_composite(nb::module_& module);
 void bind_dispatcher(nb::module_& module);
 void bind_dlpack(nb::module_& module);
 void bind_gpu_arrays(nb::module_& module);

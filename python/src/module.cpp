@@ -73,5 +73,6 @@ NB_MODULE(_core, module) {
   bind_gradients(module);
   bind_nodes(module);
   bind_compiler(module);
+  bind_composite(module);
   bind_dispatcher(module);
 }

@@ -5,6 +5,8 @@
 #include <unistd.h>
 
 #include "bindings.h"
+#include "cuda/context.h"
+#include "cuda/libraries.h"
 #include "cuda/retire.h"
 #include "support/interrupt.h"
 
@@ -35,6 +37,15 @@ nb::str describe(const CacheInfo& info) {
               info.disk_bytes);
 }
 
+int gpu_architecture(int index) { return cuda::find_gpu(Device::cuda(index)).architecture; }
+
+nb::tuple nvrtc_version() {
+  int major = 0;
+  int minor = 0;
+  cuda::nvrtc().nvrtcVersion(&major, &minor);
+  return nb::make_tuple(major, minor);
+}
+
 }  // namespace
 
 void bind_runtime(nb::module_& module) {
@@ -52,6 +63,10 @@ void bind_runtime(nb::module_& module) {
   module.def("get_num_threads", get_num_threads);
   module.def("cache_info", cache_info, WithoutGil());
   module.def("clear_caches", clear_all, WithoutGil());
+  module.def("count_gpus", cuda::count_gpus, WithoutGil());
+  module.def("gpu_architecture", gpu_architecture, WithoutGil());
+  module.def("nvrtc_version", nvrtc_version);
+  module.def("has_blas", [] { return cuda::blas() != nullptr; });
 }
 
 }  // namespace frit::python

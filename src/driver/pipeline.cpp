@@ -40,7 +40,8 @@ driver::Plan driver::make_plan(const Graph& graph, const CompileOptions& options
   graph::verify(primitive.body());
   check_interrupt();
 
-  Plan plan{target, fusion::partition(primitive.body(), options.fusion, target, options.updates)};
+  Plan plan{target, fusion::partition(primitive.body(), options.fusion, target, options.updates,
+                                      options.packs_large)};
   plan.updates = options.updates;
   plan.device = options.device;
   Scheduling scheduling(graph.body(), options, plan);

@@ -70,7 +70,9 @@ std::vector<NodeReport> describe_nodes(const fusion::Partition& partition) {
   std::vector<NodeReport> nodes;
   for (graph::NodeId id = 0; id < body.size(); ++id) {
     const graph::Node& node = body[id];
-    nodes.push_back({id, std::string(graph::info(node.op).name), "", node.dtype, node.shape, node.operands});
+    const std::string name = node.op == Op::Constant ? to_string(node.scalar) : "";
+    nodes.push_back(
+        {id, std::string(graph::info(node.op).name), name, node.dtype, node.shape, node.operands});
   }
   for (const graph::Input& input : body.inputs()) nodes[input.node].name = input.name;
   for (const graph::NodeId output : body.outputs()) nodes[output].is_output = true;

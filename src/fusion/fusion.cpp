@@ -67,11 +67,11 @@ Separated separate_outputs(const Body& body, const std::vector<Update>& updates,
 }
 
 std::vector<Kernel> form_kernels(const Body& body, const Overwrites& overwrites, Fusion level,
-                                 const Target& target) {
+                                 const Target& target, bool packs_large) {
   const LibraryCalls calls = target.has_matmul_library ? find_library_calls(body) : LibraryCalls();
   std::vector<Stage> stages =
       inline_stages(body, choose_stored(body, level, calls, overwrites), overwrites, target);
-  return pack(body, group(body, std::move(stages), level, target, calls, overwrites), level);
+  return pack(body, group(body, std::move(stages), level, target, calls, overwrites), level, packs_large);
 }
 
 void redirect(std::vector<Kernel>& kernels, const Overwrites& overwrites) {
@@ -86,12 +86,12 @@ void redirect(std::vector<Kernel>& kernels, const Overwrites& overwrites) {
 
 }  // namespace
 
-Partition partition(const Body& body, Fusion level, const Target& target,
-                    const std::vector<Update>& updates) {
+Partition partition(const Body& body, Fusion level, const Target& target, const std::vector<Update>& updates,
+                    bool packs_large) {
   std::vector<bool> staged(body.outputs().size());
   for (int round = 1;; ++round) {
     auto [separated, overwrites] = separate_outputs(body, updates, staged);
-    std::vector<Kernel> kernels = form_kernels(separated, overwrites, level, target);
+    std::vector<Kernel> kernels = form_kernels(separated, overwrites, level, target, packs_large);
     const std::vector<NodeId> unsafe = unsafe_overwrites(kernels, overwrites);
     if (unsafe.empty()) {
       if (!overwrites.empty()) redirect(kernels, overwrites);

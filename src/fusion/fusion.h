@@ -43,6 +43,6 @@ struct Partition {
 
 /// Run on an expanded and simplified graph.
 [[nodiscard]] Partition partition(const graph::Body& body, Fusion level, const Target& target,
-                                  const std::vector<Update>& updates = {});
+                                  const std::vector<Update>& updates = {}, bool packs_large = false);
 
 }  // namespace frit::fusion

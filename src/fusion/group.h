@@ -22,7 +22,9 @@ struct Group {
                                        const Overwrites& overwrites);
 
 /// Turns groups into launches. The parts of a concat share one, as do small groups under `Fusion::Full`, if
-/// they are independent. Launches otherwise keep the groups' order, so that temporaries die early.
-[[nodiscard]] std::vector<Kernel> pack(const graph::Body& body, std::vector<Group> groups, Fusion level);
+/// they are independent; with `packs_large` every group counts as small. Launches otherwise keep the groups'
+/// order, so that temporaries die early.
+[[nodiscard]] std::vector<Kernel> pack(const graph::Body& body, std::vector<Group> groups, Fusion level,
+                                       bool packs_large);
 
 }  // namespace frit::fusion

@@ -10,8 +10,11 @@ namespace frit::fusion {
 namespace {
 
 /// Groups with the same label may share a launch.
-std::optional<int> packing_label(const graph::Body& body, const kernel::Section& section, Fusion level) {
-  if (level == Fusion::Full && kernel::peak_volume(section) <= kSmallVolume) return -1;
+std::optional<int> packing_label(const graph::Body& body, const Group& group, Fusion level,
+                                 bool packs_large) {
+  if (group.library) return std::nullopt;
+  const kernel::Section& section = group.section;
+  if (level == Fusion::Full && (packs_large || kernel::peak_volume(section) <= kSmallVolume)) return -1;
   const kernel::BufferId buffer = section[section.stores().back()].buffer();
   if (body[buffer].op == graph::Op::Concat) return buffer;
   return std::nullopt;
@@ -20,7 +23,7 @@ std::optional<int> packing_label(const graph::Body& body, const kernel::Section&
 /// The groups of each launch. Groups at one depth of the DAG are independent, and packing them makes no
 /// cycle.
 std::vector<std::vector<int>> choose_packs(const graph::Body& body, const std::vector<Group>& groups,
-                                           Fusion level) {
+                                           Fusion level, bool packs_large) {
   std::vector<std::vector<int>> packs;
   std::vector<int> depths;
   std::map<std::pair<int, int>, std::size_t> open;
@@ -28,7 +31,7 @@ std::vector<std::vector<int>> choose_packs(const graph::Body& body, const std::v
     int depth = 0;
     for (const int before : group.predecessors) depth = std::max(depth, depths[before] + 1);
     std::size_t chosen = packs.size();
-    if (const std::optional<int> label = packing_label(body, group.section, level)) {
+    if (const std::optional<int> label = packing_label(body, group, level, packs_large)) {
       std::size_t& last = open.try_emplace({depth, *label}, chosen).first->second;
       if (last < packs.size() && std::ssize(packs[last]) == kMaxPacked) last = chosen;
       chosen = last;
@@ -56,8 +59,8 @@ Kernel assemble(std::vector<Group>& groups, const std::vector<int>& members) {
 
 }  // namespace
 
-std::vector<Kernel> pack(const graph::Body& body, std::vector<Group> groups, Fusion level) {
-  const std::vector<std::vector<int>> packs = choose_packs(body, groups, level);
+std::vector<Kernel> pack(const graph::Body& body, std::vector<Group> groups, Fusion level, bool packs_large) {
+  const std::vector<std::vector<int>> packs = choose_packs(body, groups, level, packs_large);
   std::vector<int> waits(packs.size());
   std::vector<std::vector<int>> waiters(groups.size());
   std::set<int> ready;

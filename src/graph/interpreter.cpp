@@ -1,7 +1,9 @@
 #include "graph/interpreter.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <numeric>
 #include <optional>
 #include <type_traits>
@@ -9,7 +11,6 @@
 
 #include "frit/error.h"
 #include "graph/build.h"
-#include "graph/contract.h"
 #include "graph/elements.h"
 #include "graph/inputs.h"
 #include "graph/uses.h"
@@ -29,15 +30,40 @@ Tensor generate(const Node& node, Element element) {
   return result;
 }
 
+/// `Word` has the size of an element.
+template <typename Word>
+void copy_strided(const Tensor& to, const char* from, const Strides& strides) {
+  constexpr std::int64_t kSize = sizeof(Word);
+  Shape rows = to.shape();
+  const std::int64_t length = rows.empty() ? 1 : std::exchange(rows.back(), 1);
+  const std::int64_t step = rows.empty() ? 0 : strides.back();
+  for_each_offset(rows, strides, [&, data = to.data<char>()](std::int64_t row, std::int64_t offset) {
+    for (std::int64_t i = 0; i < length; ++i)
+      std::memcpy(data + (row * length + i) * kSize, from + (offset + i * step) * kSize, kSize);
+  });
+}
+
 /// A dense copy of the elements of `x` that `strides` reach from the offset `start`.
 Tensor read_strided(const Tensor& x, const Shape& shape, const Strides& strides, std::int64_t start = 0) {
   Tensor result(x.dtype(), shape);
-  for_each_offset(shape, strides,
-                  [&](std::int64_t i, std::int64_t offset) { store(result, i, load(x, start + offset)); });
+  if (result.size() == 0) return result;
+  const char* const first = x.data<char>() + start * size_of(x.dtype());
+  switch (size_of(x.dtype())) {
+    case 1: copy_strided<std::uint8_t>(result, first, strides); break;
+    case 2: copy_strided<std::uint16_t>(result, first, strides); break;
+    case 4: copy_strided<std::uint32_t>(result, first, strides); break;
+    default: copy_strided<std::uint64_t>(result, first, strides);
+  }
   return result;
 }
 
 Tensor dense_copy(const Tensor& x) { return read_strided(x, x.shape(), x.strides()); }
+
+/// A caller's bool may be any byte.
+Tensor input(const Node& node, const Tensor& argument) {
+  const Tensor x = dense_copy(argument);
+  return x.dtype() == DType::Bool ? generate(node, [&](std::int64_t i) { return load(x, i); }) : x;
+}
 
 /// Writes `part` into the block of `whole` that begins at the offset `start`.
 void write_block(const Tensor& whole, const Tensor& part, std::int64_t start) {
@@ -74,7 +100,9 @@ Tensor slice(const Node& node, const Tensor& x) {
 }
 
 Tensor constant(const Node& node) {
-  return generate(node, [&](std::int64_t /*i*/) { return node.scalar; });
+  const Tensor element(node.dtype, {});
+  store(element, 0, node.scalar);
+  return read_strided(element, node.shape, Strides(node.shape.size()));
 }
 
 Tensor iota(const Node& node) {
@@ -240,38 +268,51 @@ std::vector<Number> numbers(const Tensor& x) {
   return result;
 }
 
-/// Sums in `Total`, and calls `finish` to round each sum.
-template <typename Number, typename Total, typename Finish>
+/// Sums in `Total`, and calls `finish` to round each sum. `kWidth` columns are summed side by side.
+template <typename Number, typename Total, std::int64_t kWidth, typename Finish>
 Tensor sum_products(const Node& node, const Tensor& a, const Tensor& b, Finish finish) {
   const std::int64_t depth = a.shape().back();
   const std::int64_t height = node.shape[node.shape.size() - 2];
   const std::int64_t width = node.shape.back();
-  const std::vector<Number> rows = numbers<Number>(a);
-  const std::vector<Number> columns =
-      numbers<Number>(permute(b, matrix_transposition(std::ssize(b.shape()))));
-  return generate(node, [&](std::int64_t i) {
-    const Number* row = rows.data() + i / width * depth;
-    const Number* column = columns.data() + (i / width / height * width + i % width) * depth;
-    Total total = 0;
-    for (std::int64_t k = 0; k < depth; ++k) total += static_cast<Total>(row[k]) * column[k];
-    return finish(total);
-  });
+  const std::vector<Number> left = numbers<Number>(a);
+  const std::vector<Number> right = numbers<Number>(b);
+  std::vector<std::array<Number, kWidth>> columns(depth);
+  Tensor result(node.dtype, node.shape);
+  for (std::int64_t matrix = 0; matrix * height * width < result.size(); ++matrix) {
+    for (std::int64_t column = 0; column < width; column += kWidth) {
+      const std::int64_t count = std::min(kWidth, width - column);
+      for (std::int64_t k = 0; k < depth; ++k)
+        std::copy_n(&right[(matrix * depth + k) * width + column], count, columns[k].begin());
+      for (std::int64_t row = matrix * height; row < (matrix + 1) * height; ++row) {
+        std::array<Total, kWidth> totals{};
+        for (std::int64_t k = 0; k < depth; ++k) {
+#pragma GCC unroll 16
+          for (std::int64_t j = 0; j < kWidth; ++j)
+            totals[j] += static_cast<Total>(left[row * depth + k]) * columns[k][j];
+        }
+        for (std::int64_t j = 0; j < count; ++j) store(result, row * width + column + j, finish(totals[j]));
+      }
+    }
+  }
+  return result;
 }
 
+/// Floats are summed with more bits than the result has.
 Tensor matmul(const Node& node, const Tensor& a, const Tensor& b) {
   const auto wrap = [&](std::uint64_t total) { return Scalar::from_bits(node.dtype, total); };
   const auto round = [&](long double total) { return round_to(node.dtype, total); };
-  if (!is_float(node.dtype)) return sum_products<std::uint64_t, std::uint64_t>(node, a, b, wrap);
+  if (!is_float(node.dtype)) return sum_products<std::uint64_t, std::uint64_t, 1>(node, a, b, wrap);
   // A lone product is exactly rounded, which it would not be by way of extended precision.
-  if (a.shape().back() == 1) return sum_products<double, double>(node, a, b, round);
-  return sum_products<double, long double>(node, a, b, round);
+  if (node.dtype == DType::F32 || a.shape().back() == 1)
+    return sum_products<double, double, 16>(node, a, b, round);
+  return sum_products<double, long double, 1>(node, a, b, round);
 }
 
 Tensor evaluate_node(const Node& node, const Tensors& x, const Tensors& inputs) {
   if (info(node.op).kind == OpKind::Elementwise) return elementwise(node, x);
   if (info(node.op).kind == OpKind::Reduction) return reduction(node, x[0]);
   switch (node.op) {
-    case Op::Input: return dense_copy(inputs[node.ints[0]]);
+    case Op::Input: return input(node, inputs[node.ints[0]]);
     case Op::Constant: return constant(node);
     case Op::Iota: return iota(node);
     case Op::Broadcast: return broadcast(node, x[0]);

@@ -1,6 +1,7 @@
 #include "frit/device.h"
 
 #include <charconv>
+#include <string>
 
 #include "cuda/device.h"
 #include "frit/error.h"
@@ -15,6 +16,13 @@ Device::Device(std::string_view name) : is_cuda_(name != "cpu") {
     const char* const end = name.data() + name.size();
     const auto [stop, error] = std::from_chars(name.data() + kPrefix.size(), end, index_);
     if (error == std::errc{} && stop == end) return;
+  }
+  std::string kind(name.substr(0, name.find(':')));
+  for (char& c : kind) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  if (kind == "ascend" || kind == "aicore" || kind == "npu") {
+    throw ValueError(
+        "frit has no Ascend code generator: choose the device 'cpu' or 'cuda', where kernels that were made "
+        "for Ascend run too");
   }
   throw ValueError(
       text("unknown device '{}': choose 'cpu', 'cuda' or 'cuda:N', with N a GPU's number", name));

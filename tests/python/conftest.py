@@ -17,6 +17,7 @@ import redirection  # noqa: E402
 #: The modules that test kernels. With --device cuda, each call that they make runs on the GPU.
 ON_BOTH_TARGETS = (
     "test_changing_floats",
+    "test_composite",
     "test_contractions",
     "test_fusion",
     "test_gradient_rules",

@@ -1,0 +1,235 @@
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+
+#include "formats/composite/operators.h"
+#include "support/format.h"
+
+namespace frit::formats::composite {
+namespace {
+
+void check_count(std::size_t count, std::int64_t limit, std::string_view what) {
+  if (static_cast<std::int64_t>(count) > limit)
+    throw ValueError(text("{} {} are more than the limit of {}", count, what, limit));
+}
+
+DType read_dtype(const std::string& name) {
+  for (int i = 0; i < kNumDTypes; ++i) {
+    if (name_of(static_cast<DType>(i)) == name) return static_cast<DType>(i);
+  }
+  throw ValueError(text("the data_type {} is not supported", quoted(name)));
+}
+
+Shape read_shape(const Json& list) {
+  check_count(list.items().size(), kMaxAxes, "axes");
+  Shape shape;
+  double size = 1;
+  for (const Json& item : list.items()) {
+    shape.push_back(item.integer());
+    if (shape.back() < kRunTime)
+      throw ValueError(text("the extent {} is negative; only -1 stands for a run-time extent", shape.back()));
+    size *= static_cast<double>(std::max<std::int64_t>(shape.back(), 1));
+  }
+  if (size > kMaxElements)
+    throw ValueError(
+        text("the shape {} has more than the limit of {} elements", to_string(shape), kMaxElements));
+  return shape;
+}
+
+Scalar read_element(const Json& value, DType dtype) {
+  if (value.is_bool()) return Scalar(value.boolean()).cast(dtype);
+  if (value.is_string() && is_float(dtype)) {  // JSON has no numbers for these.
+    if (value.string() == "inf") return Scalar(INFINITY).cast(dtype);
+    if (value.string() == "-inf") return Scalar(-INFINITY).cast(dtype);
+    if (value.string() == "nan") return Scalar(NAN).cast(dtype);
+  }
+  return (value.is_integer() ? Scalar(value.integer()) : Scalar(value.number())).cast(dtype);
+}
+
+std::vector<Scalar> read_values(const Json& value, const Declared& tensor) {
+  if (std::ranges::count(tensor.shape, kRunTime) > 0) throw ValueError("a constant has a run-time extent");
+  const std::int64_t size = num_elements(tensor.shape);
+  if (size == 0) return {};  // The newest files write garbage for an empty list.
+  if (!value.is_list()) return {read_element(value, tensor.dtype)};
+  check_count(value.items().size(), kMaxListLength, "values");
+  if (std::ssize(value.items()) != size)
+    throw ValueError(
+        text("{} values do not fill the shape {}", value.items().size(), to_string(tensor.shape)));
+  std::vector<Scalar> values;
+  for (const Json& item : value.items()) values.push_back(read_element(item, tensor.dtype));
+  return values;
+}
+
+Declared read_tensor(const Json& json) {
+  Declared tensor;
+  tensor.name = json["tensor_name"].string();
+  in_context("the tensor " + quoted(tensor.name), [&] {
+    const std::string& type = json["data_type"].string();
+    tensor.is_complex = type == "complex64";
+    tensor.dtype = tensor.is_complex ? DType::F32 : read_dtype(type);
+    tensor.shape = read_shape(json["shape"]);
+    tensor.has_no_axes = tensor.shape.empty();
+    if (tensor.has_no_axes) tensor.shape = {1};
+    tensor.symbols.resize(tensor.shape.size());
+    const Json* symbols = json.find("symbolic_shape");
+    for (std::size_t axis = 0; symbols != nullptr && axis < tensor.shape.size(); ++axis) {
+      if (tensor.shape[axis] != kRunTime) continue;
+      if (symbols->items().size() != tensor.shape.size()) throw ValueError("symbolic_shape has another rank");
+      const std::string& symbol = symbols->items()[axis].string();
+      if (symbol != "-1") tensor.symbols[axis] = symbol;
+    }
+    const Json* format = json.find("format");
+    tensor.is_fractal = format != nullptr && format->string() == "FRACTAL_NZ" && tensor.shape.size() >= 4;
+    if (const Json* value = json.find("value")) tensor.values = read_values(*value, tensor);
+  });
+  return tensor;
+}
+
+/// Flattens the lists of ports.
+std::vector<Declared> read_tensors(const Json* list) {
+  std::vector<Declared> tensors;
+  if (list == nullptr) return tensors;
+  for (const Json& port : list->items()) {
+    if (!port.is_list()) {
+      tensors.push_back(read_tensor(port));
+      continue;
+    }
+    for (const Json& tensor : port.items()) tensors.push_back(read_tensor(tensor));
+  }
+  return tensors;
+}
+
+/// Moves the constant operands of version 2 among the attributes.
+void lift_parameters(Operator& op) {
+  const Definition& definition = *op.definition;
+  const std::vector<std::string_view>& names = definition.parameters;
+  if (names.empty() || std::ssize(op.operands) != definition.most + std::ssize(names)) return;
+  const auto first = op.operands.begin() + definition.first_parameter;
+  for (std::int64_t i = 0; i < std::ssize(names); ++i) {
+    const Declared& operand = first[i];
+    if (names[i].empty()) continue;
+    if (!operand.values || !is_integer(operand.dtype))
+      throw ValueError(text("its {}, {}, must be a constant of integers", names[i], quoted(operand.name)));
+    const std::int64_t size = num_elements(operand.shape);
+    check_count(size, kMaxListLength, "values");
+    Json& list = op.attributes.add(std::string(names[i]), Json::list());
+    for (std::int64_t k = 0; k < size; ++k) list.push((*operand.values)[k % operand.values->size()].to_int());
+  }
+  op.operands.erase(first, first + std::ssize(names));
+}
+
+void read_operator(const Json& json, Operator& op) {
+  const Definition& definition = *op.definition;
+  op.operands = read_tensors(json.find("input_desc"));
+  op.results = read_tensors(&json["output_desc"]);
+  check_count(op.operands.size(), kMaxListLength, "operands");
+  check_count(op.results.size(), kMaxListLength, "results");
+  lift_parameters(op);
+  if (std::ssize(op.operands) < definition.fewest || std::ssize(op.operands) > definition.most) {
+    throw ValueError(text("it takes {}{} operand(s), not {}", definition.fewest,
+                          definition.most > definition.fewest ? text(" to {}", definition.most) : "",
+                          op.operands.size()));
+  }
+  if (op.results.empty() || (op.results.size() > 1 && definition.kind != Kind::Splitting))
+    throw ValueError(text("it cannot have {} results", op.results.size()));
+  if (const Json* attributes = json.find("attr")) {
+    for (const Json& attribute : attributes->items()) {
+      const Json* value = attribute.find("value");
+      if (value != nullptr) op.attributes.add(attribute["name"].string(), *value);
+    }
+  }
+}
+
+std::string describe(const Declared& tensor) {
+  return text("{} {}", tensor.is_complex ? "complex64" : name_of(tensor.dtype), to_string(tensor.shape));
+}
+
+/// The tensors that have been defined so far.
+class Scope {
+ public:
+  void define(const Declared& tensor, bool is_placeholder = false) {
+    if (!entries_.emplace(tensor.name, Entry{&tensor, is_placeholder}).second)
+      throw ValueError(text("the tensor {} is defined twice", quoted(tensor.name)));
+  }
+
+  void use(const Declared& tensor) const {
+    if (tensor.values) return;
+    const auto found = entries_.find(tensor.name);
+    if (found == entries_.end()) {
+      throw ValueError(
+          text("the tensor {} is dangling: it is no input, constant or result of an earlier operator",
+               quoted(tensor.name)));
+    }
+    const Declared& defined = *found->second.tensor;
+    if (found->second.is_placeholder) return;
+    if (defined.dtype != tensor.dtype || defined.is_complex != tensor.is_complex ||
+        !agree(defined.shape, tensor.shape)) {
+      throw ShapeError(text("the tensor {} is declared as {} here, but its type and shape were {}",
+                            quoted(tensor.name), describe(tensor), describe(defined)));
+    }
+  }
+
+ private:
+  struct Entry {
+    const Declared* tensor;
+    bool is_placeholder;
+  };
+  std::unordered_map<std::string_view, Entry> entries_;
+};
+
+void read_kernel(const Json& root, Kernel& kernel) {
+  if (!root.is_object() || root.find("op_desc") == nullptr)
+    throw ValueError("it is no composite kernel, which is a JSON object with a list 'op_desc'");
+  if (const Json* version = root.find("version"); version != nullptr && version->integer(0) > 2)
+    throw ValueError(text("version {} of the format is unknown; frit reads 0, 1 and 2", version->integer()));
+  if (const Json* name = root.find("op")) kernel.name = name->string();
+  kernel.is_parallel = root.find("parallel_fusion") != nullptr;
+
+  Scope scope;
+  in_context("input_desc", [&] {
+    kernel.inputs = read_tensors(root.find("input_desc"));
+    for (const Declared& input : kernel.inputs) scope.define(input);
+  });
+  const std::vector<Json>& operators = root["op_desc"].items();
+  check_count(operators.size(), kMaxOperators, "operators");
+  kernel.operators.reserve(operators.size());
+  for (const Json& json : operators) {
+    const std::string place = text("operator {}", kernel.operators.size());
+    Operator& op = kernel.operators.emplace_back();
+    const std::string name = in_context(place, [&] { return json["name"].string(); });
+    op.label = text("{} ({})", place, quoted(name));
+    in_context(op.label, [&] {
+      op.definition = &definition_of(name);
+      read_operator(json, op);
+      for (const Declared& operand : op.operands) scope.use(operand);
+      for (const Declared& result : op.results) scope.define(result, is_placeholder(op));
+    });
+  }
+  const Json& outputs = root["output_desc"];
+  in_context("output_desc", [&] {
+    kernel.outputs = read_tensors(&outputs);
+    for (const Declared& output : kernel.outputs) scope.use(output);
+  });
+}
+
+}  // namespace
+
+bool Operator::flag(std::string_view name) const {
+  const Json* value = attributes.find(name);
+  if (value == nullptr) return false;
+  return value->is_integer() ? value->integer(0, 1) == 1 : value->boolean();
+}
+
+bool agree(const Shape& a, const Shape& b) {
+  return std::ranges::equal(
+      a, b, [](std::int64_t x, std::int64_t y) { return x == y || x == kRunTime || y == kRunTime; });
+}
+
+Kernel parse_kernel(std::string_view json, const std::string& label) {
+  Kernel kernel;
+  kernel.label = label;
+  in_context(label, [&] { read_kernel(Json::parse(json), kernel); });
+  return kernel;
+}
+
+}  // namespace frit::formats::composite

@@ -1,0 +1,151 @@
+// Matrix products, and the operators that work on sliding windows.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "formats/composite/operators.h"
+#include "graph/build.h"
+#include "graph/contract.h"
+#include "support/arith.h"
+#include "support/format.h"
+
+namespace frit::formats::composite {
+namespace {
+
+/// For sizes, strides, dilations and paddings. No product of one with an extent overflows.
+constexpr std::int64_t kMaxWindow = std::int64_t{1} << 20;
+
+/// How windows slide along one axis.
+struct Window {
+  std::int64_t size;
+  std::int64_t stride;
+  std::int64_t dilation;
+  std::int64_t before;
+  std::int64_t after;
+};
+
+/// Replaces `axis` by two: the place within a window, and the window.
+///
+/// Copies of the axis laid end to end, and cut into rows that are `dilation` longer than it, put each row
+/// that much further along. All of it is views, so a kernel reads `x` at `place * dilation + window *
+/// stride`.
+Value windows(Value x, std::int64_t axis, const Window& window, Scalar padding) {
+  x = graph::pad_along(x, axis, window.before, window.after, padding);
+  const std::int64_t extent = x.shape()[axis];
+  const std::int64_t span = (window.size - 1) * window.dilation + 1;
+  if (window.size < 1 || window.size > kMaxWindow || span > extent)
+    throw ShapeError(text("a window of {} elements does not fit a padded extent of {}", span, extent));
+  const Slice starts{0, (extent - span) / window.stride + 1, window.stride};
+  if (window.size == 1) return expand_dims(graph::slice_along(x, axis, starts), axis);
+
+  const std::int64_t row = extent + window.dilation;
+  Shape copies(x.rank(), 1);
+  copies[axis] = ceil_div(window.size * row, extent);
+  Shape shape = x.shape();
+  shape[axis] = row;
+  shape.insert(shape.begin() + axis, window.size);
+  const Value rows = reshape(graph::slice_along(tile(x, copies), axis, {.count = window.size * row}), shape);
+  return graph::slice_along(rows, axis + 1, starts);
+}
+
+/// The last `kCount` entries of an attribute. A single one stands for all.
+template <std::size_t kCount>
+std::array<std::int64_t, kCount> window_attribute(const Call& call, std::string_view name,
+                                                  std::int64_t least) {
+  Shape list = call.integers(name, Shape{least});
+  if (list.size() <= 1) list.assign(kCount, list.empty() ? least : list[0]);
+  if (list.size() < kCount || std::ranges::min(list) < least || std::ranges::max(list) > kMaxWindow) {
+    throw ValueError(text("the attribute '{}' is {}; it takes {} integers from {} to {}", name,
+                          to_string(list), kCount, least, kMaxWindow));
+  }
+  std::array<std::int64_t, kCount> result{};
+  std::copy(list.end() - kCount, list.end(), result.begin());
+  return result;
+}
+
+/// Floats stay unrounded until the result is cast.
+Value product(const Call& call, const Value& a, const Value& b) {
+  const DType factors = common_dtype(a.dtype(), b.dtype());
+  const DType sums = graph::working_dtype(common_dtype(factors, call.dtype()));
+  return matmul(astype(a, factors), astype(b, factors), sums);
+}
+
+bool is_fractal(const Call& call, std::size_t operand, std::string_view attribute) {
+  const Json* format = call.op.attributes.find(attribute);
+  return call.op.operands[operand].is_fractal ||
+         (format != nullptr && format->string() == "FRACTAL_NZ" && call.x[operand].rank() >= 4);
+}
+
+}  // namespace
+
+Value build_matmul(const Call& call) {
+  const bool is_left_fractal = is_fractal(call, 0, "left_format");
+  const bool is_right_fractal = is_fractal(call, 1, "right_format");
+  Value a = is_left_fractal ? from_fractal(call.x[0]) : call.x[0];
+  Value b = is_right_fractal ? from_fractal(call.x[1]) : call.x[1];
+  if (call.op.flag("transpose_a")) a = matrix_transpose(a);
+  if (call.op.flag("transpose_b")) b = matrix_transpose(b);
+  if (is_left_fractal && b.rank() > 1) a = without_padding(a, -1, b.shape()[b.rank() - 2]);
+  if (is_right_fractal) b = without_padding(b, -2, a.shape().back());
+
+  Value result = product(call, a, b);
+  const bool is_padded = (is_left_fractal || is_right_fractal) && result.rank() > 1;
+  if (call.x.size() > 2) {
+    if (is_padded)
+      result = without_padding(result, -1, call.x[2].shape().back() > 1 ? call.x[2].shape().back() : 0);
+    result = result + astype(call.x[2], result.dtype());
+  }
+  result = astype(result, call.dtype());
+  if (call.op.results[0].is_fractal && result.rank() > 1) return to_fractal(result);
+  if (!is_padded || call.shape.size() < 2) return result;
+  return without_padding(without_padding(result, -1, call.shape.back()), -2, call.shape.end()[-2]);
+}
+
+Value build_convolution(const Call& call) {
+  const Shape& data = call.x[0].shape();
+  const Shape& filter = call.x[1].shape();
+  const std::int64_t groups = call.integer("groups", call.integer("group", 1));
+  if (data.size() != 4 || filter.size() != 4 || groups < 1 || filter[0] % groups != 0 ||
+      data[3] % groups != 0 || data[3] / groups != filter[3]) {
+    throw ShapeError(text(
+        "NHWC data of shape {} and (out, height, width, in) weights of shape {} do not fit, in {} group(s)",
+        to_string(data), to_string(filter), groups));
+  }
+  const auto stride = window_attribute<2>(call, "stride", 1);
+  const auto dilation = window_attribute<2>(call, "dilation", 1);
+  const auto [top, bottom, left, right] = window_attribute<4>(call, "pad_list", 0);
+  Value x = reshape(call.x[0], {data[0], data[1], data[2], groups, filter[3]});
+  x = windows(x, 2, {filter[2], stride[1], dilation[1], left, right}, 0);
+  x = windows(x, 1, {filter[1], stride[0], dilation[0], top, bottom}, 0);
+  // The axes are now: image, row in window, row, column in window, column, group, channel.
+  const Shape shape{data[0], x.shape()[2], x.shape()[4], filter[0]};
+  const Value patches = graph::as_matrices(x, {5}, {0, 2, 4}, {1, 3, 6});
+  const Value weights = reshape(call.x[1], {groups, filter[0] / groups, patches.shape()[2]});
+  return reshape(permute_dims(product(call, patches, matrix_transpose(weights)), {1, 0, 2}), shape);
+}
+
+Value build_pool(const Call& call) {
+  const std::string& type = call.op.attributes["pool_type"].string();
+  const std::string& layout = call.op.attributes["data_layout"].string();
+  if (type != "max" && type != "avg")
+    throw ValueError(text("pool_type is {}, not 'max' or 'avg'", quoted(type)));
+  if ((layout != "NHWC" && !layout.starts_with("NCHW")) || call.x[0].rank() < 4)
+    throw ShapeError(
+        text("cannot pool the shape {} in the layout {}", to_string(call.x[0].shape()), quoted(layout)));
+  const std::int64_t rows = layout == "NHWC" ? 1 : 2;
+  const bool is_max = type == "max";
+  Value x = is_max || is_float(call.x[0].dtype()) ? call.x[0] : astype(call.x[0], DType::F64);
+  if (call.op.flag("global")) return (is_max ? max : mean)(x, Axes{rows, rows + 1}, true);
+
+  const auto size = window_attribute<2>(call, "kernel_size", 1);
+  const auto stride = window_attribute<2>(call, "strides", 1);
+  const auto padding = window_attribute<4>(call, "pad", 0);  // Top, left, bottom, right.
+  for (const std::int64_t i : {1, 0}) {
+    const std::int64_t after = padding[2 + i] + (call.op.flag("round_mode") ? stride[i] - 1 : 0);
+    x = windows(x, rows + i, {size[i], stride[i], 1, padding[i], after}, is_max ? -INFINITY : 0);
+  }
+  return (is_max ? max : mean)(x, Axes{rows, rows + 2}, false);
+}
+
+}  // namespace frit::formats::composite
