@@ -1,0 +1,154 @@
+"""`frit check`."""
+
+import argparse
+import collections
+import functools
+import multiprocessing
+import os
+import signal
+import warnings
+from collections.abc import Callable, Iterator
+from multiprocessing.connection import Connection
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import frit
+from frit import _errors
+from frit._cli import comparing, editing, kernels, options, sampling, wording
+from frit._composite import Kernel, printable
+from frit._types import NumpyArray
+
+HELP = """\
+Each kernel runs on random inputs. Its outputs, and the inputs that it stores
+to, must be within the tolerance of what the interpreter gives. A kernel with
+a NAME.hint.json beside it also runs with that hint.
+
+"manual" takes each kernel's reported schedule, makes a legal edit where there
+is one, and passes it back through JSON.
+
+examples:
+  frit check kernels/
+  frit check kernels/ --schedule polyhedral --schedule manual
+  frit check kernels/ --device cuda --max-elements 1000000"""
+
+_PASSED, _FAILED, _SKIPPED = "passed", "FAILED", "skipped"
+_AKG_TOLERANCE = 5e-3
+
+
+class _Outcome(NamedTuple):
+    verdict: str
+    detail: str
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_kernels(parser)
+    for name, kind in (("--rtol", "relative"), ("--atol", "absolute")):
+        meaning = f"the {kind} tolerance (default: %(default)s, as in AKG's tests)"
+        number = options.real_number(may_be_zero=True)
+        parser.add_argument(name, type=number, default=_AKG_TOLERANCE, metavar="X", help=meaning)
+    meaning = "skip kernels with a larger tensor"
+    parser.add_argument("--max-elements", type=options.whole_number(1), metavar="N", help=meaning)
+    parser.add_argument("-q", "--quiet", action="store_true", help="print only failures and the count")
+    options.add_sampling(parser)
+    options.add_compiling(parser, (*options.SCHEDULERS, options.MANUAL), repeats=True)
+
+
+def _setups(
+    path: str, kernel: Kernel, inputs: list[NumpyArray], arguments: argparse.Namespace
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each way to compile the kernel, as a name and the options of `jit`."""
+    plain = options.for_jit(arguments, "auto")
+
+    def explain(schedule: Any) -> Any:
+        return kernels.explain(kernel, inputs, **plain | {"schedule": schedule})
+
+    for schedule in arguments.schedule or ["auto"]:
+        if schedule == options.MANUAL:
+            sections, count = editing.edited(
+                explain("auto").schedule, explain, f"{arguments.seed} {kernel.__name__}"
+            )
+            yield f"manual ({wording.count(count, 'edit')})", plain | {"schedule": sections}
+        else:
+            yield printable(schedule), options.for_jit(arguments, schedule)
+    hint = os.path.splitext(path)[0] + kernels.HINT_SUFFIX
+    if arguments.hint is None and os.path.isfile(hint):
+        yield "its hint", plain | {"hint": hint}
+
+
+def _check(path: str, arguments: argparse.Namespace) -> _Outcome:
+    kernel = Kernel.read(path, arguments.device)
+    largest = kernel.composite.plan_sampling(arguments.extent).largest
+    if arguments.max_elements is not None and largest > arguments.max_elements:
+        return _Outcome(_SKIPPED, f"a tensor has {largest} elements")
+    inputs = sampling.random(kernel, arguments.extent, arguments.seed)
+    expected, tolerance = (
+        kernels.interpret(kernel, inputs),
+        comparing.Tolerance(arguments.rtol, arguments.atol),
+    )
+    launches = len(kernels.explain(kernel, inputs, **options.for_jit(arguments, "auto")).kernels)
+    names = []
+    for name, chosen in _setups(path, kernel, inputs, arguments):
+        results = kernels.call(kernel, frit.jit(kernel, **chosen), inputs)
+        for (port, got), want in zip(results, expected, strict=True):
+            if difference := comparing.difference(got, want, tolerance):
+                return _Outcome(_FAILED, f"under {name}, {port.name!a}: {difference}")
+        names.append(name)
+    return _Outcome(_PASSED, f"{wording.count(launches, 'launch')}; {', '.join(names)}")
+
+
+def _try_device(device: str) -> _Outcome:
+    kernels.on_host(frit.asarray(np.zeros(1, np.float32), device=device) + 1)
+    return _Outcome(_PASSED, "")
+
+
+def _answer(connection: Connection, work: Callable[[], _Outcome]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        connection.send(work())
+    except Exception as error:
+        kind = "" if isinstance(error, _errors.Error) else f"{type(error).__name__}: "
+        connection.send(_Outcome(_FAILED, kind + wording.error(error)))
+
+
+def _in_own_process(work: Callable[[], _Outcome]) -> _Outcome:
+    """So that a crash, a lack of memory or a GPU's lasting fault is the failure of one kernel."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    process = multiprocessing.get_context("fork").Process(target=_answer, args=(sender, work), daemon=True)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of threads.
+        process.start()
+    sender.close()
+    try:
+        outcome: _Outcome = receiver.recv()
+    except EOFError:
+        process.join()
+        status = process.exitcode or 0
+        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        return _Outcome(_FAILED, f"its process ended: {cause}")
+    finally:
+        receiver.close()
+        process.kill()
+        process.join()
+    return outcome
+
+
+def run(arguments: argparse.Namespace) -> int:
+    options.prepare(arguments)
+    paths = kernels.find(arguments.paths)
+    if (trial := _in_own_process(functools.partial(_try_device, arguments.device))).verdict == _FAILED:
+        raise _errors.DeviceError(trial.detail)
+    lines: dict[str, list[str]] = collections.defaultdict(list)
+    for path in paths:
+        verdict, detail = _in_own_process(functools.partial(_check, path, arguments))
+        lines[verdict].append(f"{verdict:8}{kernels.blaming(path, detail)}")
+        if not arguments.quiet:
+            print(lines[verdict][-1])
+    if lines[_FAILED] and arguments.quiet:
+        print(*lines[_FAILED], sep="\n")
+    elif lines[_FAILED] and len(paths) > 1:
+        print("\nThe failures again:", *lines[_FAILED], sep="\n")
+    counts = (f"{len(lines[verdict])} {verdict.lower()}" for verdict in (_PASSED, _FAILED, _SKIPPED))
+    print(f"{wording.count(len(paths), 'kernel')} on {arguments.device}: {', '.join(counts)}")
+    if not lines[_PASSED] and not lines[_FAILED]:
+        raise _errors.ValueError("--max-elements left no kernel to check")
+    return 1 if lines[_FAILED] else 0

@@ -1,0 +1,46 @@
+"""A manual schedule for any kernel, to check the way from a report through edits and JSON to code."""
+
+import json
+import random
+from collections.abc import Callable, Iterator
+
+from frit import _errors
+from frit._core import Schedule
+
+
+def _edits(section: Schedule, rng: random.Random) -> Iterator[Schedule]:
+    """They leave most loops as they are, so that a large kernel still ends soon."""
+    (described,) = json.loads(section.to_json())["kernels"]
+    choices = [
+        (edit, f"i{axis}", amount)
+        for axis, extent in enumerate(described.get("extents", []))
+        for edit, amount in (
+            (section.split, extent // 3 + 1),
+            (section.parallel, extent // 5 + 1),
+            (section.unroll, 2),
+            (section.vectorize, 4),
+        )
+    ]
+    rng.shuffle(choices)
+    for edit, axis, amount in choices:
+        try:
+            if (changed := edit(axis, amount)) != section:
+                yield changed
+        except _errors.ScheduleError:
+            continue
+
+
+def edited(schedule: Schedule, admit: Callable[[Schedule], object], seed: str) -> tuple[list[Schedule], int]:
+    """Each section, with one edit that `admit` does not refuse if there is any, and how many have one."""
+    rng, sections, count = random.Random(seed), [], 0
+    for section in schedule.sections:
+        chosen = section
+        for candidate in _edits(section, rng):
+            try:
+                admit(candidate)
+            except _errors.ScheduleError:
+                continue
+            chosen, count = candidate, count + 1
+            break
+        sections.append(Schedule.from_json(chosen.to_json()))
+    return sections, count

@@ -1,0 +1,68 @@
+"""`frit info`."""
+
+import argparse
+import os
+from collections.abc import Callable
+
+import frit
+from frit import _core, _errors, _jit
+from frit._cli import wording
+from frit._composite import printable
+
+HELP = """\
+FRIT_CPU_TARGET, FRIT_NUM_THREADS, FRIT_CACHE_DIR and FRIT_TUNING_FILE change
+what is shown. Something that is missing is no failure."""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """There are none."""
+
+
+def _or_reason(describe: Callable[..., str], *arguments: int) -> str:
+    try:
+        return describe(*arguments)
+    except _errors.Error as error:
+        return f"unavailable: {wording.error(error).removeprefix('cuda: ')}"
+
+
+def _gpu(index: int) -> str:
+    return "compute capability {}.{}".format(*divmod(_core.gpu_architecture(index), 10))
+
+
+def _cuda() -> list[list[str]]:
+    try:
+        count = _core.count_gpus()
+    except _errors.DeviceError as error:
+        return [["devices", "cpu"], ["cuda", f"unavailable: {wording.error(error).removeprefix('cuda: ')}"]]
+    names = [f"cuda:{index}" for index in range(count)]
+    return [
+        ["devices", ", ".join(["cpu", *names])],
+        *([name, _or_reason(_gpu, index)] for index, name in enumerate(names)),
+        ["NVRTC", _or_reason(lambda: "{}.{}".format(*_core.nvrtc_version()))],
+        ["cuBLASLt", _or_reason(lambda: "found" if _core.has_blas() else "missing; frit's own matmuls run")],
+    ]
+
+
+def _cache() -> str:
+    info = frit.cache_info()
+    if info.disk_folder is None:
+        return "off, or its folder is unusable"
+    return f"{printable(info.disk_folder)} ({info.disk_bytes / 1e6:.1f} MB)"
+
+
+def _tuning_file() -> str:
+    file = frit.Tuning().file
+    return printable(file) + " (not written yet)" * (not os.path.exists(file))
+
+
+def run(arguments: argparse.Namespace) -> int:
+    rows = [
+        ["version", _core.version],
+        ["target", _core.explain(_core.Graph(), _jit.compile_options()).target],
+        ["threads", str(frit.get_num_threads())],
+        *_cuda(),
+        ["cache", _cache()],
+        ["tuning file", _or_reason(_tuning_file)],
+    ]
+    print(wording.table(rows))
+    return 0
