@@ -322,7 +322,7 @@ void Emitter::store_directly(const Access& access, Value* value) {
   } else if (access.mask != nullptr) {
     CreateMaskedStore(value, address(access), alignment, access.mask);
   } else if ((access.flags & loop::kStreaming) != 0 && std::has_single_bit(bytes)) {
-    CreateAlignedStore(value, address(access), llvm::Align(bytes))
+    CreateAlignedStore(value, address(access), llvm::Align(std::min<std::uint64_t>(bytes, kLineBytes)))
         ->setMetadata(llvm::LLVMContext::MD_nontemporal,
                       llvm::MDNode::get(getContext(), llvm::ConstantAsMetadata::get(getInt32(1))));
     streams_ = true;

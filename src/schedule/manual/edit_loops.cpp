@@ -90,6 +90,16 @@ std::vector<Loop>::iterator find_grid(Block& nest, AxisId axis) {
                       [&](const Loop& loop) { return loop.axis == axis; });
 }
 
+/// Hands the serial loops of each block that has one child down to it, where they can change places with its own.
+void gather_serial_loops(Block& block) {
+  if (block.children.size() == 1) {
+    std::vector<Loop>& inner = block.children[0].loops;
+    inner.insert(inner.begin(), end_of_grid(block), block.loops.end());
+    block.loops.erase(end_of_grid(block), block.loops.end());
+  }
+  for (Block& child : block.children) gather_serial_loops(child);
+}
+
 void fuse_axes(Part& part, AxisId outer, AxisId inner) {
   if (to_string(*part.section, part.schedule) !=
       to_string(*part.section, auto_schedule(*part.section, part.target)))
@@ -120,6 +130,7 @@ void split(Part& part, AxisId axis, std::int64_t length, ExprId stage) {
 
 void fuse_loops(Part& part, LoopName outer, LoopName inner) {
   if (outer.axis != inner.axis) return fuse_axes(part, outer.axis, inner.axis);
+  for (Block& nest : part.schedule.nests) gather_serial_loops(nest);
   bool is_found = false;
   for (const std::vector<Block*>& path : select(part, outer.axis, kernel::kNoExpr)) {
     for (Block* block : path) {
@@ -136,6 +147,7 @@ void fuse_loops(Part& part, LoopName outer, LoopName inner) {
 }
 
 void reorder(Part& part, const std::vector<LoopName>& order, ExprId stage) {
+  for (Block& nest : part.schedule.nests) gather_serial_loops(nest);
   std::set<Block*> blocks;
   for (const LoopName name : order) {
     bool exists = false;
