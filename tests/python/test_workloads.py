@@ -56,6 +56,16 @@ def test_product(case, arguments):
         run_as_one_launch(case, arguments)
 
 
+@pytest.mark.slow_to_simulate
+@each([*operators.cases(), *resnet.cases(), *attention.cases(), *products.cases()])
+def test_under_the_polyhedral_scheduler(case, arguments):
+    function = frit.jit(case.function, schedule="polyhedral")
+    case.verify(arguments, function(*arguments))
+    report = function.explain(*arguments)
+    assert "isl chose" in str(report)
+    assert "not applied" not in str(report)
+
+
 @each(products.cases())
 def test_product_in_eager_mode(case, arguments):
     case.verify(arguments, case.function(*map(frit.asarray, arguments)))
