@@ -5,6 +5,8 @@ PYTHON ?= python3
 PEERS ?= build/peers
 # Options for the benchmark, as in: make bench BENCH="--engines frit --rows exp"
 BENCH ?=
+# Options for the soak, as in: make soak SOAK="--minutes 60"
+SOAK ?=
 JOBS ?= $(shell nproc)
 
 BUILD := build/dev
@@ -15,7 +17,7 @@ CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -
 
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 
-.PHONY: demo test test-cuda test-torch workloads bench lint format clean build configure packages linters
+.PHONY: demo test test-cuda test-torch test-peers test-cpus workloads bench scaling soak lint format clean build configure packages linters emulators
 .NOTPARALLEL:
 
 demo: build
@@ -35,12 +37,33 @@ test-torch: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS) torch
 	scripts/with-cuda-sim $(PEERS)/bin/python -m pytest tests/torch
 
+test-peers: build
+	scripts/install_peers.sh $(VENV)/python $(PEERS)
+	$(VENV)/python -m pip --python $(PEERS)/bin/python install --quiet pytest
+	$(PEERS)/bin/python -m pytest tests/peers
+
+RUNNERS := $(addprefix $(BUILD)/tests/emulation/runner-,aarch64 x86_64)
+
+test-cpus: configure $(RUNNERS)
+	cmake --build $(BUILD) --parallel $(JOBS) --target other_cpus
+	$(BUILD)/tests/emulation/other_cpus --gtest_brief=1
+
+$(RUNNERS): $(BUILD)/tests/emulation/runner-%: tests/emulation/runner.cpp src/runtime/float_mode.cpp \
+    tests/emulation/protocol.h | configure emulators
+	$*-linux-gnu-g++ -std=c++20 -O1 -Wall -Wextra -Isrc $(filter %.cpp,$^) -o $@
+
 workloads: build
 	$(VENV)/python -m pytest tests/python/test_workloads.py --full-size
 
 bench: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS)
 	$(PEERS)/bin/python -m bench $(BENCH)
+
+scaling: build
+	$(VENV)/python -m bench.scaling
+
+soak: build
+	$(VENV)/python -m bench.soak $(SOAK)
 
 lint: linters configure
 	$(VENV)/ruff check
@@ -77,3 +100,6 @@ packages:
 
 linters:
 	@scripts/system_packages.sh $(PYTHON) lint
+
+emulators:
+	@scripts/system_packages.sh $(PYTHON) emulate

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs whichever system packages are missing, through apt. Where that cannot be done, lists them and fails.
 #
-# usage: system_packages.sh PYTHON [lint]    (lint adds the C++ linters)
+# usage: system_packages.sh PYTHON [lint | emulate]    (adds the C++ linters, or qemu and cross compilers)
 set -euo pipefail
 
 python=$1
@@ -53,6 +53,11 @@ need python3-venv "$python" -c 'import ensurepip'
 if [[ ${2:-} == lint ]]; then
   need clang-format-19 command -v clang-format-19
   need clang-tidy-19 command -v clang-tidy-19
+fi
+if [[ ${2:-} == emulate ]]; then
+  need qemu-user command -v qemu-aarch64
+  need g++-aarch64-linux-gnu command -v aarch64-linux-gnu-g++
+  need g++-x86-64-linux-gnu command -v x86_64-linux-gnu-g++
 fi
 ((${#missing[@]} > 0)) || exit 0
 

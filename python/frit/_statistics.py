@@ -248,6 +248,11 @@ def _magnitudes(x: ArrayLike) -> Any:
     return abs(array if array.dtype in _dtypes.FLOATS else array.astype(np.float64))
 
 
+def _root(root: Function, total: ArrayResult) -> ArrayResult:
+    """Has a gradient of 0 where the total is 0, and the root's own slope infinite."""
+    return choose(total == 0, 0, root(choose(total == 0, 1, total)))
+
+
 @operation
 def vector_norm(
     x: ArrayLike, axis: Ints | None = None, keepdims: bool = False, ord: float = 2
@@ -262,9 +267,10 @@ def vector_norm(
     if ord in (0, 1):
         return (sizes if ord == 1 else (sizes != 0).astype(sizes.dtype)).sum(axis, keepdims=keepdims)
     if ord == 2:
-        return sqrt((sizes * sizes).sum(axis, keepdims=keepdims))
+        return _root(sqrt, (sizes * sizes).sum(axis, keepdims=keepdims))
     power = _checks.as_float("norm", "ord", ord)
-    return (sizes**power).sum(axis, keepdims=keepdims) ** (1 / sizes.dtype.type(power))
+    total, exponent = (sizes**power).sum(axis, keepdims=keepdims), 1 / sizes.dtype.type(power)
+    return _root(lambda x: x**exponent, total) if power > 1 else total**exponent
 
 
 def _matrix_norm(x: Tracer, axes: Shape, keepdims: bool, ord: Any) -> ArrayResult:

@@ -4,11 +4,13 @@
 
 #include <nanobind/nanobind.h>
 
+#include "gil.h"
+
 namespace frit::python {
 
 namespace nb = nanobind;
 
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+using WithoutGil = nb::call_guard<ReleasedGil>;
 
 /// Comes before any use of arrays.h.
 void import_numpy();

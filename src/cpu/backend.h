@@ -3,6 +3,7 @@
 // The CPU back end: loop IR to machine code through LLVM. No LLVM type shows here.
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -38,11 +39,16 @@ using Entry = void (*)(void* const* buffers, void* scratch, std::int64_t begin, 
 class Code {
  public:
   Code(const std::string& object, std::size_t num_functions);
+  /// For another process, such as an emulator, that copies `bytes` to the start of a page. `find` gives the
+  /// address that a function of the C library has there, or null.
+  Code(const std::string& object, std::size_t num_functions,
+       const std::function<void*(const std::string&)>& find);
   ~Code();
   Code(const Code&) = delete;
   Code& operator=(const Code&) = delete;
 
   [[nodiscard]] Entry entry(std::size_t function) const { return entries_[function]; }
+  [[nodiscard]] std::string_view bytes() const;
 
  private:
   struct Memory;

@@ -29,9 +29,7 @@ void* const maths_library = dlopen("libm.so.6", RTLD_NOW | RTLD_LOCAL);
 
 /// Searches only the C and maths libraries, so that nothing else in the process can stand in for them.
 void* find_library_function(const std::string& name) {
-  void* const address = dlsym(maths_library != nullptr ? maths_library : RTLD_DEFAULT, name.c_str());
-  if (address == nullptr) internal_error(text("a kernel calls '{}', which the C library lacks", name));
-  return address;
+  return dlsym(maths_library != nullptr ? maths_library : RTLD_DEFAULT, name.c_str());
 }
 
 void check_runs_here(std::string_view target) {
@@ -45,7 +43,10 @@ void check_runs_here(std::string_view target) {
 /// Finds every import up front: LLVM treats a missing one as fatal, and exceptions must not cross its code.
 class Imports final : public llvm::JITSymbolResolver {
  public:
-  void add(const std::string& name) { addresses_[name] = find_library_function(name); }
+  void add(const std::string& name, void* address) {
+    if (address == nullptr) internal_error(text("a kernel calls '{}', which the C library lacks", name));
+    addresses_[name] = address;
+  }
 
   void lookup(const LookupSet& names, OnResolvedFunction on_resolved) override {
     LookupResult result;
@@ -94,6 +95,8 @@ struct Code::Memory final : llvm::RuntimeDyld::MemoryManager {
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
 
+  [[nodiscard]] std::string_view bytes() const { return {static_cast<const char*>(base_), used_}; }
+
   void make_executable() {
     if (mprotect(base_, size_, PROT_READ | PROT_EXEC) != 0) throw_mapping_error("get permission to run");
     char* const begin = static_cast<char*>(base_);
@@ -124,14 +127,17 @@ struct Code::Memory final : llvm::RuntimeDyld::MemoryManager {
   std::size_t used_ = 0;
 };
 
-Code::Code(const std::string& object, std::size_t num_functions) {
+Code::Code(const std::string& object, std::size_t num_functions) : Code(object, num_functions, nullptr) {}
+
+Code::Code(const std::string& object, std::size_t num_functions,
+           const std::function<void*(const std::string&)>& find) {
   const auto file = unwrap(llvm::object::ObjectFile::createObjectFile({object, "kernel"}));
   Imports imports;
   for (const llvm::object::SymbolRef& symbol : file->symbols()) {
-    const std::string_view name = unwrap(symbol.getName());
-    if (name.starts_with(kTargetPrefix)) check_runs_here(name.substr(kTargetPrefix.size()));
+    const std::string name(unwrap(symbol.getName()));
+    if (!find && name.starts_with(kTargetPrefix)) check_runs_here(name.substr(kTargetPrefix.size()));
     const bool undefined = (unwrap(symbol.getFlags()) & llvm::object::SymbolRef::SF_Undefined) != 0;
-    if (undefined && !name.empty()) imports.add(std::string(name));
+    if (undefined && !name.empty()) imports.add(name, find ? find(name) : find_library_function(name));
   }
 
   memory_ = std::make_unique<Memory>(loaded_size(*file));
@@ -149,5 +155,7 @@ Code::Code(const std::string& object, std::size_t num_functions) {
 }
 
 Code::~Code() = default;
+
+std::string_view Code::bytes() const { return memory_->bytes(); }
 
 }  // namespace frit::cpu

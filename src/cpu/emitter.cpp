@@ -127,6 +127,14 @@ Value* Emitter::in_pieces(Values operands, int width, llvm::function_ref<Value*(
   return slice(results[0], 0, lanes);
 }
 
+Value* Emitter::select(Value* mask, Value* a, Value* b) {
+  llvm::Type* const type = a->getType();
+  if (is_x86(target_) || !type->isFPOrFPVectorTy()) return CreateSelect(mask, a, b);
+  // On AArch64, LLVM would turn `x > 0 ? x : 0` into an instruction that gives NaN for a signalling NaN.
+  llvm::Type* const bits = type->getWithNewType(getIntNTy(type->getScalarSizeInBits()));
+  return CreateBitCast(CreateSelect(mask, CreateBitCast(a, bits), CreateBitCast(b, bits)), type);
+}
+
 Value* Emitter::any(Value* mask) {
   return CreateIsNotNull(CreateBitCast(mask, getIntNTy(lanes_of(mask->getType()))));
 }

@@ -42,6 +42,7 @@ class Emitter : public llvm::IRBuilder<llvm::TargetFolder> {
   /// in shuffles that were chosen for the target, and takes most of the time that a transpose needs to
   /// compile.
   Value* pin(Value* shuffled);
+  Value* select(Value* mask, Value* a, Value* b);
   Value* any(Value* mask);
   Value* scale(Value* a, Value* exponent);
   Value* lookup(DType dtype, llvm::ArrayRef<std::int64_t> table, Value* index);

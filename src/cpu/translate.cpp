@@ -251,8 +251,7 @@ class Translator {
 
   Value* extremum(Opcode opcode, DType dtype, Value* a, Value* b) {
     const bool least = opcode == Opcode::Min;
-    if (is_float(dtype))
-      return ir_.CreateSelect(least ? ir_.CreateFCmpOLT(a, b) : ir_.CreateFCmpOGT(a, b), a, b);
+    if (is_float(dtype)) return ir_.select(least ? ir_.CreateFCmpOLT(a, b) : ir_.CreateFCmpOGT(a, b), a, b);
     if (is_signed_int(dtype))
       return ir_.CreateBinaryIntrinsic(least ? intrinsic::smin : intrinsic::smax, a, b);
     return ir_.CreateBinaryIntrinsic(least ? intrinsic::umin : intrinsic::umax, a, b);
@@ -324,7 +323,7 @@ class Translator {
       case Opcode::Ne: return compare(Compare::FCMP_UNE, Compare::ICMP_NE, Compare::ICMP_NE);
       case Opcode::Lt: return compare(Compare::FCMP_OLT, Compare::ICMP_SLT, Compare::ICMP_ULT);
       case Opcode::Le: return compare(Compare::FCMP_OLE, Compare::ICMP_SLE, Compare::ICMP_ULE);
-      case Opcode::Select: return ir_.CreateSelect(a, b, c);
+      case Opcode::Select: return ir_.select(a, b, c);
       case Opcode::Any: return ir_.any(a);
       case Opcode::Lookup: return ir_.lookup(inst.type.dtype, inst.list, a);
       case Opcode::Call: return b == nullptr ? ir_.call(inst.name, {a}) : ir_.call(inst.name, {a, b});

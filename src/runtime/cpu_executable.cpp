@@ -16,6 +16,10 @@ namespace {
 /// Work that repays waking one more thread, and moving the data to its cache.
 constexpr std::int64_t kCyclesPerThread = 12000;
 
+/// Days of one core. Only arrays that are broadcast far beyond any memory need so much, and a run cannot be
+/// stopped.
+constexpr std::int64_t kMaxCycles = 1'000'000'000'000'000;
+
 /// Null if there is no memory for it.
 void* own_scratch(std::int64_t bytes) {
   try {
@@ -85,6 +89,9 @@ std::string key_of(std::span<const loop::Function> functions, const Target& targ
 void CpuExecutable::run(std::span<const void* const> inputs, std::span<void* const> outputs,
                         Stream /*stream*/) const {
   const Allocation temporaries = temporary_bytes == 0 ? nullptr : allocate(temporary_bytes);
+  if (cycles >= kMaxCycles)
+    throw ValueError(
+        "the program would run for days; is an array broadcast to a larger shape than was meant?");
   void* const scratch = scratch_bytes == 0 ? nullptr : thread_scratch(scratch_bytes);
   std::array<std::int64_t, 2> status{};
   const Frame frame{inputs, outputs, temporaries.get(), status.data()};

@@ -22,6 +22,7 @@
 #include "support/allocator.h"
 #include "support/format.h"
 #include "support/machine.h"
+#include "support/room.h"
 
 namespace frit {
 namespace {
@@ -219,6 +220,7 @@ bool Pool::start_worker(Seat& seat) {
 
   const auto main = [](void* own) -> void* {
     pthread_setname_np(pthread_self(), "frit-worker");
+    settle_thread();
     pool.serve(*static_cast<Seat*>(own));
   };
   pthread_t thread{};

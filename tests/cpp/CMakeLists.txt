@@ -33,6 +33,8 @@ foreach(source ${FRIT_TESTS})
   endif()
 endforeach()
 
+add_subdirectory(../emulation ${PROJECT_BINARY_DIR}/tests/emulation EXCLUDE_FROM_ALL)
+
 add_simulated_test(property_test_simulated property_test */cuda)
 add_simulated_test(property_test_without_blas property_test *Matmuls*Threaded/cuda --without-blas)
 # The slowest start first, so that the others fill the gaps.

@@ -47,7 +47,9 @@ class Fenced {
   std::uint8_t* data_;
 };
 
-void run_fenced(const Program& program, const Tensors& inputs, const Tensors& expected, bool at_end) {
+/// With `updates`, the only result goes to the start of the first argument.
+void run_fenced(const Program& program, const Tensors& inputs, const Tensors& expected, bool at_end,
+                bool updates) {
   std::deque<Fenced> buffers;
   std::vector<const void*> sources;
   for (const Tensor& input : inputs) {
@@ -58,7 +60,7 @@ void run_fenced(const Program& program, const Tensors& inputs, const Tensors& ex
   for (const Tensor& result : expected) {
     const bool large =
         std::cmp_greater_equal(result.size() * size_of(result.dtype()), Program::kAlignedResultBytes);
-    results.push_back(buffers.emplace_back(result, at_end, large ? 64 : 1).data());
+    results.push_back((updates ? buffers[0] : buffers.emplace_back(result, at_end, large ? 64 : 1)).data());
   }
   program.run_unchecked(sources, results);
   for (std::size_t i = 0; i < expected.size(); ++i) {
@@ -70,7 +72,7 @@ void run_fenced(const Program& program, const Tensors& inputs, const Tensors& ex
 
 /// The inputs are small integers, so that sums are exact in any order.
 void check_fenced(DType dtype, const std::vector<Shape>& shapes,
-                  const std::function<Values(const Values&)>& f) {
+                  const std::function<Values(const Values&)>& f, const std::vector<Update>& updates = {}) {
   Dice dice(1);
   Graph graph;
   Tensors inputs;
@@ -83,8 +85,8 @@ void check_fenced(DType dtype, const std::vector<Shape>& shapes,
   const Tensors expected = interpret(graph, inputs);
   for (const Target& target : cpu::runnable_targets()) {
     SCOPED_TRACE(target.name + "\n" + to_string(graph));
-    const Program program = compile(graph, {.target = target.name});
-    for (const bool at_end : {true, false}) run_fenced(program, inputs, expected, at_end);
+    const Program program = compile(graph, {.target = target.name, .updates = updates});
+    for (const bool at_end : {true, false}) run_fenced(program, inputs, expected, at_end, !updates.empty());
   }
 }
 
@@ -124,6 +126,37 @@ TEST(GuardPages, SurviveMatmulsOfOddSizes) {
       });
     }
   }
+}
+
+TEST(GuardPages, SurviveScans) {
+  for (const DType dtype : {I8, F32}) {
+    for (const Shape& shape : {Shape{5, 3}, Shape{37, 67}, Shape{3, 2051}}) {
+      check_fenced(dtype, {shape}, [](const Values& x) { return Values{scan(x[0], 0), scan(x[0], 1)}; });
+    }
+  }
+}
+
+TEST(GuardPages, SurviveGathersAndScatters) {
+  for (const DType dtype : {I8, F32}) {
+    for (const std::int64_t axis : {0, 1}) {
+      check_fenced(dtype, {{37, 67}, {37, 67}}, [&](const Values& x) {
+        const Value near_the_ends = astype(x[1], I32);
+        return Values{take_along_axis(x[0], near_the_ends, axis), scatter(x[0], near_the_ends, x[1], axis)};
+      });
+    }
+  }
+}
+
+TEST(GuardPages, SurviveUpdates) {
+  const std::vector<Update> in_place{{.result = 0, .argument = 0}};
+  for (const DType dtype : {I8, F16, F32}) {
+    check_fenced(dtype, {{5, 67}, {67}}, [](const Values& x) { return Values{x[0] + x[1]}; }, in_place);
+    check_fenced(
+        dtype, {{37, 37}}, [](const Values& x) { return Values{x[0] + matrix_transpose(x[0])}; }, in_place);
+  }
+  check_fenced(
+      F32, {{37, 67}, {5, 67}},
+      [](const Values& x) { return Values{scatter(x[0], astype(x[1], I32), x[1], 0)}; }, in_place);
 }
 
 TEST(GuardPages, SurviveStitchedMatmuls) {

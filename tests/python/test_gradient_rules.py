@@ -105,13 +105,17 @@ def gradient_of(function, values, mode, dtype=F32):
 
 
 ELEMENTWISE_CORNERS = {
-    "guarded_sqrt": (lambda x: np.where(x > 0, np.sqrt(np.where(x > 0, x, 1)), 0), [4, 0, -1], [0.25, 0, 0]),
-    "unguarded_sqrt": (lambda x: np.where(x > 0, np.sqrt(x), 0), [4, 0, -1], [0.25, np.nan, np.nan]),
-    "sigmoid": (frit.sigmoid, [-200, 0, 200], [0, 0.25, 0]),
-    "tanh": (frit.tanh, [200, -200], [0, 0]),
+    "g1_guarded_sqrt": (
+        lambda x: np.where(x > 0, np.sqrt(np.where(x > 0, x, 1)), 0),
+        [4, 0, -1],
+        [0.25, 0, 0],
+    ),
+    "g1_unguarded_sqrt": (lambda x: np.where(x > 0, np.sqrt(x), 0), [4, 0, -1], [0.25, np.nan, np.nan]),
+    "g2_sigmoid": (frit.sigmoid, [-200, 0, 200], [0, 0.25, 0]),
+    "g2_tanh": (frit.tanh, [200, -200], [0, 0]),
     "gelu": (frit.gelu, [-np.inf, 0, np.inf], [0, 0.5, 1]),
-    "power_0": (lambda x: x**0, [0], [0]),
-    "power_2": (lambda x: x**2, [0], [0]),
+    "g2_power_0": (lambda x: x**0, [0], [0]),
+    "g2_power_2": (lambda x: x**2, [0], [0]),
     "power_by_array": (lambda x: x ** frit.stop_gradient(x), [0, 2], [0, 4]),
     "abs": (abs, [0, -2], [0, -1]),
     "hypot": (lambda x: np.hypot(x, x), [0], [0]),
@@ -140,17 +144,20 @@ def test_elementwise_corners_in_vector_bodies_and_tails(name, mode):
         (frit.prod, [0, 0, 5], [0, 0, 0]),
         (frit.prod, [2**-100, 2**-100], [2**-100, 2**-100]),
         (frit.std, [3, 3], [0, 0]),
+        (np.linalg.norm, [0, 0], [0, 0]),
+        (lambda x: np.linalg.norm(x, 3), [0, 0], [0, 0]),
+        (lambda x: np.sqrt((x * x).sum()), [0, 0], [np.nan, np.nan]),
         (frit.max, [2, 2, 1], [0.5, 0.5, 0]),
         (frit.min, [2, np.nan, 1], [0, 1, 0]),
         (frit.logsumexp, [1000, 1000, -np.inf], [0.5, 0.5, 0]),
     ],
 )
-def test_corners_of_reductions(function, values, slopes, mode):
+def test_g2_g3_corners_of_reductions(function, values, slopes, mode):
     np.testing.assert_array_equal(gradient_of(function, values, mode), slopes)
 
 
 @pytest.mark.parametrize("fast_math", [False, True])
-def test_the_maximum_of_rounded_values_is_found_again(fast_math):
+def test_g3_the_maximum_of_rounded_values_is_found_again(fast_math):
     def loss(x):
         return (x * 0.1).max()
 
@@ -163,7 +170,7 @@ def test_the_maximum_of_rounded_values_is_found_again(fast_math):
 
 
 @MODES
-def test_cotangents_are_summed_over_broadcast_axes(mode):
+def test_g4_cotangents_are_summed_over_broadcast_axes(mode):
     check(
         gradient_of(lambda x: (x + np.ones((3, 2, 4), F32)) ** 2, np.ones((2, 1)), mode),
         np.full((2, 1), 48, F32),
@@ -172,7 +179,7 @@ def test_cotangents_are_summed_over_broadcast_axes(mode):
 
 
 @MODES
-def test_a_cotangent_may_have_any_strides(mode):
+def test_g4_a_cotangent_may_have_any_strides(mode):
     pull_back = mode(lambda x, cotangent: frit.vjp(lambda x: frit.sin(x) * x.sum(0), x)[1](cotangent)[0])
     x = sample((5, 19))
     for cotangent in (sample((19, 5), seed=1).T, np.broadcast_to(sample(19, seed=2), (5, 19))):
@@ -181,7 +188,7 @@ def test_a_cotangent_may_have_any_strides(mode):
 
 @pytest.mark.parametrize("inner", [frit.jit, lambda function: function], ids=["inner_jit", "inner_eager"])
 @MODES
-def test_dropout_draws_the_same_mask_for_its_gradient(mode, inner):
+def test_f4_dropout_draws_the_same_mask_for_its_gradient(mode, inner):
     def loss(x, key):
         y = frit.dropout(x, 0.5, key=key)
         return y.sum(), y

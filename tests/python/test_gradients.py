@@ -73,7 +73,7 @@ def test_one_array_may_be_two_arguments_and_a_constant(mode):
 
 
 @pytest.mark.parametrize(("outside", "between", "inside"), [*itertools.product([frit.jit, plain], repeat=3)])
-def test_second_derivatives_with_jit_anywhere(outside, between, inside):
+def test_g5_second_derivatives_with_jit_anywhere(outside, between, inside):
     assert outside(frit.grad(between(frit.grad(inside(lambda x: x**3)))))(2.0) == 12
 
 

@@ -77,7 +77,7 @@ VIEWS = {
 
 @pytest.mark.parametrize("fusion", LEVELS)
 @pytest.mark.parametrize("name", VIEWS)
-def test_a_draw_is_the_same_however_it_is_read(name, fusion):
+def test_f4_a_draw_is_the_same_however_it_is_read(name, fusion):
     compiled = frit.jit(lambda key, shape: VIEWS[name](frit.random.uniform(key, shape)), fusion=fusion)
     for shape in ((37, 67), (24, 64)):
         check(compiled(KEY, shape), VIEWS[name](philox.fractions(KEY, shape).astype(F32)))
@@ -90,7 +90,7 @@ def test_a_draw_has_64_bit_indices():
     check(got, ((words >> 8) * 2.0**-24).astype(F32))
 
 
-def test_a_new_key_draws_afresh_without_compiling():
+def test_f4_a_new_key_draws_afresh_without_compiling():
     draws = frit.jit(lambda a, b: (frit.random.uniform(a, (67,)), frit.random.uniform(b, (67,))))
     draws(KEY, KEY)
     keys, before = [frit.random.key(seed) for seed in (1, 2)], frit.cache_info().compiles

@@ -18,16 +18,18 @@ def crossed_sums(x):
 
 
 @each_level
-def test_no_merge_closes_a_cycle(fusion):
+def test_f1_no_merge_closes_a_cycle(fusion):
     compiled = frit.jit(crossed_sums, fusion=fusion)
     check(compiled(f32([[1, 2], [3, 4]])), f32([[17, 29], [33, 49]]))
+    squared = frit.jit(lambda x: (a := x + 1) + a @ a, fusion=fusion)
+    check(squared(f32([[1, 2], [3, 4]])), f32([[18, 24], [32, 42]]))
     for side in (67, 700):
         whole_numbers = np.rint(sample((side, side)))
         check(compiled(whole_numbers), crossed_sums(whole_numbers))
 
 
 @each_level
-def test_a_temporary_is_not_overwritten_while_it_is_read(fusion):
+def test_f2_a_temporary_is_not_overwritten_while_it_is_read(fusion):
     def mirrored(x):
         for _ in range(3):
             x = x + x[::-1, ::-1] * 2
@@ -40,7 +42,7 @@ def test_a_temporary_is_not_overwritten_while_it_is_read(fusion):
 
 @each_level
 @pytest.mark.parametrize("dtype", [F32, np.dtype(np.int32)], ids=str)
-def test_simplified_results_share_no_memory(dtype, fusion):
+def test_f3_simplified_results_share_no_memory(dtype, fusion):
     def identities(x):
         y = x + 1
         return x * 1, x + 0, x - 0, x / 1.0, np.negative(-x), x.astype(dtype), y, x + 1, y.reshape(1, -1) * 1
@@ -54,6 +56,13 @@ def test_simplified_results_share_no_memory(dtype, fusion):
     check((x, results[7]), (np.arange(67).astype(dtype), np.arange(1, 68).astype(dtype)))
 
 
+@each_level
+def test_f4_a_draw_is_not_repeated_when_it_is_broadcast(fusion):
+    key = frit.random.key(0)
+    rows = frit.jit(lambda key: frit.random.uniform(key, (5,)) * np.ones((4, 5), F32), fusion=fusion)(key)
+    check(rows, np.tile(frit.random.uniform(key, (5,)), (4, 1)))
+
+
 def smoothed(x, rounds):
     for _ in range(rounds):
         x = (x + np.roll(x, 1)) * 0.5
@@ -61,7 +70,7 @@ def smoothed(x, rounds):
 
 
 @each_level
-def test_repeated_rolls_are_not_inlined_exponentially(fusion):
+def test_f5_repeated_rolls_are_not_inlined_exponentially(fusion):
     compiled, x = frit.jit(smoothed, fusion=fusion), f32([1, 0, 0, 0, 0])
     result = compiled(x, 40)
     check(result, smoothed(x, 40))
@@ -71,7 +80,7 @@ def test_repeated_rolls_are_not_inlined_exponentially(fusion):
 
 
 @each_level
-def test_a_chain_of_ten_thousand_ops(fusion):
+def test_f5_a_chain_of_ten_thousand_ops(fusion):
     def count(x):
         for _ in range(10000):
             x = x + 1
@@ -80,7 +89,7 @@ def test_a_chain_of_ten_thousand_ops(fusion):
     check(frit.jit(count, fusion=fusion)(np.zeros(17, F32)), np.full(17, 10000, F32))
 
 
-def test_a_long_chain_of_views():
+def test_f5_a_long_chain_of_views():
     def shuffled(x):
         for _ in range(300):
             x = x.T.reshape(6, 35)[::-1]
@@ -90,13 +99,13 @@ def test_a_long_chain_of_views():
     check(frit.jit(shuffled)(x), shuffled(x))
 
 
-def test_a_sum_of_six_hundred_arguments():
+def test_i7_a_sum_of_six_hundred_arguments():
     arrays = [np.full(67, i, F32) for i in range(600)]
     check(frit.jit(sum)(arrays), np.full(67, 599 * 300, F32))
 
 
 @each_level
-def test_rank_twelve(fusion):
+def test_f5_rank_twelve(fusion):
     def mixed(x, y):
         return x * y + x.T, (x - y.T).max(axis=tuple(range(0, 12, 2)))
 
@@ -105,7 +114,7 @@ def test_rank_twelve(fusion):
 
 
 @each_level
-def test_what_nearly_is_a_layer_norm_keeps_its_meaning(fusion):
+def test_f6_what_nearly_is_a_layer_norm_keeps_its_meaning(fusion):
     @frit.jit(fusion=fusion)
     def scaled(x, scale):
         centred = x - x.mean(-1, keepdims=True)

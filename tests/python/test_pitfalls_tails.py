@@ -32,7 +32,7 @@ def fenced(x):
 
 
 @pytest.mark.parametrize(("shape", "axis"), [((37,), 0), ((5, 37), 1), ((37, 5), 0), ((37, 5), None)])
-def test_idle_lanes_stay_out_of_reductions(shape, axis):
+def test_v1_idle_lanes_stay_out_of_reductions(shape, axis):
     def reductions(nines, negatives, zeros):
         return (
             np.min(nines, axis),
@@ -51,14 +51,14 @@ def test_idle_lanes_stay_out_of_reductions(shape, axis):
     check(frit.jit(reductions)(*arguments), reductions(*arguments))
 
 
-def test_idle_lanes_raise_no_index_error():
+def test_v1_idle_lanes_raise_no_index_error():
     table, indices = sample(5), np.full(37, 100)
     check(frit.jit(lambda table, i: frit.take(table, i - 98))(table, indices), table[indices - 98])
 
 
 @pytest.mark.parametrize("dtype", [np.int16, F32, F64], ids=lambda dtype: np.dtype(dtype).name)
 @pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
-def test_a_sum_reads_nothing_outside_its_argument(order, dtype):
+def test_v2_a_sum_reads_nothing_outside_its_argument(order, dtype):
     x = np.arange(990).reshape(3, 5, 66).astype(dtype)
     want = (1650 * np.arange(3)[:, None] + 660 + 5 * np.arange(66)).astype(dtype)
     for stored in fenced(x.transpose(order)):
@@ -67,7 +67,7 @@ def test_a_sum_reads_nothing_outside_its_argument(order, dtype):
 
 @pytest.mark.parametrize("dtype", SIZES, ids=str)
 @pytest.mark.parametrize("length", LENGTHS)
-def test_loops_over_a_vector_read_nothing_outside_it(length, dtype):
+def test_v2_loops_over_a_vector_read_nothing_outside_it(length, dtype):
     def uses(x):
         return x.astype(F64), x[::-1].copy(), np.max(x), np.argmin(x)
 
@@ -78,7 +78,7 @@ def test_loops_over_a_vector_read_nothing_outside_it(length, dtype):
 
 @pytest.mark.parametrize("dtype", SIZES[1:], ids=str)
 @pytest.mark.parametrize("step", [2, 3, 8, 11, -2, -5])
-def test_strided_loads_stop_at_the_last_element(step, dtype):
+def test_v2_strided_loads_stop_at_the_last_element(step, dtype):
     for count in (64, 67):
         x = sample((count - 1) * abs(step) + 1, dtype)
         for copy in fenced(x):
@@ -100,7 +100,7 @@ MOVES = {
 
 @pytest.mark.parametrize("dtype", [np.dtype(np.int8), F16, F32], ids=str)
 @pytest.mark.parametrize("name", MOVES)
-def test_views_and_tiles_read_nothing_outside_a_matrix(name, dtype):
+def test_v2_views_and_tiles_read_nothing_outside_a_matrix(name, dtype):
     compiled = frit.jit(MOVES[name])
     for shape in ((19, 35), (67, 3)):
         x = sample(shape, dtype)
