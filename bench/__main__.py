@@ -14,17 +14,18 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import frit
-from bench import data, programs, report
+from bench import data, models, programs, report
 from bench.ceilings import Probe, processor_name
 from bench.chart import draw_chart
 from bench.engines import CONTENDERS
-from bench.results import FirstCall, Results, Row
+from bench.results import FirstCall, ModelRow, Results, Row
 from bench.rows import WORKLOADS
 from bench.worker import EngineError, Worker
 from bench.workloads import Workload
 
 ROOT = Path(__file__).resolve().parent.parent
 DOCS = ROOT / "docs" / "benchmarks.md"
+MODEL_DOCS = ROOT / "docs" / "pytorch.md"
 DOCS_MARKER = "<!-- The benchmark writes everything below this line. -->\n"
 # An engine whose quickest call takes longer than this sits out rounds in proportion. Its quickest, so that a
 # few slow calls while its heap grows do not become its figure.
@@ -32,7 +33,7 @@ PATIENCE_SECONDS = 0.2
 # A first call this long, with no compile in it, counts as a timed one: warming up would hardly change it.
 LONG_CALL_SECONDS = 1
 BEYOND_CACHES = 1 << 30
-ROWS = [*WORKLOADS, *programs.PROGRAMS]
+ROWS = [*WORKLOADS, *programs.PROGRAMS, *models.MODELS]
 ENGINES = [*CONTENDERS | programs.ENGINES]
 
 
@@ -41,26 +42,33 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--rows", nargs="+", metavar="TEXT", help="only rows whose name contains one of these"
     )
+    parser.add_argument("--no-models", action="store_true", help="leave out the rows of PyTorch's models")
     parser.add_argument("--engines", nargs="+", choices=ENGINES, help="only these engines")
     parser.add_argument("--rounds", type=int, default=5, help="turns of each engine on each row (default: 5)")
     parser.add_argument("--threads", type=int, default=frit.get_num_threads(), help="default: as frit")
     parser.add_argument("--output", type=Path, default=ROOT / "build" / "bench", help="default: build/bench")
-    parser.add_argument("--update-docs", action="store_true", help="also refresh docs/benchmarks.md")
+    parser.add_argument("--update-docs", action="store_true", help="also refresh the results in docs/")
     options = parser.parse_args()
     for text in options.rows or ():
         if not any(text in name for name in ROWS):
             parser.error(f"no row's name contains {text!r}. The rows are: {', '.join(ROWS)}")
     if options.rounds < 1 or options.threads < 1:
         parser.error("--rounds and --threads must be at least 1")
-    if options.update_docs and (options.rows or options.engines):
-        parser.error("--update-docs needs every row and every engine")
+    if options.update_docs and (options.rows not in (None, ["model"]) or options.engines):
+        parser.error(
+            "--update-docs needs every engine, and every row of a page: all, --no-models or --rows model"
+        )
     return options
 
 
-def take_turns(times: dict[Worker, list[float]], rounds: int) -> None:
+def chosen_rows(options: argparse.Namespace, names: Iterable[str]) -> list[str]:
+    return [name for name in names if any(text in name for text in options.rows or [""])]
+
+
+def take_turns(times: dict[Worker, list[float]], rounds: int, patience: float = PATIENCE_SECONDS) -> None:
     for _ in range(rounds):
         for worker, seconds in times.items():
-            if len(seconds) * min(seconds, default=0) < PATIENCE_SECONDS * rounds:
+            if len(seconds) * min(seconds, default=0) < patience * rounds:
                 seconds.extend(worker.ask("take_turn"))
 
 
@@ -123,6 +131,39 @@ def measure_program(name: str, workers: list[Worker], rounds: int) -> Row:
     return row
 
 
+def measure_model(
+    name: str, options: argparse.Namespace, scratch: Path, versions: dict[str, str]
+) -> ModelRow:
+    """In new processes with empty caches, for the sake of the first call and the peak of memory."""
+    print(f"{name}: ", end="", flush=True)
+    row, starts = ModelRow(name, models.MODELS[name].title, False, False, 0), {}
+    (scratch := scratch / name).mkdir()
+    with contextlib.ExitStack() as stack:
+        for engine in filter((options.engines or ENGINES).__contains__, models.ENGINES):
+            worker = stack.enter_context(contextlib.closing(Worker(engine, options.threads, scratch)))
+            try:
+                starts[worker], versions[engine] = worker.ask("first_model_call", engine, name)
+            except EngineError as error:
+                record_fault(row, worker, str(error))
+        eager = next((start.results for worker, start in starts.items() if worker.name == "pytorch"), None)
+        times: dict[Worker, list[float]] = {}
+        for worker, start in starts.items():
+            if eager and (fault := models.find_fault(name, start.results, eager)):
+                record_fault(row, worker, fault)
+            else:
+                worker.ask("time_batch", 1)  # Its heap is still growing.
+                times[worker] = []
+        take_turns(times, options.rounds, patience=math.inf)
+        for worker, seconds in times.items():
+            row.times[worker.name] = statistics.median(seconds)
+            row.first_calls[worker.name] = starts[worker].seconds
+            row.memory[worker.name] = worker.ask("model_memory")
+            if worker.name == "frit":
+                row.own_share = starts[worker].own_seconds
+    print(", ".join(f"{engine} {report.figure(t, 1e3)} ms" for engine, t in row.times.items()))
+    return row
+
+
 def measure_rows(
     options: argparse.Namespace,
     scratch: Path,
@@ -132,7 +173,7 @@ def measure_rows(
     measure_row: Callable[[str, list[Worker]], Row],
 ) -> tuple[list[Row], dict[str, str]]:
     """The chosen ones of these rows, and the versions of the engines. `start` is a method of the workers."""
-    chosen = [name for name in names if any(text in name for text in options.rows or [""])]
+    chosen = chosen_rows(options, names)
     rows, workers, versions = [], [], {}
     with contextlib.ExitStack() as stack:
         for name in engines if chosen else ():
@@ -175,10 +216,28 @@ def run(options: argparse.Namespace) -> Results:
             "start_programs",
             lambda name, workers: measure_program(name, workers, rounds),
         )
+        model_versions: dict[str, str] = {}
+        model_rows = [
+            measure_model(name, options, scratch, model_versions)
+            for name in chosen_rows(options, () if options.no_models else models.MODELS)
+        ]
     ceilings = dataclasses.replace(ceilings, flops=probe.peak_flops)
+    versions |= more_versions
     return Results(
-        processor_name(), options.threads, rounds, ceilings, versions | more_versions, rows, program_rows
+        processor_name(),
+        options.threads,
+        rounds,
+        ceilings,
+        versions,
+        rows,
+        program_rows,
+        model_rows,
+        model_versions,
     )
+
+
+def replace_results(page: Path, text: str) -> None:
+    page.write_text(f"{page.read_text().partition(DOCS_MARKER)[0]}{DOCS_MARKER}\n{text}")
 
 
 def main() -> None:
@@ -189,7 +248,9 @@ def main() -> None:
     except EngineError as error:
         sys.exit(f"\n{error}")
 
-    text = report.markdown(results)
+    of_kernels = report.markdown(results) if results.rows or results.programs else ""
+    of_models = report.model_markdown(results) if results.models else ""
+    text = "\n".join(filter(None, [of_kernels, of_models]))
     charts = [options.output / "chart.svg", options.output / "chart.png"]
     options.output.mkdir(parents=True, exist_ok=True)
     for chart in charts:
@@ -199,13 +260,14 @@ def main() -> None:
     draw_chart(results, charts)
     print(f"\n{text}\nFinished in {time.monotonic() - start:.0f} s. The results are in {options.output}.")
 
-    if any("frit" in row.faults for row in results.rows + results.programs):
+    if any("frit" in row.faults for row in results.every_row):
         sys.exit("frit failed on some rows.")
-    if options.update_docs:
+    if options.update_docs and of_kernels:
         chart = DOCS.with_suffix(".svg")
         draw_chart(results, [chart])
-        method = DOCS.read_text().partition(DOCS_MARKER)[0]
-        DOCS.write_text(f"{method}{DOCS_MARKER}\n![frit's speed-up on each row]({chart.name})\n\n{text}")
+        replace_results(DOCS, f"![frit's speed-up on each row]({chart.name})\n\n{of_kernels}")
+    if options.update_docs and of_models:
+        replace_results(MODEL_DOCS, of_models)
 
 
 if __name__ == "__main__":

@@ -4,9 +4,9 @@ import math
 import statistics
 from collections.abc import Iterable
 
-from bench import programs
+from bench import models, programs
 from bench.engines import CONTENDERS, HEAP_KEPT, PEERS
-from bench.results import ALL_PEERS, Results, Row
+from bench.results import ALL_PEERS, ModelRow, Results, Row
 
 
 def figure(value: float | None, scale: float = 1, unit: str = "") -> str:
@@ -138,3 +138,35 @@ def markdown(results: Results) -> str:
         compile_table(results.suite),
     ]
     return "\n\n".join(filter(None, [facts, *tables])) + "\n"
+
+
+def model_markdown(results: Results) -> str:
+    def times(row: ModelRow) -> list[str]:
+        cells = (
+            "failed" if name in row.faults else figure(row.times.get(name), 1e3) for name in models.ENGINES
+        )
+        speedups = (figure(row.speedup([name]), unit="x") for name in ("pytorch", "inductor"))
+        return [row.title, *cells, *speedups]
+
+    def first_calls(row: ModelRow) -> list[str]:
+        ours, theirs = row.first_calls.get("frit"), row.first_calls.get("inductor")
+        sooner = theirs / ours if ours and theirs else None
+        return [row.title, figure(ours), figure(row.own_share), figure(theirs), figure(sooner, unit="x")]
+
+    def memory(row: ModelRow) -> list[str]:
+        found = [row.memory.get(name) for name in models.ENGINES]
+        cells = (f"{each.of_call >> 20} / {each.of_process >> 20}" if each else "" for each in found)
+        return [row.title, *cells]
+
+    rows, titles = results.models, list(models.ENGINES.values())
+    versions = ", ".join(f"{models.ENGINES[name]} ({text})" for name, text in results.model_versions.items())
+    parts = [
+        f"{results.processor}, {results.threads} threads, {results.rounds} rounds.\nVersions: {versions}.",
+        table(["milliseconds a call", *titles, "over eager", "over Inductor"], map(times, rows)),
+        table(
+            ["seconds for the first call", "frit", "its own share", "Inductor", "sooner"],
+            map(first_calls, rows),
+        ),
+        table(["peak MiB of a call / of the process", *titles], map(memory, rows)),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"

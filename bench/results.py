@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from bench.ceilings import Ceilings
 from bench.engines import HEAP_KEPT, PEERS
+from bench.models import Memory
 
 ALL_PEERS = (*PEERS, *HEAP_KEPT)
 # The share of its time by which a call may drift.
@@ -52,6 +53,13 @@ class Row:
 
 
 @dataclasses.dataclass
+class ModelRow(Row):
+    first_calls: dict[str, float] = dataclasses.field(default_factory=dict)
+    own_share: float | None = None  # Of frit's first call.
+    memory: dict[str, Memory] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass
 class Results:
     processor: str
     threads: int
@@ -60,6 +68,12 @@ class Results:
     versions: dict[str, str]
     rows: list[Row]
     programs: list[Row]
+    models: list[ModelRow]
+    model_versions: dict[str, str]
+
+    @property
+    def every_row(self) -> list[Row]:
+        return [*self.rows, *self.programs, *self.models]
 
     @property
     def suite(self) -> list[Row]:

@@ -14,7 +14,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from bench import programs
+from bench import models, programs
 from bench.data import Sample, load_inputs, sample_results
 from bench.engines import CONTENDERS, Engine
 from bench.results import FirstCall
@@ -66,6 +66,14 @@ class Session:
             return None
         self.function, self.args = prepared[0], list(prepared[1])
         return programs.outcome(*prepared)
+
+    def first_model_call(self, engine: str, name: str) -> tuple[models.Start, str]:
+        """Builds a model and runs it once. The version comes afterwards, as Inductor compiles to find its own."""
+        self.function, self.args = models.prepare(engine, name), []
+        return models.first_call(engine, name, self.function), models.version(engine)
+
+    def model_memory(self) -> models.Memory:
+        return models.memory(self.function)
 
     def take_turn(self) -> list[float]:
         """Seconds a call. A first call that is short only wakes the threads and warms the caches."""

@@ -21,4 +21,8 @@ foreach(name IN LISTS PACKAGE_FILES)
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${name} ${CMAKE_CURRENT_BINARY_DIR}/${name} SYMBOLIC)
   install(FILES ${name} DESTINATION ${folder} COMPONENT python EXCLUDE_FROM_ALL)
 endforeach()
+# An installed package declares its entry points in its metadata. This does the same for the build tree.
+set(METADATA_DIR ${CMAKE_CURRENT_BINARY_DIR}/frit_checkout-0.dist-info)
+file(CONFIGURE OUTPUT ${METADATA_DIR}/METADATA CONTENT "Metadata-Version: 2.1\nName: frit-checkout\nVersion: 0\n")
+file(CONFIGURE OUTPUT ${METADATA_DIR}/entry_points.txt CONTENT "[torch_dynamo_backends]\nfrit = frit.torch:backend\n")
 install(TARGETS _core frit LIBRARY DESTINATION frit COMPONENT python NAMELINK_SKIP EXCLUDE_FROM_ALL)

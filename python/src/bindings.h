@@ -15,6 +15,7 @@ using WithoutGil = nb::call_guard<ReleasedGil>;
 /// Comes before any use of arrays.h.
 void import_numpy();
 
+void bind_addresses(nb::module_& module);
 void bind_compiler(nb::module_& module);
 void bind_composite(nb::module_& module);
 void bind_dispatcher(nb::module_& module);

@@ -97,6 +97,7 @@ void bind_graph(nb::module_& module) {
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
       .def("input", input_like)
+      .def("strided_input", &Graph::input)
       .def("output", &Graph::output)
       .def("full", full)
       .def("iota", iota);
@@ -105,6 +106,7 @@ void bind_graph(nb::module_& module) {
   module.def("binary", binary);
   module.def("astype", astype);
   module.def("clip", clip);
+  module.def("fma", nb::overload_cast<const Value&, const Value&, const Value&>(frit::fma));
   module.def("where", where);
 
   module.def("broadcast_to", broadcast_to);

@@ -75,4 +75,5 @@ NB_MODULE(_core, module) {
   bind_compiler(module);
   bind_composite(module);
   bind_dispatcher(module);
+  bind_addresses(module);
 }

@@ -16,6 +16,8 @@
 #include <optional>
 #include <string_view>
 #include <type_traits>
+#include <utility>
+#include <vector>
 
 #include "frit/error.h"
 #include "frit/runtime.h"
@@ -114,6 +116,12 @@ struct alignas(8) Share {
   std::uint16_t back = 0;
 };
 
+Share share_of(const Job& job, int seat, int threads, std::uint32_t serial) {
+  return {.serial = serial,
+          .front = static_cast<std::uint16_t>(job.chunks * seat / threads),
+          .back = static_cast<std::uint16_t>(job.chunks * (seat + 1) / threads)};
+}
+
 /// What belongs to one thread. The caller has seat 0.
 struct alignas(kNoFalseSharing) Seat {
   std::atomic<Share> share;
@@ -131,6 +139,17 @@ struct alignas(kNoFalseSharing) Seat {
   }
 };
 
+/// Calls `run` on each chunk that the thread of seat `own` can claim, and returns their number.
+template <typename Run>
+int claim_all(Seat* seats, int threads, int own, std::uint32_t serial, Run run) {
+  int claimed = 0;
+  for (int step = 0; step < threads; ++step) {
+    for (; const auto chunk = seats[(own + step) % threads].claim(serial, /*as_owner=*/step == 0); ++claimed)
+      run(*chunk);
+  }
+  return claimed;
+}
+
 /// Workers start when first needed and are never joined: at exit they are idle and hold nothing.
 class Pool {
  public:
@@ -144,11 +163,8 @@ class Pool {
     threads_.store(threads, std::memory_order_relaxed);
     ++serial_;
     // Last seat first, so that a worker's wake-ups come after the shares of those it wakes.
-    for (int seat = threads - 1; seat >= 0; --seat) {
-      seats_[seat].share = Share{.serial = serial_,
-                                 .front = static_cast<std::uint16_t>(job.chunks * seat / threads),
-                                 .back = static_cast<std::uint16_t>(job.chunks * (seat + 1) / threads)};
-    }
+    for (int seat = threads - 1; seat >= 0; --seat)
+      seats_[seat].share = share_of(job, seat, threads, serial_);
     take_part(0, serial_);
     seats_[0].waiter.wait_until([&] { return job.unfinished == 0; });
     busy_.store(false, std::memory_order_release);
@@ -180,13 +196,8 @@ class Pool {
     for (int seat = own * kWakeFanOut + 1; seat <= (own + 1) * kWakeFanOut && seat < threads; ++seat) {
       seats_[seat].waiter.wake();
     }
-    int finished = 0;
-    for (int step = 0; step < threads; ++step) {
-      while (const auto chunk = seats_[(own + step) % threads].claim(serial, /*as_owner=*/step == 0)) {
-        job_->run_chunk(*chunk);
-        ++finished;
-      }
-    }
+    const int finished =
+        claim_all(seats_.data(), threads, own, serial, [&](int chunk) { job_->run_chunk(chunk); });
     if (finished > 0 && job_->unfinished.fetch_sub(finished) == finished) seats_[0].waiter.wake();
   }
 
@@ -230,6 +241,28 @@ bool Pool::start_worker(Seat& seat) {
   return started;
 }
 
+constinit thread_local const runtime::BorrowedThreads* borrowed = nullptr;
+
+void run_on_borrowed(Job& job, int threads) {
+  struct Team {
+    Job& job;
+    std::vector<Seat> seats;
+    int (*thread_number)();
+  };
+  Team team{job, std::vector<Seat>(threads), borrowed->runtime().thread_number};
+  for (int seat = 0; seat < threads; ++seat) team.seats[seat].share = share_of(job, seat, threads, 0);
+  const auto take_part = [](void* context) {
+    Team& joined = *static_cast<Team*>(context);
+    const int own = joined.thread_number();
+    const int size = static_cast<int>(joined.seats.size());
+    if (own >= size) return;
+    const runtime::DefaultFloatMode mode;
+    claim_all(joined.seats.data(), size, own, 0, [&](int chunk) { joined.job.run_chunk(chunk); });
+  };
+  // Always the whole team: GNU's runtime ends the threads that a smaller one leaves out.
+  borrowed->runtime().parallel(take_part, &team, borrowed->count(), 0);
+}
+
 int default_num_threads() {
   const char* variable = std::getenv("FRIT_NUM_THREADS");
   const std::string_view setting = variable != nullptr ? variable : "";
@@ -262,19 +295,26 @@ namespace runtime {
 void parallel_for(std::int64_t count, int max_threads, void (*run)(void*, std::int64_t, std::int64_t),
                   void* context) {
   if (count <= 0) return;
-  const std::int64_t threads = std::min<std::int64_t>(count, std::min(max_threads, get_num_threads()));
+  const int available = borrowed != nullptr ? std::min(borrowed->count(), kMaxThreads) : get_num_threads();
+  const std::int64_t threads = std::min<std::int64_t>(count, std::min(max_threads, available));
   if (threads > 1) {
     Job job{.run = run,
             .context = context,
             .count = count,
             .chunks = static_cast<int>(std::min(count, threads * kChunksPerShare))};
-    if (pool.try_run(job, static_cast<int>(threads))) {
+    if (borrowed != nullptr) run_on_borrowed(job, static_cast<int>(threads));
+    if (borrowed != nullptr || pool.try_run(job, static_cast<int>(threads))) {
       if (job.error) std::rethrow_exception(job.error);
       return;
     }
   }
   run(context, 0, count);
 }
+
+BorrowedThreads::BorrowedThreads(OpenMp runtime, int count)
+    : runtime_(runtime), count_(count), outer_(std::exchange(borrowed, this)) {}
+
+BorrowedThreads::~BorrowedThreads() { borrowed = outer_; }
 
 void* thread_scratch(std::size_t bytes) {
   // A `thread_local` would be destroyed before static destructors run, and they may still launch kernels.

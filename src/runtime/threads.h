@@ -22,6 +22,30 @@ void parallel_for(std::int64_t count, int max_threads, Body body) {
       &body);
 }
 
+/// The entry points of an OpenMP runtime that the process has loaded. frit links none.
+struct OpenMp {
+  void (*parallel)(void (*body)(void*), void* context, unsigned threads, unsigned flags);  ///< GOMP_parallel
+  int (*thread_number)();  ///< omp_get_thread_num
+};
+
+/// While it lives, this thread's calls of `parallel_for` run on `count` threads of an OpenMP runtime. Those
+/// spin when idle, so frit's own would have to compete with them for the cores.
+class BorrowedThreads {
+ public:
+  BorrowedThreads(OpenMp runtime, int count);
+  ~BorrowedThreads();
+  BorrowedThreads(const BorrowedThreads&) = delete;
+  BorrowedThreads& operator=(const BorrowedThreads&) = delete;
+
+  [[nodiscard]] const OpenMp& runtime() const { return runtime_; }
+  [[nodiscard]] int count() const { return count_; }
+
+ private:
+  OpenMp runtime_;
+  int count_;
+  const BorrowedThreads* outer_;
+};
+
 /// At least `bytes` of the calling thread's own memory, aligned to 64, valid until that thread asks again.
 [[nodiscard]] void* thread_scratch(std::size_t bytes);
 

@@ -1,0 +1,64 @@
+"""The function that Dynamo calls with each graph that it captures."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from torch._dynamo.backends.common import aot_autograd
+from torch.fx import GraphModule
+
+from frit import _core, _errors
+from frit._torch import decompositions, saving, segments, timing
+from frit._torch.execution import Execution
+
+_OPTIONS = ("eager_dropout", "fast_math")
+
+
+def _compile_aten(
+    options: Mapping[str, bool], module: GraphModule, _inputs: Sequence[Any], *, is_backward: bool = False
+) -> Execution:
+    """Programs are compiled when they first run, since only then are all the strides known."""
+    left_to_pytorch = ["aten.native_dropout.default"] if options.get("eager_dropout") else []
+    with timing.of_compiling():
+        steps = segments.cut(module.graph, left_to_pytorch, frees_inputs=is_backward)
+        return Execution(
+            module, steps, _core.CompileOptions(_core.Fusion.full, options.get("fast_math", False))
+        )
+
+
+def backend(
+    module: GraphModule,
+    example_inputs: Sequence[Any],
+    *,
+    options: Mapping[str, bool] | None = None,
+    mode: str | None = None,
+    name: str | None = None,
+) -> Callable[..., Any]:
+    """What `torch.compile(backend="frit")` stands for.
+
+    Args:
+        module: A graph from Dynamo.
+        example_inputs: Its arguments.
+        options: "eager_dropout" leaves dropout to PyTorch, which then draws the masks that eager mode
+            would. "fast_math" is that of `frit.jit`.
+        mode: Ignored, as the modes are Inductor's.
+        name: Ignored.
+    """
+    options = dict(options or {})
+    for option, value in options.items():
+        if option not in _OPTIONS or not isinstance(value, bool):
+            raise _errors.ValueError(
+                f"torch.compile: frit's options are {' and '.join(map(repr, _OPTIONS))}, each True or False, "
+                f"not {option!r}: {value!r}"
+            )
+    compiler = aot_autograd(
+        fw_compiler=functools.partial(_compile_aten, options),
+        bw_compiler=functools.partial(_compile_aten, options, is_backward=True),
+        decompositions=decompositions.table(),
+        partition_fn=saving.partition,
+        keep_inference_input_mutations=True,
+    )
+    compiled: Callable[..., Any] = compiler(module, example_inputs)
+    return compiled

@@ -1,0 +1,179 @@
+"""Arithmetic, comparisons and maths functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import torch
+
+from frit._torch.table import Lowering, Op, lower_each, lowers, require
+from frit._torch.terms import Number, Operand, Term, common_dtype
+
+_SAME_NAME = (
+    "abs reciprocal sqrt rsqrt exp exp2 expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh "
+    "asinh acosh atanh erf erfc sigmoid silu relu"
+)
+_UNARY = {name: name for name in _SAME_NAME.split()} | {"neg": "negative", "bitwise_not": "bitwise_invert"}
+
+_BINARY = {
+    "atan2": "atan2",
+    "hypot": "hypot",
+    "logaddexp": "logaddexp",
+    "copysign.Tensor copysign.Scalar": "copysign",
+    "maximum clamp_min clamp_min.Tensor": "maximum",
+    "minimum clamp_max clamp_max.Tensor": "minimum",
+    "bitwise_and.Tensor bitwise_and.Scalar bitwise_and.Scalar_Tensor": "bitwise_and",
+    "bitwise_or.Tensor bitwise_or.Scalar bitwise_or.Scalar_Tensor": "bitwise_or",
+    "bitwise_xor.Tensor bitwise_xor.Scalar bitwise_xor.Scalar_Tensor": "bitwise_xor",
+    "bitwise_left_shift.Tensor bitwise_left_shift.Tensor_Scalar __lshift__.Tensor __lshift__.Scalar": (
+        "bitwise_left_shift"
+    ),
+    "bitwise_right_shift.Tensor bitwise_right_shift.Tensor_Scalar __rshift__.Tensor __rshift__.Scalar": (
+        "bitwise_right_shift"
+    ),
+}
+
+_COMPARISONS = {
+    "eq": "equal",
+    "ne": "not_equal",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+}
+
+#: PyTorch computes these without `pow`, which shows at -0.0 and -inf.
+_POWERS: dict[Number, Callable[[Term], Term]] = {
+    0: lambda x: x.filled(1),
+    1: lambda x: x,
+    2: lambda x: x * x,
+    3: lambda x: x * x * x,
+    0.5: lambda x: x.apply("sqrt"),
+    -0.5: lambda x: x.apply("rsqrt"),
+    -1: lambda x: x.apply("reciprocal"),
+    -2: lambda x: (x * x).apply("reciprocal"),
+}
+
+
+def _unary(name: str) -> Lowering:
+    return lambda op, x: op.operand(x).apply(name)
+
+
+def _rounding(name: str) -> Lowering:
+    return lambda op, x: x.apply(name) if x.dtype.is_floating_point else x
+
+
+def _test(name: str) -> Lowering:
+    return lambda op, x: (x if x.dtype.is_floating_point else x.to(torch.float32)).apply(name)
+
+
+def _binary(name: str) -> Lowering:
+    return lambda op, a, b: op.cast(a).apply(name, op.cast(b))
+
+
+def _comparison(name: str) -> Lowering:
+    return lambda op, a, b: op.cast(a, common_dtype(a, b)).apply(name, b)
+
+
+def _logical(name: str) -> Lowering:
+    return lambda op, a, b: a.to(torch.bool).apply(name, b)
+
+
+lower_each({names: _unary(ours) for names, ours in _UNARY.items()})
+lower_each({name: _rounding(name) for name in ("floor", "ceil", "trunc", "round")})
+lower_each({name: _test(name) for name in ("isnan", "isinf", "signbit")})
+lower_each({names: _binary(ours) for names, ours in _BINARY.items()})
+lower_each({f"{name}.Tensor {name}.Scalar": _comparison(ours) for name, ours in _COMPARISONS.items()})
+lower_each({f"logical_{name}": _logical(f"bitwise_{name}") for name in ("and", "or", "xor")})
+lower_each(
+    {
+        "mul.Tensor mul.Scalar": lambda op, a, b: op.operand(a) * op.operand(b),
+        "div.Tensor div.Scalar": lambda op, a, b: op.operand(a) / op.operand(b),
+        "rsub.Tensor rsub.Scalar": lambda op, a, b, alpha=1: _subtract(op, b, a, alpha),
+        "addcmul": lambda op, x, a, b, value=1: op.operand(x) + _scaled(op, a, value) * op.operand(b),
+        "addcdiv": lambda op, x, a, b, value=1: op.operand(x) + _scaled(op, a, value) / op.operand(b),
+        "floor_divide floor_divide.Scalar": lambda op, a, b: _divide(op, a, b, "floor"),
+        "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": lambda op, a, b: op.cast(a).apply(
+            "remainder", _divisor(op, b)
+        ),
+        "fmod.Tensor fmod.Scalar": lambda op, a, b: op.cast(a).apply("fmod", _divisor(op, b)),
+        "sign sgn": lambda op, x: (x > 0).to(torch.int8) - (x < 0),
+        "frac": lambda op, x: x - x.apply("trunc"),
+        "logical_not": lambda op, x: ~x.to(torch.bool),
+        "where.self": lambda op, condition, a, b: op.cast(a).where(condition, b),
+        "masked_fill.Scalar masked_fill.Tensor": lambda op, x, mask, value: op.cast(value).where(mask, x),
+        "_to_copy clone lift_fresh_copy alias_copy detach_copy": lambda op, x: x,
+        "prims.convert_element_type": lambda op, x, dtype: x,
+        "copy": lambda op, x, source, non_blocking=False: source.expand(x.shape),
+    }
+)
+
+
+def _scaled(op: Op, x: Operand, factor: Number) -> Term:
+    return op.operand(x) if factor == 1 else op.operand(x) * factor
+
+
+@lowers("add.Tensor add.Scalar")
+def _add(op: Op, a: Operand, b: Operand, alpha: Number = 1) -> Term:
+    if alpha != 1 and op.dtype.is_floating_point:
+        return op.operand(b).fma(alpha, op.operand(a))
+    return op.operand(a) + _scaled(op, b, alpha)
+
+
+@lowers("sub.Tensor sub.Scalar")
+def _subtract(op: Op, a: Operand, b: Operand, alpha: Number = 1) -> Term:
+    return op.operand(a) - op.operand(b) if alpha == 1 else _add(op, a, b, -alpha)
+
+
+def _divisor(op: Op, b: Operand) -> Term:
+    is_safe = op.dtype.is_floating_point or not op.is_on_cpu or (not isinstance(b, Term) and b != 0)
+    require(is_safe, "PyTorch raises an error if an integer is divided by zero")
+    return op.cast(b)
+
+
+@lowers("div.Tensor_mode div.Scalar_mode")
+def _divide(op: Op, a: Operand, b: Operand, rounding_mode: str | None) -> Term:
+    if rounding_mode is None:
+        return op.operand(a) / op.operand(b)
+    require(op.dtype not in (torch.float16, torch.bfloat16), "a rounded quotient in 16 bits")
+    x, y = op.cast(a), _divisor(op, b)
+    if rounding_mode == "floor":
+        return x.apply("floor_divide", y)
+    if op.dtype.is_floating_point:
+        return (x / y).apply("trunc")
+    return (x - x.apply("fmod", y)).apply("floor_divide", y)
+
+
+@lowers("pow.Tensor_Tensor pow.Tensor_Scalar pow.Scalar")
+def power(op: Op, base: Operand, exponent: Operand) -> Term:
+    if not isinstance(exponent, Term):
+        require(op.dtype.is_floating_point or exponent >= 0, "an integer to a negative power is an error")
+        if exponent in _POWERS:
+            return _POWERS[exponent](op.operand(base))
+    return op.cast(base).wide().apply("pow", op.cast(exponent))
+
+
+@lowers("clamp clamp.Tensor")
+def clamp(op: Op, x: Term, low: Operand | None = None, high: Operand | None = None) -> Term:
+    x = op.cast(x) if low is None else op.cast(x).apply("maximum", low)
+    return x if high is None else x.apply("minimum", high)
+
+
+@lowers("lerp.Scalar lerp.Tensor")
+def _lerp(op: Op, start: Term, end: Term, weight: Operand) -> Term:
+    start, end, share = op.operand(start), op.operand(end), op.operand(weight)
+    is_near_start = share.apply("abs") < 0.5
+    return share.where(is_near_start, share - 1).fma(end - start, start.where(is_near_start, end))
+
+
+@lowers("nan_to_num")
+def _nan_to_num(
+    op: Op, x: Term, nan: float | None = None, high: float | None = None, low: float | None = None
+) -> Term:
+    if not x.dtype.is_floating_point:
+        return x
+    largest = torch.finfo(x.dtype).max
+    result = x.where(~x.apply("isnan"), nan or 0)
+    result = result.where(~x.equals(math.inf), largest if high is None else high)
+    return result.where(~x.equals(-math.inf), -largest if low is None else low)

@@ -1,0 +1,61 @@
+"""Views. Inside a program they are index arithmetic, and for anything outside PyTorch makes them again."""
+
+from __future__ import annotations
+
+import itertools
+
+from frit._torch.table import Op, lower_each, lowers
+from frit._torch.terms import Ints, Term
+
+lower_each(
+    {
+        "alias detach lift_fresh prims.view_of": lambda op, x: x,
+        "view _unsafe_view": lambda op, x, shape: x.reshape(shape),
+        "permute": lambda op, x, order: x.permute(order),
+        "t": lambda op, x: x.swap(0, -1),
+        "transpose.int": lambda op, x, first, second: x.swap(first, second),
+        "unsqueeze": lambda op, x, dim: x.unsqueeze(dim % (x.rank + 1)),
+        "unbind.int": lambda op, x, dim=0: [_select(op, x, dim, i) for i in range(x.shape[dim])],
+        "sym_size.int": lambda op, x, dim: x.shape[dim],
+        "sym_numel": lambda op, x: x.size,
+    },
+    is_view=True,
+)
+
+
+@lowers("expand", is_view=True)
+def _expand(op: Op, x: Term, shape: Ints, implicit: bool = False) -> Term:
+    return x.expand([x.shape[i - len(shape)] if extent == -1 else extent for i, extent in enumerate(shape)])
+
+
+@lowers("squeeze squeeze.dim squeeze.dims", is_view=True)
+def _squeeze(op: Op, x: Term, dims: Ints | int | None = None) -> Term:
+    axes = x.axes(dims) if dims != [] else []
+    return x.reshape([extent for axis, extent in enumerate(x.shape) if extent != 1 or axis not in axes])
+
+
+@lowers("slice.Tensor", is_view=True)
+def _slice(
+    op: Op, x: Term, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
+) -> Term:
+    taken = range(x.shape[dim])[start:end:step]
+    return x.slice(x.axis(dim), taken.start, len(taken), step)
+
+
+@lowers("select.int", is_view=True)
+def _select(op: Op, x: Term, dim: int, index: int) -> Term:
+    axis = x.axis(dim)
+    return x.slice(axis, range(x.shape[axis])[index], 1).reshape(x.with_extents(axis))
+
+
+@lowers("split_with_sizes", is_view=True)
+def _split_with_sizes(op: Op, x: Term, sizes: Ints, dim: int = 0) -> list[Term]:
+    starts = itertools.accumulate(sizes, initial=0)
+    return [x.slice(x.axis(dim), start, size) for start, size in zip(starts, sizes, strict=False)]
+
+
+@lowers("split.Tensor unsafe_split.Tensor", is_view=True)
+def _split(op: Op, x: Term, size: int, dim: int = 0) -> list[Term]:
+    extent = x.shape[dim]
+    sizes = [min(size, extent - start) for start in range(0, extent, size or 1)]
+    return _split_with_sizes(op, x, sizes or [0], dim)

@@ -1,0 +1,71 @@
+"""Splits the joint graph of a training step, and so decides what is saved for the backward pass.
+
+That is what eager mode saves, less the results of elementwise ops whose operands are saved anyway. PyTorch's
+min-cut partitioner would find little more in a graph of whole ops, and takes much longer.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch._functorch import partitioners
+from torch.fx import Graph, GraphModule, Node
+
+from frit._torch import nodes, timing
+from frit._torch.table import LOWERINGS
+
+
+def _is_backward(node: Node) -> bool:
+    return bool(node.meta.get("partitioner_tag") == "is_backward")
+
+
+def _is_simple_view(node: Node) -> bool:
+    return nodes.is_view(node) and not nodes.is_item(node) and isinstance(nodes.recorded(node), torch.Tensor)
+
+
+def _base(node: Node) -> Node:
+    while _is_simple_view(node):
+        node = node.args[0]
+    return node
+
+
+def _is_elementwise(node: Node) -> bool:
+    return nodes.name_of(node) in LOWERINGS and torch.Tag.pointwise in node.target.tags
+
+
+def _recompute_cheap_values(graph: Graph) -> None:
+    readers = [node for node in graph.nodes if _is_backward(node) and node.op == "call_function"]
+    saved = {_base(source) for node in readers for source in node.all_input_nodes if not _is_backward(source)}
+    # An input may have been changed by the time of the backward pass.
+    kept = {node for node in saved if node.op != "placeholder"}
+    cheap: set[Node] = set()
+    for node in graph.nodes:
+        if node in kept and _is_elementwise(node):
+            operands = [_base(source) for source in node.all_input_nodes if not nodes.is_number(source)]
+            if all(operand in kept and operand not in cheap for operand in operands):
+                cheap.add(node)
+
+    copies: dict[Node, Node] = {}
+
+    def copy(node: Node) -> Node:
+        if node not in cheap and not _is_simple_view(node):
+            return node
+        if node not in copies:
+            copies[node] = graph.node_copy(node, copy)
+            copies[node].meta["partitioner_tag"] = "is_backward"
+        return copies[node]
+
+    for reader in readers:
+        for source in reader.all_input_nodes:
+            if _base(source) in cheap:
+                with graph.inserting_before(reader):
+                    reader.replace_input_with(source, copy(source))
+
+
+def partition(joint: GraphModule, inputs: Any, **how: Any) -> Any:
+    if partitioners.has_recomputable_ops(joint):  # The user has asked for checkpoints.
+        return partitioners.min_cut_rematerialization_partition(joint, inputs, **how)
+    with timing.of_compiling():
+        _recompute_cheap_values(joint.graph)
+    return partitioners.default_partition(joint, inputs, **how)

@@ -1,0 +1,79 @@
+"""The table of ATen ops that frit computes. The modules of `lowerings` fill it."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import torch
+
+from frit import _core
+from frit._torch import terms
+from frit._torch.terms import Ints, Number, Operand, Term, Unsupported
+
+#: Takes an `Op` and ATen's arguments, less those that only say where and how a result is stored. Its results
+#: are rounded to their dtypes afterwards.
+Lowering = Callable[..., Any]
+_L = TypeVar("_L", bound=Lowering)
+
+LOWERINGS: dict[str, Lowering] = {}
+#: Ops whose results share the memory of their first argument, or only describe it.
+VIEWS: set[str] = set()
+
+
+@dataclasses.dataclass(frozen=True)
+class Op:
+    """What a lowering knows besides its arguments."""
+
+    graph: _core.Graph
+    #: Of each result, as PyTorch's promotion has decided.
+    dtypes: Sequence[Any]
+    is_on_cpu: bool
+    #: Gives a random key that is new at each call and each run.
+    new_key: Callable[[], _core.Value]
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.dtypes[0]
+
+    def full(self, shape: Ints, number: Number) -> Term:
+        return terms.full(self.graph, shape, number, self.dtype)
+
+    def cast(self, x: Operand, dtype: torch.dtype | None = None) -> Term:
+        dtype = dtype or self.dtype
+        return x.to(dtype) if isinstance(x, Term) else terms.full(self.graph, (), x, dtype)
+
+    def operand(self, x: Operand) -> Term:
+        """Promoted, and widened to compute in. A number or 0-d float is not rounded to 16 bits on the way."""
+        if isinstance(x, Term) and (x.shape or not x.dtype.is_floating_point):
+            x = x.to(self.dtype)
+        return self.cast(x, terms.working(self.dtype))
+
+
+def qualified(name: str) -> str:
+    """As `str` prints an overload. The namespace is aten unless it is prims, and the overload `default`."""
+    name = name if name.startswith("prims.") else f"aten.{name}"
+    return name if name.count(".") == 2 else f"{name}.default"
+
+
+def lowers(names: str, *, is_view: bool = False) -> Callable[[_L], _L]:
+    def register(lowering: _L) -> _L:
+        for name in map(qualified, names.split()):
+            assert name not in LOWERINGS, name
+            LOWERINGS[name] = lowering
+            if is_view:
+                VIEWS.add(name)
+        return lowering
+
+    return register
+
+
+def lower_each(table: dict[str, Lowering], *, is_view: bool = False) -> None:
+    for names, lowering in table.items():
+        lowers(names, is_view=is_view)(lowering)
+
+
+def require(condition: object, otherwise: str) -> None:
+    if not condition:
+        raise Unsupported(otherwise)

@@ -1,0 +1,82 @@
+// Running a program on memory, threads and a stream that belong to another library.
+
+#include <dlfcn.h>
+#include <sys/mman.h>
+
+#include <bit>
+#include <cstdint>
+#include <new>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "casters.h"
+#include "frit/error.h"
+#include "gil.h"
+#include "plan.h"
+#include "runtime/threads.h"
+#include "support/format.h"
+
+namespace frit::python {
+namespace {
+
+constexpr std::uintptr_t kHugePage = std::uintptr_t{2} << 20U;
+
+using Addresses = std::vector<std::uintptr_t>;
+
+/// Looks among the library's own dependencies, since a process may hold several OpenMP runtimes.
+void find_openmp(runtime::OpenMp* found, const nb::bytes& path) {
+  void* const library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  void* const parallel = library != nullptr ? dlsym(library, "GOMP_parallel") : nullptr;
+  void* const thread_number = library != nullptr ? dlsym(library, "omp_get_thread_num") : nullptr;
+  if (parallel == nullptr || thread_number == nullptr)
+    throw ValueError("no loaded library of that name uses OpenMP");
+  new (found) runtime::OpenMp{reinterpret_cast<decltype(found->parallel)>(parallel),
+                              reinterpret_cast<decltype(found->thread_number)>(thread_number)};
+}
+
+template <typename Pointer>
+std::vector<Pointer> as_pointers(const Addresses& addresses) {
+  std::vector<Pointer> pointers;
+  pointers.reserve(addresses.size());
+  for (const std::uintptr_t address : addresses) pointers.push_back(std::bit_cast<Pointer>(address));
+  return pointers;
+}
+
+/// Faulting in a fresh result by small pages costs more than most kernels.
+void ask_for_huge_pages(std::uintptr_t address, const Compiled::Result& result) {
+  const std::uintptr_t begin = (address + kHugePage - 1) & -kHugePage;
+  const std::uintptr_t end = (address + num_elements(result.shape) * size_of(result.dtype)) & -kHugePage;
+  if (begin < end) madvise(std::bit_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+}
+
+bool run_at(const Compiled& compiled, const Addresses& input_addresses, const Addresses& output_addresses,
+            std::uintptr_t stream, const runtime::OpenMp* openmp, int threads) {
+  if (output_addresses.size() != compiled.results.size()) {
+    throw ValueError(
+        text("the program has {} results, not {}", compiled.results.size(), output_addresses.size()));
+  }
+  const std::vector<const void*> inputs = as_pointers<const void*>(input_addresses);
+  if (!compiled.updates.empty() && compiled.overlaps.find(inputs) >= 0) return false;
+  std::vector<void*> outputs = as_pointers<void*>(output_addresses);
+  outputs.resize(outputs.size() + compiled.updates.size());
+
+  std::optional<ReleasedGil> unlocked;
+  if (compiled.releases_gil || compiled.is_on_gpu) unlocked.emplace();
+  for (std::size_t i = 0; i < output_addresses.size() && !compiled.is_on_gpu; ++i)
+    ask_for_huge_pages(output_addresses[i], compiled.results[i]);
+  std::optional<runtime::BorrowedThreads> borrowed;
+  if (openmp != nullptr) borrowed.emplace(*openmp, threads);
+  compiled.program.run_unchecked(inputs, outputs, std::bit_cast<Stream>(stream));
+  return true;
+}
+
+}  // namespace
+
+void bind_addresses(nb::module_& module) {
+  nb::class_<runtime::OpenMp>(module, "OpenMp").def("__init__", find_openmp);
+  module.def("run_at", run_at, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg());
+}
+
+}  // namespace frit::python
