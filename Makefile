@@ -93,6 +93,7 @@ configure: .venv/installed
 	$(VENV)/python -m pip install --quiet 'pip>=25.1'
 	$(VENV)/python -m pip install --quiet --group dev
 	echo "$(PYTHONPATH)" > "$$($(VENV)/python -c 'import site; print(site.getsitepackages()[0])')/frit.pth"
+	printf '#!/bin/sh\nexec "%s" -m frit "$$@"\n' "$(CURDIR)/$(VENV)/python" > $(VENV)/frit && chmod +x $(VENV)/frit
 	touch $@
 
 packages:

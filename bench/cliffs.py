@@ -27,7 +27,9 @@ def point(
     dtype = np.dtype(dtype)
     title = f"{what}, {dtype.kind}{8 * dtype.itemsize} {spelled(shapes[0])}"
     inputs = [
-        near_one(shape, dtype) if dtype.kind == "f" else Input(shape, dtype, lambda r, n: r.integers(1, 99, n))
+        near_one(shape, dtype)
+        if dtype.kind == "f"
+        else Input(shape, dtype, lambda r, n: r.integers(1, 99, n))
         for shape in shapes
     ]
     name = "_".join(["cliff", *"".join(c if c.isalnum() else " " for c in title).split()])

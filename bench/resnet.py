@@ -135,7 +135,9 @@ RESNET = [
     on_images(relu_grad_bn_double_reduce_grad, S56, 10, F16),
     small("pad", lambda xp, x: xp.pad_channel(xp.half(x)), [normal((7, 7, 3, 64), F32)], F16),
     small("bn_update", bn_update, [normal((2048,), F32, 3, 0.1)] * 4),
-    small("l2loss_grad", lambda xp, a, w: xp.widen(a) + 4e-5 * w, [normal(WEIGHTS, F16), normal(WEIGHTS, F32)]),
+    small(
+        "l2loss_grad", lambda xp, a, w: xp.widen(a) + 4e-5 * w, [normal(WEIGHTS, F16), normal(WEIGHTS, F32)]
+    ),
     small("is_finite", is_finite, [normal(WEIGHTS, F32)]),
     small("mul_div_rsqrt_mul_isfinite_red", mul_div_rsqrt_mul_isfinite_red, [near_one((64,), F32)] * 2),
 ]

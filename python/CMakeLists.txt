@@ -13,7 +13,7 @@ set_source_files_properties(src/module.cpp PROPERTIES COMPILE_DEFINITIONS FRIT_V
 set(PACKAGE_DIR ${CMAKE_CURRENT_BINARY_DIR}/frit)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PACKAGE_DIR} INSTALL_RPATH "$ORIGIN")
 file(GLOB_RECURSE PACKAGE_FILES CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
-     frit/*.py frit/*.pyi frit/*.css frit/*.js frit/py.typed)
+     frit/*.py frit/*.pyi frit/*.css frit/py.typed)
 # The wheel is the `python` component.
 foreach(name IN LISTS PACKAGE_FILES)
   cmake_path(GET name PARENT_PATH folder)

@@ -1,6 +1,5 @@
 """The fuzzer: a slice of its graphs, and whether it notices faults that are planted."""
 
-import argparse
 import itertools
 import os
 import signal
@@ -9,8 +8,8 @@ import numpy as np
 import pytest
 
 import frit
-from frit import _core, _dtypes
-from frit._fuzz import Setup, command, schedules, setups, verify
+from frit import _cli, _core, _dtypes
+from frit._fuzz import Setup, schedules, setups, verify
 from frit._fuzz.generator import Scope, generate
 from frit._fuzz.intervals import Mismatch
 
@@ -25,9 +24,7 @@ GRAPHS = (
 
 
 def fuzz(line):
-    parser = argparse.ArgumentParser()
-    command.add_arguments(parser)
-    return command.run(parser.parse_args(line.split()))
+    return _cli.main(["fuzz", *line.split()])
 
 
 def test_a_slice_agrees_and_reaches_everything():
@@ -191,6 +188,5 @@ def test_a_good_run_ends_with_its_counts(capsys):
 
 @pytest.mark.parametrize("line", ["--count 0", "--rank 13", "--seed x", "--schedule best"])
 def test_bad_options_are_refused(line, capsys):
-    with pytest.raises(SystemExit):
-        fuzz(line)
+    assert fuzz(line) == 2
     assert line.split()[0] in capsys.readouterr().err.splitlines()[-1]

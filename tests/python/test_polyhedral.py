@@ -25,7 +25,9 @@ def polyhedral(function, *arguments):
 
 def test_isl_fuses_stages_under_the_loop_that_they_share():
     result, schedule, note = polyhedral(centre, X)
-    assert re.fullmatch(r"polyhedral: isl chose \[parallel i0\] \{ \[i1\] \{ %\d+ \}; \[parallel i1\] .*", note)
+    assert re.fullmatch(
+        r"polyhedral: isl chose \[parallel i0\] \{ \[i1\] \{ %\d+ \}; \[parallel i1\] .*", note
+    )
     assert "barrier" not in schedule
     check(result, centre(X))
 

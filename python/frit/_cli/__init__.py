@@ -9,7 +9,7 @@ import traceback
 from collections.abc import Sequence
 
 from frit import _core, _errors
-from frit._cli import bench, check, explain, info, run, tune, wording
+from frit._cli import bench, check, explain, fuzz, info, run, tune, wording
 
 #: Each has `add_arguments(parser)`, and `run(arguments)`, which returns the exit status.
 _COMMANDS = {
@@ -18,6 +18,7 @@ _COMMANDS = {
     "check": (check, "compare kernels, or folders of them, with the reference interpreter"),
     "bench": (bench, "time kernels"),
     "tune": (tune, "search for faster schedules, and keep them for later runs"),
+    "fuzz": (fuzz, "compare random graphs with the interpreter and with NumPy"),
     "info": (info, "show the target, threads, devices and caches"),
 }
 

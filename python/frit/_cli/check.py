@@ -3,12 +3,8 @@
 import argparse
 import collections
 import functools
-import multiprocessing
 import os
-import signal
-import warnings
 from collections.abc import Callable, Iterator
-from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +13,7 @@ import frit
 from frit import _errors
 from frit._cli import comparing, editing, kernels, options, sampling, wording
 from frit._composite import Kernel, printable
+from frit._forked import Crash, Forked
 from frit._types import NumpyArray
 
 HELP = """\
@@ -102,34 +99,20 @@ def _try_device(device: str) -> _Outcome:
     return _Outcome(_PASSED, "")
 
 
-def _answer(connection: Connection, work: Callable[[], _Outcome]) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
+def _attempt(work: Callable[[], _Outcome]) -> _Outcome:
     try:
-        connection.send(work())
+        return work()
     except Exception as error:
         kind = "" if isinstance(error, _errors.Error) else f"{type(error).__name__}: "
-        connection.send(_Outcome(_FAILED, kind + wording.error(error)))
+        return _Outcome(_FAILED, kind + wording.error(error))
 
 
 def _in_own_process(work: Callable[[], _Outcome]) -> _Outcome:
-    """So that a crash, a lack of memory or a GPU's lasting fault is the failure of one kernel."""
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-    process = multiprocessing.get_context("fork").Process(target=_answer, args=(sender, work), daemon=True)
-    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of threads.
-        process.start()
-    sender.close()
     try:
-        outcome: _Outcome = receiver.recv()
-    except EOFError:
-        process.join()
-        status = process.exitcode or 0
-        cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return _Outcome(_FAILED, f"its process ended: {cause}")
-    finally:
-        receiver.close()
-        process.kill()
-        process.join()
-    return outcome
+        with Forked(_attempt) as process:
+            return process.ask(work)
+    except Crash as crash:
+        return _Outcome(_FAILED, f"its process ended: {crash}")
 
 
 def run(arguments: argparse.Namespace) -> int:

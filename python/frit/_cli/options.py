@@ -57,6 +57,10 @@ def _schedule(words: Sequence[str]) -> Callable[[str], str]:
     return parse
 
 
+def add_device(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--device", type=_device, default="cpu", help="cpu, cuda or cuda:N (default: cpu)")
+
+
 def add_kernel(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("kernel", metavar="KERNEL", help="a composite JSON file")
 
@@ -85,7 +89,7 @@ def add_compiling(
 ) -> None:
     """Without `schedules`, the command tunes."""
     group = parser.add_argument_group("compiling")
-    group.add_argument("--device", type=_device, default="cpu", help="cpu, cuda or cuda:N (default: cpu)")
+    add_device(group)
     if schedules:
         group.add_argument(
             "--schedule",

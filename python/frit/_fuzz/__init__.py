@@ -1,9 +1,8 @@
-"""Differential testing with random programs: the command `frit fuzz`, and what its reproducers import."""
+"""Differential testing with random programs. Here is what the reproducers of `frit fuzz` import."""
 
 from frit._fuzz.arrays import laid_out, sample
-from frit._fuzz.command import add_arguments, run
 from frit._fuzz.native_ops import bitcast, erfc, fma
 from frit._fuzz.setups import Setup
 from frit._fuzz.verification import verify
 
-__all__ = ["Setup", "add_arguments", "bitcast", "erfc", "fma", "laid_out", "run", "sample", "verify"]
+__all__ = ["Setup", "bitcast", "erfc", "fma", "laid_out", "sample", "verify"]

@@ -1,4 +1,4 @@
-"""`frit fuzz`. docs/fuzzing.md is its manual."""
+"""`frit fuzz`."""
 
 import argparse
 import itertools
@@ -7,11 +7,12 @@ import random
 import sys
 import textwrap
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from frit import _checks, _core, _errors
+from frit._cli import options
 from frit._fuzz import schedules, setups
 from frit._fuzz.case import Argument, Case
 from frit._fuzz.generator import Scope, generate
@@ -23,47 +24,44 @@ _DEFAULT_COUNT = 200
 _MAX_RANK = 12
 _MAX_STEPS = 1000
 _MAX_ELEMENTS = 2**26
+_ANY = 2**63 - 1
 
+HELP = """\
+Each graph's compiled results are compared with the interpreter's, and those
+with NumPy's. A failing graph is shrunk, and printed as a script to run.
 
-def _whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not text.isdecimal() or not least <= int(text) <= most:
-            reach = f"from {least} to {most}" if most < math.inf else f"of {least} or more"
-            raise argparse.ArgumentTypeError(f"expected a whole number {reach}, not {text!r}")
-        return int(text)
-
-    return parse
+examples:
+  frit fuzz --seed 0 --count 1000 --rank 6
+  frit fuzz --seconds 600 --schedule polyhedral --stats"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    def number(name: str, least: int, most: float, default: int | None, meaning: str) -> None:
+    def number(name: str, least: int, most: int, default: int | None, meaning: str) -> None:
         meaning += "" if default is None else " (default: %(default)s)"
-        parser.add_argument(name, type=_whole_number(least, most), default=default, metavar="N", help=meaning)
+        parser.add_argument(
+            name, type=options.whole_number(least, most), default=default, metavar="N", help=meaning
+        )
 
-    number(
-        "--seed", 0, math.inf, None, "the first graph's seed; each later one has the next (default: random)"
-    )
-    number(
-        "--count", 1, math.inf, None, f"how many graphs (default: {_DEFAULT_COUNT}, or as --seconds allows)"
-    )
-    number("--seconds", 1, math.inf, None, "start no graph after this long")
+    number("--seed", 0, _ANY, None, "the first graph's seed; each later one has the next (default: random)")
+    number("--count", 1, _ANY, None, f"how many graphs (default: {_DEFAULT_COUNT}, or as --seconds allows)")
+    number("--seconds", 1, _ANY, None, "start no graph after this long")
     number("--rank", 0, _MAX_RANK, Scope.rank, "the highest rank of a graph's first argument")
     number("--steps", 1, _MAX_STEPS, Scope.steps, "the most steps of a graph, each a few ops")
     number("--elements", 1, _MAX_ELEMENTS, Scope.elements, "the most elements of a graph's first argument")
-    parser.add_argument("--device", default=_checks.CPU, help="cpu, cuda or cuda:N (default: cpu)")
+    options.add_device(parser)
     drawn = "(default: drawn for each graph)"
     parser.add_argument("--target", choices=_core.cpu_targets(), help=f"the CPU level {drawn}")
     parser.add_argument("--fusion", choices=list(setups.FUSIONS), help=f"the fusion level {drawn}")
     parser.add_argument("--schedule", choices=list(schedules.KINDS), help=f"the kind of schedule {drawn}")
     number("--threads", 1, 256, None, f"how many threads run a kernel {drawn}")
-    number("--timeout", 1, math.inf, 300, "seconds after which a graph counts as hung")
+    number("--timeout", 1, _ANY, 300, "seconds after which a graph counts as hung")
     parser.add_argument("--no-shrink", action="store_true", help="print failing cases as they were drawn")
     parser.add_argument("--show", action="store_true", help="print each seed's script, and run nothing")
     parser.add_argument("--stats", action="store_true", help="end with counts of what was covered")
 
 
 def _scope(arguments: argparse.Namespace) -> Scope:
-    device = _core.device_name(arguments.device)
+    device = arguments.device
     if device != _checks.CPU and arguments.target:
         raise _errors.ValueError(f"fuzz: --target is for a CPU, and the device is {device}")
     choices = setups.Choices(
