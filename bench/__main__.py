@@ -17,9 +17,9 @@ import frit
 from bench import data, models, programs, report
 from bench.ceilings import Probe, processor_name
 from bench.chart import draw_chart
-from bench.engines import CONTENDERS
+from bench.engines import CONTENDERS, PEERS
 from bench.results import FirstCall, ModelRow, Results, Row
-from bench.rows import WORKLOADS
+from bench.rows import FURTHER, MAIN, WORKLOADS
 from bench.worker import EngineError, Worker
 from bench.workloads import Workload
 
@@ -78,14 +78,27 @@ def record_fault(row: Row, worker: Worker, fault: str) -> None:
 
 
 def measure(workload: Workload, workers: list[Worker], rounds: int, probe: Probe, scratch: Path) -> Row:
-    row = Row(workload.name, workload.title, workload.tiny, workload.in_sweep, workload.matmul_flops)
+    row = Row(
+        workload.name, workload.title, workload.group, workload.tiny, workload.streams, workload.matmul_flops
+    )
     inputs = data.make_inputs(workload)
     data.save_inputs(inputs, scratch / "inputs")
     expected = data.reference(workload, inputs)
-    if not workload.tiny:
+    if not workload.tiny and (workload.name in MAIN or workload.by_image):
         written = sum(math.prod(result.shape) for result in expected) * workload.result_dtype.itemsize
         row.floor = probe.floor_seconds(sum(array.nbytes for array in inputs), written, workload.matmul_flops)
+    del inputs
+    for together in [[worker] for worker in workers] if workload.by_image else [workers]:
+        time_engines(row, expected, together, rounds, scratch)
+        for worker in together if workload.by_image else ():
+            worker.ask("unload")
+    return row
 
+
+def time_engines(
+    row: Row, expected: list[data.Sample], workers: list[Worker], rounds: int, scratch: Path
+) -> None:
+    workload = WORKLOADS[row.name]
     first_calls: dict[Worker, FirstCall] = {}
     for worker in workers:
         try:
@@ -108,12 +121,11 @@ def measure(workload: Workload, workers: list[Worker], rounds: int, probe: Probe
         starts_cold = CONTENDERS[worker.name].compiles and not CONTENDERS[worker.name].keeps_heap
         if starts_cold and (seconds := first_call.cold_compile(times[worker])):
             row.compile_times[worker.name] = seconds
-    return row
 
 
 def measure_program(name: str, workers: list[Worker], rounds: int) -> Row:
     program = programs.PROGRAMS[name]
-    row, expected = Row(name, program, False, False, 0), programs.reference(program)
+    row, expected = Row(name, program, "programs"), programs.reference(program)
     times: dict[Worker, list[float]] = {}
     for worker in workers:
         try:
@@ -136,7 +148,7 @@ def measure_model(
 ) -> ModelRow:
     """In new processes with empty caches, for the sake of the first call and the peak of memory."""
     print(f"{name}: ", end="", flush=True)
-    row, starts = ModelRow(name, models.MODELS[name].title, False, False, 0), {}
+    row, starts = ModelRow(name, models.MODELS[name].title, "models"), {}
     (scratch := scratch / name).mkdir()
     with contextlib.ExitStack() as stack:
         for engine in filter((options.engines or ENGINES).__contains__, models.ENGINES):
@@ -199,15 +211,15 @@ def run(options: argparse.Namespace) -> Results:
         scratch, rounds = Path(folder), options.rounds
         probe = Probe(scratch, options.threads)
         ceilings = probe.measure(BEYOND_CACHES)
-        rows, versions = measure_rows(
-            options,
-            scratch,
-            WORKLOADS,
-            CONTENDERS,
-            "start",
-            lambda name, workers: measure(WORKLOADS[name], workers, rounds, probe, scratch),
+
+        def measure_workload(name: str, workers: list[Worker]) -> Row:
+            return measure(WORKLOADS[name], workers, rounds, probe, scratch)
+
+        rows, versions = measure_rows(options, scratch, MAIN, CONTENDERS, "start", measure_workload)
+        # These and the programs get new processes, as they need JAX's float64.
+        further_rows, further_versions = measure_rows(
+            options, scratch, FURTHER, ["frit", *PEERS], "start_wide", measure_workload
         )
-        # In new processes, as the programs need JAX's float64.
         program_rows, more_versions = measure_rows(
             options,
             scratch,
@@ -222,14 +234,14 @@ def run(options: argparse.Namespace) -> Results:
             for name in chosen_rows(options, () if options.no_models else models.MODELS)
         ]
     ceilings = dataclasses.replace(ceilings, flops=probe.peak_flops)
-    versions |= more_versions
+    versions |= further_versions | more_versions
     return Results(
         processor_name(),
         options.threads,
         rounds,
         ceilings,
         versions,
-        rows,
+        rows + further_rows,
         program_rows,
         model_rows,
         model_versions,

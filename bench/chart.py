@@ -9,7 +9,7 @@ from bench.results import ALL_PEERS, Results
 
 def draw_chart(results: Results, paths: Iterable[Path]) -> None:
     """Draws frit's speed-up on each row of the suite that has one. A path's suffix gives its format."""
-    speedups = [(row, speedup) for row in results.suite if (speedup := row.speedup(PEERS))]
+    speedups = [(row, speedup) for row in results.group("suite") if (speedup := row.speedup(PEERS))]
     if not speedups:
         return
     import matplotlib

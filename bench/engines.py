@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Function = Callable[..., Any]
+ONE_MORE_CHANNEL = ((0, 0), (0, 0), (0, 1), (0, 0))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +28,8 @@ class Ops:
     dropout: Function  # (x, rate, key)
     permute: Function  # (x, axes): into new, dense memory.
     take_along_last: Function  # (x, indices)
+    half: Function  # (x): to float16.
+    pad_channel: Function  # (x): with one more zero along the third axis of four.
     add: Function = lambda a, b: a + b
     matmul: Function = lambda a, b: a @ b
 
@@ -70,6 +73,8 @@ def numpy_ops(wide: type[np.floating[Any]], narrow: Function, dropout: Function)
         dropout=dropout,
         permute=lambda x, axes: np.ascontiguousarray(x.transpose(axes)),
         take_along_last=lambda x, indices: np.take_along_axis(x, indices, axis=-1),
+        half=lambda x: narrow(x, np.float16(0)),
+        pad_channel=lambda x: np.pad(x, ONE_MORE_CHANNEL),
         matmul=lambda a, b: narrow(a @ b, a),  # NumPy gives float32 for bfloat16.
     )
 
@@ -101,6 +106,8 @@ def frit_engine() -> Engine:
         dropout=lambda x, rate, key: frit.dropout(x, rate, key=key),
         permute=frit.permute_dims,
         take_along_last=lambda x, indices: frit.take_along_axis(x, indices, axis=-1),
+        half=lambda x: frit.astype(x, frit.float16),
+        pad_channel=lambda x: frit.pad(x, ONE_MORE_CHANNEL),
     )
     return Engine(frit.__version__, ops, key=frit.random.key(0), compile=compile_function)
 
@@ -130,6 +137,8 @@ def pytorch_engine() -> Engine:
         dropout=lambda x, rate, key: torch.nn.functional.dropout(x, rate),
         permute=lambda x, axes: x.permute(axes).contiguous(),
         take_along_last=lambda x, indices: x.gather(-1, indices),
+        half=lambda x: x.half(),
+        pad_channel=lambda x: torch.nn.functional.pad(x, (0, 0, 0, 1)),
     )
     return Engine(str(torch.__version__), ops, key=None, from_numpy=from_numpy, to_numpy=to_numpy)
 
@@ -199,6 +208,8 @@ def xla_engine() -> Engine:
         dropout=dropout,
         permute=jnp.transpose,
         take_along_last=functools.partial(jnp.take_along_axis, axis=-1),
+        half=lambda x: x.astype(jnp.float16),
+        pad_channel=lambda x: jnp.pad(x, ONE_MORE_CHANNEL),
     )
     return Engine(
         f"JAX {jax.__version__}",

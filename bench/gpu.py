@@ -22,7 +22,7 @@ from bench.engines import CONTENDERS, Engine, Function
 from bench.gpu_timing import Gpu, RealGpu, SimulatedGpu, Work
 from bench.report import figure, speedup_summary, table
 from bench.results import Row
-from bench.rows import WORKLOADS
+from bench.rows import MAIN
 from bench.workloads import Workload
 
 IS_REHEARSAL = os.environ.get("FRIT_SIM") == "1"
@@ -78,8 +78,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--output", type=Path, default=Path("build/gpu-check"), help="a folder")
     options = parser.parse_args()
     for text in options.rows:
-        if not any(text in name for name in WORKLOADS):
-            parser.error(f"no row's name contains {text!r}. The rows are: {', '.join(WORKLOADS)}")
+        if not any(text in name for name in MAIN):
+            parser.error(f"no row's name contains {text!r}. The rows are: {', '.join(MAIN)}")
     if options.rounds < 1:
         parser.error("--rounds must be at least 1")
     return options
@@ -104,7 +104,9 @@ def calls_of(function: Function, argument_sets: list[list[Any]], count: int) -> 
 
 
 def measure(workload: Workload, started: dict[str, Engine], gpu: Gpu, rounds: int) -> GpuRow:
-    row = GpuRow(workload.name, workload.title, workload.tiny, workload.in_sweep, workload.matmul_flops)
+    row = GpuRow(
+        workload.name, workload.title, workload.group, workload.tiny, workload.streams, workload.matmul_flops
+    )
     inputs = data.make_inputs(workload)
     expected = data.reference(workload, inputs)
     written = sum(math.prod(result.shape) for result in expected) * workload.result_dtype.itemsize
@@ -187,7 +189,7 @@ def main() -> None:
         f"Versions: {', '.join(f'{title} ({version})' for title, version in versions.items())}.",
     ]
 
-    workloads = [each for name, each in WORKLOADS.items() if any(text in name for text in options.rows)]
+    workloads = [each for name, each in MAIN.items() if any(text in name for text in options.rows)]
     options.output.mkdir(parents=True, exist_ok=True)
     rows: list[GpuRow] = []
     for workload in workloads:

@@ -8,6 +8,13 @@ from bench import models, programs
 from bench.engines import CONTENDERS, HEAP_KEPT, PEERS
 from bench.results import ALL_PEERS, ModelRow, Results, Row
 
+GROUPS = {
+    "suite": "milliseconds a call",
+    "matmuls": "the matmul sweep, f32, milliseconds a call",
+    "cliffs": "the sweep of shapes, milliseconds a call",
+    "resnet": "ResNet's fused cases, milliseconds a call",
+}
+
 
 def figure(value: float | None, scale: float = 1, unit: str = "") -> str:
     """Three significant digits, never with an exponent."""
@@ -80,7 +87,7 @@ def speedup_summary(rows: list[Row], contenders: Iterable[str], against: str) ->
 
 
 def summary(results: Results) -> list[str]:
-    rows = results.suite
+    rows = results.group("suite")
     lines = speedup_summary(rows, PEERS, "the best peer")
     lines += speedup_summary(
         [row for row in rows if row.best(HEAP_KEPT)], ALL_PEERS, "peers with the heap kept"
@@ -95,7 +102,15 @@ def summary(results: Results) -> list[str]:
         for row in rows
         if "1024^3" in row.title and (share := row.share_of_peak(results.ceilings.flops))
     ]
-    lines += speedup_summary(results.sweep, PEERS, "the best peer in the matmul sweep")
+    if ratios := [r.times["frit"] / r.floor for r in rows if r.streams and r.floor and "frit" in r.times]:
+        lines.append(
+            f"Streaming and reduction rows with no exp, pow or erf take "
+            f"{statistics.geometric_mean(ratios):.2f}x the floor (geometric mean of {len(ratios)} rows)."
+        )
+    lines += speedup_summary(results.group("matmuls"), PEERS, "the best peer in the matmul sweep")
+    for group, title in (("cliffs", "in the sweep of shapes"), ("resnet", "on ResNet's fused cases")):
+        lines += speedup_summary(results.group(group), PEERS, f"the best peer {title}")
+        lines += speedup_summary(results.group(group), ["numpy"], f"NumPy {title}")
     for name, title in programs.ENGINES.items():
         lines += speedup_summary(results.programs, {name} - {"frit"}, f"{title} on the NumPy programs")
     medians = {
@@ -132,10 +147,9 @@ def setting(results: Results) -> list[str]:
 def markdown(results: Results) -> str:
     facts = "\n".join(f"- {line}" for line in summary(results) + setting(results))
     tables = [
-        time_table("milliseconds a call", results.suite, results.ceilings.flops),
-        time_table("the matmul sweep, f32, milliseconds a call", results.sweep, results.ceilings.flops),
+        *(time_table(title, results.group(name), results.ceilings.flops) for name, title in GROUPS.items()),
         program_table(results.programs),
-        compile_table(results.suite),
+        compile_table(results.group("suite")),
     ]
     return "\n\n".join(filter(None, [facts, *tables])) + "\n"
 

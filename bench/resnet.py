@@ -1,7 +1,7 @@
 """The 16 fused kernels of ResNet-50 training that AKG tests, at their full sizes.
 
-x, y, z and dy are float16 images with channels last. The other arguments are float32, with an element for each
-channel. `m` is the count of pixels in the batch.
+x, y, z and dy are float16 images with channels last. The other arguments are float32, with an element for
+each channel. `m` is the count of pixels in the batch.
 """
 
 import inspect

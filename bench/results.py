@@ -29,9 +29,10 @@ class FirstCall:
 class Row:
     name: str
     title: str
-    tiny: bool
-    in_sweep: bool
-    matmul_flops: int
+    group: str
+    tiny: bool = False
+    streams: bool = False
+    matmul_flops: int = 0
     floor: float | None = None
     times: dict[str, float] = dataclasses.field(default_factory=dict)
     compile_times: dict[str, float] = dataclasses.field(default_factory=dict)
@@ -75,10 +76,5 @@ class Results:
     def every_row(self) -> list[Row]:
         return [*self.rows, *self.programs, *self.models]
 
-    @property
-    def suite(self) -> list[Row]:
-        return [row for row in self.rows if not row.in_sweep]
-
-    @property
-    def sweep(self) -> list[Row]:
-        return [row for row in self.rows if row.in_sweep]
+    def group(self, name: str) -> list[Row]:
+        return [row for row in self.rows if row.group == name]

@@ -1,6 +1,11 @@
 """Every row of the benchmark, by name."""
 
+from bench.cliffs import CLIFFS
+from bench.resnet import RESNET
 from bench.sweep import SWEEP
 from bench.workloads import SUITE
 
-WORKLOADS = {workload.name: workload for workload in SUITE + SWEEP}
+#: These also run on the peers with their heap kept, and are set against the floor.
+MAIN = {workload.name: workload for workload in SUITE + SWEEP}
+FURTHER = {workload.name: workload for workload in CLIFFS + RESNET}
+WORKLOADS = MAIN | FURTHER

@@ -40,7 +40,7 @@ def product(name: str, what: str, function: Function, a: Shape, b: Shape) -> Wor
         [normal(a, F32), normal(b, F32)],
         F32,
         matmul_flops=2 * batch * math.prod(a[-2:]) * math.prod(b[-2:]) // depth,
-        in_sweep=True,
+        group="matmuls",
     )
 
 

@@ -29,4 +29,8 @@ def speedup(workload: Workload) -> list[float]:
 
 
 if __name__ == "__main__":
-    print_ratios(["speed over one thread's", "two threads"], (w for w in SUITE if not w.streams), speedup)
+    print_ratios(
+        ["speed over one thread's", "two threads"],
+        (w for w in SUITE if w.computes or w.matmul_flops),
+        speedup,
+    )

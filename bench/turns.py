@@ -27,9 +27,9 @@ def seconds(call: Call) -> float:
     return time.perf_counter() - start
 
 
-def time_ratio(call: Call, other: Call) -> float:
+def time_ratio(call: Call, other: Call, turns: int = TURNS) -> float:
     """The median, over turns, of the time of `call` over that of `other`."""
-    return statistics.median(seconds(call) / seconds(other) for _ in range(TURNS))
+    return statistics.median(seconds(call) / seconds(other) for _ in range(turns))
 
 
 def print_ratios(

@@ -40,6 +40,15 @@ class Session:
         self.engine = CONTENDERS[name].start()
         return self.engine.version
 
+    def start_wide(self, name: str) -> str:
+        """With 64-bit types, which JAX otherwise narrows."""
+        os.environ["JAX_ENABLE_X64"] = "1"
+        return self.start(name)
+
+    def unload(self) -> None:
+        self.args = []
+        self.engine.compile(lambda: None)  # Frees what the engine keeps.
+
     def first_call(self, row: str, inputs: Path) -> tuple[FirstCall, list[Sample]]:
         """Loads a workload and runs it once."""
         workload = WORKLOADS[row]
@@ -68,7 +77,7 @@ class Session:
         return programs.outcome(*prepared)
 
     def first_model_call(self, engine: str, name: str) -> tuple[models.Start, str]:
-        """Builds a model and runs it once. The version comes afterwards, as Inductor compiles to find its own."""
+        """Builds a model and runs it once. The version comes last, as Inductor compiles to find its own."""
         self.function, self.args = models.prepare(engine, name), []
         return models.first_call(engine, name, self.function), models.version(engine)
 

@@ -52,7 +52,16 @@ class Workload:
     draws_dropout: bool = False  # Also takes the engine's key.
     # The answer depends on how the first steps round, so the reference does them in the inputs' dtype.
     rounding_matters: bool = False
-    in_sweep: bool = False  # Reported apart from the suite.
+    group: str = "suite"  # Each has its own table and means.
+    # Too large for the reference to compute at once, or for all engines to hold. Its results are either sums
+    # over the first axis, or keep that axis.
+    by_image: bool = False
+    computes: bool = False  # Has an exp, pow or erf.
+
+    @property
+    def streams(self) -> bool:
+        """Whether memory should be what bounds it."""
+        return not (self.computes or self.matmul_flops or self.tiny)
 
     def bound_to(self, ops: Ops) -> Function:
         """The function of the inputs alone."""
@@ -133,6 +142,7 @@ SUITE = [
         attention,
         [flags(SCORES, F16, 0.8), normal(SCORES, F16), KEEP],
         F16,
+        computes=True,
     ),
     Workload(
         "attention_gaussian_f16",
@@ -140,6 +150,7 @@ SUITE = [
         attention,
         [normal(SCORES, F16), normal(SCORES, F16), KEEP],
         F16,
+        computes=True,
         rounding_matters=True,
     ),
     Workload(
@@ -149,6 +160,7 @@ SUITE = [
         [flags(SCORES, F16, 0.8), normal(SCORES, F16)],
         F16,
         draws_dropout=True,
+        computes=True,
     ),
     Workload(
         "attention_f32",
@@ -156,11 +168,19 @@ SUITE = [
         attention,
         [flags(SCORES, F32, 0.8), normal(SCORES, F32), KEEP],
         F32,
+        computes=True,
     ),
     Workload("add_f32", "add, f32 (2,32,256,32,32)", "add", [near_one((2, 32, 256, 32, 32), F32)] * 2, F32),
-    Workload("exp_f32", "exp, f32 (1024,4096)", exp, [near_one((1024, 4096), F32)], F32),
-    Workload("exp_f16", "exp, f16 (1024,4096)", exp, [near_one((1024, 4096), F16)], F16),
-    Workload("pow_f32", "pow, f32 (9,1024,1024)", lambda xp, a, b: a**b, [near_one(CUBE, F32)] * 2, F32),
+    Workload("exp_f32", "exp, f32 (1024,4096)", exp, [near_one((1024, 4096), F32)], F32, computes=True),
+    Workload("exp_f16", "exp, f16 (1024,4096)", exp, [near_one((1024, 4096), F16)], F16, computes=True),
+    Workload(
+        "pow_f32",
+        "pow, f32 (9,1024,1024)",
+        lambda xp, a, b: a**b,
+        [near_one(CUBE, F32)] * 2,
+        F32,
+        computes=True,
+    ),
     Workload(
         "rsqrt_f16",
         "rsqrt, f16 (32,1024,1024)",
@@ -236,6 +256,7 @@ SUITE = [
         bias_gelu,
         [normal((8192, 3072), F32), normal((3072,), F32)],
         F32,
+        computes=True,
     ),
     Workload(
         "cross_entropy_f32",
@@ -243,6 +264,7 @@ SUITE = [
         cross_entropy,
         [normal((2048, 30522), F32), Input((2048, 1), np.int64, lambda rng, n: rng.integers(30522, size=n))],
         F32,
+        computes=True,
     ),
     Workload(
         "adam_f32",

@@ -167,7 +167,6 @@ def isolate(graph: Graph, node: int, /) -> Graph:
     """A graph of that node alone, whose inputs are its operands."""
 
 def bitcast(x: Value, dtype: DType, /) -> Value: ...
-def fma(a: Value, b: Value, c: Value, /) -> Value: ...
 def op_names() -> list[str]:
     """In the order of the table of ops."""
 

@@ -62,7 +62,6 @@ void bind_nodes(nb::module_& module) {
   module.def("expand", transform::expand);
   module.def("isolate", isolate);
   module.def("bitcast", bitcast);
-  module.def("fma", [](const Value& a, const Value& b, const Value& c) { return fma(a, b, c); });
   module.def("op_names", op_names);
   module.def("cpu_targets", cpu_targets);
   module.def("assume_changes", runtime::assume_changes, nb::arg().none());

@@ -32,7 +32,7 @@ def test_the_report_lists_what_ran_in_pytorch_and_why():
 
 
 def test_an_unknown_option_is_named():
-    with pytest.raises(Exception, match="frit's options are .* not 'max_autotune'"):
+    with pytest.raises(Exception, match=r"frit's options are .* not 'max_autotune'"):
         compiled(lambda x: x + 1, options={"max_autotune": True})(torch.ones(2))
 
 

@@ -57,7 +57,8 @@ def _parse(argv: Sequence[str]) -> argparse.Namespace:
     if argv and argv[0] in _COMMANDS:  # Only a command's own parser lets options stand among the files.
         return commands.choices[argv[0]].parse_intermixed_args(argv[1:])
     parser.parse_args(argv)
-    parser.exit(_BAD_INPUT, parser.format_help())
+    parser.print_help(sys.stderr)
+    raise SystemExit(_BAD_INPUT)
 
 
 def _status_for(error: Exception) -> int:

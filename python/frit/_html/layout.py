@@ -55,7 +55,7 @@ def _spread(row: list[Place]) -> None:
 def arrange(
     widths: Sequence[float], sources: Sequence[Sequence[int]]
 ) -> tuple[list[Place], dict[tuple[int, int], list[Place]]]:
-    """`sources` lists earlier boxes. Gives each box's place, and those that each edge passes, ends included."""
+    """`sources` lists earlier boxes. Gives each box's place, and those along each edge, ends included."""
     boxes = [Place(layer, width) for layer, width in zip(_layers(sources), widths, strict=True)]
     trunks: list[list[Place]] = [[box] for box in boxes]  # The edges from one box share their bends.
     edges, bends = {}, 0
