@@ -3,6 +3,7 @@ project(frit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FRIT_BUILD_TESTS "Build the C++ tests" OFF)
 option(FRIT_BUILD_PYTHON "Build the Python module" OFF)
+set(FRIT_SANITIZE "" CACHE STRING "With Clang: address, which includes UBSan and the fuzzers, or thread")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,6 +16,7 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 
 include(cmake/Dependencies.cmake)
+include(cmake/Sanitizers.cmake)
 
 # What frit's own code is compiled with. The interpreter and the constant folder rely on uncontracted arithmetic.
 add_library(frit_internal INTERFACE)
@@ -29,6 +31,10 @@ target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_compile_features(frit INTERFACE cxx_std_20)
 target_include_directories(frit SYSTEM PRIVATE ${FRIT_ISL_HEADERS})
 target_link_libraries(frit PRIVATE frit_internal frit_llvm nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+# Only the readers, and the builders that they call, steer the fuzzers. The rest would just slow the tests.
+file(GLOB_RECURSE readers src/formats/*.cpp src/graph/*build*.cpp src/graph/einsum*.cpp src/schedule/hint.cpp
+     src/schedule/legality*.cpp src/schedule/manual/*.cpp src/schedule/part.cpp)
+set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS "${FRIT_COVERAGE}")
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(frit PROPERTIES LINK_DEPENDS ${exports})
 # The library is never unloaded, because its worker threads run until the process ends.

@@ -7,6 +7,8 @@ PEERS ?= build/peers
 BENCH ?=
 # Options for the soak, as in: make soak SOAK="--minutes 60"
 SOAK ?=
+# How long `make fuzz-parsers` gives each reader.
+FUZZ_SECONDS ?= 600
 JOBS ?= $(shell nproc)
 
 BUILD := build/dev
@@ -17,7 +19,8 @@ CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -
 
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 
-.PHONY: demo test test-cuda test-torch test-peers test-cpus workloads bench scaling soak lint format clean build configure packages linters emulators
+.PHONY: demo test test-cuda test-torch test-peers test-cpus workloads bench scaling soak sanitize fuzz-parsers
+.PHONY: lint format clean build configure packages linters emulators clang configure-address configure-thread
 .NOTPARALLEL:
 
 demo: build
@@ -39,7 +42,6 @@ test-torch: build
 
 test-peers: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS)
-	$(VENV)/python -m pip --python $(PEERS)/bin/python install --quiet pytest
 	$(PEERS)/bin/python -m pytest tests/peers
 
 RUNNERS := $(addprefix $(BUILD)/tests/emulation/runner-,aarch64 x86_64)
@@ -51,6 +53,21 @@ test-cpus: configure $(RUNNERS)
 $(RUNNERS): $(BUILD)/tests/emulation/runner-%: tests/emulation/runner.cpp src/runtime/float_mode.cpp \
     tests/emulation/protocol.h | configure emulators
 	$*-linux-gnu-g++ -std=c++20 -O1 -Wall -Wextra -Isrc $(filter %.cpp,$^) -o $@
+
+# The simulator's fibers and the installed package are not built for a sanitizer.
+sanitize: configure-address configure-thread
+	for kind in address thread; do \
+	  cmake --build build/$$kind --parallel $(JOBS) && \
+	  ctest --test-dir build/$$kind --parallel $(JOBS) --output-on-failure -E 'simulated|without_blas|package' || exit; \
+	done
+
+fuzz-parsers: configure-address
+	cmake --build build/address --parallel $(JOBS) --target fuzzer
+	ls tests/fuzzers/inputs | xargs -n 1 -P $(JOBS) scripts/fuzz_parser.sh build/address $(FUZZ_SECONDS)
+
+configure-address configure-thread: configure-%: clang
+	@cmake -S . -B build/$* -G Ninja --log-level=WARNING -DFRIT_BUILD_TESTS=ON -DFRIT_SANITIZE=$* \
+	  -DCMAKE_C_COMPILER=clang-19 -DCMAKE_CXX_COMPILER=clang++-19
 
 workloads: build
 	$(VENV)/python -m pytest tests/python/test_workloads.py --full-size
@@ -101,6 +118,9 @@ packages:
 
 linters:
 	@scripts/system_packages.sh $(PYTHON) lint
+
+clang:
+	@scripts/system_packages.sh $(PYTHON) sanitize
 
 emulators:
 	@scripts/system_packages.sh $(PYTHON) emulate

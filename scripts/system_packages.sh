@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs whichever system packages are missing, through apt. Where that cannot be done, lists them and fails.
 #
-# usage: system_packages.sh PYTHON [lint | emulate]    (adds the C++ linters, or qemu and cross compilers)
+# usage: system_packages.sh PYTHON [lint | emulate | sanitize]    (adds the C++ linters, qemu and cross compilers, or Clang)
 set -euo pipefail
 
 python=$1
@@ -53,6 +53,10 @@ need python3-venv "$python" -c 'import ensurepip'
 if [[ ${2:-} == lint ]]; then
   need clang-format-19 command -v clang-format-19
   need clang-tidy-19 command -v clang-tidy-19
+fi
+if [[ ${2:-} == sanitize ]]; then
+  need clang-19 command -v clang++-19
+  need libclang-rt-19-dev compgen -G '/usr/lib/llvm-19/lib/clang/19/lib/*/libclang_rt.fuzzer*'
 fi
 if [[ ${2:-} == emulate ]]; then
   need qemu-user command -v qemu-aarch64

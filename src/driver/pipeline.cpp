@@ -9,7 +9,6 @@
 #include "frit/runtime.h"
 #include "runtime/history.h"
 #include "runtime/threads.h"
-#include "schedule/auto_schedule.h"
 #include "support/format.h"
 #include "support/interrupt.h"
 #include "transform/passes.h"
@@ -50,16 +49,16 @@ driver::Plan driver::make_plan(const Graph& graph, const CompileOptions& options
     plan.kernels.emplace_back();
     for (const kernel::Section& section : kernel.sections) {
       check_interrupt();
-      PlannedSection& planned = plan.kernels[number].emplace_back();
-      if (std::optional<schedule::Part> chosen = scheduling.choose(number, section, planned.notes)) {
+      std::vector<std::string> notes;
+      PlannedSection planned;
+      if (std::optional<schedule::Part> chosen = scheduling.choose(number, section, notes)) {
         planned.part = std::move(*chosen);
         planned.lowered = loop::lower(*planned.part.section, planned.part.schedule, target);
-        continue;
+      } else {
+        planned = plan_automatically(section, target, changes);
       }
-      const kernel::Varying varying =
-          changes ? kernel::choose_varying(section, changes(kernel::outline(section))) : kernel::Varying();
-      planned.part.schedule = schedule::auto_schedule(section, target, varying.extents);
-      planned.lowered = loop::lower(section, planned.part.schedule, target, varying);
+      planned.notes = std::move(notes);
+      plan.kernels[number].push_back(std::move(planned));
     }
   }
   // Last, because lowering decides how much workspace each launch needs.
@@ -68,10 +67,7 @@ driver::Plan driver::make_plan(const Graph& graph, const CompileOptions& options
 }
 
 Program compile(const Graph& graph, const CompileOptions& options) {
-  const driver::Plan plan = driver::make_plan(graph, options, [&](kernel::Outline outline) {
-    outline.form += to_string(options.device) + options.target;
-    return runtime::changed_numbers(std::move(outline));
-  });
+  const driver::Plan plan = driver::make_plan(graph, options, runtime::changed_numbers);
   if (!plan.untuned.empty()) {
     driver::tune(plan, options.tuning);
     CompileOptions searched = options;

@@ -35,10 +35,13 @@ struct Plan {
 };
 
 /// Says which of the numbers in a section's outline have changed from one kernel to another.
-using Changes = std::function<std::vector<bool>(kernel::Outline)>;
+using Changes = std::function<std::vector<bool>(const kernel::Outline&)>;
 
 /// Without `changes`, every section is specialised to its numbers.
 [[nodiscard]] Plan make_plan(const Graph& graph, const CompileOptions& options, const Changes& changes = {});
+
+[[nodiscard]] PlannedSection plan_automatically(const kernel::Section& section, const Target& target,
+                                                const Changes& changes);
 
 /// Searches for schedules of the plan's untuned sections, and stores the outcomes in the tuning file.
 void tune(const Plan& plan, const Tuning& tuning);

@@ -2,9 +2,18 @@
 
 #include <utility>
 
+#include "frit/error.h"
+#include "support/format.h"
+
 namespace frit::graph {
 
 NodeId Body::add(Node node) {
+  if (size() == kMaxNodes) {
+    throw ValueError(
+        text("the graph has more than {} nodes; a Python loop unrolls, so call a compiled step "
+             "from the loop instead of compiling all of it",
+             kMaxNodes));
+  }
   nodes_.push_back(std::move(node));
   return size() - 1;
 }

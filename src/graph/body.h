@@ -13,6 +13,9 @@ namespace frit::graph {
 
 using NodeId = std::int32_t;
 
+/// Stops a runaway trace within seconds, and before it has taken a gigabyte.
+inline constexpr NodeId kMaxNodes = 2'000'000;
+
 struct Node {
   Op op;
   DType dtype;

@@ -1,8 +1,10 @@
 #include <algorithm>
 
+#include "frit/error.h"
 #include "graph/build.h"
 #include "graph/contract.h"
 #include "graph/einsum.h"
+#include "support/format.h"
 
 namespace frit {
 namespace {
@@ -99,6 +101,9 @@ Term multiplied(const Term& a, const Term& b, const LabelSet& kept, const graph:
 }  // namespace
 
 Value einsum(std::string_view subscripts, const std::vector<Value>& operands) {
+  constexpr std::size_t kMaxOperands = 256;  // Ordering them takes cubic time.
+  if (operands.size() > kMaxOperands)
+    throw ValueError(text("einsum: it takes at most {} operands, not {}", kMaxOperands, operands.size()));
   std::vector<Shape> shapes;
   for (const Value& operand : operands) {
     graph::check_alike("einsum", operands[0], operand);

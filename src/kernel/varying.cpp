@@ -13,6 +13,8 @@ using graph::Op;
 
 /// Code for a short axis or stride gains much from knowing it, which matters above this many points.
 constexpr std::int64_t kShort = 16;
+/// A matmul runs its vectors along a long axis, or is bound by its other operand.
+constexpr std::int64_t kShortInMatmul = 8;
 constexpr std::int64_t kLargeVolume = std::int64_t{1} << 15;
 
 /// Where in a section a number stands.
@@ -75,7 +77,8 @@ Outline outline(const Section& section) {
   for (ExprId id = 0; id < section.size(); ++id) {
     const Expr& expr = section[id];
     result.form += ';';
-    put(expr.kind, expr.dtype, expr.op, expr.args[0], expr.args[1], expr.args[2], expr.index == kNoIndex);
+    put(expr.kind, expr.dtype, expr.op, expr.args[0], expr.args[1], expr.args[2], expr.index == kNoIndex,
+        expr.overwrites);
     for (const AxisId axis : expr.over) put(axis);
     if (expr.is_access()) put(buffers.try_emplace(expr.buffer(), buffers.size()).first->second);
     if (expr.index == kNoIndex) continue;
@@ -95,6 +98,7 @@ Varying choose_varying(const Section& section, const std::vector<bool>& changed)
     for (const ExprId operand : section.operands(id)) must_be_known[operand] = true;
   }
   const bool is_large = peak_volume(section) >= kLargeVolume;
+  const std::int64_t longest_literal = contractions(section).empty() ? kShort : kShortInMatmul;
   const AxisSet rows = outer_rows(section);
   Varying varying;
   auto has_changed = changed.begin();
@@ -102,11 +106,11 @@ Varying choose_varying(const Section& section, const std::vector<bool>& changed)
     if (!*has_changed++) return;
     switch (place.kind) {
       case Place::Kind::Extent:
-        if (!is_large || number > kShort || rows.has(place.owner))
+        if (!is_large || number > longest_literal || rows.has(place.owner))
           varying.extents |= AxisSet::of(place.owner);
         break;
       case Place::Kind::Term:
-        if (place.term == kConstantTerm || std::abs(number) > (is_large ? kShort : 1))
+        if (place.term == kConstantTerm || std::abs(number) > (is_large ? longest_literal : 1))
           varying.terms.emplace(place.owner, place.term);
         break;
       case Place::Kind::Bound:

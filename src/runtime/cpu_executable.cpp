@@ -109,6 +109,10 @@ void CpuExecutable::run(std::span<const void* const> inputs, std::span<void* con
   }
 }
 
+std::size_t code_hash(std::span<const loop::Function> functions, const Target& target) {
+  return std::hash<std::string>()(key_of(functions, target));
+}
+
 std::vector<std::shared_ptr<const cpu::Code>> cpu_code(
     const std::vector<std::span<const loop::Function>>& units, const Target& target) {
   std::vector<std::string> keys;

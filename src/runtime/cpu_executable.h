@@ -31,6 +31,9 @@ struct CpuExecutable final : Executable {
   std::int64_t scratch_bytes = 0;
 };
 
+/// Equal for functions that share their machine code.
+[[nodiscard]] std::size_t code_hash(std::span<const loop::Function> functions, const Target& target);
+
 /// Machine code for each list of functions, from the cache if it is there.
 [[nodiscard]] std::vector<std::shared_ptr<const cpu::Code>> cpu_code(
     const std::vector<std::span<const loop::Function>>& units, const Target& target);

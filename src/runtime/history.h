@@ -7,12 +7,24 @@
 #include <vector>
 
 #include "kernel/varying.h"
+#include "schedule/schedule.h"
 
 namespace frit::runtime {
 
 /// Records the outline. Returns which of its numbers have ever differed among those of its form; none, if
 /// they are those that came first, whose code there is already.
-[[nodiscard]] std::vector<bool> changed_numbers(kernel::Outline outline);
+[[nodiscard]] std::vector<bool> changed_numbers(const kernel::Outline& outline);
+
+/// A generalised kernel that was compiled with a schedule of its own.
+struct Precedent {
+  kernel::AxisSet varying;
+  std::vector<std::int64_t> extents;
+  schedule::Schedule schedule;
+  std::size_t code;  ///< Its `code_hash`.
+};
+
+[[nodiscard]] std::vector<Precedent> precedents(const std::string& form);
+void add_precedent(const std::string& form, Precedent precedent);
 
 void forget_history();
 

@@ -34,6 +34,7 @@ foreach(source ${FRIT_TESTS})
 endforeach()
 
 add_subdirectory(../emulation ${PROJECT_BINARY_DIR}/tests/emulation EXCLUDE_FROM_ALL)
+add_subdirectory(../fuzzers ${PROJECT_BINARY_DIR}/tests/fuzzers)
 
 add_simulated_test(property_test_simulated property_test */cuda)
 add_simulated_test(property_test_without_blas property_test *Matmuls*Threaded/cuda --without-blas)

@@ -77,6 +77,12 @@ def test_scalars_may_be_written_and_passed_either_way(load):
     assert [function(x)[1] for x in (0.5, 1.5, 2.5)] == [1, 3, 5]
 
 
+@pytest.mark.parametrize("nothing", [None, [], {}])
+def test_no_attributes_may_be_written_in_three_ways(load, nothing):
+    x, y = vectors("x y")
+    check(load(kernel([x], [operator("Neg", [x], y) | {"attr": nothing}]))(sample(67)), [-sample(67)])
+
+
 def test_operands_may_share_one_port(load):
     a, b, y = vectors("a b y")
     difference = operator("Sub", [], y) | {"input_desc": [[a, b]]}

@@ -156,11 +156,11 @@ def hint_file(part_of_name):
     return file
 
 
-def assert_follows(hinted, plain, arguments, blocks, threads):
+def assert_follows(hinted, plain, arguments, blocks, threads, changes=("cpu", "cuda")):
     """All ten of AKG's hints ask for vectors of 4. A block has at most 256 threads."""
     for device in ("cpu", "cuda"):
         (kernel,) = hinted.explain(*arguments, device=device).kernels
-        assert kernel.schedule != plain.explain(*arguments, device=device).schedule
+        assert (kernel.schedule != plain.explain(*arguments, device=device).schedule) == (device in changes)
         assert task_count(kernel.schedule) == blocks
         loops = loops_of(kernel.schedule)
         assert (loops[-1][0], loops[-1][2]) == ("vector", 4)
@@ -210,7 +210,11 @@ def test_akg_hint_on_a_resnet_case(name, shapes, blocks, threads, request):
     hint, is_full_size = json.loads(hint_file(name).read_text()), request.config.getoption("--full-size")
     arguments = case.inputs(Draw(name, is_full_size))
     full = arguments if shapes is None else [np.empty(shape, F16) for shape in shapes]
-    assert_follows(frit.jit(case.function, hint=hint), frit.jit(case.function), full, blocks, threads)
+    # On a GPU, the first hint asks for what frit does by itself.
+    changes = ["cpu"] if name == "fused_bn_update" else ["cpu", "cuda"]
+    assert_follows(
+        frit.jit(case.function, hint=hint), frit.jit(case.function), full, blocks, threads, changes
+    )
 
     if not is_full_size:
         del hint["pattern" if shapes else "name"]  # The pattern has the extents of the whole batch.

@@ -29,7 +29,7 @@ def test_each_device_gets_its_own_programs():
         graph = make_fx(function)(*inputs).graph
     steps = segments.cut(graph, (), frees_inputs=False)
     inside = [step for step in steps if isinstance(step, segments.Segment)]
-    assert [segment.device.type for segment in inside] == ["cuda", "cpu", "cuda"]
+    assert [segment.device.type for segment in inside] == ["cuda", "cpu"]
     assert [step.reason for step in steps if step not in inside] == ["tensors on two devices"]
     arguments = [nodes.recorded(node) for node in inside[0].inputs]
     lowered = programs.lower(inside[0], arguments, _core.CompileOptions(_core.Fusion.full, False))

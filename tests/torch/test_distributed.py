@@ -26,15 +26,15 @@ def main(rank, folder):
     dist.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
     torch.manual_seed(0)
     model = nn.Sequential(
-        nn.Linear(64, 300), nn.GELU(), nn.Linear(300, 300), nn.LayerNorm(300), nn.Linear(300, 10)
+        nn.Linear(64, 600), nn.GELU(), nn.Linear(600, 600), nn.LayerNorm(600), nn.Linear(600, 10)
     )
     # Small buckets make Dynamo split the graph, so that gradients travel while the rest are computed.
     ours, theirs = (
-        nn.parallel.DistributedDataParallel(copy.deepcopy(model), bucket_cap_mb=0.05) for _ in range(2)
+        nn.parallel.DistributedDataParallel(copy.deepcopy(model), bucket_cap_mb=1) for _ in range(2)
     )
     with frit.torch.profile() as profile:
         weights = train(torch.compile(ours, backend="frit"), rank)
-    assert profile.frit_calls
+    assert profile.frit_calls > 2 * 4
     assert not profile.fallbacks
     torch.save((weights, train(theirs, rank)), f"{folder}/{rank}")
     dist.destroy_process_group()

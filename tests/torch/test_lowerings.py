@@ -109,7 +109,7 @@ def test_promotion(a, b):
         for name in ["add", "mul", "div", "maximum", "minimum", "eq", "lt", "logical_and"]:
             getattr(torch, name)(a, b)
         for number in (2, 0.3, True):
-            _ = a + number, a * number, a >= number
+            _ = a + number, a * number, a >= number, a == number
         torch.where(a > 0, a, b), torch.cat([a.flatten(), b.flatten()])
 
 
@@ -328,7 +328,10 @@ def test_norms(dtype, layout):
 
     mean, spread = sample(4), torch.rand(4) + 0.5
     with each_op():
-        with_gradients(lambda x, w, b: F.layer_norm(x, (5, 6), w, b), x(), sample(5, 6), sample(5, 6))
+        # PyTorch sums the weights' gradients in the dtype of the input, so wider ones would only look exact.
+        weight, bias = sample(2, 5, 6, dtype=dtype)
+        with_gradients(lambda x, w, b: F.layer_norm(x, (5, 6), w, b), x(), weight.clone(), bias.clone())
+        F.layer_norm(x(), (5, 6), sample(5, 6), sample(5, 6))
         with_gradients(lambda x: F.layer_norm(x, (6,)), x())
         F.group_norm(x(), 2, sample(4), sample(4))
         for training in (True, False):
@@ -352,7 +355,10 @@ def test_products(dtype):
             c.addmm(a[0], b[0]),
             c.baddbmm(a, b, beta=2, alpha=3),
         )
-        _ = c.addmv(b[0].T, a[0, 0]), (c * math.nan).to(dtype).addmm(a[0], b[0], beta=0)
+        _ = (
+            c.addmv(b[0].T, a[0, 0]),
+            (c * math.nan if dtype.is_floating_point else c).addmm(a[0], b[0], beta=0),
+        )
 
 
 @pytest.mark.parametrize(
@@ -383,6 +389,8 @@ def test_ops_on_lists():
             aten._foreach_lerp(xs, ys, weight)
         for op in (aten._foreach_addcmul, aten._foreach_addcdiv):
             op(xs, ys, ys, -0.5), op(xs, ys, ys, [1, 2])
+        if hasattr(torch.ops.prims, "fma"):
+            torch.ops.prims.fma(xs[0], ys[0], xs[0])
         aten._foreach_pow(0.9, xs), aten._foreach_copy(xs, ys), aten._foreach_add(xs, ys, alpha=3)
 
 

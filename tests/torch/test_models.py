@@ -62,12 +62,11 @@ def test_inference_in_float32_and_under_autocast(load, name):
         error = distance(ours(**inputs).logits, exact)
         with torch.autocast("cpu", torch.bfloat16):
             narrow, eager_narrow = ours(**inputs).logits, model(**inputs).logits
-    print(
-        f"{name}: {error:.1e}; in bf16 {distance(narrow, exact):.1e}, eager {distance(eager_narrow, exact):.1e}"
-    )
+    narrow_error, eager_error = distance(narrow, exact), distance(eager_narrow, exact)
+    print(f"{name}: {error:.1e}; in bf16 {narrow_error:.1e}, eager {eager_error:.1e}")
     assert error < 1e-5
     assert narrow.dtype == eager_narrow.dtype
-    assert distance(narrow, exact) < 1.5 * distance(eager_narrow, exact)
+    assert narrow_error < 1.5 * eager_error
     assert in_pytorch(profile) <= CONVOLUTIONS
     assert name == "resnet" or profile.frit_calls == 2
 

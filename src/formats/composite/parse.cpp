@@ -132,7 +132,9 @@ void read_operator(const Json& json, Operator& op) {
   }
   if (op.results.empty() || (op.results.size() > 1 && definition.kind != Kind::Splitting))
     throw ValueError(text("it cannot have {} results", op.results.size()));
-  if (const Json* attributes = json.find("attr")) {
+  // Some real files write {} for no attributes.
+  const Json* attributes = json.find("attr");
+  if (attributes != nullptr && !(attributes->is_object() && attributes->members().empty())) {
     for (const Json& attribute : attributes->items()) {
       const Json* value = attribute.find("value");
       if (value != nullptr) op.attributes.add(attribute["name"].string(), *value);

@@ -103,4 +103,21 @@ std::vector<Val> transpose(std::vector<Val> rows) {
   return rows;
 }
 
+std::vector<Val> interleave(const std::vector<Val>& columns) {
+  const std::int64_t width = std::ssize(columns);
+  const std::int64_t lanes = columns[0].lanes();
+  std::vector<Val> vectors(width, columns[0]);
+  for (std::int64_t vector = 0; vector < width; ++vector) {
+    for (std::int64_t column = 1; column < width; ++column) {
+      std::vector<std::int64_t> picks;
+      for (std::int64_t lane = 0; lane < lanes; ++lane) {
+        const auto [row, source] = std::div(vector * lanes + lane, width);
+        picks.push_back(source == column ? lanes + row : column == 1 ? row : lane);
+      }
+      vectors[vector] = shuffle(vectors[vector], columns[column], std::move(picks));
+    }
+  }
+  return vectors;
+}
+
 }  // namespace frit::loop

@@ -41,5 +41,7 @@ void write(int buffer, const Address& address, Val value, int lanes, Val mask, s
 
 /// Swaps the rows and lanes of a square of vectors.
 [[nodiscard]] std::vector<Val> transpose(std::vector<Val> rows);
+/// The first lane of each vector, then the second of each, and so on, in as many vectors.
+[[nodiscard]] std::vector<Val> interleave(const std::vector<Val>& columns);
 
 }  // namespace frit::loop

@@ -249,14 +249,45 @@ void Evaluator::prefetch(const schedule::Prefetch& wanted) {
     if (kept != sources_.kept.end()) {
       kept->second.prefetch(tile_, point, distance);
     } else {
-      builder_.prefetch(memory_dtype(expr.dtype), sources_.buffers.at(expr.buffer()),
-                        address(expr.index, point).offset + distance);
+      const Address first = address(expr.index, point);
+      const bool lanes_are_rows = std::abs(first.stride.value) * size_of(expr.dtype) >= kLineBytes;
+      for (int row = 0; row < (lanes_are_rows ? tile_.lanes() : 1); ++row) {
+        builder_.prefetch(memory_dtype(expr.dtype), sources_.buffers.at(expr.buffer()),
+                          first.offset + distance + first.stride.in(builder_)*row);
+      }
     }
   }
 }
 
+bool Evaluator::store_interleaved(ExprId id, int point) {
+  const Expr& expr = section_[id];
+  const Index& index = section_.index(expr.index);
+  const std::vector<AxisId> unrolled = tile_.unrolled_axes();
+  if (builder_.target().is_gpu() || unrolled.size() != 1 || tile_.lanes() == 1 || expr.args[1] != kNoExpr ||
+      expr.op != graph::Op::Copy || !index.is_affine() || index.stride(unrolled[0]) != 1) {
+    return false;
+  }
+  const int corner = tile_.project(point, AxisSet::of(tile_.vector_axis()));
+  const int width = tile_.count(unrolled[0]);
+  const Address first = address(expr.index, corner);
+  if (!first.is_shuffled() || first.stride.value != width || tile_.mask(corner, expr.axes)) return false;
+  if (point != corner) return true;
+  std::vector<Val> columns;
+  for (int other = 0; other < tile_.size(); ++other) {
+    if (tile_.project(other, AxisSet::of(tile_.vector_axis())) == corner)
+      columns.push_back(splat(to_memory(value(expr.args[0], other), expr.dtype), tile_.lanes()));
+  }
+  Val offset = first.offset;
+  for (const Val vector : interleave(columns)) {
+    write(sources_.buffers.at(expr.buffer()), {offset, 1}, vector, tile_.lanes(), {});
+    offset = offset + tile_.lanes();
+  }
+  return true;
+}
+
 void Evaluator::store(ExprId id, int point, bool streams) {
   constexpr int kMinStreamedBytes = 16;
+  if (store_interleaved(id, point)) return;
   const Expr& expr = section_[id];
   Address where = address(expr.index, point);
   const Val mask = both(active(expr, expr.args[1], point), tile_.is_leader());

@@ -51,6 +51,8 @@ class Evaluator {
   Val load(ExprId id, int point);
   /// Loads a whole square at once if the source is contiguous along an unrolled axis; returns whether it did.
   bool load_transposed(ExprId id, int point);
+  /// Stores whole vectors if an unrolled axis fills the gaps between the lanes; returns whether it does.
+  bool store_interleaved(ExprId id, int point);
   [[nodiscard]] std::uint8_t load_flags(const kernel::Expr& load) const;
   Val scan(ExprId id, int point);
   Val random(const kernel::Expr& expr, int point);

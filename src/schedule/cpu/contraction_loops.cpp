@@ -213,8 +213,10 @@ class Writer {
     if (source == kNoAxis) {
       copy.loops.insert(copy.loops.end(), {{along, is_columns ? side.step : lanes, Role::Serial},
                                            {along, lanes, Role::Vector}});
+      if (is_columns) copy.prefetches = prefetch_source(side, along, plan_.inner.back(), kLookahead);
     } else {
       append_transposing(copy.loops, source, along, lanes);
+      if (is_columns) copy.prefetches = prefetch_source(side, source, along, copy.loops.back().step);
     }
     return copy;
   }

@@ -19,6 +19,8 @@ constexpr std::int64_t kMinDot = 16;
 /// Terms added in registers between visits to the accumulators in memory: enough to hide the visit, and few
 /// enough for the rows of the broadcast operand to stay in the first-level cache.
 constexpr std::int64_t kBlock = 384;
+/// Few lengths of a block mean few kernels for sums of many lengths.
+constexpr std::int64_t kBlockUnit = 64;
 /// The same when few rows stream past a large operand, which then has to be read nearly in order.
 constexpr std::int64_t kStreamedBlock = 8;
 /// A stretch of a contiguous axis that uses its cache lines well.
@@ -173,7 +175,8 @@ class Planner {
       const std::int64_t extent = section_.extent(*axis);
       const std::int64_t most = std::max(budget, contiguous_.has(*axis) && few_ > kFewRows ? kRun : 1);
       const std::int64_t even = ceil_div(extent, ceil_div(extent, most));
-      plan_.block[*axis] = std::min(extent, most >= kRun ? round_up(even, kMinDot) : most);
+      plan_.block[*axis] =
+          std::min(extent, most >= kRun ? round_up(even, most == kBlock ? kBlockUnit : kMinDot) : most);
       budget /= plan_.block[*axis];
     }
   }

@@ -135,6 +135,14 @@ class NestWriter {
     return {lanes, lanes * unroll};
   }
 
+  [[nodiscard]] AxisId interleaved_axis(const Pass& pass, AxisId axis) const {
+    for (const Step& step : pass.steps) {
+      const AxisId inner = interleaved_with(section_, section_[step.expr], axis, tile_);
+      if (inner != kNoAxis && pass.over.empty() && !problem_.varying.has(inner)) return inner;
+    }
+    return kNoAxis;
+  }
+
   [[nodiscard]] bool rounds_in_reduction(const Pass& pass) const {
     return std::any_of(pass.steps.begin(), pass.steps.end(), [&](const Step& step) {
       const Expr& expr = section_[step.expr];
@@ -167,9 +175,14 @@ class NestWriter {
     const std::vector<AxisId> reduced = pass.is_contraction
                                             ? plan_contraction(problem_, pass.steps[0].expr).inner
                                             : problem_.ordered(others & pass.over);
-    for (const AxisId kept : problem_.ordered(others - pass.over)) append(kept, 1);
+    const AxisId inner = interleaved_axis(pass, axis);
+    for (const AxisId kept : problem_.ordered(others - pass.over - AxisSet::of(inner))) append(kept, 1);
 
-    if (pass.over.has(axis) || reduced.empty()) {
+    if (inner != kNoAxis) {
+      append(axis, lanes);
+      append(inner, tile_[inner]);
+      block.loops.push_back({inner, 1, Role::Unrolled});
+    } else if (pass.over.has(axis) || reduced.empty()) {
       for (const AxisId along : reduced) append(along, 1);
       append(axis, width);
       block.prefetches = choose_prefetches(pass, axis);

@@ -27,6 +27,7 @@ double penalty(const Section& section, const Expr& expr, AxisId axis, int lanes,
   const std::int64_t stride = index.stride(axis);
   if (is_regular && (stride == 0 || stride == 1)) return 0;
   if (expr.kind == ExprKind::Random) return kBlockPerLane;
+  if (interleaved_with(section, expr, axis, tile) != kernel::kNoAxis) return static_cast<double>(stride);
   if (expr.kind == ExprKind::Store) return kScatterPerLane * lanes;
   if (!is_scattered(section, expr, axis)) return 2.0 * static_cast<double>(std::abs(stride));
   return transposed_from(section, expr, axis, tile) != kernel::kNoAxis ? kTranspose : kGatherPerLane * lanes;
@@ -88,6 +89,18 @@ bool is_scattered(const Section& section, const Expr& expr, AxisId axis) {
   const kernel::Index& index = section.index(expr.index);
   return index.irregular.has(axis) ||
          std::abs(index.stride(axis)) > (expr.kind == ExprKind::Load ? kMaxShuffledStride : 1);
+}
+
+AxisId interleaved_with(const Section& section, const Expr& expr, AxisId axis, const Extents& tile) {
+  constexpr int kMaxUnrolledCost = 512;
+  if (expr.kind != ExprKind::Store || expr.args[1] != kernel::kNoExpr) return kernel::kNoAxis;
+  const kernel::Index& index = section.index(expr.index);
+  const AxisId inner = contiguous_axis(section, expr);
+  const std::int64_t width = index.stride(axis);
+  const bool fills_gaps = inner != kernel::kNoAxis && inner != axis && index.is_affine() &&
+                          width <= kMaxShuffledStride && width == tile[inner] &&
+                          width == section.extent(inner);
+  return fills_gaps && width * kernel::total_cost(section) <= kMaxUnrolledCost ? inner : kernel::kNoAxis;
 }
 
 AxisId transposed_from(const Section& section, const Expr& expr, AxisId axis, const Extents& tile) {

@@ -20,4 +20,9 @@ namespace frit::schedule::cpu {
 [[nodiscard]] AxisId transposed_from(const Section& section, const Expr& expr, AxisId axis,
                                      const Extents& tile);
 
+/// The short axis whose points fill the gaps between a store's lanes along `axis`, or `kNoAxis`. Once it is
+/// unrolled, whole vectors are stored.
+[[nodiscard]] AxisId interleaved_with(const Section& section, const Expr& expr, AxisId axis,
+                                      const Extents& tile);
+
 }  // namespace frit::schedule::cpu

@@ -99,6 +99,7 @@ lower_each(
         ),
         "fmod.Tensor fmod.Scalar": lambda op, a, b: op.cast(a).apply("fmod", _divisor(op, b)),
         "sign sgn": lambda op, x: (x > 0).to(torch.int8) - (x < 0),
+        "prims.fma": lambda op, a, b, c: op.operand(a).fma(op.operand(b), op.operand(c)),
         "frac": lambda op, x: x - x.apply("trunc"),
         "logical_not": lambda op, x: ~x.to(torch.bool),
         "where.self": lambda op, condition, a, b: op.cast(a).where(condition, b),

@@ -1,0 +1,78 @@
+// The automatic schedule of a section, chosen so that a process stops compiling when only shapes change.
+
+#include <algorithm>
+#include <cmath>
+
+#include "driver/pipeline.h"
+#include "kernel/dependence.h"
+#include "runtime/cpu_executable.h"
+#include "runtime/history.h"
+#include "schedule/auto_schedule.h"
+#include "schedule/transfer.h"
+
+namespace frit::driver {
+namespace {
+
+using runtime::Precedent;
+
+/// This many generalised kernels of a form get the best loops for their shapes. Later ones borrow.
+constexpr std::size_t kOwnSchedules = 2;
+/// Tiles that were chosen for an extent still suit one that differs by this factor.
+constexpr double kMaxStretch = 4;
+/// A kernel that runs for longer repays a compile at once.
+constexpr std::int64_t kMaxBorrowingCycles = std::int64_t{1} << 28;
+
+/// The largest factor between the extents, or infinity if the precedent's code cannot serve.
+double stretch(const Precedent& earlier, const Precedent& own) {
+  double most = earlier.varying == own.varying ? 1 : INFINITY;
+  for (kernel::AxisId axis = 0; axis < std::ssize(own.extents); ++axis) {
+    const auto [low, high] = std::minmax(earlier.extents[axis], own.extents[axis]);
+    if (low != high && !own.varying.has(axis)) return INFINITY;
+    most = std::max(most, static_cast<double>(high) / static_cast<double>(low));
+  }
+  return most;
+}
+
+/// Replaces the planned loops by those of an earlier kernel, if that saves a compile and changes no bit.
+void borrow_loops(const kernel::Section& section, const Target& target, const kernel::Varying& varying,
+                  const std::string& form, PlannedSection& planned) {
+  Precedent own{varying.extents, schedule::unit_tile(section, {}), planned.part.schedule,
+                runtime::code_hash(planned.lowered.functions, target)};
+  std::vector<Precedent> earlier = runtime::precedents(form);
+  if (std::ranges::count(earlier, own.code, &Precedent::code) > 0) return;
+  std::int64_t cycles = 0;
+  for (const loop::Grid& grid : planned.lowered.grids) cycles += grid.cycles;
+  if (earlier.size() < kOwnSchedules || cycles > kMaxBorrowingCycles) earlier.clear();
+
+  std::erase_if(earlier, [&](const Precedent& each) { return stretch(each, own) > kMaxStretch; });
+  std::ranges::stable_sort(earlier, {}, [&](const Precedent& each) { return stretch(each, own); });
+  for (const Precedent& each : earlier) {
+    auto borrowed = schedule::transfer(each.schedule, each.extents, section, own.schedule, target);
+    if (!borrowed) continue;
+    loop::Lowered lowered = loop::lower(section, *borrowed, target, varying);
+    if (runtime::code_hash(lowered.functions, target) != each.code) continue;
+    planned.part.schedule = std::move(*borrowed);
+    planned.lowered = std::move(lowered);
+    return;
+  }
+  runtime::add_precedent(form, std::move(own));
+}
+
+}  // namespace
+
+PlannedSection plan_automatically(const kernel::Section& section, const Target& target,
+                                  const Changes& changes) {
+  kernel::Outline outline = changes ? kernel::outline(section) : kernel::Outline();
+  outline.form += target.name;
+  const kernel::Varying varying =
+      changes ? kernel::choose_varying(section, changes(outline)) : kernel::Varying();
+  PlannedSection planned;
+  planned.part.schedule = schedule::auto_schedule(section, target, varying.extents);
+  planned.lowered = loop::lower(section, planned.part.schedule, target, varying);
+  // A GPU's schedule holds whole rows in registers, and so fits no other extent.
+  if (!varying.extents.empty() && !target.is_gpu() && kernel::sequence_of(section) == kernel::kNoIndex)
+    borrow_loops(section, target, varying, outline.form, planned);
+  return planned;
+}
+
+}  // namespace frit::driver
