@@ -131,6 +131,8 @@ def evaluate(contents, arguments):
         if op["name"] == "InplaceAssign":
             values[operands[0]["tensor_name"]], values[result["tensor_name"]] = x[1:]
             placeholders |= {result["tensor_name"]} if attributes["fake_output"] else set()
+        elif op["name"] == "Assign":
+            values[operands[0]["tensor_name"]] = values[result["tensor_name"]] = x[1]
         else:
             value = np.asarray(_MEANINGS[op["name"]](*x, **attributes))
             values[result["tensor_name"]] = value.astype(result["data_type"]).reshape(result["shape"])

@@ -20,9 +20,9 @@ def ones(*shape):
 
 def runaway_loop(x):
     """Goes round Python's checks of each op, which would take most of the time."""
-    graph = _trace.current().graph
+    graph, one = _trace.current().graph, np.float32(1)
     while True:
-        graph.full((), np.float32(1), F32)
+        graph.full((), one, F32)
 
 
 REFUSED = {

@@ -13,6 +13,8 @@ from frit._torch.execution import Execution
 from frit._torch.table import LOWERINGS
 
 UNPREDICTABLE = ("empty", "native_dropout.")
+#: PyTorch's kernels cancel, or sum in 16 bits, so these are compared with its float64 ones.
+INEXACT = ("aten.native_layer_norm_backward.default", "aten.native_batch_norm_backward.default")
 
 
 def one_op(op, args, kwargs, results):
@@ -71,6 +73,10 @@ class EachOp(TorchDispatchMode):
         if not profile.fallbacks:
             self.checked.add(str(op))
         expected = [each.clone() for each in tree_leaves(results) if each is not None]
+        if str(op) in INEXACT:
+            exact = op(*tree_map_only(torch.Tensor, torch.Tensor.double, args))
+            for each, better in zip(expected, (x for x in exact if x is not None), strict=True):
+                each.copy_(better)
         for got, wanted in zip(ours, expected, strict=True):
             assert_matches(got, wanted, f"{op} of {args} and {kwargs}")
         return results

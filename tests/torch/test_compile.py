@@ -1,6 +1,8 @@
 """What users of `torch.compile` rely on."""
 
 import copy
+import gc
+import operator
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,7 @@ from torch.utils.checkpoint import checkpoint
 import frit
 import frit.torch
 from compiling import check, compiled, gradients, in_pytorch
-from frit._torch import programs, segments
+from frit._torch import packing, programs, segments
 
 
 def test_the_report_lists_what_ran_in_pytorch_and_why():
@@ -183,10 +185,12 @@ def test_an_optimiser_step_is_one_program(make):
     assert (profile.frit_calls, in_pytorch(profile)) == (1, set())
 
 
-def test_a_changed_weight_is_never_stale():
-    model, x = nn.Linear(96, 200), torch.randn(40, 96)
-    early_view = model.weight.detach().numpy()
-    function = compiled(model)
+@pytest.mark.parametrize("options", [{}, {"pack_weights": True}])
+@pytest.mark.parametrize("has_early_view", [False, True])
+def test_a_changed_weight_is_never_stale(options, has_early_view):
+    model, x = nn.Linear(96, 192), torch.randn(40, 96)
+    early_view = model.weight.detach().numpy() if has_early_view else model.weight.data
+    function = compiled(model, options=options)
 
     def optimise():
         model.weight.grad = torch.ones_like(model.weight)
@@ -198,14 +202,36 @@ def test_a_changed_weight_is_never_stale():
         lambda: model.weight.data.add_(1),
         lambda: early_view.__setitem__((3, 5), 9),
         optimise,
-        lambda: model.load_state_dict(nn.Linear(96, 200).state_dict()),
-        lambda: setattr(model.weight, "data", torch.randn(96, 200).T),
-        lambda: setattr(model, "weight", nn.Parameter(torch.randn(200, 96))),
+        lambda: frit.asarray(model.weight.detach()).fill(0.5),
+        lambda: model.weight.detach().numpy().fill(3),
+        lambda: model.load_state_dict(nn.Linear(96, 192).state_dict()),
+        lambda: setattr(model.weight, "data", torch.randn(96, 192).T),
+        lambda: setattr(model, "weight", nn.Parameter(torch.randn(192, 96))),
     ]
     with torch.no_grad():
         for change in changes:
             change()
             torch.testing.assert_close(function(x), model(x), rtol=1e-4, atol=1e-4)
+
+
+def test_weights_are_packed_once_and_freed_with_their_model():
+    def packed_copies():
+        return [each for copies in packing._panels.values() for each in copies.values()]
+
+    gc.collect()
+    model, x = nn.Sequential(nn.Linear(96, 192), nn.GELU(), nn.Linear(192, 96)), torch.randn(40, 96)
+    function, expected = compiled(model, options={"pack_weights": True}), model(x)
+    with torch.no_grad(), frit.torch.profile() as profile:
+        function(x)
+        first = packed_copies()
+        torch.testing.assert_close(function(x), expected)
+    assert [each.dim() for each in first] == [3, 3]
+    assert all(map(operator.is_, first, packed_copies()))
+    assert not profile.fallbacks
+    del model, function, expected
+    torch.compiler.reset()
+    gc.collect()
+    assert not packed_copies()
 
 
 def test_programs_run_on_pytorchs_threads():
@@ -228,9 +254,9 @@ def test_programs_run_on_pytorchs_threads():
 def test_what_is_cheap_to_compute_again_is_not_saved():
     model, x, saved = nn.Sequential(nn.Linear(8, 64), nn.GELU(), nn.Linear(64, 8)), torch.randn(3, 5, 8), []
     twin = copy.deepcopy(model)
-    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x.numel()) or x, lambda x: x):
+    with torch.autograd.graph.saved_tensors_hooks(lambda x: saved.append(x) or x, lambda x: x):
         loss = compiled(model)(x).sum()
-    assert saved.count(3 * 5 * 64) == 1
+    assert len({each.data_ptr() for each in saved if each.numel() == 3 * 5 * 64}) == 1
     loss.backward(), twin(x).sum().backward()
     torch.testing.assert_close(gradients(model), gradients(twin))
 

@@ -12,6 +12,19 @@ from torch import nn
 import frit.torch
 
 
+class Model(nn.Module):
+    """Inside DistributedDataParallel, Dynamo captures nothing of a bare `Sequential`."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(64, 600), nn.GELU(), nn.Linear(600, 600), nn.LayerNorm(600), nn.Linear(600, 10)
+        )
+
+    def forward(self, x):
+        return self.layers(x)
+
+
 def train(model, rank):
     optimiser, data = torch.optim.SGD(model.parameters(), 0.1), torch.Generator().manual_seed(rank)
     for _ in range(4):
@@ -25,16 +38,14 @@ def train(model, rank):
 def main(rank, folder):
     dist.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
     torch.manual_seed(0)
-    model = nn.Sequential(
-        nn.Linear(64, 600), nn.GELU(), nn.Linear(600, 600), nn.LayerNorm(600), nn.Linear(600, 10)
-    )
+    model = Model()
     # Small buckets make Dynamo split the graph, so that gradients travel while the rest are computed.
     ours, theirs = (
         nn.parallel.DistributedDataParallel(copy.deepcopy(model), bucket_cap_mb=1) for _ in range(2)
     )
     with frit.torch.profile() as profile:
         weights = train(torch.compile(ours, backend="frit"), rank)
-    assert profile.frit_calls > 2 * 4
+    assert profile.frit_calls > 2 * 4, profile.frit_calls
     assert not profile.fallbacks
     torch.save((weights, train(theirs, rank)), f"{folder}/{rank}")
     dist.destroy_process_group()

@@ -328,10 +328,7 @@ def test_norms(dtype, layout):
 
     mean, spread = sample(4), torch.rand(4) + 0.5
     with each_op():
-        # PyTorch sums the weights' gradients in the dtype of the input, so wider ones would only look exact.
-        weight, bias = sample(2, 5, 6, dtype=dtype)
-        with_gradients(lambda x, w, b: F.layer_norm(x, (5, 6), w, b), x(), weight.clone(), bias.clone())
-        F.layer_norm(x(), (5, 6), sample(5, 6), sample(5, 6))
+        with_gradients(lambda x, w, b: F.layer_norm(x, (5, 6), w, b), x(), sample(5, 6), sample(5, 6))
         with_gradients(lambda x: F.layer_norm(x, (6,)), x())
         F.group_norm(x(), 2, sample(4), sample(4))
         for training in (True, False):

@@ -10,19 +10,22 @@ from torch._dynamo.backends.common import aot_autograd
 from torch.fx import GraphModule
 
 from frit import _core, _errors
-from frit._torch import decompositions, saving, segments, timing
+from frit._torch import decompositions, packing, saving, segments, timing
 from frit._torch.execution import Execution
 
-_OPTIONS = ("eager_dropout", "fast_math")
+_OPTIONS = ("eager_dropout", "fast_math", "pack_weights")
 
 
 def _compile_aten(
-    options: Mapping[str, bool], module: GraphModule, _inputs: Sequence[Any], *, is_backward: bool = False
+    options: Mapping[str, bool], kind: str, module: GraphModule, _inputs: Sequence[Any]
 ) -> Execution:
     """Programs are compiled when they first run, since only then are all the strides known."""
     left_to_pytorch = ["aten.native_dropout.default"] if options.get("eager_dropout") else []
     with timing.of_compiling():
-        steps = segments.cut(module.graph, left_to_pytorch, frees_inputs=is_backward)
+        steps = segments.cut(module.graph, left_to_pytorch, frees_inputs=kind == "backward")
+        for step in steps if kind == "inference" and options.get("pack_weights") else ():
+            if isinstance(step, segments.Segment):
+                step.weights = {x: way for x in step.inputs if (way := packing.orientation(x)) is not None}
         return Execution(
             module, steps, _core.CompileOptions(_core.Fusion.full, options.get("fast_math", False))
         )
@@ -42,7 +45,8 @@ def backend(
         module: A graph from Dynamo.
         example_inputs: Its arguments.
         options: "eager_dropout" leaves dropout to PyTorch, which then draws the masks that eager mode
-            would. "fast_math" is that of `frit.jit`.
+            would. "fast_math" is that of `frit.jit`. "pack_weights" keeps a packed copy of each
+            matmul's weight for inference.
         mode: Ignored, as the modes are Inductor's.
         name: Ignored.
     """
@@ -50,12 +54,13 @@ def backend(
     for option, value in options.items():
         if option not in _OPTIONS or not isinstance(value, bool):
             raise _errors.ValueError(
-                f"torch.compile: frit's options are {' and '.join(map(repr, _OPTIONS))}, each True or False, "
+                f"torch.compile: frit's options are {', '.join(map(repr, _OPTIONS))}, each True or False, "
                 f"not {option!r}: {value!r}"
             )
     compiler = aot_autograd(
-        fw_compiler=functools.partial(_compile_aten, options),
-        bw_compiler=functools.partial(_compile_aten, options, is_backward=True),
+        fw_compiler=functools.partial(_compile_aten, options, "forward"),
+        inference_compiler=functools.partial(_compile_aten, options, "inference"),
+        bw_compiler=functools.partial(_compile_aten, options, "backward"),
         decompositions=decompositions.table(),
         partition_fn=saving.partition,
         keep_inference_input_mutations=True,

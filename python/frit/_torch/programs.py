@@ -13,7 +13,7 @@ import torch
 from torch.fx import Node
 
 from frit import _core, _errors
-from frit._torch import nodes, timing
+from frit._torch import nodes, packing, timing
 from frit._torch.segments import Segment
 from frit._torch.terms import DTYPES, Term, Unsupported
 from frit._types import Shape
@@ -47,6 +47,8 @@ def lower(segment: Segment, arguments: Sequence[Any], options: _core.CompileOpti
             raise Unsupported(f"PyTorch made a tensor of {x.dtype} where tracing promised another")
         strides = () if x.is_contiguous() else x.stride()
         values[node] = Term(graph, graph.strided_input(node.name, DTYPES[x.dtype], x.shape, strides))
+        if node in segment.weights:
+            values[node] = packing.unpacked(values[node], segment.weights[node])
 
     def new_key() -> _core.Value:
         nonlocal keys
@@ -93,14 +95,20 @@ class Runner:
     def __init__(self, segment: Segment, options: _core.CompileOptions) -> None:
         self.segment, self.options = segment, options
         self._is_tensor = [not nodes.is_number(node) for node in segment.inputs]
+        self._weights = [
+            (i, segment.weights[x]) for i, x in enumerate(segment.inputs) if x in segment.weights
+        ]
         #: A text says why there is no program.
         self._programs: dict[Hashable, _Program | str] = {}
         self._lock = threading.Lock()
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
-        pairs = list(zip(arguments, self._is_tensor, strict=True))
+        given = arguments.copy()
+        for place, is_transposed in self._weights:
+            given[place] = packing.packed(given[place], is_transposed)
+        pairs = list(zip(given, self._is_tensor, strict=True))
         key = tuple([(x.shape, x.stride(), x.dtype) if is_tensor else repr(x) for x, is_tensor in pairs])
-        program = self._programs.get(key) or self._compile(key, arguments)
+        program = self._programs.get(key) or self._compile(key, given)
         if isinstance(program, str):
             return self._run_in_pytorch(arguments, program)
 

@@ -28,6 +28,8 @@ class Segment:
     outputs: dict[Node, None] = dataclasses.field(default_factory=dict)
     #: For each input that it changes, the node that does so.
     updates: dict[Node, Node] = dataclasses.field(default_factory=dict)
+    #: The inputs that may come packed, each with its `packing.orientation`.
+    weights: dict[Node, bool] = dataclasses.field(default_factory=dict)
     input_bytes: int = 0
 
 

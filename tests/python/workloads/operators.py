@@ -174,6 +174,8 @@ def cases():
     yield cast("cast_f16_f32", F16, F32)
     yield cast("cast_f32_f16", F32, F16)
     yield select()
+    short_rows = operands(F16, (21, 4, 28), transforms=[lambda x: 1 + x / 2])
+    yield case("swizzle_noop_reduce", lambda x: frit.sum(x, axis=2), lambda x: summed(x, 2), short_rows)
     for count in (1024, 32):
         yield one_hot(count, "i32", np.int32)
         yield one_hot(count, "f32", F32)

@@ -1,0 +1,191 @@
+"""The command `frit`: what it prints and writes, and its exit statuses."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import frit
+from checks import check, sample
+from composite_files import SHARED, constant, kernel, needs_shared, operator, softmax_kernel, tensor, write
+from frit import _cli, _core
+from frit._cli import kernels
+
+A, B = sample((3, 40)), sample((3, 40), seed=1)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_folder_of_kernels(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    a, b, difference, twice = (tensor(name, A.shape) for name in ("a", "b", "difference", "twice"))
+    subtract = operator("Sub", [a, b], difference)
+    storing = [
+        subtract,
+        operator("Mul", [b, constant(2.0)], twice),
+        operator("Assign", [a, twice], tensor("new", A.shape)),
+    ]
+    (tmp_path / "kernels").mkdir()
+    write(tmp_path / "kernels/subtract.json", kernel([a, b], [subtract]))
+    write(tmp_path / "kernels/storing.json", kernel([a, b], storing, [difference]))
+    write(tmp_path / "kernels/softmax.json", softmax_kernel(-1, 67))
+    np.save("a.npy", A), np.save("b.npy", B)
+
+
+@pytest.fixture
+def command(capsys):
+    def run(line, status=0):
+        got = _cli.main(line.split())
+        printed = capsys.readouterr()
+        assert got == status, printed
+        assert "Traceback" not in printed.err
+        return printed.out + printed.err
+
+    return run
+
+
+@pytest.mark.parametrize("name", ["run", "explain", "check", "bench", "tune", "fuzz", "info"])
+def test_each_command_has_help(command, name):
+    assert name in command("--help")
+    assert command(f"{name} --help").startswith(f"usage: frit {name}")
+
+
+def test_it_runs_as_a_module():
+    def run(*words):
+        return subprocess.run(
+            [sys.executable, "-m", "frit", *words], capture_output=True, text=True, check=False
+        )
+
+    assert run("--version").stdout == f"frit {frit.__version__}\n"
+    assert run().returncode == 2
+
+
+@pytest.mark.parametrize(
+    "inputs", ["a.npy b.npy", "b=b.npy a.npy", "named.npz", "unnamed.npz", "odd.npy b.npy"]
+)
+def test_run_takes_inputs_by_order_or_by_name(command, inputs):
+    np.savez_compressed("named.npz", b=B, a=A), np.savez("unnamed.npz", A, B)
+    np.save("odd.npy", np.asfortranarray(A).astype(">f4"))
+    assert "difference  float32  (3, 40)" in command(f"run kernels/subtract.json {inputs} -o out.npy")
+    check(np.load("out.npy"), A - B)
+
+
+def test_run_saves_outputs_and_stored_inputs_and_changes_no_input_file(command):
+    command("run kernels/storing.json a.npy b.npy -o out.npz")
+    command("run kernels/storing.json a.npy b.npy -o out")
+    assert list(saved := np.load("out.npz")) == ["difference", "a"]
+    check((saved["difference"], saved["a"]), (A - B, 2 * B))
+    check((np.load("out/a.npy"), np.load("a.npy")), (2 * B, A))
+
+
+def test_run_makes_up_inputs_from_a_seed(command):
+    line = "run kernels/subtract.json a.npy --random --save-inputs in.npz -o out.npy --seed"
+    assert command(f"{line} 1") != command(f"{line} 2") == command(f"{line} 2")
+    check(np.load("out.npy"), A - np.load("in.npz")["b"])
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("run missing.json", "missing.json"),
+        ("run a.npy", "a.npy"),
+        ("run kernels/subtract.json a.npy", "no file gives the input 'b'"),
+        ("run kernels/subtract.json a.npy b.npy a.npy", "one array too many"),
+        ("run kernels/subtract.json c=a.npy", "no input is called 'c'"),
+        ("run kernels/subtract.json wide.npy b.npy", "--cast converts it"),
+        ("run kernels/subtract.json short.npy b.npy", "its shape is (2, 40)"),
+        ("run kernels/subtract.json cut.npy b.npy", "cut.npy: cannot be read"),
+        ("run kernels/subtract.json objects.npy b.npy", "objects.npy: cannot be read"),
+        ("run kernels/storing.json -o out.npy", "name an .npz file"),
+        ("run kernels/subtract.json --device ascend", "no Ascend code generator"),
+        ("run kernels/subtract.json --schedule best", "none of auto, polyhedral, tune"),
+        ("run kernels/subtract.json --schedule kernels/softmax.json", "softmax.json"),
+        ("explain kernels/subtract.json --html no/page.html", "no/page.html: No such file"),
+        ("check empty", "holds no kernel"),
+    ],
+)
+def test_wrong_input_is_named(command, tmp_path, line, cause):
+    (
+        np.save("wide.npy", A.astype(np.float64)),
+        np.save("short.npy", A[:2]),
+        np.save("objects.npy", A.astype(object)),
+    )
+    (tmp_path / "cut.npy").write_bytes((tmp_path / "a.npy").read_bytes()[:-9])
+    (tmp_path / "empty").mkdir()
+    assert cause in command(line, 2)
+
+
+def test_explain_gives_text_a_page_and_a_schedule_to_edit(command, tmp_path):
+    assert command("explain kernels/softmax.json --fusion none").startswith("5 kernels")
+    assert "__global__" in command("explain kernels/softmax.json --device cuda --source")
+    command("explain kernels/softmax.json --html page.html --save-schedule s.json")
+    assert "<title>Fused_test</title>" in (tmp_path / "page.html").read_text()
+    schedule = json.loads((tmp_path / "s.json").read_text())
+    schedule["kernels"][0]["nests"][0]["loops"] = [{"role": "grid", "axis": "i0", "by": 5}]
+    write(tmp_path / "s.json", schedule)
+    assert "grid i0 by 5" in command("explain kernels/softmax.json --schedule s.json")
+    assert "1 passed" in command("check kernels/softmax.json --schedule s.json")
+
+
+def test_check_uses_each_schedule_and_a_hint_beside_the_file(command, tmp_path):
+    write(
+        tmp_path / "kernels/subtract.hint.json", {"schedule": ["{ S[i] -> [i/8] }", "{ S[i] -> [i mod 8] }"]}
+    )
+    printed = command("check kernels --schedule auto --schedule polyhedral --schedule manual")
+    assert "subtract.json: 1 launch; auto, polyhedral, manual (1 edit), its hint" in printed
+    assert printed.endswith("3 kernels on cpu: 3 passed, 0 failed, 0 skipped\n")
+    assert "2 passed, 0 failed, 1 skipped" in command("check kernels --max-elements 200")
+
+
+def test_check_carries_on_past_bad_files_wrong_values_and_crashes(command, tmp_path, monkeypatch):
+    call = kernels.call
+
+    def faulty(kernel, *arguments):
+        if "storing" in kernel.label:
+            os._exit(9)
+        return [x._replace(array=x.array + ("softmax" in kernel.label)) for x in call(kernel, *arguments)]
+
+    (tmp_path / "kernels/broken.json").write_text('{"op_desc": [')
+    monkeypatch.setattr(kernels, "call", faulty)
+    broken, wrong, crashed, count = command("check kernels -q", 1).splitlines()
+    assert broken.startswith("FAILED  kernels/broken.json")
+    assert "'y': 4489 of 4489 elements differ" in wrong
+    assert "its process ended: exit status 9" in crashed
+    assert count.endswith("1 passed, 3 failed, 0 skipped")
+
+
+def test_tune_stores_what_bench_then_uses(command, tmp_path):
+    assert "t.json" in command("tune kernels/softmax.json --seconds 0.2 --tuning-file t.json")
+    stored = (tmp_path / "t.json").read_text()
+    assert len(json.loads(stored)["kernels"]) == 1
+    line = "bench kernels/softmax.json --seconds 0.01 --schedule auto --schedule tune --tuning-file t.json"
+    assert [row.split()[-2] for row in command(line).splitlines()] == ["schedule", "auto", "tune"]
+    assert (tmp_path / "t.json").read_text() == stored
+
+
+def test_info(command):
+    rows = dict(line.split(None, 1) for line in command("info").splitlines())
+    assert rows["target"] in _core.cpu_targets()
+    assert rows["threads"] == str(frit.get_num_threads())
+    assert rows["devices"].startswith("cpu")
+    assert rows["cache"].startswith("off")
+
+
+def shared_kernels(*folders):
+    return [
+        (path, kernels.Kernel.read(path)) for path in kernels.find([str(SHARED / each) for each in folders])
+    ]
+
+
+@needs_shared
+def test_all_of_akgs_kernels_load():
+    assert len(shared_kernels(".")) == 260
+
+
+@needs_shared
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_akgs_stitched_and_parallel_kernels_are_one_launch(command, device):
+    for path, _ in shared_kernels("stitch", "parallel"):
+        assert command(f"explain {path} --device {device}").startswith("1 kernel "), path
