@@ -173,6 +173,12 @@ Value* Emitter::scale(Value* a, Value* exponent) {
   return CreateFMul(CreateFMul(a, CreateBitCast(first, type)), CreateBitCast(second, type));
 }
 
+Value* Emitter::pair_dot(Value* a, Value* b, Value* sum) {
+  llvm::Type* const halves = vector_of(getBFloatTy(), 2 * lanes_of(sum->getType()));
+  return CreateIntrinsic(intrinsic::x86_avx512bf16_dpbf16ps_512, {},
+                         {sum, CreateBitCast(a, halves), CreateBitCast(b, halves)});
+}
+
 /// Looks up one register of indices, which are as wide as the entries.
 Value* Emitter::permute(DType dtype, llvm::ArrayRef<std::int64_t> table, Value* index) {
   const std::size_t width = lanes_of(index->getType());

@@ -45,6 +45,7 @@ class Emitter : public llvm::IRBuilder<llvm::TargetFolder> {
   Value* select(Value* mask, Value* a, Value* b);
   Value* any(Value* mask);
   Value* scale(Value* a, Value* exponent);
+  Value* pair_dot(Value* a, Value* b, Value* sum);
   Value* lookup(DType dtype, llvm::ArrayRef<std::int64_t> table, Value* index);
   Value* call(llvm::StringRef name, Values operands);
 

@@ -70,7 +70,7 @@ std::string tuning(int level) {
 }
 
 /// A fork while another thread initialised the two statics above would leave them locked in the child.
-[[maybe_unused]] const std::string tuning_at_load = tuning(host_level());
+const std::string tuning_at_load = tuning(host_level());
 
 std::string x86_features(int level) {
   std::string result;
@@ -84,17 +84,23 @@ std::string x86_features(int level) {
   return result;
 }
 
+/// Intel's processors take as long over this instruction as over two FMAs.
+const bool host_has_pair_dot =
+    tuning_at_load.starts_with("znver") && llvm::sys::getHostCPUFeatures().lookup("avx512bf16");
+
 Target make_target(int level) {
   const bool arm = level == kArm;
+  const bool has_pair_dot = level == kAvx512 && host_has_pair_dot;
   return {.name = std::string(kLevels[level].name),
           .triple = arm ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu",
           .cpu = tuning(level),
-          .features = arm ? "+neon,+fp-armv8" : x86_features(level),
+          .features = arm ? "+neon,+fp-armv8" : x86_features(level) + (has_pair_dot ? ",+avx512bf16" : ""),
           .vector_bytes = level == kAvx512 ? 64 : (level == kAvx2 ? 32 : 16),
           .vector_registers = level >= kAvx512 ? 32 : 16,
           .has_fma = level >= kAvx2,
           .has_half_conversion = level >= kAvx2,
-          .has_lane_masks = level == kAvx512};
+          .has_lane_masks = level == kAvx512,
+          .has_pair_dot = has_pair_dot};
 }
 
 int find_level(std::string_view name) {

@@ -36,6 +36,7 @@ driver::Plan driver::make_plan(const Graph& graph, const CompileOptions& options
   // Composed ops go first, so that they are simplified and fused exactly as if they had been written out.
   Graph primitive = transform::simplify(transform::block_scans(transform::expand(graph)));
   if (options.fast_math) primitive = transform::simplify(transform::relax(primitive));
+  if (!target.is_gpu()) primitive = transform::order_bits(primitive);
   graph::verify(primitive.body());
   check_interrupt();
 

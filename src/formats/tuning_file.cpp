@@ -116,7 +116,7 @@ std::string default_tuning_file() {
   if (const char* const named = std::getenv("FRIT_TUNING_FILE"); named != nullptr && *named != '\0')
     return named;
   if (const std::string root = cache_root(); !root.empty()) return root + "/tuning.json";
-  throw ValueError("there is no home folder to keep tuned schedules in; set FRIT_TUNING_FILE");
+  throw ValueError("frit has no cache folder to keep tuned schedules in; set FRIT_TUNING_FILE");
 }
 
 }  // namespace frit

@@ -21,6 +21,7 @@ struct Target {
   bool has_fma = false;
   bool has_half_conversion = false;  ///< Converts between float16 and float32 in one instruction.
   bool has_lane_masks = false;       ///< Loads, stores and arithmetic take a mask at no cost.
+  bool has_pair_dot = false;         ///< Adds two products of bfloat16 in the time of one FMA.
   bool has_matmul_library = false;  ///< Large matmuls are left alone in their sections, for a library to run.
 
   [[nodiscard]] bool is_gpu() const { return team_size > 1; }

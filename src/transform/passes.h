@@ -13,6 +13,10 @@ namespace frit::transform {
 /// error of a sum small.
 [[nodiscard]] Graph block_scans(const Graph& graph);
 
+/// Takes the largest or least of an argument of 16-bit floats as integers, with twice the lanes and no
+/// conversion.
+[[nodiscard]] Graph order_bits(const Graph& graph);
+
 /// Merges equal nodes, drops dead ones, and folds constants and views, without changing a bit of any result.
 ///
 /// Run after `expand`. Afterwards:

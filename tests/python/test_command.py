@@ -75,7 +75,8 @@ def test_run_takes_inputs_by_order_or_by_name(command, inputs):
 def test_run_saves_outputs_and_stored_inputs_and_changes_no_input_file(command):
     command("run kernels/storing.json a.npy b.npy -o out.npz")
     command("run kernels/storing.json a.npy b.npy -o out")
-    assert list(saved := np.load("out.npz")) == ["difference", "a"]
+    saved = np.load("out.npz")
+    assert list(saved) == ["difference", "a"]
     check((saved["difference"], saved["a"]), (A - B, 2 * B))
     check((np.load("out/a.npy"), np.load("a.npy")), (2 * B, A))
 

@@ -74,3 +74,23 @@ def test_a_result_does_not_depend_on_earlier_calls(function):
     for x, result in zip(inputs[1:], after_others[1:], strict=True):
         frit.clear_caches()
         np.testing.assert_array_equal(frit.jit(function)(x), result)
+
+
+def attention(x):
+    return frit.softmax(x @ x.T) @ x
+
+
+@pytest.mark.parametrize(
+    ("function", "width"),
+    [(attention, 64), (lambda x: np.tanh(x @ (x[:1].T * x[:1])), 200), (lambda x: x.T @ x, 48)],
+)
+def test_matmuls_of_many_lengths_borrow_loops_and_keep_their_bits(compiles, function, width):
+    rng = np.random.default_rng(0)
+    inputs = [
+        rng.standard_normal((length, width), np.float32) / 4 for length in rng.permutation(range(30, 250, 5))
+    ]
+    after_others = list(map(frit.jit(function), inputs))
+    assert compiles() <= 8
+    for x, result in list(zip(inputs, after_others, strict=True))[3::4]:
+        frit.clear_caches()
+        np.testing.assert_array_equal(frit.jit(function)(x), result)

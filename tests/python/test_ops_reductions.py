@@ -183,3 +183,12 @@ def test_logsumexp(axes, dtype):
     x[1], x[:, 2] = -np.inf, -np.inf
     value = scipy.special.logsumexp(x.astype(F64), axis=axes)
     check(frit.logsumexp(x, axis=axes), within_roundings(value, value, dtype))
+
+
+@pytest.mark.parametrize("dtype", [frit.float16, frit.bfloat16])
+@pytest.mark.parametrize(("reduction", "pairwise"), [(frit.max, frit.maximum), (frit.min, frit.minimum)])
+def test_extremes_of_every_16_bit_float(dtype, reduction, pairwise):
+    every = np.arange(1 << 16).astype(np.uint16).view(dtype)
+    for other in (0.0, -0.0, 1.5, np.inf, -np.inf, np.nan):
+        pairs = np.stack([every, np.full_like(every, other)])
+        check(reduction(pairs, axis=0), pairwise(*pairs))

@@ -146,3 +146,12 @@ def test_creation_like_an_argument(dtype):
     check_like_numpy(lambda xp, x: (xp.zeros_like(x), xp.ones_like(x), xp.full_like(x, 3)), sample(67, dtype))
     made = frit.jit(lambda x: (frit.empty_like(x), frit.empty(67, dtype)))(sample(67, dtype))
     assert [(x.shape, x.dtype) for x in made] == [((67,), dtype)] * 2
+
+
+@pytest.mark.every_target
+@pytest.mark.parametrize(
+    ("channels", "dtype"), [(2, np.float64), (3, np.uint8), (3, np.float32), (7, np.float16)]
+)
+def test_a_few_planes_are_interleaved(channels, dtype):
+    planes = sample((channels, 3, 211), dtype)
+    check(frit.jit(lambda x: np.moveaxis(x, 0, -1).copy())(planes), np.moveaxis(planes, 0, -1))

@@ -81,6 +81,13 @@ Array Array::at(Val copy) const {
   return chosen;
 }
 
+Array Array::moved(AxisId axis, Val distance) const {
+  Array seen = *this;
+  const Number stride = std::ranges::find(strides_, axis, &AxisStrides::value_type::first)->second;
+  seen.shift_ = shift_ + distance * stride.in(distance.builder());
+  return seen;
+}
+
 Array Array::in_function(const Cursor& cursor) const {
   Array seen = *this;
   seen.shift_ = cursor.builder().index(0);

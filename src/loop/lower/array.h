@@ -32,6 +32,8 @@ class Array {
 
   /// Copy number `copy` of the array.
   [[nodiscard]] Array at(Val copy) const;
+  /// The array with its elements read and written `distance` further along `axis`.
+  [[nodiscard]] Array moved(AxisId axis, Val distance) const;
   /// The array as the function that `cursor` is writing sees it. It must cover its axes whole.
   [[nodiscard]] Array in_function(const Cursor& cursor) const;
 

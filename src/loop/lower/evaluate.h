@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "loop/lower/array.h"
+#include "loop/lower/pairs.h"
 
 namespace frit::loop {
 
@@ -18,6 +18,7 @@ struct Sources {
   std::map<ExprId, Val> invariants;  ///< Those of `kept` that have been read outside the present loop.
   std::map<ExprId, std::vector<Val>> running;  ///< The variables of each scan under way, by point.
   std::set<kernel::BufferId> overwritten;
+  Terms terms = Terms::Single;
 };
 
 /// Generates a section's expressions at the points of one register tile, each once.
@@ -37,6 +38,8 @@ class Evaluator {
   Val value(ExprId id, int point);
   /// Sets a value that the caller has computed.
   void define(ExprId id, int point, Val value);
+
+  [[nodiscard]] Terms terms() const { return sources_.terms; }
 
   /// The index in each lane, as int32 if it always fits and otherwise as int64.
   Val position(kernel::IndexId id, int point);

@@ -43,9 +43,11 @@ struct Context {
   Lowered lowered{};
 };
 
-void collect_steps(const Block& block, std::vector<const Step*>& steps) {
+std::vector<const Step*> steps_under(const Block& block) {
+  std::vector<const Step*> steps;
   for (const Step& step : block.steps) steps.push_back(&step);
-  for (const Block& child : block.children) collect_steps(child, steps);
+  for (const Block& child : block.children) std::ranges::copy(steps_under(child), std::back_inserter(steps));
+  return steps;
 }
 
 class NestLowering {
@@ -55,8 +57,9 @@ class NestLowering {
         section_(context.section),
         nest_(nest),
         builder_(context.target),
-        cursor_(builder_, section_, context.numbers) {
-    collect_steps(nest, steps_);
+        cursor_(builder_, section_, context.numbers),
+        steps_(steps_under(nest)),
+        pairs_(section_, context.homes, steps_, cursor_) {
     sources_.buffers = context.buffers;
     sources_.overwritten = kernel::buffers_overwritten(section_);
     for (auto& [id, legacy] : context.legacies) {
@@ -165,9 +168,7 @@ class NestLowering {
     const bool repeats = !cursor_.fits(loop.axis, in_registers != nullptr ? in_registers->step : loop.step);
 
     std::vector<Accumulation*> opened;
-    std::vector<const Step*> inside;
-    if (repeats) collect_steps(block, inside);
-    for (const Step* step : inside) {
+    for (const Step* step : repeats ? steps_under(block) : std::vector<const Step*>()) {
       if (!accumulates(*step) || !section_[step->expr].over.has(loop.axis)) continue;
       if (loop.continues_sum && accumulation(*step).is_in_registers()) continue;
       opened.push_back(&accumulation(*step));
@@ -188,6 +189,13 @@ class NestLowering {
     const auto body = [&] { emit(block, at + 1); };
     if (in_registers != nullptr) {
       cursor_.for_register_pieces(loop.axis, loop.step, in_registers->step, body);
+    } else if (pairs_.strides(loop)) {
+      const Val is_tiny = pairs_.has_met_tiny();
+      sources_.terms = Terms::Pairs;
+      builder_.when(~is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); });
+      sources_.terms = Terms::TinyPairs;
+      builder_.when(is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); }, kUnlikely);
+      sources_.terms = Terms::Single;
     } else {
       cursor_.for_pieces(loop.axis, loop.step, body);
     }
@@ -213,7 +221,7 @@ class NestLowering {
       if (expr.kind != ExprKind::Scan || !section_.index(expr.index).axes.has(axis) ||
           sources_.running.contains(id))
         continue;
-      const Tile tile(cursor_, leaf.loops, expr.axes);
+      const Tile tile(cursor_, leaf.loops, expr.axes - section_.index(expr.index).axes);
       const Val identity =
           splat(literal(builder_, graph::combining_identity(expr.op, expr.dtype)), tile.lanes());
       for (int point = 0; point < tile.size(); ++point)
@@ -222,10 +230,8 @@ class NestLowering {
   }
 
   [[nodiscard]] bool overwrites(const Block& block) const {
-    std::vector<const Step*> inside;
-    collect_steps(block, inside);
-    return std::any_of(inside.begin(), inside.end(),
-                       [&](const Step* step) { return section_[step->expr].overwrites; });
+    return std::ranges::any_of(steps_under(block),
+                               [&](const Step* step) { return section_[step->expr].overwrites; });
   }
 
   /// The next loop over the axis of loop `at`, if that one is in registers.
@@ -293,8 +299,7 @@ class NestLowering {
       housed.push_back(step);
     }
     for (const Block& child : block.children) {
-      std::vector<const Step*> inside;
-      collect_steps(child, inside);
+      const std::vector<const Step*> inside = steps_under(child);
       for (const Step* step : inside) sources_.kept.erase(step->expr);
       if (needs_barrier(child) || (overwrites(child) && block.children.size() > 1)) synchronise();
       emit(child, 0);
@@ -345,6 +350,8 @@ class NestLowering {
       for (int point = 0; point < tile.size() && section_[step.expr].kind != ExprKind::Reduce; ++point) {
         if (section_[step.expr].kind == ExprKind::Store) {
           evaluator.store(step.expr, point, step.streams);
+        } else if (pairs_.packs(step.expr)) {
+          pairs_.store(step.expr, arrays_.at(&step).back(), tile, point, evaluator.value(step.expr, point));
         } else if (home(step).is_read) {
           arrays_.at(&step).back().store(tile, point, evaluator.value(step.expr, point));
         }
@@ -377,6 +384,7 @@ class NestLowering {
   Builder builder_;
   Cursor cursor_;
   std::vector<const Step*> steps_;
+  Pairs pairs_;
   std::map<ExprId, Legacy> inherited_;
   Sources sources_;
   std::map<const Step*, Arrays> arrays_;

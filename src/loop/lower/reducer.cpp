@@ -65,6 +65,7 @@ State Reducer::step(const State& state, Evaluator& evaluator, int point) const {
   State element{evaluator.value(expr_.args[0], point)};
   if (expr_.op == Op::MatMul) {
     const Val other = evaluator.value(expr_.args[1], point);
+    if (evaluator.terms() != Terms::Single) return {add_pair(evaluator.terms(), element[0], other, state[0])};
     const bool fuses = is_float(expr_.dtype) && other.builder().target().has_fma;
     return {fuses ? fma(element[0], other, state[0]) : element[0] * other + state[0]};
   }

@@ -8,7 +8,7 @@ namespace {
 /// Smaller arrays are likely to be in a near cache already.
 constexpr std::int64_t kMinBytes = std::int64_t{1} << 20;
 /// What a core streams while one request goes to memory and back, with some to spare.
-constexpr std::int64_t kLeadBytes = 2048;
+constexpr std::int64_t kLeadBytes = 4096;
 
 bool is_streamed(const Problem& problem, const Expr& expr, AxisId axis) {
   const Section& section = problem.section;
@@ -46,7 +46,7 @@ std::vector<Prefetch> prefetch_along(const Problem& problem, const std::vector<E
     const std::int64_t lead = kLeadBytes / size_of(expr.dtype);
     const bool has_outer_axes = volume(tile, expr.axes) > run_length(section, expr, tile);
     const std::int64_t run = run_length(section, expr, has_outer_axes ? tile : unit_tile(section, {}));
-    if (run >= std::min(4 * lead, section.volume(expr.axes))) wanted.push_back({id, lead});
+    if (run >= std::min(2 * lead, section.volume(expr.axes))) wanted.push_back({id, lead});
   }
   return wanted;
 }
