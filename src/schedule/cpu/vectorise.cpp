@@ -40,7 +40,12 @@ int choose_lanes(const Problem& problem, const std::vector<ExprId>& body, std::i
   int wide_share = 0;  // The cost of 8-byte values less that of the others.
   for (const ExprId id : body) {
     const Expr& expr = problem.section[id];
+    const auto takes_bits = [&](ExprId user) {
+      return problem.section[user].op == graph::Op::Bitcast && problem.section[user].args[0] == id;
+    };
     if (expr.axes.empty() && !expr.is_stage()) continue;
+    if (expr.kind == ExprKind::Load && is_narrow_float(expr.dtype) && std::ranges::any_of(body, takes_bits))
+      continue;
     const Expr& sized = expr.kind == ExprKind::Reduce ? problem.section[expr.args[0]] : expr;
     const int bytes =
         std::max(lane_bytes(sized), expr.kind == ExprKind::Reduce && expr.index != kernel::kNoIndex ? 4 : 0);
