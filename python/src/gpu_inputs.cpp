@@ -5,6 +5,7 @@
 #include "arrays.h"
 #include "cuda/device.h"
 #include "gpu_array.h"
+#include "support/reach.h"
 
 namespace frit::python {
 namespace {
@@ -23,15 +24,13 @@ struct Extent {
 
 Extent extent_of(nb::handle array) {
   PyArrayObject* const source = as_array(array);
-  npy_intp below = 0;
-  npy_intp above = PyArray_ITEMSIZE(source);
-  for (int axis = 0; axis < PyArray_NDIM(source); ++axis) {
-    if (PyArray_DIM(source, axis) == 0) return {nullptr, 0, 0};
-    const npy_intp reach = (PyArray_DIM(source, axis) - 1) * PyArray_STRIDE(source, axis);
-    (reach < 0 ? below : above) += std::abs(reach);
-  }
-  return {static_cast<const std::byte*>(PyArray_DATA(source)) - below,
-          static_cast<std::size_t>(below + above), static_cast<std::size_t>(below)};
+  if (PyArray_SIZE(source) == 0) return {nullptr, 0, 0};
+  const auto rank = static_cast<std::size_t>(PyArray_NDIM(source));
+  const auto [lowest, highest] =
+      reach_of({PyArray_DIMS(source), rank}, {PyArray_STRIDES(source), rank}, 1).value();
+  return {static_cast<const std::byte*>(PyArray_DATA(source)) + lowest,
+          static_cast<std::size_t>(highest - lowest + PyArray_ITEMSIZE(source)),
+          static_cast<std::size_t>(-lowest)};
 }
 
 std::shared_ptr<void> upload(Device device, const Extent& extent) {

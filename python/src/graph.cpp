@@ -8,6 +8,7 @@
 #include "frit/contraction.h"
 #include "frit/ops.h"
 #include "gpu_array.h"
+#include "graph/build.h"
 
 namespace frit::python {
 namespace {
@@ -18,49 +19,23 @@ using ByName = std::map<std::string, Function*>;
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define FRIT_NAMED(op) {#op, frit::op}
 
+// These two list the builders that do more than add their op. Any other is found in the table of ops.
+
 Value unary(const std::string& name, const Value& x) {
-  static const ByName<Value(const Value&)> ops = {
-      FRIT_NAMED(abs),        FRIT_NAMED(negative), FRIT_NAMED(sign),     FRIT_NAMED(square),
-      FRIT_NAMED(reciprocal), FRIT_NAMED(sqrt),     FRIT_NAMED(rsqrt),    FRIT_NAMED(floor),
-      FRIT_NAMED(ceil),       FRIT_NAMED(trunc),    FRIT_NAMED(round),    FRIT_NAMED(exp),
-      FRIT_NAMED(exp2),       FRIT_NAMED(expm1),    FRIT_NAMED(log),      FRIT_NAMED(log1p),
-      FRIT_NAMED(log2),       FRIT_NAMED(log10),    FRIT_NAMED(sin),      FRIT_NAMED(cos),
-      FRIT_NAMED(tan),        FRIT_NAMED(asin),     FRIT_NAMED(acos),     FRIT_NAMED(atan),
-      FRIT_NAMED(sinh),       FRIT_NAMED(cosh),     FRIT_NAMED(tanh),     FRIT_NAMED(asinh),
-      FRIT_NAMED(acosh),      FRIT_NAMED(atanh),    FRIT_NAMED(erf),      FRIT_NAMED(erfc),
-      FRIT_NAMED(isnan),      FRIT_NAMED(isinf),    FRIT_NAMED(isfinite), FRIT_NAMED(signbit),
-      FRIT_NAMED(sigmoid),    FRIT_NAMED(silu),     FRIT_NAMED(relu),     FRIT_NAMED(bitwise_invert)};
-  return ops.at(name)(x);
+  static const ByName<Value(const Value&)> builders = {
+      FRIT_NAMED(abs),   FRIT_NAMED(square),   FRIT_NAMED(reciprocal), FRIT_NAMED(floor),
+      FRIT_NAMED(ceil),  FRIT_NAMED(trunc),    FRIT_NAMED(round),      FRIT_NAMED(isnan),
+      FRIT_NAMED(isinf), FRIT_NAMED(isfinite), FRIT_NAMED(signbit),    FRIT_NAMED(sigmoid),
+      FRIT_NAMED(silu),  FRIT_NAMED(relu)};
+  return builders.contains(name) ? builders.at(name)(x) : graph::apply_named(name, {x});
 }
 
 Value binary(const std::string& name, const Value& a, const Value& b) {
-  static const ByName<Value(const Value&, const Value&)> ops = {FRIT_NAMED(add),
-                                                                FRIT_NAMED(subtract),
-                                                                FRIT_NAMED(multiply),
-                                                                FRIT_NAMED(divide),
-                                                                FRIT_NAMED(floor_divide),
-                                                                FRIT_NAMED(remainder),
-                                                                FRIT_NAMED(fmod),
-                                                                FRIT_NAMED(pow),
-                                                                FRIT_NAMED(minimum),
-                                                                FRIT_NAMED(maximum),
-                                                                FRIT_NAMED(copysign),
-                                                                FRIT_NAMED(nextafter),
-                                                                FRIT_NAMED(logaddexp),
-                                                                FRIT_NAMED(atan2),
-                                                                FRIT_NAMED(hypot),
-                                                                FRIT_NAMED(bitwise_and),
-                                                                FRIT_NAMED(bitwise_or),
-                                                                FRIT_NAMED(bitwise_xor),
-                                                                FRIT_NAMED(bitwise_left_shift),
-                                                                FRIT_NAMED(bitwise_right_shift),
-                                                                FRIT_NAMED(equal),
-                                                                FRIT_NAMED(not_equal),
-                                                                FRIT_NAMED(less),
-                                                                FRIT_NAMED(less_equal),
-                                                                FRIT_NAMED(greater),
-                                                                FRIT_NAMED(greater_equal)};
-  return ops.at(name)(a, b);
+  static const ByName<Value(const Value&, const Value&)> builders = {
+      FRIT_NAMED(add),        FRIT_NAMED(multiply), FRIT_NAMED(pow),          FRIT_NAMED(minimum),
+      FRIT_NAMED(maximum),    FRIT_NAMED(equal),    FRIT_NAMED(not_equal),    FRIT_NAMED(less),
+      FRIT_NAMED(less_equal), FRIT_NAMED(greater),  FRIT_NAMED(greater_equal)};
+  return builders.contains(name) ? builders.at(name)(a, b) : graph::apply_named(name, {a, b});
 }
 
 Value reduce(const std::string& name, const Value& x, const ReduceAxes& axes, bool keepdims) {

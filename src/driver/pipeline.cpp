@@ -64,6 +64,7 @@ driver::Plan driver::make_plan(const Graph& graph, const CompileOptions& options
   }
   // Last, because lowering decides how much workspace each launch needs.
   place_buffers(plan);
+  dump_if_asked(graph, plan);
   return plan;
 }
 

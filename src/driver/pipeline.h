@@ -58,4 +58,7 @@ void place_buffers(Plan& plan);
 
 [[nodiscard]] Report describe(const Plan& plan);
 
+/// Writes every stage into a new folder under FRIT_DUMP, if that is set.
+void dump_if_asked(const Graph& graph, const Plan& plan);
+
 }  // namespace frit::driver

@@ -2,6 +2,7 @@
 
 #include "frit/schedule.h"
 
+#include "formats/files.h"
 #include "formats/schedule_file.h"
 #include "schedule/legality.h"
 #include "schedule/manual/edit.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "formats/files.h"
 #include "formats/hint_loops.h"
 #include "frit/schedule.h"
 #include "support/format.h"

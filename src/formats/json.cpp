@@ -1,16 +1,10 @@
 #include "formats/json.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <cstring>
-#include <memory>
 #include <nlohmann/json.hpp>
 
+#include "formats/files.h"
 #include "support/format.h"
 
 namespace frit::formats {
@@ -110,8 +104,6 @@ void write_string(std::string& out, std::string_view value) {
   out += '"';
 }
 
-std::string too_large() { return text("it is larger than the limit of {} MiB", kMaxFileBytes >> 20); }
-
 }  // namespace
 
 Json Json::list() {
@@ -127,7 +119,7 @@ Json Json::object() {
 }
 
 Json Json::parse(std::string_view source) {
-  if (std::ssize(source) > kMaxFileBytes) throw ValueError(too_large());
+  check_file_size(std::ssize(source));
   if (source.starts_with("\xff\xfe") || source.starts_with("\xfe\xff")) return parse(from_utf16(source));
   // The library would take it for the end of the text.
   if (source.find('\0') != std::string_view::npos) throw ValueError("not valid JSON: it holds a zero byte");
@@ -246,28 +238,6 @@ Json& Json::add(std::string key, Json value) {
 std::string quoted(std::string_view name) {
   constexpr std::size_t kShown = 120;
   return "'" + printable(name, kShown) + "'";
-}
-
-std::string read_file(const std::string& path) {
-  const auto failure = [] { return ValueError(text("cannot be read: {}", std::strerror(errno))); };
-  if (path.find('\0') != std::string::npos) throw ValueError("the name holds a zero byte");
-  // Opening a pipe would otherwise wait for a writer.
-  int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (descriptor < 0) throw failure();
-  const std::unique_ptr<int, void (*)(const int*)> closer(&descriptor, [](const int* open) { close(*open); });
-  struct stat status{};
-  if (fstat(descriptor, &status) != 0) throw failure();
-  if (!S_ISREG(status.st_mode)) throw ValueError("it is not a regular file");
-  if (status.st_size > kMaxFileBytes) throw ValueError(too_large());
-  std::string contents(status.st_size, '\0');
-  std::size_t filled = 0;
-  while (filled < contents.size()) {
-    const ssize_t count = read(descriptor, contents.data() + filled, contents.size() - filled);
-    if (count < 0 && errno != EINTR) throw failure();
-    if (count == 0) contents.resize(filled);
-    filled += std::max<ssize_t>(count, 0);
-  }
-  return contents;
 }
 
 }  // namespace frit::formats

@@ -13,7 +13,6 @@
 
 namespace frit::formats {
 
-inline constexpr std::int64_t kMaxFileBytes = std::int64_t{64} << 20;
 inline constexpr int kMaxJsonDepth = 64;
 
 /// Each accessor throws `ValueError`, naming the value's key, if the value is of another kind.
@@ -80,9 +79,6 @@ class Json {
 
 /// Text from a file as a message may show it: in quotes, cut short, and with only printable ASCII.
 [[nodiscard]] std::string quoted(std::string_view name);
-
-/// Throws `ValueError` unless `path` is a regular file that can be read, of at most `kMaxFileBytes`.
-[[nodiscard]] std::string read_file(const std::string& path);
 
 /// Runs `read`, and puts `context` before the message of a `ValueError` from it.
 template <typename Read>

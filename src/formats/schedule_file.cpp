@@ -1,13 +1,7 @@
 #include "formats/schedule_file.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
-#include <cstring>
 #include <initializer_list>
 
 #include "support/format.h"
@@ -227,32 +221,6 @@ std::optional<std::int64_t> number_after(std::string_view prefix, std::string_vi
   std::int64_t number = 0;
   const auto [end, error] = std::from_chars(name.begin() + prefix.size(), name.end(), number);
   return error == std::errc() && end == name.end() && number >= 0 ? std::optional(number) : std::nullopt;
-}
-
-void write_file(const std::string& path, const std::string& contents) {
-  if (path.find('\0') != std::string::npos) throw ValueError("the name holds a zero byte");
-  // Through a link, the file that it names is replaced.
-  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
-  const std::string target = resolved ? resolved.get() : path;
-  struct stat old{};
-  const bool exists = stat(target.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) throw ValueError("it is not a regular file");
-
-  const std::string draft = text("{}.{}.tmp", target, gettid());
-  const int descriptor =
-      open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, exists ? old.st_mode : 0666);
-  bool is_written = descriptor >= 0;
-  for (std::string_view rest = contents; is_written && !rest.empty();) {
-    const ssize_t count = write(descriptor, rest.data(), rest.size());
-    is_written = count > 0 || errno == EINTR;
-    rest.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-  is_written = is_written && fsync(descriptor) == 0 && rename(draft.c_str(), target.c_str()) == 0;
-  const int error = errno;
-  if (descriptor >= 0) close(descriptor);
-  if (is_written) return;
-  unlink(draft.c_str());
-  throw ValueError(text("cannot be written: {}", std::strerror(error)));
 }
 
 }  // namespace frit::formats

@@ -23,7 +23,4 @@ void check_document(const Json& root, const char* format);
 /// The number in a name such as "i2" or "%5", if it is one.
 [[nodiscard]] std::optional<std::int64_t> number_after(std::string_view prefix, std::string_view name);
 
-/// Replaces a file in one step, so that a reader or a crash finds the old contents or the new.
-void write_file(const std::string& path, const std::string& contents);
-
 }  // namespace frit::formats

@@ -1,14 +1,11 @@
 #include "formats/tuning_file.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
 
+#include "formats/files.h"
 #include "formats/schedule_file.h"
 #include "frit/schedule.h"
 #include "support/cache_root.h"
@@ -38,29 +35,6 @@ Tuned read_outcome(const Json& entry) {
   return {winner == nullptr ? std::nullopt : std::optional(read_part(*winner)), entry["seconds"].number(),
           entry["automatic_seconds"].number(), entry["candidates"].integer()};
 }
-
-/// Holds a lock on the folder of a file, and makes the folder if need be.
-class FolderLock {
- public:
-  explicit FolderLock(const std::string& path) {
-    const std::string folder = path.substr(0, path.rfind('/') + 1) + '.';
-    for (std::size_t end = folder.find('/', 1); end != std::string::npos; end = folder.find('/', end + 1))
-      mkdir(folder.substr(0, end).c_str(), S_IRWXU);
-    descriptor_ = open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (descriptor_ < 0) throw ValueError(text("cannot be written: {}", std::strerror(errno)));
-    while (flock(descriptor_, LOCK_EX) != 0 && errno == EINTR) {
-    }
-  }
-  ~FolderLock() {
-    flock(descriptor_, LOCK_UN);  // A child that was forked meanwhile shares the descriptor.
-    close(descriptor_);
-  }
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-
- private:
-  int descriptor_;
-};
 
 }  // namespace
 

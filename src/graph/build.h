@@ -14,6 +14,9 @@ namespace frit::graph {
 /// Adds the node as it is, once its size is known to fit.
 Value emit(const Graph& graph, Node node);
 
+/// The op of that name in the table, on operands of one dtype, which is the result's too.
+[[nodiscard]] Value apply_named(std::string_view name, std::initializer_list<Value> operands);
+
 /// Broadcasts values of one graph against each other. Errors give the name `op`.
 [[nodiscard]] std::vector<Value> broadcast_together(std::string_view op, std::vector<Value> values);
 /// `broadcast_to`, whose errors give the name `op`.

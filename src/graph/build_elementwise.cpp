@@ -1,9 +1,11 @@
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "frit/error.h"
 #include "graph/build.h"
 #include "graph/validate.h"
+#include "support/check.h"
 #include "support/format.h"
 
 namespace frit {
@@ -86,6 +88,12 @@ std::optional<Value> cheap_power(const Value& x, double exponent) {
 }
 
 }  // namespace
+
+Value graph::apply_named(std::string_view name, std::initializer_list<Value> operands) {
+  const auto row = std::ranges::find(op_table(), name, &OpInfo::name);
+  check(row != op_table().end() && row->arity == std::ssize(operands), "no op has that name and arity");
+  return apply(row->op, operands);
+}
 
 Value astype(const Value& x, DType dtype) {
   return x.dtype() == dtype ? x : emit_elementwise(Op::Cast, dtype, {x});

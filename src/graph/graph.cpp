@@ -6,6 +6,7 @@
 #include "graph/body.h"
 #include "graph/validate.h"
 #include "support/format.h"
+#include "support/reach.h"
 
 namespace frit {
 
@@ -19,15 +20,9 @@ Value Graph::input(std::string name, DType dtype, Shape shape, Strides strides) 
     throw ShapeError(text("input: the strides {} do not fit the shape {}; give one for each axis, or none",
                           to_string(strides), to_string(shape)));
   }
-  std::int64_t reach = 0;
-  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
-    const int signed_size = strides[axis] < 0 ? -size_of(dtype) : size_of(dtype);
-    std::int64_t bytes = 0;
-    if (shape[axis] > 1 && (__builtin_mul_overflow(strides[axis], (shape[axis] - 1) * signed_size, &bytes) ||
-                            __builtin_add_overflow(reach, bytes, &reach))) {
-      throw ShapeError(text("input: the strides {} with the shape {} reach offsets that overflow int64",
-                            to_string(strides), to_string(shape)));
-    }
+  if (!reach_of(shape, strides, size_of(dtype))) {
+    throw ShapeError(text("input: the strides {} with the shape {} reach offsets that overflow int64",
+                          to_string(strides), to_string(shape)));
   }
   return {*this, body_->add_input(std::move(name), dtype, std::move(shape), std::move(strides))};
 }

@@ -7,6 +7,7 @@
 
 #include "frit/error.h"
 #include "support/format.h"
+#include "support/reach.h"
 
 namespace frit::graph {
 namespace {
@@ -76,23 +77,23 @@ OverlapCheck::OverlapCheck(const std::vector<Parameter>& parameters, const std::
   for (std::size_t position = 0; position < parameters.size() && !updates.empty(); ++position) {
     const auto& [name, dtype, shape, strides] = parameters[position];
     if (num_elements(shape) == 0) continue;
-    Reach& reach = reaches_.emplace_back(Reach{position, 0, size_of(dtype), is_updated[position]});
-    for (std::size_t axis = 0; axis < shape.size(); ++axis)
-      (strides[axis] < 0 ? reach.begin : reach.end) += (shape[axis] - 1) * strides[axis] * size_of(dtype);
+    const auto [lowest, highest] = reach_of(shape, strides, size_of(dtype)).value();
+    reaches_.push_back({position, lowest, highest + size_of(dtype), is_updated[position]});
   }
 }
 
 std::int64_t OverlapCheck::find(std::span<const void* const> inputs) const {
-  std::vector<Reach> placed = reaches_;
-  for (Reach& reach : placed) {
+  std::vector<Stretch> placed = reaches_;
+  for (Stretch& reach : placed) {
     const auto address = reinterpret_cast<std::intptr_t>(inputs[reach.position]);
     reach.begin += address;
     reach.end += address;
   }
-  std::sort(placed.begin(), placed.end(), [](const Reach& a, const Reach& b) { return a.begin < b.begin; });
+  std::sort(placed.begin(), placed.end(),
+            [](const Stretch& a, const Stretch& b) { return a.begin < b.begin; });
   std::int64_t end_of_any = 0;
   std::int64_t end_of_updated = 0;
-  for (const Reach& reach : placed) {
+  for (const Stretch& reach : placed) {
     if (reach.begin < (reach.is_updated ? end_of_any : end_of_updated))
       return static_cast<std::int64_t>(reach.position);
     end_of_any = std::max(end_of_any, reach.end);

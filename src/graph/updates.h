@@ -27,14 +27,14 @@ class OverlapCheck {
 
  private:
   /// In bytes from the argument's address.
-  struct Reach {
+  struct Stretch {
     std::size_t position;
     std::int64_t begin;
     std::int64_t end;
     bool is_updated;
   };
 
-  std::vector<Reach> reaches_;
+  std::vector<Stretch> reaches_;
 };
 
 }  // namespace frit::graph

@@ -8,6 +8,7 @@
 #include "frit/error.h"
 #include "support/allocator.h"
 #include "support/format.h"
+#include "support/reach.h"
 
 namespace frit {
 namespace {
@@ -25,20 +26,6 @@ std::size_t checked_bytes(DType dtype, const Shape& shape) {
     }
   }
   return empty ? 0 : static_cast<std::size_t>(bytes);
-}
-
-/// Whether the distance in bytes between any two elements of a non-empty view fits 63 bits.
-bool offsets_fit(DType dtype, const Shape& shape, const Strides& strides) {
-  std::int64_t span = 0;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    std::int64_t reach = 0;
-    const std::int64_t steps = (shape[axis] - 1) * size_of(dtype);
-    if (__builtin_mul_overflow(strides[axis] < 0 ? -steps : steps, strides[axis], &reach) ||
-        __builtin_add_overflow(span, reach, &span)) {
-      return false;
-    }
-  }
-  return true;
 }
 
 std::shared_ptr<void> allocate_on(Device device, std::size_t bytes, Stream stream) {
@@ -79,7 +66,7 @@ Tensor::Tensor(void* data, DType dtype, Shape shape, Strides strides, std::share
     throw ValueError(text("Tensor: {} data at {} is not aligned to {} bytes; copy it first", name_of(dtype_),
                           data, size_of(dtype_)));
   }
-  if (!offsets_fit(dtype_, shape_, strides_)) {
+  if (!reach_of(shape_, strides_, size_of(dtype_))) {
     throw ValueError(text("Tensor: strides {} over shape {} reach further than 63 bits can count",
                           to_string(strides_), to_string(shape_)));
   }

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-#include "formats/json.h"
+#include "formats/files.h"
 #include "parsers.h"
 
 namespace frit::fuzzers {
@@ -13,7 +13,8 @@ namespace {
 TEST(Fuzzers, SeedsAreAcceptedAndFindingsAreHarmless) {
   for (const Parser& parser : kParsers) {
     int seeds = 0;
-    for (const auto& file : std::filesystem::directory_iterator(std::filesystem::path(FRIT_INPUTS) / parser.name)) {
+    for (const auto& file :
+         std::filesystem::directory_iterator(std::filesystem::path(FRIT_INPUTS) / parser.name)) {
       SCOPED_TRACE(file.path());
       const bool is_refused = file.path().filename().string().starts_with("refused_");
       EXPECT_EQ(parser.feed(formats::read_file(file.path())), !is_refused);

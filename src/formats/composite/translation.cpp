@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "formats/files.h"
 #include "graph/build.h"
 #include "graph/validate.h"
 #include "support/format.h"
