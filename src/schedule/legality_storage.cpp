@@ -142,9 +142,19 @@ class Checker {
   void check_scan(ExprId id, const Block& leaf, const std::vector<Trip>& trips) const {
     const AxisSet sequence = section_.index(section_[id].index).axes;
     bool has_begun = false;
+    AxisSet ragged;  // A CPU takes a piece of unknown length one register at a time.
     for (const Trip& trip : trips) {
-      if (!trip.repeats() || trip.loop->is_in_registers()) continue;
-      const bool is_along = sequence.has(trip.loop->axis);
+      const Loop& loop = *trip.loop;
+      if (loop.is_in_registers()) continue;
+      const auto holds_less = [&](const Trip& inner) {
+        return inner.loop->axis == loop.axis && inner.loop->is_in_registers() && inner.repeats();
+      };
+      const bool repeats =
+          trip.repeats() || (ragged.has(loop.axis) && std::ranges::any_of(trips, holds_less));
+      if (!target_.is_gpu() && (repeats || loop.role == Role::Grid) && trip.span % loop.step != 0)
+        ragged |= AxisSet::of(loop.axis);
+      if (!repeats) continue;
+      const bool is_along = sequence.has(loop.axis);
       if (is_along ? trip.block != &leaf : has_begun) {
         refuse({id},
                text("carries its state in registers, so its own loops must be the last serial loops of its "

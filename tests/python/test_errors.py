@@ -147,3 +147,12 @@ def test_bad_arguments_and_results():
 )
 def test_bad_options(pattern, fn):
     assert_raises(frit.Error, pattern, fn)
+
+
+def test_a_dump_has_every_stage(tmp_path, monkeypatch):
+    monkeypatch.setenv("FRIT_DUMP", str(tmp_path))
+    frit.jit(frit.softmax)(np.ones((3, 40), np.float32))
+    (folder,) = tmp_path.iterdir()
+    texts = [file.read_text() for file in sorted(folder.iterdir())]
+    words = ["softmax", "exp", "schedule:", "load", "define void", "ret"]
+    assert all(word in text for word, text in zip(words, texts, strict=True))

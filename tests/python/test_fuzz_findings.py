@@ -1,6 +1,7 @@
 """Shrunken cases with which `frit fuzz` once found a fault."""
 
 import numpy as np
+import pytest
 
 from frit._fuzz import Setup, verify
 
@@ -8,3 +9,10 @@ from frit._fuzz import Setup, verify
 def test_a_scan_that_is_unrolled_by_one_in_a_task_longer_than_its_axis():
     edits = ("parallel(axis(0), 256)", "unroll(axis(0), 1)")
     verify(lambda x: [np.cumsum(x)], [np.array([0.25, 0.5])], Setup(schedule="manual", edits=edits))
+
+
+@pytest.mark.parametrize(("columns", "task"), [(18, 38), (50, 20)])
+def test_a_scan_around_vectors_whose_number_differs_between_tasks(columns, task):
+    x = np.random.default_rng(0).standard_normal((2, columns), np.float32)
+    edits = ("reorder(axis(0), axis(1))", f"parallel(axis(1), {task})")
+    verify(lambda x: [np.minimum.accumulate(x)], [x], Setup(schedule="manual", edits=edits))
