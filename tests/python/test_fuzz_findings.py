@@ -16,3 +16,10 @@ def test_a_scan_around_vectors_whose_number_differs_between_tasks(columns, task)
     x = np.random.default_rng(0).standard_normal((2, columns), np.float32)
     edits = ("reorder(axis(0), axis(1))", f"parallel(axis(1), {task})")
     verify(lambda x: [np.minimum.accumulate(x)], [x], Setup(schedule="manual", edits=edits))
+
+
+def test_the_automatic_schedule_of_a_broadcast_scan_is_legal():
+    def function(x):
+        return [np.bitwise_or.accumulate(np.broadcast_to(x, (17, 2)), axis=1)]
+
+    verify(function, [np.array([6, -36], np.int32)], Setup(schedule="manual"))

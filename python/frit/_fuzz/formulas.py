@@ -192,7 +192,10 @@ def _with_parameters(x: Estimate, weight: Any, bias: Any) -> Estimate:
 def _layer_norm(x: Any, weight: Any = None, bias: Any = None, axis: Axes = -1, eps: float = 1e-5) -> Estimate:
     wide = _estimate(x)
     spread = (_variance(wide, axis, True, 0) + eps).through(np.sqrt, 0)
-    return _with_parameters((wide - wide.mean(axis)) / spread, weight, bias)
+    # frit corrects the mean by that of the deviations, each of which is rounded.
+    rough = wide - wide.mean(axis)
+    correction = Estimate(np.zeros_like(spread.value), rough.mean(axis).error, rough.dtype)
+    return _with_parameters((rough - correction) / spread, weight, bias)
 
 
 def _rms_norm(x: Any, weight: Any = None, axis: Axes = -1, eps: float = 1e-5) -> Estimate:

@@ -152,7 +152,11 @@ std::vector<Dependence> Model::dependences() const {
       if (expr.kind != ExprKind::Scan && !expr.is_scatter()) continue;
       const kernel::IndexId turn = expr.is_scatter() ? section_[expr.args[2]].index : expr.index;
       std::map<ExprId, std::int64_t> none;
-      const std::string in_order = text("{} and {} < {}", agreement(expr.axes - section_.index(turn).axes),
+      // A scan that is broadcast runs again at each point of the axes that it lacks.
+      AxisSet lines = expr.axes;
+      for (const AxisId axis : statements_[sink].axes)
+        lines |= AxisSet::of(expr.is_scatter() ? kNoAxis : axis);
+      const std::string in_order = text("{} and {} < {}", agreement(lines - section_.index(turn).axes),
                                         spell(section_, turn, 'a', none), spell(section_, turn, 'b', none));
       found.push_back({Dependence::Kind::Sequence, sink, sink, id, pairs(sink, sink, in_order)});
     }
