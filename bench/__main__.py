@@ -152,6 +152,8 @@ def measure_model(
     (scratch := scratch / name).mkdir()
     with contextlib.ExitStack() as stack:
         for engine in filter((options.engines or ENGINES).__contains__, models.ENGINES):
+            if engine == "inductor" and models.MODELS[name].packs_weights:
+                continue
             worker = stack.enter_context(contextlib.closing(Worker(engine, options.threads, scratch)))
             try:
                 starts[worker], versions[engine] = worker.ask("first_model_call", engine, name)

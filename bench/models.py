@@ -24,10 +24,13 @@ class Model:
     batch: int
     trains: bool = False
     autocast: bool = False
+    #: Only frit differs, so Inductor is left out.
+    packs_weights: bool = False
 
 
 MODELS = {
     "model_bert_1": Model("BERT-base, batch 1", "BertModel", 1),
+    "model_bert_packed": Model("BERT-base, batch 1, pack_weights", "BertModel", 1, packs_weights=True),
     "model_bert_8": Model("BERT-base, batch 8", "BertModel", 8),
     "model_bert_autocast": Model("BERT-base, batch 8, bf16 autocast", "BertModel", 8, autocast=True),
     "model_gpt2": Model("GPT-2, batch 1", "GPT2LMHeadModel", 1),
@@ -82,7 +85,8 @@ def prepare(engine: str, name: str) -> Function:
         data, labels = torch.randn(row.batch, *IMAGE), torch.randint(2, (row.batch,))
     else:
         data = labels = torch.randint(model.config.vocab_size, (row.batch, LENGTH))
-    run = model if engine == "pytorch" else torch.compile(model, backend=engine)
+    options = {"pack_weights": True} if row.packs_weights else None
+    run = model if engine == "pytorch" else torch.compile(model, backend=engine, options=options)
 
     def infer() -> tuple[Any, ...]:
         with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=row.autocast):
