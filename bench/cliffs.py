@@ -118,8 +118,8 @@ def dtypes() -> Iterator[Workload]:
     for dtype in (np.float64, np.int64, np.int32, np.int16, np.uint8):
         yield point("a*b + a", multiply_add, shape, shape, dtype=dtype)
         yield point("max of rows", largest(1), shape, dtype=dtype)
-    for axis, (dtype, wide) in itertools.product((0, 1), [(np.float64, np.float64), (np.int32, np.int64)]):
-        yield point(f"sum over ({axis})", summing(axis), shape, dtype=dtype, result=wide)
+    for axis, (narrow, wide) in itertools.product((0, 1), [(np.float64, np.float64), (np.int32, np.int64)]):
+        yield point(f"sum over ({axis})", summing(axis), shape, dtype=narrow, result=wide)
     yield point("a // 7", lambda xp, x: x // 7, shape, dtype=np.int32)
     yield point("a % b", lambda xp, a, b: a % b, shape, shape, dtype=np.int32)
     yield point("exp", lambda xp, x: xp.lib.exp(x), shape, dtype=np.float64)

@@ -34,7 +34,7 @@ class Sample:
 def sampled_places(size: int) -> NDArray[np.int64]:
     if size <= SAMPLE_SIZE:
         return np.arange(size)
-    return np.r_[0, size - 1, np.random.default_rng(0).integers(size, size=SAMPLE_SIZE)]
+    return np.append([0, size - 1], np.random.default_rng(0).integers(size, size=SAMPLE_SIZE))
 
 
 def as_tuple(results: Any) -> tuple[Any, ...]:

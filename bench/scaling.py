@@ -17,7 +17,7 @@ Function = Callable[[Any, int], Any]
 
 def chain(x: Any, ops: int) -> Any:
     """Elementwise ops in an order that never repeats, so that no two kernels are alike."""
-    steps = [lambda x: x + 0.25, lambda x: x * 0.75, lambda x: 1 - x, abs]
+    steps: list[Callable[[Any], Any]] = [lambda x: x + 0.25, lambda x: x * 0.75, lambda x: 1 - x, abs]
     for choice in np.random.default_rng(0).permutation(ops) % len(steps):
         x = steps[choice](x)
     return x

@@ -137,7 +137,7 @@ def footprint() -> Footprint:
 
 
 def soak(seconds: float, seed: int) -> list[Footprint]:
-    stop, rounds, samples = threading.Event(), collections.Counter[int](), []
+    stop, rounds, samples = threading.Event(), collections.Counter[int](), list[Footprint]()
 
     def call(thread: int) -> None:
         for number in itertools.takewhile(lambda _: not stop.is_set(), itertools.count()):

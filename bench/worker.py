@@ -35,6 +35,7 @@ class Session:
     """The worker's side. `Worker.ask` calls these methods."""
 
     engine: Engine
+    args: list[Any]
 
     def start(self, name: str) -> str:
         self.engine = CONTENDERS[name].start()

@@ -58,7 +58,10 @@ class Local(Array):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         is_scalar = type(self) is Tracer and self._role is Role.SCALAR
-        return apparent_class(self, self.dtype.type if is_scalar else np.ndarray)
+        if not is_scalar:
+            return apparent_class(self, np.ndarray)
+        # The C code of ml_dtypes believes `isinstance`, and would read this object's memory as a number.
+        return apparent_class(self, np.generic if self.dtype == _dtypes.bfloat16 else self.dtype.type)
 
 
 def apparent_class(x: object, kind: type) -> type:

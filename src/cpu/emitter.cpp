@@ -139,6 +139,13 @@ Value* Emitter::any(Value* mask) {
   return CreateIsNotNull(CreateBitCast(mask, getIntNTy(lanes_of(mask->getType()))));
 }
 
+Value* Emitter::divide(Value* a, Value* b) {
+  // Where LLVM knows a lane of both operands to be zero, it takes the quotient for zero too, and drops masks.
+  Value* const quotient = CreateFDiv(a, b);
+  const bool is_safe = lanes_of(a->getType()) == 1 || llvm::isa<llvm::Constant>(quotient);
+  return is_safe ? quotient : CreateArithmeticFence(quotient, quotient->getType());
+}
+
 Value* Emitter::scale(Value* a, Value* exponent) {
   llvm::Type* const type = a->getType();
   const int bits = static_cast<int>(type->getScalarSizeInBits());

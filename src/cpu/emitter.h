@@ -44,6 +44,7 @@ class Emitter : public llvm::IRBuilder<llvm::TargetFolder> {
   Value* pin(Value* shuffled);
   Value* select(Value* mask, Value* a, Value* b);
   Value* any(Value* mask);
+  Value* divide(Value* a, Value* b);
   Value* scale(Value* a, Value* exponent);
   Value* pair_dot(Value* a, Value* b, Value* sum);
   Value* lookup(DType dtype, llvm::ArrayRef<std::int64_t> table, Value* index);

@@ -307,7 +307,9 @@ class Translator {
       case Opcode::Add: return binary(Binary::FAdd, Binary::Add, Binary::Add);
       case Opcode::Sub: return binary(Binary::FSub, Binary::Sub, Binary::Sub);
       case Opcode::Mul: return binary(Binary::FMul, Binary::Mul, Binary::Mul);
-      case Opcode::Div: return binary(Binary::FDiv, Binary::SDiv, Binary::UDiv);
+      case Opcode::Div:
+        if (is_float(dtype)) return ir_.divide(a, b);
+        return is_signed_int(dtype) ? ir_.CreateSDiv(a, b) : ir_.CreateUDiv(a, b);
       case Opcode::Rem: return is_signed_int(dtype) ? ir_.CreateSRem(a, b) : ir_.CreateURem(a, b);
       case Opcode::Fma: return ir_.CreateIntrinsic(intrinsic::fma, {type}, {a, b, c});
       case Opcode::PairDot: return ir_.pair_dot(a, b, c);

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import frit
+from frit import _core
 from frit._fuzz import Setup, verify
 
 
@@ -23,3 +25,17 @@ def test_the_automatic_schedule_of_a_broadcast_scan_is_legal():
         return [np.bitwise_or.accumulate(np.broadcast_to(x, (17, 2)), axis=1)]
 
     verify(function, [np.array([6, -36], np.int32)], Setup(schedule="manual"))
+
+
+@pytest.mark.parametrize("target", _core.cpu_targets())
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_zero_over_zero_in_idle_lanes_stays_out_of_a_sum(target, dtype):
+    for length in (1, 3, 5, 6, 7, 13):
+        x = np.arange(1, length + 1, dtype=dtype)
+        verify(lambda a, b: [np.sum(a / b)], [x, x / 2], Setup(target=target))
+
+
+def test_a_bfloat16_scalar_on_the_left_of_a_traced_one():
+    two = frit.bfloat16.type(2)
+    function = frit.jit(lambda x: (two + x.sum(), two * x[0], two < x.max()))
+    assert function(np.array([3], frit.bfloat16)) == (5, 6, True)

@@ -26,7 +26,8 @@ def _special_numbers(dtype: DType) -> NumpyArray:
     digits, unit, tiny, largest = format_of(dtype)
     sizes = [0, 0, 0.5, 1, 1 - unit, 1.5, 2.5, 128, 2.0**31, 2.0**63, 2.0**digits, np.inf, np.nan]
     sizes += [tiny, tiny * 2.0 ** (digits - 1), largest]
-    return rounded([*sizes, *(-size for size in map(float, sizes))], dtype)
+    signed: NumpyArray = rounded([*sizes, *(-size for size in map(float, sizes))], dtype)
+    return signed
 
 
 def sample(dtype: DTypeLike, shape: Shape, contents: str, seed: int) -> NumpyArray:

@@ -1,5 +1,6 @@
 """The case that a seed stands for."""
 
+import contextlib
 import dataclasses
 import math
 from typing import Any
@@ -79,7 +80,9 @@ def generate(seed: int, scope: Scope) -> Case:
     rank = 0 if scope.rank == 0 or dice.one_in(40) else max(dice.randint(1, scope.rank), dice.of(1, 2))
     with np.errstate(all="ignore"):
         dtype = b.float_dtype() if is_differentiated else b.dtype()
-        b.pool.append(b.argument(dice.shape(min(rank, scope.rank), size), dtype))
+        while not b.pool:
+            with contextlib.suppress(Rejected):  # The shape came out far above the size.
+                b.pool.append(b.argument(dice.shape(min(rank, scope.rank), size), dtype))
         for _ in range(min(dice.randint(1, scope.steps), dice.randint(1, scope.steps))):
             _extend(b)
         results = _results(b)

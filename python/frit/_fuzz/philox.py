@@ -13,7 +13,8 @@ _LOW = 0xFFFFFFFF
 
 def block(counter: Iterable[Any], key: Any) -> NumpyArray:
     """The four words of Philox4x32-10, for four arrays of counter words and two key words."""
-    a, b, c, d = (np.asarray(word, np.uint64) for word in counter)
+    words: list[NumpyArray] = [np.asarray(word, np.uint64) for word in counter]
+    a, b, c, d = words
     for round_ in range(10):
         first, second = a * 0xD2511F53, c * 0xCD9E8D57
         key0, key1 = (int(key[0]) + round_ * 0x9E3779B9) & _LOW, (int(key[1]) + round_ * 0xBB67AE85) & _LOW

@@ -79,7 +79,7 @@ def _kernel_boxes(kernels: list[_core.KernelReport], nodes: list[_core.NodeRepor
 
 
 def _edge(path: Iterable[layout.Place], reason: str) -> Markup:
-    steps = []
+    steps: list[str] = []
     for upper, lower in itertools.pairwise(path):
         top, bottom = upper.layer * _PITCH + _HEIGHT, lower.layer * _PITCH
         start, middle, end = f"{upper.centre:.0f}", (top + bottom) // 2, f"{lower.centre:.0f}"

@@ -11,34 +11,6 @@ from frit import _core
 from frit._torch.table import Op, lower_each, lowers, require
 from frit._torch.terms import Ints, Number, Term, concat
 
-lower_each(
-    {
-        "zeros empty.memory_format": lambda op, shape: op.full(shape, 0),
-        "ones": lambda op, shape: op.full(shape, 1),
-        "full": lambda op, shape, number: op.full(shape, number),
-        "scalar_tensor": lambda op, number: op.full((), number),
-        "zeros_like empty_like zero": lambda op, x: op.full(x.shape, 0),
-        "ones_like": lambda op, x: op.full(x.shape, 1),
-        "full_like fill.Scalar fill.Tensor": lambda op, x, value: op.cast(value).expand(x.shape),
-        "new_zeros new_empty": lambda op, x, shape: op.full(shape, 0),
-        "new_ones": lambda op, x, shape: op.full(shape, 1),
-        "new_full": lambda op, x, shape, number: op.full(shape, number),
-        "arange": lambda op, end: _arange(op, 0, end),
-        "prims.iota": lambda op, count, start, step, requires_grad: _arange(
-            op, start, start + count * step, step
-        ),
-        "stack": lambda op, parts, dim=0: _cat(op, [x.unsqueeze(dim % (x.rank + 1)) for x in parts], dim),
-        "tril": lambda op, x, diagonal=0: x.where(x.positions(-1) - x.positions(-2) <= diagonal, 0),
-        "triu": lambda op, x, diagonal=0: x.where(x.positions(-1) - x.positions(-2) >= diagonal, 0),
-        "select_scatter": lambda op, x, part, dim, index: _slice_scatter(
-            op, x, part.unsqueeze(x.axis(dim)), dim, index, index + 1 or None
-        ),
-        "select_backward": lambda op, grad, shape, dim, index: _slice_backward(
-            op, grad.unsqueeze(dim % len(shape)), shape, dim, index, index + 1 or None, 1
-        ),
-    }
-)
-
 
 @lowers("arange.start arange.start_step")
 def _arange(op: Op, start: Number, end: Number, step: Number = 1) -> Term:
@@ -112,3 +84,32 @@ def _slice_scatter(
     if step > 1:
         is_taken &= offsets.apply("remainder", step).equals(0)
     return _slice_backward(op, part, x.shape, axis, start, end, step).where(is_taken, x)
+
+
+lower_each(
+    {
+        "zeros empty.memory_format": lambda op, shape: op.full(shape, 0),
+        "ones": lambda op, shape: op.full(shape, 1),
+        "full": lambda op, shape, number: op.full(shape, number),
+        "scalar_tensor": lambda op, number: op.full((), number),
+        "zeros_like empty_like zero": lambda op, x: op.full(x.shape, 0),
+        "ones_like": lambda op, x: op.full(x.shape, 1),
+        "full_like fill.Scalar fill.Tensor": lambda op, x, value: op.cast(value).expand(x.shape),
+        "new_zeros new_empty": lambda op, x, shape: op.full(shape, 0),
+        "new_ones": lambda op, x, shape: op.full(shape, 1),
+        "new_full": lambda op, x, shape, number: op.full(shape, number),
+        "arange": lambda op, end: _arange(op, 0, end),
+        "prims.iota": lambda op, count, start, step, requires_grad: _arange(
+            op, start, start + count * step, step
+        ),
+        "stack": lambda op, parts, dim=0: _cat(op, [x.unsqueeze(dim % (x.rank + 1)) for x in parts], dim),
+        "tril": lambda op, x, diagonal=0: x.where(x.positions(-1) - x.positions(-2) <= diagonal, 0),
+        "triu": lambda op, x, diagonal=0: x.where(x.positions(-1) - x.positions(-2) >= diagonal, 0),
+        "select_scatter": lambda op, x, part, dim, index: _slice_scatter(
+            op, x, part.unsqueeze(x.axis(dim)), dim, index, index + 1 or None
+        ),
+        "select_backward": lambda op, grad, shape, dim, index: _slice_backward(
+            op, grad.unsqueeze(dim % len(shape)), shape, dim, index, index + 1 or None, 1
+        ),
+    }
+)

@@ -86,29 +86,6 @@ lower_each({name: _test(name) for name in ("isnan", "isinf", "signbit")})
 lower_each({names: _binary(ours) for names, ours in _BINARY.items()})
 lower_each({f"{name}.Tensor {name}.Scalar": _comparison(ours) for name, ours in _COMPARISONS.items()})
 lower_each({f"logical_{name}": _logical(f"bitwise_{name}") for name in ("and", "or", "xor")})
-lower_each(
-    {
-        "mul.Tensor mul.Scalar": lambda op, a, b: op.operand(a) * op.operand(b),
-        "div.Tensor div.Scalar": lambda op, a, b: op.operand(a) / op.operand(b),
-        "rsub.Tensor rsub.Scalar": lambda op, a, b, alpha=1: _subtract(op, b, a, alpha),
-        "addcmul": lambda op, x, a, b, value=1: op.operand(x) + _scaled(op, a, value) * op.operand(b),
-        "addcdiv": lambda op, x, a, b, value=1: op.operand(x) + _scaled(op, a, value) / op.operand(b),
-        "floor_divide floor_divide.Scalar": lambda op, a, b: _divide(op, a, b, "floor"),
-        "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": lambda op, a, b: op.cast(a).apply(
-            "remainder", _divisor(op, b)
-        ),
-        "fmod.Tensor fmod.Scalar": lambda op, a, b: op.cast(a).apply("fmod", _divisor(op, b)),
-        "sign sgn": lambda op, x: (x > 0).to(torch.int8) - (x < 0),
-        "prims.fma": lambda op, a, b, c: op.operand(a).fma(op.operand(b), op.operand(c)),
-        "frac": lambda op, x: x - x.apply("trunc"),
-        "logical_not": lambda op, x: ~x.to(torch.bool),
-        "where.self": lambda op, condition, a, b: op.cast(a).where(condition, b),
-        "masked_fill.Scalar masked_fill.Tensor": lambda op, x, mask, value: op.cast(value).where(mask, x),
-        "_to_copy clone lift_fresh_copy alias_copy detach_copy": lambda op, x: x,
-        "prims.convert_element_type": lambda op, x, dtype: x,
-        "copy": lambda op, x, source, non_blocking=False: source.expand(x.shape),
-    }
-)
 
 
 def _scaled(op: Op, x: Operand, factor: Number) -> Term:
@@ -178,3 +155,28 @@ def _nan_to_num(
     result = x.where(~x.apply("isnan"), nan or 0)
     result = result.where(~x.equals(math.inf), largest if high is None else high)
     return result.where(~x.equals(-math.inf), -largest if low is None else low)
+
+
+lower_each(
+    {
+        "mul.Tensor mul.Scalar": lambda op, a, b: op.operand(a) * op.operand(b),
+        "div.Tensor div.Scalar": lambda op, a, b: op.operand(a) / op.operand(b),
+        "rsub.Tensor rsub.Scalar": lambda op, a, b, alpha=1: _subtract(op, b, a, alpha),
+        "addcmul": lambda op, x, a, b, value=1: op.operand(x) + _scaled(op, a, value) * op.operand(b),
+        "addcdiv": lambda op, x, a, b, value=1: op.operand(x) + _scaled(op, a, value) / op.operand(b),
+        "floor_divide floor_divide.Scalar": lambda op, a, b: _divide(op, a, b, "floor"),
+        "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": lambda op, a, b: op.cast(a).apply(
+            "remainder", _divisor(op, b)
+        ),
+        "fmod.Tensor fmod.Scalar": lambda op, a, b: op.cast(a).apply("fmod", _divisor(op, b)),
+        "sign sgn": lambda op, x: (x > 0).to(torch.int8) - (x < 0),
+        "prims.fma": lambda op, a, b, c: op.operand(a).fma(op.operand(b), op.operand(c)),
+        "frac": lambda op, x: x - x.apply("trunc"),
+        "logical_not": lambda op, x: ~x.to(torch.bool),
+        "where.self": lambda op, condition, a, b: op.cast(a).where(condition, b),
+        "masked_fill.Scalar masked_fill.Tensor": lambda op, x, mask, value: op.cast(value).where(mask, x),
+        "_to_copy clone lift_fresh_copy alias_copy detach_copy": lambda op, x: x,
+        "prims.convert_element_type": lambda op, x, dtype: x,
+        "copy": lambda op, x, source, non_blocking=False: source.expand(x.shape),
+    }
+)

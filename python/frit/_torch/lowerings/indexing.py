@@ -100,7 +100,7 @@ class _Indexed(NamedTuple):
     #: The axes of `x`, with the indexed ones side by side.
     order: list[int]
     box: Term
-    index: Term
+    places: Term
     shape: tuple[int, ...]
 
 
@@ -126,7 +126,7 @@ def _flatten(x: Term, indices: Sequence[Term | None]) -> _Indexed:
 @lowers("index.Tensor _unsafe_index.Tensor")
 def _index(op: Op, x: Term, indices: Sequence[Term | None]) -> Term:
     indexed = _flatten(x, indices)
-    return take(indexed.box, 1, indexed.index).reshape(indexed.shape)
+    return take(indexed.box, 1, indexed.places).reshape(indexed.shape)
 
 
 @lowers("index_put _unsafe_index_put")

@@ -7,21 +7,6 @@ import itertools
 from frit._torch.table import Op, lower_each, lowers
 from frit._torch.terms import Ints, Term
 
-lower_each(
-    {
-        "alias detach lift_fresh prims.view_of": lambda op, x: x,
-        "view _unsafe_view": lambda op, x, shape: x.reshape(shape),
-        "permute": lambda op, x, order: x.permute(order),
-        "t": lambda op, x: x.swap(0, -1),
-        "transpose.int": lambda op, x, first, second: x.swap(first, second),
-        "unsqueeze": lambda op, x, dim: x.unsqueeze(dim % (x.rank + 1)),
-        "unbind.int": lambda op, x, dim=0: [_select(op, x, dim, i) for i in range(x.shape[dim])],
-        "sym_size.int": lambda op, x, dim: x.shape[dim],
-        "sym_numel": lambda op, x: x.size,
-    },
-    is_view=True,
-)
-
 
 @lowers("expand", is_view=True)
 def _expand(op: Op, x: Term, shape: Ints, implicit: bool = False) -> Term:
@@ -59,3 +44,19 @@ def _split(op: Op, x: Term, size: int, dim: int = 0) -> list[Term]:
     extent = x.shape[dim]
     sizes = [min(size, extent - start) for start in range(0, extent, size or 1)]
     return _split_with_sizes(op, x, sizes or [0], dim)
+
+
+lower_each(
+    {
+        "alias detach lift_fresh prims.view_of": lambda op, x: x,
+        "view _unsafe_view": lambda op, x, shape: x.reshape(shape),
+        "permute": lambda op, x, order: x.permute(order),
+        "t": lambda op, x: x.swap(0, -1),
+        "transpose.int": lambda op, x, first, second: x.swap(first, second),
+        "unsqueeze": lambda op, x, dim: x.unsqueeze(dim % (x.rank + 1)),
+        "unbind.int": lambda op, x, dim=0: [_select(op, x, dim, i) for i in range(x.shape[dim])],
+        "sym_size.int": lambda op, x, dim: x.shape[dim],
+        "sym_numel": lambda op, x: x.size,
+    },
+    is_view=True,
+)
