@@ -90,7 +90,10 @@ std::string kernel_id(const Section& section) {
         text("{} {} {} ({}) {} {} {};", kKinds.at(static_cast<int>(expr.kind)), graph::info(expr.op).name,
              name_of(expr.dtype), join(section.operands(id), ",", [](ExprId e) { return text("{}", e); }),
              expr.axes.bits(), expr.over.bits(), expr.overwrites);
+    if (expr.is_access() && !section.index(expr.index).is_affine()) spelt += "irregular;";
   }
+  if (const kernel::IndexId sequence = kernel::sequence_of(section); sequence != kernel::kNoIndex)
+    spelt += text("in order of {};", section.index(sequence).axes.bits());
   return digest(spelt);
 }
 

@@ -99,7 +99,8 @@ void apply_schedule(schedule::Part part) {
   const auto sample = std::ranges::find(samples(), part.kernel, &Sample::name);
   if (sample == samples().end()) throw ValueError("it is for no sample");
   CompileOptions options{.device = device_for(part.is_for_gpu)};
-  part.kernel = schedule::kernel_id(driver::make_plan(sample->graph, options).partition.kernels[0].sections[0]);
+  part.kernel =
+      schedule::kernel_id(driver::make_plan(sample->graph, options).partition.kernels[0].sections[0]);
   options.schedule = Schedule(std::move(part));
   sample->check_with(options);
 }
@@ -110,12 +111,14 @@ void read_tuning_file(std::string_view source) {
   const formats::TuningFile read(text("/proc/self/fd/{}", file.get()));
 }
 
-/// Subscripts stand in for shapes that are not given: a letter has an extent of its own, and "..." is one axis.
+/// Subscripts stand in for shapes that are not given: a letter has an extent of its own, and "..." is one
+/// axis.
 std::vector<Shape> shapes_in(std::string_view source) {
   const std::size_t bar = source.find('|');
   std::vector<Shape> shapes(1);
   int dots = 0;
-  for (const char c : bar == std::string_view::npos ? source.substr(0, source.find('-')) : source.substr(bar)) {
+  for (const char c :
+       bar == std::string_view::npos ? source.substr(0, source.find('-')) : source.substr(bar)) {
     const auto byte = static_cast<unsigned char>(c);
     if (c == ',') shapes.emplace_back();
     if (std::isdigit(byte) != 0) shapes.back().push_back(c - '0');
@@ -163,6 +166,7 @@ bool fuzzers::composite(std::string_view source) {
     Values arguments;
     for (Composite::Port port : kernel.inputs()) {
       std::ranges::replace(port.shape, -1, 3);
+      if (port.is_complex) port.shape.push_back(2);
       arguments.push_back(graph.input("x", port.dtype, port.shape));
     }
     const Composite::Results results = kernel.apply(graph, arguments);

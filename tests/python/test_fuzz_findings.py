@@ -39,3 +39,7 @@ def test_a_bfloat16_scalar_on_the_left_of_a_traced_one():
     two = frit.bfloat16.type(2)
     function = frit.jit(lambda x: (two + x.sum(), two * x[0], two < x.max()))
     assert function(np.array([3], frit.bfloat16)) == (5, 6, True)
+
+
+def test_scans_that_differ_only_in_their_axis_keep_their_own_schedules():
+    verify(lambda x: [np.cumsum(x, axis=1), np.cumsum(x, axis=0)], [np.eye(2)], Setup(schedule="manual"))

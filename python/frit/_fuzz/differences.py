@@ -13,6 +13,8 @@ _STEP = 2.0**-16
 _NOISE = 2.0**-48
 #: A comparison counts as made if it would have shown a slope that is off by this share.
 _TELLING = 1e-4
+#: These have a slope that is not their gradient, or so many jumps that five points can look smooth.
+_MISLEADING = ("stop_gradient", "bitcast", "fmod", "remainder")
 
 
 def are_sound(nodes: Iterable[_core.Node], arguments: Sequence[Any]) -> bool:

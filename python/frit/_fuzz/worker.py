@@ -30,6 +30,8 @@ def _examine(job: int | Case, scope: Scope) -> Tally | Failure:
     except Mismatch as mismatch:
         return Failure(mismatch.kind, "\n".join(traceback.format_exception_only(mismatch)).partition(": ")[2])
     except frit.Error as error:
+        if isinstance(error, frit.TraceError) and "tracing cannot follow that write" in str(error):
+            return Tally([("graphs", "refused for a write through a reshape")])  # See docs/tracing.md.
         return Failure(type(error).__name__, "".join(traceback.format_exception_only(error)))
     except Exception as error:
         return Failure(type(error).__name__, traceback.format_exc())
