@@ -58,7 +58,7 @@ def test_a_compile_that_the_noise_of_a_long_call_could_hide_has_no_figure():
 
 
 def test_a_run_reports_the_chosen_rows(tmp_path):
-    texts = ["transpose_", "tiny_add", "bert_short", "program_life"]
+    texts = ["transpose_f32_2039", "cliff_sum_f32_1021", "tiny_add", "bert_short", "program_life"]
     options = ["--engines", "frit", "--rows", *texts, "--rounds", "1", "--output", tmp_path]
     subprocess.run([sys.executable, "-m", "bench", *options], cwd=ROOT, check=True)
 
@@ -66,10 +66,11 @@ def test_a_run_reports_the_chosen_rows(tmp_path):
     rows = results["programs"] + results["rows"]
     assert [row["name"] for row in rows] == [
         "program_life",
-        "transpose_f32",
         "tiny_add_f32",
         "sweep_bert_short",
+        "cliff_sum_f32_1021",
+        "cliff_transpose_f32_2039_2039",
     ]
-    assert rows[-1]["matmul_flops"] == 2 * 37 * 768 * 768
+    assert rows[2]["matmul_flops"] == 2 * 37 * 768 * 768
     assert all(list(row["times"]) == ["frit"] and not row["faults"] for row in rows)
     assert all(row["title"] in (tmp_path / "results.md").read_text() for row in rows)

@@ -1,5 +1,6 @@
 #include "schedule/poly/scheduler.h"
 
+#include <bit>
 #include <cstdlib>
 #include <map>
 #include <utility>
@@ -83,12 +84,14 @@ class PolyhedralScheduler {
         add(proximity, dependence.pairs);
     }
     std::map<std::uint64_t, int> last_over;
+    bool reduces_several_axes = false;
     for (int statement = 0; statement < std::ssize(model_.statements()); ++statement) {
       const Expr& expr = section_[stage(statement)];
       domain = Ref(FRIT_ISL(union_set_add_set)(*domain, *model_.domain(statement)));
       // Each term of a reduction follows its neighbour along each reduced axis, which leaves their loops free
       // to be permuted.
       for (const AxisId axis : expr.over) add(validity, model_.neighbours(statement, axis));
+      reduces_several_axes = reduces_several_axes || std::popcount(expr.over.bits()) > 1;
       // Stages over the same axes share their loads, or the work on them.
       const auto [last, is_first] = last_over.try_emplace(expr.domain().bits(), statement);
       if (!is_first)
@@ -99,7 +102,8 @@ class PolyhedralScheduler {
     FRIT_ISL(options_set_schedule_max_coefficient)(context_.get(), 1);
     FRIT_ISL(options_set_schedule_max_constant_term)(context_.get(), 0);
     FRIT_ISL(options_set_schedule_whole_component)(context_.get(), 1);
-    FRIT_ISL(options_set_schedule_outer_coincidence)(context_.get(), 1);
+    // To start each band with a parallel loop, isl would skew a sum over several axes into a wavefront.
+    FRIT_ISL(options_set_schedule_outer_coincidence)(context_.get(), reduces_several_axes ? 0 : 1);
     isl_schedule_constraints* all = FRIT_ISL(schedule_constraints_on_domain)(*domain);
     all = FRIT_ISL(schedule_constraints_set_validity)(all, *validity);
     all = FRIT_ISL(schedule_constraints_set_coincidence)(all, *validity);
