@@ -26,11 +26,12 @@ import frit
 
 package = pathlib.Path(frit.__file__).resolve().parent
 assert package.is_relative_to(pathlib.Path.cwd()), f"frit was imported from {package}"
-for name in ("py.typed", "_core.pyi"):
+for name in ("py.typed", "_core.pyi", "_html/page.css"):
     assert (package / name).exists(), f"the wheel lacks {name}"
 maps = pathlib.Path("/proc/self/maps").read_text()
 assert str(package / "libfrit.so") in maps, "libfrit.so was loaded from outside the wheel"
 assert "libLLVM" not in maps, "a shared LLVM was loaded"
 runpy.run_path("attention.py", run_name="__main__")
 PYTHON
+env -i PATH="$work/venv/bin" frit info >/dev/null
 echo "The wheel works."

@@ -1,6 +1,7 @@
 """frit among other threads, across forks, under Ctrl-C and at exit."""
 
 import contextlib
+import json
 import os
 import pathlib
 import signal
@@ -147,6 +148,25 @@ def test_ctrl_c_stops_a_compile_and_frit_carries_on(threads):
             frit.jit(many_kernels, fusion="none")(x)
         assert frit.cache_info().compiles - before < 1000
         check(frit.floor_divide(x, 1002), x // 1002)
+
+    run_forked(interrupted)
+
+
+def test_ctrl_c_stops_a_search_and_stores_nothing(tmp_path):
+    def interrupted():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        x, before = sample((70, 300)), frit.cache_info().compiles
+
+        def press():
+            while frit.cache_info().compiles < before + 3:
+                time.sleep(1e-3)
+            os.kill(os.getpid(), signal.SIGINT)
+
+        threading.Thread(target=press, daemon=True).start()
+        with pytest.raises(KeyboardInterrupt):
+            frit.jit(frit.softmax, schedule=frit.Tuning(1e6, tmp_path / "tuning.json"))(x)
+        assert json.loads((tmp_path / "tuning.json").read_text())["kernels"] == []
+        check(frit.add(x, x), x + x)
 
     run_forked(interrupted)
 
