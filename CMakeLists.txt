@@ -3,6 +3,7 @@ project(frit VERSION 0.1.0 LANGUAGES C CXX)
 
 option(FRIT_BUILD_TESTS "Build the C++ tests" OFF)
 option(FRIT_BUILD_PYTHON "Build the Python module" OFF)
+option(FRIT_UNITY "Compile each folder of sources as one unit, which takes under half the time" ON)
 set(FRIT_SANITIZE "" CACHE STRING "With Clang: address, which includes UBSan and the fuzzers, or thread")
 
 set(CMAKE_CXX_STANDARD 20)
@@ -22,6 +23,10 @@ include(cmake/Sanitizers.cmake)
 add_library(frit_internal INTERFACE)
 target_include_directories(frit_internal INTERFACE src)
 target_compile_options(frit_internal INTERFACE -Wall -Wextra -ffp-contract=off -fno-semantic-interposition)
+if(FRIT_UNITY)
+  # GCC takes the files of a unit for headers.
+  target_compile_options(frit_internal INTERFACE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 target_link_libraries(frit_internal INTERFACE fmt::fmt-header-only Threads::Threads)
 
 file(GLOB_RECURSE FRIT_SOURCES CONFIGURE_DEPENDS src/*.cpp)
@@ -31,10 +36,19 @@ target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/i
 target_compile_features(frit INTERFACE cxx_std_20)
 target_include_directories(frit SYSTEM PRIVATE ${FRIT_ISL_HEADERS})
 target_link_libraries(frit PRIVATE frit_internal frit_llvm nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-# Only the readers, and the builders that they call, steer the fuzzers. The rest would just slow the tests.
-file(GLOB_RECURSE readers src/formats/*.cpp src/graph/*build*.cpp src/graph/einsum*.cpp src/schedule/hint.cpp
-     src/schedule/legality*.cpp src/schedule/manual/*.cpp src/schedule/part.cpp)
-set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS "${FRIT_COVERAGE}")
+set_target_properties(frit PROPERTIES UNITY_BUILD ${FRIT_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS FRIT_SOURCES)
+  file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/src ${source})
+  cmake_path(GET name PARENT_PATH folder)
+  string(MAKE_C_IDENTIFIER ${folder} group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+if(FRIT_COVERAGE)
+  # Only the readers, and the builders that they call, steer the fuzzers. The rest would just slow the tests.
+  file(GLOB_RECURSE readers src/formats/*.cpp src/graph/*build*.cpp src/graph/einsum*.cpp src/schedule/hint.cpp
+       src/schedule/legality*.cpp src/schedule/manual/*.cpp src/schedule/part.cpp)
+  set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS ${FRIT_COVERAGE})
+endif()
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 set_target_properties(frit PROPERTIES LINK_DEPENDS ${exports})
 # The library is never unloaded, because its worker threads run until the process ends.

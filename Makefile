@@ -13,6 +13,8 @@ JOBS ?= $(shell nproc)
 
 BUILD := build/dev
 VENV := .venv/bin
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DFRIT_BUILD_TESTS=ON -DFRIT_BUILD_PYTHON=ON \
+  -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
 # Each worker starts a thread for every core, and some tests take gigabytes.
 PYTEST := $(VENV)/python -m pytest --numprocesses $(JOBS) --maxprocesses 4
 CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -o -name '*.h')
@@ -82,12 +84,14 @@ scaling: build
 soak: build
 	$(VENV)/python -m bench.soak $(SOAK)
 
-lint: linters configure
+# clang-tidy reads each file by itself, and so finds the missing includes that the build's larger units hide.
+lint: linters .venv/installed
+	@$(CONFIGURE) -B build/lint -DFRIT_UNITY=OFF
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
 	@echo clang-format && clang-format-19 --dry-run --Werror $(CPP_FILES)
-	@echo clang-tidy && ls -S $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $(JOBS) clang-tidy-19 -p $(BUILD) --quiet
+	@echo clang-tidy && ls -S $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $(JOBS) clang-tidy-19 -p build/lint --quiet
 
 format: linters .venv/installed
 	$(VENV)/ruff check --fix-only
@@ -102,8 +106,7 @@ build: configure
 	cmake --build $(BUILD) --parallel $(JOBS) --target python/all
 
 configure: .venv/installed
-	@cmake -S . -B $(BUILD) -G Ninja --log-level=WARNING -DFRIT_BUILD_TESTS=ON -DFRIT_BUILD_PYTHON=ON \
-	  -DPython_EXECUTABLE="$(CURDIR)/$(VENV)/python"
+	@$(CONFIGURE) -B $(BUILD)
 
 .venv/installed: pyproject.toml | packages
 	$(PYTHON) -m venv .venv

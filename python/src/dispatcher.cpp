@@ -93,7 +93,7 @@ PyObject* clear_plans(PyObject* self, PyObject* /*no arguments*/) {
 }
 
 /// Pickled and copied by name, as functions are.
-PyObject* reduce(PyObject* self, PyObject* /*no arguments*/) {
+PyObject* pickle(PyObject* self, PyObject* /*no arguments*/) {
   return PyObject_GetAttrString(self, "__qualname__");
 }
 
@@ -152,7 +152,7 @@ nb::object make_type() {
       {"_describe", reinterpret_cast<PyCFunction>(untyped(describe_call)), METH_FASTCALL | METH_KEYWORDS,
        nullptr},
       {"_clear", clear_plans, METH_NOARGS, nullptr},
-      {"__reduce__", reduce, METH_NOARGS, nullptr},
+      {"__reduce__", pickle, METH_NOARGS, nullptr},
       {},
   });
   static auto members = std::to_array<PyMemberDef>({

@@ -29,7 +29,7 @@ nb::object disk_folder(const CacheInfo& info) {
   return info.disk_folder.empty() ? nb::none() : checked(PyUnicode_DecodeFSDefault(info.disk_folder.c_str()));
 }
 
-nb::str describe(const CacheInfo& info) {
+nb::str repr_of(const CacheInfo& info) {
   return nb::str(
              "CacheInfo(compiles={}, hits={}, kernels={}, pooled_bytes={}, disk_hits={}, disk_folder={!r}, "
              "disk_bytes={})")
@@ -58,7 +58,7 @@ void bind_runtime(nb::module_& module) {
       .def_ro("disk_hits", &CacheInfo::disk_hits)
       .def_prop_ro("disk_folder", disk_folder)
       .def_ro("disk_bytes", &CacheInfo::disk_bytes)
-      .def("__repr__", describe);
+      .def("__repr__", repr_of);
   module.def("set_num_threads", set_num_threads, WithoutGil());
   module.def("get_num_threads", get_num_threads);
   module.def("cache_info", cache_info, WithoutGil());

@@ -11,9 +11,9 @@
 namespace frit {
 namespace {
 
+using formats::in_quotes;
 using formats::Json;
 using formats::number_after;
-using formats::quoted;
 using kernel::AxisId;
 using kernel::ExprId;
 using schedule::Part;
@@ -25,7 +25,7 @@ AxisId axis_named(const Part& part, std::string_view name) {
   const std::optional<std::int64_t> axis = number_after("i", name);
   const int count = part.section->num_axes();
   if (axis && *axis < count) return static_cast<AxisId>(*axis);
-  throw ScheduleError(text("{} is no axis of the kernel, which has {}", quoted(name),
+  throw ScheduleError(text("{} is no axis of the kernel, which has {}", in_quotes(name),
                            count == 0 ? "none" : text("i0 to i{}", count - 1)));
 }
 
@@ -34,7 +34,7 @@ schedule::LoopName loop_named(const Part& part, std::string_view name) {
   if (slash == std::string_view::npos) return {axis_named(part, name)};
   const std::int64_t step = number_after("/", name.substr(slash)).value_or(0);
   if (step == 0)
-    throw ScheduleError(text("{} is no loop; the one over i1 that goes by 64 is 'i1/64'", quoted(name)));
+    throw ScheduleError(text("{} is no loop; the one over i1 that goes by 64 is 'i1/64'", in_quotes(name)));
   return {axis_named(part, name.substr(0, slash)), step};
 }
 
@@ -42,7 +42,7 @@ ExprId value_named(const Part& part, std::string_view name) {
   const std::optional<std::int64_t> value = number_after("%", name);
   if (value && *value < part.section->size()) return static_cast<ExprId>(*value);
   throw ScheduleError(
-      text("{} is no value of the kernel, which has %0 to %{}", quoted(name), part.section->size() - 1));
+      text("{} is no value of the kernel, which has %0 to %{}", in_quotes(name), part.section->size() - 1));
 }
 
 ExprId stage_named(const Part& part, std::string_view name) {

@@ -55,7 +55,7 @@ class Scanner {
   void skip_spaces() { rest_.remove_prefix(std::min(rest_.size(), rest_.find_first_not_of(" \t"))); }
   [[noreturn]] void fail(const std::string& wanted) const {
     throw ValueError(text("expected {} at character {} of {}", wanted, source_.size() - rest_.size() + 1,
-                          quoted(source_)));
+                          in_quotes(source_)));
   }
 
   std::string_view source_;
@@ -115,7 +115,7 @@ HintStatement read_statement(const Json& constraint) {
     rows.push_back(parse_row(source.string()));
     if (std::ssize(rows) > kMaxCount) throw ValueError(text("a statement has more than {} loops", kMaxCount));
     if (std::ssize(rows.back().coefficients) != width)
-      throw ValueError(text("{} must have {} entries, as 'meta' says", quoted(source.string()), width));
+      throw ValueError(text("{} must have {} entries, as 'meta' says", in_quotes(source.string()), width));
   }
 
   std::vector<bool> is_taken(statement.rank);

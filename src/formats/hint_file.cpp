@@ -41,19 +41,19 @@ class Reader {
 
   void note(const std::string& what) { hint_.notes.push_back("hint: " + what); }
   void decline(std::string_view key, std::string_view why) {
-    note(text("{} not applied: {}", quoted(key), why));
+    note(text("{} not applied: {}", in_quotes(key), why));
   }
 
   HintStatements attempt(const char* key, const Read& read) {
     const Json* const value = root_.find(key);
     if (value == nullptr) return {};
     try {
-      return in_context(quoted(key), [&] { return read(*value); });
+      return in_context(in_quotes(key), [&] { return read(*value); });
     } catch (const Unusable& unusable) {
       decline(key, unusable.what());
       return {};
     } catch (const isl::Failure& failure) {
-      throw ValueError(text("{}: {}", quoted(key), failure.what()));
+      throw ValueError(text("{}: {}", in_quotes(key), failure.what()));
     }
   }
 
@@ -73,8 +73,8 @@ class Reader {
     if (const auto domain = domains.find(name); domain != domains.end() && main.extents.empty()) {
       hint_.extents = domain->second.extents;
       if (domain->second.rank != main.rank)
-        throw ValueError(text("{} has {} variables in {}, and {} in its domain", quoted(name), main.rank,
-                              quoted(key), domain->second.rank));
+        throw ValueError(text("{} has {} variables in {}, and {} in its domain", in_quotes(name), main.rank,
+                              in_quotes(key), domain->second.rank));
     }
 
     const auto same = [](const HintLoop& a, const HintLoop& b) {
@@ -83,8 +83,8 @@ class Reader {
     for (const auto& [other, statement] : statements) {
       if (!std::equal(statement.loops.begin(), statement.loops.end(), main.loops.begin(), main.loops.end(),
                       same))
-        note(text("the loops of {} not applied: the stages of a kernel share those of {}", quoted(other),
-                  quoted(name)));
+        note(text("the loops of {} not applied: the stages of a kernel share those of {}", in_quotes(other),
+                  in_quotes(name)));
     }
     if (statements.size() > 1 && main.rows > std::ssize(main.loops))
       note(

@@ -32,7 +32,7 @@ const char* screened(const Json& value) {
   for (const char c : source) {
     const auto is_among = [&](std::string_view set) { return set.find(c) != std::string_view::npos; };
     if (c == '^' || c > '~' || (c < ' ' && !is_among("\t\r\n")))
-      throw ValueError(text("the character {} has no place in isl's notation", quoted({&c, 1})));
+      throw ValueError(text("the character {} has no place in isl's notation", in_quotes({&c, 1})));
     depth += is_among("([{") ? 1 : is_among(")]}") ? -1 : 0;
     digits = c >= '0' && c <= '9' ? digits + 1 : 0;
     operators = is_among("[];") ? 0 : operators + (is_among("-*/%!?") ? 1 : 0);
@@ -59,7 +59,7 @@ HintStatement& statement_for(const isl::Context& context, const Ref<isl_set>& se
   if (rank > kMaxVariables) throw ValueError(text("a statement has more than {} variables", kMaxVariables));
   const auto [entry, is_new] = statements.try_emplace(isl::name_of(set), HintStatement{rank});
   if (entry->second.rank != rank)
-    throw ValueError(text("the statement {} has both {} and {} variables", quoted(entry->first),
+    throw ValueError(text("the statement {} has both {} and {} variables", in_quotes(entry->first),
                           entry->second.rank, rank));
   return entry->second;
 }
@@ -73,7 +73,7 @@ void add_extents(const isl::Context& context, const Ref<isl_union_set>& domain, 
         const std::int64_t least = context.integer(FRIT_ISL(set_dim_min_val)(*set, variable));
         statement.extents.push_back(context.integer(FRIT_ISL(set_dim_max_val)(*set, variable)) - least + 1);
       } catch (const isl::Failure&) {
-        throw Unusable(text("the domain of {} has no constant bounds", quoted(isl::name_of(set))));
+        throw Unusable(text("the domain of {} has no constant bounds", in_quotes(isl::name_of(set))));
       }
     }
   }

@@ -46,7 +46,7 @@ class TreeBuilder {
     for (const Json& member : open_.back()->members()) keys.emplace_back(member.key());
     std::sort(keys.begin(), keys.end());
     if (const auto twice = std::adjacent_find(keys.begin(), keys.end()); twice != keys.end())
-      throw ValueError(text("the key {} appears twice in one object", formats::quoted(*twice)));
+      throw ValueError(text("the key {} appears twice in one object", in_quotes(*twice)));
     return end_array();
   }
   static bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
@@ -170,12 +170,12 @@ void Json::write(std::string& out, int depth) const {
 void Json::refuse(std::string_view wanted) const {
   std::string found = is_list() ? "a list" : "an object";
   if (is_string()) {
-    found = "the string " + formats::quoted(string());
+    found = "the string " + in_quotes(string());
   } else if (!is_list() && !is_object()) {
     write(found = "", -1);
   }
   throw ValueError(
-      text("expected {}{}, not {}", wanted, key_.empty() ? "" : " in " + formats::quoted(key_), found));
+      text("expected {}{}, not {}", wanted, key_.empty() ? "" : " in " + in_quotes(key_), found));
 }
 
 bool Json::boolean() const {
@@ -221,7 +221,7 @@ const Json* Json::find(std::string_view key) const {
 
 const Json& Json::operator[](std::string_view key) const {
   if (const Json* member = find(key)) return *member;
-  throw ValueError(text("'{}' is missing{}", key, key_.empty() ? "" : " in " + formats::quoted(key_)));
+  throw ValueError(text("'{}' is missing{}", key, key_.empty() ? "" : " in " + in_quotes(key_)));
 }
 
 Json& Json::push(Json item) {
@@ -235,7 +235,7 @@ Json& Json::add(std::string key, Json value) {
   return std::get<Object>(value_).members.emplace_back(std::move(value));
 }
 
-std::string quoted(std::string_view name) {
+std::string in_quotes(std::string_view name) {
   constexpr std::size_t kShown = 120;
   return "'" + printable(name, kShown) + "'";
 }

@@ -78,7 +78,7 @@ class Json {
 };
 
 /// Text from a file as a message may show it: in quotes, cut short, and with only printable ASCII.
-[[nodiscard]] std::string quoted(std::string_view name);
+[[nodiscard]] std::string in_quotes(std::string_view name);
 
 /// Runs `read`, and puts `context` before the message of a `ValueError` from it.
 template <typename Read>

@@ -24,7 +24,7 @@ constexpr std::size_t kMaxRegroupings = 64;
 void check_keys(const Json& object, std::initializer_list<std::string_view> known) {
   for (const Json& member : object.members()) {
     if (std::find(known.begin(), known.end(), member.key()) == known.end()) {
-      throw ValueError(text("{} is not among the keys {}", quoted(member.key()),
+      throw ValueError(text("{} is not among the keys {}", in_quotes(member.key()),
                             join(known, ", ", [](std::string_view key) { return std::string(key); })));
     }
   }
@@ -46,8 +46,8 @@ std::int64_t count_at(const Json& object, std::string_view key, std::int64_t lea
 int read_name(const Json& name, std::string_view prefix, std::int64_t end) {
   const std::optional<std::int64_t> number = number_after(prefix, name.string());
   if (number && *number < end) return static_cast<int>(*number);
-  throw ValueError(
-      text("expected a name such as '{}0' in {}, not {}", prefix, quoted(name.key()), quoted(name.string())));
+  throw ValueError(text("expected a name such as '{}0' in {}, not {}", prefix, in_quotes(name.key()),
+                        in_quotes(name.string())));
 }
 
 AxisId read_axis(const Json& name) { return read_name(name, "i", kernel::kMaxAxes); }
@@ -72,7 +72,7 @@ Loop read_loop(const Json& json) {
   const auto* const role = std::find(names.begin(), names.end(), json["role"].string());
   if (role == names.end())
     throw ValueError(
-        text("a loop is grid, serial, unrolled or vector, not {}", quoted(json["role"].string())));
+        text("a loop is grid, serial, unrolled or vector, not {}", in_quotes(json["role"].string())));
   return {.axis = read_axis(json["axis"]),
           .step = json["by"].integer(1, kMaxStep),
           .role = static_cast<schedule::Role>(role - names.begin()),
@@ -205,7 +205,7 @@ schedule::Part read_part(const Json& json) {
   check_keys(json, {"id", "device", "extents", "regroup", "stages", "nests"});
   const std::string& device = json["device"].string();
   if (device != "cpu" && device != "cuda")
-    throw ValueError(text("'device' is cpu or cuda, not {}", quoted(device)));
+    throw ValueError(text("'device' is cpu or cuda, not {}", in_quotes(device)));
   schedule::Part part{.kernel = json["id"].string(), .is_for_gpu = device == "cuda"};
   for (const Json& extent : list_at(json, "extents")) part.extents.push_back(extent.integer(1));
   if (list_at(json, "regroup").size() > kMaxRegroupings)

@@ -9,20 +9,21 @@ namespace {
 constexpr int kMaxAxesAfterSplits = 24;
 
 /// Adds to a copy what stands for an axis of the original.
-using Place = std::function<IndexId(Section&, AxisId)>;
+using AxisPlacer = std::function<IndexId(Section&, AxisId)>;
 
-Place same_axis(const Section& section) {
+AxisPlacer same_axis(const Section& section) {
   return [&](Section& to, AxisId axis) { return to.position(to.add_axis(section.extent(axis))); };
 }
 
-std::vector<IndexId> place_axes(const Section& section, Section& copy, const Place& place) {
+std::vector<IndexId> place_axes(const Section& section, Section& copy, const AxisPlacer& place) {
   std::vector<IndexId> positions;
   positions.reserve(section.num_axes());
   for (AxisId axis = 0; axis < section.num_axes(); ++axis) positions.push_back(place(copy, axis));
   return positions;
 }
 
-Section remap(const Section& section, const Place& place, const std::function<bool(BufferId)>& wanted = {}) {
+Section remap(const Section& section, const AxisPlacer& place,
+              const std::function<bool(BufferId)>& wanted = {}) {
   Section result;
   Copier copier(section, result, place_axes(section, result, place));
   for (const ExprId store : section.stores()) {

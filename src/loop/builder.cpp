@@ -13,8 +13,6 @@
 namespace frit::loop {
 namespace {
 
-constexpr Type kIndex{DType::I64, 1};
-
 struct HashInst {
   std::size_t operator()(const Inst* inst) const {
     std::size_t hash = hash_mix(static_cast<std::size_t>(inst->opcode), inst->imm);

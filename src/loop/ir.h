@@ -21,6 +21,8 @@ struct Type {
   bool operator==(const Type&) const = default;
 };
 
+inline constexpr Type kIndex{DType::I64, 1};
+
 using InstId = std::int32_t;
 inline constexpr InstId kNone = -1;
 

@@ -9,7 +9,6 @@
 namespace frit::loop {
 namespace {
 
-constexpr Type kIndex{DType::I64, 1};
 constexpr Type kCondition{DType::Bool, 1};
 constexpr Type kAbsent{DType::Bool, 0};
 

@@ -86,7 +86,7 @@ class Waiter {
 
 /// One call of `parallel_for`, on its caller's stack. A worker may touch it only while it holds a chunk that
 /// it has not reported, so the caller waits for claimed chunks and never for a thread.
-struct Job {
+struct SharedJob {
   void (*run)(void*, std::int64_t, std::int64_t);
   void* context;
   std::int64_t count;
@@ -116,7 +116,7 @@ struct alignas(8) Share {
   std::uint16_t back = 0;
 };
 
-Share share_of(const Job& job, int seat, int threads, std::uint32_t serial) {
+Share share_of(const SharedJob& job, int seat, int threads, std::uint32_t serial) {
   return {.serial = serial,
           .front = static_cast<std::uint16_t>(job.chunks * seat / threads),
           .back = static_cast<std::uint16_t>(job.chunks * (seat + 1) / threads)};
@@ -154,7 +154,7 @@ int claim_all(Seat* seats, int threads, int own, std::uint32_t serial, Run run) 
 class Pool {
  public:
   /// Does nothing and returns false if another job is running.
-  bool try_run(Job& job, int threads) {
+  bool try_run(SharedJob& job, int threads) {
     if (busy_.exchange(true)) return false;
     while (workers_ + 1 < threads && start_worker(seats_[workers_ + 1])) ++workers_;
     threads = std::min(threads, workers_ + 1);
@@ -204,7 +204,7 @@ class Pool {
   std::array<Seat, kMaxThreads> seats_;
   std::atomic<bool> busy_ = false;
   std::atomic<int> threads_ = 0;  ///< Taking part in the latest job.
-  Job* job_ = nullptr;
+  SharedJob* job_ = nullptr;
   std::uint32_t serial_ = 0;
   int workers_ = 0;
 };
@@ -243,9 +243,9 @@ bool Pool::start_worker(Seat& seat) {
 
 constinit thread_local const runtime::BorrowedThreads* borrowed = nullptr;
 
-void run_on_borrowed(Job& job, int threads) {
+void run_on_borrowed(SharedJob& job, int threads) {
   struct Team {
-    Job& job;
+    SharedJob& job;
     std::vector<Seat> seats;
     int (*thread_number)();
   };
@@ -298,10 +298,10 @@ void parallel_for(std::int64_t count, int max_threads, void (*run)(void*, std::i
   const int available = borrowed != nullptr ? std::min(borrowed->count(), kMaxThreads) : get_num_threads();
   const std::int64_t threads = std::min<std::int64_t>(count, std::min(max_threads, available));
   if (threads > 1) {
-    Job job{.run = run,
-            .context = context,
-            .count = count,
-            .chunks = static_cast<int>(std::min(count, threads * kChunksPerShare))};
+    SharedJob job{.run = run,
+                  .context = context,
+                  .count = count,
+                  .chunks = static_cast<int>(std::min(count, threads * kChunksPerShare))};
     if (borrowed != nullptr) run_on_borrowed(job, static_cast<int>(threads));
     if (borrowed != nullptr || pool.try_run(job, static_cast<int>(threads))) {
       if (job.error) std::rethrow_exception(job.error);

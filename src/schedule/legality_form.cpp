@@ -20,9 +20,9 @@ constexpr std::size_t kMaxDepth = 192;
 constexpr int kMaxRegisterLoops = 4;
 constexpr std::int64_t kMaxCode = 200'000;
 
-class Checker {
+class FormChecker {
  public:
-  Checker(const Section& section, const Target& target) : section_(section), target_(target) {}
+  FormChecker(const Section& section, const Target& target) : section_(section), target_(target) {}
 
   void run(const Schedule& schedule) {
     for (const Block& nest : schedule.nests) {
@@ -142,7 +142,7 @@ class Checker {
 }  // namespace
 
 void check_form(const Section& section, const Schedule& schedule, const Target& target) {
-  Checker(section, target).run(schedule);
+  FormChecker(section, target).run(schedule);
 }
 
 void check_legal(const Section& section, const Schedule& schedule, const Target& target) {

@@ -11,9 +11,9 @@ namespace {
 
 using kernel::axis_name;
 
-class Checker {
+class StorageChecker {
  public:
-  Checker(const Section& section, const Homes& homes, const Target& target)
+  StorageChecker(const Section& section, const Homes& homes, const Target& target)
       : section_(section), homes_(homes), target_(target) {}
 
   void check_leaf(const Path& path) const {
@@ -184,7 +184,7 @@ bool can_prefetch(const Section& section, const Homes& homes, const Block& leaf,
 
 void check_storage(const Section& section, const Schedule& schedule, const Homes& homes,
                    const Target& target) {
-  const Checker checker(section, homes, target);
+  const StorageChecker checker(section, homes, target);
   for (const Path& path : leaves_of(schedule)) checker.check_leaf(path);
 }
 

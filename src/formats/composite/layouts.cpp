@@ -73,7 +73,7 @@ struct LayoutAxis {
 
 std::vector<LayoutAxis> read_layout(const Call& call, std::string_view attribute) {
   const std::string& name = call.op.attributes[attribute].string();
-  const auto refuse = [&] { throw ValueError(text("{} is no layout such as 'NCHW8c'", quoted(name))); };
+  const auto refuse = [&] { throw ValueError(text("{} is no layout such as 'NCHW8c'", in_quotes(name))); };
   std::vector<LayoutAxis> axes;
   std::int64_t number = 0;
   for (const char c : name) {
@@ -253,7 +253,7 @@ Value build_trans_data(const Call& call) {
     const std::string& format = call.op.attributes[attribute].string();
     if (format != "FRACTAL_NZ" && format != "DefaultFormat" && format != "NCHW" && format != "ND")
       throw ValueError(
-          text("the format {} is not supported: it converts to and from FRACTAL_NZ", quoted(format)));
+          text("the format {} is not supported: it converts to and from FRACTAL_NZ", in_quotes(format)));
     return format == "FRACTAL_NZ";
   };
   if (is_fractal("src_format") == is_fractal("dst_format")) return call.x[0];

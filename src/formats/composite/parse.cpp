@@ -17,7 +17,7 @@ DType read_dtype(const std::string& name) {
   for (int i = 0; i < kNumDTypes; ++i) {
     if (name_of(static_cast<DType>(i)) == name) return static_cast<DType>(i);
   }
-  throw ValueError(text("the data_type {} is not supported", quoted(name)));
+  throw ValueError(text("the data_type {} is not supported", in_quotes(name)));
 }
 
 Shape read_shape(const Json& list) {
@@ -63,7 +63,7 @@ std::vector<Scalar> read_values(const Json& value, const Declared& tensor) {
 Declared read_tensor(const Json& json) {
   Declared tensor;
   tensor.name = json["tensor_name"].string();
-  in_context("the tensor " + quoted(tensor.name), [&] {
+  in_context("the tensor " + in_quotes(tensor.name), [&] {
     const std::string& type = json["data_type"].string();
     tensor.is_complex = type == "complex64";
     tensor.dtype = tensor.is_complex ? DType::F32 : read_dtype(type);
@@ -109,7 +109,7 @@ void lift_parameters(Operator& op) {
     const Declared& operand = first[i];
     if (names[i].empty()) continue;
     if (!operand.values || !is_integer(operand.dtype))
-      throw ValueError(text("its {}, {}, must be a constant of integers", names[i], quoted(operand.name)));
+      throw ValueError(text("its {}, {}, must be a constant of integers", names[i], in_quotes(operand.name)));
     const std::int64_t size = num_elements(operand.shape);
     check_count(size, kMaxListLength, "values");
     Json& list = op.attributes.add(std::string(names[i]), Json::list());
@@ -151,7 +151,7 @@ class Scope {
  public:
   void define(const Declared& tensor, bool is_placeholder = false) {
     if (!entries_.emplace(tensor.name, Entry{&tensor, is_placeholder}).second)
-      throw ValueError(text("the tensor {} is defined twice", quoted(tensor.name)));
+      throw ValueError(text("the tensor {} is defined twice", in_quotes(tensor.name)));
   }
 
   void use(const Declared& tensor) const {
@@ -160,14 +160,14 @@ class Scope {
     if (found == entries_.end()) {
       throw ValueError(
           text("the tensor {} is dangling: it is no input, constant or result of an earlier operator",
-               quoted(tensor.name)));
+               in_quotes(tensor.name)));
     }
     const Declared& defined = *found->second.tensor;
     if (found->second.is_placeholder) return;
     if (defined.dtype != tensor.dtype || defined.is_complex != tensor.is_complex ||
         !agree(defined.shape, tensor.shape)) {
       throw ShapeError(text("the tensor {} is declared as {} here, but its type and shape were {}",
-                            quoted(tensor.name), describe(tensor), describe(defined)));
+                            in_quotes(tensor.name), describe(tensor), describe(defined)));
     }
   }
 
@@ -199,7 +199,7 @@ void read_kernel(const Json& root, Kernel& kernel) {
     const std::string place = text("operator {}", kernel.operators.size());
     Operator& op = kernel.operators.emplace_back();
     const std::string name = in_context(place, [&] { return json["name"].string(); });
-    op.label = text("{} ({})", place, quoted(name));
+    op.label = text("{} ({})", place, in_quotes(name));
     in_context(op.label, [&] {
       op.definition = &definition_of(name);
       read_operator(json, op);

@@ -129,10 +129,10 @@ Value build_pool(const Call& call) {
   const std::string& type = call.op.attributes["pool_type"].string();
   const std::string& layout = call.op.attributes["data_layout"].string();
   if (type != "max" && type != "avg")
-    throw ValueError(text("pool_type is {}, not 'max' or 'avg'", quoted(type)));
+    throw ValueError(text("pool_type is {}, not 'max' or 'avg'", in_quotes(type)));
   if ((layout != "NHWC" && !layout.starts_with("NCHW")) || call.x[0].rank() < 4)
     throw ShapeError(
-        text("cannot pool the shape {} in the layout {}", to_string(call.x[0].shape()), quoted(layout)));
+        text("cannot pool the shape {} in the layout {}", to_string(call.x[0].shape()), in_quotes(layout)));
   const std::int64_t rows = layout == "NHWC" ? 1 : 2;
   const bool is_max = type == "max";
   Value x = is_max || is_float(call.x[0].dtype()) ? call.x[0] : astype(call.x[0], DType::F64);

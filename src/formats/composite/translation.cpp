@@ -31,7 +31,7 @@ Value packed(const Parts& parts, Shape shape) {
 Parts converted(const Parts& parts, const Declared& to) {
   if (parts.imaginary && !to.is_complex)
     throw ValueError(
-        text("{} is declared as {}, but gets complex values", quoted(to.name), name_of(to.dtype)));
+        text("{} is declared as {}, but gets complex values", in_quotes(to.name), name_of(to.dtype)));
   const Value real = astype(parts.real, to.dtype);
   return to.is_complex ? Parts{real, astype(imaginary_of(parts), to.dtype)} : Parts{real};
 }
@@ -75,7 +75,7 @@ bool Translation::admit(const Declared& tensor, const Shape& shape) {
 
 void Translation::bind(const Declared& input, const Value& argument) {
   const std::string subject =
-      text("{}: argument {} ({})", kernel_.label, tensors_.size(), quoted(input.name));
+      text("{}: argument {} ({})", kernel_.label, tensors_.size(), in_quotes(input.name));
   graph::check_same_graph(subject, graph_, argument);
   Shape shape = argument.shape();
   const bool has_pairs = !shape.empty() && shape.back() == 2;
@@ -101,7 +101,7 @@ Parts Translation::read(const Declared& tensor) const {
   if (!tensor.values) {
     const Entry& entry = tensors_.at(tensor.name);
     if (!entry.is_placeholder && !agree(tensor.shape, entry.parts.real.shape())) {
-      throw ShapeError(text("{} is declared with the shape {}, but has {}", quoted(tensor.name),
+      throw ShapeError(text("{} is declared with the shape {}, but has {}", in_quotes(tensor.name),
                             to_string(tensor.shape), to_string(entry.parts.real.shape())));
     }
     return entry.parts;
@@ -117,7 +117,7 @@ Parts Translation::read(const Declared& tensor) const {
 void Translation::store(const Operator& op) {
   const Declared& target = op.operands[0];
   if (target.values || !tensors_.at(target.name).is_input)
-    throw ValueError(text("it stores to {}, which is no input of the kernel", quoted(target.name)));
+    throw ValueError(text("it stores to {}, which is no input of the kernel", in_quotes(target.name)));
   const Shape shape = read(target).real.shape();
   Entry& entry = tensors_.at(target.name);
   entry.parts = map_parts(converted(read(op.operands[1]), target), [&](const Value& x) {
@@ -168,7 +168,8 @@ void Translation::add(const Operator& op) {
                                   [](const Value& x) { return x.rank() == 0 ? reshape(x, {1}) : x; });
     if (!admit(result, parts.real.shape())) {
       throw ShapeError(text("its result {} is declared with the shape {}, but its operands give {}",
-                            quoted(result.name), to_string(expected(result)), to_string(parts.real.shape())));
+                            in_quotes(result.name), to_string(expected(result)),
+                            to_string(parts.real.shape())));
     }
     tensors_.emplace(result.name, Entry{parts});
   }

@@ -26,9 +26,9 @@ constexpr std::int64_t kMinTasks = 8;
 constexpr std::int64_t kSerialVolume = std::int64_t{1} << 16;
 
 /// A reduction is cut until there are this many tasks. Each piece leaves a partial result, and holds at least
-/// `kMinPiece` elements for each, so that the partial results are a small share of the traffic.
+/// `kMinTermsInPiece` elements for each, so that the partial results are a small share of the traffic.
 constexpr std::int64_t kReductionTasks = 64;
-constexpr std::int64_t kMinPiece = 64;
+constexpr std::int64_t kMinTermsInPiece = 64;
 
 /// Columns whose float32 accumulators fit the first-level cache, with a sibling's.
 constexpr std::int64_t kMaxColumns = 2048;
@@ -157,7 +157,7 @@ Extents choose_task(const Problem& problem, const Extents& tile, AxisSet reduced
   const Section& section = problem.section;
   const AxisSet cut = cut_axes(section, tile);
   const std::int64_t allowed = std::min(kReductionTasks / count_pieces(section, tile, cut - reduced),
-                                        section.volume(reduced) / kMinPiece);
+                                        section.volume(reduced) / kMinTermsInPiece);
   return limit_pieces(problem, tile, reduced, allowed);
 }
 
