@@ -31,7 +31,8 @@ std::vector<std::string_view> tokens_in(std::string_view source, bool numbers) {
   for (std::size_t end = 0; end < source.size(); ++end) {
     const std::size_t begin = numbers ? source.find_first_of(kDigits, end) : source.find('"', end);
     if (begin == std::string_view::npos) break;
-    end = std::min(source.size(), numbers ? source.find_first_not_of(kDigits, begin) : source.find('"', begin + 1));
+    end = std::min(source.size(),
+                   numbers ? source.find_first_not_of(kDigits, begin) : source.find('"', begin + 1));
     tokens.push_back(source.substr(begin, end - begin).substr(numbers ? 0 : 1));
   }
   return tokens;
@@ -44,7 +45,8 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** arguments) {
   for (const Parser& known : kParsers) {
     if (flag.starts_with("--") && flag.substr(2) == known.name) parser = known;
   }
-  if (parser.feed == nullptr) throw std::invalid_argument("start with --composite, --hint, --schedule or --einsum");
+  if (parser.feed == nullptr)
+    throw std::invalid_argument("start with --composite, --hint, --schedule or --einsum");
   return 0;
 }
 

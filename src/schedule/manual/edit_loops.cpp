@@ -90,7 +90,7 @@ std::vector<Loop>::iterator find_grid(Block& nest, AxisId axis) {
                       [&](const Loop& loop) { return loop.axis == axis; });
 }
 
-/// Hands the serial loops of each block that has one child down to it, where they can change places with its own.
+/// Hands the serial loops of a block with one child down to it, where they can change places with its own.
 void gather_serial_loops(Block& block) {
   if (block.children.size() == 1) {
     std::vector<Loop>& inner = block.children[0].loops;

@@ -75,12 +75,12 @@ class Ref {
   std::shared_ptr<T> object_;
 };
 
-#define FRIT_ISL_TYPES(X)                                                                          \
-  X(aff)                                                                                           \
-  X(map)                                                                                           \
-  X(multi_union_pw_aff)                                                                            \
-  X(pw_aff) X(schedule) X(schedule_node) X(set) X(union_map) X(union_pw_aff) X(union_pw_multi_aff) \
-      X(union_set)
+#define FRIT_ISL_TYPES(X) \
+  X(aff)                  \
+  X(map)                  \
+  X(multi_union_pw_aff)   \
+  X(pw_aff)               \
+  X(schedule) X(schedule_node) X(set) X(union_map) X(union_pw_aff) X(union_pw_multi_aff) X(union_set)
 #define FRIT_ISL_DECLARE(type)                    \
   template <>                                     \
   isl_##type* Ref<isl_##type>::operator*() const; \
