@@ -40,6 +40,7 @@ int main() {
   for (Call call{}; read(STDIN_FILENO, &call, sizeof call) == sizeof call;) {
     const frit::runtime::DefaultFloatMode mode;
     const auto [a, b, c, d] = call.arguments;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the address comes from another process.
     send(reinterpret_cast<Word (*)(Word, Word, Word, Word)>(call.function)(
         a, b, c, d));  // NOLINT(performance-no-int-to-ptr)
   }

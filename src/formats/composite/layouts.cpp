@@ -197,6 +197,7 @@ Value build_unpad(const Call& call) {
 
 Value build_concat(const Call& call) {
   std::vector<Value> parts;
+  parts.reserve(call.x.size());
   for (const Value& part : call.x) parts.push_back(astype(part, call.dtype()));
   return concat(parts, call.integer("axis"));
 }

@@ -91,6 +91,7 @@ int count_small_divisors(const graph::Body& body, int mean) {
   for (graph::NodeId id = 0; id < body.size(); ++id) {
     const graph::Node& node = body[id];
     std::vector<Scalar> x;
+    x.reserve(node.operands.size());
     for (const graph::NodeId operand : node.operands) x.push_back(values[operand]);
     Scalar value = x.empty() ? node.scalar : x[0];
     if (node.op == Op::Input) value = mean;

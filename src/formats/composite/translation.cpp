@@ -110,6 +110,7 @@ Parts Translation::read(const Declared& tensor) const {
   if (values.size() <= 1)
     return converted({full(graph_, tensor.shape, values.empty() ? 0 : values[0], tensor.dtype)}, tensor);
   std::vector<Value> elements;
+  elements.reserve(values.size());
   for (const Scalar& value : values) elements.push_back(full(graph_, {1}, value, tensor.dtype));
   return converted({reshape(concat(elements), tensor.shape)}, tensor);
 }
@@ -144,6 +145,7 @@ void Translation::add(const Operator& op) {
   const Kind kind = op.definition->kind;
   if (kind == Kind::Storing) store(op);
   std::vector<Parts> operands;
+  operands.reserve(op.operands.size());
   for (const Declared& operand : op.operands) operands.push_back(read(operand));
   if (kind == Kind::Storing) operands.erase(operands.begin(), operands.end() - 1);
 
@@ -222,6 +224,7 @@ using formats::composite::Translation;
 
 std::vector<Composite::Port> ports(const std::vector<Declared>& tensors) {
   std::vector<Composite::Port> result;
+  result.reserve(tensors.size());
   for (const Declared& each : tensors)
     result.push_back({each.name, each.dtype, each.has_no_axes ? Shape() : each.shape, each.is_complex});
   return result;

@@ -45,6 +45,7 @@ struct Context {
 
 std::vector<const Step*> steps_under(const Block& block) {
   std::vector<const Step*> steps;
+  steps.reserve(block.steps.size());
   for (const Step& step : block.steps) steps.push_back(&step);
   for (const Block& child : block.children) std::ranges::copy(steps_under(child), std::back_inserter(steps));
   return steps;

@@ -80,6 +80,7 @@ void Pairs::store(kernel::ExprId operand, const Array& array, const Tile& tile, 
   const AxisId axis = axes_.at(operand);
   if (tile.vector_axis() == axis && tile.lanes() > 1) {
     std::vector<std::int64_t> partners;
+    partners.reserve(tile.lanes());
     for (int lane = 0; lane < tile.lanes(); ++lane) partners.push_back(lane ^ 1);
     return array.store(tile, point, bitcast(bits | (shuffle(bits, bits, partners) >> 16), DType::F32));
   }
