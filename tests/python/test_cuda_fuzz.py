@@ -1,8 +1,9 @@
 """A slice of the fuzzer's graphs on a GPU."""
 
+import numpy as np
 import pytest
 
-from frit._fuzz import schedules, verify
+from frit._fuzz import Setup, schedules, verify
 from frit._fuzz.generator import Scope, generate
 from frit._fuzz.setups import Choices
 
@@ -18,3 +19,11 @@ def test_a_slice_agrees(schedule):
         case = generate(seed, scope)
         kinds |= set(verify(case.function(), case.arrays(), case.setup))
     assert {("schedule", schedule), ("target", "cuda")} <= kinds
+
+
+def test_a_scatter_whose_places_are_dealt_out_to_lanes():
+    def function(x, index):
+        return [np.take_along_axis(x, index, axis=0)]
+
+    setup = Setup(schedule="manual", device="cuda:0", gradient="inside", edits=("vectorize(axis(1), 4)",))
+    verify(function, [np.arange(8.0), np.array([6, 3, 3, 0, 7, 1, 6, 6])], setup)

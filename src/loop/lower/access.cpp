@@ -78,7 +78,10 @@ Val read(int buffer, DType dtype, const Address& address, int lanes, Val mask, s
 
 void write(int buffer, const Address& address, Val value, int lanes, Val mask, std::uint8_t flags) {
   Builder& builder = address.offset.builder();
-  if (address.is_uniform()) return builder.store(buffer, address.offset, value, mask);
+  if (address.is_uniform()) {
+    // Whichever lane is on writes the one element.
+    return builder.store(buffer, mask ? splat(address.offset, mask.lanes()) : address.offset, value, mask);
+  }
   builder.store(buffer, operand_for(address, lanes), splat(value, lanes), mask, flags);
 }
 
