@@ -17,5 +17,5 @@ probe='import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec
 if ! "$peers/bin/python" -c "$probe" "${modules[@]}" 2>/dev/null; then
   echo "Installing ${modules[*]} in $peers. This takes several minutes and several gigabytes, once."
   [[ -e $peers/bin/python ]] || "$python" -m venv "$peers"
-  "$python" -m pip --python "$peers/bin/python" install --no-compile --group "$root/pyproject.toml:$group"
+  "$python" -m pip --python "$peers/bin/python" install --group "$root/pyproject.toml:$group"
 fi
