@@ -179,7 +179,7 @@ bool can_prefetch(const Section& section, const Homes& homes, const Block& leaf,
     if (step->expr == id && std::any_of(home.readers.begin(), home.readers.end(), is_leaf))
       return !home.is_resident && !holds(leaf, id);
   }
-  return section[id].kind == ExprKind::Load && section.index(section[id].index).is_affine();
+  return section[id].is_access() && section.index(section[id].index).is_affine();
 }
 
 void check_storage(const Section& section, const Schedule& schedule, const Homes& homes,

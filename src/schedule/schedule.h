@@ -74,7 +74,7 @@ struct Step {
   bool is_transposed = false;
 };
 
-/// Asks for the memory that lies `distance` elements past a leaf's points in a load or a kept value.
+/// Asks for the memory that lies `distance` elements past a leaf's points in a load, a store or a kept value.
 struct Prefetch {
   kernel::ExprId expr;
   std::int64_t distance;

@@ -93,6 +93,7 @@ class NestWriter {
       copy.prefetches = prefetch_across(problem_, {id}, source, axis, copy.loops.back().step);
       blocks.push_back(std::move(copy));
       ready_[id] = true;
+      transposed_rows_ = source;
     }
   }
 
@@ -186,7 +187,10 @@ class NestWriter {
     } else if (pass.over.has(axis) || reduced.empty()) {
       for (const AxisId along : reduced) append(along, 1);
       append(axis, width);
-      block.prefetches = choose_prefetches(pass, axis);
+      const AxisId rows = transposed_rows_;
+      block.prefetches = rows != kNoAxis && pass.domain.has(rows) && tile_[axis] < section_.extent(axis)
+                             ? prefetch_short_rows(problem_, block, exprs, axis, rows)
+                             : choose_prefetches(pass, axis);
     } else if (is_narrow || volume(tile_, pass.over) <= 2 * kRowsAtOnce) {
       append(axis, width);
       for (const AxisId along : reduced) append(along, 1);
@@ -209,6 +213,7 @@ class NestWriter {
   const Extents& tile_;
   std::vector<bool> ready_;  ///< Values that the next pass reads rather than computes.
   std::vector<AxisId> vector_axes_;
+  AxisId transposed_rows_ = kNoAxis;  ///< The axis along which the latest transposed load was contiguous.
 };
 
 }  // namespace

@@ -10,9 +10,12 @@ constexpr std::int64_t kMinBytes = std::int64_t{1} << 20;
 /// What a core streams while one request goes to memory and back, with some to spare.
 constexpr std::int64_t kLeadBytes = 4096;
 
-bool is_streamed(const Problem& problem, const Expr& expr, AxisId axis) {
+/// Rows of a few cache lines that go past while one request is on its way.
+constexpr std::int64_t kLeadRows = 8;
+
+bool is_streamed(const Problem& problem, const Expr& expr, AxisId axis, ExprKind kind = ExprKind::Load) {
   const Section& section = problem.section;
-  return expr.kind == ExprKind::Load && section.index(expr.index).is_affine() &&
+  return expr.kind == kind && section.index(expr.index).is_affine() &&
          section.index(expr.index).stride(axis) == 1 &&
          (section.volume(expr.axes) * size_of(expr.dtype) >= kMinBytes ||
           (!problem.varying.empty() && expr.axes.covers(problem.varying)));
@@ -59,6 +62,19 @@ std::vector<Prefetch> prefetch_across(const Problem& problem, const std::vector<
     const Expr& expr = section[id];
     if (is_streamed(problem, expr, axis) && expr.axes.has(across))
       wanted.push_back({id, section.index(expr.index).stride(across) * count, !problem.varying.empty()});
+  }
+  return wanted;
+}
+
+std::vector<Prefetch> prefetch_short_rows(const Problem& problem, const Block& leaf,
+                                          const std::vector<ExprId>& exprs, AxisId axis, AxisId rows) {
+  std::vector<Prefetch> wanted = prefetch_across(problem, exprs, axis, rows, kLeadRows);
+  for (const Step& step : leaf.steps) {
+    const Expr& expr = problem.section[step.expr];
+    if (!is_streamed(problem, expr, axis, ExprKind::Store)) continue;
+    const std::int64_t stride = problem.section.index(expr.index).stride(rows);
+    const bool bypasses_caches = step.streams && stride * size_of(expr.dtype) % kLineBytes == 0;
+    if (!bypasses_caches) wanted.push_back({step.expr, stride * kLeadRows, !problem.varying.empty()});
   }
   return wanted;
 }

@@ -18,4 +18,9 @@ namespace frit::schedule::cpu {
 [[nodiscard]] std::vector<Prefetch> prefetch_across(const Problem& problem, const std::vector<ExprId>& exprs,
                                                     AxisId axis, AxisId across, std::int64_t count);
 
+/// For a pass over the short rows of a transposed tile: its loads and cached stores, a few rows further on.
+[[nodiscard]] std::vector<Prefetch> prefetch_short_rows(const Problem& problem, const Block& leaf,
+                                                        const std::vector<ExprId>& exprs, AxisId axis,
+                                                        AxisId rows);
+
 }  // namespace frit::schedule::cpu

@@ -38,6 +38,10 @@ constexpr std::int64_t kTransposeSide = 64;
 constexpr std::int64_t kMinStrip = 32;
 constexpr std::int64_t kMaxStrip = 256;
 
+/// A transposition of this many points waits for memory, and takes larger tiles for their longer runs.
+constexpr std::int64_t kUncachedVolume = std::int64_t{1} << 20;
+constexpr std::int64_t kLargeTransposeTile = std::int64_t{1} << 15;
+
 class Tiler {
  public:
   Tiler(const Problem& problem, const std::vector<Step>& core)
@@ -69,9 +73,19 @@ class Tiler {
     Extents tile = unit_tile(section_, domain_);
     Extents caps = unit_tile(section_, {});
     if (!reduced_.empty() && !reduced_.has(fastest_)) caps[fastest_] = std::min(caps[fastest_], kMaxColumns);
-    if (!crossing_.empty()) caps[fastest_] = std::min(caps[fastest_], kTransposeSide);
     for (const AxisId axis : crossing_) tile[axis] = std::min(section_.extent(axis), kTransposeSide);
-    grow(tile, caps, domain_, std::clamp<std::int64_t>(kTaskWork / cost_, 256, 16384));
+    std::int64_t points = std::clamp<std::int64_t>(kTaskWork / cost_, 256, 16384);
+    if (!crossing_.empty()) {
+      // What a short side lacks of the square goes to the other, so that memory is read in long runs.
+      std::int64_t side = floor_power_of_two(kTransposeSide * kTransposeSide / volume(tile, crossing_));
+      if (reduced_.empty() && section_.volume(domain_) >= kUncachedVolume &&
+          point_bytes_ * kLargeTransposeTile <= 2 * kL2Bytes) {
+        side = std::max(side, 2 * kTransposeSide);
+        points = kLargeTransposeTile;
+      }
+      caps[fastest_] = std::min(caps[fastest_], std::max(kTransposeSide, side));
+    }
+    grow(tile, caps, domain_, points);
     // A single pass shares nothing through the cache, so its tile may as well be its task.
     return has_several_passes_ || !crossing_.empty() ? tile : choose_task(problem_, tile, reduced_);
   }
