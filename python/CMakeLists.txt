@@ -7,7 +7,8 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB MODULE_SOURCES CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${MODULE_SOURCES})
 target_link_libraries(_core PRIVATE frit frit_internal Python::NumPy)
-target_compile_definitions(_core PRIVATE FRIT_VERSION="${PROJECT_VERSION}")
+# Without NDEBUG, nanobind looks for the GIL at every change of a reference count.
+target_compile_definitions(_core PRIVATE NDEBUG FRIT_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES UNITY_BUILD ${FRIT_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 # It defines NumPy's table of functions, which the others only declare.
 set_source_files_properties(src/arrays.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
