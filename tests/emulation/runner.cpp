@@ -41,7 +41,6 @@ int main() {
     const frit::runtime::DefaultFloatMode mode;
     const auto [a, b, c, d] = call.arguments;
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the address comes from another process.
-    send(reinterpret_cast<Word (*)(Word, Word, Word, Word)>(call.function)(
-        a, b, c, d));  // NOLINT(performance-no-int-to-ptr)
+    send(reinterpret_cast<Word (*)(Word, Word, Word, Word)>(call.function)(a, b, c, d));
   }
 }
