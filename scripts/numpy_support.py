@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 import frit
-from frit import _formulas, _interception, _joining, _missing, _numpy_table, _scans, _scattering, _selection
+from frit._interop import absent_names, interception, numpy_table
+from frit._ops import formulas, joining, mask_selection, scans, scattering
 
 #: Names that only some of the supported NumPy releases have, so that the page is the same under each.
 UNSTEADY = {"cumulative_prod", "cumulative_sum", "unstack"}
@@ -35,7 +36,7 @@ def is_supported(name: str) -> bool:
     function: Any = np
     for part in name.split("."):
         function = getattr(function, part)
-    return function in _numpy_table.FUNCTIONS or function in _numpy_table.UFUNCS
+    return function in numpy_table.FUNCTIONS or function in numpy_table.UFUNCS
 
 
 def page() -> str:
@@ -45,24 +46,24 @@ def page() -> str:
         if not name.startswith("_") and name not in NEED_ELEMENTS
     )
     sections = {
-        "## Functions": listed({*map(name_of, _numpy_table.FUNCTIONS), *UNSTEADY}),
-        "Modes of `pad`:": listed(_joining.PAD_MODES),
+        "## Functions": listed({*map(name_of, numpy_table.FUNCTIONS), *UNSTEADY}),
+        "Modes of `pad`:": listed(joining.PAD_MODES),
         "## Ufuncs\n\nThe elementwise ones take `dtype=`, `out=` and `where=`, and have `outer`:": listed(
-            map(name_of, _numpy_table.UFUNCS)
+            map(name_of, numpy_table.UFUNCS)
         ),
-        "These have `reduce`:": listed(map(name_of, _numpy_table.REDUCERS)),
-        "These have `accumulate`:": listed(map(name_of, (*_scans.COMBINING, *_scans.SKIPPING_NAN))),
-        "These have `reduceat`, for indices that do not go down:": listed(map(name_of, _scans.COMBINING)),
+        "These have `reduce`:": listed(map(name_of, numpy_table.REDUCERS)),
+        "These have `accumulate`:": listed(map(name_of, (*scans.COMBINING, *scans.SKIPPING_NAN))),
+        "These have `reduceat`, for indices that do not go down:": listed(map(name_of, scans.COMBINING)),
         "All have `at` with slices or a mask, and these also with arrays of integers:": listed(
-            map(name_of, _scattering.UFUNCS)
+            map(name_of, scattering.UFUNCS)
         ),
-        "From `scipy.special`:": listed(_formulas.SCIPY_SPECIAL),
+        "From `scipy.special`:": listed(formulas.SCIPY_SPECIAL),
         "## Methods and attributes": listed(members),
         "## Creation\n\nLike those above, these give arrays that can take traced values and indices:": listed(
-            map(name_of, _interception.CREATORS)
+            map(name_of, interception.CREATORS)
         ),
         "## On `x[mask]`\n\nWith a traced mask: operators, ufuncs and their `at`, `astype`, and": listed(
-            map(name_of, (*_selection.ELEMENTWISE, *_selection.REDUCTIONS, np.bincount))
+            map(name_of, (*mask_selection.ELEMENTWISE, *mask_selection.REDUCTIONS, np.bincount))
         ),
         "## Refused\n\nAll other functions and ufunc methods, such as:": listed(
             name for name in OFTEN_ASKED.split() if not is_supported(name)
@@ -71,7 +72,7 @@ def page() -> str:
             ["| For lack of | Names |", "|---|---|"]
             + [
                 f"| {feature} | `{'`, `'.join(names.split())}` |"
-                for feature, names in _missing.BY_FEATURE.items()
+                for feature, names in absent_names.BY_FEATURE.items()
             ]
         ),
     }

@@ -3,32 +3,10 @@
 import typing as _typing
 from math import e, inf, nan, pi
 
-from frit import _core, _indexing, _missing, _numpy_api, _runtime, _standard, random  # noqa: F401
-from frit._arranging import repeat
+from frit import _core, random
 from frit._array import Array
-from frit._composite import load_composite
-from frit._contractions import einsum, matmul, tensordot, vecdot
-from frit._conversion import asarray, astype, from_dlpack
-from frit._core import Schedule
-from frit._creation import (
-    arange,
-    empty,
-    empty_like,
-    eye,
-    full,
-    full_like,
-    linspace,
-    meshgrid,
-    ones,
-    ones_like,
-    tril,
-    triu,
-    zeros,
-    zeros_like,
-)
-from frit._differences import diff
-from frit._dispatch import clear_caches
-from frit._dtypes import (
+from frit._base import runtime
+from frit._base.dtypes import (
     bfloat16,
     can_cast,
     finfo,
@@ -47,8 +25,49 @@ from frit._dtypes import (
     uint32,
     uint64,
 )
-from frit._dtypes import bool_ as bool
-from frit._elementwise import (
+from frit._base.dtypes import bool_ as bool
+from frit._base.runtime import cache_info, get_num_threads, set_num_threads, synchronize
+from frit._calls.dispatch import clear_caches
+from frit._core import Schedule
+from frit._errors import (
+    AxisError,
+    DeviceError,
+    Error,
+    ScheduleError,
+    ShapeError,
+    TraceError,
+    UnsupportedError,
+)
+from frit._gradients import grad, stop_gradient, value_and_grad, vjp
+from frit._interop import (
+    absent_names,
+    array_api,
+    numpy_hooks,  # noqa: F401
+)
+from frit._jit.composite import load_composite
+from frit._jit.jitted import jit
+from frit._jit.schedule_options import Tuning
+from frit._ops import indexing  # noqa: F401
+from frit._ops.arranging import repeat
+from frit._ops.contractions import einsum, matmul, tensordot, vecdot
+from frit._ops.conversion import asarray, astype, from_dlpack
+from frit._ops.creation import (
+    arange,
+    empty,
+    empty_like,
+    eye,
+    full,
+    full_like,
+    linspace,
+    meshgrid,
+    ones,
+    ones_like,
+    tril,
+    triu,
+    zeros,
+    zeros_like,
+)
+from frit._ops.elementwise import (
     abs,
     acos,
     acosh,
@@ -117,20 +136,9 @@ from frit._elementwise import (
     trunc,
     where,
 )
-from frit._errors import (
-    AxisError,
-    DeviceError,
-    Error,
-    ScheduleError,
-    ShapeError,
-    TraceError,
-    UnsupportedError,
-)
-from frit._gathering import take, take_along_axis
-from frit._gradients import grad, stop_gradient, value_and_grad, vjp
-from frit._jit import jit
-from frit._joining import concat, pad, roll, stack, tile
-from frit._nn import (
+from frit._ops.gathering import take, take_along_axis
+from frit._ops.joining import concat, pad, roll, stack, tile
+from frit._ops.nn import (
     dropout,
     erf,
     gelu,
@@ -144,12 +152,11 @@ from frit._nn import (
     silu,
     softmax,
 )
-from frit._reductions import all, any, argmax, argmin, logsumexp, max, mean, min, prod, std, sum, var
-from frit._runtime import cache_info, get_num_threads, set_num_threads, synchronize
-from frit._scans import cumulative_prod, cumulative_sum
-from frit._scheduling import Tuning
-from frit._statistics import count_nonzero
-from frit._views import (
+from frit._ops.reductions import all, any, argmax, argmin, logsumexp, max, mean, min, prod, std, sum, var
+from frit._ops.scans import cumulative_prod, cumulative_sum
+from frit._ops.statistics import count_nonzero
+from frit._ops.stencils import diff
+from frit._ops.views import (
     broadcast_arrays,
     broadcast_to,
     expand_dims,
@@ -163,12 +170,12 @@ from frit._views import (
 )
 
 __version__ = _core.version
-__array_api_version__ = _standard.VERSION
-__array_namespace_info__ = _standard.Info
+__array_api_version__ = array_api.VERSION
+__array_namespace_info__ = array_api.Info
 newaxis = None
 
-_runtime.add_wheel_folders()
-_standard.register_with_einops()
+runtime.add_wheel_folders()
+array_api.register_with_einops()
 
 __all__ = [
     "Array",
@@ -355,4 +362,4 @@ __all__ = [
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name):
-        raise _missing.error_for(name)
+        raise absent_names.error_for(name)

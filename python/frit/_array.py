@@ -10,27 +10,28 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 import numpy as np
 
 import frit
-from frit import _checks, _errors, _exchange, _memory
-from frit._memory import Memory
-from frit._types import ArrayLike, DType, DTypeLike, Ints, NumpyArray, Shape
+from frit import _errors
+from frit._base import checks, dlpack, strided
+from frit._base.strided import Memory
+from frit._base.types import ArrayLike, DType, DTypeLike, Ints, NumpyArray, Shape
 
 if TYPE_CHECKING:
-    import frit._conversion
-    import frit._indexing
-    import frit._made
-    import frit._numpy_api
-    import frit._operands
-    import frit._selection
-    import frit._standard
-    import frit._tape
-    import frit._writes
+    import frit._interop.array_api
+    import frit._interop.numpy_hooks
+    import frit._ops.conversion
+    import frit._ops.indexing
+    import frit._ops.mask_selection
+    import frit._tracing.operands
+    import frit._tracing.tape
+    import frit._tracing.wrapped_ndarrays
+    import frit._tracing.writes
 
 _Binary = Callable[["Array", ArrayLike], "Array"]
 
 
 def _operator(name: str, *, reflected: bool = False) -> _Binary:
     def method(self: Array, other: ArrayLike) -> Any:
-        if not frit._operands.is_array_like(other):
+        if not frit._tracing.operands.is_array_like(other):
             return NotImplemented
         function = getattr(frit, name)
         return function(other, self) if reflected else function(self, other)
@@ -42,7 +43,7 @@ def _operators(name: str) -> tuple[_Binary, _Binary, _Binary]:
     """The plain, reflected and augmented forms."""
 
     def augmented(self: Array, other: ArrayLike) -> Array:
-        return frit._writes.augment(name, self, getattr(frit, name)(self, other))
+        return frit._tracing.writes.augment(name, self, getattr(frit, name)(self, other))
 
     return _operator(name), _operator(name, reflected=True), augmented
 
@@ -58,7 +59,7 @@ def _like_numpy(function: Callable[..., Any]) -> Callable[..., Array]:
     """The method that takes the arguments of a NumPy function."""
 
     def method(self: Array, *args: Any, **kwargs: Any) -> Any:
-        return frit._numpy_api.call_function(function, (self, *args), kwargs)
+        return frit._interop.numpy_hooks.call_function(function, (self, *args), kwargs)
 
     method.__name__, method.__doc__ = function.__name__, f"As `numpy.{function.__name__}`."
     return method
@@ -76,7 +77,7 @@ class Array:
     __slots__ = ("__weakref__", "_data", "_origin")
     _data: Memory
     # Only a `Recorded` array has one. The slot is here so that a write can change an array's class.
-    _origin: frit._tape.Origin
+    _origin: frit._tracing.tape.Origin
 
     def __init__(self, *_args: Any, **_kwargs: Any) -> None:
         raise _errors.TypeError("an Array is not made directly; use frit.asarray")
@@ -92,7 +93,7 @@ class Array:
         return self._data
 
     def _on_host(self, purpose: str) -> NumpyArray:
-        return _memory.on_host(self._elements(purpose))
+        return strided.on_host(self._elements(purpose))
 
     @property
     def dtype(self) -> DType:
@@ -120,13 +121,13 @@ class Array:
 
     @property
     def device(self) -> str:
-        return _memory.device_of(self._data)
+        return strided.device_of(self._data)
 
     def to_device(self, device: str, /, *, stream: None = None) -> Array:
         """A copy on the device, or the array itself if it is there."""
         if stream is not None:
             raise _errors.ValueError("to_device: frit works on the default stream; pass stream=None")
-        return frit._conversion.moved("to_device", self, _checks.as_device(device))
+        return frit._ops.conversion.moved("to_device", self, checks.as_device(device))
 
     # Leaving frit.
 
@@ -151,10 +152,10 @@ class Array:
         copy: bool | None = None,
     ) -> Any:
         data = self._elements("exporting through DLPack")
-        return _exchange.export_dlpack(data, stream, max_version, dl_device, copy)
+        return dlpack.export_dlpack(data, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return _exchange.dlpack_device(self.device)
+        return dlpack.dlpack_device(self.device)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return frit.asarray, (self._on_host("pickling"), None, self.device)
@@ -171,7 +172,7 @@ class Array:
             raise _errors.ValueError(
                 f"{purpose} needs one element, not the shape {self.shape}; reduce first, as with any or all"
             )
-        return _memory.on_host(data).item()
+        return strided.on_host(data).item()
 
     def __bool__(self) -> bool:
         return bool(self._only_element("a branch (if, while, and, or, not, assert)"))
@@ -198,32 +199,32 @@ class Array:
         return self._on_host("tolist()").tolist()
 
     def __repr__(self) -> str:
-        elements = np.array2string(_memory.on_host(self._data), separator=", ", prefix="Array(")
+        elements = np.array2string(strided.on_host(self._data), separator=", ", prefix="Array(")
         shape = "" if self.size else f"shape={self.shape}, "
-        device = "" if self.device == _checks.CPU else f", device={self.device!r}"
+        device = "" if self.device == checks.CPU else f", device={self.device!r}"
         return f"Array({elements}, {shape}dtype={self.dtype}{device})"
 
     def __str__(self) -> str:
-        return str(_memory.on_host(self._data))
+        return str(strided.on_host(self._data))
 
     def __format__(self, spec: str) -> str:
         return format(self._only_element("formatting as a number"), spec) if spec else str(self)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
-        return frit._standard.namespace(api_version)
+        return frit._interop.array_api.namespace(api_version)
 
     # NumPy's hooks.
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
-        for x in frit._made.leaves(inputs):
-            if isinstance(x, frit._selection.Selection):
+        for x in frit._tracing.wrapped_ndarrays.leaves(inputs):
+            if isinstance(x, frit._ops.mask_selection.Selection):
                 return x.__array_ufunc__(ufunc, method, *inputs, **kwargs)
-        return frit._numpy_api.array_ufunc(ufunc, method, inputs, kwargs)
+        return frit._interop.numpy_hooks.array_ufunc(ufunc, method, inputs, kwargs)
 
     def __array_function__(self, func: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not all(issubclass(kind, Array | np.ndarray) for kind in types):
             return NotImplemented
-        return frit._numpy_api.array_function(func, args, kwargs)
+        return frit._interop.numpy_hooks.array_function(func, args, kwargs)
 
     if not TYPE_CHECKING:
 
@@ -248,12 +249,12 @@ class Array:
         return bool((self == value).any())
 
     def __getitem__(self, key: Any) -> Array:
-        result: Array = frit._indexing.select(self, key)
+        result: Array = frit._ops.indexing.select(self, key)
         return result
 
     def __setitem__(self, key: Any, value: ArrayLike) -> None:
-        frit._indexing.refuse_shuffle(self, key, value)
-        frit._indexing.assign(self, key, value)
+        frit._ops.indexing.refuse_shuffle(self, key, value)
+        frit._ops.indexing.assign(self, key, value)
 
     # Operators.
 
@@ -284,12 +285,12 @@ class Array:
     def __eq__(self, other: object) -> Any:
         if other is None or isinstance(other, str):
             return frit.zeros_like(self, dtype=bool)
-        return frit.equal(self, other) if frit._operands.is_array_like(other) else NotImplemented
+        return frit.equal(self, other) if frit._tracing.operands.is_array_like(other) else NotImplemented
 
     def __ne__(self, other: object) -> Any:
         if other is None or isinstance(other, str):
             return frit.ones_like(self, dtype=bool)
-        return frit.not_equal(self, other) if frit._operands.is_array_like(other) else NotImplemented
+        return frit.not_equal(self, other) if frit._tracing.operands.is_array_like(other) else NotImplemented
 
     def __pow__(self, other: ArrayLike) -> Array:
         # NumPy's operator squares here, which for bools gives a narrower dtype than `pow`.
@@ -330,11 +331,11 @@ class Array:
     var = _like_numpy(np.var)
 
     def copy(self, order: str = "C") -> Array:
-        result: Array = frit._numpy_api.call_function(np.copy, (self, order), {})
+        result: Array = frit._interop.numpy_hooks.call_function(np.copy, (self, order), {})
         return result
 
     def fill(self, value: ArrayLike) -> None:
-        if shape := frit._operands.shape_of(value):
+        if shape := frit._tracing.operands.shape_of(value):
             raise _errors.ValueError(f"fill: needs a scalar, not the shape {shape}")
         self[...] = value
 
@@ -342,16 +343,18 @@ class Array:
         return self
 
     def astype(self, dtype: DTypeLike, *args: Any, **kwargs: Any) -> Array:
-        result: Array = frit._numpy_api.call_function(np.astype, (self, dtype, *args), kwargs)
+        result: Array = frit._interop.numpy_hooks.call_function(np.astype, (self, dtype, *args), kwargs)
         return result
 
     def reshape(self, *shape: SupportsIndex | Ints, **kwargs: Any) -> Array:
-        result: Array = frit._numpy_api.call_function(np.reshape, (self, _one_sequence(shape)), kwargs)
+        result: Array = frit._interop.numpy_hooks.call_function(
+            np.reshape, (self, _one_sequence(shape)), kwargs
+        )
         return result
 
     def transpose(self, *axes: SupportsIndex | Ints | None) -> Array:
         order = _one_sequence(axes) if axes else None
-        result: Array = frit._numpy_api.call_function(np.transpose, (self, order), {})
+        result: Array = frit._interop.numpy_hooks.call_function(np.transpose, (self, order), {})
         return result
 
     def flatten(self, order: str = "C") -> Array:

@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, final, overload
 
 import numpy as np
 
-from frit._types import DType, NumpyArray, Shape
+from frit._base.types import DType, NumpyArray, Shape
 
 _Ints: TypeAlias = Sequence[int]
 
@@ -394,7 +394,7 @@ def clear_caches() -> None: ...
 
 @final
 class Dispatcher:
-    """A function that keeps a plan for each signature, and asks a `frit._dispatch.Policy` for new ones."""
+    """A function that keeps a plan for each signature, and asks a `dispatch.Policy` for new ones."""
 
     def __new__(cls, policy: Any, /) -> Dispatcher: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
@@ -412,7 +412,7 @@ def read_binding(holder: Any, key: Any, /) -> Any:
     """The contents of a cell, an item of a dict, list or class namespace, or an attribute of anything else.
 
     The key `...` gives a container's length. What is missing reads as `NotImplemented`, and a
-    `frit._lending.Lent` as its array.
+    `frit._jit.captured_arrays.Lent` as its array.
     """
 
 def import_dlpack(capsule: Any, /) -> GpuArray:

@@ -91,6 +91,10 @@ def is_array_library(module_name: object) -> bool:
     return str(module_name).partition(".")[0] in ("array_api_compat", "einops", "frit", "numpy", "scipy")
 
 
+def is_frit(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).partition(".")[0] == "frit"
+
+
 def _user_frame() -> tuple[FrameType, int]:
     frame, depth = sys._getframe(1), 0
     while frame.f_back and is_array_library(frame.f_globals.get("__name__")):

@@ -11,13 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from frit import _checks, _core, _dispatch, _dtypes, _errors, _memory, _operands, _tape, _trace, _tree
+from frit import _core, _errors
 from frit._array import Array
-from frit._conversion import asarray, astype
-from frit._creation import zeros
-from frit._eager import operation
-from frit._trace import Role, Tracer
-from frit._types import ArrayLike, ArrayResult
+from frit._base import checks, dtypes, strided
+from frit._base.trees import children, map_leaves, walk
+from frit._base.types import ArrayLike, ArrayResult
+from frit._calls import dispatch
+from frit._calls.eager import operation
+from frit._ops.conversion import asarray, astype
+from frit._ops.creation import zeros
+from frit._tracing import operands, tape, trace
+from frit._tracing.trace import Role, Tracer
 
 
 def _is_number_or_array(x: Any) -> bool:
@@ -25,19 +29,19 @@ def _is_number_or_array(x: Any) -> bool:
 
 
 def _leaves(tree: Any) -> list[Any]:
-    return [node for _, node in _tree.walk(tree) if node is not None and _tree.children(node) is None]
+    return [node for _, node in walk(tree) if node is not None and children(node) is None]
 
 
 def _map(replace: Callable[[str, Any], Any], tree: Any, path: str = "") -> Any:
-    """`_tree.map_leaves`, with None as an empty container."""
-    return _tree.map_leaves(lambda place, leaf: None if leaf is None else replace(place, leaf), tree, path)
+    """`map_leaves`, with None as an empty container."""
+    return map_leaves(lambda place, leaf: None if leaf is None else replace(place, leaf), tree, path)
 
 
 def _as_floats(op: str, path: str, leaf: Any) -> Array:
     if not _is_number_or_array(leaf):
         raise _errors.TypeError(f"{op}: {path} is a {type(leaf).__name__}, and not an array or a float")
     array = asarray(leaf)
-    if array.dtype not in _dtypes.FLOATS:
+    if array.dtype not in dtypes.FLOATS:
         raise _errors.TypeError(
             f"{op}: {path} has the dtype {array.dtype}, and only floats have gradients; convert it with "
             "astype, write 2.0 for 2, or keep it out of what is differentiated"
@@ -49,16 +53,16 @@ class _InGraph:
     """One differentiation under `jit`."""
 
     def variable(self, x: Array) -> Array:
-        return Tracer(_core.alias(_operands.value("grad", x)), Role.BORROWED if x.shape else Role.SCALAR)
+        return Tracer(_core.alias(operands.value("grad", x)), Role.BORROWED if x.shape else Role.SCALAR)
 
     def hold(self, x: Array) -> Array:
-        return Tracer(_operands.value("grad", x))
+        return Tracer(operands.value("grad", x))
 
     def close(self) -> None:
         pass
 
     def gradients(self, outputs: list[Array], cotangents: list[Array], variables: list[Array]) -> list[Any]:
-        values = ([_operands.value("vjp", x) for x in arrays] for arrays in (outputs, cotangents, variables))
+        values = ([operands.value("vjp", x) for x in arrays] for arrays in (outputs, cotangents, variables))
         return list(map(Tracer, _core.vjp(*values)))
 
     def export(self, x: Any, *, copy: bool = False) -> Any:
@@ -71,13 +75,13 @@ class _OnTape:
     def __init__(self, op: str, *, returns_numpy: bool) -> None:
         self._op = op
         self._returns_numpy = returns_numpy
-        self._scope = _tape.Scope()
+        self._scope = tape.Scope()
 
     def variable(self, x: Array) -> Array:
-        return _tape.variable(self._scope, x)
+        return tape.variable(self._scope, x)
 
     def hold(self, x: Array) -> Array:
-        return _tape.as_now(x)
+        return tape.as_now(x)
 
     def close(self) -> None:
         self._scope.is_open = False
@@ -86,7 +90,7 @@ class _OnTape:
         seeds = [
             (output._origin, cotangent)
             for output, cotangent in zip(outputs, cotangents, strict=True)
-            if isinstance(output, _tape.Recorded) and self._scope in output._origin.step.scopes
+            if isinstance(output, tape.Recorded) and self._scope in output._origin.step.scopes
         ]
         if not seeds and self._scope.has_leaked:
             raise _errors.TraceError(
@@ -96,7 +100,7 @@ class _OnTape:
                     "frit.stop_gradient(x) before converting if zero is meant."
                 )
             )
-        totals = _tape.walk_back(self._scope, seeds)
+        totals = tape.walk_back(self._scope, seeds)
         given = set(map(id, cotangents))
 
         def gradient(x: Array) -> Any:
@@ -109,9 +113,9 @@ class _OnTape:
 
     def export(self, x: Any, *, copy: bool = False) -> Any:
         """A value as the caller gets it, which an outer differentiation may still be recording."""
-        if not isinstance(x, Array) or isinstance(x, Tracer) or _tape.is_live(x):
+        if not isinstance(x, Array) or isinstance(x, Tracer) or tape.is_live(x):
             return x
-        data = _memory.copy(x._data) if copy else x._data
+        data = strided.copy(x._data) if copy else x._data
         if not self._returns_numpy or not isinstance(data, np.ndarray):
             return Array._over(data)
         return data if data.ndim else data[()]
@@ -122,10 +126,8 @@ class _Differentiation:
 
     def __init__(self, op: str, arguments: Any) -> None:
         self._op = op
-        is_numpy = all(
-            _dispatch.is_numpy(x) or not hasattr(type(x), "__dlpack__") for x in _leaves(arguments)
-        )
-        self.mode = _InGraph() if _trace.is_tracing() else _OnTape(op, returns_numpy=is_numpy)
+        is_numpy = all(dispatch.is_numpy(x) or not hasattr(type(x), "__dlpack__") for x in _leaves(arguments))
+        self.mode = _InGraph() if trace.is_tracing() else _OnTape(op, returns_numpy=is_numpy)
         self._variables: tuple[Any, ...] = ()
         self._result: Any = None
 
@@ -174,7 +176,7 @@ class _Differentiation:
 
     def _seeds(self, result: Any, cotangent: Any, path: str) -> list[Array]:
         """One for each leaf of the result. Containers are matched by their keys."""
-        outputs, given = _tree.children(result), _tree.children(cotangent)
+        outputs, given = children(result), children(cotangent)
         if outputs is None:
             return [] if result is None else [self._seed(path, result, cotangent)]
         if given is None or given.keys() != outputs.keys():
@@ -221,7 +223,7 @@ def _positions(op: str, argnums: Sequence[int], count: int) -> list[int]:
 
 
 def _check_scalar(op: str, result: Any) -> None:
-    if result is None or _tree.children(result) is not None:
+    if result is None or children(result) is not None:
         raise _errors.TypeError(
             f"{op}: the function must return a scalar, not a {type(result).__name__}; pass has_aux=True if "
             "it returns (scalar, other data), or use vjp"
@@ -236,7 +238,7 @@ def _differentiated(
     op: str, fn: Callable[..., Any], argnums: int | Sequence[int], has_aux: bool, *, with_value: bool
 ) -> Callable[..., Any]:
     _check_callable(op, fn)
-    numbers = _checks.as_ints(op, "argnums", argnums)
+    numbers = checks.as_ints(op, "argnums", argnums)
 
     # A jitted function's attributes, such as `explain`, do not describe its gradient.
     @functools.wraps(fn, updated=())
@@ -285,7 +287,7 @@ def value_and_grad(
 
 @operation
 def _stopped(x: ArrayLike, /) -> ArrayResult:
-    return Tracer(_core.stop_gradient(_operands.value("stop_gradient", x)))
+    return Tracer(_core.stop_gradient(operands.value("stop_gradient", x)))
 
 
 def stop_gradient(x: Any, /) -> Any:

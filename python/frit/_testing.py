@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
-from frit import _core, _jit, _memory, _operands, _tree
+from frit import _core
+from frit._base import strided, trees
+from frit._jit import jitted
+from frit._tracing import operands
 
 
 def inspect_cuda(source: str, architecture: int) -> _core.Inspection:
@@ -13,16 +16,16 @@ def inspect_cuda(source: str, architecture: int) -> _core.Inspection:
 
 def interpret(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Traces `fn`, which may be jitted, and runs the reference interpreter on it. Results are NumPy's."""
-    policy = _jit.JitPolicy(fn, _jit.compile_options(), ())
+    policy = jitted.JitPolicy(fn, jitted.compile_options(), ())
     call = policy.describe(args, kwargs)
     graph, captured, recipe, *_ = policy.trace_guarded(call)
     inputs = call[2]
-    memory = [*(array for _, array in inputs), *(_operands.to_memory("interpret", x) for x in captured)]
-    results = _core.interpret(graph, list(map(_memory.on_host, memory)))
+    memory = [*(array for _, array in inputs), *(operands.to_memory("interpret", x) for x in captured)]
+    results = _core.interpret(graph, list(map(strided.on_host, memory)))
 
     def array_at(index: int) -> Any:
         if index < 0:
             return inputs[~index][0]
         return results[index] if results[index].ndim else results[index][()]
 
-    return _tree.follow(recipe, array_at)
+    return trees.follow(recipe, array_at)

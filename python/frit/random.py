@@ -10,10 +10,13 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from frit import _checks, _conversion, _core, _dtypes, _errors, _joining, _operands
-from frit._eager import operation
-from frit._trace import Role, Tracer
-from frit._types import ArrayLike, ArrayResult, DTypeLike, Ints
+from frit import _core, _errors
+from frit._base import checks, dtypes
+from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
+from frit._calls.eager import operation
+from frit._ops import conversion, joining
+from frit._tracing import operands
+from frit._tracing.trace import Role, Tracer
 
 __all__ = ["bernoulli", "key", "normal", "split", "uniform"]
 
@@ -25,37 +28,37 @@ def key(seed: SupportsIndex, *, device: str | None = None) -> ArrayResult:
     draw with no other array runs on the key's device.
     """
     if device is not None:
-        return _conversion.asarray(key(seed), device=device)
-    if isinstance(seed, Tracer) and seed.dtype in _dtypes.INTEGERS and not seed.shape:
-        bits = seed.astype(_dtypes.uint64)
-        return _joining.stack([bits, bits >> 32]).astype(_dtypes.uint32)
+        return conversion.asarray(key(seed), device=device)
+    if isinstance(seed, Tracer) and seed.dtype in dtypes.INTEGERS and not seed.shape:
+        bits = seed.astype(dtypes.uint64)
+        return joining.stack([bits, bits >> 32]).astype(dtypes.uint32)
     if isinstance(seed, Tracer) or not isinstance(seed, SupportsIndex) or np.ndim(seed):  # type: ignore[arg-type]
         raise _errors.TypeError(f"random.key: the seed must be one integer, not {seed!r}")
     number = seed.__index__()
     if not -(2**63) <= number < 2**64:
         raise _errors.OverflowError(f"random.key: the seed {number} does not fit in 64 bits")
-    return np.array([number % 2**32, (number >> 32) % 2**32], _dtypes.uint32)
+    return np.array([number % 2**32, (number >> 32) % 2**32], dtypes.uint32)
 
 
 @operation
 def split(key: ArrayLike, n: int = 2) -> ArrayResult:
     """`n` new keys, as an array of shape (n, 2)."""
-    return Tracer(_core.split(_operands.value("random.split", key), _checks.as_int("random.split", "n", n)))
+    return Tracer(_core.split(operands.value("random.split", key), checks.as_int("random.split", "n", n)))
 
 
 @operation
-def uniform(key: ArrayLike, shape: Ints = (), dtype: DTypeLike = _dtypes.float32) -> ArrayResult:
+def uniform(key: ArrayLike, shape: Ints = (), dtype: DTypeLike = dtypes.float32) -> ArrayResult:
     """Draws from [0, 1)."""
     op = "random.uniform"
-    draw = _core.uniform(_operands.value(op, key), _checks.as_shape(op, shape), _dtypes.as_dtype(op, dtype))
+    draw = _core.uniform(operands.value(op, key), checks.as_shape(op, shape), dtypes.as_dtype(op, dtype))
     return Tracer(draw, Role.TEMPORARY)
 
 
 @operation
-def normal(key: ArrayLike, shape: Ints = (), dtype: DTypeLike = _dtypes.float32) -> ArrayResult:
+def normal(key: ArrayLike, shape: Ints = (), dtype: DTypeLike = dtypes.float32) -> ArrayResult:
     """Draws from the standard normal distribution."""
     op = "random.normal"
-    draw = _core.normal(_operands.value(op, key), _checks.as_shape(op, shape), _dtypes.as_dtype(op, dtype))
+    draw = _core.normal(operands.value(op, key), checks.as_shape(op, shape), dtypes.as_dtype(op, dtype))
     return Tracer(draw, Role.TEMPORARY)
 
 
@@ -63,6 +66,6 @@ def normal(key: ArrayLike, shape: Ints = (), dtype: DTypeLike = _dtypes.float32)
 def bernoulli(key: ArrayLike, p: ArrayLike, shape: Ints | None = None) -> ArrayResult:
     """True with chance `p`, which broadcasts to `shape`. A Python float is taken as float32."""
     op = "random.bernoulli"
-    chance = _operands.promoted(op, (p, np.float32(0)))[0]
-    extents = chance.shape if shape is None else _checks.as_shape(op, shape)
-    return Tracer(_core.bernoulli(_operands.value(op, key), chance, extents), Role.TEMPORARY)
+    chance = operands.promoted(op, (p, np.float32(0)))[0]
+    extents = chance.shape if shape is None else checks.as_shape(op, shape)
+    return Tracer(_core.bernoulli(operands.value(op, key), chance, extents), Role.TEMPORARY)

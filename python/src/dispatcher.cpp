@@ -44,7 +44,7 @@ PyObject* at_boundary(Body body) noexcept {
   }
 }
 
-/// The call as a `frit._dispatch.Call`: (args, kwargs, inputs).
+/// The call as a `frit._calls.dispatch.Call`: (args, kwargs, inputs).
 nb::object describe(const Arguments& arguments, const Signature& signature) {
   nb::list args;
   for (Py_ssize_t i = 0; i < arguments.num_positional; ++i) args.append(nb::handle(arguments.values[i]));

@@ -52,7 +52,7 @@ nb::object as_frit_array(nb::handle array) {
   return result;
 }
 
-/// Follows a `frit._tree.Recipe`.
+/// Follows a `frit._base.trees.Recipe`.
 class Assembler {
  public:
   Assembler(Objects results, Objects arguments, bool returns_numpy)

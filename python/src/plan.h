@@ -31,7 +31,7 @@ struct Compiled {
   bool releases_gil;
 };
 
-/// How to answer calls of one signature: the native view of a `frit._dispatch.Plan`.
+/// How to answer calls of one signature: the native view of a `frit._calls.dispatch.Plan`.
 class Plan {
  public:
   explicit Plan(nb::object plan);

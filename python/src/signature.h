@@ -9,7 +9,7 @@
 
 namespace frit::python {
 
-/// How a function takes its arguments: the native view of a `frit._dispatch.Policy`.
+/// How a function takes its arguments: the native view of a `frit._calls.dispatch.Policy`.
 struct Policy {
   explicit Policy(nb::object policy);
 
@@ -34,7 +34,7 @@ struct Arguments {
 };
 
 /// The arguments of one call, split into the arrays that a program reads and a key of everything else that
-/// tracing could see. Containers are walked depth first, in the order of `frit._tree`.
+/// tracing could see. Containers are walked depth first, in the order of `frit._base.trees`.
 class Signature {
  public:
   Signature(const Policy& policy, const Arguments& arguments);

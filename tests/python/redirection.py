@@ -9,7 +9,11 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
 import frit
-from frit import _core, _dispatch, _jit, _operands, _recording, _tree
+from frit import _core
+from frit._base import trees
+from frit._calls import dispatch, recording
+from frit._jit import jitted
+from frit._tracing import operands
 
 GPU = "cuda:0"
 _WIDEST_ACCESS = 16
@@ -37,7 +41,7 @@ def _count_results(recipe):
     return 0 if make is None else max(map(_count_results, parts), default=0)
 
 
-class _Redirected(_dispatch.Policy):
+class _Redirected(dispatch.Policy):
     """Answers the calls of one signature with a program that was compiled for the GPU."""
 
     def __init__(self, plan, updates):
@@ -58,12 +62,12 @@ class _Redirected(_dispatch.Policy):
         return np.asarray(array) if array.ndim else np.asarray(array)[()]
 
     def __call__(self, *arguments):
-        _, _, inputs = self._run._describe(*(_operands.to_memory("test", x) for x in arguments))
+        _, _, inputs = self._run._describe(*(operands.to_memory("test", x) for x in arguments))
         copies = [frit.Array._over(mirrored(memory)) for _, memory in inputs]
         results = list(map(self._brought_back, self._run(*copies)))
         # The program has updated the copies. The recipe for arrays that cannot be updated brings that back.
         results += [self._brought_back(copies[place][*box, ...]) for _, place, box in self.updates]
-        return _tree.follow(self._recipe, lambda i: results[i] if i >= 0 else arguments[~i])
+        return trees.follow(self._recipe, lambda i: results[i] if i >= 0 else arguments[~i])
 
 
 class _GpuOptions:
@@ -75,7 +79,7 @@ class _GpuOptions:
 
 
 def install(monkeypatch):
-    plan_for, with_captured, explain = _recording.plan_for, _recording.with_captured, _jit.JitPolicy.explain
+    plan_for, with_captured, explain = recording.plan_for, recording.with_captured, jitted.JitPolicy.explain
 
     def plan_for_gpu(call, traced, options, *rest, **keywords):
         if traced.device != "cpu":
@@ -94,7 +98,7 @@ def install(monkeypatch):
     def explain_for_gpu(self, /, *args, device=GPU, **kwargs):
         return explain(self, *args, device=device, **kwargs)
 
-    monkeypatch.setattr(_recording, "plan_for", plan_for_gpu)
-    monkeypatch.setattr(_recording, "with_captured", with_captured_on_gpu)
-    monkeypatch.setattr(_jit.JitPolicy, "explain", explain_for_gpu)
+    monkeypatch.setattr(recording, "plan_for", plan_for_gpu)
+    monkeypatch.setattr(recording, "with_captured", with_captured_on_gpu)
+    monkeypatch.setattr(jitted.JitPolicy, "explain", explain_for_gpu)
     frit.clear_caches()

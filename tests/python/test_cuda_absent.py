@@ -63,5 +63,5 @@ def test_the_folders_of_nvidias_wheels_are_searched(folder, tmp_path, monkeypatc
     added = []
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(frit._core, "add_library_folder", added.append)
-    frit._runtime.add_wheel_folders()
+    frit._base.runtime.add_wheel_folders()
     assert os.fsencode(tmp_path / "nvidia" / folder) in added

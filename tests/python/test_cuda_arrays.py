@@ -163,7 +163,7 @@ def test_reshape_is_a_view_exactly_when_it_is_in_numpy():
         keys, itertools.permutations(range(3)), [(-1,), (2, -1), (-1, 1, 2), (2, 2, -1), (-1, 4)]
     ):
         want = host[key].transpose(order).reshape(shape)
-        got = frit._memory.reshaped_view(x[key].transpose(order)._data, shape)
+        got = frit._base.strided.reshaped_view(x[key].transpose(order)._data, shape)
         assert (got is not None) == np.shares_memory(want, host)
         if got is not None:
             assert all(

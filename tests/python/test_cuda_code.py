@@ -57,7 +57,7 @@ def wide_buffers(source, functions):
 @pytest.mark.parametrize("architecture", [80, 90])
 def test_a_workload_compiles_without_spills_and_with_wide_accesses(case, architecture):
     arguments = case.inputs(Blank(case.name, full_size=True))
-    large = [x for _, x in frit._tree.walk(arguments) if isinstance(x, np.ndarray) and x.size >= LARGE]
+    large = [x for _, x in frit._base.trees.walk(arguments) if isinstance(x, np.ndarray) and x.size >= LARGE]
     report = frit.jit(case.function).explain(*arguments, device="cuda")
     for kernel in report.kernels:
         code = inspected(kernel.source, architecture)

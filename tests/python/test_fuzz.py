@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 import frit
-from frit import _cli, _core, _dtypes
+from frit import _cli, _core
+from frit._base import dtypes
 from frit._fuzz import Setup, schedules, setups, verify
 from frit._fuzz.generator import Scope, generate
 from frit._fuzz.intervals import Mismatch
@@ -30,7 +31,7 @@ def fuzz(line):
 def test_a_slice_agrees_and_reaches_everything():
     wanted = {
         "op": _core.op_names(),
-        "dtype": map(str, _dtypes.ALL),
+        "dtype": map(str, dtypes.ALL),
         "layout": LAYOUTS,
         "fusion": _core.Fusion.__members__,
         "schedule": schedules.KINDS,

@@ -8,7 +8,7 @@ import pytest
 import frit
 from checks import F32, check, sample
 from children import limited, run_forked, with_spare_memory
-from frit import _trace
+from frit._tracing import trace
 
 CPU_SECONDS = 30
 SPARE_BYTES = 1 << 30
@@ -20,7 +20,7 @@ def ones(*shape):
 
 def runaway_loop(x):
     """Goes round Python's checks of each op, which would take most of the time."""
-    graph, one = _trace.current().graph, np.float32(1)
+    graph, one = trace.current().graph, np.float32(1)
     while True:
         graph.full((), one, F32)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import frit
-from frit._elementwise import BY_UFUNC
+from frit._ops.elementwise import BY_UFUNC
 from frit._testing import interpret
 
 NUMPY_DTYPES = [np.dtype(code) for code in "?bhilBHILefd"]

@@ -9,11 +9,12 @@ from typing import IO
 
 import numpy as np
 
-from frit import _core, _dtypes, _errors
+from frit import _core, _errors
+from frit._base import dtypes
+from frit._base.types import NumpyArray
 from frit._cli import wording
 from frit._cli.kernels import Named
-from frit._composite import Kernel, as_complex, as_pairs, printable
-from frit._types import NumpyArray
+from frit._jit.composite import Kernel, as_complex, as_pairs, printable
 
 _ZIP_MAGIC = b"PK"
 #: What `np.savez` calls the arrays that it is given without names.
@@ -71,7 +72,7 @@ def _read_file(path: str) -> Iterator[tuple[str | None, str, NumpyArray]]:
 
 def _fitted(array: NumpyArray, port: _core.Port, label: str, may_cast: bool) -> NumpyArray:
     dtype = np.dtype(np.complex64) if port.is_complex else port.dtype
-    if dtype == _dtypes.bfloat16 and array.dtype == np.dtype("V2"):  # .npy has no name for bfloat16.
+    if dtype == dtypes.bfloat16 and array.dtype == np.dtype("V2"):  # .npy has no name for bfloat16.
         array = array.view(dtype)
     if array.dtype != dtype and array.dtype.newbyteorder() != dtype:
         can_cast = array.dtype.kind in ("biufc" if port.is_complex else "biuf")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import frit
 from frit._cli import kernels, options, sampling, wording
-from frit._composite import Kernel, printable
+from frit._jit.composite import Kernel, printable
 
 HELP = """\
 The inputs are random. "first call" includes tracing and compiling, or loading

@@ -11,10 +11,10 @@ import numpy as np
 
 import frit
 from frit import _errors
+from frit._base.forked import Crash, Forked
+from frit._base.types import NumpyArray
 from frit._cli import comparing, editing, kernels, options, sampling, wording
-from frit._composite import Kernel, printable
-from frit._forked import Crash, Forked
-from frit._types import NumpyArray
+from frit._jit.composite import Kernel, printable
 
 HELP = """\
 Each kernel runs on random inputs. Its outputs, and the inputs that it stores

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from frit._types import NumpyArray
+from frit._base.types import NumpyArray
 
 #: Elements at a time, so that the wide copies stay in a cache.
 _CHUNK = 1 << 15

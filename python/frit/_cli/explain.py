@@ -5,7 +5,7 @@ import sys
 
 from frit import _html
 from frit._cli import array_files, kernels, options, sampling
-from frit._composite import Kernel
+from frit._jit.composite import Kernel
 
 HELP = """\
 Nothing is run, and --device cuda needs no GPU. Inputs matter only where the

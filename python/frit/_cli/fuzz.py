@@ -11,7 +11,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from frit import _checks, _core, _errors
+from frit import _core, _errors
+from frit._base import checks
 from frit._cli import options
 from frit._fuzz import schedules, setups
 from frit._fuzz.case import Argument, Case
@@ -62,7 +63,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _scope(arguments: argparse.Namespace) -> Scope:
     device = arguments.device
-    if device != _checks.CPU and arguments.target:
+    if device != checks.CPU and arguments.target:
         raise _errors.ValueError(f"fuzz: --target is for a CPU, and the device is {device}")
     choices = setups.Choices(
         device, arguments.target, arguments.fusion, arguments.schedule, arguments.threads

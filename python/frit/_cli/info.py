@@ -5,9 +5,10 @@ import os
 from collections.abc import Callable
 
 import frit
-from frit import _core, _errors, _jit
+from frit import _core, _errors
 from frit._cli import wording
-from frit._composite import printable
+from frit._jit import jitted
+from frit._jit.composite import printable
 
 HELP = """\
 FRIT_CPU_TARGET, FRIT_NUM_THREADS, FRIT_CACHE_DIR and FRIT_TUNING_FILE change
@@ -58,7 +59,7 @@ def _tuning_file() -> str:
 def run(arguments: argparse.Namespace) -> int:
     rows = [
         ["version", _core.version],
-        ["target", _core.explain(_core.Graph(), _jit.compile_options()).target],
+        ["target", _core.explain(_core.Graph(), jitted.compile_options()).target],
         ["threads", str(frit.get_num_threads())],
         *_cuda(),
         ["cache", _cache()],

@@ -12,9 +12,9 @@ import numpy as np
 
 import frit
 from frit import _core, _errors
+from frit._base.types import NumpyArray
 from frit._cli import wording
-from frit._composite import Kernel, printable
-from frit._types import NumpyArray
+from frit._jit.composite import Kernel, printable
 
 HINT_SUFFIX = ".hint.json"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import frit
 from frit import _core, _errors
-from frit._composite import printable
+from frit._jit.composite import printable
 
 SCHEDULERS = ("auto", "polyhedral", "tune")
 MANUAL = "manual"

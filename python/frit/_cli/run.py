@@ -6,9 +6,9 @@ import numpy as np
 
 import frit
 from frit import _errors
+from frit._base.types import NumpyArray
 from frit._cli import array_files, kernels, options, sampling, wording
-from frit._composite import Kernel, printable
-from frit._types import NumpyArray
+from frit._jit.composite import Kernel, printable
 
 HELP = """\
 The results are the kernel's outputs and the inputs that it stores to. Each is

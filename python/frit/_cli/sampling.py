@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from frit import _core
-from frit._composite import Kernel
-from frit._types import NumpyArray
+from frit._base.types import NumpyArray
+from frit._jit.composite import Kernel
 
 _DEVIATION = 0.1
 #: A larger array repeats this many draws. It is a prime, and so lines up with no row or tile.

@@ -4,7 +4,7 @@ import argparse
 
 import frit
 from frit._cli import kernels, options, sampling
-from frit._composite import Kernel, printable
+from frit._jit.composite import Kernel, printable
 
 HELP = """\
 A candidate must give the automatic schedule's values, and beat its time. The

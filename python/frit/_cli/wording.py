@@ -1,6 +1,6 @@
 """How the commands put things."""
 
-from frit._composite import printable
+from frit._jit.composite import printable
 
 
 def count(number: int, noun: str) -> str:

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from frit import _core
+from frit._base.types import DType
 from frit._fuzz.elementwise_bounds import Evaluate
 from frit._fuzz.intervals import Interval, exact, format_of, hull, is_float, is_nan
-from frit._types import DType
 
 #: From docs/numerics.md.
 _CHAIN = 32

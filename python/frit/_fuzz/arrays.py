@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from frit import _checks, _core, _dtypes, _memory
+from frit import _core
 from frit._array import Array
+from frit._base import checks, dtypes, strided
+from frit._base.types import DType, DTypeLike, NumpyArray, Shape
 from frit._fuzz.intervals import Mismatch, format_of, rounded
-from frit._types import DType, DTypeLike, NumpyArray, Shape
 
 #: What lies between and around the elements. It is NaN in every float dtype.
 _FILLER = 0xFF
@@ -18,7 +19,7 @@ _WIDEST_ACCESS = 16
 
 
 def _special_numbers(dtype: DType) -> NumpyArray:
-    if dtype not in _dtypes.FLOATS:
+    if dtype not in dtypes.FLOATS:
         limits, width = np.iinfo(dtype), 8 * dtype.itemsize
         return np.array(
             [0, 1, 2, width - 1, width, limits.max, limits.max - 1, limits.min, limits.min + 1], dtype
@@ -32,19 +33,19 @@ def _special_numbers(dtype: DType) -> NumpyArray:
 
 def sample(dtype: DTypeLike, shape: Shape, contents: str, seed: int) -> NumpyArray:
     """Contents are "whole", "normal", "positive" or "wild". Small whole numbers have exact sums, and ties."""
-    dtype, rng, size = _dtypes.as_dtype("sample", dtype), np.random.default_rng(seed), math.prod(shape)
+    dtype, rng, size = dtypes.as_dtype("sample", dtype), np.random.default_rng(seed), math.prod(shape)
     values: Any
-    if dtype == _dtypes.bool_:
+    if dtype == dtypes.bool_:
         values = rng.random(size) < rng.choice([0.03, 0.5, 0.5, 0.97])
-    elif contents == "whole" or dtype not in _dtypes.FLOATS:
+    elif contents == "whole" or dtype not in dtypes.FLOATS:
         reach = 4 if contents == "whole" else 100
-        is_signed = contents != "positive" and dtype not in _dtypes.UNSIGNED
+        is_signed = contents != "positive" and dtype not in dtypes.UNSIGNED
         values = rng.integers(-reach if is_signed else 0, reach + 1, size).astype(dtype)
     else:
         values = (rng.uniform(0.1, 2, size) if contents == "positive" else rng.normal(size=size)).astype(
             dtype
         )
-    if contents == "wild" and dtype != _dtypes.bool_:
+    if contents == "wild" and dtype != dtypes.bool_:
         draw = rng.random(size) / rng.choice([0.02, 0.3, 1])
         values = np.where(draw < 0.7, np.frombuffer(rng.bytes(values.nbytes), dtype), values)
         values = np.where(draw < 0.4, rng.choice(_special_numbers(dtype), size), values)
@@ -64,16 +65,16 @@ class Placed:
         self.array: NumpyArray = np.ndarray(values.shape, values.dtype, self._bytes, self._origin, strides)
         self.array[...] = values
         self._elements = self.array.view(f"u{values.itemsize}")
-        self.array.flags.writeable = _memory.has_distinct_elements(self.array)
+        self.array.flags.writeable = strided.has_distinct_elements(self.array)
 
     @staticmethod
-    def like(x: NumpyArray, device: str = _checks.CPU) -> "Placed":
+    def like(x: NumpyArray, device: str = checks.CPU) -> "Placed":
         """With the same strides and alignment. No margin on a GPU, where the simulator checks bounds."""
-        margin = _MARGIN_BYTES if device == _checks.CPU else 0
+        margin = _MARGIN_BYTES if device == checks.CPU else 0
         return Placed(x, x.strides, margin + byte_bounds(x)[0] % _WIDEST_ACCESS, margin)
 
     def on(self, device: str) -> Any:
-        if device == _checks.CPU:
+        if device == checks.CPU:
             return self.array
         x = self.array
         self._on_gpu = _core.copy_to(self._bytes.view(x.dtype), device)

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from frit import _dtypes
+from frit._base import dtypes
+from frit._base.types import DType, NumpyArray, Shape
 from frit._fuzz import arrays, reference
 from frit._fuzz.case import Argument, Statement, literal, spelled
 from frit._fuzz.dice import Dice
 from frit._fuzz.intervals import is_float
-from frit._types import DType, NumpyArray, Shape
 
-_DTYPES = sorted(_dtypes.ALL, key=str)
-_FLOATS = sorted(_dtypes.FLOATS, key=str)
-_INTEGERS = sorted(_dtypes.INTEGERS, key=str)
+_DTYPES = sorted(dtypes.ALL, key=str)
+_FLOATS = sorted(dtypes.FLOATS, key=str)
+_INTEGERS = sorted(dtypes.INTEGERS, key=str)
 _NUMBERS = (0.0, -0.0, 1.0, -1.0, 2.0, 0.5, -0.5, 3.0, 4.0, -2.0, 0.1, -1.7, 1e-3, 100.0, math.inf, math.nan)
 _WHOLE_NUMBERS = (0, 1, 1, 2, 3, 4, 5, 7, 8, 10, 31, 64, 127, -1, -2, -7, -128)
 
@@ -72,8 +72,8 @@ class Builder:
 
     def float_dtype(self) -> DType:
         if self.style.is_precise:
-            return _dtypes.float64
-        return _dtypes.float32 if self.dice.one_in(3) else self.dice.choice(_FLOATS)
+            return dtypes.float64
+        return dtypes.float32 if self.dice.one_in(3) else self.dice.choice(_FLOATS)
 
     def integer_dtype(self) -> DType:
         return self.dice.choice(_INTEGERS)
@@ -123,14 +123,14 @@ class Builder:
 
     def number(self, dtype: DType) -> str:
         """One that leaves the dtype of an array as it is."""
-        if dtype == _dtypes.bool_:
+        if dtype == dtypes.bool_:
             return self.dice.of("True", "False")
         if dtype not in _FLOATS:
             whole = self.dice.choice(_WHOLE_NUMBERS)
-            return str(whole if dtype in _dtypes.SIGNED else abs(whole))
+            return str(whole if dtype in dtypes.SIGNED else abs(whole))
         text = literal(self.dice.choice(_NUMBERS if "wild" in self.style.contents else _NUMBERS[:-2]))
         # ml_dtypes does not take Python's floats for weak.
-        return f"frit.bfloat16.type({text})" if dtype == _dtypes.bfloat16 else text
+        return f"frit.bfloat16.type({text})" if dtype == dtypes.bfloat16 else text
 
     def partner(self, shape: Shape, dtype: DType, *, stretches: bool = True) -> str:
         """An earlier value, a count or a new argument that has the shape, or can be broadcast to it."""
@@ -162,13 +162,13 @@ class Builder:
         if self.dice.one_in(4):
             return self.number(dtype)
         other = self.dtype() if may_promote and self.dice.one_in(8) else dtype
-        return self.partner(self[x].shape, dtype if _dtypes.bfloat16 in (dtype, other) else other)
+        return self.partner(self[x].shape, dtype if dtypes.bfloat16 in (dtype, other) else other)
 
     def indices(self, x: str, axis: int, shape: Shape) -> str:
         """Valid along that axis of `x`."""
         if self[x].shape[axis] == 0:
             raise Rejected(x)
-        dtype = self.dice.of(_dtypes.int32, _dtypes.int64)
+        dtype = self.dice.of(dtypes.int32, dtypes.int64)
         numbers, extent = self.partner(shape, dtype, stretches=False), f"{x}.shape[{axis}]"
         return self.let(self.dice.of(f"{numbers} % {extent}", f"{numbers} * 37 % (2 * {extent}) - {extent}"))
 

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 import frit
+from frit._base.types import DType, NumpyArray
 from frit._fuzz import arrays
 from frit._fuzz.setups import Setup
-from frit._types import DType, NumpyArray
 
 #: Arguments are x0, x1 and so on, and other values v0, v1.
 NAME = re.compile(r"\b[xv]\d+\b")

@@ -3,7 +3,7 @@
 import random
 from typing import TypeVar
 
-from frit._types import Shape
+from frit._base.types import Shape
 
 T = TypeVar("T")
 

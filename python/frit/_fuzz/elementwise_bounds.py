@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from frit import _core, _jit, _trace
+from frit import _core
 from frit._fuzz.intervals import Interval, exact, format_of, hull, is_float, is_nan, require
+from frit._jit import jitted
+from frit._tracing import trace
 
 #: The interpreter, for one node.
 Evaluate = Callable[..., Any]
@@ -99,9 +101,9 @@ def _with_ulps(op: str, correctly_rounded: Interval) -> Interval:
 def _lone_kernel(op: str) -> Callable[..., Any]:
     def function(*operands: Any) -> Any:
         build: Callable[..., _core.Value] = _core.unary if len(operands) == 1 else _core.binary
-        return _trace.Tracer(build(op, *map(_trace.value_of, operands)))
+        return trace.Tracer(build(op, *map(trace.value_of, operands)))
 
-    return _jit.jit(function)
+    return jitted.jit(function)
 
 
 def _compiled_alone(op: str, operands: list[Any]) -> Any:

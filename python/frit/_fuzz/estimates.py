@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from frit import _dtypes
+from frit._base import dtypes
+from frit._base.types import DType
 from frit._fuzz.intervals import Interval, format_of, rounded
-from frit._types import DType
 
 Axes = int | tuple[int, ...] | None
 
@@ -19,7 +19,7 @@ _ROUNDINGS = 3
 
 
 def working_dtype(dtype: DType) -> DType:
-    return _dtypes.float64 if dtype == _dtypes.float64 else _dtypes.float32
+    return dtypes.float64 if dtype == dtypes.float64 else dtypes.float32
 
 
 def extended(x: Any, dtype: DType) -> Any:

@@ -10,25 +10,25 @@ from typing import Any
 
 import numpy as np
 
-from frit import _dtypes
+from frit._base import dtypes
+from frit._base.types import DType, DTypeLike, Shape
 from frit._fuzz import philox
 from frit._fuzz.estimates import Axes, Estimate, extended, finite_size, from_c, working_dtype
 from frit._fuzz.intervals import format_of, from_ranks, is_float, is_nan, ranks, rounded
-from frit._types import DType, DTypeLike, Shape
 
 Formula = Callable[..., Any]
 
 
 def _promoted(*operands: Any, floating: bool = False) -> list[Any]:
-    dtype = _dtypes.result_type(*operands)
-    return [np.asarray(x, _dtypes.floating(dtype) if floating else dtype) for x in operands]
+    dtype = dtypes.result_type(*operands)
+    return [np.asarray(x, dtypes.floating(dtype) if floating else dtype) for x in operands]
 
 
 def _astype(x: Any, dtype: DTypeLike) -> Any:
     x, dtype = np.asarray(x), np.dtype(dtype)
-    if dtype in _dtypes.FLOATS:
+    if dtype in dtypes.FLOATS:
         return rounded(x, dtype)
-    if not is_float(x) or dtype == _dtypes.bool_:
+    if not is_float(x) or dtype == dtypes.bool_:
         return x.astype(dtype)
     whole, limits = np.nan_to_num(np.trunc(x.astype(np.float64))), np.iinfo(dtype)
     is_over = whole >= float(limits.max)
@@ -76,7 +76,7 @@ def _in_float32(function: Formula) -> Formula:
     """16-bit floats are widened first, and the result is rounded."""
 
     def formula(*operands: Any, **options: Any) -> Any:
-        if _dtypes.result_type(*operands) not in (_dtypes.float16, _dtypes.bfloat16):
+        if dtypes.result_type(*operands) not in (dtypes.float16, dtypes.bfloat16):
             return function(*operands, **options)
         narrow = _promoted(*operands)
         result = function(*(x.astype(np.float32) for x in narrow), **options)
@@ -98,7 +98,7 @@ def _maths(function: Formula, *, least_size: float = 0, eps: float = 0) -> Formu
         dtype = floats[0].dtype
         value = function(*(extended(x, dtype) for x in floats))
         error = 8 * max(eps, np.finfo(value.dtype).eps) * np.maximum(finite_size(value), least_size)
-        return Estimate(value, error + (eps and format_of(_dtypes.float64).tiny), dtype)
+        return Estimate(value, error + (eps and format_of(dtypes.float64).tiny), dtype)
 
     return formula
 
@@ -118,7 +118,7 @@ def _power(base: Any, exponent: Any) -> Any:
 
 def _bitcast(x: Any, dtype: DTypeLike) -> Any:
     x, dtype = np.array(x), np.dtype(dtype)
-    return _unless_nan(x.astype(dtype) if _dtypes.bool_ in (x.dtype, dtype) else x.view(dtype), x)
+    return _unless_nan(x.astype(dtype) if dtypes.bool_ in (x.dtype, dtype) else x.view(dtype), x)
 
 
 def _fma(a: Any, b: Any, c: Any) -> Estimate:
@@ -128,7 +128,7 @@ def _fma(a: Any, b: Any, c: Any) -> Estimate:
 
 
 def _estimate(x: Any) -> Estimate:
-    return Estimate.of(x, _dtypes.floating(x.dtype))
+    return Estimate.of(x, dtypes.floating(x.dtype))
 
 
 def _sum(x: Any, axis: Axes = None, keepdims: bool = False) -> Any:
@@ -146,7 +146,7 @@ def _prod(x: Any, axis: Axes = None, keepdims: bool = False) -> Any:
 
 
 def _statistic(x: Any) -> Estimate:
-    return Estimate.of(x, x.dtype if is_float(x) else _dtypes.float64)
+    return Estimate.of(x, x.dtype if is_float(x) else dtypes.float64)
 
 
 def _variance(x: Estimate, axis: Axes, keepdims: bool, ddof: float) -> Estimate:
@@ -223,7 +223,7 @@ def _gelu(x: Any, approximate: bool = False) -> Estimate:
 def _contraction(function: Formula, *operands: Any, dtype: DTypeLike = None) -> Any:
     factors = _promoted(*operands)
     result = factors[0].dtype if dtype is None else np.dtype(dtype)
-    if result not in _dtypes.FLOATS:
+    if result not in dtypes.FLOATS:
         return function(*(x.astype(result) for x in factors))
     wide = [extended(x, result) for x in factors]
     value, size = function(*wide), function(*map(finite_size, wide))
@@ -239,11 +239,11 @@ def _einsum(subscripts: str, *operands: Any) -> Any:
     return result.step(result.value, np.where(np.isfinite(result.value), result.error, np.inf))
 
 
-def _uniform(key: Any, shape: Shape, dtype: DType = _dtypes.float32) -> Any:
+def _uniform(key: Any, shape: Shape, dtype: DType = dtypes.float32) -> Any:
     return philox.fractions(key, shape, format_of(np.dtype(dtype)).digits).astype(dtype)
 
 
-def _normal(key: Any, shape: Shape, dtype: DType = _dtypes.float32) -> Estimate:
+def _normal(key: Any, shape: Shape, dtype: DType = dtypes.float32) -> Estimate:
     dtype = np.dtype(dtype)
     digits = format_of(working_dtype(dtype)).digits
     u, v = (philox.fractions(key, shape, digits, stream) for stream in (0, 2 if digits > 32 else 1))
@@ -262,7 +262,7 @@ def _dropout(x: Any, rate: float, key: Any) -> Any:
     return np.where(philox.kept(key, x.shape, rate), scaled, 0).astype(x.dtype)
 
 
-def _one_hot(indices: Any, depth: int, axis: int = -1, dtype: DTypeLike = _dtypes.float32) -> Any:
+def _one_hot(indices: Any, depth: int, axis: int = -1, dtype: DTypeLike = dtypes.float32) -> Any:
     return np.moveaxis(np.equal.outer(indices, np.arange(depth)), -1, axis).astype(dtype)
 
 

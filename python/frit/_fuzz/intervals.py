@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from frit import _dtypes
-from frit._types import DType
+from frit._base import dtypes
+from frit._base.types import DType
 
 
 class Mismatch(AssertionError):
@@ -33,12 +33,12 @@ class Format(NamedTuple):
 
 @functools.cache
 def format_of(dtype: DType) -> Format:
-    info = _dtypes.finfo(dtype)
+    info = dtypes.finfo(dtype)
     return Format(1 - round(np.log2(info.eps)), info.eps / 2, info.smallest_normal * info.eps, info.max)
 
 
 def is_float(x: Any) -> bool:
-    return x.dtype in _dtypes.FLOATS
+    return x.dtype in dtypes.FLOATS
 
 
 def is_nan(x: Any) -> Any:
@@ -58,7 +58,7 @@ def ranks(x: Any) -> Any:
 
 
 def from_ranks(order: Any, dtype: DType) -> Any:
-    return np.asarray(_flip_negatives(order) if dtype in _dtypes.FLOATS else order).view(dtype)
+    return np.asarray(_flip_negatives(order) if dtype in dtypes.FLOATS else order).view(dtype)
 
 
 def rounded(x: Any, dtype: DType) -> Any:
@@ -142,9 +142,9 @@ def hull(corners: Iterable[Any]) -> Interval:
 
 @functools.cache
 def _extremes(dtype: DType) -> tuple[Any, Any]:
-    if dtype in _dtypes.FLOATS:
+    if dtype in dtypes.FLOATS:
         return dtype.type(-np.inf), dtype.type(np.inf)
-    if dtype == _dtypes.bool_:
+    if dtype == dtypes.bool_:
         return np.False_, np.True_
     return dtype.type(np.iinfo(dtype).min), dtype.type(np.iinfo(dtype).max)
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from frit import _core
-from frit._trace import Tracer, value_of
-from frit._types import DTypeLike
+from frit._base.types import DTypeLike
+from frit._tracing.trace import Tracer, value_of
 
 
 def bitcast(x: Any, dtype: DTypeLike) -> Tracer:

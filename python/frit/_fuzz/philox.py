@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from frit._types import NumpyArray, Shape
+from frit._base.types import NumpyArray, Shape
 
 _LOW = 0xFFFFFFFF
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import frit
+from frit._base.types import Shape
 from frit._fuzz.dice import Dice
-from frit._types import Shape
 
 #: How often each is drawn. A search takes many times as long as a graph otherwise does.
 KINDS = {"auto": 55, "manual": 22, "polyhedral": 11, "hint": 11, "tune": 1}

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import frit
-from frit import _checks, _core
+from frit import _core
+from frit._base import checks
+from frit._base.types import Shape
 from frit._fuzz import schedules
 from frit._fuzz.dice import Dice
-from frit._types import Shape
 
 #: How often each is drawn.
 FUSIONS = {"full": 76, "basic": 16, "none": 8}
@@ -27,7 +28,7 @@ _TARGET_VARIABLE = "FRIT_CPU_TARGET"
 class Setup:
     fusion: str = "full"
     schedule: str = "auto"
-    device: str = _checks.CPU
+    device: str = checks.CPU
     #: A CPU level, or none for this machine's.
     target: str = ""
     threads: int = 1
@@ -49,7 +50,7 @@ class Setup:
     def items(self) -> Iterator[tuple[str, str]]:
         """For a tally."""
         yield "fusion", self.fusion
-        yield "target", (self.target or _core.cpu_targets()[0]) if self.device == _checks.CPU else self.device
+        yield "target", (self.target or _core.cpu_targets()[0]) if self.device == checks.CPU else self.device
         yield "threads", str(self.threads)
         if self.varying:
             yield "graphs", "with generalised kernels"
@@ -61,7 +62,7 @@ class Setup:
 class Choices:
     """What is None is drawn for each case."""
 
-    device: str = _checks.CPU
+    device: str = checks.CPU
     target: str | None = None
     fusion: str | None = None
     schedule: str | None = None
@@ -72,7 +73,7 @@ def draw(dice: Dice, choices: Choices, shapes: Sequence[Shape], has_gradient: bo
     """`shapes` are those of the program's values."""
     (fusion,) = dice.choices(list(FUSIONS), list(FUSIONS.values()))
     (schedule,) = dice.choices(list(schedules.KINDS), list(schedules.KINDS.values()))
-    schedule, is_for_gpu = choices.schedule or schedule, choices.device != _checks.CPU
+    schedule, is_for_gpu = choices.schedule or schedule, choices.device != checks.CPU
     is_outside = dice.one_in(2) and schedule == "auto"
     gradient = "" if not has_gradient else "outside" if is_outside else "inside"
     is_threaded = max(map(math.prod, shapes)) > _THREADED_ELEMENTS or dice.one_in(50)

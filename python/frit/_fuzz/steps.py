@@ -8,12 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from frit import _dtypes
+from frit._base import dtypes
+from frit._base.types import Shape
 from frit._fuzz.builder import Builder, Rejected
 from frit._fuzz.case import spelled
 from frit._fuzz.formulas import MATHS
 from frit._fuzz.intervals import is_float
-from frit._types import Shape
 
 _WIDTHS = (1, 2, 3, 5, 7, 8, 16, 17, 24, 33, 64, 67, 130, 300)
 
@@ -63,7 +63,7 @@ def _comparison(b: Builder, x: str) -> str:
 def _choice(b: Builder, x: str) -> str:
     if b.dice.one_in(4):
         return b.let(f"np.clip({x}, {b.operand(x, may_promote=False)}, {b.operand(x, may_promote=False)})")
-    condition = _comparison(b, x) if b.dice.one_in(2) else b.partner(b[x].shape, _dtypes.bool_)
+    condition = _comparison(b, x) if b.dice.one_in(2) else b.partner(b[x].shape, dtypes.bool_)
     return _either_order(b, f"np.where({condition}, {{}}, {{}})", x, b.operand(x))
 
 
@@ -74,12 +74,12 @@ def _cast(b: Builder, x: str) -> str:
 
 
 def _bitcast(b: Builder, x: str) -> str:
-    alike = [dtype for dtype in sorted(_dtypes.ALL, key=str) if dtype.itemsize == b[x].itemsize]
+    alike = [dtype for dtype in sorted(dtypes.ALL, key=str) if dtype.itemsize == b[x].itemsize]
     return b.let(f"frit._fuzz.bitcast({x}, {spelled(b.dice.choice(alike))})")
 
 
 def _fma(b: Builder, x: str) -> str:
-    x = b.cast(x, b[x].dtype if b[x].dtype == _dtypes.float32 else _dtypes.float64)
+    x = b.cast(x, b[x].dtype if b[x].dtype == dtypes.float32 else dtypes.float64)
     others = (b.partner(b[x].shape, b[x].dtype) for _ in range(2))
     return b.let(f"frit._fuzz.fma({x}, {', '.join(others)})")
 
@@ -101,7 +101,7 @@ def _maths(b: Builder, x: str) -> str:
     others = ("np.exp", "np.tanh", "frit.rsqrt", "frit.erf", "frit._fuzz.erfc")
     name = b.dice.choice([*(f"np.{name}" for name in MATHS), *others])
     if not b.dice.one_in(4):  # Into the function's domain.
-        one = "frit.bfloat16.type(1)" if b[x].dtype == _dtypes.bfloat16 else "1"
+        one = "frit.bfloat16.type(1)" if b[x].dtype == dtypes.bfloat16 else "1"
         if name in ("np.arcsin", "np.arccos", "np.arctanh"):
             x = b.let(f"{x} / (np.abs({x}) + {one})")
         elif "log" in name or name in ("frit.rsqrt", "np.arccosh"):
@@ -260,7 +260,7 @@ def _matmul(b: Builder, x: str) -> str:
         other = b.partner((depth,) if dice.one_in(8) else (*stack, depth, width), dtype, stretches=False)
     if min(b[x].ndim, b[other].ndim) > 1 and dice.one_in(4):
         return b.let(f"np.matmul({other}.mT, {x}.mT)")
-    if dtype in (_dtypes.float16, _dtypes.bfloat16, _dtypes.int8) and dice.one_in(3):
+    if dtype in (dtypes.float16, dtypes.bfloat16, dtypes.int8) and dice.one_in(3):
         return b.let(f"frit.matmul({x}, {other}, dtype=np.{'int32' if dtype == np.int8 else 'float32'})")
     return b.let(f"np.matmul({x}, {other})")
 

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 import frit
-from frit import _checks, _core, _jit, _memory, _operands
+from frit import _core
+from frit._base import checks, strided
+from frit._base.types import NumpyArray
 from frit._fuzz import differences, enclosure, reference, setups
 from frit._fuzz.arrays import Placed, sample
 from frit._fuzz.intervals import Interval, exact, is_float, require
 from frit._fuzz.setups import Setup
-from frit._types import NumpyArray
+from frit._jit import jitted
+from frit._tracing import operands
 
 Function = Callable[..., Sequence[Any]]
 #: Counts, by a heading and an item under it.
@@ -49,9 +52,9 @@ class _Interpretation:
         def everything(*arguments: Any) -> list[Any]:
             return [x.copy() for x in (*noting(*arguments), *arguments, *notes)]
 
-        policy = _jit.JitPolicy(everything, _jit.compile_options(), ())
+        policy = jitted.JitPolicy(everything, jitted.compile_options(), ())
         traced = policy.trace(policy.describe(arrays, {}))
-        captured = (_memory.on_host(_operands.to_memory("fuzz", x)) for x in traced.captured)
+        captured = (strided.on_host(operands.to_memory("fuzz", x)) for x in traced.captured)
         self.inputs = [*arrays, *captured]
         self.graph, self.primitives = traced.graph, _core.expand(traced.graph)
         outputs = _core.interpret(self.primitives, self.inputs)
@@ -81,7 +84,7 @@ def _copy_to_host(x: Any) -> NumpyArray:
 def _layouts(x: NumpyArray) -> Iterator[str]:
     strides = [stride for stride, extent in zip(x.strides, x.shape, strict=True) if extent > 1]
     moving = [abs(stride) for stride in strides if stride]
-    low, high = _memory.bounds(x)
+    low, high = strided.bounds(x)
     properties = {
         "0-d": x.ndim == 0,
         "empty": x.size == 0,
@@ -125,7 +128,7 @@ def verify(function: Function, arguments: Sequence[NumpyArray], setup: Setup | N
         results = list(map(_copy_to_host, results))  # A result may be an argument.
         finals = [x.take_back(f"argument {i}") for i, x in enumerate(placed)]
         named = _named(results, finals)
-        is_on_cpu = setup.device == _checks.CPU
+        is_on_cpu = setup.device == checks.CPU
         allowed = enclosure.judge(interpreted.primitives, interpreted.inputs, named, is_on_cpu=is_on_cpu)
 
         nodes = [

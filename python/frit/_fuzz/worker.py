@@ -7,7 +7,7 @@ import traceback
 from typing import NamedTuple
 
 import frit
-from frit._forked import Crash, Forked
+from frit._base.forked import Crash, Forked
 from frit._fuzz.case import Case
 from frit._fuzz.generator import Scope, generate
 from frit._fuzz.intervals import Mismatch

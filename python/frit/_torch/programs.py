@@ -13,10 +13,10 @@ import torch
 from torch.fx import Node
 
 from frit import _core, _errors
+from frit._base.types import Shape
 from frit._torch import nodes, packing, timing
 from frit._torch.segments import Segment
 from frit._torch.terms import DTYPES, Term, Unsupported
-from frit._types import Shape
 
 #: For one segment. The oldest makes way, and its machine code stays in the process's cache.
 _MAX_PROGRAMS = 256

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from frit import _core
-from frit._types import DType
+from frit._base.types import DType
 
 Number: TypeAlias = bool | int | float
 Operand: TypeAlias = "Term | Number"

@@ -1,0 +1,86 @@
+"""Checks of the arguments that are not arrays: axes, shapes and devices."""
+
+import operator
+from collections.abc import Iterable
+from typing import Any, Final, SupportsIndex
+
+from frit import _core, _errors
+from frit._base.types import Ints, Shape
+
+CPU: Final = "cpu"
+
+
+def as_int(op: str, name: str, value: Any) -> int:
+    try:
+        number = operator.index(value)
+    except _errors.Error:
+        raise
+    except TypeError:
+        raise _errors.TypeError(f"{op}: {name} must be an integer, not {value!r}") from None
+    if not -(2**63) <= number < 2**63:
+        raise _errors.ValueError(f"{op}: {name} does not fit in 64 bits: {number}")
+    return number
+
+
+def as_float(op: str, name: str, value: Any) -> float:
+    if not hasattr(value, "__float__"):
+        raise _errors.TypeError(f"{op}: {name} must be a number, not {value!r}")
+    return float(value)
+
+
+def as_flag(op: str, name: str, value: Any) -> bool:
+    if isinstance(value, str):
+        raise _errors.TypeError(f"{op}: {name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def as_ints(op: str, name: str, values: Ints) -> Shape:
+    """One integer, or a sequence of them, as a tuple."""
+    if isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0:
+        return tuple(as_int(op, name, value) for value in values)
+    return (as_int(op, name, values),)
+
+
+def as_shape(op: str, shape: Ints) -> Shape:
+    extents = as_ints(op, "each extent", shape)
+    if any(extent < 0 for extent in extents):
+        raise _errors.ShapeError(f"{op}: the shape {extents} has a negative extent")
+    return extents
+
+
+def as_axis(op: str, axis: SupportsIndex, rank: int) -> int:
+    """The axis, counted from the front."""
+    number = as_int(op, "axis", axis)
+    if not -rank <= number < rank:
+        raise _errors.AxisError(f"{op}: axis {number} is out of range for an array of rank {rank}")
+    return number % rank
+
+
+def as_axes(op: str, axes: Ints | None, rank: int) -> Shape:
+    """Distinct axes, counted from the front. None stands for all."""
+    if axes is None:
+        return tuple(range(rank))
+    numbers = tuple(as_axis(op, axis, rank) for axis in as_ints(op, "axis", axes))
+    if len(set(numbers)) < len(numbers):
+        raise _errors.ValueError(f"{op}: an axis is repeated in {axes}")
+    return numbers
+
+
+def broadcast_shapes(op: str, shapes: Iterable[Shape]) -> Shape:
+    listed = list(shapes)
+    result = []
+    for axis in range(-max(map(len, listed), default=0), 0):
+        extents = {shape[axis] for shape in listed if len(shape) >= -axis} - {1}
+        if len(extents) > 1:
+            raise _errors.ShapeError(f"{op}: cannot broadcast {' with '.join(map(str, listed))}")
+        result.append(extents.pop() if extents else 1)
+    return tuple(result)
+
+
+def as_device(device: object) -> str | None:
+    """The full name, such as "cuda:0" for "cuda". The device need not exist."""
+    if device is None:
+        return None
+    if not isinstance(device, str) or not device.isascii():
+        raise _errors.ValueError(f'unknown device {device!r}: choose "cpu", "cuda" or "cuda:N", as a string')
+    return _core.device_name(device)

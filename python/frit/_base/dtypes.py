@@ -1,0 +1,172 @@
+"""The dtypes, and NumPy 2's rules of promotion with bfloat16 added."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import ml_dtypes
+import numpy as np
+
+from frit import _errors
+from frit._base.types import DType, DTypeLike
+
+bool_: DType = np.dtype(np.bool_)
+int8: DType = np.dtype(np.int8)
+int16: DType = np.dtype(np.int16)
+int32: DType = np.dtype(np.int32)
+int64: DType = np.dtype(np.int64)
+uint8: DType = np.dtype(np.uint8)
+uint16: DType = np.dtype(np.uint16)
+uint32: DType = np.dtype(np.uint32)
+uint64: DType = np.dtype(np.uint64)
+float16: DType = np.dtype(np.float16)
+bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
+float32: DType = np.dtype(np.float32)
+float64: DType = np.dtype(np.float64)
+
+SIGNED = frozenset({int8, int16, int32, int64})
+UNSIGNED = frozenset({uint8, uint16, uint32, uint64})
+INTEGERS = SIGNED | UNSIGNED
+FLOATS = frozenset({float16, bfloat16, float32, float64})
+ALL = INTEGERS | FLOATS | {bool_}
+_CANONICAL = {dtype: dtype for dtype in ALL}
+
+_KINDS: dict[str, frozenset[DType]] = {
+    "bool": frozenset({bool_}),
+    "signed integer": SIGNED,
+    "unsigned integer": UNSIGNED,
+    "integral": INTEGERS,
+    "real floating": FLOATS,
+    "complex floating": frozenset(),
+    "numeric": INTEGERS | FLOATS,
+}
+
+#: What an operand brings to promotion: a dtype, or the type of a Python number, which is weak.
+Promotable: TypeAlias = DType | type[int] | type[float]
+
+
+def as_dtype(op: str, dtype: DTypeLike) -> DType:
+    try:
+        wanted = np.dtype(dtype)
+    except TypeError:
+        raise _errors.TypeError(f"{op}: {dtype!r} is not a dtype") from None
+    found = _CANONICAL.get(wanted if wanted.isnative else wanted.newbyteorder())
+    if found is None:
+        raise _errors.unsupported(f"{op}: the dtype {wanted}", "use a bool, integer or real float dtype")
+    return found
+
+
+def name_of(kind: Promotable) -> str:
+    return f"Python {kind.__name__}" if isinstance(kind, type) else str(kind)
+
+
+def _for_numpy(kinds: Iterable[Promotable]) -> tuple[list[Any], dict[DType, DType]]:
+    """Stand-ins that NumPy can promote, and how to turn its answers back: bfloat16 goes as float16 does."""
+    listed = list(kinds)
+    if bfloat16 not in listed:
+        return listed, {}
+    stand_ins = [float16 if kind == bfloat16 else kind for kind in listed]
+    return stand_ins, {float16: float32 if float16 in listed else bfloat16}
+
+
+def promote(kinds: Iterable[Promotable]) -> DType:
+    stand_ins, meant = _for_numpy(kinds)
+    result = np.result_type(*(kind() if isinstance(kind, type) else kind for kind in stand_ins))
+    return meant.get(result, result)
+
+
+# Typed, since a dtype compares equal to the Python type that it is the default of.
+@functools.lru_cache(maxsize=4096, typed=True)
+def loop_dtypes(op: str, ufunc: np.ufunc, result: DType | None, *kinds: Promotable) -> tuple[DType, ...]:
+    """The dtypes to which NumPy converts the operands of the ufunc. `result` is its `dtype` argument."""
+    stand_ins, meant = _for_numpy(kinds)
+    if result is not None:
+        (asked,), meant = _for_numpy([result])
+    else:
+        asked = None
+    try:
+        loop = ufunc.resolve_dtypes((*stand_ins, None), signature=(*(None for _ in kinds), asked))
+    except TypeError as error:
+        given = " and ".join(map(name_of, kinds))
+        raise _errors.TypeError(f"{op}: cannot take {given}; convert with astype. NumPy: {error}") from None
+    return tuple(as_dtype(op, meant.get(dtype, dtype)) for dtype in loop[:-1])
+
+
+def floating(dtype: DType) -> DType:
+    """The dtype in which NumPy's maths functions work on `dtype`."""
+    return dtype if dtype in FLOATS else promote([dtype, float16])
+
+
+def is_same_kind_cast(source: DType, target: DType) -> bool:
+    (from_, to), _ = _for_numpy([source, target])
+    return np.can_cast(from_, to, casting="same_kind")
+
+
+def _dtype_of(op: str, array_or_dtype: Any) -> DType:
+    is_array = hasattr(array_or_dtype, "dtype") and not isinstance(array_or_dtype, type)
+    return as_dtype(op, array_or_dtype.dtype if is_array else array_or_dtype)
+
+
+def result_type(*arrays_and_dtypes: Any) -> DType:
+    """The dtype that arrays, dtypes and Python numbers promote to."""
+    if not arrays_and_dtypes:
+        raise _errors.ValueError("result_type: needs at least one array or dtype")
+    weak: dict[type, Promotable] = {bool: bool_, int: int, float: float}
+    return promote(
+        weak[type(x)] if type(x) in weak else _dtype_of("result_type", x) for x in arrays_and_dtypes
+    )
+
+
+def can_cast(from_: Any, to: DTypeLike, /) -> bool:
+    """Whether promotion can take an array or a dtype to the dtype `to`."""
+    target = as_dtype("can_cast", to)
+    return promote([_dtype_of("can_cast", from_), target]) == target
+
+
+def isdtype(dtype: DTypeLike, kind: Any) -> bool:
+    """Whether the dtype is of a kind such as "real floating", is a given dtype, or is any of a tuple."""
+    if isinstance(kind, tuple):
+        return any(isdtype(dtype, each) for each in kind)
+    if not isinstance(kind, str):
+        return as_dtype("isdtype", dtype) == as_dtype("isdtype", kind)
+    if kind not in _KINDS:
+        raise _errors.ValueError(
+            f"isdtype: unknown kind {kind!r}; the kinds are {', '.join(map(repr, _KINDS))}"
+        )
+    return as_dtype("isdtype", dtype) in _KINDS[kind]
+
+
+@dataclasses.dataclass(frozen=True)
+class FloatInfo:
+    bits: int
+    eps: float
+    max: float
+    min: float
+    smallest_normal: float
+    dtype: DType
+
+
+def finfo(type: Any, /) -> FloatInfo:
+    """The limits of a float dtype, or of an array's, as Python numbers."""
+    dtype = _dtype_of("finfo", type)
+    if dtype not in FLOATS:
+        raise _errors.ValueError(f"finfo: {dtype} is not a float dtype; use iinfo")
+    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    limits = (info.eps, info.max, info.min, info.smallest_normal)
+    eps, largest, lowest, smallest_normal = map(float, limits)
+    return FloatInfo(info.bits, eps, largest, lowest, smallest_normal, dtype)
+
+
+def iinfo(type: Any, /) -> "np.iinfo[Any]":
+    """The limits of an integer dtype, or of an array's."""
+    dtype = _dtype_of("iinfo", type)
+    if dtype not in INTEGERS:
+        raise _errors.ValueError(f"iinfo: {dtype} is not an integer dtype; use finfo")
+    return np.iinfo(dtype)
+
+
+def fits(number: int, dtype: DType) -> bool:
+    """Whether the integer dtype holds the number."""
+    limits = np.iinfo(dtype)
+    return limits.min <= number <= limits.max

@@ -1,0 +1,90 @@
+"""One definition of an op for both modes: inlined into a trace, and otherwise compiled and run at once."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+from frit import _core, _errors
+from frit._array import Array
+from frit._calls import dispatch, recording
+from frit._calls.dispatch import Argument, Call, Plan
+from frit._tracing import operands, trace
+from frit._tracing.changing_floats import ChangingFloat
+from frit._tracing.trace import Role, Tracer
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = _core.CompileOptions(_core.Fusion.full, False)
+
+
+def _identity_of(x: Any) -> object:
+    """Equal for operands that give the same result. What is not known to is equal to nothing."""
+    if type(x) is Tracer:
+        return trace.value_of(x), x._role is Role.PYTHON_FLOAT
+    if type(x) is tuple:
+        return tuple(map(_identity_of, x))
+    if type(x) is ChangingFloat:
+        return _identity_of(x.as_operand())
+    if type(x) is np.ndarray:
+        return trace.current().captured_value(x) or object()
+    if isinstance(x, float | np.generic):
+        return type(x), np.asarray(x).tobytes()
+    return (type(x), x) if x is None or isinstance(x, int | str | np.dtype | np.ufunc | type) else object()
+
+
+def _is_special(number: float) -> bool:
+    """Whether `pow` may have code of its own for this base or exponent."""
+    return not (2 * number) % 1 > 0
+
+
+class Operation(dispatch.Policy):
+    """The parameters annotated as `ArrayLike` are read at run time, and all others are static."""
+
+    def __init__(self, function: Callable[..., Any], *, run_time_floats: bool) -> None:
+        parameters = dispatch.parameters_of(function).values()
+        super().__init__(function, [p.name for p in parameters if "ArrayLike" not in str(p.annotation)])
+        self.run_time_floats = run_time_floats
+
+    def inline(self, /, *args: Any, **kwargs: Any) -> Any:
+        if not self.run_time_floats:
+            args = tuple(x.pinned() if type(x) is ChangingFloat and x.apply(_is_special) else x for x in args)
+        result = self.function(*args, **kwargs)
+        if type(result) is Tracer:
+            trace.share(result, (self, _identity_of((args, tuple(kwargs.items())))))
+        return result
+
+    def adapt_object(self, leaf: Any, argument: Argument) -> Any:
+        if argument in self.static and isinstance(leaf, np.ndarray | Array):
+            return leaf.dtype, leaf.tolist()
+        if argument in self.static or isinstance(leaf, range):
+            return None
+        if isinstance(leaf, complex):
+            raise _errors.unsupported(f"{self.name}: the complex number {leaf}", "use real numbers")
+        return operands.to_memory(self.name, leaf)
+
+    def plan(self, call: Call) -> Plan:
+        arrays = [original for original, _ in call[2] if type(original) is not float]
+        returns_numpy = bool(arrays) and all(map(dispatch.is_numpy, arrays))
+        return recording.plan_for(call, self.trace(call), _OPTIONS, returns_numpy=returns_numpy)
+
+
+def operation(function: Function) -> Function:
+    """Makes a function of traced values work outside `jit` too.
+
+    Its module postpones annotations, so that `ArrayLike` can be recognised by name. Python floats are passed
+    at run time, so a new value compiles nothing.
+    """
+    return cast(Function, Operation(function, run_time_floats=True).dispatcher())
+
+
+def operation_on_constants(function: Function) -> Function:
+    """As `operation`, for an op whose code depends on the values of Python floats."""
+    return cast(Function, Operation(function, run_time_floats=False).dispatcher())
+
+
+def named(function: Function, name: str, doc: str) -> Function:
+    """Gives a function that a factory made the name under which it is exported."""
+    function.__name__ = function.__qualname__ = name
+    function.__doc__ = doc
+    return function

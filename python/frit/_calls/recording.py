@@ -1,0 +1,147 @@
+"""Running a traced graph on arrays that are being differentiated eagerly.
+
+The graph, be it one op or a whole jitted function, becomes one step of the tape: a fused forward program
+that also returns what the gradients need, and a fused backward program.
+"""
+
+from __future__ import annotations
+
+import copy
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from frit import _core
+from frit._array import Array
+from frit._base import checks, strided, trees
+from frit._base.strided import Memory
+from frit._calls import dispatch
+from frit._calls.dispatch import Call, Fallback, Plan, Traced
+from frit._tracing import operands, tape, trace
+from frit._tracing.tape import Origin, Recorded, Step
+from frit._tracing.trace import Tracer
+
+
+def plan_for(
+    call: Call,
+    traced: Traced,
+    options: _core.CompileOptions,
+    *,
+    returns_numpy: bool = False,
+) -> Plan:
+    """Calls like this one run the compiled graph, unless they may have to be recorded."""
+    guards, returns_numpy = traced.guards, returns_numpy and traced.device == checks.CPU
+    if any(isinstance(x, Recorded) for x in (*(x for x, _ in call[2]), *traced.captured)):
+        return Plan(_Recorder(traced, options.fusion), traced.captured, traced.recipe, guards, returns_numpy)
+    options = options.on(traced.device)
+    compiled = _core.Compiled(traced.graph, traced.in_place(options))
+    if not traced.updates:
+        return Plan(compiled, traced.captured, traced.recipe, guards, returns_numpy)
+    fallback = Fallback(
+        functools.cache(functools.partial(_core.Compiled, traced.graph, options)), traced.recipe
+    )
+    return Plan(compiled, traced.captured, traced.result, guards, returns_numpy, fallback)
+
+
+def with_captured(plan: Plan, captured: tuple[Memory | Recorded, ...]) -> Plan:
+    """The plan for other captured arrays of the same layouts."""
+    answer = plan.answer
+    if isinstance(answer, _Recorder):
+        answer = copy.copy(answer)
+        answer._traced = answer._traced._replace(captured=captured)
+    return plan._replace(answer=answer, captured=captured)
+
+
+class _Program(dispatch.Policy):
+    """A function of arrays that frit itself has made, compiled for each layout that it meets."""
+
+    def __init__(self, function: Callable[..., Any], fusion: _core.Fusion, device: str) -> None:
+        super().__init__(function, ())
+        self._device = device
+        # Without fast_math, a value that the backward program recomputes has the bits that it had before.
+        self._options = _core.CompileOptions(fusion, False)
+
+    def plan(self, call: Call) -> Plan:
+        return plan_for(call, self.trace(call, self._device), self._options)
+
+
+def _values(arrays: Any) -> list[Any]:
+    return [None if x is None else operands.value("grad", x) for x in arrays]
+
+
+class _Halves:
+    """A graph, split for one choice of the inputs to differentiate."""
+
+    def __init__(self, traced: Traced, live: tuple[bool, ...], nests: bool, fusion: _core.Fusion) -> None:
+        halves = _core.split_vjp(traced.graph, live, nests)
+        self.saved, self.varying = halves.saved, halves.varying
+
+        def forward(*inputs: Any) -> list[Tracer]:
+            return list(map(Tracer, _core.call(trace.current().graph, halves.forward, _values(inputs))))
+
+        def backward(saved: list[Any], cotangents: list[Any], wanted: tuple[bool, ...]) -> list[Any]:
+            target = trace.current().graph
+            gradients = _core.call_backward(target, halves.backward, _values(saved), _values(cotangents))
+            pairs = zip(gradients, wanted, strict=True)
+            return [Tracer(value) if is_wanted and value is not None else None for value, is_wanted in pairs]
+
+        self.forward = _Program(forward, fusion, traced.device).dispatcher()
+        self._backward = _Program(backward, fusion, traced.device).dispatcher()
+
+    def pull_back(
+        self, saved: list[Array], devices: list[str], cotangents: list[Any], wanted: tuple[bool, ...]
+    ) -> Any:
+        """Each gradient goes to the device of its input, which for a scalar may not be that of the call."""
+        gradients = self._backward(list(map(tape.as_now, saved)), cotangents, wanted)
+        pairs = zip(gradients, devices, strict=True)
+        return [None if x is None else x.to_device(device) for x, device in pairs]
+
+
+def _private_copy(memory: Memory) -> Array:
+    """What the caller has broadcast is copied only once."""
+    distinct = strided.distinct_elements(memory)
+    own = distinct.copy(order="K") if isinstance(distinct, np.ndarray) else Array._over(distinct).copy()._data
+    return Array._over(strided.broadcast(own, memory.shape))
+
+
+class _Recorder:
+    """Answers the calls of one signature."""
+
+    def __init__(self, traced: Traced, fusion: _core.Fusion) -> None:
+        self._traced = traced
+        self._fusion = fusion
+        self._halves: dict[tuple[tuple[bool, ...], bool], _Halves] = {}
+
+    def __call__(self, *arguments: Any) -> Any:
+        inputs = [*arguments, *self._traced.captured]
+        each = list(map(tape.open_scopes, inputs))
+        scopes = frozenset[tape.Scope]().union(*each)
+        key = tuple(map(bool, each)), len(scopes) > 1
+        halves = self._halves.get(key)
+        if halves is None:
+            halves = self._halves[key] = _Halves(self._traced, *key, self._fusion)
+
+        memory = [x._data if isinstance(x, Array) else operands.to_memory("grad", x) for x in inputs]
+        results = halves.forward(*memory)
+
+        # Memory that the caller can write to is copied. That of a recorded array never changes.
+        def saved(place: int) -> Array:
+            if place < len(inputs):
+                x = inputs[place]
+                return tape.as_now(x) if tape.is_live(x) else _private_copy(memory[place])
+            place -= len(inputs)
+            result: Array = results[place]
+            is_plain_output = place < len(halves.varying) and not halves.varying[place]
+            return _private_copy(result._data) if is_plain_output else result
+
+        varying = [place for place, varies in enumerate(halves.varying) if varies]
+        live = [x for x in inputs if tape.is_live(x)]
+        pullback = functools.partial(
+            halves.pull_back, list(map(saved, halves.saved)), [x.device for x in live]
+        )
+        step = Step(scopes, [x._origin for x in live], pullback, len(varying))
+        for index, place in enumerate(varying):
+            results[place] = Recorded.of(results[place]._data, Origin(step, index))
+        return trees.follow(self._traced.recipe, lambda i: results[i] if i >= 0 else arguments[~i])

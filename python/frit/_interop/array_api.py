@@ -1,0 +1,79 @@
+"""What libraries written for the Python array API standard ask of frit, and a back end for einops."""
+
+import functools
+import sys
+from typing import Any
+
+import frit
+from frit import _errors
+from frit._array import Array
+from frit._base import checks
+from frit._base.dtypes import ALL, FLOATS, bfloat16, float16, float64, int64, isdtype
+from frit._base.types import DType
+
+VERSION = "2024.12"
+_VERSIONS = ("2021.12", "2022.12", "2023.12", VERSION)
+_STANDARD_DTYPES = ALL - {float16, bfloat16}
+
+
+def namespace(api_version: str | None) -> Any:
+    if api_version is not None and api_version not in _VERSIONS:
+        raise _errors.ValueError(f"frit follows the array API standard up to {VERSION}, not {api_version!r}")
+    return frit
+
+
+class Info:
+    """The standard's inspection functions."""
+
+    def capabilities(self) -> dict[str, Any]:
+        return {"boolean indexing": False, "data-dependent shapes": False, "max dimensions": 64}
+
+    def default_device(self) -> str:
+        return checks.CPU
+
+    def devices(self) -> list[str]:
+        names = [checks.CPU]
+        try:
+            while True:
+                frit.synchronize(name := f"cuda:{len(names) - 1}")
+                names.append(name)
+        except _errors.DeviceError:
+            return names
+
+    def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
+        checks.as_device(device)
+        return {"real floating": float64, "integral": int64, "indexing": int64}
+
+    def dtypes(self, *, device: str | None = None, kind: Any = None) -> dict[str, DType]:
+        checks.as_device(device)
+        chosen = (dtype for dtype in _STANDARD_DTYPES if kind is None or isdtype(dtype, kind))
+        return {dtype.name: dtype for dtype in sorted(chosen, key=lambda dtype: dtype.num)}
+
+
+@functools.cache
+def _einops_backend(base: type) -> type:
+    """einops finds its back ends among the subclasses of `base`."""
+
+    class FritBackend(base):  # type: ignore[misc]
+        framework_name = "frit"
+        stack_on_zeroth_dimension = staticmethod(frit.stack)
+        add_axis = staticmethod(frit.expand_dims)
+        tile = staticmethod(frit.tile)
+        einsum = staticmethod(frit.einsum)
+
+        def is_appropriate_type(self, tensor: Any) -> bool:
+            return isinstance(tensor, Array)
+
+        def is_float_type(self, x: Array) -> bool:
+            return x.dtype in FLOATS
+
+        def concat(self, tensors: list[Array], axis: int) -> Any:
+            return frit.concat(tensors, axis=axis)
+
+    return FritBackend
+
+
+def register_with_einops() -> None:
+    """Lets `einops.rearrange` and its kin take frit's arrays, if einops has been imported."""
+    if base := getattr(sys.modules.get("einops._backends"), "AbstractBackend", None):
+        _einops_backend(base)

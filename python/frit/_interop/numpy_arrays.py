@@ -1,0 +1,139 @@
+"""NumPy's ways to make, convert and copy arrays, with the options that frit's own functions lack."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from frit import _errors
+from frit._base import checks, dtypes
+from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
+from frit._calls.eager import operation
+from frit._ops import conversion, creation, gathering, views
+from frit._ops.elementwise import floor
+from frit._ops.elementwise import where as choose
+from frit._tracing import operands, trace, writes
+from frit._tracing.trace import Role, Tracer
+
+Function = Callable[..., Any]
+
+
+def _in_order(op: str, x: Any, order: str | None, *, is_new: bool) -> Any:
+    """Layouts only decide which arrays share memory."""
+    if order not in (None, "A", "C", "F", "K"):
+        raise _errors.ValueError(f'{op}: order must be "C", "F", "A" or "K", not {order!r}')
+    if order == "C" and is_new:
+        return trace.in_row_major_order(x) if isinstance(x, Tracer) else x
+    if order == "C":
+        return views.contiguous(x)
+    return views.contiguous(x.T).T if order == "F" and not is_new else x
+
+
+def array(
+    object: ArrayLike,
+    dtype: DTypeLike = None,
+    copy: bool | None = True,
+    order: str | None = "K",
+    ndmin: int = 0,
+) -> ArrayResult:
+    result = conversion.asarray(object, dtype, copy=copy)
+    result = _in_order("array", result, order, is_new=result is not object)
+    return result.reshape((1,) * (ndmin - result.ndim) + result.shape) if ndmin > result.ndim else result
+
+
+def asarray(
+    a: ArrayLike, dtype: DTypeLike = None, order: str | None = None, copy: bool | None = None
+) -> ArrayResult:
+    return array(a, dtype, copy, order)
+
+
+def ascontiguousarray(a: ArrayLike, dtype: DTypeLike = None) -> ArrayResult:
+    return array(a, dtype, None, "C", 1)
+
+
+def copy(a: ArrayLike, order: str = "K") -> ArrayResult:
+    return _in_order("copy", conversion.copy_array(a), order, is_new=True)
+
+
+def as_scalar_type(kind: type[np.generic], x: ArrayLike, /) -> ArrayResult:
+    """As `np.float32(x)`."""
+    result = asarray(x, kind)
+    return result if result.shape else result[()]
+
+
+def isscalar(element: Any) -> bool:
+    return isinstance(element, Tracer) and element._role is Role.SCALAR
+
+
+def _like(x: ArrayLike, fill: ArrayLike, dtype: DTypeLike, shape: Ints | None, device: str | None) -> Any:
+    if shape is None:
+        return creation.full_like(x, fill, dtype, device=device)
+    like = views.as_array("full_like", x)
+    device = device if trace.is_tracing() else device or like.device
+    return creation.full(shape, fill, like.dtype if dtype is None else dtype, device=device)
+
+
+def full_like(
+    a: ArrayLike,
+    fill_value: ArrayLike,
+    dtype: DTypeLike = None,
+    shape: Ints | None = None,
+    device: str | None = None,
+) -> ArrayResult:
+    return _like(a, fill_value, dtype, shape, device)
+
+
+def filled_like(fill: int) -> Function:
+    def function(
+        a: ArrayLike, dtype: DTypeLike = None, shape: Ints | None = None, device: str | None = None
+    ) -> ArrayResult:
+        return _like(a, fill, dtype, shape, device)
+
+    return function
+
+
+@operation
+def linspace(
+    start: ArrayLike,
+    stop: ArrayLike,
+    num: int = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: DTypeLike = None,
+    axis: int = 0,
+) -> ArrayResult:
+    (count,) = checks.as_shape("linspace", num)
+    low, high, _ = map(Tracer, operands.promoted("linspace", (start, stop, 1.0)))
+    span, intervals = high - low, count - bool(endpoint)
+    index: Any = gathering.as_line(gathering.positions(count), 0, span.ndim + 1)
+    step = span / max(intervals, 1)
+    values = index.astype(span.dtype)
+    values = choose((step == 0).any(), values / max(intervals, 1) * span, values * step) + low
+    if endpoint and count > 1:
+        values = choose(index == count - 1, high, values)
+    target = span.dtype if dtype is None else dtypes.as_dtype("linspace", dtype)
+    values = views.moveaxis(floor(values) if target in dtypes.INTEGERS else values, 0, axis).astype(target)
+    return (values, step if intervals > 0 else math.nan) if retstep else values
+
+
+def store_where(op: str, target: Any, result: Any, where: ArrayLike) -> None:
+    """As `out=` and `where=` of a ufunc."""
+    if where is not True:
+        mask = views.as_array(op, where)
+        if mask.dtype != dtypes.bool_:
+            raise _errors.TypeError(f"{op}: where= must hold bools, not {mask.dtype}")
+        writes.check_cast(op, result.dtype, target.dtype)
+        result = choose(mask, result.astype(target.dtype), target)
+    writes.store(op, target, result)
+
+
+def copyto(dst: Any, src: ArrayLike, where: ArrayLike = True) -> None:
+    is_weak = isinstance(src, int | float) and not isinstance(src, np.generic)
+    dtype = dtypes.result_type(dst, 0.0 if isinstance(src, float) else src) if is_weak else None
+    source = conversion.asarray(src, dtype)
+    while source.ndim > dst.ndim and source.shape[0] == 1:
+        source = source[0]
+    store_where("copyto", dst, source, where)

@@ -1,0 +1,1 @@
+"""`frit.jit` and `frit.load_composite`: whole functions, compiled."""

@@ -1,0 +1,246 @@
+"""Elementwise functions. Each converts its operands as its NumPy ufunc does, and then adds one op."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, Protocol, TypeGuard
+
+import numpy as np
+
+from frit import _core
+from frit._base import checks, dtypes
+from frit._base.types import ArrayLike, ArrayResult, DTypeLike
+from frit._calls.eager import named, operation, operation_on_constants
+from frit._ops import views
+from frit._tracing import trace
+from frit._tracing.operands import Operand, cast, kind_of, operand, promoted, traced
+from frit._tracing.trace import Role, Tracer
+
+#: Adds the op, given operands in the dtypes of the ufunc's loop.
+Rule = Callable[..., _core.Value]
+_Decorator = Callable[[Any], Any]
+
+#: The function that stands in for each ufunc.
+BY_UFUNC: dict[np.ufunc, Callable[..., ArrayResult]] = {}
+
+
+class Unary(Protocol):
+    def __call__(self, x: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult: ...
+
+
+class Binary(Protocol):
+    def __call__(self, x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult: ...
+
+
+def in_loop_dtypes(op: str, ufunc: np.ufunc, dtype: DTypeLike, *operands: Operand) -> list[_core.Value]:
+    result = None if dtype is None else dtypes.as_dtype(op, dtype)
+    kinds: list[Any] = [kind_of(x) for x in operands]
+    loop = dtypes.loop_dtypes(op, ufunc, result, *kinds)
+    return [cast(op, x, target) for x, target in zip(operands, loop, strict=True)]
+
+
+def _register(op: str, ufunc: np.ufunc, function: Any, make_operation: _Decorator) -> Any:
+    doc = f"Elementwise `{op}`, with the values and dtypes of `numpy.{ufunc.__name__}`."
+    BY_UFUNC[ufunc] = make_operation(named(function, op, doc))
+    return BY_UFUNC[ufunc]
+
+
+def _unary(op: str, ufunc: np.ufunc, rule: Rule | None = None) -> Unary:
+    def function(x: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult:
+        (value,) = in_loop_dtypes(op, ufunc, dtype, operand(op, x))
+        return Tracer(rule(value) if rule else _core.unary(op, value))
+
+    result: Unary = _register(op, ufunc, function, operation)
+    return result
+
+
+def _binary_of_operands(
+    op: str, ufunc: np.ufunc, build: Rule, make_operation: _Decorator = operation
+) -> Binary:
+    def function(x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult:
+        return Tracer(build(operand(op, x1), operand(op, x2), dtype))
+
+    result: Binary = _register(op, ufunc, function, make_operation)
+    return result
+
+
+def _binary(
+    op: str, ufunc: np.ufunc, *, on_bools: str | None = None, make_operation: _Decorator = operation
+) -> Binary:
+    def build(x1: Operand, x2: Operand, dtype: DTypeLike) -> _core.Value:
+        a, b = in_loop_dtypes(op, ufunc, dtype, x1, x2)
+        return _core.binary(on_bools if on_bools and a.dtype == dtypes.bool_ else op, a, b)
+
+    return _binary_of_operands(op, ufunc, build, make_operation)
+
+
+def _truth(op: str, x: Operand) -> _core.Value:
+    return cast(op, x, dtypes.bool_)
+
+
+def _logical(op: str, ufunc: np.ufunc, bitwise: str) -> Binary:
+    def build(x1: Operand, x2: Operand, dtype: DTypeLike) -> _core.Value:
+        truths = Tracer(_truth(op, x1)), Tracer(_truth(op, x2))
+        return _core.binary(bitwise, *in_loop_dtypes(op, ufunc, dtype, *truths))
+
+    return _binary_of_operands(op, ufunc, build)
+
+
+def _is_beyond(number: object, x: Tracer) -> TypeGuard[int]:
+    """Whether a Python int lies outside the range of the integer array that it meets."""
+    return isinstance(number, int) and x.dtype in dtypes.INTEGERS and not dtypes.fits(number, x.dtype)
+
+
+def _comparison(op: str, ufunc: np.ufunc, holds: Callable[[Any, Any], Any]) -> Binary:
+    """Integers compare exactly, even where no dtype holds both sides."""
+
+    def always(answer: bool, shape: tuple[int, ...] = ()) -> _core.Value:
+        return trace.constant(op, answer, dtypes.bool_, shape)
+
+    def build(x1: Operand, x2: Operand, dtype: DTypeLike) -> _core.Value:
+        if not isinstance(x1, Tracer) and not isinstance(x2, Tracer):
+            return always(holds(x1, x2))
+        if isinstance(x1, Tracer) and _is_beyond(x2, x1):
+            return always(holds(0, x2), x1.shape)
+        if isinstance(x2, Tracer) and _is_beyond(x1, x2):
+            return always(holds(x1, 0), x2.shape)
+        a, b = in_loop_dtypes(op, ufunc, dtype, x1, x2)
+        if a.dtype == b.dtype:
+            return _core.binary(op, a, b)
+        signed, if_negative = (a, holds(-1, 0)) if a.dtype == dtypes.int64 else (b, holds(0, -1))
+        is_negative = _core.binary("less", signed, trace.constant(op, 0, dtypes.int64))
+        as_unsigned = _core.binary(op, _core.astype(a, dtypes.uint64), _core.astype(b, dtypes.uint64))
+        return _core.where(is_negative, always(if_negative), as_unsigned)
+
+    return _binary_of_operands(op, ufunc, build)
+
+
+def _unchanged(x: _core.Value) -> _core.Value:
+    return x
+
+
+def _only_floats_change(op: str) -> Rule:
+    return lambda x: _core.unary(op, x) if x.dtype in dtypes.FLOATS else x
+
+
+def _absolute(x: _core.Value) -> _core.Value:
+    return x if x.dtype == dtypes.bool_ else _core.unary("abs", x)
+
+
+def _logical_not(x: _core.Value) -> _core.Value:
+    return _core.unary("bitwise_invert", _core.astype(x, dtypes.bool_))
+
+
+abs = _unary("abs", np.absolute, _absolute)
+acos = _unary("acos", np.arccos)
+acosh = _unary("acosh", np.arccosh)
+asin = _unary("asin", np.arcsin)
+asinh = _unary("asinh", np.arcsinh)
+atan = _unary("atan", np.arctan)
+atanh = _unary("atanh", np.arctanh)
+bitwise_invert = _unary("bitwise_invert", np.invert)
+ceil = _unary("ceil", np.ceil, _only_floats_change("ceil"))
+conj = _unary("conj", np.conjugate, _unchanged)
+cos = _unary("cos", np.cos)
+cosh = _unary("cosh", np.cosh)
+exp = _unary("exp", np.exp)
+exp2 = _unary("exp2", np.exp2)
+expm1 = _unary("expm1", np.expm1)
+fabs = _unary("fabs", np.fabs, _absolute)
+floor = _unary("floor", np.floor, _only_floats_change("floor"))
+isfinite = _unary("isfinite", np.isfinite)
+isinf = _unary("isinf", np.isinf)
+isnan = _unary("isnan", np.isnan)
+log = _unary("log", np.log)
+log10 = _unary("log10", np.log10)
+log1p = _unary("log1p", np.log1p)
+log2 = _unary("log2", np.log2)
+logical_not = _unary("logical_not", np.logical_not, _logical_not)
+negative = _unary("negative", np.negative)
+positive = _unary("positive", np.positive, _unchanged)
+reciprocal = _unary("reciprocal", np.reciprocal)
+rint = _unary("rint", np.rint, _only_floats_change("round"))
+sign = _unary("sign", np.sign)
+signbit = _unary("signbit", np.signbit)
+sin = _unary("sin", np.sin)
+sinh = _unary("sinh", np.sinh)
+sqrt = _unary("sqrt", np.sqrt)
+square = _unary("square", np.square)
+tan = _unary("tan", np.tan)
+tanh = _unary("tanh", np.tanh)
+trunc = _unary("trunc", np.trunc, _only_floats_change("trunc"))
+
+add = _binary("add", np.add, on_bools="bitwise_or")
+atan2 = _binary("atan2", np.arctan2)
+bitwise_and = _binary("bitwise_and", np.bitwise_and)
+bitwise_left_shift = _binary("bitwise_left_shift", np.left_shift)
+bitwise_or = _binary("bitwise_or", np.bitwise_or)
+bitwise_right_shift = _binary("bitwise_right_shift", np.right_shift)
+bitwise_xor = _binary("bitwise_xor", np.bitwise_xor)
+copysign = _binary("copysign", np.copysign)
+divide = _binary("divide", np.divide)
+floor_divide = _binary("floor_divide", np.floor_divide)
+fmod = _binary("fmod", np.fmod)
+hypot = _binary("hypot", np.hypot)
+logaddexp = _binary("logaddexp", np.logaddexp)
+maximum = _binary("maximum", np.maximum)
+minimum = _binary("minimum", np.minimum)
+multiply = _binary("multiply", np.multiply, on_bools="bitwise_and")
+nextafter = _binary("nextafter", np.nextafter)
+pow = _binary("pow", np.power, make_operation=operation_on_constants)
+remainder = _binary("remainder", np.remainder)
+subtract = _binary("subtract", np.subtract)
+
+logical_and = _logical("logical_and", np.logical_and, "bitwise_and")
+logical_or = _logical("logical_or", np.logical_or, "bitwise_or")
+logical_xor = _logical("logical_xor", np.logical_xor, "bitwise_xor")
+
+equal = _comparison("equal", np.equal, operator.eq)
+not_equal = _comparison("not_equal", np.not_equal, operator.ne)
+less = _comparison("less", np.less, operator.lt)
+less_equal = _comparison("less_equal", np.less_equal, operator.le)
+greater = _comparison("greater", np.greater, operator.gt)
+greater_equal = _comparison("greater_equal", np.greater_equal, operator.ge)
+
+
+def real(x: ArrayLike, /) -> ArrayResult:
+    """The array itself, as every dtype is real."""
+    return views.as_array("real", x)
+
+
+@operation
+def round(x: ArrayLike, /, decimals: int = 0) -> ArrayResult:
+    """Rounds to the given number of decimal places, with ties to even."""
+    x = traced("round", x)
+    decimals = checks.as_int("round", "decimals", decimals)
+    is_integer = x.dtype in dtypes.INTEGERS
+    if is_integer and decimals >= 0:
+        return positive(x)
+    if decimals == 0:
+        return rint(x)
+    if decimals > 0:
+        return rint(x * 10.0**decimals) / 10.0**decimals
+    rounded = rint(x / 10.0**-decimals) * 10.0**-decimals
+    return Tracer(cast("round", rounded, x.dtype)) if is_integer else rounded
+
+
+@operation
+def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> ArrayResult:
+    """Limits each element to the bounds that are not None. A NaN in any of the three gives NaN."""
+    x = traced("clip", x)
+    # As in NumPy, a Python int that no element can pass is no bound.
+    low = None if _is_beyond(min, x) and min < 0 else min
+    high = None if _is_beyond(max, x) and max > 0 else max
+    if low is None:
+        return Tracer(trace.value_of(x)) if high is None else minimum(x, high)
+    if high is None:
+        return maximum(x, low)
+    return Tracer(_core.clip(*promoted("clip", (x, low, high))))
+
+
+@operation
+def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> ArrayResult:
+    """`x1` where the condition is not zero, and `x2` elsewhere."""
+    chooser = _truth("where", operand("where", condition))
+    return Tracer(_core.where(chooser, *promoted("where", (x1, x2))), Role.TEMPORARY)

@@ -1,0 +1,198 @@
+"""`x[key]`, `x[key] = value` and `ufunc.at`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from frit import _core, _errors
+from frit._array import Array
+from frit._base import checks, strided
+from frit._base.types import ArrayLike, ArrayResult, Shape
+from frit._calls.eager import operation
+from frit._core import Combine
+from frit._ops import gathering, index_keys, scattering, views
+from frit._ops.index_keys import Fixed, Key
+from frit._ops.mask_selection import Selection
+from frit._tracing import tape, trace, writes
+from frit._tracing.operands import copy_of, holds, shape_of, traced
+from frit._tracing.storage import Step
+from frit._tracing.trace import Local, Role, Tracer
+
+
+def _view(x: Array, key: Key) -> ArrayResult:
+    part = views.sliced("indexing", views.as_array("indexing", x), key.slices)
+    return part if part.shape == key.shape else views.reshaped("indexing", part, key.shape)
+
+
+def _only_mask(key: Key) -> Any:
+    return key.masks[0] if len(key.masks) == len(key.arrays) == 1 else None
+
+
+def _counts_rows(index: Any, extent: int, shape: Shape) -> bool:
+    """Whether it is `np.arange(extent)` along the first axis of the shape, at every call."""
+    is_known = isinstance(index, Fixed) or (isinstance(index, np.ndarray) and not trace.is_tracing())
+    is_column = index.shape == (extent, *(1 for _ in shape[1:])) and shape[0] == extent
+    return is_known and is_column and np.array_equal(index.ravel(), np.arange(extent))
+
+
+def _subarray_at(view: Tracer, indices: list[Tracer], axes: Shape) -> Tracer:
+    """NumPy's scalars index as Python's integers do, which gives a view."""
+
+    def read(x: _core.Value) -> _core.Value:
+        return trace.value_of(gathering.gathered(Tracer(x), indices, axes, (), 0))
+
+    def write(x: _core.Value, new: _core.Value) -> _core.Value:
+        return trace.value_of(scattering.scattered(Tracer(x), indices, axes, (), 0, Tracer(new)))
+
+    strides = view._window.strides
+    if strides is not None:
+        strides = tuple(stride for axis, stride in enumerate(strides) if axis not in axes)
+    return trace.view(view, Step((axes, *map(trace.value_of, indices)), read, write), strides)
+
+
+def _picked(view: Array, key: Key) -> ArrayResult:
+    axes, indices, shape = index_keys.integer_arrays(key)
+    if isinstance(view, Tracer) and all(isinstance(i, Tracer) and i._role is Role.SCALAR for i in indices):
+        return _subarray_at(view, indices, axes)
+    return gathering.gathered(view, _run_time_indices(view, indices, axes, shape), axes, shape, key.place)
+
+
+def _run_time_indices(view: Array, indices: list[Any], axes: Shape, shape: Shape) -> list[Any]:
+    if len(axes) == 2 and _counts_rows(indices[0], view.shape[axes[0]], shape):
+        indices = [None, indices[1]]
+    return [_beside(view, index) for index in indices]
+
+
+def _beside(x: Array, index: Any) -> Any:
+    """In eager mode, indices from the host follow the array to its device."""
+    if not isinstance(index, np.ndarray) or trace.is_tracing():
+        return index
+    return Array._over(np.asarray(index)).to_device(x.device)
+
+
+def select(x: Array, key: Any) -> ArrayResult:
+    parsed = index_keys.parse(key, x.shape)
+    result = _view(x, parsed)
+    if isinstance(mask := _only_mask(parsed), Tracer):
+        return Selection.of(result, mask, parsed.arrays[0][0], parsed.place)
+    if parsed.masks and not trace.is_tracing() and x.device == checks.CPU and not tape.is_live(x):
+        # Each count of elements would be another kernel.
+        return Array._over(strided.on_host(x._data)[_on_host(key)])
+    if parsed.arrays:
+        result = _picked(result, parsed)
+    is_scalar = isinstance(result, Tracer) and not result.shape and not parsed.has_ellipsis
+    return Tracer(trace.value_of(result)) if is_scalar else result
+
+
+def _on_host(key: Any) -> tuple[Any, ...]:
+    items = key if isinstance(key, tuple) else (key,)
+    return tuple(index_keys.known(item) if hasattr(type(item), "__dlpack__") else item for item in items)
+
+
+def _is_scalar(value: Any) -> bool:
+    return not isinstance(value, Selection) and not shape_of(value)
+
+
+def _assign_traced(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc | None) -> None:
+    """With a ufunc, the key holds arrays of integers, and the value is combined with what is there."""
+    op = "assignment" if ufunc is None else f"{ufunc.__name__}.at"
+    view = _view(writes.as_target(op, target), key)
+    if not key.arrays:
+        # The second half of `x[key] += y` has nothing left to do.
+        if not isinstance(value, Tracer) or not value._window.is_same(view._window):
+            writes.put(op, view, writes.fitted(op, value, view.dtype, view.shape))
+        return
+    mask = _only_mask(key)
+    if isinstance(mask, Tracer) or (mask is not None and _is_scalar(value)):
+        selection = Selection.of(view, traced(op, mask), key.arrays[0][0], key.place)
+        writes.put(op, view, selection.merged(view, key.arrays[0][0], value))
+        return
+    axes, indices, shape = index_keys.integer_arrays(key)
+    rest = [extent for axis, extent in enumerate(view.shape) if axis not in axes]
+    value, combine = (
+        (value, Combine.replace) if ufunc is None else scattering.terms_for(op, ufunc, value, view.dtype)
+    )
+    new = writes.fitted(op, value, view.dtype, (*rest[: key.place], *shape, *rest[key.place :]))
+    if new.size:
+        indices = _run_time_indices(view, indices, axes, shape)
+        writes.put(op, view, scattering.scattered(view, indices, axes, shape, key.place, new, combine))
+
+
+@operation
+def _assigned(
+    x: ArrayLike, key: Key, axes: Shape, arrays: Sequence[ArrayLike], value: ArrayLike, ufunc: np.ufunc | None
+) -> ArrayResult:
+    """The arrays of the key come apart from it, so that other indices compile nothing."""
+    result = copy_of(traced("assignment", x))
+    _assign_traced(result, key._replace(arrays=list(zip(axes, arrays, strict=True))), value, ufunc)
+    return result
+
+
+def _assign_eagerly(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc | None) -> None:
+    """Makes the whole new array, for a GPU or for `grad`."""
+    axes: Shape
+    if (mask := _only_mask(key)) is not None and _is_scalar(value):
+        axes, arrays = (key.arrays[0][0],), [mask]
+    else:
+        axes, arrays, _ = index_keys.integer_arrays(key)
+    arrays = [_beside(target, array) for array in arrays]
+    writes.store("assignment", target, _assigned(target, key._replace(arrays=[]), axes, arrays, value, ufunc))
+
+
+def refuse_shuffle(target: Any, key: Any, value: Any) -> None:
+    """For `__setitem__` to call first.
+
+    NumPy's `shuffle` takes what is no ndarray for a list, and does `x[i], x[j] = x[j], x[i]`. If those are
+    views, one is lost. It is compiled code, so the frame that seems to assign is making a call.
+    """
+    if type(key) is not int or not isinstance(value, Array) or value.ndim != target.ndim - 1:
+        return
+    is_view = value.ndim or not isinstance(value, Local)
+    if is_view and not _errors.is_assigning() and not _errors.is_frit(sys._getframe(2)):
+        raise _errors.unsupported(
+            "assigning one item of an array to another from a call, as shuffle does,",
+            "write x[:] = x[rng.permutation(len(x))], or a statement x[i] = y",
+        )
+
+
+def assign(target: Array, key: Any, value: ArrayLike) -> None:
+    parsed = index_keys.parse(key, target.shape)
+    if trace.is_tracing() or isinstance(target, Tracer):
+        _assign_traced(target, parsed, value, None)
+    elif tape.is_live(target) or holds(tape.is_live, value):
+        _assign_eagerly(target, parsed, value, None)
+    elif not parsed.arrays:
+        writes.write("assignment", _view(target, parsed)._data, value)
+    elif isinstance(target._data, np.ndarray):
+        writes.write("assignment", target._data, value, _on_host(key))
+    else:
+        _assign_eagerly(target, parsed, value, None)
+
+
+def at(ufunc: np.ufunc, target: Any, key: Any, *operands: ArrayLike) -> None:
+    """As `ufunc.at`, which applies the ufunc again for each repeat of an index."""
+    op = f"{ufunc.__name__}.at"
+    if trace.is_tracing():
+        target = writes.as_target(op, target)
+    elif isinstance(target, np.ndarray) and not holds(tape.is_live, operands):
+        target = Array._over(target)
+    elif not isinstance(target, Array):
+        raise _errors.unsupported(
+            f"{op} into a NumPy array under grad", "make it with frit.zeros or the like"
+        )
+    parsed = index_keys.parse(key, target.shape)
+    if not parsed.arrays or _only_mask(parsed) is not None:
+        strong = (np.asarray(x)[()] if type(x) in (int, float) else x for x in operands)
+        target[key] = ufunc(target[key], *strong)
+    elif ufunc not in scattering.UFUNCS:
+        raise _errors.unsupported(
+            f"{op} with arrays of integers", "if no index repeats, write x[i] = f(x[i], y)"
+        )
+    elif trace.is_tracing():
+        _assign_traced(target, parsed, operands[0], ufunc)
+    else:
+        _assign_eagerly(target, parsed, operands[0], ufunc)

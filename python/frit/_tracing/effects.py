@@ -1,0 +1,146 @@
+"""What a call does besides returning: raising errors that depend on the data, and writing to arguments.
+
+The graph is pure. It gives a flag for each error and the new contents of each written argument as further
+results. Where it can, the program stores those contents straight into the arguments. Otherwise the last step
+of the call's recipe acts on them.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from frit import _core, _errors
+from frit._base import strided, trees
+from frit._base.strided import Memory
+from frit._tracing import operands, splicing, tape, writes
+from frit._tracing.storage import Picks, Storage
+from frit._tracing.trace import current, doubt_error
+
+
+class Writable(NamedTuple):
+    """An array that the function may write into: an argument, or a captured array that is traced as one."""
+
+    name: str
+    #: Among the inputs of the graph.
+    position: int
+    recipe: trees.Recipe
+    storage: Storage
+    memory: Memory
+
+
+class Update(NamedTuple):
+    result: int
+    argument: int
+    box: list[slice]
+
+
+class Effects(NamedTuple):
+    #: Makes the call's result, and does all the rest.
+    recipe: trees.Recipe
+    #: What a program may do in place of that rest. Empty if it cannot.
+    updates: tuple[Update, ...] = ()
+
+
+class _Party(NamedTuple):
+    """An array that must not overlap one that is written before its last use."""
+
+    name: str
+    first_write: float
+    last_use: float
+
+
+def _overlapping(arrays: list[Memory]) -> Iterator[tuple[int, int]]:
+    if len(arrays) < 2:
+        return
+    reaching: list[tuple[int, int]] = []
+    for (start, end), i in sorted((strided.bounds(x), i) for i, x in enumerate(arrays) if x.size):
+        reaching = [(other_end, j) for other_end, j in reaching if other_end > start]
+        yield from ((j, i) for _, j in reaching if strided.overlap(arrays[j], arrays[i]))
+        reaching.append((end, i))
+
+
+@dataclasses.dataclass
+class _Finish:
+    function_name: str
+    errors: list[Callable[[], Exception]]
+    #: The written arguments, then those that are read after a write, then the captured arrays.
+    parties: list[_Party]
+    captured: list[Memory]
+    boxes: list[list[slice]]
+
+    def __call__(self, parts: tuple[Any, ...]) -> Any:
+        result, flags, arguments, contents = parts
+        for flag, error in zip(flags, self.errors, strict=True):
+            if flag:
+                raise error()
+        if contents:
+            self._write(arguments, contents)
+        return result
+
+    def _write(self, arguments: tuple[Any, ...], contents: tuple[Any, ...]) -> None:
+        name = self.function_name
+        if any(map(tape.is_live, (*arguments[: len(contents)], *contents))):
+            raise _errors.unsupported(f"{name}: writing into an argument under grad", "return a new array")
+        arrays = [x._data if tape.is_live(x) else operands.to_memory(name, x) for x in arguments]
+        for party, array in zip(self.parties, arrays[: len(contents)], strict=False):
+            if not strided.is_writable(array):
+                raise _errors.ValueError(
+                    _errors.at_user_line(
+                        f"{name} writes into {party.name}, which is read-only or repeats its elements; "
+                        "pass a copy"
+                    )
+                )
+        for pair in _overlapping([*arrays, *self.captured]):
+            written, other = sorted((self.parties[i] for i in pair), key=lambda party: party.first_write)
+            if written.first_write < other.last_use:
+                raise _errors.unsupported(
+                    f"{name}: writing into {written.name} and then using {other.name}, which overlaps it,",
+                    "pass one array, and take both views of it inside the function",
+                )
+        for array, box, content in zip(arrays, self.boxes, contents, strict=False):
+            writes.write(name, strided.sliced(array, box), content)
+
+
+def _contents(storage: Storage, box: Picks) -> _core.Value:
+    picks, part = storage.last_write or (None, storage.value)
+    return part if picks == box else splicing.part(storage.value, box)
+
+
+def with_effects(
+    name: str, result: trees.Recipe, arguments: list[Writable], output: Callable[[_core.Value], int]
+) -> Effects:
+    """Those of a call that ends the current trace. `output` adds a result to the graph."""
+    trace, never = current(), float("inf")
+    for argument in arguments:
+        if argument.storage.is_in_doubt:
+            raise doubt_error(argument.name)
+    written = [each for each in arguments if each.storage.written is not None]
+    if not written and not trace.checks:
+        return Effects(result)
+
+    first_write = min((each.storage.first_write or 0 for each in written), default=never)
+    read = [
+        each for each in arguments if each.storage.written is None and each.storage.last_read > first_write
+    ]
+    captured = trace.outside_memory() if written else []
+    parties = [
+        *(_Party(each.name, each.storage.first_write or 0, never) for each in written),
+        *(_Party(each.name, never, each.storage.last_read) for each in read),
+        *(_Party("a captured array", never, never) for _ in captured),
+    ]
+    boxes = [each.storage.written or () for each in written]
+    slices = [[slice(side.start, side.stop) for side in box] for box in boxes]
+    flags = tuple(output(flag) for flag, _ in trace.checks)
+    contents = tuple(output(_contents(each.storage, box)) for each, box in zip(written, boxes, strict=True))
+    recipe: trees.Recipe = (
+        _Finish(name, [error for _, error in trace.checks], parties, captured, slices),
+        (
+            result,
+            (tuple, flags),
+            (tuple, tuple(each.recipe for each in (*written, *read))),
+            (tuple, contents),
+        ),
+    )
+    if flags or not all(strided.has_distinct_elements(each.memory) for each in written):
+        return Effects(recipe)
+    return Effects(recipe, tuple(map(Update, contents, (each.position for each in written), slices)))

@@ -1,0 +1,129 @@
+"""Turning what users pass for arrays into values of the graph being traced."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from frit import _core, _errors
+from frit._array import Array
+from frit._base import dlpack, dtypes
+from frit._base.strided import Memory
+from frit._base.types import ArrayLike, DType, DTypeLike, Shape
+from frit._tracing import tape, trace
+from frit._tracing.changing_floats import ChangingFloat
+from frit._tracing.trace import Role, Tracer
+from frit._tracing.wrapped_ndarrays import Made
+
+#: Python numbers stay as they are until the other operands have settled their dtype.
+Operand: TypeAlias = Tracer | int | float
+
+_ARRAY_LIKE = (np.generic, int, float, complex, list, tuple, range)
+
+
+def is_array_like(x: Any) -> bool:
+    return isinstance(x, _ARRAY_LIKE) or hasattr(type(x), "__dlpack__")
+
+
+def shape_of(x: Any) -> Shape:
+    """As `np.shape`, which would fix the value of a changing float."""
+    return () if isinstance(x, float) else np.shape(x)
+
+
+def memory_of(x: Any) -> Memory | None:
+    """The memory of an array of any library. None for any other object."""
+    return dlpack.view_of(x._elements("reading an array") if isinstance(x, Array) else x)
+
+
+def holds(is_wanted: Callable[[Array], bool], x: Any) -> bool:
+    """Whether nested lists and tuples hold such an `Array`."""
+    if isinstance(x, list | tuple):
+        return any(holds(is_wanted, item) for item in x if isinstance(item, Array | list | tuple))
+    return isinstance(x, Array) and is_wanted(x)
+
+
+def to_memory(op: str, x: ArrayLike, dtype: DTypeLike = None) -> Memory:
+    """The elements of anything but a traced value. `dtype` applies only to what is not yet an array."""
+    array = memory_of(x)
+    if array is None:
+        if not is_array_like(x) and not isinstance(x, memoryview | bytearray) and not hasattr(x, "__array__"):
+            raise _errors.TypeError(f"{op}: expected an array or a number, not {type(x).__name__}")
+        try:
+            array = np.asarray(x, dtype)
+        except OverflowError as error:
+            raise _errors.OverflowError(f"{op}: {error}") from None
+        except ValueError as error:
+            raise _errors.ValueError(f"{op}: {error}") from None
+    dtypes.as_dtype(op, array.dtype)
+    return array
+
+
+def traced(op: str, x: ArrayLike, dtype: DType | None = None) -> Tracer:
+    """`x` in the current trace. Python numbers take `dtype`, or else NumPy's default; arrays keep theirs."""
+    if type(x) is ChangingFloat:
+        x = x.as_operand()
+    if isinstance(x, Made) and x.is_current:
+        return x.snapshot()
+    if isinstance(x, Tracer):
+        known = trace.value_of(x)
+        return Tracer(known) if x._role is Role.PYTHON_FLOAT else x
+    if tape.is_live(x):
+        return trace.current().capture(x._data, x)
+    if isinstance(x, list | tuple) and holds(lambda _: True, x):
+        return Tracer(_stack(op, [traced(op, part, dtype) for part in x]))
+    array = to_memory(op, x, dtype)
+    if isinstance(x, np.generic | int | float) and isinstance(array, np.ndarray):
+        return Tracer(trace.constant(op, array.flat[0], array.dtype))
+    return trace.current().capture(array)
+
+
+def _stack(op: str, parts: list[Tracer]) -> _core.Value:
+    shapes = {part.shape for part in parts}
+    if len(shapes) > 1:
+        raise _errors.ShapeError(f"{op}: the items of a list have different shapes: {sorted(shapes)}")
+    dtype = dtypes.promote(part.dtype for part in parts)
+    return _core.concat([_core.reshape(cast(op, part, dtype), (1, *part.shape)) for part in parts], 0)
+
+
+def value(op: str, x: ArrayLike) -> _core.Value:
+    return trace.value_of(traced(op, x))
+
+
+def operand(op: str, x: ArrayLike) -> Operand:
+    """As `traced`, but a Python int or float stays weak."""
+    if type(x) is ChangingFloat:
+        x = x.as_operand()
+    if type(x) is int or type(x) is float or (isinstance(x, Tracer) and x._role is Role.PYTHON_FLOAT):
+        return x
+    return traced(op, x)
+
+
+def kind_of(x: Operand) -> dtypes.Promotable:
+    if isinstance(x, Tracer):
+        return float if x._role is Role.PYTHON_FLOAT else x.dtype
+    return type(x)
+
+
+def cast(op: str, x: Operand, dtype: DType) -> _core.Value:
+    if not isinstance(x, Tracer):
+        return trace.constant(op, x, dtype)
+    return trace.value_of(x) if x.dtype == dtype else _core.astype(trace.value_of(x), dtype)
+
+
+def promoted(op: str, xs: Iterable[ArrayLike]) -> list[_core.Value]:
+    """All in their common dtype."""
+    operands = [operand(op, x) for x in xs]
+    dtype = dtypes.promote(map(kind_of, operands))
+    return [cast(op, x, dtype) for x in operands]
+
+
+def floating(op: str, x: ArrayLike) -> _core.Value:
+    """`x` in the dtype in which `exp` would work on it."""
+    tracer = traced(op, x)
+    return cast(op, tracer, dtypes.floating(tracer.dtype))
+
+
+def copy_of(x: Tracer, dtype: DType | None = None) -> Tracer:
+    """A new array with the elements of `x`, or a scalar if `x` is one."""
+    role = Role.SCALAR if x._role is Role.SCALAR else Role.TEMPORARY
+    return Tracer(cast("astype", x, x.dtype if dtype is None else dtype), role)

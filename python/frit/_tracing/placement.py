@@ -1,0 +1,57 @@
+"""Settling on which device a traced function runs."""
+
+from frit import _errors
+from frit._base import dtypes
+from frit._base.checks import CPU
+from frit._base.strided import Memory, device_of
+from frit._core import GpuArray
+
+
+def goes_anywhere(memory: Memory) -> bool:
+    """Whether this is a scalar or random keys on the CPU, which a call on a GPU takes along."""
+    if isinstance(memory, GpuArray):
+        return False
+    return not memory.shape or (memory.dtype == dtypes.uint32 and memory.shape[-1] == 2)
+
+
+def mixed_devices(first: str, second: str) -> _errors.ValueError:
+    return _errors.ValueError(
+        _errors.at_user_line(
+            f"{first}, but {second}. A call runs on one device: move arrays there first, with "
+            "frit.asarray(x, device=...) or x.to_device(...)."
+        )
+    )
+
+
+class Placement:
+    """The device of one call, which the first thing that needs one decides."""
+
+    def __init__(self, device: str | None) -> None:
+        """With a `device`, all arrays count as lying there."""
+        self._device = device
+        self._is_given = device is not None
+        self._reason = f"the call is for {device}"
+
+    @property
+    def device(self) -> str:
+        return self._device or CPU
+
+    def ask_for(self, op: str, device: str | None) -> None:
+        """For a `device=` argument."""
+        if device is not None:
+            self._settle(device, f"{op} asks for {device}")
+
+    def add_argument(self, name: str, memory: Memory) -> None:
+        if not self._is_given and not goes_anywhere(memory):
+            self._settle(device_of(memory), f"the argument {name!r} is on {device_of(memory)}")
+
+    def add_captured(self, memory: Memory) -> None:
+        """Those on the CPU go to any device."""
+        if not self._is_given and isinstance(memory, GpuArray):
+            self._settle(memory.device, f"a captured array of shape {memory.shape} is on {memory.device}")
+
+    def _settle(self, device: str, reason: str) -> None:
+        if self._device is None:
+            self._device, self._reason = device, reason
+        elif device != self._device:
+            raise mixed_devices(self._reason, reason)

@@ -1,0 +1,117 @@
+"""What traced arrays share in place of memory, so that a write shows through every view in a pure graph.
+
+An array and its views have one `Storage`, which holds the present value of the whole. Each sees it through a
+`Window`. A write goes back through the steps of its window, and the other windows take theirs again.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, TypeAlias
+
+from frit._base.types import Shape
+from frit._core import Value
+
+#: The values of one trace by how they were made, so that the same expression gives the same object.
+Shared: TypeAlias = dict[Hashable, Value]
+#: The elements that a slice takes from each axis.
+Picks: TypeAlias = tuple[range, ...]
+
+
+class Step(NamedTuple):
+    """From an array to a view of it."""
+
+    key: Hashable
+    read: Callable[[Value], Value]
+    #: Takes the old array and the new view, and gives the new array. None if the view is read-only.
+    write: Callable[[Value, Value], Value] | None
+    picks: Picks | None = None
+
+    def take(self, value: Value, shared: Shared) -> Value:
+        if (self.key, value) not in shared:
+            shared[self.key, value] = self.read(value)
+        return shared[self.key, value]
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Storage:
+    value: Value
+    #: Times count the writes of the whole trace.
+    first_write: int | None = None
+    last_read: int = -1
+    #: A box that holds all that has been written.
+    written: Picks | None = None
+    #: The place and the elements of the latest write, if it went through a slice.
+    last_write: tuple[Picks, Value] | None = None
+    #: Storages that are one in NumPy or not, depending on layouts that tracing cannot know.
+    twins: list[Storage] | None = None
+    #: Whether a twin has been written, which leaves the elements unknown.
+    is_in_doubt: bool = False
+
+    def add_twin(self, twin: Storage) -> None:
+        twin.twins = self.twins = self.twins or [self]
+        twin.twins.append(twin)
+
+    def note_write(self, picks: Picks | None, time: int) -> None:
+        picks = tuple(map(range, self.value.shape)) if picks is None else picks
+        ends = [(pick[0], pick[-1]) for pick in picks]
+        boxes = [
+            [range(min(pair), max(pair) + 1) for pair in ends],
+            *([self.written] if self.written else []),
+        ]
+        self.written = tuple(
+            range(min(side.start for side in sides), max(side.stop for side in sides))
+            for sides in zip(*boxes, strict=True)
+        )
+        if self.first_write is None:
+            self.first_write = time
+        for twin in self.twins or ():
+            twin.is_in_doubt = twin is not self
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Window:
+    storage: Storage
+    #: The steps give `value` from `source`, which the storage held when they were last taken.
+    source: Value
+    value: Value
+    steps: tuple[Step, ...] = ()
+    #: The strides in bytes that the array has in NumPy, if they are known.
+    strides: Shape | None = None
+
+    @staticmethod
+    def onto(value: Value) -> Window:
+        return Window(Storage(value), value, value)
+
+    def further(self, step: Step, strides: Shape | None, shared: Shared) -> Window:
+        value = step.take(self.read(shared), shared)
+        return Window(self.storage, self.source, value, (*self.steps, step), strides)
+
+    def is_same(self, other: Window) -> bool:
+        return self.storage is other.storage and [s.key for s in self.steps] == [s.key for s in other.steps]
+
+    def _stages(self, shared: Shared) -> list[Value]:
+        values = [self.storage.value]
+        for step in self.steps:
+            values.append(step.take(values[-1], shared))
+        return values
+
+    def read(self, shared: Shared) -> Value:
+        if self.source is not self.storage.value:
+            self.source, self.value = self.storage.value, self._stages(shared)[-1]
+        return self.value
+
+    def write(self, new: Value, shared: Shared, time: int) -> None:
+        """`new` has the dtype and shape of the window, which is writable and not empty."""
+        self.storage.last_write = None
+        for step, old in reversed(list(zip(self.steps, self._stages(shared), strict=False))):
+            assert step.write is not None
+            part, new = new, step.write(old, new)
+            self.storage.last_write = None if step.picks is None else (step.picks, part)
+            # A later read of a small part can skip the whole. For a large one that would keep both in memory.
+            if step.picks is not None and 2 * math.prod(part.shape) <= math.prod(new.shape):
+                shared[step.key, new] = part
+        self.storage.value = new
+        self.storage.note_write(self.steps[0].picks if self.steps else None, time)

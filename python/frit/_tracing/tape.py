@@ -1,0 +1,178 @@
+"""The record of what ran eagerly under `grad`, and the walk back through it.
+
+Each differentiation has a `Scope`, which is open while its function runs. A `Recorded` array knows the step
+that made it, and each step the scopes whose variables it depends on. The walk back runs ordinary ops after
+the scope has closed, so the scopes around it record that walk too, and none sees another's perturbation.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import heapq
+import itertools
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeAlias, TypeGuard
+
+import frit
+from frit import _errors
+from frit._array import Array
+from frit._base import dtypes
+from frit._base.strided import Memory
+
+#: Takes the cotangent of each result and whether each source's is wanted, and returns those of the sources.
+#: None stands for zeros.
+Pullback: TypeAlias = Callable[[list[Any], tuple[bool, ...]], Sequence[Any]]
+
+_clock = itertools.count()
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Scope:
+    is_open: bool = True
+    #: Whether a recorded value has been read as a Python float, through which no gradient passes.
+    has_leaked: bool = False
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Step:
+    """One call of an op or of a jitted function."""
+
+    scopes: frozenset[Scope]
+    sources: list[Origin]
+    pullback: Pullback
+    num_results: int = 1
+    time: int = dataclasses.field(default_factory=_clock.__next__)
+
+    def __lt__(self, other: Step) -> bool:
+        """A heap gives the latest step first."""
+        return self.time > other.time
+
+
+@dataclasses.dataclass(eq=False, slots=True)
+class Origin:
+    step: Step
+    index: int = 0
+    #: False for a view, and for a variable, whose memory is the caller's.
+    owns_memory: bool = True
+    #: One list for an array and all the views of it.
+    views: list[weakref.ref[Recorded]] = dataclasses.field(default_factory=list)
+
+
+class Recorded(Array):
+    """An `Array` that depends on a variable of `grad`. Once its scopes have closed it is like any other."""
+
+    __slots__ = ()
+
+    @staticmethod
+    def of(data: Memory, origin: Origin) -> Recorded:
+        array = Array.__new__(Recorded)
+        array._data, array._origin = data, origin
+        return array
+
+    def _elements(self, purpose: str) -> Memory:
+        if open_scopes(self):
+            raise _errors.TraceError(
+                _errors.at_user_line(
+                    f"{purpose} would lose the gradient of a {self.dtype} array of shape {self.shape} that "
+                    "is being differentiated. Compute with frit's functions, or take "
+                    "frit.stop_gradient(x) first if a constant is meant."
+                )
+            )
+        return self._data
+
+    def _only_element(self, purpose: str) -> Any:
+        return Array._over(self._data)._only_element(purpose)
+
+    def _leak(self) -> Array:
+        for scope in open_scopes(self):
+            scope.has_leaked = True
+        return Array._over(self._data)
+
+    def __float__(self) -> float:
+        """Unlike `item`, this also runs unasked, as in `math.sin(x)` and `numpy_array[0] = x`."""
+        value = float(self._leak())
+        if open_scopes(self):
+            warnings.warn(
+                "a value that is being differentiated became a Python float, through which no gradient "
+                "passes. Compute with frit's functions, or write x.item() if a constant is meant.",
+                RuntimeWarning,
+                stacklevel=_errors.user_stacklevel(),
+            )
+        return value
+
+    def item(self, *index: Any) -> Any:
+        return self._leak().item(*index)
+
+    def tolist(self) -> Any:
+        return self._leak().tolist()
+
+
+def open_scopes(x: Any) -> list[Scope]:
+    """The differentiations in progress whose variables `x` depends on."""
+    return [scope for scope in x._origin.step.scopes if scope.is_open] if isinstance(x, Recorded) else []
+
+
+def is_live(x: Any) -> TypeGuard[Recorded]:
+    return bool(open_scopes(x))
+
+
+def as_now(x: Array) -> Array:
+    """An array that keeps the present value of `x`, whatever `x += y` does later."""
+    return Recorded.of(x._data, x._origin) if is_live(x) else Array._over(x._data)
+
+
+def _pass_on(cotangents: list[Any], _wanted: tuple[bool, ...]) -> list[Any]:
+    return cotangents
+
+
+def variable(scope: Scope, x: Array) -> Recorded:
+    """A new variable of `scope`. To the scopes around it, this is still `x`."""
+    step = Step(frozenset({scope, *open_scopes(x)}), [x._origin] if is_live(x) else [], _pass_on)
+    return Recorded.of(x._data, Origin(step, owns_memory=False))
+
+
+def view(base: Recorded, data: Memory, pullback: Pullback) -> Recorded:
+    step = Step(frozenset(open_scopes(base)), [base._origin], pullback)
+    result = Recorded.of(data, Origin(step, owns_memory=False, views=base._origin.views))
+    base._origin.views.append(weakref.ref(result))
+    return result
+
+
+def is_sole_owner(x: Recorded) -> bool:
+    """Whether a write into `x` would be seen through no other array."""
+    return x._origin.owns_memory and all(view() is None for view in x._origin.views)
+
+
+def _sum(a: Any, b: Any) -> Any:
+    is_narrow = a.dtype.itemsize == b.dtype.itemsize == 2
+    return frit.add(a, b, dtype=dtypes.float32 if is_narrow else None)
+
+
+def walk_back(scope: Scope, seeds: Iterable[tuple[Origin, Any]]) -> dict[Step, Any]:
+    """The cotangent of each variable of the closed scope that the seeds reach, in any float dtype."""
+    totals: dict[Step, list[Any]] = {}
+    pending: list[Step] = []
+
+    def add(origin: Origin, cotangent: Any) -> None:
+        if origin.step not in totals:
+            totals[origin.step] = [None] * origin.step.num_results
+            heapq.heappush(pending, origin.step)
+        known = totals[origin.step][origin.index]
+        totals[origin.step][origin.index] = cotangent if known is None else _sum(known, cotangent)
+
+    for origin, cotangent in seeds:
+        add(origin, cotangent)
+    variables = {}
+    while pending:
+        step = heapq.heappop(pending)
+        cotangents = totals.pop(step)
+        wanted = tuple(scope in source.step.scopes for source in step.sources)
+        if not any(wanted):
+            variables[step] = cotangents[0]
+            continue
+        for source, gradient in zip(step.sources, step.pullback(cotangents, wanted), strict=True):
+            if gradient is not None:
+                add(source, gradient)
+    return variables
