@@ -1,11 +1,12 @@
 """A fusion compiler for tensor programs: put `@frit.jit` on a function of NumPy arrays."""
 
+import sys as _sys
 import typing as _typing
 from math import e, inf, nan, pi
 
-from frit import _core, random
+from frit import _array_methods, _core, random
 from frit._array import Array
-from frit._base import runtime
+from frit._base import runtime as _runtime
 from frit._base.dtypes import (
     bfloat16,
     can_cast,
@@ -39,15 +40,11 @@ from frit._errors import (
     UnsupportedError,
 )
 from frit._gradients import grad, stop_gradient, value_and_grad, vjp
-from frit._interop import (
-    absent_names,
-    array_api,
-    numpy_hooks,  # noqa: F401
-)
+from frit._interop import absent_names as _absent_names
+from frit._interop import array_api as _array_api
 from frit._jit.composite import load_composite
 from frit._jit.jitted import jit
 from frit._jit.schedule_options import Tuning
-from frit._ops import indexing  # noqa: F401
 from frit._ops.arranging import repeat
 from frit._ops.contractions import einsum, matmul, tensordot, vecdot
 from frit._ops.conversion import asarray, astype, from_dlpack
@@ -170,12 +167,13 @@ from frit._ops.views import (
 )
 
 __version__ = _core.version
-__array_api_version__ = array_api.VERSION
-__array_namespace_info__ = array_api.Info
+__array_api_version__ = _array_api.VERSION
+__array_namespace_info__ = _array_api.Info
 newaxis = None
 
-runtime.add_wheel_folders()
-array_api.register_with_einops()
+_array_methods.install(_sys.modules[__name__])
+_runtime.add_wheel_folders()
+_array_api.register_with_einops()
 
 __all__ = [
     "Array",
@@ -362,4 +360,4 @@ __all__ = [
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name):
-        raise absent_names.error_for(name)
+        raise _absent_names.error_for(name)

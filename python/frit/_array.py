@@ -1,73 +1,21 @@
-"""The `Array` class. Its operators and methods only forward to the functions of the namespace."""
+"""The `Array` class: its memory, dtype and shape, and its conversions to other libraries and to numbers.
+
+The ops are built on this class, so the operators and methods that call them are in `_array_methods`.
+"""
 
 from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import frit
 from frit import _errors
 from frit._base import checks, dlpack, strided
 from frit._base.strided import Memory
 from frit._base.types import ArrayLike, DType, DTypeLike, Ints, NumpyArray, Shape
-
-if TYPE_CHECKING:
-    import frit._interop.array_api
-    import frit._interop.numpy_hooks
-    import frit._ops.conversion
-    import frit._ops.indexing
-    import frit._ops.mask_selection
-    import frit._tracing.operands
-    import frit._tracing.tape
-    import frit._tracing.wrapped_ndarrays
-    import frit._tracing.writes
-
-_Binary = Callable[["Array", ArrayLike], "Array"]
-
-
-def _operator(name: str, *, reflected: bool = False) -> _Binary:
-    def method(self: Array, other: ArrayLike) -> Any:
-        if not frit._tracing.operands.is_array_like(other):
-            return NotImplemented
-        function = getattr(frit, name)
-        return function(other, self) if reflected else function(self, other)
-
-    return method
-
-
-def _operators(name: str) -> tuple[_Binary, _Binary, _Binary]:
-    """The plain, reflected and augmented forms."""
-
-    def augmented(self: Array, other: ArrayLike) -> Array:
-        return frit._tracing.writes.augment(name, self, getattr(frit, name)(self, other))
-
-    return _operator(name), _operator(name, reflected=True), augmented
-
-
-def _unary(name: str) -> Callable[[Array], Array]:
-    def method(self: Array) -> Any:
-        return getattr(frit, name)(self)
-
-    return method
-
-
-def _like_numpy(function: Callable[..., Any]) -> Callable[..., Array]:
-    """The method that takes the arguments of a NumPy function."""
-
-    def method(self: Array, *args: Any, **kwargs: Any) -> Any:
-        return frit._interop.numpy_hooks.call_function(function, (self, *args), kwargs)
-
-    method.__name__, method.__doc__ = function.__name__, f"As `numpy.{function.__name__}`."
-    return method
-
-
-def _one_sequence(values: tuple[Any, ...]) -> Any:
-    """`f(2, 3)` means the same as `f((2, 3))`."""
-    return values[0] if len(values) == 1 else values
 
 
 class Array:
@@ -76,8 +24,8 @@ class Array:
     # The native call path reads and sets `_data`.
     __slots__ = ("__weakref__", "_data", "_origin")
     _data: Memory
-    # Only a `Recorded` array has one. The slot is here so that a write can change an array's class.
-    _origin: frit._tracing.tape.Origin
+    # The `tape.Origin` of a `Recorded` array. A write can turn any array into one, so all have the slot.
+    _origin: Any
 
     def __init__(self, *_args: Any, **_kwargs: Any) -> None:
         raise _errors.TypeError("an Array is not made directly; use frit.asarray")
@@ -123,22 +71,14 @@ class Array:
     def device(self) -> str:
         return strided.device_of(self._data)
 
-    def to_device(self, device: str, /, *, stream: None = None) -> Array:
-        """A copy on the device, or the array itself if it is there."""
-        if stream is not None:
-            raise _errors.ValueError("to_device: frit works on the default stream; pass stream=None")
-        return frit._ops.conversion.moved("to_device", self, checks.as_device(device))
-
     # Leaving frit.
 
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NumpyArray:
         data = self._elements("converting to a NumPy array")
         if not isinstance(data, np.ndarray):
-            raise _errors.TypeError(
-                _errors.at_user_line(
-                    f"an array on {data.device} does not become a NumPy array by itself; copy it with "
-                    'np.asarray(x.to_device("cpu"))'
-                )
+            raise _errors.TypeError.at_user_line(
+                f"an array on {data.device} does not become a NumPy array by itself; copy it with "
+                'np.asarray(x.to_device("cpu"))'
             )
         return np.array(data.view(), dtype, copy=copy)
 
@@ -156,9 +96,6 @@ class Array:
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return dlpack.dlpack_device(self.device)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return frit.asarray, (self._on_host("pickling"), None, self.device)
 
     def __copy__(self) -> Array:
         return self.copy()
@@ -210,29 +147,13 @@ class Array:
     def __format__(self, spec: str) -> str:
         return format(self._only_element("formatting as a number"), spec) if spec else str(self)
 
-    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
-        return frit._interop.array_api.namespace(api_version)
-
-    # NumPy's hooks.
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
-        for x in frit._tracing.wrapped_ndarrays.leaves(inputs):
-            if isinstance(x, frit._ops.mask_selection.Selection):
-                return x.__array_ufunc__(ufunc, method, *inputs, **kwargs)
-        return frit._interop.numpy_hooks.array_ufunc(ufunc, method, inputs, kwargs)
-
-    def __array_function__(self, func: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        if not all(issubclass(kind, Array | np.ndarray) for kind in types):
-            return NotImplemented
-        return frit._interop.numpy_hooks.array_function(func, args, kwargs)
-
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
             if name.startswith("_") or not hasattr(np.ndarray, name):
                 raise AttributeError(f"'Array' object has no attribute {name!r}")
-            raise _errors.UnsupportedNameError(
-                _errors.at_user_line(f"Array.{name} is not supported; use np.asarray(x).{name} outside jit")
+            raise _errors.UnsupportedNameError.at_user_line(
+                f"Array.{name} is not supported; use np.asarray(x).{name} outside jit"
             )
 
     # As a sequence.
@@ -248,127 +169,54 @@ class Array:
     def __contains__(self, value: ArrayLike) -> bool:
         return bool((self == value).any())
 
-    def __getitem__(self, key: Any) -> Array:
-        result: Array = frit._ops.indexing.select(self, key)
-        return result
-
-    def __setitem__(self, key: Any, value: ArrayLike) -> None:
-        frit._ops.indexing.refuse_shuffle(self, key, value)
-        frit._ops.indexing.assign(self, key, value)
-
-    # Operators.
-
-    __add__, __radd__, __iadd__ = _operators("add")
-    __sub__, __rsub__, __isub__ = _operators("subtract")
-    __mul__, __rmul__, __imul__ = _operators("multiply")
-    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
-    __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide")
-    __mod__, __rmod__, __imod__ = _operators("remainder")
-    _power, __rpow__, __ipow__ = _operators("pow")
-    __and__, __rand__, __iand__ = _operators("bitwise_and")
-    __or__, __ror__, __ior__ = _operators("bitwise_or")
-    __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
-    __lshift__, __rlshift__, __ilshift__ = _operators("bitwise_left_shift")
-    __rshift__, __rrshift__, __irshift__ = _operators("bitwise_right_shift")
-    __lt__ = _operator("less")
-    __le__ = _operator("less_equal")
-    __gt__ = _operator("greater")
-    __ge__ = _operator("greater_equal")
-    __neg__ = _unary("negative")
-    __pos__ = _unary("positive")
-    __abs__ = _unary("abs")
-    __invert__ = _unary("bitwise_invert")
-
     __hash__ = None  # type: ignore[assignment]
 
-    def __eq__(self, other: object) -> Any:
-        if other is None or isinstance(other, str):
-            return frit.zeros_like(self, dtype=bool)
-        return frit.equal(self, other) if frit._tracing.operands.is_array_like(other) else NotImplemented
+    # Shorthands for the methods below.
 
-    def __ne__(self, other: object) -> Any:
-        if other is None or isinstance(other, str):
-            return frit.ones_like(self, dtype=bool)
-        return frit.not_equal(self, other) if frit._tracing.operands.is_array_like(other) else NotImplemented
-
-    def __pow__(self, other: ArrayLike) -> Array:
-        # NumPy's operator squares here, which for bools gives a narrower dtype than `pow`.
-        result: Array = frit.square(self) if type(other) is int and other == 2 else self._power(other)
-        return result
-
-    def __divmod__(self, other: ArrayLike) -> tuple[Array, Array]:
-        return self // other, self % other
-
-    def __rdivmod__(self, other: ArrayLike) -> tuple[Array, Array]:
-        return frit.floor_divide(other, self), frit.remainder(other, self)
-
-    # NumPy's methods.
-
-    all = _like_numpy(np.all)
-    any = _like_numpy(np.any)
-    argmax = _like_numpy(np.argmax)
-    argmin = _like_numpy(np.argmin)
-    clip = _like_numpy(np.clip)
-    cumprod = _like_numpy(np.cumprod)
-    cumsum = _like_numpy(np.cumsum)
-    diagonal = _like_numpy(np.diagonal)
-    dot = _like_numpy(np.dot)
-    max = _like_numpy(np.max)
-    mean = _like_numpy(np.mean)
-    min = _like_numpy(np.min)
-    prod = _like_numpy(np.prod)
-    put = _like_numpy(np.put)
-    ravel = _like_numpy(np.ravel)
-    repeat = _like_numpy(np.repeat)
-    round = _like_numpy(np.round)
-    squeeze = _like_numpy(np.squeeze)
-    std = _like_numpy(np.std)
-    sum = _like_numpy(np.sum)
-    swapaxes = _like_numpy(np.swapaxes)
-    take = _like_numpy(np.take)
-    trace = _like_numpy(np.trace)
-    var = _like_numpy(np.var)
-
-    def copy(self, order: str = "C") -> Array:
-        result: Array = frit._interop.numpy_hooks.call_function(np.copy, (self, order), {})
-        return result
-
-    def fill(self, value: ArrayLike) -> None:
-        if shape := frit._tracing.operands.shape_of(value):
-            raise _errors.ValueError(f"fill: needs a scalar, not the shape {shape}")
-        self[...] = value
+    def flatten(self, order: str = "C") -> Array:
+        return self.ravel(order).copy()
 
     def conj(self) -> Array:
         return self
 
-    def astype(self, dtype: DTypeLike, *args: Any, **kwargs: Any) -> Array:
-        result: Array = frit._interop.numpy_hooks.call_function(np.astype, (self, dtype, *args), kwargs)
-        return result
-
-    def reshape(self, *shape: SupportsIndex | Ints, **kwargs: Any) -> Array:
-        result: Array = frit._interop.numpy_hooks.call_function(
-            np.reshape, (self, _one_sequence(shape)), kwargs
-        )
-        return result
-
-    def transpose(self, *axes: SupportsIndex | Ints | None) -> Array:
-        order = _one_sequence(axes) if axes else None
-        result: Array = frit._interop.numpy_hooks.call_function(np.transpose, (self, order), {})
-        return result
-
-    def flatten(self, order: str = "C") -> Array:
-        return self.ravel(order).copy()
+    @property
+    def real(self) -> Array:
+        return self
 
     @property
     def T(self) -> Array:
         return self.transpose()
 
-    @property
-    def mT(self) -> Array:
-        result: Array = frit.matrix_transpose(self)
-        return result
+    if TYPE_CHECKING:  # What `_array_methods` installs.
 
-    @property
-    def real(self) -> Array:
-        return self
+        def __add__(self, other: ArrayLike, /) -> Array: ...
+        def __neg__(self) -> Array: ...
+        def sum(self, *args: Any, **kwargs: Any) -> Array: ...
+
+        __sub__ = __mul__ = __matmul__ = __truediv__ = __floordiv__ = __mod__ = __pow__ = __add__
+        __radd__ = __rsub__ = __rmul__ = __rmatmul__ = __rtruediv__ = __rfloordiv__ = __rmod__ = __add__
+        __iadd__ = __isub__ = __imul__ = __imatmul__ = __itruediv__ = __ifloordiv__ = __imod__ = __add__
+        __rpow__ = __ipow__ = __and__ = __rand__ = __iand__ = __or__ = __ror__ = __ior__ = __add__
+        __xor__ = __rxor__ = __ixor__ = __lshift__ = __rlshift__ = __ilshift__ = __add__
+        __rshift__ = __rrshift__ = __irshift__ = __lt__ = __le__ = __gt__ = __ge__ = __add__
+        __pos__ = __abs__ = __invert__ = __neg__
+        all = any = argmax = argmin = clip = cumprod = cumsum = diagonal = dot = max = mean = min = sum
+        prod = put = ravel = repeat = round = squeeze = std = swapaxes = take = trace = var = sum
+
+        def __eq__(self, other: object) -> Any: ...
+        def __ne__(self, other: object) -> Any: ...
+        def __divmod__(self, other: ArrayLike) -> tuple[Array, Array]: ...
+        def __rdivmod__(self, other: ArrayLike) -> tuple[Array, Array]: ...
+        def __getitem__(self, key: Any) -> Array: ...
+        def __setitem__(self, key: Any, value: ArrayLike) -> None: ...
+        def __array_namespace__(self, /, *, api_version: str | None = None) -> Any: ...
+        def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any: ...
+        def __array_function__(self, func: Any, types: Any, args: Any, kwargs: Any) -> Any: ...
+        def astype(self, dtype: DTypeLike, *args: Any, **kwargs: Any) -> Array: ...
+        def copy(self, order: str = "C") -> Array: ...
+        def fill(self, value: ArrayLike) -> None: ...
+        def reshape(self, *shape: Ints, **kwargs: Any) -> Array: ...
+        def to_device(self, device: str, /, *, stream: None = None) -> Array: ...
+        def transpose(self, *axes: Ints | None) -> Array: ...
+        @property
+        def mT(self) -> Array: ...

@@ -1,17 +1,20 @@
 """frit's exceptions. Each is also the exception that NumPy raises for the same mistake."""
 
 import builtins
-import dis
-import functools
-import linecache
-import sys
-from types import FrameType
+from typing import Self
 
 import numpy as np
+
+from frit import _frames
 
 
 class Error(Exception):
     """Base of every exception that frit raises."""
+
+    @classmethod
+    def at_user_line(cls, message: str) -> Self:
+        """An error whose message ends with the line of the user's code that led to it."""
+        return cls(_frames.with_user_line(message))
 
 
 class ValueError(Error, builtins.ValueError):
@@ -86,39 +89,5 @@ class UnsupportedNameError(UnsupportedError, AttributeError):
     """A function or method that frit does not offer. `hasattr` gives False for it."""
 
 
-@functools.lru_cache(maxsize=1024)
-def is_array_library(module_name: object) -> bool:
-    return str(module_name).partition(".")[0] in ("array_api_compat", "einops", "frit", "numpy", "scipy")
-
-
-def is_frit(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).partition(".")[0] == "frit"
-
-
-def _user_frame() -> tuple[FrameType, int]:
-    frame, depth = sys._getframe(1), 0
-    while frame.f_back and is_array_library(frame.f_globals.get("__name__")):
-        frame, depth = frame.f_back, depth + 1
-    return frame, depth
-
-
-def is_assigning() -> bool:
-    """Whether the user's code is in the store of a statement `x[key] = value`."""
-    frame, _ = _user_frame()
-    return dis.opname[frame.f_code.co_code[frame.f_lasti]] == "STORE_SUBSCR"
-
-
-def user_stacklevel() -> int:
-    """The `stacklevel` at which a warning from the caller points into the user's code."""
-    return _user_frame()[1]
-
-
-def at_user_line(message: str) -> str:
-    """The message, followed by the innermost line on the stack outside frit and the array libraries."""
-    frame, _ = _user_frame()
-    file, line = frame.f_code.co_filename, frame.f_lineno
-    return f"{message}\n  at {file}:{line}: {linecache.getline(file, line).strip()}".rstrip(": ")
-
-
 def unsupported(what: str, way_out: str) -> UnsupportedError:
-    return UnsupportedError(at_user_line(f"{what} is not supported; {way_out}"))
+    return UnsupportedError.at_user_line(f"{what} is not supported; {way_out}")

@@ -20,8 +20,9 @@ from frit._calls import dispatch
 from frit._calls.eager import operation
 from frit._ops.conversion import asarray, astype
 from frit._ops.creation import zeros
+from frit._ops.elementwise import add
 from frit._tracing import operands, tape, trace
-from frit._tracing.trace import Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 
 
 def _is_number_or_array(x: Any) -> bool:
@@ -47,6 +48,11 @@ def _as_floats(op: str, path: str, leaf: Any) -> Array:
             "astype, write 2.0 for 2, or keep it out of what is differentiated"
         )
     return array
+
+
+def _add_cotangents(a: Array, b: Array) -> Any:
+    is_narrow = a.dtype.itemsize == b.dtype.itemsize == 2
+    return add(a, b, dtype=dtypes.float32 if is_narrow else None)
 
 
 class _InGraph:
@@ -93,14 +99,12 @@ class _OnTape:
             if isinstance(output, tape.Recorded) and self._scope in output._origin.step.scopes
         ]
         if not seeds and self._scope.has_leaked:
-            raise _errors.TraceError(
-                _errors.at_user_line(
-                    f"{self._op}: the result depends on the arguments only through float(), item() or "
-                    "tolist(), so its gradient would be zero. Compute it with frit's functions, or take "
-                    "frit.stop_gradient(x) before converting if zero is meant."
-                )
+            raise _errors.TraceError.at_user_line(
+                f"{self._op}: the result depends on the arguments only through float(), item() or "
+                "tolist(), so its gradient would be zero. Compute it with frit's functions, or take "
+                "frit.stop_gradient(x) before converting if zero is meant."
             )
-        totals = tape.walk_back(self._scope, seeds)
+        totals = tape.walk_back(self._scope, seeds, _add_cotangents)
         given = set(map(id, cotangents))
 
         def gradient(x: Array) -> Any:

@@ -16,7 +16,7 @@ from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
 from frit._calls.eager import operation
 from frit._ops import conversion, joining
 from frit._tracing import operands
-from frit._tracing.trace import Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 
 __all__ = ["bernoulli", "key", "normal", "split", "uniform"]
 

@@ -8,10 +8,11 @@ import numpy as np
 from frit import _core, _errors
 from frit._array import Array
 from frit._calls import dispatch, recording
+from frit._calls.boundary import trace_call
 from frit._calls.dispatch import Argument, Call, Plan
-from frit._tracing import operands, trace
+from frit._tracing import operands, trace, tracers
 from frit._tracing.changing_floats import ChangingFloat
-from frit._tracing.trace import Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,7 +22,7 @@ _OPTIONS = _core.CompileOptions(_core.Fusion.full, False)
 def _identity_of(x: Any) -> object:
     """Equal for operands that give the same result. What is not known to is equal to nothing."""
     if type(x) is Tracer:
-        return trace.value_of(x), x._role is Role.PYTHON_FLOAT
+        return tracers.value_of(x), x._role is Role.PYTHON_FLOAT
     if type(x) is tuple:
         return tuple(map(_identity_of, x))
     if type(x) is ChangingFloat:
@@ -51,7 +52,7 @@ class Operation(dispatch.Policy):
             args = tuple(x.pinned() if type(x) is ChangingFloat and x.apply(_is_special) else x for x in args)
         result = self.function(*args, **kwargs)
         if type(result) is Tracer:
-            trace.share(result, (self, _identity_of((args, tuple(kwargs.items())))))
+            tracers.share(result, (self, _identity_of((args, tuple(kwargs.items())))))
         return result
 
     def adapt_object(self, leaf: Any, argument: Argument) -> Any:
@@ -66,7 +67,7 @@ class Operation(dispatch.Policy):
     def plan(self, call: Call) -> Plan:
         arrays = [original for original, _ in call[2] if type(original) is not float]
         returns_numpy = bool(arrays) and all(map(dispatch.is_numpy, arrays))
-        return recording.plan_for(call, self.trace(call), _OPTIONS, returns_numpy=returns_numpy)
+        return recording.plan_for(call, trace_call(self, call), _OPTIONS, returns_numpy=returns_numpy)
 
 
 def operation(function: Function) -> Function:

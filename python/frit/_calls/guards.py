@@ -7,22 +7,20 @@ it does not enter the standard library, NumPy and its kin, or frit.
 
 import collections
 import contextlib
-import dis
 import functools
 import itertools
-import sys
 import types
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from frit import _core, _errors
+from frit import _core, _errors, _frames
 from frit._array import Array
 from frit._base.types import NumpyArray
 from frit._tracing.changing_floats import ChangingFloat
 from frit._tracing.tape import Recorded
-from frit._tracing.trace import Tracer
+from frit._tracing.tracers import Tracer
 from frit._tracing.wrapped_ndarrays import Made
 
 #: Every guard is checked at every call, so these bound its cost.
@@ -31,9 +29,7 @@ _MAX_ITEMS = 1024
 #: Each array that can be reached is sampled before and after a trace, so this bounds the cost of tracing.
 _MAX_SAMPLES = 4096
 
-_LIBRARIES = frozenset({"frit", "ml_dtypes", "numpy", "scipy", "torch", *sys.stdlib_module_names})
 _INERT = (int, float, str, bytes, types.NoneType, types.NotImplementedType, np.ndarray, np.generic, Array)
-_LOADS = frozenset({"LOAD_ATTR", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_METHOD", "LOAD_NAME"})
 _LENGTH = ...
 _tickets = itertools.count()
 
@@ -45,47 +41,6 @@ class Guard(NamedTuple):
     key: Any
     value: Any
     is_named: bool  # A variable or an attribute, and not an item of a container.
-
-
-def in_library(module_name: Any) -> bool:
-    return str(module_name).partition(".")[0] in _LIBRARIES
-
-
-class _Names(NamedTuple):
-    """What a code object and those nested in it refer to."""
-
-    globals: set[str]
-    attributes: set[str]  # Whatever could name one.
-    used: set[str]  # Variables and attributes that are read for more than a step like `count += 1`.
-
-
-def _only_counts(steps: list[dis.Instruction]) -> bool:
-    """Whether the value that the first step loads goes straight back to its place, after one operation."""
-    load, *rest = (step for step in steps if step.opname not in ("EXTENDED_ARG", "SWAP"))
-    return (
-        len(rest) >= 3
-        and rest[1].opname == "BINARY_OP"
-        and rest[2].opname.startswith("STORE_")
-        and rest[2].argval == load.argval
-    )
-
-
-@functools.lru_cache(maxsize=1024)
-def _names_in(code: types.CodeType) -> _Names:
-    names = _Names(set(), set(code.co_names), set())
-    steps = list(dis.get_instructions(code))
-    for i, step in enumerate(steps):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            names.globals.add(step.argval)
-        if step.opname in _LOADS and not _only_counts(steps[i : i + 8]):
-            names.used.add(step.argval)
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            for ours, theirs in zip(names, _names_in(constant), strict=True):
-                ours.update(theirs)
-        elif isinstance(constant, str) and constant.isidentifier():
-            names.attributes.add(constant)
-    return names
 
 
 def _called_through(thing: Any) -> Iterator[Any]:
@@ -150,26 +105,26 @@ class Snapshot:
                 for key in list(thing) if isinstance(thing, dict) else range(len(thing)):
                     self._watch(thing, thing, key, is_named=False)
         elif isinstance(thing, type):
-            if not in_library(thing.__module__):
+            if not _frames.is_trusted(thing.__module__):
                 self._namespaces.append(thing)
                 self._pending.extend(thing.__bases__)
         elif isinstance(thing, types.ModuleType):
-            if not in_library(vars(thing).get("__name__")):
+            if not _frames.is_trusted(vars(thing).get("__name__")):
                 self._namespaces.append(thing)
-        elif not in_library(type(thing).__module__) or type(thing).__name__.endswith("Namespace"):
+        elif not _frames.is_trusted(type(thing).__module__) or type(thing).__name__.endswith("Namespace"):
             self._namespaces.append(thing)
             self._pending.append(type(thing))
 
     def _visit_function(self, function: types.FunctionType) -> None:
-        if in_library(function.__globals__.get("__name__")):
+        if _frames.is_trusted(function.__globals__.get("__name__")):
             return
-        names = _names_in(function.__code__)
+        names = _frames.names_in(function)
         self._attributes |= names.attributes
         self._used |= names.used
         self.globals |= names.globals
         for name in names.globals & function.__globals__.keys():
             self._watch(function.__globals__, function.__globals__, name)
-        for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        for name, cell in _frames.closure_of(function).items():
             self._watch(cell, cell, name)
         self._pending.extend((function.__defaults__, function.__kwdefaults__))
 
@@ -208,11 +163,9 @@ class Snapshot:
         for holder, key, array, _ in lost:
             rebind(holder, key, array)
         if lost:
-            raise _errors.TraceError(
-                _errors.at_user_line(
-                    f"the function binds the captured {lost[0].key!r} to a traced array, which has no "
-                    "elements after the call. Write into the array, as in w[...] = new, or return the result."
-                )
+            raise _errors.TraceError.at_user_line(
+                f"the function binds the captured {lost[0].key!r} to a traced array, which has no "
+                "elements after the call. Write into the array, as in w[...] = new, or return the result."
             )
 
     def guards_since(self, before: "Snapshot") -> tuple[Guard, ...]:

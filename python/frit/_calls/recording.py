@@ -18,10 +18,11 @@ from frit._array import Array
 from frit._base import checks, strided, trees
 from frit._base.strided import Memory
 from frit._calls import dispatch
-from frit._calls.dispatch import Call, Fallback, Plan, Traced
+from frit._calls.boundary import Traced, trace_call
+from frit._calls.dispatch import Call, Fallback, Plan
 from frit._tracing import operands, tape, trace
 from frit._tracing.tape import Origin, Recorded, Step
-from frit._tracing.trace import Tracer
+from frit._tracing.tracers import Tracer
 
 
 def plan_for(
@@ -64,7 +65,7 @@ class _Program(dispatch.Policy):
         self._options = _core.CompileOptions(fusion, False)
 
     def plan(self, call: Call) -> Plan:
-        return plan_for(call, self.trace(call, self._device), self._options)
+        return plan_for(call, trace_call(self, call, self._device), self._options)
 
 
 def _values(arrays: Any) -> list[Any]:

@@ -10,7 +10,7 @@ import numpy as np
 from frit import _core
 from frit._fuzz.intervals import Interval, exact, format_of, hull, is_float, is_nan, require
 from frit._jit import jitted
-from frit._tracing import trace
+from frit._tracing import tracers
 
 #: The interpreter, for one node.
 Evaluate = Callable[..., Any]
@@ -101,7 +101,7 @@ def _with_ulps(op: str, correctly_rounded: Interval) -> Interval:
 def _lone_kernel(op: str) -> Callable[..., Any]:
     def function(*operands: Any) -> Any:
         build: Callable[..., _core.Value] = _core.unary if len(operands) == 1 else _core.binary
-        return trace.Tracer(build(op, *map(trace.value_of, operands)))
+        return tracers.Tracer(build(op, *map(tracers.value_of, operands)))
 
     return jitted.jit(function)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from frit import _core
 from frit._base.types import DTypeLike
-from frit._tracing.trace import Tracer, value_of
+from frit._tracing.tracers import Tracer, value_of
 
 
 def bitcast(x: Any, dtype: DTypeLike) -> Tracer:

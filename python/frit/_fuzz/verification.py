@@ -10,6 +10,7 @@ import frit
 from frit import _core
 from frit._base import checks, strided
 from frit._base.types import NumpyArray
+from frit._calls.boundary import trace_call
 from frit._fuzz import differences, enclosure, reference, setups
 from frit._fuzz.arrays import Placed, sample
 from frit._fuzz.intervals import Interval, exact, is_float, require
@@ -53,7 +54,7 @@ class _Interpretation:
             return [x.copy() for x in (*noting(*arguments), *arguments, *notes)]
 
         policy = jitted.JitPolicy(everything, jitted.compile_options(), ())
-        traced = policy.trace(policy.describe(arrays, {}))
+        traced = trace_call(policy, policy.describe(arrays, {}))
         captured = (strided.on_host(operands.to_memory("fuzz", x)) for x in traced.captured)
         self.inputs = [*arrays, *captured]
         self.graph, self.primitives = traced.graph, _core.expand(traced.graph)

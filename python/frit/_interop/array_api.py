@@ -4,22 +4,21 @@ import functools
 import sys
 from typing import Any
 
-import frit
 from frit import _errors
 from frit._array import Array
-from frit._base import checks
+from frit._base import checks, runtime
 from frit._base.dtypes import ALL, FLOATS, bfloat16, float16, float64, int64, isdtype
 from frit._base.types import DType
+from frit._ops import contractions, joining, views
 
 VERSION = "2024.12"
 _VERSIONS = ("2021.12", "2022.12", "2023.12", VERSION)
 _STANDARD_DTYPES = ALL - {float16, bfloat16}
 
 
-def namespace(api_version: str | None) -> Any:
+def check_version(api_version: str | None) -> None:
     if api_version is not None and api_version not in _VERSIONS:
         raise _errors.ValueError(f"frit follows the array API standard up to {VERSION}, not {api_version!r}")
-    return frit
 
 
 class Info:
@@ -35,7 +34,7 @@ class Info:
         names = [checks.CPU]
         try:
             while True:
-                frit.synchronize(name := f"cuda:{len(names) - 1}")
+                runtime.synchronize(name := f"cuda:{len(names) - 1}")
                 names.append(name)
         except _errors.DeviceError:
             return names
@@ -56,10 +55,10 @@ def _einops_backend(base: type) -> type:
 
     class FritBackend(base):  # type: ignore[misc]
         framework_name = "frit"
-        stack_on_zeroth_dimension = staticmethod(frit.stack)
-        add_axis = staticmethod(frit.expand_dims)
-        tile = staticmethod(frit.tile)
-        einsum = staticmethod(frit.einsum)
+        stack_on_zeroth_dimension = staticmethod(joining.stack)
+        add_axis = staticmethod(views.expand_dims)
+        tile = staticmethod(joining.tile)
+        einsum = staticmethod(contractions.einsum)
 
         def is_appropriate_type(self, tensor: Any) -> bool:
             return isinstance(tensor, Array)
@@ -68,7 +67,7 @@ def _einops_backend(base: type) -> type:
             return x.dtype in FLOATS
 
         def concat(self, tensors: list[Array], axis: int) -> Any:
-            return frit.concat(tensors, axis=axis)
+            return joining.concat(tensors, axis=axis)
 
     return FritBackend
 

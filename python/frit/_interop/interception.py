@@ -6,11 +6,8 @@ subscripted on the spot. So no stand-in is ever stored, and all other code gets 
 """
 
 import contextlib
-import dis
 import functools
-import itertools
 import os
-import sys
 import threading
 import types
 from collections.abc import Callable, Iterator
@@ -18,9 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from frit import _errors
+from frit import _errors, _frames
 from frit._array import Array
-from frit._calls import guards
 from frit._interop import numpy_arrays, numpy_hooks, numpy_table
 from frit._ops import arranging
 from frit._ops.mask_selection import Selection
@@ -49,52 +45,6 @@ CREATORS: tuple[Function, ...] = (
 )
 #: Unspecified elements would have to be kept as an input of the graph, and zeros are a constant.
 _REPLACED: dict[Function, Function] = {np.empty: np.zeros, np.empty_like: np.zeros_like}
-
-
-def _span(step: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:
-    at = step.positions or dis.Positions()
-    return (at.lineno or 0, at.col_offset or 0), (at.end_lineno or 0, at.end_col_offset or 0)
-
-
-def _is_subscript(step: dis.Instruction) -> bool:
-    return step.opname == "BINARY_SUBSCR" or (step.opname == "BINARY_OP" and step.argrepr == "[]")
-
-
-@functools.lru_cache(maxsize=1024)
-def _used_on_the_spot(code: types.CodeType) -> frozenset[tuple[int, str]]:
-    """The offsets and the name of each load of an attribute that is then called or subscripted.
-
-    A running load may have moved on into the cache that follows it, so those offsets count too.
-    """
-    steps = list(dis.get_instructions(code))
-    uses = {_span(step) for step in steps if step.opname.startswith("CALL") or _is_subscript(step)}
-    ends: dict[tuple[int, int], set[tuple[int, int]]] = {}
-    for start, end in map(_span, steps):
-        ends.setdefault(start, set()).add(end)
-
-    def is_used(load: dis.Instruction) -> bool:
-        """Of the expressions that start with the attribute, the shortest is the one that takes its value."""
-        start, end = _span(load)
-        return (start, min((other for other in ends[start] if other > end), default=None)) in uses
-
-    return frozenset(
-        (offset, step.argval)
-        for step, following in itertools.pairwise(steps)
-        if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and is_used(step)
-        for offset in range(step.offset, following.offset, 2)
-    )
-
-
-def _is_users(frame: types.FrameType) -> bool:
-    """Whether the traced function runs this code itself, and not by importing a module."""
-    if guards.in_library(frame.f_globals.get("__name__")):
-        return False
-    caller: types.FrameType | None = frame
-    while caller is not None and not _errors.is_frit(caller):
-        if caller.f_code.co_name == "<module>":
-            return False
-        caller = caller.f_back
-    return True
 
 
 def _is_traced_array(x: Any) -> bool:
@@ -160,9 +110,7 @@ def _stand_in(value: Any) -> Any:
 def _watched(base: type[types.ModuleType]) -> type:
     def look_up(module: types.ModuleType, name: str) -> Any:
         value = base.__getattribute__(module, name)
-        if not trace.is_tracing() or not _is_users(frame := sys._getframe(1)):
-            return value
-        return _stand_in(value) if (frame.f_lasti, name) in _used_on_the_spot(frame.f_code) else value
+        return _stand_in(value) if trace.is_tracing() and _frames.is_used_at_once_by_user(name, 1) else value
 
     return type(base.__name__, (base,), {"__getattribute__": look_up, "__slots__": ()})
 

@@ -12,11 +12,11 @@ from frit import _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
 from frit._calls.eager import operation
-from frit._ops import conversion, creation, gathering, views
+from frit._ops import conversion, creation, gathering, in_place, views
 from frit._ops.elementwise import floor
 from frit._ops.elementwise import where as choose
-from frit._tracing import operands, trace, writes
-from frit._tracing.trace import Role, Tracer
+from frit._tracing import operands, trace, tracers
+from frit._tracing.tracers import Role, Tracer
 
 Function = Callable[..., Any]
 
@@ -26,7 +26,7 @@ def _in_order(op: str, x: Any, order: str | None, *, is_new: bool) -> Any:
     if order not in (None, "A", "C", "F", "K"):
         raise _errors.ValueError(f'{op}: order must be "C", "F", "A" or "K", not {order!r}')
     if order == "C" and is_new:
-        return trace.in_row_major_order(x) if isinstance(x, Tracer) else x
+        return tracers.in_row_major_order(x) if isinstance(x, Tracer) else x
     if order == "C":
         return views.contiguous(x)
     return views.contiguous(x.T).T if order == "F" and not is_new else x
@@ -125,9 +125,9 @@ def store_where(op: str, target: Any, result: Any, where: ArrayLike) -> None:
         mask = views.as_array(op, where)
         if mask.dtype != dtypes.bool_:
             raise _errors.TypeError(f"{op}: where= must hold bools, not {mask.dtype}")
-        writes.check_cast(op, result.dtype, target.dtype)
+        in_place.check_cast(op, result.dtype, target.dtype)
         result = choose(mask, result.astype(target.dtype), target)
-    writes.store(op, target, result)
+    in_place.store(op, target, result)
 
 
 def copyto(dst: Any, src: ArrayLike, where: ArrayLike = True) -> None:

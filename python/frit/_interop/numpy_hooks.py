@@ -14,10 +14,10 @@ from frit import _errors
 from frit._array import Array
 from frit._base import checks, trees
 from frit._interop import numpy_arrays, numpy_table
-from frit._ops import indexing, scans, views
+from frit._ops import in_place, indexing, scans, views
 from frit._ops.mask_selection import Selection
-from frit._tracing import operands, tape, writes
-from frit._tracing.trace import Tracer
+from frit._tracing import operands, tape
+from frit._tracing.tracers import Tracer
 
 Function = Callable[..., Any]
 
@@ -90,7 +90,7 @@ def _call_into(
         raise _errors.unsupported(
             f"{name} of {result.dtype} with an out of {out.dtype}", "assign the result with out[...] ="
         )
-    writes.store(name, out, result)
+    in_place.store(name, out, result)
     return out
 
 

@@ -19,9 +19,9 @@ from frit import _core, _errors
 from frit._array import Array
 from frit._base import dtypes, strided, trees
 from frit._calls import guards
-from frit._ops import indexing
-from frit._tracing import trace, wrapped_ndarrays
-from frit._tracing.trace import Trace, Tracer
+from frit._tracing import trace, tracers, wrapped_ndarrays
+from frit._tracing.trace import Trace
+from frit._tracing.tracers import Role, Tracer
 
 #: Held from the snapshot of the bindings until they are as they were.
 lock = threading.RLock()
@@ -50,12 +50,14 @@ class Lent:
         if not trace.is_tracing() or self._owner is not trace.current():
             return self._stands_for
         if self._tracer is None:
-            self._tracer = self._owner.borrow(self._name, _memory_of(self._stands_for), self._is_writable)
+            window = self._owner.borrow(self._name, _memory_of(self._stands_for))
+            self._tracer = Tracer(window.value, Role.ARGUMENT if self._is_writable else Role.BORROWED)
+            self._tracer._window = window
         return self._tracer
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return trace.apparent_class(self._target(), type(self._stands_for))
+        return tracers.apparent_class(self._target(), type(self._stands_for))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._target(), name)
@@ -76,7 +78,7 @@ def _call(lent: Lent, function: Any, args: tuple[Any, ...], kwargs: dict[str, An
 def _forwarded(name: str) -> Any:
     def method(self: Lent, /, *args: Any, **kwargs: Any) -> Any:
         if name == "__setitem__":
-            indexing.refuse_shuffle(self._target(), *args)
+            wrapped_ndarrays.refuse_shuffle(self._target(), *args)
         return _call(self, getattr(self._target(), name), args, kwargs)
 
     return method

@@ -13,8 +13,8 @@ from frit import _core, _errors
 from frit._base import checks
 from frit._jit.jitted import Jitted, jit
 from frit._jit.schedule_options import HintOption, Path
-from frit._tracing import operands, trace, writes
-from frit._tracing.trace import Role, Tracer
+from frit._tracing import operands, trace, tracers, writes
+from frit._tracing.tracers import Role, Tracer
 
 
 def printable(text: str) -> str:
@@ -76,7 +76,7 @@ class Kernel:
         """A Python number takes the input's dtype."""
         operand = operands.operand(self.label, argument)
         if isinstance(operand, Tracer) and operand._role is not Role.PYTHON_FLOAT:
-            return trace.value_of(operand)
+            return tracers.value_of(operand)
         return operands.cast(self.label, operand, port.dtype)
 
     def _target(self, argument: Any) -> Tracer:

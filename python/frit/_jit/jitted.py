@@ -11,10 +11,11 @@ from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, overloa
 
 import numpy as np
 
-from frit import _core, _errors
+from frit import _core, _errors, _frames
 from frit._base import checks, trees
 from frit._calls import dispatch, recording
-from frit._calls.dispatch import Argument, Call, Plan, Traced
+from frit._calls.boundary import Traced, trace_call
+from frit._calls.dispatch import Argument, Call, Plan
 from frit._calls.guards import Snapshot, holds
 from frit._interop import array_api, interception
 from frit._jit import captured_arrays, pickling, schedule_options, trace_reuse
@@ -123,11 +124,9 @@ class JitPolicy(dispatch.Policy):
         changed = {path for path, node in before if path not in after or after[path] is not node}
         changed |= after.keys() - dict(before).keys()
         if changed:
-            raise _errors.TraceError(
-                _errors.at_user_line(
-                    f"{self.name} changes {min(changed)}, in a container that it was given, and the caller "
-                    "would not see that. Copy the container first, and return the copy."
-                )
+            raise _errors.TraceError.at_user_line(
+                f"{self.name} changes {min(changed)}, in a container that it was given, and the caller "
+                "would not see that. Copy the container first, and return the copy."
             )
         return result
 
@@ -153,7 +152,7 @@ class JitPolicy(dispatch.Policy):
             raise _errors.TraceError(f"{self.name} may call type(), which would see through a stand-in float")
         if not self._lends:
             try:
-                return _guarded(self.trace(call, device), before, roots)
+                return _guarded(trace_call(self, call, device), before, roots)
             except (TypeError, ValueError) as error:
                 if not captured_arrays.may_help(before, error):
                     raise
@@ -164,7 +163,7 @@ class JitPolicy(dispatch.Policy):
                     raise
         with captured_arrays.lock:
             before = Snapshot(roots)
-            traced = _guarded(self.trace(call, device, captured_arrays.lending(before)), before, roots)
+            traced = _guarded(trace_call(self, call, device, captured_arrays.lending(before)), before, roots)
         self._lends = True
         return traced
 
@@ -192,7 +191,7 @@ class JitPolicy(dispatch.Policy):
                     "it as an array argument, or a number as a NumPy scalar such as np.float32(value), to "
                     "have it read at run time.",
                     RuntimeWarning,
-                    stacklevel=_errors.user_stacklevel(),
+                    stacklevel=_frames.user_stacklevel(),
                 )
 
 

@@ -15,7 +15,7 @@ from frit._calls.eager import operation
 from frit._ops import creation, gathering, joining, views
 from frit._ops.elementwise import where
 from frit._tracing import operands
-from frit._tracing.trace import Tracer, in_row_major_order, possible_view, value_of
+from frit._tracing.tracers import Tracer, in_row_major_order, possible_view, value_of
 
 Function = Callable[..., Any]
 

@@ -12,9 +12,9 @@ from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
 from frit._calls.eager import operation
 from frit._ops import views
 from frit._ops.conversion import astype
-from frit._tracing import trace
+from frit._tracing import tracers
 from frit._tracing.operands import promoted, traced
-from frit._tracing.trace import Tracer
+from frit._tracing.tracers import Tracer
 
 #: The letters of einsum's numbered subscripts, in the order in which an implicit result takes them.
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
@@ -118,5 +118,5 @@ def numpy_einsum(*args: Any, dtype: DTypeLike = None, optimize: Any = False) -> 
         inputs, arrow, output = subscripts.partition("->")
         letters = list(filter(str.isalpha, inputs))
         if set(letters) <= set(output) if arrow else len(set(letters)) == len(letters):  # Nothing is summed.
-            return trace.possible_view(operands[0], trace.value_of(result))
+            return tracers.possible_view(operands[0], tracers.value_of(result))
     return result

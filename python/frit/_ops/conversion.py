@@ -12,9 +12,9 @@ from frit._base import checks, dtypes, strided
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike
 from frit._calls.eager import operation
 from frit._ops import views
-from frit._tracing import operands, tape, trace
+from frit._tracing import operands, tape, trace, tracers
 from frit._tracing.tape import Origin, Recorded, Step
-from frit._tracing.trace import Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 
 
 @operation
@@ -76,7 +76,7 @@ def _is_out_of_numpys_reach(x: Array) -> bool:
 def _without_cast(obj: ArrayLike, dtype: DType | None) -> Array:
     if trace.is_tracing() or isinstance(obj, Tracer):
         array = operands.traced("asarray", obj, dtype)
-        return Tracer(trace.value_of(array), Role.TEMPORARY) if array._role is Role.SCALAR else array
+        return Tracer(tracers.value_of(array), Role.TEMPORARY) if array._role is Role.SCALAR else array
     if isinstance(obj, Array):
         return obj
     if isinstance(obj, list | tuple) and operands.holds(_is_out_of_numpys_reach, obj):

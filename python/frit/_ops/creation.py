@@ -13,8 +13,8 @@ from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Ints, Sha
 from frit._calls.eager import operation
 from frit._ops import views
 from frit._ops.elementwise import floor, where
-from frit._tracing import operands, trace
-from frit._tracing.trace import Role, Tracer
+from frit._tracing import operands, trace, tracers
+from frit._tracing.tracers import Role, Tracer
 
 
 def _dtype_or(op: str, dtype: DTypeLike, default: DTypeLike) -> DType:
@@ -28,7 +28,7 @@ def _ask_for(op: str, device: str | None) -> None:
 def _filled(op: str, shape: Ints, fill: ArrayLike, dtype: DType, device: str | None) -> Tracer:
     _ask_for(op, device)
     value = operands.cast(op, operands.operand(op, fill), dtype)
-    return trace.in_row_major_order(
+    return tracers.in_row_major_order(
         Tracer(_core.broadcast_to(value, checks.as_shape(op, shape)), Role.TEMPORARY)
     )
 

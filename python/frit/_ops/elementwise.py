@@ -13,9 +13,9 @@ from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike
 from frit._calls.eager import named, operation, operation_on_constants
 from frit._ops import views
-from frit._tracing import trace
+from frit._tracing import trace, tracers
 from frit._tracing.operands import Operand, cast, kind_of, operand, promoted, traced
-from frit._tracing.trace import Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 
 #: Adds the op, given operands in the dtypes of the ufunc's loop.
 Rule = Callable[..., _core.Value]
@@ -233,7 +233,7 @@ def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = 
     low = None if _is_beyond(min, x) and min < 0 else min
     high = None if _is_beyond(max, x) and max > 0 else max
     if low is None:
-        return Tracer(trace.value_of(x)) if high is None else minimum(x, high)
+        return Tracer(tracers.value_of(x)) if high is None else minimum(x, high)
     if high is None:
         return maximum(x, low)
     return Tracer(_core.clip(*promoted("clip", (x, low, high))))

@@ -12,11 +12,11 @@ from frit import _core, _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike
 from frit._calls.eager import operation
-from frit._ops import creation, elementwise, joining, views
+from frit._ops import creation, elementwise, in_place, joining, views
 from frit._ops.elementwise import isinf, isnan, signbit, where
-from frit._tracing import trace, writes
+from frit._tracing import tracers, writes
 from frit._tracing.operands import operand, promoted, traced
-from frit._tracing.trace import Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 
 Function = Callable[..., Any]
 
@@ -36,7 +36,7 @@ def _to_degrees(x: Any) -> Any:
 
 
 def _native(op: str) -> Function:
-    return lambda x: Tracer(_core.unary(op, trace.value_of(x)))
+    return lambda x: Tracer(_core.unary(op, tracers.value_of(x)))
 
 
 def _normal_distribution(x: Any) -> Any:
@@ -70,7 +70,7 @@ SCIPY_SPECIAL: dict[str, Function] = {
 def as_ufunc(ufunc: np.ufunc, operands: Sequence[ArrayLike], /, *, dtype: DTypeLike = None) -> ArrayResult:
     op = ufunc.__name__
     values = elementwise.in_loop_dtypes(op, ufunc, dtype, *(operand(op, x) for x in operands))
-    return Tracer(trace.value_of((UFUNCS.get(ufunc) or SCIPY_SPECIAL[op])(*map(Tracer, values))))
+    return Tracer(tracers.value_of((UFUNCS.get(ufunc) or SCIPY_SPECIAL[op])(*map(Tracer, values))))
 
 
 @operation
@@ -113,7 +113,7 @@ def _finite(x: ArrayLike, nan: ArrayLike, posinf: ArrayLike, neginf: ArrayLike) 
         fills = nan, limits.max if posinf is None else posinf, limits.min if neginf is None else neginf
         for found, fill in zip((isnan(array), isposinf(array), isneginf(array)), fills, strict=True):
             result = where(found, writes.fitted(op, fill, array.dtype, array.shape), result)
-    return Tracer(trace.value_of(result))
+    return Tracer(tracers.value_of(result))
 
 
 def nan_to_num(
@@ -122,7 +122,7 @@ def nan_to_num(
     result = _finite(x, nan, posinf, neginf)
     if copy or (isinstance(x, Tracer) and x._role is Role.SCALAR):
         return result
-    writes.store("nan_to_num", x, result)
+    in_place.store("nan_to_num", x, result)
     return x
 
 

@@ -14,8 +14,8 @@ from frit._base.types import ArrayLike, ArrayResult, Shape
 from frit._calls.eager import operation
 from frit._ops import views
 from frit._ops.elementwise import clip
-from frit._tracing import operands, trace
-from frit._tracing.trace import Tracer
+from frit._tracing import operands, trace, tracers
+from frit._tracing.tracers import Tracer
 
 
 def positions(extent: int) -> Tracer:
@@ -45,7 +45,7 @@ def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None) -> ArrayR
         source, axis = views.ravel(source), 0
     axis = checks.as_axis("take", axis, source.ndim)
     taken = _core.take_along_axis(
-        trace.value_of(source), trace.value_of(as_line(places, axis, source.ndim)), axis
+        tracers.value_of(source), tracers.value_of(as_line(places, axis, source.ndim)), axis
     )
     return Tracer(_core.reshape(taken, (*source.shape[:axis], *places.shape, *source.shape[axis + 1 :])))
 

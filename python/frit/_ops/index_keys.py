@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
-import frit
 from frit import _errors
 from frit._array import Array
 from frit._base import dtypes, strided
 from frit._base.types import NumpyArray, Shape
+from frit._ops import conversion
 from frit._tracing import operands, trace
-from frit._tracing.trace import Tracer
+from frit._tracing.tracers import Tracer
 from frit._tracing.wrapped_ndarrays import Made
 
 
@@ -64,7 +64,7 @@ def _as_array(item: Any) -> Any:
     if isinstance(item, Array | np.ndarray):
         return item
     if operands.holds(lambda x: not isinstance(x, Made), item) or hasattr(type(item), "__dlpack__"):
-        return frit.asarray(item)
+        return conversion.asarray(item)
     array = np.asarray(operands.to_memory("indexing", item))
     return (array if array.size else array.astype(np.int64)).view(Fixed)
 

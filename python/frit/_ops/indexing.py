@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,13 +13,13 @@ from frit._base import checks, strided
 from frit._base.types import ArrayLike, ArrayResult, Shape
 from frit._calls.eager import operation
 from frit._core import Combine
-from frit._ops import gathering, index_keys, scattering, views
+from frit._ops import gathering, in_place, index_keys, scattering, views
 from frit._ops.index_keys import Fixed, Key
 from frit._ops.mask_selection import Selection
-from frit._tracing import tape, trace, writes
+from frit._tracing import tape, trace, tracers, writes
 from frit._tracing.operands import copy_of, holds, shape_of, traced
 from frit._tracing.storage import Step
-from frit._tracing.trace import Local, Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 
 
 def _view(x: Array, key: Key) -> ArrayResult:
@@ -43,15 +42,15 @@ def _subarray_at(view: Tracer, indices: list[Tracer], axes: Shape) -> Tracer:
     """NumPy's scalars index as Python's integers do, which gives a view."""
 
     def read(x: _core.Value) -> _core.Value:
-        return trace.value_of(gathering.gathered(Tracer(x), indices, axes, (), 0))
+        return tracers.value_of(gathering.gathered(Tracer(x), indices, axes, (), 0))
 
     def write(x: _core.Value, new: _core.Value) -> _core.Value:
-        return trace.value_of(scattering.scattered(Tracer(x), indices, axes, (), 0, Tracer(new)))
+        return tracers.value_of(scattering.scattered(Tracer(x), indices, axes, (), 0, Tracer(new)))
 
     strides = view._window.strides
     if strides is not None:
         strides = tuple(stride for axis, stride in enumerate(strides) if axis not in axes)
-    return trace.view(view, Step((axes, *map(trace.value_of, indices)), read, write), strides)
+    return tracers.view(view, Step((axes, *map(tracers.value_of, indices)), read, write), strides)
 
 
 def _picked(view: Array, key: Key) -> ArrayResult:
@@ -85,7 +84,7 @@ def select(x: Array, key: Any) -> ArrayResult:
     if parsed.arrays:
         result = _picked(result, parsed)
     is_scalar = isinstance(result, Tracer) and not result.shape and not parsed.has_ellipsis
-    return Tracer(trace.value_of(result)) if is_scalar else result
+    return Tracer(tracers.value_of(result)) if is_scalar else result
 
 
 def _on_host(key: Any) -> tuple[Any, ...]:
@@ -140,23 +139,9 @@ def _assign_eagerly(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc |
     else:
         axes, arrays, _ = index_keys.integer_arrays(key)
     arrays = [_beside(target, array) for array in arrays]
-    writes.store("assignment", target, _assigned(target, key._replace(arrays=[]), axes, arrays, value, ufunc))
-
-
-def refuse_shuffle(target: Any, key: Any, value: Any) -> None:
-    """For `__setitem__` to call first.
-
-    NumPy's `shuffle` takes what is no ndarray for a list, and does `x[i], x[j] = x[j], x[i]`. If those are
-    views, one is lost. It is compiled code, so the frame that seems to assign is making a call.
-    """
-    if type(key) is not int or not isinstance(value, Array) or value.ndim != target.ndim - 1:
-        return
-    is_view = value.ndim or not isinstance(value, Local)
-    if is_view and not _errors.is_assigning() and not _errors.is_frit(sys._getframe(2)):
-        raise _errors.unsupported(
-            "assigning one item of an array to another from a call, as shuffle does,",
-            "write x[:] = x[rng.permutation(len(x))], or a statement x[i] = y",
-        )
+    in_place.store(
+        "assignment", target, _assigned(target, key._replace(arrays=[]), axes, arrays, value, ufunc)
+    )
 
 
 def assign(target: Array, key: Any, value: ArrayLike) -> None:

@@ -13,7 +13,7 @@ from frit._base.types import ArrayLike, ArrayResult, Ints
 from frit._calls.eager import operation
 from frit._ops import reductions, views
 from frit._tracing import operands, trace
-from frit._tracing.trace import Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 
 
 def _parts(op: str, arrays: Sequence[ArrayLike]) -> list[Tracer]:

@@ -15,11 +15,11 @@ import numpy as np
 from frit import _core, _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, DType, DTypeLike, Ints
-from frit._ops import scans, scattering, statistics, views
+from frit._ops import in_place, scans, scattering, statistics, views
 from frit._ops.elementwise import where
 from frit._ops.gathering import as_line
-from frit._tracing import operands, trace, writes
-from frit._tracing.trace import Role, Tracer
+from frit._tracing import operands, tracers, writes
+from frit._tracing.tracers import Role, Tracer
 
 Function = Callable[..., Any]
 
@@ -51,7 +51,7 @@ def _method(function: Any) -> Function:
     return method
 
 
-class Selection(np.lib.mixins.NDArrayOperatorsMixin):
+class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
     """`dense` has one element for each of the mask's along `axis`, where NumPy has the selected ones."""
 
     __slots__ = ("_axis", "_dense", "_mask")
@@ -63,11 +63,11 @@ class Selection(np.lib.mixins.NDArrayOperatorsMixin):
     def of(x: Tracer, mask: Tracer, axis: int, place: int) -> Selection:
         """The mask covers `x` from `axis` on, and the axis of the selected elements lies at `place`."""
         merged = x.reshape(*x.shape[:axis], mask.size, *x.shape[axis + mask.ndim :])
-        return Selection(operands.copy_of(views.moveaxis(merged, axis, place)), trace.value_of(mask), place)
+        return Selection(operands.copy_of(views.moveaxis(merged, axis, place)), tracers.value_of(mask), place)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        return trace.apparent_class(self, np.ndarray)
+        return tracers.apparent_class(self, np.ndarray)
 
     @property
     def dtype(self) -> DType:
@@ -116,7 +116,9 @@ class Selection(np.lib.mixins.NDArrayOperatorsMixin):
             return Selection(dense, self._mask, self._axis - dropped)
         if function in _EXTREMES and "initial" not in options:
             name = _EXTREMES[function]
-            trace.raise_if(~Tracer(self._mask).any(), _errors.ValueError, f"{name}: the mask selects nothing")
+            tracers.raise_if(
+                ~Tracer(self._mask).any(), _errors.ValueError, f"{name}: the mask selects nothing"
+            )
             options["initial"] = statistics.bound(self.dtype, lowest=name == "max")
         return function(self._dense, axis=axes, where=self._selected(), **options)
 
@@ -167,7 +169,7 @@ class Selection(np.lib.mixins.NDArrayOperatorsMixin):
         result = self._map(ufunc, inputs, kwargs)
         if not out:
             return result
-        writes.store(ufunc.__name__, out[0]._dense, out[0]._dense_of(result))
+        in_place.store(ufunc.__name__, out[0]._dense, out[0]._dense_of(result))
         return out[0]
 
     def __array_function__(self, func: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -10,7 +10,7 @@ from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
 from frit._calls.eager import operation
 from frit._tracing import operands, trace
-from frit._tracing.trace import Tracer
+from frit._tracing.tracers import Tracer
 
 
 def _on_floats(op: str, x: ArrayLike) -> Tracer:

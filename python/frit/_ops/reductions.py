@@ -9,7 +9,7 @@ from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints, Shape
 from frit._calls.eager import named, operation
 from frit._tracing import operands
-from frit._tracing.trace import Tracer
+from frit._tracing.tracers import Tracer
 
 
 def _axes(op: str, axis: Ints | None) -> Shape | None:

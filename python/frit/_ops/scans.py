@@ -14,8 +14,8 @@ from frit._calls.eager import named, operation
 from frit._core import Combine
 from frit._ops import gathering, joining, statistics, views
 from frit._ops.elementwise import isnan, where
-from frit._tracing import operands, trace
-from frit._tracing.trace import Role, Tracer
+from frit._tracing import operands, trace, tracers
+from frit._tracing.tracers import Role, Tracer
 
 Function = Callable[..., Any]
 
@@ -66,7 +66,7 @@ def accumulate(ufunc: np.ufunc, array: ArrayLike, /, axis: int = 0, dtype: DType
         numbers = where(isnan(terms), statistics.bound(terms.dtype, lowest=ufunc is np.fmax), terms)
         has_number = accumulate(np.logical_or, ~isnan(terms), axis)
         return where(has_number, accumulate(SKIPPING_NAN[ufunc], numbers, axis), np.nan)
-    return Tracer(_core.scan(trace.value_of(terms), axis, COMBINING[SKIPPING_NAN.get(ufunc, ufunc)]))
+    return Tracer(_core.scan(tracers.value_of(terms), axis, COMBINING[SKIPPING_NAN.get(ufunc, ufunc)]))
 
 
 @operation
@@ -85,7 +85,7 @@ def reduce_bits(
     for each in axes:
         padded = joining.pad(totals, {each: (1, 0)}, constant_values=identity(ufunc, totals.dtype))
         totals = views.along(accumulate(ufunc, padded, each, totals.dtype), each, slice(-1, None))
-    return Tracer(trace.value_of(totals if keepdims else views.squeeze(totals, axes)))
+    return Tracer(tracers.value_of(totals if keepdims else views.squeeze(totals, axes)))
 
 
 def _cumulative(
@@ -148,8 +148,8 @@ def reduceat(
             f"{op}: needs a vector of integers, not {starts.dtype} of shape {starts.shape}"
         )
     starts, result_dtype, extent = starts.astype(np.int64), terms.dtype, terms.shape[axis]
-    trace.raise_if((starts < 0).any(), _errors.IndexError, f"{op}: an index is negative")
-    trace.raise_if(
+    tracers.raise_if((starts < 0).any(), _errors.IndexError, f"{op}: an index is negative")
+    tracers.raise_if(
         (starts[1:] < starts[:-1]).any(),
         _errors.UnsupportedError,
         f"{op} with indices that go down is not supported; sort them, or reduce each slice",
@@ -158,10 +158,10 @@ def reduceat(
         terms = operands.copy_of(terms, dtypes.float64)
 
     zeros, one = trace.constant(op, 0, dtypes.int64, (extent,)), trace.constant(op, 1, dtypes.int64)
-    marks = Tracer(_core.scatter(zeros, trace.value_of(starts), one, 0, Combine.add))
+    marks = Tracer(_core.scatter(zeros, tracers.value_of(starts), one, 0, Combine.add))
     # Place 0 takes what is not to be combined: the first of each run, and all before the first run.
     runs = gathering.as_line(where(marks > 0, 0, cumsum(marks)), axis, terms.ndim)
     firsts = joining.pad(gathering.take(terms, starts, axis), {axis: (1, 0)})
-    base, places, updates = map(trace.value_of, (firsts, runs, terms))
+    base, places, updates = map(tracers.value_of, (firsts, runs, terms))
     totals = _core.scatter(base, places, updates, axis, COMBINING[ufunc])
     return operands.copy_of(views.along(Tracer(totals, Role.TEMPORARY), axis, slice(1, None)), result_dtype)

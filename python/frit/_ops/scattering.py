@@ -13,10 +13,10 @@ from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DType, Shape
 from frit._calls.eager import operation
 from frit._core import Combine
-from frit._ops import gathering, index_keys, scans, views
+from frit._ops import gathering, in_place, index_keys, scans, views
 from frit._ops.elementwise import clip, negative, where
-from frit._tracing import operands, trace, wrapped_ndarrays, writes
-from frit._tracing.trace import Role, Tracer
+from frit._tracing import operands, trace, tracers, wrapped_ndarrays, writes
+from frit._tracing.tracers import Role, Tracer
 
 #: The ufuncs that have `at` for indices that may repeat.
 UFUNCS = (*scans.COMBINING, np.subtract)
@@ -30,7 +30,7 @@ def _along(x: Tracer, places: ArrayLike, new: Tracer, axis: int, combine: Combin
         selected: Tracer = where(line == gathering.wrapped(places, extent), new, x)
         return selected
     indices = operands.value("assignment", places)
-    return Tracer(_core.scatter(trace.value_of(x), indices, trace.value_of(new), axis, combine))
+    return Tracer(_core.scatter(tracers.value_of(x), indices, tracers.value_of(new), axis, combine))
 
 
 def scattered(
@@ -90,7 +90,7 @@ def terms_for(op: str, ufunc: np.ufunc, value: ArrayLike, dtype: DType) -> tuple
         )
     narrowed = terms.astype(dtype)
     if ufunc in (np.maximum, np.minimum) and loop != dtype and dtype in dtypes.INTEGERS:
-        trace.raise_if(
+        tracers.raise_if(
             (narrowed != terms).any(), _errors.OverflowError, f"{op}: a value does not fit {dtype}"
         )
     return (negative(narrowed), Combine.add) if ufunc is np.subtract else (narrowed, scans.COMBINING[ufunc])
@@ -120,7 +120,7 @@ def _with_put_along(arr: ArrayLike, indices: ArrayLike, values: ArrayLike, axis:
 def put_along_axis(arr: ArrayLike, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
     if axis is None:
         raise _errors.unsupported("put_along_axis with axis=None", "use np.put")
-    writes.store("put_along_axis", arr, _with_put_along(arr, indices, values, axis))
+    in_place.store("put_along_axis", arr, _with_put_along(arr, indices, values, axis))
 
 
 @operation
@@ -134,7 +134,7 @@ def _with_put(a: ArrayLike, ind: ArrayLike, v: ArrayLike, mode: str) -> ArrayRes
 
 
 def put(a: ArrayLike, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
-    writes.store("put", a, _with_put(a, ind, v, mode))
+    in_place.store("put", a, _with_put(a, ind, v, mode))
 
 
 @operation
@@ -146,8 +146,8 @@ def _counts(x: ArrayLike, weights: ArrayLike, length: int) -> ArrayResult:
         if weights is None
         else operands.traced(op, weights).astype(np.float64)
     )
-    trace.raise_if((bins < 0).any(), _errors.ValueError, f"{op}: a value is negative")
-    trace.raise_if(
+    tracers.raise_if((bins < 0).any(), _errors.ValueError, f"{op}: a value is negative")
+    tracers.raise_if(
         (bins >= length).any(),
         _errors.ValueError,
         f"{op}: a value is {length} or more, but under jit the result has the length minlength; raise it",

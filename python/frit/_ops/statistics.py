@@ -15,8 +15,8 @@ from frit._calls.eager import named, operation
 from frit._ops import reductions, views
 from frit._ops.elementwise import isnan, maximum, minimum, multiply, sqrt
 from frit._ops.elementwise import where as choose
-from frit._tracing import operands, trace
-from frit._tracing.trace import Tracer
+from frit._tracing import operands, tracers
+from frit._tracing.tracers import Tracer
 
 Function = Callable[..., Any]
 
@@ -171,8 +171,8 @@ def _nan_extreme(op: str, reduce: Function, *, lowest: bool, is_place: bool = Fa
             return result
         has_number = mask.any(axis, keepdims=keepdims)
         if not is_place:
-            return Tracer(trace.value_of(_filled(result, has_number, math.nan)))
-        trace.raise_if(~has_number.all(), _errors.ValueError, f"{op}: a slice holds nothing but NaN")
+            return Tracer(tracers.value_of(_filled(result, has_number, math.nan)))
+        tracers.raise_if(~has_number.all(), _errors.ValueError, f"{op}: a slice holds nothing but NaN")
         return result
 
     return operation(named(function, op, ""))
@@ -241,7 +241,7 @@ def average(
         factors = _weights_for(x, operands.traced("average", weights), axis)
         dtype = dtypes.promote([x.dtype if x.dtype in dtypes.FLOATS else dtypes.float64, factors.dtype])
         total = factors.sum(axis, dtype=dtype, keepdims=keepdims)
-        trace.raise_if((total == 0).any(), _errors.ZeroDivisionError, "average: the weights sum to zero")
+        tracers.raise_if((total == 0).any(), _errors.ZeroDivisionError, "average: the weights sum to zero")
         result = multiply(x, factors, dtype=dtype).sum(axis, keepdims=keepdims) / total
     return (result, operands.copy_of(views.broadcast_to(total, result.shape))) if returned else result
 

@@ -14,7 +14,7 @@ from frit._base.types import ArrayLike, ArrayResult, Ints
 from frit._calls.eager import operation
 from frit._ops import arranging, joining, views
 from frit._tracing import operands
-from frit._tracing.trace import Tracer
+from frit._tracing.tracers import Tracer
 
 #: A filter up to this length is written out as a sum of shifted arrays, which needs no gather.
 _MAX_UNROLLED_TAPS = 32

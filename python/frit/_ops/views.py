@@ -18,9 +18,9 @@ from frit._base import checks, strided
 from frit._base.strided import Memory
 from frit._base.types import ArrayLike, ArrayResult, Ints, NumpyArray, Shape
 from frit._calls.eager import operation
-from frit._tracing import operands, splicing, tape, trace
+from frit._tracing import operands, splicing, tape, trace, tracers
 from frit._tracing.storage import Step
-from frit._tracing.trace import Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 
 AnyArray: TypeAlias = Array | NumpyArray
 
@@ -85,7 +85,7 @@ def is_row_major(x: Tracer) -> bool | None:
 
 def _reshaped_tracer(x: Tracer, shape: Shape) -> Tracer:
     """NumPy copies if it has to merge axes whose strides do not allow that."""
-    value = _core.reshape(trace.value_of(x), shape)
+    value = _core.reshape(tracers.value_of(x), shape)
     shape, strides = value.shape, _strides(x)
     step = Step(
         ("reshape", shape),
@@ -93,13 +93,13 @@ def _reshaped_tracer(x: Tracer, shape: Shape) -> Tracer:
         lambda old, new: _core.reshape(new, old.shape),
     )
     if not x.size:
-        return trace.view(x, step, None)
+        return tracers.view(x, step, None)
     never_merging = tuple(math.prod(n + 1 for n in x.shape[axis + 1 :]) for axis in range(x.ndim))
     found = strided.reshaped_steps(x.shape, never_merging if strides is None else strides, shape)
     if found is not None:
-        return trace.view(x, step, None if strides is None else tuple(found))
-    value = step.take(trace.value_of(x), x._trace.shared)
-    return trace.possible_view(x, value) if strides is None else trace.in_row_major_order(Tracer(value))
+        return tracers.view(x, step, None if strides is None else tuple(found))
+    value = step.take(tracers.value_of(x), x._trace.shared)
+    return tracers.possible_view(x, value) if strides is None else tracers.in_row_major_order(Tracer(value))
 
 
 def reshaped(op: str, x: AnyArray, shape: Shape) -> ArrayResult:
@@ -117,7 +117,7 @@ def permuted(op: str, x: AnyArray, axes: Sequence[int]) -> ArrayResult:
         lambda old: _core.permute_dims(old, axes),
         lambda _, new: _core.permute_dims(new, back),
     )
-    return trace.view(x, step, None if strides is None else tuple(strides[axis] for axis in axes))
+    return tracers.view(x, step, None if strides is None else tuple(strides[axis] for axis in axes))
 
 
 def sliced(op: str, x: AnyArray, slices: Sequence[slice]) -> ArrayResult:
@@ -134,7 +134,7 @@ def sliced(op: str, x: AnyArray, slices: Sequence[slice]) -> ArrayResult:
     strides = _strides(x)
     if strides is not None:
         strides = tuple(stride * pick.step for stride, pick in zip(strides, picks, strict=True))
-    return trace.view(x, step, strides)
+    return tracers.view(x, step, strides)
 
 
 def along(x: ArrayLike, axis: int, part: slice) -> ArrayResult:
@@ -147,7 +147,7 @@ def broadcast_to(x: ArrayLike, /, shape: Ints) -> ArrayResult:
     target = checks.as_shape("broadcast_to", shape)
     array = as_array("broadcast_to", x)
     if isinstance(array, Tracer):
-        return trace.view(
+        return tracers.view(
             array, Step(("broadcast", target), lambda old: _core.broadcast_to(old, target), None), None
         )
     return _step(
@@ -252,8 +252,8 @@ def contiguous(x: AnyArray) -> AnyArray:
         return x if steps == [x.itemsize] else x.copy()
     if is_dense := is_row_major(x):
         return x
-    value = trace.value_of(x)
-    return trace.in_row_major_order(trace.possible_view(x, value) if is_dense is None else Tracer(value))
+    value = tracers.value_of(x)
+    return tracers.in_row_major_order(tracers.possible_view(x, value) if is_dense is None else Tracer(value))
 
 
 def flip(x: ArrayLike, /, *, axis: Ints | None = None) -> ArrayResult:

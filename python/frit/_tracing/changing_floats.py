@@ -11,14 +11,14 @@ import math
 import operator
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-import frit
+from frit._array import Array
 from frit._base.types import NumpyArray
 from frit._tracing import trace
-from frit._tracing.trace import Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 
 Function = Callable[..., Any]
 
@@ -126,7 +126,7 @@ class ChangingFloat:
     def as_operand(self) -> Any:
         if not self._tape.is_open or not trace.is_tracing():
             return self.pinned()
-        value = trace.value_of(trace.current().capture(self._tape.input_for(self)))
+        value = trace.current().capture(self._tape.input_for(self))
         return Tracer(value, Role.PYTHON_FLOAT if type(self._value) is float else Role.SCALAR)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NumpyArray:
@@ -138,7 +138,7 @@ class ChangingFloat:
         if any(hasattr(type(x), "__array_function__") and not isinstance(x, np.ndarray) for x in inputs):
             return NotImplemented
         if self._tape.is_open:
-            return frit._interop.numpy_hooks.array_ufunc(ufunc, method, inputs, kwargs)
+            return Array.__array_ufunc__(cast(Array, self), ufunc, method, *inputs, **kwargs)
         return getattr(ufunc, method)(*(x.pinned() if x is self else x for x in inputs), **kwargs)
 
     def __getattr__(self, name: str) -> Any:

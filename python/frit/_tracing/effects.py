@@ -14,7 +14,8 @@ from frit._base import strided, trees
 from frit._base.strided import Memory
 from frit._tracing import operands, splicing, tape, writes
 from frit._tracing.storage import Picks, Storage
-from frit._tracing.trace import current, doubt_error
+from frit._tracing.trace import current
+from frit._tracing.tracers import doubt_error
 
 
 class Writable(NamedTuple):
@@ -84,11 +85,9 @@ class _Finish:
         arrays = [x._data if tape.is_live(x) else operands.to_memory(name, x) for x in arguments]
         for party, array in zip(self.parties, arrays[: len(contents)], strict=False):
             if not strided.is_writable(array):
-                raise _errors.ValueError(
-                    _errors.at_user_line(
-                        f"{name} writes into {party.name}, which is read-only or repeats its elements; "
-                        "pass a copy"
-                    )
+                raise _errors.ValueError.at_user_line(
+                    f"{name} writes into {party.name}, which is read-only or repeats its elements; "
+                    "pass a copy"
                 )
         for pair in _overlapping([*arrays, *self.captured]):
             written, other = sorted((self.parties[i] for i in pair), key=lambda party: party.first_write)

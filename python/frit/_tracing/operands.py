@@ -10,9 +10,9 @@ from frit._array import Array
 from frit._base import dlpack, dtypes
 from frit._base.strided import Memory
 from frit._base.types import ArrayLike, DType, DTypeLike, Shape
-from frit._tracing import tape, trace
+from frit._tracing import tape, trace, tracers
 from frit._tracing.changing_floats import ChangingFloat
-from frit._tracing.trace import Role, Tracer
+from frit._tracing.tracers import Role, Tracer
 from frit._tracing.wrapped_ndarrays import Made
 
 #: Python numbers stay as they are until the other operands have settled their dtype.
@@ -65,16 +65,16 @@ def traced(op: str, x: ArrayLike, dtype: DType | None = None) -> Tracer:
     if isinstance(x, Made) and x.is_current:
         return x.snapshot()
     if isinstance(x, Tracer):
-        known = trace.value_of(x)
+        known = tracers.value_of(x)
         return Tracer(known) if x._role is Role.PYTHON_FLOAT else x
     if tape.is_live(x):
-        return trace.current().capture(x._data, x)
+        return Tracer(trace.current().capture(x._data, x), Role.BORROWED)
     if isinstance(x, list | tuple) and holds(lambda _: True, x):
         return Tracer(_stack(op, [traced(op, part, dtype) for part in x]))
     array = to_memory(op, x, dtype)
     if isinstance(x, np.generic | int | float) and isinstance(array, np.ndarray):
         return Tracer(trace.constant(op, array.flat[0], array.dtype))
-    return trace.current().capture(array)
+    return Tracer(trace.current().capture(array), Role.BORROWED)
 
 
 def _stack(op: str, parts: list[Tracer]) -> _core.Value:
@@ -86,7 +86,7 @@ def _stack(op: str, parts: list[Tracer]) -> _core.Value:
 
 
 def value(op: str, x: ArrayLike) -> _core.Value:
-    return trace.value_of(traced(op, x))
+    return tracers.value_of(traced(op, x))
 
 
 def operand(op: str, x: ArrayLike) -> Operand:
@@ -107,7 +107,7 @@ def kind_of(x: Operand) -> dtypes.Promotable:
 def cast(op: str, x: Operand, dtype: DType) -> _core.Value:
     if not isinstance(x, Tracer):
         return trace.constant(op, x, dtype)
-    return trace.value_of(x) if x.dtype == dtype else _core.astype(trace.value_of(x), dtype)
+    return tracers.value_of(x) if x.dtype == dtype else _core.astype(tracers.value_of(x), dtype)
 
 
 def promoted(op: str, xs: Iterable[ArrayLike]) -> list[_core.Value]:

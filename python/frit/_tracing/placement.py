@@ -15,11 +15,9 @@ def goes_anywhere(memory: Memory) -> bool:
 
 
 def mixed_devices(first: str, second: str) -> _errors.ValueError:
-    return _errors.ValueError(
-        _errors.at_user_line(
-            f"{first}, but {second}. A call runs on one device: move arrays there first, with "
-            "frit.asarray(x, device=...) or x.to_device(...)."
-        )
+    return _errors.ValueError.at_user_line(
+        f"{first}, but {second}. A call runs on one device: move arrays there first, with "
+        "frit.asarray(x, device=...) or x.to_device(...)."
     )
 
 

@@ -15,10 +15,8 @@ import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
-import frit
-from frit import _errors
+from frit import _errors, _frames
 from frit._array import Array
-from frit._base import dtypes
 from frit._base.strided import Memory
 
 #: Takes the cotangent of each result and whether each source's is wanted, and returns those of the sources.
@@ -73,12 +71,10 @@ class Recorded(Array):
 
     def _elements(self, purpose: str) -> Memory:
         if open_scopes(self):
-            raise _errors.TraceError(
-                _errors.at_user_line(
-                    f"{purpose} would lose the gradient of a {self.dtype} array of shape {self.shape} that "
-                    "is being differentiated. Compute with frit's functions, or take "
-                    "frit.stop_gradient(x) first if a constant is meant."
-                )
+            raise _errors.TraceError.at_user_line(
+                f"{purpose} would lose the gradient of a {self.dtype} array of shape {self.shape} that "
+                "is being differentiated. Compute with frit's functions, or take "
+                "frit.stop_gradient(x) first if a constant is meant."
             )
         return self._data
 
@@ -98,7 +94,7 @@ class Recorded(Array):
                 "a value that is being differentiated became a Python float, through which no gradient "
                 "passes. Compute with frit's functions, or write x.item() if a constant is meant.",
                 RuntimeWarning,
-                stacklevel=_errors.user_stacklevel(),
+                stacklevel=_frames.user_stacklevel(),
             )
         return value
 
@@ -145,12 +141,7 @@ def is_sole_owner(x: Recorded) -> bool:
     return x._origin.owns_memory and all(view() is None for view in x._origin.views)
 
 
-def _sum(a: Any, b: Any) -> Any:
-    is_narrow = a.dtype.itemsize == b.dtype.itemsize == 2
-    return frit.add(a, b, dtype=dtypes.float32 if is_narrow else None)
-
-
-def walk_back(scope: Scope, seeds: Iterable[tuple[Origin, Any]]) -> dict[Step, Any]:
+def walk_back(scope: Scope, seeds: Iterable[tuple[Origin, Any]], plus: Callable[..., Any]) -> dict[Step, Any]:
     """The cotangent of each variable of the closed scope that the seeds reach, in any float dtype."""
     totals: dict[Step, list[Any]] = {}
     pending: list[Step] = []
@@ -160,7 +151,7 @@ def walk_back(scope: Scope, seeds: Iterable[tuple[Origin, Any]]) -> dict[Step, A
             totals[origin.step] = [None] * origin.step.num_results
             heapq.heappush(pending, origin.step)
         known = totals[origin.step][origin.index]
-        totals[origin.step][origin.index] = cotangent if known is None else _sum(known, cotangent)
+        totals[origin.step][origin.index] = cotangent if known is None else plus(known, cotangent)
 
     for origin, cotangent in seeds:
         add(origin, cotangent)

@@ -14,14 +14,13 @@ from typing import Any
 
 import numpy as np
 
-import frit
-from frit import _errors
+from frit import _errors, _frames
 from frit._array import Array
 from frit._base import dtypes, strided
 from frit._base.types import NumpyArray
-from frit._tracing import trace
+from frit._tracing import trace, tracers
 from frit._tracing.changing_floats import ChangingFloat
-from frit._tracing.trace import Local, Role, Tracer
+from frit._tracing.tracers import Local, Masked, Role, Tracer
 
 Function = Callable[..., Any]
 
@@ -62,7 +61,7 @@ def leaves(x: Any) -> Iterator[Any]:
 
 def is_traced(x: Any) -> bool:
     """Whether NumPy has to leave this operand to frit."""
-    return isinstance(x, Array | frit._ops.mask_selection.Selection) and not isinstance(x, Made)
+    return isinstance(x, Array | Masked) and not isinstance(x, Made)
 
 
 def _unwrapped(x: Any) -> Any:
@@ -103,13 +102,29 @@ def in_numpy(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], 
     return wrapped(result, redo)
 
 
+def refuse_shuffle(target: Any, key: Any, value: Any) -> None:
+    """For `__setitem__` to call first.
+
+    NumPy's `shuffle` takes what is no ndarray for a list, and does `x[i], x[j] = x[j], x[i]`. If those are
+    views, one is lost. It is compiled code, so the frame that seems to assign is making a call.
+    """
+    if type(key) is not int or not isinstance(value, Array) or value.ndim != target.ndim - 1:
+        return
+    is_view = value.ndim or not isinstance(value, Local)
+    if is_view and not _frames.is_assigning() and not _frames.is_in_frit(2):
+        raise _errors.unsupported(
+            "assigning one item of an array to another from a call, as shuffle does,",
+            "write x[:] = x[rng.permutation(len(x))], or a statement x[i] = y",
+        )
+
+
 def _forwarded(name: str) -> Function:
     def call(x: Any, /, *args: Any, **kwargs: Any) -> Any:
         return getattr(x, name)(*args, **kwargs)
 
     def method(self: Made, /, *args: Any, **kwargs: Any) -> Any:
         if name == "__setitem__":
-            frit._ops.indexing.refuse_shuffle(self, *args)
+            refuse_shuffle(self, *args)
         is_arithmetic = name.strip("_") in _ARITHMETIC and self.is_current
         for x in leaves((args, kwargs)):
             if is_traced(x) or (is_arithmetic and type(x) is ChangingFloat):
@@ -153,17 +168,17 @@ class Made(Local):
         if not array.size or (bits == bits.flat[0]).all():
             fill = array.flat[0] if array.size else np.False_
             return Tracer(trace.constant("array", fill, array.dtype, array.shape), Role.BORROWED)
-        return self._trace.capture_copy(array)
+        return Tracer(self._trace.capture_copy(array), Role.BORROWED)
 
     def start_tracing(self) -> None:
         """Turns this array and all that share its memory into tracers."""
         if not self._data.flags.writeable:
-            raise _errors.ValueError(_errors.at_user_line("the destination is read-only; make a copy"))
+            raise _errors.ValueError.at_user_line("the destination is read-only; make a copy")
         members = [member for alive in self._family if (member := alive()) is not None]
         memory = weakref.ref(strided.owner(self._data))
         for member in members:
             if member._redo is None:
-                tracer = Tracer(trace.value_of(member.snapshot()), Role.TEMPORARY)
+                tracer = Tracer(tracers.value_of(member.snapshot()), Role.TEMPORARY)
                 tracer._window.strides = member._data.strides
             else:
                 tracer = member._redo()
@@ -195,13 +210,13 @@ class Made(Local):
 
 _ARITHMETIC = frozenset(prefix + name for name in _OPERATORS.split() for prefix in ("", "r", "i"))
 SPECIAL_METHODS: list[str] = [f"__{name}__" for name in (*_ARITHMETIC, *_OTHER_SPECIAL_METHODS.split())]
-for _name in SPECIAL_METHODS:
-    setattr(Made, _name, _forwarded(_name))
-for _name, _member in vars(Array).items():
-    if not _name.startswith("_") and _name not in _OWN:
-        _is_property = isinstance(_member, property)
-        setattr(
-            Made,
-            _name,
-            property(functools.partial(_attribute, name=_name)) if _is_property else _forwarded(_name),
-        )
+
+
+def forward_methods() -> None:
+    """Overrides each of `Array`'s methods in `Made`. They must have been installed on `Array` by now."""
+    for name in SPECIAL_METHODS:
+        setattr(Made, name, _forwarded(name))
+    for name, member in vars(Array).items():
+        if not name.startswith("_") and name not in _OWN:
+            read = functools.partial(_attribute, name=name)
+            setattr(Made, name, property(read) if isinstance(member, property) else _forwarded(name))
