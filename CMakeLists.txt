@@ -45,8 +45,8 @@ foreach(source IN LISTS FRIT_SOURCES)
 endforeach()
 if(FRIT_COVERAGE)
   # Only the readers, and the builders that they call, steer the fuzzers. The rest would just slow the tests.
-  file(GLOB_RECURSE readers src/formats/*.cpp src/graph/*build*.cpp src/graph/einsum*.cpp src/schedule/hint.cpp
-       src/schedule/legality*.cpp src/schedule/manual/*.cpp src/schedule/part.cpp)
+  file(GLOB_RECURSE readers src/formats/*.cpp src/graph/build/*.cpp src/schedule/hint/*.cpp
+       src/schedule/legality/*.cpp src/schedule/manual/*.cpp)
   set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS ${FRIT_COVERAGE})
 endif()
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)

@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "casters.h"
-#include "cuda/context.h"
-#include "cuda/device.h"
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/device.h"
 #include "gpu_array.h"
 #include "support/format.h"
 

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "casters.h"
-#include "cuda/libraries.h"
+#include "runtime/cuda/libraries.h"
 #include "gil.h"
-#include "runtime/cuda_assign.h"
+#include "driver/cuda_assign.h"
 
 namespace frit::python {
 namespace {

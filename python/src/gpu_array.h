@@ -7,7 +7,7 @@
 #include <memory>
 
 #include "bindings.h"
-#include "cuda/retire.h"
+#include "runtime/cuda/retire.h"
 #include "frit/error.h"
 #include "frit/tensor.h"
 

@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "arrays.h"
-#include "cuda/device.h"
+#include "runtime/cuda/device.h"
 #include "gpu_array.h"
 #include "support/reach.h"
 

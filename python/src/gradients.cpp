@@ -2,7 +2,7 @@
 
 #include "casters.h"
 #include "frit/gradient.h"
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "transform/differentiate.h"
 
 namespace frit::python {

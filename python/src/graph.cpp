@@ -8,7 +8,7 @@
 #include "frit/contraction.h"
 #include "frit/ops.h"
 #include "gpu_array.h"
-#include "graph/build.h"
+#include "graph/build/build.h"
 
 namespace frit::python {
 namespace {

@@ -8,7 +8,7 @@
 #include "cpu/backend.h"
 #include "frit/ops.h"
 #include "graph/body.h"
-#include "runtime/history.h"
+#include "driver/history.h"
 #include "transform/passes.h"
 
 namespace frit::python {

@@ -5,9 +5,9 @@
 #include <unistd.h>
 
 #include "bindings.h"
-#include "cuda/context.h"
-#include "cuda/libraries.h"
-#include "cuda/retire.h"
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/libraries.h"
+#include "runtime/cuda/retire.h"
 #include "support/interrupt.h"
 
 namespace frit::python {

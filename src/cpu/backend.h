@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "loop/ir.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::cpu {
 

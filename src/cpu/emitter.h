@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "loop/ir.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::cpu {
 

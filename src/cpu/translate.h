@@ -3,7 +3,7 @@
 #include <string>
 
 #include "loop/ir.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace llvm {
 class Module;

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "cuda/libraries.h"
+#include "runtime/cuda/libraries.h"
 #include "frit/error.h"
 #include "support/check.h"
 #include "support/format.h"

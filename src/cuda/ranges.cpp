@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::cuda {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "loop/lower.h"
+#include "lower/lower.h"
 
 namespace frit::cuda {
 

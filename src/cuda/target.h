@@ -1,6 +1,6 @@
 #pragma once
 
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::cuda {
 

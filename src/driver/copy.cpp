@@ -1,6 +1,6 @@
 #include <cstring>
 
-#include "cuda/device.h"
+#include "runtime/cuda/device.h"
 #include "frit/program.h"
 
 namespace frit {

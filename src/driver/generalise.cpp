@@ -6,9 +6,9 @@
 #include "driver/pipeline.h"
 #include "kernel/dependence.h"
 #include "runtime/cpu_executable.h"
-#include "runtime/history.h"
-#include "schedule/auto_schedule.h"
-#include "schedule/transfer.h"
+#include "driver/history.h"
+#include "schedule/auto/auto_schedule.h"
+#include "schedule/auto/transfer.h"
 
 namespace frit::driver {
 namespace {

@@ -1,7 +1,7 @@
 #include <unordered_map>
 
 #include "driver/pipeline.h"
-#include "runtime/memory_plan.h"
+#include "driver/memory_plan.h"
 
 namespace frit::driver {
 

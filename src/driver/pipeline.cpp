@@ -7,7 +7,7 @@
 #include "driver/scheduling.h"
 #include "frit/error.h"
 #include "frit/runtime.h"
-#include "runtime/history.h"
+#include "driver/history.h"
 #include "runtime/threads.h"
 #include "support/format.h"
 #include "support/interrupt.h"

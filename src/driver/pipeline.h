@@ -6,9 +6,9 @@
 
 #include "frit/program.h"
 #include "fusion/fusion.h"
-#include "loop/lower.h"
+#include "lower/lower.h"
 #include "runtime/executable.h"
-#include "schedule/part.h"
+#include "schedule/manual/part.h"
 
 namespace frit::driver {
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "cpu/backend.h"
-#include "cuda/matmul.h"
+#include "runtime/cuda/matmul.h"
 #include "cuda/source.h"
 #include "driver/pipeline.h"
 #include "support/format.h"

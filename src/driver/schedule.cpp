@@ -4,7 +4,7 @@
 
 #include "formats/files.h"
 #include "formats/schedule_file.h"
-#include "schedule/legality.h"
+#include "schedule/legality/legality.h"
 #include "schedule/manual/edit.h"
 #include "support/format.h"
 

@@ -1,6 +1,6 @@
 #include "driver/scheduling.h"
 
-#include "schedule/hint.h"
+#include "schedule/hint/hint.h"
 #include "schedule/poly/scheduler.h"
 #include "support/format.h"
 

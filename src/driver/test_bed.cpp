@@ -6,7 +6,7 @@
 #include <cstring>
 #include <random>
 
-#include "graph/elements.h"
+#include "graph/reference/elements.h"
 #include "kernel/dependence.h"
 #include "support/arith.h"
 

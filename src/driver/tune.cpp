@@ -8,7 +8,7 @@
 #include "driver/test_bed.h"
 #include "formats/schedule_file.h"
 #include "formats/tuning_file.h"
-#include "schedule/legality.h"
+#include "schedule/legality/legality.h"
 #include "schedule/manual/mutate.h"
 #include "support/format.h"
 #include "support/interrupt.h"

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "formats/json.h"
-#include "schedule/hint.h"
-#include "schedule/poly/isl.h"
+#include "schedule/hint/hint.h"
+#include "schedule/isl/isl.h"
 
 namespace frit::formats {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "formats/json.h"
-#include "schedule/part.h"
+#include "schedule/manual/part.h"
 
 namespace frit::formats {
 

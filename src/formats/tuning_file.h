@@ -5,7 +5,7 @@
 #include <string>
 
 #include "formats/json.h"
-#include "schedule/part.h"
+#include "schedule/manual/part.h"
 
 namespace frit::formats {
 

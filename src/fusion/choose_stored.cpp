@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "fusion/limits.h"
-#include "fusion/stages.h"
+#include "fusion/seeds.h"
 #include "support/arith.h"
 
 namespace frit::fusion {

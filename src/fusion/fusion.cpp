@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "fusion/group.h"
-#include "fusion/stages.h"
+#include "fusion/seeds.h"
 #include "graph/updates.h"
 #include "kernel/rewrite.h"
 #include "support/check.h"

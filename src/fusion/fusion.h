@@ -15,7 +15,7 @@
 #include "graph/body.h"
 #include "kernel/library_matmul.h"
 #include "kernel/section.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::fusion {
 

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "fusion/fusion.h"
-#include "fusion/stages.h"
+#include "fusion/seeds.h"
 
 namespace frit::fusion {
 

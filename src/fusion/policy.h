@@ -6,7 +6,7 @@
 
 #include "frit/program.h"
 #include "kernel/section.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::fusion {
 

@@ -9,7 +9,7 @@
 
 #include "frit/scalar.h"
 #include "loop/ir.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::loop {
 

@@ -6,7 +6,7 @@
 
 #include "frit/error.h"
 #include "loop/status.h"
-#include "runtime/code_cache.h"
+#include "driver/code_cache.h"
 #include "runtime/threads.h"
 #include "support/allocator.h"
 

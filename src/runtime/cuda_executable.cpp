@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "cuda/device.h"
-#include "runtime/cuda_code.h"
+#include "runtime/cuda/device.h"
+#include "driver/cuda_code.h"
 
 namespace frit::runtime {
 

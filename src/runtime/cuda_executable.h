@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
-#include "cuda/matmul.h"
-#include "cuda/module.h"
+#include "runtime/cuda/matmul.h"
+#include "runtime/cuda/module.h"
 #include "runtime/executable.h"
 
 namespace frit::runtime {

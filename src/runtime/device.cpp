@@ -3,7 +3,7 @@
 #include <charconv>
 #include <string>
 
-#include "cuda/device.h"
+#include "runtime/cuda/device.h"
 #include "frit/error.h"
 #include "support/format.h"
 

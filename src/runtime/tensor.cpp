@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "cuda/device.h"
+#include "runtime/cuda/device.h"
 #include "frit/error.h"
 #include "support/allocator.h"
 #include "support/format.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "schedule/homes.h"
-#include "schedule/plan.h"
+#include "schedule/auto/problem.h"
 #include "support/arith.h"
 
 namespace frit::schedule {

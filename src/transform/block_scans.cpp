@@ -1,4 +1,4 @@
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "graph/validate.h"
 #include "support/arith.h"
 #include "transform/passes.h"

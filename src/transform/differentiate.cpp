@@ -6,7 +6,7 @@
 #include "frit/error.h"
 #include "frit/gradient.h"
 #include "graph/validate.h"
-#include "graph/vjp.h"
+#include "graph/vjp/vjp.h"
 #include "support/check.h"
 #include "support/format.h"
 

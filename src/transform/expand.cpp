@@ -3,8 +3,8 @@
 #include <cmath>
 #include <utility>
 
-#include "graph/build.h"
-#include "graph/gates.h"
+#include "graph/build/build.h"
+#include "graph/build/gates.h"
 #include "support/check.h"
 #include "transform/passes.h"
 #include "transform/rewrite.h"

@@ -1,4 +1,4 @@
-#include "graph/interpreter.h"
+#include "graph/reference/interpreter.h"
 #include "transform/passes.h"
 
 namespace frit {

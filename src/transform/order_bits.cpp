@@ -1,4 +1,4 @@
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "transform/passes.h"
 #include "transform/rewrite.h"
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "graph/uses.h"
 #include "transform/passes.h"
 #include "transform/rewrite.h"

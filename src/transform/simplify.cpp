@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "support/arith.h"
 #include "transform/node_builder.h"
 #include "transform/passes.h"

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "frit/gradient.h"
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "support/check.h"
 #include "transform/differentiate.h"
 #include "transform/min_cut.h"

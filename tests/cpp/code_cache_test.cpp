@@ -1,4 +1,4 @@
-#include "runtime/code_cache.h"
+#include "driver/code_cache.h"
 
 #include <gtest/gtest.h>
 

@@ -10,7 +10,7 @@
 
 #include <type_traits>
 
-#include "cuda/api.h"
+#include "runtime/cuda/api.h"
 
 namespace frit::cuda::api {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <thread>
 
-#include "cuda/device.h"
+#include "runtime/cuda/device.h"
 #include "cuda_harness.h"
 #include "frit/frit.h"
 #include "refusals.h"

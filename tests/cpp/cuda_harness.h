@@ -8,8 +8,8 @@
 #include <functional>
 #include <string>
 
-#include "cuda/context.h"
-#include "cuda/libraries.h"
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/libraries.h"
 #include "cuda/source.h"
 #include "cuda/target.h"
 #include "frit/error.h"

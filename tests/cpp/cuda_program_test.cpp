@@ -1,11 +1,11 @@
 // Whole programs on a GPU: what lies between the generated code and the caller.
 
-#include "cuda/device.h"
-#include "cuda/matmul.h"
+#include "runtime/cuda/device.h"
+#include "runtime/cuda/matmul.h"
 #include "cuda_harness.h"
 #include "frit/frit.h"
 #include "refusals.h"
-#include "runtime/cuda_code.h"
+#include "driver/cuda_code.h"
 #include "tensors.h"
 
 namespace frit::test {

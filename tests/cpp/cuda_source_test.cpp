@@ -7,7 +7,7 @@
 #include "cuda/ranges.h"
 #include "cuda_harness.h"
 #include "refusals.h"
-#include "runtime/cuda_code.h"
+#include "driver/cuda_code.h"
 #include "tensors.h"
 
 namespace frit::test {

@@ -8,7 +8,7 @@
 #include <set>
 
 #include "frit/contraction.h"
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "random_graph.h"
 #include "refusals.h"
 #include "transform/differentiate.h"

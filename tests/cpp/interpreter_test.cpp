@@ -1,6 +1,6 @@
 // What the ops mean, against values worked by hand.
 
-#include "graph/interpreter.h"
+#include "graph/reference/interpreter.h"
 
 #include <gtest/gtest.h>
 

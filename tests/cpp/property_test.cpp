@@ -13,7 +13,7 @@
 #include "frit/frit.h"
 #include "random_edits.h"
 #include "random_graph.h"
-#include "schedule/legality.h"
+#include "schedule/legality/legality.h"
 
 namespace frit::test {
 namespace {

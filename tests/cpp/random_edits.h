@@ -4,7 +4,7 @@
 
 #include "frit/schedule.h"
 #include "random_graph.h"
-#include "schedule/legality.h"
+#include "schedule/legality/legality.h"
 #include "schedule/manual/mutate.h"
 #include "schedule/tree.h"
 

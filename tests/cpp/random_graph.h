@@ -13,7 +13,7 @@
 #include "frit/contraction.h"
 #include "frit/gradient.h"
 #include "frit/program.h"
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "random_views.h"
 
 namespace frit::test {

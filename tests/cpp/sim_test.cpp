@@ -7,9 +7,9 @@
 #include <numeric>
 
 #include "../sim/extra_api.h"
-#include "cuda/context.h"
-#include "cuda/device.h"
-#include "cuda/libraries.h"
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/device.h"
+#include "runtime/cuda/libraries.h"
 #include "cuda/prelude.h"
 #include "frit/frit.h"
 #include "support/format.h"

@@ -11,7 +11,7 @@
 #include <numeric>
 #include <vector>
 
-#include "graph/elements.h"
+#include "graph/reference/elements.h"
 
 namespace frit::test {
 

@@ -10,7 +10,7 @@
 #include "driver/pipeline.h"
 #include "formats/tuning_file.h"
 #include "frit/frit.h"
-#include "graph/einsum.h"
+#include "graph/build/einsum.h"
 #include "support/check.h"
 #include "support/format.h"
 #include "support/private_folder.h"

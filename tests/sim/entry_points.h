@@ -2,7 +2,7 @@
 
 // Declares what the library exports from frit's own lists, so that the compiler compares the two.
 
-#include "cuda/api.h"
+#include "runtime/cuda/api.h"
 #include "extra_api.h"
 
 namespace frit::cuda::api {

@@ -4,7 +4,7 @@
 // part. `cuDevicePrimaryCtxReset_v2` only clears a fault: unlike the real one, it keeps memory, streams and
 // modules.
 
-#include "cuda/api.h"
+#include "runtime/cuda/api.h"
 
 namespace frit::sim {
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cuda/api.h"
+#include "runtime/cuda/api.h"
 #include "halves.h"
 
 namespace frit::sim {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "formats/composite/operators.h"
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "graph/validate.h"
 #include "support/format.h"
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "formats/composite/operators.h"
-#include "graph/build.h"
-#include "graph/contract.h"
+#include "graph/build/build.h"
+#include "graph/build/contract.h"
 #include "graph/validate.h"
 #include "support/arith.h"
 #include "support/format.h"

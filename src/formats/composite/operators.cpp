@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <span>
 
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "graph/validate.h"
 #include "support/format.h"
 

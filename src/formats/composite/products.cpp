@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "formats/composite/operators.h"
-#include "graph/build.h"
-#include "graph/contract.h"
+#include "graph/build/build.h"
+#include "graph/build/contract.h"
 #include "support/arith.h"
 #include "support/format.h"
 

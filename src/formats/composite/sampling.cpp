@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "formats/composite/translation.h"
-#include "graph/build.h"
+#include "graph/build/build.h"
 
 namespace frit::formats::composite {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "formats/files.h"
-#include "graph/build.h"
+#include "graph/build/build.h"
 #include "graph/validate.h"
 #include "support/format.h"
 

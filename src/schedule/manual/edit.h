@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "schedule/part.h"
-#include "schedule/plan.h"
+#include "schedule/manual/part.h"
+#include "schedule/auto/problem.h"
 
 namespace frit::schedule {
 

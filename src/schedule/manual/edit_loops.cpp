@@ -2,7 +2,7 @@
 #include <set>
 
 #include "frit/schedule.h"
-#include "schedule/auto_schedule.h"
+#include "schedule/auto/auto_schedule.h"
 #include "schedule/manual/edit.h"
 #include "schedule/tree.h"
 #include "support/format.h"

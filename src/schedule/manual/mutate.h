@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "schedule/part.h"
+#include "schedule/manual/part.h"
 
 namespace frit::schedule {
 

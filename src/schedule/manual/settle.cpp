@@ -2,8 +2,8 @@
 #include <set>
 
 #include "kernel/contraction.h"
-#include "schedule/auto_schedule.h"
-#include "schedule/legality.h"
+#include "schedule/auto/auto_schedule.h"
+#include "schedule/legality/legality.h"
 #include "schedule/manual/edit.h"
 #include "schedule/tree.h"
 

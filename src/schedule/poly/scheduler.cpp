@@ -7,9 +7,9 @@
 
 #include "frit/schedule.h"
 #include "kernel/contraction.h"
-#include "schedule/auto_schedule.h"
-#include "schedule/legality.h"
-#include "schedule/poly/model.h"
+#include "schedule/auto/auto_schedule.h"
+#include "schedule/legality/legality.h"
+#include "schedule/isl/model.h"
 #include "schedule/tree.h"
 #include "support/format.h"
 

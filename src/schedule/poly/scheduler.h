@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "schedule/schedule.h"
-#include "support/target.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 

@@ -1,0 +1,69 @@
+#pragma once
+
+// Scheduling a contraction. What fixes the order of its sums (`Method::Dots` or not, `block` and `piece`)
+// follows from its operands alone, so that an epilogue never changes a bit of the result.
+
+#include <cstdint>
+#include <vector>
+
+#include "cpu/schedule/nest.h"
+
+namespace frit::schedule::cpu {
+
+enum class Method : std::uint8_t {
+  Tiles,  ///< A tile of accumulators: each step broadcasts a few elements of one operand over vectors of the
+          ///< other.
+  Dots,   ///< Lanes along the summed axis, for a few results at once.
+  Small,  ///< Too small either way: an ordinary reduction, whose lanes run along any axis of the result.
+};
+
+/// One operand, and the axes of the result that are its alone.
+struct Side {
+  ExprId operand;
+  AxisSet own;
+  AxisId axis;             ///< The one of those that the register tile extends along, or `kNoAxis`.
+  std::int64_t step = 1;   ///< How far it extends.
+  bool is_packed = false;  ///< Copied into scratch first, converted and in the order that it is read.
+};
+
+struct ContractionPlan {
+  ExprId id;
+  Method method = Method::Small;
+  AxisSet batch{};
+  Side rows{};  ///< Under `Tiles` the broadcast operand, and under `Dots` the smaller one.
+  Side columns{};
+  std::vector<AxisId> inner{};  ///< The summed axes, the innermost last.
+  int lanes = 1;
+  Extents block{};  ///< Along the summed axes: what is added in registers at a stretch...
+  Extents piece{};  ///< ...and by one task.
+};
+
+[[nodiscard]] ContractionPlan plan_contraction(const Problem& problem, ExprId id);
+
+/// The tiling of a nest that holds one contraction and its epilogue. Not for `Method::Small`.
+[[nodiscard]] Tiling tile_contraction(const Problem& problem, const ContractionPlan& plan);
+
+/// The tiling of a nest in which contractions and other stages work on a few of the section's rows at a time.
+[[nodiscard]] Tiling tile_stitched_rows(const Problem& problem);
+
+/// The block that computes a contraction over a tile, and those that pack an operand for several tiles.
+struct ContractionBlocks {
+  std::vector<Block> for_task{};
+  /// If it has children, it goes around the loops over tiles and packs a strip of rows for them.
+  Block for_strip{};
+  Block for_tile{};
+};
+
+[[nodiscard]] ContractionBlocks write_contraction(const Problem& problem, const ContractionPlan& plan,
+                                                  const Tiling& tiling);
+
+/// Rows of the broadcast operand that are packed at a time.
+[[nodiscard]] std::int64_t strip_height(const Problem& problem, const ContractionPlan& plan);
+
+/// What a task may keep in the second-level cache. Cores with 512-bit vectors have at least a megabyte of it,
+/// and the others at least half.
+[[nodiscard]] inline std::int64_t cache_budget(const Target& target) {
+  return (target.vector_bytes >= 64 ? std::int64_t{640} : std::int64_t{320}) << 10;
+}
+
+}  // namespace frit::schedule::cpu

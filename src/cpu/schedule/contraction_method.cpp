@@ -1,0 +1,228 @@
+// How a contraction uses the registers, and in what order it sums.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "kernel/contraction.h"
+#include "cpu/schedule/contraction.h"
+#include "support/arith.h"
+
+namespace frit::schedule::cpu {
+namespace {
+
+/// Up to this many rows, each element of the other operand is used too few times to repay packing it.
+constexpr std::int64_t kFewRows = 4;
+/// Fewer columns than this fill no vector, and a shorter sum than this repays no sum across lanes.
+constexpr std::int64_t kMinColumns = 8;
+constexpr std::int64_t kMinDot = 16;
+
+/// Terms added in registers between visits to the accumulators in memory: enough to hide the visit, and few
+/// enough for the rows of the broadcast operand to stay in the first-level cache.
+constexpr std::int64_t kBlock = 384;
+/// Few lengths of a block mean few kernels for sums of many lengths.
+constexpr std::int64_t kBlockUnit = 64;
+/// The same when few rows stream past a large operand, which then has to be read nearly in order.
+constexpr std::int64_t kStreamedBlock = 8;
+/// A stretch of a contiguous axis that uses its cache lines well.
+constexpr std::int64_t kRun = 32;
+
+/// A long sum with a small result is cut until there are this many tasks, each of at least `kMinPiece` terms.
+constexpr std::int64_t kWantedTasks = 16;
+constexpr std::int64_t kMinPiece = 1024;
+constexpr std::int64_t kMinTaskProducts = std::int64_t{1} << 16;
+
+int lanes_for(std::int64_t length, int most) {
+  return static_cast<int>(std::min<std::int64_t>(most, ceil_power_of_two(length)));
+}
+
+/// The cost of covering `length` with pieces of `step`, and the rest one at a time.
+double cover(std::int64_t length, std::int64_t step, double piece_cost, double single_cost) {
+  const auto [pieces, rest] = std::div(length, step);
+  return static_cast<double>(pieces) * piece_cost + static_cast<double>(rest) * single_cost;
+}
+
+class Planner {
+ public:
+  Planner(const Problem& problem, ExprId id)
+      : problem_(problem), section_(problem.section), expr_(section_[id]), plan_{.id = id} {
+    const kernel::ContractionAxes axes = kernel::classify_axes(section_, id);
+    plan_.batch = axes.batch;
+    plan_.rows = make_side(expr_.args[0], axes.own[0]);
+    plan_.columns = make_side(expr_.args[1], axes.own[1]);
+    if (count(plan_.rows) > count(plan_.columns)) std::swap(plan_.rows, plan_.columns);
+    few_ = count(plan_.rows);
+    many_ = count(plan_.columns);
+    full_lanes_ = problem.target.vector_bytes / size_of(expr_.dtype);
+    for (AxisId axis = 0; axis < section_.num_axes(); ++axis) plan_.piece.push_back(section_.extent(axis));
+    plan_.block = plan_.piece;
+  }
+
+  ContractionPlan run() {
+    order_inner_axes();
+    const bool is_long = section_.volume(expr_.over) >= kMinDot;
+    const bool runs_along_sum = source_axis(problem_, plan_.columns.operand) == plan_.inner.back() &&
+                                section_.extent(plan_.inner.back()) >= kMinDot;
+    if (is_long && (many_ < kMinColumns || (few_ <= kFewRows && runs_along_sum))) {
+      plan_dots();
+    } else if (is_long || few_ >= kMinColumns) {
+      plan_tiles();
+    }
+    return plan_;
+  }
+
+ private:
+  [[nodiscard]] std::int64_t count(const Side& side) const { return section_.volume(side.own); }
+  [[nodiscard]] std::int64_t length(const Side& side) const {
+    return side.axis == kNoAxis ? 1 : section_.extent(side.axis);
+  }
+
+  /// The fastest axis, unless it is too short for a tile and another is longer.
+  [[nodiscard]] Side make_side(ExprId operand, AxisSet own) const {
+    Side side{operand, own, problem_.fastest(own)};
+    for (const AxisId axis : own) {
+      if (length(side) < 2 * kMinColumns && section_.extent(axis) > length(side)) side.axis = axis;
+    }
+    return side;
+  }
+
+  /// Whether the operand can be read where it lies, `along` an axis, at no cost beyond the load.
+  [[nodiscard]] bool is_ready(ExprId operand, AxisId along) const {
+    if (problem_.is_stage[operand]) return true;
+    const Expr& source = section_[section_[operand].args[0]];
+    return source.kind == ExprKind::Load && source.dtype == expr_.dtype &&
+           source.args[0] == kernel::kNoExpr &&
+           (along == kNoAxis || !source.axes.has(along) || contiguous_axis(section_, source) == along);
+  }
+
+  void order_inner_axes() {
+    const AxisId first = source_axis(problem_, plan_.rows.operand);
+    const AxisId second = source_axis(problem_, plan_.columns.operand);
+    contiguous_ = (AxisSet::of(first) | AxisSet::of(second)) & expr_.over;
+    for (const AxisId axis : expr_.over) plan_.inner.push_back(axis);
+    const auto merit = [&](AxisId axis) {
+      return std::pair(contiguous_.has(axis) && section_.extent(axis) >= kMinColumns, section_.extent(axis));
+    };
+    std::stable_sort(plan_.inner.begin(), plan_.inner.end(),
+                     [&](AxisId a, AxisId b) { return merit(a) < merit(b); });
+  }
+
+  /// Cuts the summed axis that has the most blocks, given how many tasks the result alone can feed.
+  void cut_sum(std::int64_t tasks) {
+    const std::int64_t terms = section_.volume(expr_.over);
+    // Few rows leave little to add up afterwards, so their pieces may be shorter.
+    const std::int64_t shortest = few_ <= kFewRows ? kMinPiece / 4 : kMinPiece;
+    const std::int64_t most = std::min({kWantedTasks / (tasks * section_.volume(plan_.batch)),
+                                        terms / shortest, terms * few_ * many_ / kMinTaskProducts});
+    if (most < 2) return;
+    const std::int64_t pieces = floor_power_of_two(most);  // Three would leave one of two threads idle.
+    const auto blocks = [&](AxisId axis) { return ceil_div(section_.extent(axis), plan_.block[axis]); };
+    const AxisId axis = *std::max_element(plan_.inner.begin(), plan_.inner.end(),
+                                          [&](AxisId a, AxisId b) { return blocks(a) < blocks(b); });
+    plan_.piece[axis] = std::min(section_.extent(axis), ceil_div(blocks(axis), pieces) * plan_.block[axis]);
+  }
+
+  void plan_dots() {
+    plan_.method = Method::Dots;
+    const AxisId along = plan_.inner.back();
+    plan_.lanes = lanes_for(section_.extent(along), full_lanes_);
+    // Eight chains cover the latency of a multiply-add, and leave registers for the sums outside them.
+    constexpr std::int64_t kChains = 8;
+    const std::int64_t rows = std::min(few_, kFewRows);
+    const std::int64_t columns = std::min({many_, kChains / rows, kFewRows});
+    plan_.rows.step = std::min(rows, length(plan_.rows));
+    plan_.columns.step = std::min(columns, length(plan_.columns));
+    for (const AxisId axis : plan_.inner) plan_.block[axis] = 1;
+    plan_.block[along] = plan_.lanes * (rows * columns == 1 ? 4 : rows * columns <= 4 ? 2 : 1);
+    plan_.rows.is_packed = many_ >= 4 * kMinColumns && !is_ready(plan_.rows.operand, along);
+    cut_sum(ceil_div(many_, 2 * kFewRows));
+  }
+
+  void plan_tiles() {
+    plan_.method = Method::Tiles;
+    const bool streams =
+        few_ <= kFewRows && plan_.columns.own.has(source_axis(problem_, plan_.columns.operand));
+    choose_blocks(streams ? kStreamedBlock : kBlock);
+    cut_sum(streams ? ceil_div(many_, 512) : ceil_div(few_, 128) * ceil_div(many_, 128));
+
+    // From here on only speed is at stake. Vectors should run along the result's fastest axis, and an operand
+    // that is already on chip should be the broadcast one, which takes any layout.
+    if (streams) plan_.columns.axis = source_axis(problem_, plan_.columns.operand);
+    const bool suits_vectors =
+        !streams && length(plan_.rows) >= kMinColumns && !problem_.is_stage[plan_.rows.operand];
+    if (suits_vectors && (problem_.is_stage[plan_.columns.operand] ||
+                          plan_.rows.own.has(problem_.fastest(plan_.rows.own | plan_.columns.own)))) {
+      std::swap(plan_.rows, plan_.columns);
+    }
+    plan_.lanes = lanes_for(length(plan_.columns), full_lanes_);
+    choose_register_tile();
+
+    const bool is_read_once = count(plan_.rows) <= plan_.rows.step;
+    const bool is_one_panel = length(plan_.columns) <= plan_.columns.step;
+    const bool is_in_order = source_axis(problem_, plan_.columns.operand) == plan_.columns.axis;
+    plan_.columns.is_packed = !problem_.is_stage[plan_.columns.operand] && !(is_read_once && is_in_order) &&
+                              !(is_one_panel && is_ready(plan_.columns.operand, plan_.columns.axis));
+    const bool is_reused = count(plan_.columns) > plan_.columns.step;
+    plan_.rows.is_packed =
+        !streams && !is_ready(plan_.rows.operand, is_reused ? plan_.inner.back() : kNoAxis);
+  }
+
+  /// Shares `budget` terms among the summed axes from the innermost outwards, in blocks of even length.
+  void choose_blocks(std::int64_t budget) {
+    const AxisId innermost = plan_.inner.back();
+    for (const AxisId axis : contiguous_ - AxisSet::of(innermost))
+      budget = ceil_div(budget, std::min(kRun, section_.extent(axis)));
+    for (auto axis = plan_.inner.rbegin(); axis != plan_.inner.rend(); ++axis) {
+      const std::int64_t extent = section_.extent(*axis);
+      const std::int64_t most = std::max(budget, contiguous_.has(*axis) && few_ > kFewRows ? kRun : 1);
+      const std::int64_t even = ceil_div(extent, ceil_div(extent, most));
+      plan_.block[*axis] =
+          std::min(extent, most >= kRun ? round_up(even, most == kBlock ? kBlockUnit : kMinDot) : most);
+      budget /= plan_.block[*axis];
+    }
+  }
+
+  /// The tile that covers the result in the fewest cycles, edges included.
+  void choose_register_tile() {
+    const auto cycles = [](std::int64_t rows, std::int64_t vectors) {
+      // Two multiply-adds and two loads a cycle, and four cycles until an accumulator is free again. Each
+      // row and vector is also a stream from the second-level cache, so a squarer tile is better even when
+      // the loads would just keep up.
+      if (rows == 0 || vectors == 0) return 0.0;
+      const auto [r, v] = std::pair(static_cast<double>(rows), static_cast<double>(vectors));
+      return std::max({r * v / 2, (r + v) / 2, 4.0}) + 0.8 + 0.04 * v * v + 0.02 * r * r;
+    };
+    constexpr std::int64_t kMaxRows = 12;
+    constexpr std::int64_t kMaxVectors = 6;
+    const std::int64_t all_rows = length(plan_.rows);
+    const std::int64_t all_vectors = ceil_div(length(plan_.columns), plan_.lanes);
+    double least = 0;
+    for (std::int64_t vectors = 1; vectors <= std::min(all_vectors, kMaxVectors); ++vectors) {
+      for (std::int64_t rows = 1; rows <= std::min(all_rows, kMaxRows); ++rows) {
+        if ((rows + 1) * vectors + 2 > problem_.target.vector_registers) break;
+        const auto strip = [&](std::int64_t height) {
+          return cover(all_vectors, vectors, cycles(height, vectors), cycles(height, 1));
+        };
+        const double total = cover(all_rows, rows, strip(rows), strip(1));
+        if (least != 0 && total >= least) continue;
+        least = total;
+        plan_.rows.step = rows;
+        plan_.columns.step = vectors * plan_.lanes;
+      }
+    }
+  }
+
+  const Problem& problem_;
+  const Section& section_;
+  const Expr& expr_;
+  ContractionPlan plan_;
+  std::int64_t few_;   ///< The smaller of the numbers of rows and columns...
+  std::int64_t many_;  ///< ...and the larger.
+  int full_lanes_;
+  AxisSet contiguous_;  ///< The summed axes along which an operand is contiguous.
+};
+
+}  // namespace
+
+ContractionPlan plan_contraction(const Problem& problem, ExprId id) { return Planner(problem, id).run(); }
+
+}  // namespace frit::schedule::cpu

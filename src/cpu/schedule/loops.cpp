@@ -1,0 +1,234 @@
+// The loops of a nest and of each of its passes.
+
+#include <algorithm>
+
+#include "cpu/schedule/contraction.h"
+#include "cpu/schedule/nest.h"
+#include "cpu/schedule/prefetch.h"
+#include "cpu/schedule/vectorise.h"
+#include "support/arith.h"
+
+namespace frit::schedule::cpu {
+namespace {
+
+/// Rows that a column reduction adds in registers between visits to its accumulators in memory.
+constexpr std::int64_t kRowsAtOnce = 8;
+
+/// Results this large would only push out of the last-level cache what the next kernel could have used.
+constexpr std::int64_t kStreamingBytes = std::int64_t{16} << 20;
+
+/// Up to this many points, unrolling saves nanoseconds and costs milliseconds of compile time.
+constexpr std::int64_t kRolledVolume = 2048;
+
+/// Points in a tile that leaves room in the second-level cache for the next one.
+constexpr std::int64_t kMaxPrefetchedTile = std::int64_t{1} << 16;
+
+class NestWriter {
+ public:
+  NestWriter(const Problem& problem, const Nest& nest, std::vector<bool> ready)
+      : problem_(problem),
+        section_(problem.section),
+        nest_(nest),
+        tile_(nest.tiling.tile),
+        ready_(std::move(ready)) {}
+
+  Block run() {
+    Block task{.loops = grid_loops(problem_, nest_)};
+    Block tile{.loops = tile_loops(problem_, nest_)};
+    Block strip;
+    for (const Pass& pass : nest_.passes) vector_axes_.push_back(shared_vector_axis(pass));
+    for (std::size_t i = 0; i < nest_.passes.size(); ++i) {
+      const Pass& pass = nest_.passes[i];
+      const ContractionPlan plan =
+          pass.is_contraction ? plan_contraction(problem_, pass.steps[0].expr) : ContractionPlan{};
+      if (plan.method == Method::Small) {
+        transpose_loads(pass, vector_axes_[i], tile.children);
+        tile.children.push_back(write_pass(pass, vector_axes_[i]));
+      } else {
+        ContractionBlocks blocks = write_contraction(problem_, plan, nest_.tiling);
+        std::move(blocks.for_task.begin(), blocks.for_task.end(), std::back_inserter(task.children));
+        if (!blocks.for_strip.children.empty()) strip = std::move(blocks.for_strip);
+        tile.children.push_back(std::move(blocks.for_tile));
+      }
+      for (const Step& step : pass.steps) ready_[step.expr] = true;
+    }
+    return wrap(std::move(task), wrap(std::move(strip), std::move(tile)));
+  }
+
+ private:
+  /// Makes `inner` the last child of `outer`, or merges the two if it would be the only one.
+  static Block wrap(Block outer, Block inner) {
+    if (outer.children.empty()) {
+      inner.loops.insert(inner.loops.begin(), outer.loops.begin(), outer.loops.end());
+      return inner;
+    }
+    outer.children.push_back(std::move(inner));
+    return outer;
+  }
+
+  [[nodiscard]] std::vector<ExprId> body(const Pass& pass) const {
+    return body_of(section_, pass.steps, ready_);
+  }
+
+  /// Passes over one domain agree on their vector axis, since they hand values on in its order.
+  [[nodiscard]] AxisId shared_vector_axis(const Pass& of) const {
+    const std::vector<ExprId> all = body_of(section_, nest_.steps_over(of.domain), ready_);
+    // A small contraction sums in one order, whatever its epilogue would prefer.
+    return choose_vector_axis(problem_, all, of.is_contraction ? of.domain - of.over : of.domain, tile_);
+  }
+
+  /// Adds a block for each load that runs across `axis`, which copies its tile square by square.
+  void transpose_loads(const Pass& pass, AxisId axis, std::vector<Block>& blocks) {
+    if (axis == kNoAxis) return;
+    for (const ExprId id : body(pass)) {
+      const Expr& load = section_[id];
+      const AxisId source = transposed_from(section_, load, axis, tile_);
+      if (source == kNoAxis || !load.axes.covers(cut_axes(section_, tile_))) continue;
+      Block copy{.steps = {{id}}};
+      for (const AxisId other : problem_.ordered(load.axes - AxisSet::of(axis) - AxisSet::of(source))) {
+        copy.loops.push_back({other, 1, Role::Serial});
+      }
+      append_transposing(copy.loops, source, axis,
+                         choose_lanes(problem_, {id}, std::min(tile_[axis], tile_[source])));
+      copy.prefetches = prefetch_across(problem_, {id}, source, axis, copy.loops.back().step);
+      blocks.push_back(std::move(copy));
+      ready_[id] = true;
+      transposed_rows_ = source;
+    }
+  }
+
+  /// Where several passes share a tile that stays in a cache, the second asks for the next tile while it
+  /// computes.
+  [[nodiscard]] std::vector<Prefetch> choose_prefetches(const Pass& pass, AxisId axis) const {
+    std::vector<const Pass*> sharing;
+    for (const Pass& other : nest_.passes) {
+      if (other.domain == pass.domain && !other.is_contraction) sharing.push_back(&other);
+    }
+    const AxisId next = problem_.fastest(task_axes(problem_, nest_, tile_));
+    if (sharing.size() < 2 || next == kNoAxis || volume(tile_, pass.domain) > kMaxPrefetchedTile)
+      return prefetch_along(problem_, body(pass), axis, tile_);
+    if (&pass != sharing[1]) return {};
+    std::vector<ExprId> exprs = body_of(section_, nest_.steps_over(pass.domain), problem_.is_stage);
+    std::erase_if(exprs, [&](ExprId id) { return ready_[id]; });
+    return prefetch_across(problem_, exprs, axis, next, tile_[next]);
+  }
+
+  /// The lanes of a vector, and of all the vectors that run side by side: enough to hide the latency of a
+  /// short body, and few for a long one. They suit any length of the `varying` axes.
+  [[nodiscard]] std::pair<int, std::int64_t> choose_widths(const Pass& pass, const std::vector<ExprId>& exprs,
+                                                           AxisId axis, AxisSet varying) const {
+    const std::int64_t length = varying.has(axis) ? INT32_MAX : tile_[axis];
+    // Gathers and scatters take an instruction or more for each lane, so wider ones only add code.
+    constexpr std::int64_t kMaxScatteredLanes = 16;
+    const bool scatters = std::any_of(exprs.begin(), exprs.end(),
+                                      [&](ExprId id) { return is_scattered(section_, section_[id], axis); });
+    const int lanes = choose_lanes(problem_, exprs, scatters ? std::min(length, kMaxScatteredLanes) : length);
+
+    // Beyond two vectors, their number decides the order of a sum, which must not depend on what varies.
+    const bool is_tiny = section_.volume(pass.domain) <= kRolledVolume && !pass.domain.meets(varying) &&
+                         !(pass.over.has(axis) && length > 2 * lanes && rounds_in_reduction(pass));
+    if (scatters || is_tiny || 16 * section_.volume(pass.domain) <= kernel::peak_volume(section_))
+      return {lanes, lanes};
+    int cost = 0;
+    for (const ExprId id : exprs) cost += section_[id].domain().has(axis) ? kernel::cost(section_, id) : 0;
+    constexpr int kMaxUnrolledCost = 256;
+    std::int64_t unroll = pass.over.empty() && cost < 12 ? 2 : 4;
+    while (unroll > 1 && (unroll * cost > kMaxUnrolledCost || unroll * lanes / 2 >= length)) unroll /= 2;
+    return {lanes, lanes * unroll};
+  }
+
+  [[nodiscard]] AxisId interleaved_axis(const Pass& pass, AxisId axis) const {
+    for (const Step& step : pass.steps) {
+      const AxisId inner = interleaved_with(section_, section_[step.expr], axis, tile_);
+      if (inner != kNoAxis && pass.over.empty() && !problem_.varying.has(inner)) return inner;
+    }
+    return kNoAxis;
+  }
+
+  [[nodiscard]] bool rounds_in_reduction(const Pass& pass) const {
+    return std::any_of(pass.steps.begin(), pass.steps.end(), [&](const Step& step) {
+      const Expr& expr = section_[step.expr];
+      return expr.kind == ExprKind::Reduce && is_float(expr.dtype) && !graph::info(expr.op).exact;
+    });
+  }
+
+  [[nodiscard]] Block write_pass(const Pass& pass, AxisId axis) const {
+    Block block;
+    for (Step step : pass.steps) {
+      const Expr& expr = section_[step.expr];
+      if (expr.kind == ExprKind::Load && !problem_.is_stage[step.expr] && ready_[step.expr])
+        continue;  // Transposed.
+      step.streams = expr.kind == ExprKind::Store && !expr.overwrites &&
+                     section_.volume(expr.axes) * size_of(expr.dtype) >= kStreamingBytes;
+      block.steps.push_back(step);
+    }
+    if (axis == kNoAxis) {
+      for (const AxisId along : pass.over) block.loops.push_back({along, 1, Role::Serial});
+      return block;
+    }
+
+    const std::vector<ExprId> exprs = body(pass);
+    const auto [lanes, width] = choose_widths(pass, exprs, axis, problem_.varying);
+    const bool is_narrow = tile_[axis] <= choose_widths(pass, exprs, axis, {}).second;
+    const auto append = [&](AxisId along, std::int64_t step) {
+      append_serial(block.loops, along, tile_[along], step, sums_floats(section_, pass, along));
+    };
+    const AxisSet others = pass.domain - AxisSet::of(axis);
+    const std::vector<AxisId> reduced = pass.is_contraction
+                                            ? plan_contraction(problem_, pass.steps[0].expr).inner
+                                            : problem_.ordered(others & pass.over);
+    const AxisId inner = interleaved_axis(pass, axis);
+    for (const AxisId kept : problem_.ordered(others - pass.over - AxisSet::of(inner))) append(kept, 1);
+
+    if (inner != kNoAxis) {
+      append(axis, lanes);
+      append(inner, tile_[inner]);
+      block.loops.push_back({inner, 1, Role::Unrolled});
+    } else if (pass.over.has(axis) || reduced.empty()) {
+      for (const AxisId along : reduced) append(along, 1);
+      append(axis, width);
+      const AxisId rows = transposed_rows_;
+      block.prefetches = rows != kNoAxis && pass.domain.has(rows) && tile_[axis] < section_.extent(axis)
+                             ? prefetch_short_rows(problem_, block, exprs, axis, rows)
+                             : choose_prefetches(pass, axis);
+    } else if (is_narrow || volume(tile_, pass.over) <= 2 * kRowsAtOnce) {
+      append(axis, width);
+      for (const AxisId along : reduced) append(along, 1);
+      if (is_narrow) block.prefetches = choose_prefetches(pass, axis);
+    } else {
+      // Whole rows stream past accumulators in memory, a few rows at a time.
+      const AxisId rows = reduced.back();
+      for (const AxisId along : reduced) append(along, along == rows ? kRowsAtOnce : 1);
+      append(axis, width);
+      block.loops.push_back({rows, 1, Role::Serial});
+      block.prefetches = prefetch_across(problem_, exprs, axis, rows, kRowsAtOnce);
+    }
+    block.loops.push_back({axis, lanes, Role::Vector});
+    return block;
+  }
+
+  const Problem& problem_;
+  const Section& section_;
+  const Nest& nest_;
+  const Extents& tile_;
+  std::vector<bool> ready_;  ///< Values that the next pass reads rather than computes.
+  std::vector<AxisId> vector_axes_;
+  AxisId transposed_rows_ = kNoAxis;  ///< The axis along which the latest transposed load was contiguous.
+};
+
+}  // namespace
+
+void append_transposing(std::vector<Loop>& loops, AxisId source, AxisId along, int lanes) {
+  constexpr int kMaxSide = 16;
+  const int side = std::min(kMaxSide, lanes);
+  loops.insert(loops.end(), {{along, side, Role::Serial},
+                             {source, side, Role::Serial},
+                             {source, 1, Role::Unrolled},
+                             {along, side, Role::Vector}});
+}
+
+Block write_loops(const Problem& problem, const Nest& nest, const std::vector<bool>& ready) {
+  return NestWriter(problem, nest, ready).run();
+}
+
+}  // namespace frit::schedule::cpu

@@ -1,0 +1,18 @@
+#pragma once
+
+// The tiles and loops of a nest on a CPU.
+
+#include "schedule/auto/problem.h"
+
+namespace frit::schedule::cpu {
+
+/// These three are the members of `Heuristics` that tile, choose a task and write a nest.
+[[nodiscard]] Tiling choose_tiling(const Problem& problem, const std::vector<Step>& core);
+[[nodiscard]] Extents choose_task(const Problem& problem, const Extents& tile, AxisSet reduced);
+[[nodiscard]] Block write_loops(const Problem& problem, const Nest& nest, const std::vector<bool>& ready);
+
+/// Appends the loops that copy squares from what is contiguous along `source` into vectors `along` another
+/// axis.
+void append_transposing(std::vector<Loop>& loops, AxisId source, AxisId along, int lanes);
+
+}  // namespace frit::schedule::cpu

@@ -1,0 +1,82 @@
+#include "cpu/schedule/prefetch.h"
+
+#include <algorithm>
+
+namespace frit::schedule::cpu {
+namespace {
+
+/// Smaller arrays are likely to be in a near cache already.
+constexpr std::int64_t kMinBytes = std::int64_t{1} << 20;
+/// What a core streams while one request goes to memory and back, with some to spare.
+constexpr std::int64_t kLeadBytes = 4096;
+
+/// Rows of a few cache lines that go past while one request is on its way.
+constexpr std::int64_t kLeadRows = 8;
+
+bool is_streamed(const Problem& problem, const Expr& expr, AxisId axis, ExprKind kind = ExprKind::Load) {
+  const Section& section = problem.section;
+  return expr.kind == kind && section.index(expr.index).is_affine() &&
+         section.index(expr.index).stride(axis) == 1 &&
+         (section.volume(expr.axes) * size_of(expr.dtype) >= kMinBytes ||
+          (!problem.varying.empty() && expr.axes.covers(problem.varying)));
+}
+
+/// How many elements in a row the loops over a tile read without a gap.
+std::int64_t run_length(const Section& section, const Expr& load, const Extents& tile) {
+  std::int64_t run = 1;
+  for (std::int64_t before = 0; run != before;) {
+    before = run;
+    for (const AxisId axis : load.axes) {
+      if (section.index(load.index).stride(axis) != before) continue;
+      if (tile[axis] < section.extent(axis)) return before * tile[axis];
+      run = before * tile[axis];
+    }
+  }
+  return run;
+}
+
+}  // namespace
+
+std::vector<Prefetch> prefetch_along(const Problem& problem, const std::vector<ExprId>& exprs, AxisId axis,
+                                     const Extents& tile) {
+  const Section& section = problem.section;
+  std::vector<Prefetch> wanted;
+  for (const ExprId id : exprs) {
+    const Expr& expr = section[id];
+    if (!is_streamed(problem, expr, axis)) continue;
+    // Where runs are short, most of what lies ahead is not read next. Tasks follow each other in order,
+    // though.
+    const std::int64_t lead = kLeadBytes / size_of(expr.dtype);
+    const bool has_outer_axes = volume(tile, expr.axes) > run_length(section, expr, tile);
+    const std::int64_t run = run_length(section, expr, has_outer_axes ? tile : unit_tile(section, {}));
+    if (run >= std::min(2 * lead, section.volume(expr.axes))) wanted.push_back({id, lead});
+  }
+  return wanted;
+}
+
+std::vector<Prefetch> prefetch_across(const Problem& problem, const std::vector<ExprId>& exprs, AxisId axis,
+                                      AxisId across, std::int64_t count) {
+  const Section& section = problem.section;
+  std::vector<Prefetch> wanted;
+  for (const ExprId id : exprs) {
+    const Expr& expr = section[id];
+    if (is_streamed(problem, expr, axis) && expr.axes.has(across))
+      wanted.push_back({id, section.index(expr.index).stride(across) * count, !problem.varying.empty()});
+  }
+  return wanted;
+}
+
+std::vector<Prefetch> prefetch_short_rows(const Problem& problem, const Block& leaf,
+                                          const std::vector<ExprId>& exprs, AxisId axis, AxisId rows) {
+  std::vector<Prefetch> wanted = prefetch_across(problem, exprs, axis, rows, kLeadRows);
+  for (const Step& step : leaf.steps) {
+    const Expr& expr = problem.section[step.expr];
+    if (!is_streamed(problem, expr, axis, ExprKind::Store)) continue;
+    const std::int64_t stride = problem.section.index(expr.index).stride(rows);
+    const bool bypasses_caches = step.streams && stride * size_of(expr.dtype) % kLineBytes == 0;
+    if (!bypasses_caches) wanted.push_back({step.expr, stride * kLeadRows, !problem.varying.empty()});
+  }
+  return wanted;
+}
+
+}  // namespace frit::schedule::cpu

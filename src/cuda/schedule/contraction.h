@@ -1,0 +1,22 @@
+#pragma once
+
+// Contractions on a GPU. The order of a sum follows from the operands alone, so that an epilogue never
+// changes a bit of the result.
+
+#include "cuda/schedule/spread.h"
+
+namespace frit::schedule::gpu {
+
+/// Whether it has rows and columns enough for tiles in shared memory. If not, it is an ordinary reduction.
+[[nodiscard]] bool is_tiled(const Section& section, ExprId contraction);
+
+/// The tiling of a nest that holds one contraction and its epilogue.
+[[nodiscard]] Tiling tile_contraction(const Problem& problem, ExprId id);
+
+/// The tiling of a nest in which contractions and other stages work on a few of the section's rows at a time.
+[[nodiscard]] Tiling tile_stitched_rows(const Problem& problem);
+
+/// The block that computes a contraction over one tile of a nest.
+[[nodiscard]] Block write_contraction(const Problem& problem, const Pass& pass, const Tiling& tiling);
+
+}  // namespace frit::schedule::gpu

@@ -1,0 +1,126 @@
+#include "cuda/schedule/heuristics.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "kernel/contraction.h"
+#include "cuda/schedule/contraction.h"
+#include "cuda/schedule/layout.h"
+
+namespace frit::schedule::gpu {
+namespace {
+
+/// A GPU runs about ten instructions in the time that it moves a byte, so writing a float and reading it back
+/// costs this much.
+constexpr int kFarCost = 80;
+/// A launch takes as long as this many instructions.
+constexpr double kLaunchCost = 1e8;
+
+/// Transposed copies in one pass.
+constexpr int kMaxTransposed = 4;
+
+bool holds_tile(const Layout& layout, const Extents& tile, AxisSet axes) {
+  return std::all_of(axes.begin(), axes.end(), [&](AxisId axis) { return layout.held[axis] >= tile[axis]; });
+}
+
+class GpuHeuristics final : public Heuristics {
+ public:
+  explicit GpuHeuristics(const Problem& problem) : problem_(problem), section_(problem.section) {}
+
+  [[nodiscard]] bool hoists(ExprId id, int cost, AxisSet domain) const override {
+    // A thread already shares the value among a few points, and cheap work hides behind the loads.
+    constexpr double kShared = 4;
+    const auto saved = static_cast<double>(section_.volume(domain) - section_.volume(section_[id].axes));
+    return cost >= kFarCost / 2 && section_.volume(domain - section_[id].axes) >= 4 &&
+           cost * saved / kShared >= kLaunchCost && !kernel::follows_reduction(section_, id);
+  }
+
+  [[nodiscard]] Tiling tile(const std::vector<Step>& core) const override {
+    if (problem_.stitches_contractions) {
+      if (domain(section_, core[0]).covers(kernel::row_axes(section_))) return tile_stitched_rows(problem_);
+    } else if (!core[0].combines && kernel::is_contraction(section_[core[0].expr])) {
+      return tile_contraction(problem_, core[0].expr);
+    }
+    return choose_tiling(problem_, core);
+  }
+
+  [[nodiscard]] Extents task(const Nest& nest, AxisSet reduced) const override {
+    // Sums go on from tile to tile only in registers.
+    const Extents& tile = nest.tiling.tile;
+    const auto fits = [&](const Pass& pass) {
+      return holds_tile(layout_of(nest, pass.domain), tile, pass.domain);
+    };
+    if (!std::all_of(nest.passes.begin(), nest.passes.end(), fits)) return tile;
+    const std::int64_t others = count_pieces(section_, tile, cut_axes(section_, tile) - reduced);
+    return limit_pieces(problem_, tile, reduced, kFullTasks / 2 / others);
+  }
+
+  [[nodiscard]] int keeping_threshold(const Nest& writer, const Nest& reader, AxisSet domain) const override {
+    if (&writer != &reader) return kFarCost;
+    const Extents& tile = reader.tiling.tile;
+    if (holds_tile(layout_of(reader, domain), tile, domain)) return 1;
+    int bytes = 4;
+    for (const Step& step : reader.steps_over(domain)) {
+      if (!section_[step.expr].is_stage()) bytes += shared_size(section_[step.expr].dtype);
+    }
+    // Stitched contractions need the room for their own tiles.
+    if (problem_.stitches_contractions || bytes * volume(tile, domain) > kKeptBytes)
+      return std::numeric_limits<int>::max();
+    return 1;
+  }
+
+  [[nodiscard]] Block write_nest(const Nest& nest, const std::vector<bool>& ready) const override {
+    Block block{.loops = grid_loops(problem_, nest)};
+    for (const Loop& loop : tile_loops(problem_, nest)) block.loops.push_back(loop);
+    for (const Pass& pass : nest.passes) {
+      if (pass.is_contraction) {
+        block.children.push_back(write_contraction(problem_, pass, nest.tiling));
+        continue;
+      }
+      if (nest.passes.size() == 1 && pass.over.empty())
+        transpose_loads(pass, nest.tiling.tile, ready, block.children);
+      block.children.push_back(write_pass(problem_, pass, layout_of(nest, pass.domain), nest.tiling.tile));
+    }
+    return block;
+  }
+
+ private:
+  /// Passes share a layout wherever they can, so that values stay in registers from one to the next.
+  [[nodiscard]] Layout layout_of(const Nest& nest, AxisSet domain) const {
+    const Layout& shared = nest.tiling.layout;
+    if (!shared.held.empty() && shared.domain.covers(domain)) return shared;
+    std::vector<Step> stages = nest.steps_over(domain);
+    std::erase_if(stages, [&](const Step& step) {
+      return !problem_.is_stage[step.expr] || (!step.combines && kernel::is_contraction(section_[step.expr]));
+    });
+    return choose_layout(assess(problem_, stages), nest.tiling.tile, 1);
+  }
+
+  /// Adds a copy to shared memory for each load that runs across the pass's fastest axis.
+  void transpose_loads(const Pass& pass, const Extents& tile, const std::vector<bool>& ready,
+                       std::vector<Block>& blocks) const {
+    for (const ExprId id : body_of(section_, pass.steps, ready)) {
+      const AxisId source = transposed_from(section_, section_[id], problem_.fastest(pass.domain), tile);
+      const auto is_own = [&](const Step& step) { return step.expr == id; };
+      if (source == kNoAxis || std::ssize(blocks) == kMaxTransposed ||
+          std::any_of(pass.steps.begin(), pass.steps.end(), is_own))
+        continue;
+      Step step{.expr = id,
+                .layout = problem_.ordered(section_[id].axes - AxisSet::of(source)),
+                .is_transposed = true};
+      step.layout.push_back(source);
+      blocks.push_back(write_copy(problem_, step, source, tile));
+    }
+  }
+
+  const Problem& problem_;
+  const Section& section_;
+};
+
+}  // namespace
+
+std::unique_ptr<Heuristics> make_heuristics(const Problem& problem) {
+  return std::make_unique<GpuHeuristics>(problem);
+}
+
+}  // namespace frit::schedule::gpu

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "schedule/auto/problem.h"
+
+namespace frit::schedule::gpu {
+
+/// Those of a GPU. They refer to `problem`, and see its changes.
+[[nodiscard]] std::unique_ptr<Heuristics> make_heuristics(const Problem& problem);
+
+}  // namespace frit::schedule::gpu

@@ -1,0 +1,195 @@
+#include "cuda/schedule/layout.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "kernel/contraction.h"
+#include "kernel/dependence.h"
+#include "support/arith.h"
+
+namespace frit::schedule::gpu {
+namespace {
+
+/// Registers for a thread's data. It has 255, and the more it takes the fewer teams run at once.
+constexpr std::int64_t kDataRegisters = 96;
+/// Instructions in the unrolled body of a pass, well within the instruction cache.
+constexpr std::int64_t kBodyCost = 2048;
+
+/// One team makes this many trips in about the time that a second launch takes.
+constexpr std::int64_t kMinCutTrips = 8;
+/// Stitched rows that fit on chip are cut, and so read again, only if there are fewer tasks than this.
+constexpr std::int64_t kMinStitchedTasks = 64;
+
+/// A shorter side than this is served as well by the first-level cache as by a transposed copy.
+constexpr std::int64_t kMinTransposedSide = 16;
+
+/// Threads along the reduced axes, where a warp reads along them.
+std::int64_t threads_along_rows(const Demand& demand, const Spread& spread, std::int64_t tasks) {
+  const std::int64_t row = spread.vectors(demand.reduced);
+  const std::int64_t most = std::min<std::int64_t>(kGpuTeamSize, ceil_power_of_two(row));
+  // The fewer share a row, the less they have to exchange. A row that is not kept can take several trips.
+  const std::int64_t each = demand.is_stitched ? std::min(demand.unroll, demand.capacity) : 4 * demand.unroll;
+  std::int64_t threads =
+      std::min(most, std::max<std::int64_t>({8, 32 / demand.lanes, ceil_power_of_two(ceil_div(row, each))}));
+  // A warp that holds a whole row needs no barrier.
+  if (demand.is_stitched && row <= 32 * demand.capacity) threads = std::min<std::int64_t>(threads, 32);
+  while (threads < most && spread.vectors(demand.domain - demand.reduced) * threads < tasks * kGpuTeamSize)
+    threads *= 2;
+  return threads;
+}
+
+/// The same where a warp reads across them.
+std::int64_t threads_down_columns(const Demand& demand, const Spread& spread, std::int64_t columns,
+                                  std::int64_t tasks) {
+  const std::int64_t height = spread.vectors(demand.reduced);
+  const std::int64_t narrowest = demand.is_stitched ? std::max(8, 32 / demand.lanes) : 32;
+  const auto wants_more = [&](std::int64_t threads) {
+    if (demand.is_stitched && height > threads * demand.capacity) return true;
+    return columns * threads < tasks * kGpuTeamSize * demand.lanes && threads * demand.unroll < height;
+  };
+  std::int64_t threads = 1;
+  while (threads * narrowest < kGpuTeamSize && wants_more(threads)) threads *= 2;
+  return std::max(threads, kGpuTeamSize / ceil_power_of_two(ceil_div(columns, demand.lanes)));
+}
+
+/// Few threads along the results, which leaves the others to share the pieces of each.
+Tiling tile_combination(const Problem& problem, const Expr& reduction) {
+  const AxisSet domain = reduction.axes;
+  std::vector<AxisId> order = fastest_first(problem, domain);
+  // The pieces of a contraction lie as its result does, whichever way its operands run.
+  if (kernel::is_contraction(reduction) && !order.empty()) {
+    const auto stored = std::find(order.begin(), order.end(), stored_along(problem, domain));
+    std::rotate(order.begin(), stored, stored + 1);
+  }
+  Spread spread(unit_tile(problem.section, {}), order, 1);
+  spread.add_threads(
+      domain, std::max<std::int64_t>(8, floor_power_of_two(problem.section.volume(domain) / kBusyTasks)));
+  const Layout layout = spread.finish();
+  return {layout.held, layout.held, layout};
+}
+
+/// Squares, if some load runs across the fastest axis.
+std::optional<Tiling> tile_transposition(const Problem& problem, const Demand& demand,
+                                         const std::vector<ExprId>& body) {
+  const Section& section = problem.section;
+  const Extents whole = unit_tile(section, {});
+  for (const ExprId id : body) {
+    const AxisId source = transposed_from(section, section[id], demand.order[0], whole);
+    if (source == kNoAxis || section[id].axes != demand.domain) continue;
+    std::vector<AxisId> order = demand.order;
+    std::erase(order, source);
+    order.insert(order.begin() + 1, source);
+    const int lanes = std::min(demand.lanes, kMaxTransposedLanes);
+    Spread spread = spread_by_banks(whole, order, lanes, transposed_size(section[id].dtype));
+    // Each side has a row for every warp of the pass that runs across it. 64 elements make whole cache lines
+    // even at 16 bits.
+    const bool is_large = demand.unroll >= 4 && section.volume(demand.domain) >= kBusyTasks * 64 * 64;
+    const bool is_narrow = std::max(lanes, choose_lanes(section, {id}, source)) > 4;
+    const std::int64_t side = is_large || is_narrow ? 64 : 32;
+    for (const AxisId axis : {order[0], source})
+      spread.add_registers(AxisSet::of(axis), std::max<std::int64_t>(1, side / spread.finish().held[axis]));
+    const Layout layout = spread.finish();
+    return Tiling{layout.held, layout.held, layout};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Demand assess(const Problem& problem, const std::vector<Step>& steps) {
+  const Section& section = problem.section;
+  Demand demand{.domain = domain(section, steps[0]), .reduced = {}, .order = {}};
+  demand.order = fastest_first(problem, demand.domain);
+  const std::vector<ExprId> stitched = kernel::stitched_reductions(section);
+  AxisSet row;
+  for (const Step& step : steps) {
+    if (step.combines) continue;
+    demand.reduced |= section[step.expr].over;
+    if (std::binary_search(stitched.begin(), stitched.end(), step.expr)) row |= section[step.expr].over;
+  }
+  demand.is_stitched = !row.empty();
+  if (demand.is_stitched) demand.reduced = row;
+  if (demand.domain.empty()) return demand;
+
+  // The later passes of a stitched nest use the same layout.
+  std::vector<Step> users = steps;
+  for (ExprId id = 0; id < section.size() && demand.is_stitched; ++id) {
+    if (problem.is_stage[id] && section[id].domain() == demand.domain) users.push_back({id});
+  }
+  const std::vector<ExprId> body = body_of(section, users, problem.is_stage);
+  demand.lanes = choose_lanes(section, body, demand.order[0]);
+  std::int64_t cost = 1;
+  std::int64_t words = 1;
+  for (const ExprId id : body) {
+    const Expr& expr = section[id];
+    if (!expr.domain().has(demand.order[0])) continue;
+    cost += kernel::cost(section, id);
+    // A broadcast operand is shared among a thread's vectors, or needed only briefly.
+    const bool is_held = expr.kind == ExprKind::Load
+                             ? expr.axes == demand.domain
+                             : expr.kind == ExprKind::Reduce && expr.over != demand.reduced;
+    if (is_held) words += ceil_div(size_of(expr.dtype), 4);
+  }
+  demand.capacity = std::clamp<std::int64_t>(
+      std::min(kDataRegisters / words, 4 * kBodyCost / cost) / demand.lanes, 1, 32 / demand.lanes);
+  // Several loads in flight for each thread hide the latency of memory.
+  const std::int64_t wanted = demand.lanes == 1 ? 8 : 4;
+  demand.unroll = floor_power_of_two(
+      std::min({wanted, demand.capacity, (demand.is_stitched ? 2 : 1) * kBodyCost / (cost * demand.lanes)}));
+  return demand;
+}
+
+Layout choose_layout(const Demand& demand, const Extents& lengths, std::int64_t tasks) {
+  const AxisSet kept = demand.domain - demand.reduced;
+  Spread spread(lengths, demand.order, demand.lanes);
+  std::int64_t unroll = demand.unroll;
+  if (!demand.reduced.empty()) {
+    spread.add_threads(demand.reduced,
+                       demand.reduced.has(demand.order[0])
+                           ? threads_along_rows(demand, spread, tasks)
+                           : threads_down_columns(demand, spread, volume(lengths, kept), tasks));
+    const std::int64_t trips = spread.trips(demand.reduced);
+    const bool holds_rows = demand.is_stitched && trips <= demand.capacity;
+    spread.add_registers(demand.reduced, holds_rows ? trips : unroll);
+    unroll = std::max<std::int64_t>(1, unroll / trips);
+  }
+  spread.add_threads(kept, kGpuTeamSize);
+  spread.add_registers(kept, std::min(unroll, floor_power_of_two(spread.trips(kept) / (2 * tasks))));
+  return spread.finish();
+}
+
+Tiling tile_rows(const Problem& problem, const Demand& demand) {
+  const Section& section = problem.section;
+  const Layout layout = choose_layout(demand, unit_tile(section, {}), kBusyTasks);
+  const std::int64_t tasks = count_pieces(section, layout.held, demand.domain - demand.reduced);
+  const std::int64_t trips = count_pieces(section, layout.held, demand.reduced);
+  const std::int64_t points =
+      volume(layout.held, demand.domain - demand.reduced) * section.volume(demand.reduced);
+  const bool is_on_chip = demand.is_stitched && 4 * points <= kKeptBytes;
+  const bool cuts = trips >= kMinCutTrips && tasks < (is_on_chip ? kMinStitchedTasks : kBusyTasks);
+  const Extents tile =
+      limit_pieces(problem, layout.held, demand.reduced, cuts ? std::min(kFullTasks / tasks, trips / 2) : 1);
+  return {tile, tile, layout};
+}
+
+Tiling choose_tiling(const Problem& problem, const std::vector<Step>& core) {
+  const Demand demand = assess(problem, core);
+  for (const Step& step : core) {
+    if (step.combines) return tile_combination(problem, problem.section[step.expr]);
+  }
+  if (demand.reduced.empty() && !demand.domain.empty()) {
+    if (const auto squares =
+            tile_transposition(problem, demand, body_of(problem.section, core, problem.is_stage)))
+      return *squares;
+  }
+  return tile_rows(problem, demand);
+}
+
+AxisId transposed_from(const Section& section, const Expr& expr, AxisId along, const Extents& tile) {
+  if (expr.kind != ExprKind::Load || expr.args[0] != kernel::kNoExpr || !expr.axes.has(along)) return kNoAxis;
+  const AxisId source = contiguous_axis(section, expr);
+  if (source == kNoAxis || source == along || !section.index(expr.index).is_affine()) return kNoAxis;
+  return std::min(tile[source], tile[along]) >= kMinTransposedSide ? source : kNoAxis;
+}
+
+}  // namespace frit::schedule::gpu

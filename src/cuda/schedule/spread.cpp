@@ -1,0 +1,193 @@
+#include "cuda/schedule/spread.h"
+
+#include <algorithm>
+
+#include "support/arith.h"
+
+namespace frit::schedule::gpu {
+namespace {
+
+/// Whether a vector of `lanes` along `axis` starts at a multiple of its length, or is one element repeated.
+bool is_aligned(const kernel::Index& index, AxisId axis, int lanes) {
+  return index.constant % lanes == 0 &&
+         std::all_of(index.terms.begin(), index.terms.end(), [&](const kernel::Term& term) {
+           return term.atom.axes.has(axis) || term.coefficient % lanes == 0;
+         });
+}
+
+}  // namespace
+
+Spread::Spread(const Extents& lengths, const std::vector<AxisId>& order, int lanes) : lengths_(lengths) {
+  for (const AxisId axis : order) {
+    const std::int64_t step = sides_.empty() ? lanes : 1;
+    sides_.push_back({axis, step, ceil_div(lengths[axis], step)});
+  }
+}
+
+std::int64_t Spread::Side::trips() const { return ceil_div(vectors, threads * registers); }
+
+std::int64_t Spread::vectors(AxisSet axes) const {
+  std::int64_t product = 1;
+  for (const Side& side : sides_) product *= axes.has(side.axis) ? side.vectors : 1;
+  return product;
+}
+
+std::int64_t Spread::trips(AxisSet axes) const {
+  std::int64_t product = 1;
+  for (const Side& side : sides_) product *= axes.has(side.axis) ? side.trips() : 1;
+  return product;
+}
+
+int Spread::spare_threads() const {
+  std::int64_t spare = kGpuTeamSize;
+  for (const Side& side : sides_) spare /= side.threads;
+  return static_cast<int>(spare);
+}
+
+void Spread::add_threads(AxisSet axes, std::int64_t most) {
+  most = std::min<std::int64_t>(most, spare_threads());
+  // First only threads that are busy on nearly every trip, and then any that have something to do.
+  for (const bool is_thrifty : {true, false}) {
+    for (Side& side : sides_) {
+      if (!axes.has(side.axis)) continue;
+      const std::int64_t trips = side.trips();
+      // Fewer than this along the fastest axis would leave cache lines partly read.
+      const std::int64_t least = &side == sides_.data() ? std::max<std::int64_t>(8, 32 / side.lanes) : 1;
+      std::int64_t more = std::min(most, ceil_power_of_two(trips));
+      while (is_thrifty && more > 1 && more * side.threads > least && 4 * round_up(trips, more) > 5 * trips)
+        more /= 2;
+      side.threads *= more;
+      most /= more;
+    }
+  }
+}
+
+std::int64_t Spread::add_registers(AxisSet axes, std::int64_t most) {
+  // A part of the fastest axis comes last, since registers along any other share what varies only along it.
+  for (const bool takes_part_of_fastest : {false, true}) {
+    for (Side& side : sides_) {
+      const std::int64_t trips = side.trips();
+      if (!axes.has(side.axis) || (&side == sides_.data() && trips > most && !takes_part_of_fastest))
+        continue;
+      const std::int64_t more = ceil_div(trips, ceil_div(trips, most));
+      side.registers *= more;
+      most /= more;
+    }
+  }
+  return most;
+}
+
+Layout Spread::finish() const {
+  Layout layout{.held = lengths_};
+  int stride = 1;
+  for (const Side& side : sides_) {
+    layout.domain |= AxisSet::of(side.axis);
+    const std::int64_t reach = side.lanes * side.threads * side.registers;
+    layout.held[side.axis] = std::min(lengths_[side.axis], reach);
+    if (reach == 1) continue;
+    const auto threads = static_cast<int>(side.threads);
+    layout.loops.insert(layout.loops.begin(), {.axis = side.axis,
+                                               .step = side.lanes,
+                                               .role = side.lanes > 1 ? Role::Vector : Role::Unrolled,
+                                               .threads = threads,
+                                               .thread_stride = stride});
+    stride *= threads;
+  }
+  return layout;
+}
+
+std::vector<AxisId> fastest_first(const Problem& problem, AxisSet axes) {
+  const std::vector<AxisId> order = problem.ordered(axes);
+  return {order.rbegin(), order.rend()};
+}
+
+AxisId stored_along(const Problem& problem, AxisSet axes) {
+  for (const ExprId store : problem.section.stores()) {
+    const AxisId axis = contiguous_axis(problem.section, problem.section[store]);
+    if (axes.has(axis)) return axis;
+  }
+  return problem.fastest(axes);
+}
+
+int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis) {
+  // Lanes take registers, and shared memory where threads merge their sums.
+  constexpr int kMaxLaneBytes = 64;
+  int widest = 1;
+  std::vector<const Expr*> runs;
+  for (const ExprId id : body) {
+    const Expr& expr = section[id];
+    if (!expr.domain().has(axis)) continue;
+    const bool carries_place = expr.kind == ExprKind::Reduce && expr.index != kernel::kNoIndex;
+    widest =
+        std::max(widest, carries_place ? 16 : std::max(size_of(expr.dtype), is_float(expr.dtype) ? 8 : 1));
+    const bool has_address = expr.is_access() || expr.kind == ExprKind::Random;
+    if (has_address && contiguous_axis(section, expr) == axis) runs.push_back(&expr);
+  }
+  // Philox makes four words at once, which saves as much time as many bytes of traffic.
+  const auto weight = [&](const Expr* run) {
+    return section.volume(run->axes) * (run->is_access() ? size_of(run->dtype) : 16);
+  };
+  std::int64_t total = 0;
+  int lanes = 1;
+  for (const Expr* run : runs) {
+    total += weight(run);
+    lanes = std::max(lanes, kAccessBytes / size_of(run->dtype));
+  }
+  lanes = static_cast<int>(
+      std::min<std::int64_t>({lanes, kMaxLaneBytes / widest, ceil_power_of_two(section.extent(axis))}));
+  for (; lanes > 1; lanes /= 2) {
+    std::int64_t aligned = 0;
+    for (const Expr* run : runs)
+      aligned += is_aligned(section.index(run->index), axis, lanes) ? weight(run) : 0;
+    if (2 * aligned >= total) break;
+  }
+  return lanes;
+}
+
+void append_registers(std::vector<Loop>& loops, const Layout& layout, AxisSet axes) {
+  std::copy_if(layout.loops.begin(), layout.loops.end(), std::back_inserter(loops),
+               [&](const Loop& loop) { return axes.has(loop.axis); });
+}
+
+Block write_pass(const Problem& problem, const Pass& pass, const Layout& layout, const Extents& lengths) {
+  Block leaf{.steps = pass.steps};
+  // The reduced axes come last, so that accumulators stay in registers.
+  for (const AxisSet axes : {pass.domain - pass.over, pass.over}) {
+    for (const AxisId axis : problem.ordered(axes)) {
+      if (lengths[axis] > layout.held[axis])
+        append_serial(leaf.loops, axis, lengths[axis], layout.held[axis],
+                      sums_floats(problem.section, pass, axis));
+    }
+  }
+  append_registers(leaf.loops, layout, pass.domain);
+  return leaf;
+}
+
+Spread spread_by_banks(const Extents& lengths, const std::vector<AxisId>& order, int lanes,
+                       int element_bytes) {
+  constexpr int kBankBytes = 128;
+  Spread spread(lengths, order, lanes);
+  spread.add_threads(AxisSet::of(order[0]), std::clamp(kBankBytes / (lanes * element_bytes), 1, 32));
+  for (std::size_t i = 1; i <= order.size(); ++i)
+    spread.add_threads(AxisSet::of(order[i % order.size()]), kGpuTeamSize);
+  return spread;
+}
+
+Block write_copy(const Problem& problem, const Step& step, AxisId source, const Extents& lengths) {
+  constexpr std::int64_t kMaxRegisters = 8;
+  const Expr& expr = problem.section[step.expr];
+  if (expr.axes.empty()) return {.steps = {step}};
+  if (source == kNoAxis) source = problem.fastest(expr.axes);
+  std::vector<AxisId> order = fastest_first(problem, expr.axes - AxisSet::of(source));
+  order.insert(order.begin(), source);
+  // A piece that starts inside a vector cannot be read as vectors.
+  int lanes = choose_lanes(problem.section, body_of(problem.section, step, problem.is_stage), source);
+  while (lengths[source] < problem.section.extent(source) && lengths[source] % lanes != 0) lanes /= 2;
+  if (step.is_transposed) lanes = std::min(lanes, kMaxTransposedLanes);
+  Spread spread = spread_by_banks(lengths, order, lanes,
+                                  (step.is_transposed ? transposed_size : shared_size)(expr.dtype));
+  spread.add_registers(expr.axes, std::max<std::int64_t>(kMaxRegisters, 16 / lanes));
+  return write_pass(problem, {expr.axes, {}, {step}}, spread.finish(), lengths);
+}
+
+}  // namespace frit::schedule::gpu

@@ -1,0 +1,88 @@
+#pragma once
+
+// How the points of a pass are dealt out to the threads of a team and to their registers.
+
+#include <algorithm>
+#include <vector>
+
+#include "schedule/auto/problem.h"
+
+namespace frit::schedule::gpu {
+
+/// Tasks that keep a large GPU busy: two teams on each of some 128 multiprocessors, and eight to fill them.
+inline constexpr std::int64_t kBusyTasks = 256;
+inline constexpr std::int64_t kFullTasks = 1024;
+
+/// The widest access of one thread.
+inline constexpr int kAccessBytes = 16;
+
+/// Builds register loops. Faster axes get the lower bits of the thread's number, so that the accesses of a
+/// warp lie side by side.
+class Spread {
+ public:
+  /// Covers part of `lengths` along the axes of `order`, fastest first, with vectors along the first.
+  Spread(const Extents& lengths, const std::vector<AxisId>& order, int lanes);
+
+  /// The vectors that it takes to cover `axes`.
+  [[nodiscard]] std::int64_t vectors(AxisSet axes) const;
+  /// The times that the threads and registers given so far must move to cover `axes`.
+  [[nodiscard]] std::int64_t trips(AxisSet axes) const;
+  [[nodiscard]] int spare_threads() const;
+
+  /// Multiplies the threads along `axes` by up to `most`, a power of two, leaving few of them idle.
+  void add_threads(AxisSet axes, std::int64_t most);
+  /// Multiplies each thread's registers along `axes` by up to `most`. Returns the factor that is left.
+  std::int64_t add_registers(AxisSet axes, std::int64_t most);
+
+  [[nodiscard]] Layout finish() const;
+
+ private:
+  struct Side {
+    AxisId axis;
+    std::int64_t lanes;
+    std::int64_t vectors;
+    std::int64_t threads = 1;
+    std::int64_t registers = 1;
+
+    [[nodiscard]] std::int64_t trips() const;
+  };
+
+  Extents lengths_;
+  std::vector<Side> sides_;
+};
+
+/// The members of `axes`, fastest first.
+[[nodiscard]] std::vector<AxisId> fastest_first(const Problem& problem, AxisSet axes);
+
+/// The member of `axes` along which some store is contiguous, or else the fastest.
+[[nodiscard]] AxisId stored_along(const Problem& problem, AxisSet axes);
+
+/// Lanes along `axis` for code that evaluates `body`: as many as make its widest aligned accesses.
+[[nodiscard]] int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis);
+
+/// Appends the register loops of `layout` over `axes`.
+void append_registers(std::vector<Loop>& loops, const Layout& layout, AxisSet axes);
+
+/// A leaf that covers `lengths` of the steps' domain with `layout`.
+[[nodiscard]] Block write_pass(const Problem& problem, const Pass& pass, const Layout& layout,
+                               const Extents& lengths);
+
+/// The bytes of a kept value.
+[[nodiscard]] inline int shared_size(DType dtype) { return is_narrow_float(dtype) ? 4 : size_of(dtype); }
+
+/// The same for a transposed copy.
+[[nodiscard]] inline int transposed_size(DType dtype) { return std::max(4, size_of(dtype)); }
+/// More lanes than this would need a tile of over 64 by 64 to keep the warps apart in the banks.
+inline constexpr int kMaxTransposedLanes = 8;
+
+/// Threads such that a warp covers one row of banks along the first axis, and goes on along the second. In
+/// shared memory whose rows are of odd length it then meets each bank once, whichever way the rows run.
+[[nodiscard]] Spread spread_by_banks(const Extents& lengths, const std::vector<AxisId>& order, int lanes,
+                                     int element_bytes);
+
+/// A leaf that copies `lengths` of a value into shared memory, with accesses along `source`, where it is
+/// contiguous.
+[[nodiscard]] Block write_copy(const Problem& problem, const Step& step, AxisId source,
+                               const Extents& lengths);
+
+}  // namespace frit::schedule::gpu

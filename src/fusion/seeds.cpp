@@ -1,0 +1,387 @@
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "fusion/limits.h"
+#include "fusion/seeds.h"
+#include "kernel/rewrite.h"
+#include "support/check.h"
+
+namespace frit::fusion {
+namespace {
+
+using graph::Body;
+using graph::Node;
+using graph::NodeId;
+using graph::Op;
+using graph::OpKind;
+using kernel::Expr;
+using kernel::ExprId;
+using kernel::ExprKind;
+using kernel::IndexId;
+using kernel::kNoExpr;
+
+/// One element of a node. Inside a pad or a concat it may not exist, and then `guard` is false.
+struct Place {
+  std::vector<IndexId> coordinates;
+  ExprId guard = kNoExpr;
+};
+
+/// Builds one stage. It recurses through the inlined nodes, whose depth `choose_stored` has bounded.
+class Inliner {
+ public:
+  Inliner(const Body& body, const std::vector<bool>& stored, NodeId root)
+      : body_(body), stored_(stored), root_(root) {}
+
+  Stage map() {
+    const Place place = spread(body_[root_].shape);
+    return finish(compute(root_, place), place.coordinates);
+  }
+
+  Stage overwrite(const Overwrite& target) {
+    const Place place = spread(body_[root_].shape);
+    const Strides& strides = body_.inputs()[body_[target.argument].ints[0]].strides;
+    const IndexId index = pool().affine(pool().offset(place.coordinates, strides), 1, target.offset);
+    return store({compute(root_, place), kNoExpr, kNoExpr}, index);
+  }
+
+  Stage scan() {
+    const Node& node = body_[root_];
+    const Place place = spread(node.shape);
+    return finish(section_.add({.kind = ExprKind::Scan,
+                                .dtype = node.dtype,
+                                .op = graph::combining_op(node),
+                                .args = {element(node.operands[0], place), kNoExpr, kNoExpr},
+                                .index = place.coordinates[node.ints[0]]}),
+                  place.coordinates);
+  }
+
+  /// `owners` share out the places along the axis, so that they can work at the same time.
+  Stage scatter(std::int64_t owners) {
+    const Node& node = body_[root_];
+    const std::int64_t axis = node.ints[0];
+    Place place = spread(body_[node.operands[1]].shape);
+    const ExprId turn = position(place.coordinates[axis]);
+    const ExprId checked = checked_index(node, place);
+    const IndexId target = as_index(checked);
+    if (owners > 1) {
+      place.guard =
+          equal(position(pool().remainder(target, owners)), position(spread({owners}).coordinates[0]));
+    } else if (node.shape[axis] == 1) {
+      place.guard = equal(checked, checked);  // The index is known, and the check must still run.
+    }
+    const ExprId value = element(node.operands[2], place);
+    place.coordinates[axis] = target;
+    return store({value, place.guard, turn}, pool().offset(place.coordinates, dense_strides(node.shape)),
+                 graph::combining_op(node));
+  }
+
+  /// Copies an operand of a concat or a scatter, to `start` along its axis.
+  Stage part(NodeId operand, std::int64_t start) {
+    Place place = spread(body_[operand].shape);
+    const ExprId value = element(operand, place);
+    IndexId& along = place.coordinates[body_[root_].ints[0]];
+    along = pool().affine(along, 1, start);
+    return finish(value, place.coordinates);
+  }
+
+  Stage reduction() {
+    const Node& node = body_[root_];
+    const Shape& shape = body_[node.operands[0]].shape;
+    const Place place = spread(shape);
+    Expr reduce{.kind = ExprKind::Reduce, .dtype = node.dtype, .op = node.op};
+    reduce.args[0] = element(node.operands[0], place);
+    std::vector<IndexId> kept;
+    IndexId rank = pool().constant(0);
+    for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+      const IndexId coordinate = place.coordinates[axis];
+      if (std::binary_search(node.ints.begin(), node.ints.end(), axis)) {
+        reduce.over |= section_.index(coordinate).axes;
+        rank = pool().add(coordinate, rank, shape[axis]);
+      } else {
+        kept.push_back(coordinate);
+      }
+    }
+    if (node.op == Op::ArgMin || node.op == Op::ArgMax) reduce.index = rank;
+    return finish(section_.add(reduce), kept);
+  }
+
+  Stage contraction() {
+    const Node& node = body_[root_];
+    const Place place = spread(node.shape);
+    const IndexId inner = spread({body_[node.operands[0]].shape.back()}).coordinates[0];
+    Expr reduce{
+        .kind = ExprKind::Reduce, .dtype = node.dtype, .op = node.op, .over = section_.index(inner).axes};
+    for (const int side : {0, 1}) {
+      Place read = place;
+      read.coordinates[node.shape.size() - 1 - side] = inner;
+      const ExprId operand = element(node.operands[side], read);
+      reduce.args[side] = section_.add({.kind = ExprKind::Apply,
+                                        .dtype = node.dtype,
+                                        .op = section_[operand].dtype == node.dtype ? Op::Copy : Op::Cast,
+                                        .args = {operand, kNoExpr, kNoExpr},
+                                        .number = 2 * std::int64_t{root_} + side + 1});
+    }
+    return finish(section_.add(reduce), place.coordinates);
+  }
+
+ private:
+  kernel::IndexPool& pool() { return section_.indices(); }
+
+  /// Gives each dimension an axis.
+  Place spread(const Shape& shape) {
+    Place place;
+    for (const std::int64_t extent : shape) {
+      place.coordinates.push_back(extent == 1 ? pool().constant(0)
+                                              : section_.position(section_.add_axis(extent)));
+    }
+    return place;
+  }
+
+  Stage finish(ExprId value, const std::vector<IndexId>& coordinates) {
+    return store({value, kNoExpr, kNoExpr}, pool().offset(coordinates, dense_strides(body_[root_].shape)));
+  }
+
+  Stage store(const std::array<ExprId, 3>& args, IndexId index, Op op = Op::Copy) {
+    section_.add({.kind = ExprKind::Store,
+                  .dtype = body_[root_].dtype,
+                  .op = op,
+                  .args = args,
+                  .index = index,
+                  .number = root_});
+    nodes_.push_back(root_);
+    return {root_, kernel::split_divided_axes(std::move(section_)), std::move(nodes_)};
+  }
+
+  ExprId element(NodeId id, const Place& place) {
+    const auto [known, is_new] = elements_.try_emplace({id, place.coordinates, place.guard}, kNoExpr);
+    if (!is_new) return known->second;
+    const Node& node = body_[id];
+    if (node.op == Op::Input || stored_[id]) {
+      const Strides strides =
+          node.op == Op::Input ? body_.inputs()[node.ints[0]].strides : dense_strides(node.shape);
+      return known->second = section_.add({.kind = ExprKind::Load,
+                                           .dtype = node.dtype,
+                                           .args = {place.guard, kNoExpr, kNoExpr},
+                                           .index = pool().offset(place.coordinates, strides),
+                                           .number = id});
+    }
+    nodes_.push_back(id);
+    return known->second = compute(id, place);
+  }
+
+  ExprId compute(NodeId id, const Place& place) {
+    const Node& node = body_[id];
+    switch (node.op) {
+      case Op::Constant: return constant(node.scalar);
+      case Op::Iota: return position(place.coordinates[node.ints[0]]);
+      case Op::Copy: return element(node.operands[0], place);
+      case Op::Broadcast:
+      case Op::Reshape:
+      case Op::Permute:
+      case Op::Slice: return element(node.operands[0], {through_view(node, place.coordinates), place.guard});
+      case Op::Pad: return pad(node, place);
+      case Op::Concat: return concat(node, place);
+      case Op::Gather: return gather(node, place);
+      case Op::RandomBits: return random(node, place);
+      default: break;
+    }
+    check(graph::info(node.op).kind == OpKind::Elementwise, "an op that cannot be inlined was not stored");
+    Expr expr{.kind = ExprKind::Apply, .dtype = node.dtype, .op = node.op};
+    for (std::size_t i = 0; i < node.operands.size(); ++i) expr.args[i] = element(node.operands[i], place);
+    return section_.add(expr);
+  }
+
+  std::vector<IndexId> through_view(const Node& node, const std::vector<IndexId>& coordinates) {
+    const Shape& source = body_[node.operands[0]].shape;
+    if (node.op == Op::Reshape) return through_reshape(node.shape, source, coordinates);
+    std::vector<IndexId> result = coordinates;
+    for (std::size_t i = 0; i < coordinates.size(); ++i) {
+      if (node.op == Op::Broadcast && source[i] == 1) result[i] = pool().constant(0);
+      if (node.op == Op::Permute) result[node.ints[i]] = coordinates[i];
+      if (node.op == Op::Slice)
+        result[i] = pool().affine(coordinates[i], node.ints[2 * i + 1], node.ints[2 * i]);
+    }
+    return result;
+  }
+
+  /// Converts each shortest run of dimensions with equal products on its own. So a dimension that the reshape
+  /// leaves alone keeps its coordinate, even where a guard lets that leave its range.
+  std::vector<IndexId> through_reshape(const Shape& shape, const Shape& source,
+                                       const std::vector<IndexId>& coordinates) {
+    std::vector<IndexId> result;
+    std::size_t next = 0;
+    while (result.size() < source.size()) {
+      Shape run{source[result.size()]};
+      IndexId flat = pool().constant(0);
+      for (std::int64_t have = 1, need = run[0]; have != need;) {
+        if (have < need) {
+          if (shape[next] > 1) flat = pool().add(coordinates[next], flat, shape[next]);
+          have *= shape[next++];
+        } else {
+          run.push_back(source[result.size() + run.size()]);
+          need *= run.back();
+        }
+      }
+      for (const IndexId coordinate : pool().unflatten(pool().recombine(flat), run))
+        result.push_back(coordinate);
+    }
+    return result;
+  }
+
+  ExprId constant(Scalar value) {
+    return section_.add({.kind = ExprKind::Constant, .dtype = value.dtype(), .scalar = value});
+  }
+
+  ExprId position(IndexId index) {
+    return section_.add({.kind = ExprKind::Position, .dtype = DType::I64, .index = index});
+  }
+
+  ExprId equal(ExprId a, ExprId b) {
+    return section_.add(
+        {.kind = ExprKind::Apply, .dtype = DType::Bool, .op = Op::Eq, .args = {a, b, kNoExpr}});
+  }
+
+  ExprId both(ExprId a, ExprId b) {
+    if (a == kNoExpr || b == kNoExpr) return std::max(a, b);
+    return section_.add(
+        {.kind = ExprKind::Apply, .dtype = DType::Bool, .op = Op::And, .args = {a, b, kNoExpr}});
+  }
+
+  ExprId select(ExprId condition, ExprId a, ExprId b) {
+    if (condition == kNoExpr) return a;
+    return section_.add(
+        {.kind = ExprKind::Apply, .dtype = section_[a].dtype, .op = Op::Select, .args = {condition, a, b}});
+  }
+
+  [[nodiscard]] bool is_never_within(IndexId index, std::int64_t extent) const {
+    return section_.index(index).range.high < 0 || section_.index(index).range.low >= extent;
+  }
+
+  /// Whether `index` is in [0, extent); no expression if it always is.
+  ExprId within(IndexId index, std::int64_t extent) {
+    const kernel::Range range = section_.index(index).range;
+    if (range.low >= 0 && range.high < extent) return kNoExpr;
+    return section_.add({.kind = ExprKind::InRange, .dtype = DType::Bool, .index = index, .number = extent});
+  }
+
+  ExprId pad(const Node& node, Place place) {
+    const Shape& source = body_[node.operands[0]].shape;
+    for (std::size_t i = 0; i < source.size(); ++i) {
+      place.coordinates[i] = pool().affine(place.coordinates[i], 1, -node.ints[i]);
+      if (is_never_within(place.coordinates[i], source[i])) return constant(node.scalar);
+    }
+    ExprId inside = kNoExpr;
+    for (std::size_t i = 0; i < source.size(); ++i) {
+      if (source[i] != node.shape[i]) inside = both(inside, within(place.coordinates[i], source[i]));
+    }
+    place.guard = both(place.guard, inside);
+    const ExprId value = element(node.operands[0], place);
+    return inside == kNoExpr ? value : select(inside, value, constant(node.scalar));
+  }
+
+  ExprId concat(const Node& node, const Place& place) {
+    const std::int64_t axis = node.ints[0];
+    ExprId result = kNoExpr;
+    std::int64_t start = 0;
+    for (const NodeId part : node.operands) {
+      const std::int64_t extent = body_[part].shape[axis];
+      Place inner = place;
+      inner.coordinates[axis] = pool().affine(place.coordinates[axis], 1, -start);
+      start += extent;
+      if (is_never_within(inner.coordinates[axis], extent)) continue;
+      const ExprId inside = within(inner.coordinates[axis], extent);
+      inner.guard = both(place.guard, inside);
+      const ExprId value = element(part, inner);
+      result = result == kNoExpr ? value : select(inside, value, result);
+    }
+    // No part can match only where the guard is always false.
+    return result == kNoExpr ? constant(Scalar(0).cast(node.dtype)) : result;
+  }
+
+  /// The index of a Gather or a Scatter.
+  ExprId checked_index(const Node& node, const Place& place) {
+    return section_.add({.kind = ExprKind::Checked,
+                         .dtype = DType::I64,
+                         .args = {element(node.operands[1], place), place.guard, kNoExpr},
+                         .number = body_[node.operands[0]].shape[node.ints[0]]});
+  }
+
+  IndexId as_index(ExprId checked) {
+    return pool().atom(
+        {kernel::Atom::Kind::Value, checked, section_[checked].number, section_[checked].axes});
+  }
+
+  ExprId gather(const Node& node, Place place) {
+    const ExprId checked = checked_index(node, place);
+    place.coordinates[node.ints[0]] = as_index(checked);
+    // The value may not depend on the index, as in a gather from a constant, and the check must still run.
+    const ExprId value = element(node.operands[0], place);
+    return depends_on(value, checked) ? value : select(equal(checked, checked), value, value);
+  }
+
+  [[nodiscard]] bool depends_on(ExprId user, ExprId used) const {
+    if (user <= used) return user == used;
+    std::vector<bool> reached(user + 1);
+    reached[user] = true;
+    for (ExprId id = user; id > used; --id) {
+      if (!reached[id]) continue;
+      for (const ExprId operand : section_.operands(id)) reached[operand] = true;
+    }
+    return reached[used];
+  }
+
+  ExprId random(const Node& node, const Place& place) {
+    const auto key = [&](std::int64_t word) { return element(node.operands[0], {{pool().constant(word)}}); };
+    const ExprId low = key(0);
+    return section_.add({.kind = ExprKind::Random,
+                         .dtype = DType::U32,
+                         .args = {low, key(1), kNoExpr},
+                         .index = pool().offset(place.coordinates, dense_strides(node.shape)),
+                         .number = node.ints[0]});
+  }
+
+  const Body& body_;
+  const std::vector<bool>& stored_;
+  NodeId root_;
+  kernel::Section section_;
+  std::vector<NodeId> nodes_;
+  std::map<std::tuple<NodeId, std::vector<IndexId>, ExprId>, ExprId> elements_;
+};
+
+}  // namespace
+
+std::vector<Stage> inline_stages(const Body& body, const std::vector<bool>& stored,
+                                 const Overwrites& overwrites, const Target& target) {
+  std::vector<Stage> stages;
+  for (NodeId id = 0; id < body.size(); ++id) {
+    if (!stored[id]) continue;
+    const Node& node = body[id];
+    if (node.op == Op::Concat) {
+      std::int64_t start = 0;
+      for (const NodeId part : node.operands) {
+        stages.push_back(Inliner(body, stored, id).part(part, start));
+        start += body[part].shape[node.ints[0]];
+      }
+    } else if (const auto overwrite = overwrites.find(id); overwrite != overwrites.end()) {
+      stages.push_back(Inliner(body, stored, id).overwrite(overwrite->second));
+    } else if (node.op == Op::Scan) {
+      stages.push_back(Inliner(body, stored, id).scan());
+    } else if (node.op == Op::Scatter) {
+      const std::int64_t places = node.shape[node.ints[0]];
+      const std::int64_t lines = num_elements(node.shape) / places;
+      stages.push_back(Inliner(body, stored, id).part(node.operands[0], 0));
+      stages.push_back(
+          Inliner(body, stored, id).scatter(target.is_gpu() ? std::min(places, kScatterThreads / lines) : 1));
+    } else if (node.op == Op::MatMul) {
+      stages.push_back(Inliner(body, stored, id).contraction());
+    } else if (graph::info(node.op).kind == OpKind::Reduction) {
+      stages.push_back(Inliner(body, stored, id).reduction());
+    } else {
+      stages.push_back(Inliner(body, stored, id).map());
+    }
+  }
+  return stages;
+}
+
+}  // namespace frit::fusion

@@ -1,0 +1,57 @@
+#include "graph/build/build.h"
+
+#include <utility>
+
+#include "graph/validate.h"
+
+namespace frit {
+namespace graph {
+
+Value emit(const Graph& graph, Node node) {
+  check_shape(info(node.op).name, node.shape, node.dtype);
+  return {graph, graph.body().add(std::move(node))};
+}
+
+std::optional<Scalar> constant_value(const Value& x) {
+  // Front ends wrap a number in only a few nodes, and a bound keeps building linear in the size of the graph.
+  constexpr int kMaxDepth = 16;
+  const Body& body = x.graph().body();
+  std::vector<DType> dtypes;
+  for (const Node* node = &body[x.id()]; dtypes.size() < kMaxDepth; node = &body[node->operands[0]]) {
+    switch (node->op) {
+      case Op::Constant: {
+        Scalar value = node->scalar;
+        for (auto dtype = dtypes.rbegin(); dtype != dtypes.rend(); ++dtype) value = value.cast(*dtype);
+        return value;
+      }
+      case Op::Cast:
+      case Op::Broadcast:
+      case Op::Reshape:
+      case Op::Permute:
+      case Op::Slice: dtypes.push_back(node->dtype); break;
+      default: return std::nullopt;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace graph
+
+using graph::Op;
+
+Value full(const Graph& graph, const Shape& shape, Scalar value, DType dtype) {
+  graph::check_shape("full", shape, dtype);
+  return emit(graph,
+              graph::Node{.op = Op::Constant, .dtype = dtype, .shape = shape, .scalar = value.cast(dtype)});
+}
+
+Value full_like(const Value& like, Scalar value) {
+  return full(like.graph(), like.shape(), value, like.dtype());
+}
+
+Value iota(const Graph& graph, const Shape& shape, std::int64_t axis) {
+  axis = graph::resolve_axis("iota", axis, std::ssize(shape));
+  return emit(graph, graph::Node{.op = Op::Iota, .dtype = DType::I64, .shape = shape, .ints = {axis}});
+}
+
+}  // namespace frit

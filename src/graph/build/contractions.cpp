@@ -1,0 +1,152 @@
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <utility>
+
+#include "frit/error.h"
+#include "graph/build/build.h"
+#include "graph/build/contract.h"
+#include "graph/validate.h"
+#include "support/format.h"
+
+namespace frit {
+namespace graph {
+
+Axes matrix_transposition(std::int64_t rank) {
+  Axes order = other_axes({}, rank);
+  std::swap(order[rank - 2], order[rank - 1]);
+  return order;
+}
+
+Axes inverse_permutation(const Axes& order) {
+  Axes inverse(order.size());
+  for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
+
+Axes other_axes(const Axes& taken, std::int64_t rank) {
+  Axes others;
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
+    if (std::find(taken.begin(), taken.end(), axis) == taken.end()) others.push_back(axis);
+  }
+  return others;
+}
+
+Shape extents_along(const Value& x, const Axes& axes) {
+  Shape extents;
+  for (const std::int64_t axis : axes) extents.push_back(x.shape()[axis]);
+  return extents;
+}
+
+Value as_matrices(const Value& x, const Axes& batch, const Axes& rows, const Axes& columns) {
+  Axes order = batch;
+  Shape shape = extents_along(x, batch);
+  for (const Axes* group : {&rows, &columns}) {
+    order.insert(order.end(), group->begin(), group->end());
+    shape.push_back(reduced_count(x.shape(), *group));
+  }
+  return reshape(std::is_sorted(order.begin(), order.end()) ? x : permute_dims(x, order), shape);
+}
+
+Value contract(const Value& a, const Value& b) {
+  if (a.dtype() != b.dtype()) return contract(widen(a), widen(b));
+  if (a.dtype() == DType::Bool) {
+    // The count of true products must not wrap around to zero.
+    const DType counter =
+        a.shape().back() <= std::numeric_limits<std::int32_t>::max() ? DType::I32 : DType::I64;
+    return astype(contract(astype(a, counter), astype(b, counter)), DType::Bool);
+  }
+  Shape shape = a.shape();
+  shape.back() = b.shape().back();
+  return emit(a.graph(), {Op::MatMul, working_dtype(a.dtype()), std::move(shape), {a.id(), b.id()}});
+}
+
+}  // namespace graph
+
+namespace {
+
+/// The dtype to multiply in, so that a result of dtype `result` loses nothing before it is rounded.
+DType factor_dtype(DType operands, DType result) {
+  if (result == DType::F64) return result;
+  if (is_float(operands) || result == DType::Bool) return operands;
+  return graph::working_dtype(result);
+}
+
+Shape batch_shape(const Value& x) { return {x.shape().begin(), x.shape().end() - 2}; }
+
+Value stack_like(const Value& matrices, Shape batch) {
+  batch.insert(batch.end(), matrices.shape().end() - 2, matrices.shape().end());
+  return graph::stretch("matmul", matrices, batch);
+}
+
+void check_paired(const Value& a, const Value& b, const Axes& a_axes, const Axes& b_axes, bool strict) {
+  const Shape left = graph::extents_along(a, a_axes);
+  const Shape right = graph::extents_along(b, b_axes);
+  const bool flattens = num_elements(left) == num_elements(right);
+  if (strict ? left == right : flattens) return;
+  throw ShapeError(text("tensordot: cannot contract axes {} of shape {} with axes {} of shape {}: {}",
+                        to_string(a_axes), to_string(a.shape()), to_string(b_axes), to_string(b.shape()),
+                        text("the extents {} and {} differ{}", to_string(left), to_string(right),
+                             flattens ? "; their products agree, so strict=False would flatten each as listed"
+                                      : ", and so do their products")));
+}
+
+}  // namespace
+
+Value matrix_transpose(const Value& x) {
+  if (x.rank() < 2)
+    throw ShapeError(
+        text("matrix_transpose: needs at least two axes, not the shape {}", to_string(x.shape())));
+  return permute_dims(x, graph::matrix_transposition(x.rank()));
+}
+
+Value matmul(const Value& a, const Value& b, std::optional<DType> dtype) {
+  graph::check_alike("matmul", a, b);
+  const auto refuse = [&](const std::string& why) {
+    throw ShapeError(
+        text("matmul: cannot multiply {} by {}: {}", to_string(a.shape()), to_string(b.shape()), why));
+  };
+  if (a.rank() == 0 || b.rank() == 0) refuse("an operand has no axes; use * to scale");
+  const DType result = dtype.value_or(a.dtype());
+  const DType factors = factor_dtype(a.dtype(), result);
+  const Value left = astype(a.rank() == 1 ? expand_dims(a, 0) : a, factors);
+  const Value right = astype(b.rank() == 1 ? expand_dims(b, 1) : b, factors);
+  const std::int64_t depth = right.shape()[right.rank() - 2];
+  if (a.shape().back() != depth)
+    refuse(text("inner sizes {} and {} differ; is one operand transposed?", a.shape().back(), depth));
+
+  Shape shape = graph::broadcast_shapes("matmul", batch_shape(left), batch_shape(right));
+  const Value product = graph::contract(stack_like(left, shape), stack_like(right, shape));
+  if (a.rank() > 1) shape.push_back(a.shape()[a.rank() - 2]);
+  if (b.rank() > 1) shape.push_back(b.shape().back());
+  return reshape(astype(product, result), shape);
+}
+
+Value tensordot(const Value& a, const Value& b, std::int64_t count, bool strict) {
+  if (count < 0 || count > std::min(a.rank(), b.rank())) {
+    throw AxisError(
+        text("tensordot: cannot contract {} axes of the shapes {} and {}; give a number from 0 to {}", count,
+             to_string(a.shape()), to_string(b.shape()), std::min(a.rank(), b.rank())));
+  }
+  Axes last(count);
+  std::iota(last.begin(), last.end(), a.rank() - count);
+  return tensordot(a, b, last, graph::other_axes({}, count), strict);
+}
+
+Value tensordot(const Value& a, const Value& b, const Axes& a_axes, const Axes& b_axes, bool strict) {
+  graph::check_alike("tensordot", a, b);
+  const Axes a_summed = graph::resolve_axes("tensordot", a_axes, a.rank());
+  const Axes b_summed = graph::resolve_axes("tensordot", b_axes, b.rank());
+  check_paired(a, b, a_summed, b_summed, strict);
+
+  const Axes rows = graph::other_axes(a_summed, a.rank());
+  const Axes columns = graph::other_axes(b_summed, b.rank());
+  Shape shape = graph::extents_along(a, rows);
+  for (const std::int64_t axis : columns) shape.push_back(b.shape()[axis]);
+  graph::check_shape("tensordot", shape, a.dtype());
+  const Value product = graph::contract(graph::as_matrices(a, {}, rows, a_summed),
+                                        graph::as_matrices(b, {}, b_summed, columns));
+  return reshape(astype(product, a.dtype()), shape);
+}
+
+}  // namespace frit

@@ -1,0 +1,112 @@
+// The gradients of the ops that work along axes. Statistics are written just as `expand` writes them, so that
+// `simplify` merges them with those of the forward computation.
+
+#include <algorithm>
+
+#include "graph/build/contract.h"
+#include "graph/vjp/vjp.h"
+
+namespace frit::graph {
+namespace {
+
+/// A value with the shape of a reduction's result, reshaped to broadcast against its operand.
+Value kept(const Backward& step, const Value& reduced) {
+  return reshape(reduced, reduced_shape(step.operand(0).shape(), step.node.ints, true));
+}
+
+Value row_sum(const Backward& step, const Value& x) { return sum(x, step.node.ints, true); }
+Value row_mean(const Backward& step, const Value& x) { return mean(x, step.node.ints, true); }
+std::int64_t count(const Backward& step) { return reduced_count(step.operand(0).shape(), step.node.ints); }
+
+/// For each element of a matrix, the product of the others in its row. A tree of pairs needs no division, so
+/// zeros and infinities are right at every order of differentiation.
+Value products_of_others(const Value& matrix) {
+  const std::int64_t height = matrix.shape()[0];
+  const std::int64_t width = matrix.shape()[1];
+  if (width <= 1) return full_like(matrix, 1);
+  const std::int64_t half = (width + 1) / 2;
+  const Value pairs = reshape(pad(matrix, {0, 0}, {0, width % 2}, 1), {height, 2, half});
+  const Value partners = slice(pairs, {{0, height}, {1, 2, -1}, {0, half}});
+  const Value others = partners * expand_dims(products_of_others(prod(pairs, Axes{1})), 1);
+  return slice(reshape(others, {height, 2 * half}), {{0, height}, {0, width}});
+}
+
+/// The gradient of the variance, given half of its cotangent.
+Value variance_gradient(const Backward& step, const Value& scale) {
+  const Value rough = step.x() - row_mean(step, step.x());
+  const double freedom = std::max(static_cast<double>(count(step)) - step.node.scalar.to_double(), 0.0);
+  return (rough - row_mean(step, rough)) * kept(step, scale / freedom);
+}
+
+/// The gradient of `normalised * weight + bias`, where `normalised` is x, centred or not, times `scale`.
+Value norm_gradient(const Backward& step, const Value& normalised, const Value& scale, bool centred) {
+  if (step.index == 2) return step.cotangent;
+  if (step.index == 1) return step.g() * normalised;
+  const Value g = step.g() * astype(step.operand(1), normalised.dtype());
+  const Value along = row_mean(step, g * normalised);
+  return fma(normalised, -along, centred ? g - row_mean(step, g) : g) * scale;
+}
+
+}  // namespace
+
+Value vjp::sum(const Backward& step) {
+  return broadcast_to(kept(step, step.cotangent), step.operand(0).shape());
+}
+
+Value vjp::prod(const Backward& step) {
+  const Value x = step.x();
+  Axes order = other_axes(step.node.ints, x.rank());
+  const Value others = products_of_others(as_matrices(x, {}, order, step.node.ints));
+  order.insert(order.end(), step.node.ints.begin(), step.node.ints.end());
+  const Value permuted = frit::reshape(others, extents_along(x, order));
+  return permute_dims(permuted, inverse_permutation(order)) * kept(step, step.cotangent);
+}
+
+// The elements that tie for the extreme share equally, and so do NaNs, which beat every number.
+Value vjp::extreme(const Backward& step) {
+  const Value x = step.operand(0);
+  const Value wins = bitwise_or(equal(x, kept(step, step.result)), isnan(x));
+  const Value g = kept(step, step.g());
+  return Backward::only(wins, g / row_sum(step, astype(wins, g.dtype())));
+}
+
+Value vjp::mean(const Backward& step) {
+  return broadcast_to(kept(step, step.g() / count(step)), step.operand(0).shape());
+}
+
+Value vjp::var(const Backward& step) { return variance_gradient(step, step.g() * 2); }
+
+Value vjp::stddev(const Backward& step) {
+  const Value y = step.y();
+  return variance_gradient(step,
+                           Backward::only(not_equal(y, full_like(y, 0)), step.g() / Backward::nonzero(y)));
+}
+
+Value vjp::logsumexp(const Backward& step) {
+  return frit::softmax(step.x(), step.node.ints) * kept(step, step.g());
+}
+
+Value vjp::softmax(const Backward& step) {
+  const Value y = step.y();
+  return y * (step.g() - row_sum(step, step.g() * y));
+}
+
+Value vjp::log_softmax(const Backward& step) {
+  return frit::fma(frit::softmax(step.x(), step.node.ints), -row_sum(step, step.g()), step.g());
+}
+
+Value vjp::layer_norm(const Backward& step) {
+  const Value x = widen(step.operand(0));
+  const double eps = step.node.scalar.to_double();
+  const Value normalised = frit::layer_norm(x, std::nullopt, std::nullopt, step.node.ints, eps);
+  return norm_gradient(step, normalised, frit::rsqrt(frit::var(x, step.node.ints, true) + eps),
+                       /*centred=*/true);
+}
+
+Value vjp::rms_norm(const Backward& step) {
+  const Value x = widen(step.operand(0));
+  const Value scale = frit::rsqrt(row_mean(step, square(x)) + step.node.scalar);
+  return norm_gradient(step, x * scale, scale, /*centred=*/false);
+}
+
+}  // namespace frit::graph

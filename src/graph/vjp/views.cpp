@@ -1,0 +1,106 @@
+// The gradients of the views, and of matmul, which is mostly a matter of views.
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "graph/build/contract.h"
+#include "graph/vjp/vjp.h"
+
+namespace frit::graph {
+namespace {
+
+const Node& node_of(const Value& x) { return x.graph().body()[x.id()]; }
+Value operand_of(const Value& x, std::size_t index) { return {x.graph(), node_of(x).operands[index]}; }
+
+/// Puts `step - 1` zeros between neighbours.
+Value spread_along(const Value& x, std::int64_t axis, std::int64_t step) {
+  Shape shape = x.shape();
+  shape[axis] *= step;
+  const Value spread = reshape(pad_along(expand_dims(x, axis + 1), axis + 1, 0, step - 1), shape);
+  return slice_along(spread, axis, {.count = shape[axis] - (step - 1)});
+}
+
+/// The sum of a MatMul over batch axes, as one longer contraction that never forms the separate products.
+Value sum_over_batch(const Value& product, const Axes& axes) {
+  const std::int64_t rows = product.rank() - 2;
+  const std::int64_t columns = rows + 1;
+  const Axes kept = other_axes(axes, rows);
+  const auto followed_by = [&](std::int64_t last) {
+    Axes inner = axes;
+    inner.push_back(last);
+    return inner;
+  };
+  return contract(as_matrices(operand_of(product, 0), kept, {rows}, followed_by(columns)),
+                  as_matrices(operand_of(product, 1), kept, followed_by(rows), {columns}));
+}
+
+}  // namespace
+
+Value vjp::broadcast(const Backward& step) {
+  const Shape& shape = step.operand(0).shape();
+  Axes stretched;
+  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] != step.node.shape[axis]) stretched.push_back(axis);
+  }
+  const Value g = astype(step.cotangent, working_dtype(step.node.dtype));
+  const bool folds = node_of(g).op == Op::MatMul && !stretched.empty() && stretched.back() < g.rank() - 2;
+  return frit::reshape(folds ? sum_over_batch(g, stretched) : frit::sum(g, stretched), shape);
+}
+
+Value vjp::reshape(const Backward& step) { return frit::reshape(step.cotangent, step.operand(0).shape()); }
+
+Value vjp::permute(const Backward& step) {
+  return permute_dims(step.cotangent, inverse_permutation(step.node.ints));
+}
+
+Value vjp::slice(const Backward& step) {
+  if (num_elements(step.node.shape) == 0) return full_like(step.operand(0), 0);
+  Value g = step.cotangent;
+  for (std::int64_t axis = 0; axis < g.rank(); ++axis) {
+    const std::int64_t count = step.node.shape[axis];
+    const std::int64_t start = step.node.ints[2 * axis];
+    const std::int64_t stride = step.node.ints[2 * axis + 1];
+    if (stride < 0) g = slice_along(g, axis, {count - 1, count, -1});
+    if (std::abs(stride) > 1) g = spread_along(g, axis, std::abs(stride));
+    const std::int64_t first = std::min(start, start + (count - 1) * stride);
+    g = pad_along(g, axis, first, step.operand(0).shape()[axis] - first - g.shape()[axis]);
+  }
+  return g;
+}
+
+Value vjp::pad(const Backward& step) {
+  std::vector<Slice> inside;
+  for (const std::int64_t extent : step.operand(0).shape())
+    inside.push_back({step.node.ints[inside.size()], extent});
+  return frit::slice(step.cotangent, inside);
+}
+
+Value vjp::concat(const Backward& step) {
+  const std::int64_t axis = step.node.ints[0];
+  const Body& body = step.result.graph().body();
+  std::int64_t start = 0;
+  for (std::size_t i = 0; i < step.index; ++i) start += body[step.node.operands[i]].shape[axis];
+  return slice_along(step.cotangent, axis, {start, step.operand(step.index).shape()[axis]});
+}
+
+Value vjp::gather(const Backward& step) {
+  const std::int64_t axis = step.node.ints[0];
+  const Shape& shape = step.operand(0).shape();
+  const Value indices = step.operand(1);
+  const Value g = astype(step.cotangent, working_dtype(step.node.dtype));
+  if (g.shape()[axis] != 1)
+    return frit::scatter(full(g.graph(), shape, 0, g.dtype()), indices, g, axis, Combine::Add);
+  // One index a row, as in a loss, is a comparison that fuses with whatever uses the gradient.
+  const Value places = where(signbit(indices), indices + shape[axis], indices);
+  const Value hits = one_hot(places, shape[axis], axis + 1, true, false, DType::Bool);
+  return Backward::only(frit::reshape(hits, shape), g);
+}
+
+Value vjp::matmul(const Backward& step) {
+  const Value other = matrix_transpose(step.operand(1 - step.index));
+  Value g = step.cotangent;
+  if (node_of(g).op == Op::Cast && operand_of(g, 0).dtype() == other.dtype()) g = operand_of(g, 0);
+  return step.index == 0 ? contract(g, other) : contract(other, g);
+}
+
+}  // namespace frit::graph

@@ -1,0 +1,74 @@
+#pragma once
+
+// Where a value that a schedule keeps is put, and how it is read back.
+
+#include <vector>
+
+#include "lower/access.h"
+#include "schedule/homes.h"
+
+namespace frit::loop {
+
+using schedule::Home;
+
+/// Hands out the bytes of scratch or of the workspace, as a stack.
+struct Arena {
+  int buffer;
+  std::int64_t used = 0;
+  std::int64_t peak = 0;
+
+  /// Returns the offset, a multiple of a cache line.
+  std::int64_t take(std::int64_t bytes);
+};
+
+/// A value for the present spans of its axes.
+class Array {
+ public:
+  /// In memory, with the last of the home's axes contiguous and padded to whole vectors. `copies` of it lie
+  /// one after another.
+  Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, std::int64_t copies = 1);
+  /// In the registers of the home's leaf.
+  Array(const Cursor& cursor, DType dtype, const Home& home);
+
+  /// Copy number `copy` of the array.
+  [[nodiscard]] Array at(Val copy) const;
+  /// The array with its elements read and written `distance` further along `axis`.
+  [[nodiscard]] Array moved(AxisId axis, Val distance) const;
+  /// The array as the function that `cursor` is writing sees it. It must cover its axes whole.
+  [[nodiscard]] Array in_function(const Cursor& cursor) const;
+
+  [[nodiscard]] Val load(const Tile& tile, int point) const;
+  void prefetch(const Tile& tile, int point, Val distance) const;
+  void store(const Tile& tile, int point, Val value) const;
+
+ private:
+  /// Whether vectors lie along the rows and start at multiples of their length.
+  [[nodiscard]] bool is_aligned(const Tile& tile) const;
+  /// The axes along which the tile may overhang its span without leaving the array.
+  [[nodiscard]] AxisSet padded_axes(const Tile& tile) const;
+  [[nodiscard]] Address address(const Tile& tile, int point) const;
+
+  DType dtype_;
+  AxisSet axes_;
+  std::vector<Val> variables_;  ///< By point, if it is in registers. Then the rest is unused.
+
+  DType stored_ = dtype_;
+  int buffer_ = kScratch;
+  std::int64_t pitch_ = 1;
+  std::int64_t panel_ = 0;
+  Number panel_gap_;  ///< From the end of a row in one panel to its start in the next.
+  Val panel_origin_;
+  AxisStrides strides_;
+  std::vector<std::int64_t> lengths_;  ///< Parallel to `strides_`.
+  Number start_;
+  Number size_ = 1;
+  Val shift_;  ///< Moves the origin to where the tile began.
+};
+
+/// An array for each part of a reduction's state, or one for any other value.
+using Arrays = std::vector<Array>;
+
+[[nodiscard]] Arrays make_arrays(const Cursor& cursor, Arena& arena, const std::vector<DType>& dtypes,
+                                 const Home& home, std::int64_t copies = 1);
+
+}  // namespace frit::loop

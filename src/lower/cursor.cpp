@@ -1,0 +1,211 @@
+#include "lower/cursor.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "support/arith.h"
+#include "support/check.h"
+
+namespace frit::loop {
+
+Cursor::Cursor(Builder& builder, const kernel::Section& section, Numbers& numbers)
+    : builder_(builder), numbers_(numbers) {
+  // A GPU's wide accesses need whole vectors, so its code depends on that much of an extent.
+  const std::int64_t widest = builder.target().is_gpu() ? 16 : 1;
+  for (AxisId axis = 0; axis < section.num_axes(); ++axis) {
+    const Number extent = numbers.extent(axis);
+    spans_.push_back({.begin = builder.index(0),
+                      .length = extent.in(builder),
+                      .limit = extent.value,
+                      .unit = extent.varies() ? std::gcd(extent.value, widest) : extent.value,
+                      .alignment = 0,
+                      .limit_varies = extent.varies()});
+  }
+}
+
+bool Cursor::fits(AxisId axis, std::int64_t step) const {
+  return spans_[axis].limit <= step && (!spans_[axis].limit_varies || builder_.target().is_gpu());
+}
+
+void Cursor::enter_piece(AxisId axis, Val piece, Number step) {
+  Span& span = spans_[axis];
+  const Val size = step.in(builder_);
+  const Val skipped = piece * size;
+  span = {.begin = span.begin + skipped,
+          .length = span.unit % step.value == 0 && !step.varies() ? size : min(span.length - skipped, size),
+          .limit = std::min(span.limit, step.value),
+          .unit = std::gcd(span.unit, step.value),
+          .alignment = step.value >= span.limit ? span.alignment : std::gcd(span.alignment, step.value),
+          .depth = ++depth_,
+          .limit_varies = step.varies()};
+}
+
+void Cursor::with(AxisId axis, const Span& span, const std::function<void()>& body) {
+  const Span outer = spans_[axis];
+  spans_[axis] = span;
+  spans_[axis].depth = ++depth_;
+  body();
+  --depth_;
+  spans_[axis] = outer;
+}
+
+void Cursor::iterate(AxisId axis, Val begin, Val end, std::int64_t step, bool whole,
+                     const std::function<void()>& body) {
+  // Counting from zero keeps the trip count a constant wherever the length is one.
+  const Span outer = spans_[axis];
+  builder_.loop(begin, end, step, [&](Val at) {
+    with(axis,
+         {.begin = outer.begin + at,
+          .length = whole ? builder_.index(step) : min(end - at, step),
+          .limit = step,
+          .unit = whole ? step : std::gcd(outer.unit, step),
+          .alignment = std::gcd(outer.alignment, step)},
+         body);
+  });
+}
+
+void Cursor::for_pieces(AxisId axis, std::int64_t step, const std::function<void()>& body) {
+  const Span span = spans_[axis];
+  if (fits(axis, step)) return body();
+  iterate(axis, builder_.index(0), span.length, step, span.unit % step == 0, body);
+}
+
+void Cursor::for_register_pieces(AxisId axis, std::int64_t step, std::int64_t grain,
+                                 const std::function<void()>& body) {
+  const Span span = spans_[axis];
+  const std::optional<Scalar> known = span.length.constant();
+  if (fits(axis, known ? step : grain)) return body();
+
+  Val done = builder_.index(0);
+  if (!fits(axis, step - 1)) {
+    // Unsigned, since the length is never negative and signed division by a constant takes more work.
+    const Val rest = convert(convert(span.length, DType::U64) % step, DType::I64);
+    done = span.unit % step == 0 ? span.length : span.length - rest;
+    iterate(axis, builder_.index(0), done, step, true, body);
+    if (span.unit % step == 0) return;
+  }
+  if (!known) return iterate(axis, done, span.length, grain, span.unit % grain == 0, body);
+  if (const std::int64_t rest = known->to_int() % step; rest != 0) {
+    with(axis, {span.begin + done, builder_.index(rest), rest, rest, std::gcd(span.alignment, step)}, body);
+  }
+}
+
+Tile::Tile(const Cursor& cursor, std::span<const schedule::Loop> loops, AxisSet axes) : cursor_(cursor) {
+  for (auto loop = loops.rbegin(); loop != loops.rend() && loop->is_in_registers(); ++loop) {
+    if (!axes.has(loop->axis)) continue;
+    const Span& span = cursor[loop->axis];
+    const std::optional<Scalar> known = span.length.constant();
+    check(known || span.limit <= loop->step || cursor.builder().target().is_gpu(),
+          "a register tile of unknown size");
+    const auto count =
+        static_cast<int>(ceil_div(known ? known->to_int() : span.limit, loop->step * loop->threads));
+    sides_.push_back({loop->axis, loop->step, loop->threads, loop->thread_bits(), count, size_});
+    size_ *= count;
+    if (loop->role == schedule::Role::Vector) {
+      vector_axis_ = loop->axis;
+      lanes_ = static_cast<int>(loop->step);
+    }
+  }
+}
+
+const Tile::Side* Tile::side(AxisId axis) const {
+  const auto found =
+      std::find_if(sides_.begin(), sides_.end(), [&](const Side& s) { return s.axis == axis; });
+  return found == sides_.end() ? nullptr : &*found;
+}
+
+int Tile::count(AxisId axis) const { return side(axis) == nullptr ? 1 : side(axis)->count; }
+
+std::vector<AxisId> Tile::unrolled_axes() const {
+  std::vector<AxisId> axes;
+  for (const Side& s : sides_) {
+    if (s.axis != vector_axis_) axes.push_back(s.axis);
+  }
+  return axes;
+}
+
+int Tile::coordinate(int point, AxisId axis) const {
+  const Side* s = side(axis);
+  return s == nullptr ? 0 : point / s->stride % s->count;
+}
+
+std::int64_t Tile::displacement(int point, AxisId axis) const {
+  const Side* s = side(axis);
+  return s == nullptr ? 0 : coordinate(point, axis) * s->step * s->threads;
+}
+
+Val Tile::thread_offset(AxisId axis) const {
+  const Side* s = side(axis);
+  if (s == nullptr || s->threads == 1) return cursor_.builder().index(0);
+  return convert(pick_thread_bits(cursor_.builder(), s->thread_bits) * s->step, DType::I64);
+}
+
+std::int64_t Tile::reach(AxisId axis) const {
+  const Side* s = side(axis);
+  return s == nullptr ? 1 : s->count * s->step * s->threads;
+}
+
+int Tile::project(int point, AxisSet axes) const {
+  int projected = 0;
+  for (const Side& s : sides_) projected += axes.has(s.axis) ? coordinate(point, s.axis) * s.stride : 0;
+  return projected;
+}
+
+int Tile::number_within(int point, AxisSet axes) const {
+  int number = 0;
+  int stride = 1;
+  for (const Side& s : sides_) {
+    if (!axes.has(s.axis)) continue;
+    number += coordinate(point, s.axis) * stride;
+    stride *= s.count;
+  }
+  return number;
+}
+
+Val Tile::remaining(int point, AxisId axis) const {
+  const Side* s = side(axis);
+  if (s == nullptr) return {};
+  const Span& span = cursor_[axis];
+  const std::optional<Scalar> known = span.length.constant();
+  const std::int64_t start = displacement(point, axis);
+  if (start + s->step * s->threads <= (known ? known->to_int() : span.unit)) return {};
+  return span.length - start - thread_offset(axis);
+}
+
+Val Tile::mask(int point, AxisSet axes) const {
+  Val inside;
+  for (const AxisId axis : axes) {
+    const Val left = remaining(point, axis);
+    if (!left) continue;
+    const bool splits_vector = axis == vector_axis_ && cursor_[axis].unit % lanes_ != 0;
+    inside = both(inside, cursor_.builder().lane_index(DType::I32, splits_vector ? lanes_ : 1) <
+                              convert(left, DType::I32));
+  }
+  return inside;
+}
+
+int Tile::spare_thread_bits() const {
+  int bits = cursor_.builder().target().team_size - 1;
+  for (const Side& s : sides_) bits &= ~s.thread_bits;
+  return bits;
+}
+
+Val Tile::is_leader() const {
+  const int spare = spare_thread_bits();
+  return spare == 0 ? Val() : eq(cursor_.builder().thread() & spare, 0);
+}
+
+Val pick_thread_bits(Builder& builder, int bits) {
+  Val picked = builder.constant(DType::I32, 0);
+  int width = 0;
+  for (auto rest = static_cast<unsigned>(bits); rest != 0;) {
+    const int low = std::countr_zero(rest);
+    const int run = std::countr_one(rest >> low);
+    picked = picked | (((builder.thread() >> low) & ((1 << run) - 1)) << width);
+    width += run;
+    rest &= ~0U << (low + run);
+  }
+  return picked;
+}
+
+}  // namespace frit::loop

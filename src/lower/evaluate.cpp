@@ -1,0 +1,308 @@
+#include "lower/evaluate.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "loop/elementwise.h"
+#include "lower/lower.h"
+#include "loop/philox.h"
+#include "support/arith.h"
+#include "support/check.h"
+
+namespace frit::loop {
+
+using kernel::Atom;
+using kernel::Expr;
+using kernel::ExprKind;
+using kernel::Index;
+using kernel::IndexId;
+using kernel::kNoExpr;
+
+namespace {
+
+DType unsigned_twin(DType dtype) { return dtype == DType::I32 ? DType::U32 : DType::U64; }
+
+}  // namespace
+
+DType position_dtype(const Index& index) {
+  // Sums wrap, so only the final value has to fit. The margin is for the identity of ArgMax and for rounding.
+  constexpr std::int64_t kLimit = std::numeric_limits<std::int32_t>::max() / 2;
+  return index.range.low >= -kLimit && index.range.high <= kLimit ? DType::I32 : DType::I64;
+}
+
+Val Evaluator::value(ExprId id, int point) {
+  point = tile_.project(point, section_[id].axes);
+  if (const auto known = values_.find({id, point}); known != values_.end()) return known->second;
+  const auto kept = sources_.kept.find(id);
+  if (const auto invariant = sources_.invariants.find(id); invariant != sources_.invariants.end()) {
+    define(id, point, invariant->second);
+  } else {
+    define(id, point, kept == sources_.kept.end() ? compute(id, point) : kept->second.load(tile_, point));
+  }
+  return values_.at({id, point});
+}
+
+void Evaluator::define(ExprId id, int point, Val value) {
+  // Positions, those of ArgMin and ArgMax too, are worked out in int32 where they can.
+  values_[{id, point}] = section_[id].dtype == DType::I64 ? convert(value, DType::I64) : value;
+}
+
+Val Evaluator::compute(ExprId id, int point) {
+  const Expr& expr = section_[id];
+  switch (expr.kind) {
+    case ExprKind::Constant: return constant(id);
+    case ExprKind::Position: return position(expr.index, point);
+    case ExprKind::InRange: {
+      const Val at = position(expr.index, point);
+      const Val above = at >= 0;
+      return expr.number > section_.index(expr.index).range.high
+                 ? above
+                 : above & (at < convert(numbers_.of(id).in(builder_), at.dtype()));
+    }
+    case ExprKind::Load: return load(id, point);
+    case ExprKind::Random: return random(expr, point);
+    case ExprKind::Scan: return scan(id, point);
+    case ExprKind::Checked: return checked(id, point);
+    case ExprKind::Apply: {
+      std::vector<Val> operands;
+      for (const ExprId operand : section_.operands(id)) operands.push_back(value(operand, point));
+      return apply(expr.op, expr.dtype, section_[section_.operands(id).back()].dtype, operands);
+    }
+    case ExprKind::Reduce:
+    case ExprKind::Store: break;
+  }
+  internal_error("a schedule reads a reduction before it is finished");
+}
+
+Val Evaluator::constant(ExprId id) {
+  const Expr& expr = section_[id];
+  const Number bits = numbers_.of(id);
+  if (!bits.varies()) return literal(builder_, expr.scalar);
+  const DType dtype = register_dtype(expr.dtype);
+  if (dtype == DType::Bool) return ne(bits.in(builder_), 0);
+  return bitcast(convert(bits.in(builder_), dtype == DType::F32 ? DType::I32
+                                            : is_float(dtype)   ? DType::I64
+                                                                : dtype),
+                 dtype);
+}
+
+Val Evaluator::atom_value(const Atom& atom, int point) {
+  if (atom.kind == Atom::Kind::Value) return value(atom.operand, point);
+  // Shifted to be non-negative, where unsigned division rounds down and is cheapest.
+  const Index& dividend = section_.index(atom.operand);
+  const std::int64_t periods = std::min<std::int64_t>(0, floor_div(dividend.range.low, atom.number));
+  Val at = position(atom.operand, point);
+  if (atom.number > std::numeric_limits<std::int32_t>::max() / 2) at = convert(at, DType::I64);
+  const Val shifted = convert(at, unsigned_twin(at.dtype())) + -periods * atom.number;
+  if (atom.kind == Atom::Kind::Remainder) return convert(shifted % atom.number, at.dtype());
+  return convert(shifted / atom.number, at.dtype()) + periods;
+}
+
+Address Evaluator::address(IndexId id, int point) {
+  const Index& index = section_.index(id);
+  const DType narrow = position_dtype(index);
+  AxisStrides strides;
+  Val uniform = builder_.index(0);
+  Val varying;
+  for (int term = 0; term < std::ssize(index.terms); ++term) {
+    const Atom& atom = index.terms[term].atom;
+    const Number coefficient = numbers_.term(id, term);
+    if (atom.kind == Atom::Kind::Axis) {
+      strides.emplace_back(atom.operand, coefficient);
+    } else if (const Val part = atom_value(atom, point); part.lanes() == 1) {
+      uniform = uniform + convert(part, DType::I64) * coefficient.in(builder_);
+    } else {
+      const Val scaled = convert(part, narrow) * convert(coefficient.in(builder_), narrow);
+      varying = varying ? varying + scaled : scaled;
+    }
+  }
+  const Address affine =
+      affine_address(tile_, point, uniform, numbers_.term(id, kernel::kConstantTerm), std::move(strides));
+  return varying ? Address{lane_offsets(affine, tile_.lanes(), narrow) + varying} : affine;
+}
+
+Val Evaluator::position(IndexId id, int point) {
+  return lane_offsets(address(id, point), tile_.lanes(), position_dtype(section_.index(id)));
+}
+
+bool Evaluator::is_aligned(IndexId id, std::int64_t unit) const {
+  const Index& index = section_.index(id);
+  return index.constant % unit == 0 &&
+         std::all_of(index.terms.begin(), index.terms.end(), [&](const kernel::Term& term) {
+           if (term.atom.kind != Atom::Kind::Axis || term.atom.operand != tile_.vector_axis()) {
+             return term.coefficient % unit == 0;
+           }
+           return tile_.cursor()[term.atom.operand].alignment % unit == 0 && tile_.lanes() % unit == 0;
+         });
+}
+
+Val Evaluator::active(const Expr& expr, ExprId guard, int point) {
+  return both(tile_.mask(point, expr.axes), guard == kNoExpr ? Val() : value(guard, point));
+}
+
+std::uint8_t Evaluator::load_flags(const Expr& load) const {
+  return sources_.overwritten.contains(load.buffer()) ? 0 : kReadOnly;
+}
+
+Val Evaluator::load(ExprId id, int point) {
+  if (load_transposed(id, point)) return values_.at({id, point});
+  const Expr& expr = section_[id];
+  Address where = address(expr.index, point);
+  if (std::abs(where.stride.value) > 1 && (!where.is_shuffled() || active(expr, expr.args[0], point))) {
+    where = {position(expr.index, point)};  // A gather is faster with 32-bit offsets.
+    if (where.offset.lanes() == 1) where.offset = convert(where.offset, DType::I64);
+  }
+  const bool aligned = where.is_contiguous() && is_aligned(expr.index, tile_.lanes());
+  const Val is_reader = overwrites_ && load_flags(expr) == 0 ? tile_.is_leader() : Val();
+  const Val stored =
+      read(sources_.buffers.at(expr.buffer()), memory_dtype(expr.dtype), where, tile_.lanes(),
+           both(active(expr, expr.args[0], point), is_reader), load_flags(expr) | (aligned ? kAligned : 0));
+  return from_memory(stored, expr.dtype);
+}
+
+bool Evaluator::load_transposed(ExprId id, int point) {
+  const Expr& expr = section_[id];
+  const Index& index = section_.index(expr.index);
+  const std::vector<AxisId> unrolled = tile_.unrolled_axes();
+  const int side = tile_.lanes();
+  if (builder_.target().is_gpu() || unrolled.size() != 1 || expr.args[0] != kNoExpr || !index.is_affine() ||
+      index.stride(unrolled[0]) != 1 || std::abs(index.stride(tile_.vector_axis())) <= 1) {
+    return false;
+  }
+  const AxisId across = unrolled[0];
+  const int width = tile_.count(across);
+  if (width < 2 || width > side) return false;
+
+  const int corner = tile_.project(point, AxisSet::of(tile_.vector_axis()));
+  const Address first = address(expr.index, corner);
+  const Val height = tile_.remaining(corner, tile_.vector_axis());
+  const Val mask = width < side ? builder_.lane_index(DType::I32, side) < width : Val();
+  std::vector<Val> rows;
+  for (std::int64_t row = 0; row < side; ++row) {
+    // Rows past the end repeat the last one.
+    const Val offset =
+        first.offset + (height ? min(height - 1, row) : builder_.index(row)) * first.stride.in(builder_);
+    rows.push_back(read(sources_.buffers.at(expr.buffer()), memory_dtype(expr.dtype), {offset, 1}, side, mask,
+                        load_flags(expr)));
+    rows.back() = from_memory(rows.back(), expr.dtype);
+  }
+  rows = transpose(std::move(rows));
+  for (int column = 0; column < width; ++column) {
+    define(id, corner + column * tile_.count(tile_.vector_axis()), rows[column]);
+  }
+  return true;
+}
+
+Val Evaluator::scan(ExprId id, int point) {
+  const Expr& expr = section_[id];
+  const Val total = sources_.running.at(id)[tile_.number_within(point, expr.axes)];
+  const Val element = value(expr.args[0], point);
+  const Val next = apply(expr.op, expr.dtype, expr.dtype, std::array{builder_.read(total), element});
+  builder_.assign(total, next);
+  return next;
+}
+
+Val Evaluator::random(const Expr& expr, int point) {
+  const PhiloxStream stream{value(expr.args[0], point), value(expr.args[1], point),
+                            static_cast<std::uint32_t>(expr.number)};
+  const Address where = address(expr.index, point);
+  if (where.is_contiguous() && is_aligned(expr.index, 4) && stream.key_low.lanes() == 1 &&
+      stream.key_high.lanes() == 1) {
+    return philox_run(stream, where.offset, tile_.lanes());
+  }
+  return philox_at(stream, lane_offsets(where, tile_.lanes(), DType::I64));
+}
+
+Val Evaluator::checked(ExprId id, int point) {
+  const Expr& expr = section_[id];
+  const Val extent = numbers_.of(id).in(builder_);
+  const Val given = value(expr.args[0], point);
+  const Val wrapped = select(given < 0, given + extent, given);
+  const Val is_outside = convert(wrapped, DType::U64) >= convert(extent, DType::U64);
+  const Val fails = both(is_outside, active(expr, expr.args[1], point));
+  builder_.when(
+      any(fails),
+      [&] {
+        builder_.store(kStatus, builder_.index(0), extent);
+        builder_.store(kStatus, builder_.constant(DType::I64, 1, fails.lanes()), splat(given, fails.lanes()),
+                       fails);
+      },
+      kUnlikely);
+  return select(is_outside, 0, wrapped);
+}
+
+void Evaluator::prefetch(const schedule::Prefetch& wanted) {
+  const Expr& expr = section_[wanted.expr];
+  const auto kept = sources_.kept.find(wanted.expr);
+  // Of a kept value only the first row is asked for, and of a load every row.
+  AxisId along = tile_.vector_axis();
+  AxisSet covered = expr.axes & AxisSet::of(along);
+  if (kept == sources_.kept.end()) {
+    covered = expr.axes;
+    for (const AxisId axis : expr.axes) along = section_.index(expr.index).stride(axis) == 1 ? axis : along;
+  }
+  const Val distance = numbers_.make(wanted.distance, wanted.varies).in(builder_);
+  for (int point = 0; point < tile_.size(); ++point) {
+    const bool starts_line = tile_.displacement(point, along) * size_of(expr.dtype) % kLineBytes == 0;
+    if (!starts_line || tile_.project(point, covered) != point) continue;
+    if (kept != sources_.kept.end()) {
+      kept->second.prefetch(tile_, point, distance);
+    } else {
+      const Address first = address(expr.index, point);
+      const bool lanes_are_rows = std::abs(first.stride.value) * size_of(expr.dtype) >= kLineBytes;
+      for (int row = 0; row < (lanes_are_rows ? tile_.lanes() : 1); ++row) {
+        builder_.prefetch(memory_dtype(expr.dtype), sources_.buffers.at(expr.buffer()),
+                          first.offset + distance + first.stride.in(builder_)*row);
+      }
+    }
+  }
+}
+
+bool Evaluator::store_interleaved(ExprId id, int point) {
+  const Expr& expr = section_[id];
+  const Index& index = section_.index(expr.index);
+  const std::vector<AxisId> unrolled = tile_.unrolled_axes();
+  if (builder_.target().is_gpu() || unrolled.size() != 1 || tile_.lanes() == 1 || expr.args[1] != kNoExpr ||
+      expr.op != graph::Op::Copy || !index.is_affine() || index.stride(unrolled[0]) != 1) {
+    return false;
+  }
+  const int corner = tile_.project(point, AxisSet::of(tile_.vector_axis()));
+  const int width = tile_.count(unrolled[0]);
+  const Address first = address(expr.index, corner);
+  if (!first.is_shuffled() || first.stride.value != width || tile_.mask(corner, expr.axes)) return false;
+  if (point != corner) return true;
+  std::vector<Val> columns;
+  for (int other = 0; other < tile_.size(); ++other) {
+    if (tile_.project(other, AxisSet::of(tile_.vector_axis())) == corner)
+      columns.push_back(splat(to_memory(value(expr.args[0], other), expr.dtype), tile_.lanes()));
+  }
+  Val offset = first.offset;
+  for (const Val vector : interleave(columns)) {
+    write(sources_.buffers.at(expr.buffer()), {offset, 1}, vector, tile_.lanes(), {});
+    offset = offset + tile_.lanes();
+  }
+  return true;
+}
+
+void Evaluator::store(ExprId id, int point, bool streams) {
+  constexpr int kMinStreamedBytes = 16;
+  if (store_interleaved(id, point)) return;
+  const Expr& expr = section_[id];
+  Address where = address(expr.index, point);
+  const Val mask = both(active(expr, expr.args[1], point), tile_.is_leader());
+  const bool aligned = where.is_contiguous() && is_aligned(expr.index, tile_.lanes());
+  streams = streams && aligned && !mask && tile_.lanes() * size_of(expr.dtype) >= kMinStreamedBytes;
+  if (where.stride.value > 1 && tile_.lanes() > 1) where = {position(expr.index, point)};
+  const int buffer = sources_.buffers.at(expr.buffer());
+  Val stored = value(expr.args[0], point);
+  if (expr.op != graph::Op::Copy) {
+    const Val old =
+        from_memory(read(buffer, memory_dtype(expr.dtype), where, tile_.lanes(), mask), expr.dtype);
+    stored = apply(expr.op, expr.dtype, expr.dtype, std::array{old, stored});
+  }
+  write(buffer, where, to_memory(stored, expr.dtype), tile_.lanes(), mask,
+        (streams ? kStreaming : 0) | (aligned ? kAligned : 0));
+}
+
+}  // namespace frit::loop

@@ -1,0 +1,421 @@
+#include "lower/lower.h"
+
+#include <algorithm>
+#include <set>
+
+#include "kernel/dependence.h"
+#include "loop/elementwise.h"
+#include "lower/accumulate.h"
+#include "support/arith.h"
+
+namespace frit::loop {
+namespace {
+
+using kernel::Expr;
+using kernel::ExprKind;
+using kernel::Section;
+using schedule::Block;
+using schedule::Homes;
+using schedule::Loop;
+using schedule::Path;
+using schedule::Role;
+using schedule::Step;
+
+/// Shared memory that kept values leave free, for threads to merge their reductions through.
+constexpr std::int64_t kMergingBytes = std::int64_t{16} << 10;
+constexpr std::int64_t kScratchUnit = std::int64_t{8} << 10;
+
+/// What a nest leaves in the workspace for later ones.
+struct Legacy {
+  Arrays arrays;
+  Number pieces;
+};
+
+/// What the nests of a section share.
+struct Context {
+  const Section& section;
+  const Target& target;
+  Homes homes;
+  std::unordered_map<kernel::BufferId, int> buffers;
+  Numbers numbers;
+  std::map<ExprId, Legacy> legacies{};
+  Arena workspace{kWorkspace};
+  Lowered lowered{};
+};
+
+std::vector<const Step*> steps_under(const Block& block) {
+  std::vector<const Step*> steps;
+  steps.reserve(block.steps.size());
+  for (const Step& step : block.steps) steps.push_back(&step);
+  for (const Block& child : block.children) std::ranges::copy(steps_under(child), std::back_inserter(steps));
+  return steps;
+}
+
+class NestLowering {
+ public:
+  NestLowering(Context& context, const Block& nest)
+      : context_(context),
+        section_(context.section),
+        nest_(nest),
+        builder_(context.target),
+        cursor_(builder_, section_, context.numbers),
+        steps_(steps_under(nest)),
+        pairs_(section_, context.homes, steps_, cursor_) {
+    sources_.buffers = context.buffers;
+    sources_.overwritten = kernel::buffers_overwritten(section_);
+    for (auto& [id, legacy] : context.legacies) {
+      for (Array& array : legacy.arrays) array = array.in_function(cursor_);
+      if (legacy.pieces.value == 1) sources_.kept.emplace(id, legacy.arrays.back());
+    }
+    inherited_ = context.legacies;
+  }
+
+  void run() {
+    for (const Step* step : steps_) {
+      const Home& at = home(*step);
+      if (!at.is_read || at.block != nullptr) continue;
+      arrays_[step] = make_arrays(cursor_, context_.workspace, dtypes(*step), at, at.pieces);
+      const bool varies = at.pieces > 1 && section_[step->expr].over.meets(context_.numbers.varying_axes());
+      context_.legacies.insert_or_assign(step->expr,
+                                         Legacy{arrays_[step], context_.numbers.make(at.pieces, varies)});
+    }
+
+    const auto grid_end = std::find_if(nest_.loops.begin(), nest_.loops.end(),
+                                       [](const Loop& l) { return l.role != Role::Grid; });
+    const std::span<const Loop> grid(nest_.loops.begin(), grid_end);
+    for (const Loop& loop : grid) tasks_ *= pieces(loop);
+    const auto run_task = [&](Val task) {
+      task_ = task;
+      enter_task(grid);
+      emit(nest_, grid.size());
+    };
+    if (grid.empty()) {
+      run_task(builder_.index(0));
+    } else if (is_gpu()) {
+      run_task(builder_.task_begin());
+    } else {
+      builder_.loop(builder_.task_begin(), builder_.task_end(), 1, run_task);
+    }
+
+    Lowered& lowered = context_.lowered;
+    lowered.functions.push_back(builder_.finish());
+    lowered.grids.push_back({tasks_, estimate_cycles()});
+    lowered.scratch_bytes = std::max(lowered.scratch_bytes, scratch_.peak);
+    lowered.workspace_bytes = context_.workspace.peak;
+  }
+
+ private:
+  [[nodiscard]] bool is_gpu() const { return context_.target.is_gpu(); }
+  [[nodiscard]] const Home& home(const Step& step) const { return context_.homes.of.at(&step); }
+  [[nodiscard]] std::int64_t pieces(const Loop& loop) const {
+    return ceil_div(section_.extent(loop.axis), loop.step);
+  }
+  [[nodiscard]] bool accumulates(const Step& step) const { return schedule::accumulates(section_, step); }
+
+  [[nodiscard]] bool is_reduced(AxisId axis) const {
+    return std::any_of(steps_.begin(), steps_.end(), [&](const Step* step) {
+      return accumulates(*step) && section_[step->expr].over.has(axis);
+    });
+  }
+
+  [[nodiscard]] std::vector<DType> dtypes(const Step& step) const {
+    const Expr& expr = section_[step.expr];
+    return expr.kind == ExprKind::Reduce ? Reducer(section_, step.expr).dtypes() : std::vector{expr.dtype};
+  }
+
+  /// Narrows the cursor to a task's pieces, and points each partial result at the task's own copy.
+  void enter_task(std::span<const Loop> grid) {
+    const auto number = [&](const Loop& loop, std::int64_t value) {
+      return context_.numbers.make(value, context_.numbers.varying_axes().has(loop.axis));
+    };
+    std::vector<Val> counts(grid.size());
+    std::vector<Val> chosen(grid.size());
+    Val rest = convert(task_, tasks_ <= UINT32_MAX ? DType::U32 : DType::U64);
+    for (std::size_t i = grid.size(); i-- > 0;) {
+      counts[i] = number(grid[i], pieces(grid[i])).in(builder_);
+      const Val count = convert(counts[i], rest.dtype());
+      chosen[i] = convert(i == 0 ? rest : rest % count, DType::I64);
+      rest = rest / count;
+    }
+
+    std::map<const Step*, Val> copies;
+    for (std::size_t i = 0; i < grid.size(); ++i) {
+      const Loop& loop = grid[i];
+      // A GPU's tasks are as large as its registers, which the code has to know.
+      const bool is_literal = is_gpu() && !is_reduced(loop.axis);
+      cursor_.enter_piece(loop.axis, chosen[i], is_literal ? loop.step : number(loop, loop.step));
+      for (const Step* step : steps_) {
+        if (!accumulates(*step) || !section_[step->expr].over.has(loop.axis)) continue;
+        Val& copy = copies[step];
+        copy = copy ? copy * counts[i] + chosen[i] : chosen[i];
+      }
+    }
+    for (const auto& [step, copy] : copies) {
+      for (Array& array : arrays_[step]) array = array.at(copy);
+    }
+  }
+
+  Accumulation& accumulation(const Step& step) {
+    return accumulations_
+        .try_emplace(&step, section_, step.expr, home(step), arrays_.at(&step), cursor_, scratch_)
+        .first->second;
+  }
+
+  /// Generates `block` from its loop number `at` inwards.
+  void emit(const Block& block, std::size_t at) {
+    if (at == block.loops.size() || block.loops[at].is_in_registers()) return emit_contents(block);
+    const Loop& loop = block.loops[at];
+    const Loop* in_registers = is_gpu() ? nullptr : register_loop_of(block, at);
+    const bool repeats = !cursor_.fits(loop.axis, in_registers != nullptr ? in_registers->step : loop.step);
+
+    std::vector<Accumulation*> opened;
+    for (const Step* step : repeats ? steps_under(block) : std::vector<const Step*>()) {
+      if (!accumulates(*step) || !section_[step->expr].over.has(loop.axis)) continue;
+      if (loop.continues_sum && accumulation(*step).is_in_registers()) continue;
+      opened.push_back(&accumulation(*step));
+      if (walks_result(*step, loop)) {
+        opened.back()->open_in_scratch();
+      } else {
+        const bool fills_vectors = in_registers != nullptr && in_registers->role == Role::Vector &&
+                                   !cursor_.fits(loop.axis, loop.step - 1);
+        opened.back()->open_in_registers(fills_vectors ? static_cast<int>(loop.step / in_registers->step)
+                                                       : 1);
+      }
+    }
+    const auto outside = std::pair(sources_.invariants, sources_.running);
+    if (repeats && !block.steps.empty()) {
+      load_invariants(block, at);
+      start_scans(block, loop.axis);
+    }
+    const auto body = [&] { emit(block, at + 1); };
+    if (in_registers != nullptr) {
+      cursor_.for_register_pieces(loop.axis, loop.step, in_registers->step, body);
+    } else if (pairs_.strides(loop)) {
+      const Val is_tiny = pairs_.has_met_tiny();
+      sources_.terms = Terms::Pairs;
+      builder_.when(~is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); });
+      sources_.terms = Terms::TinyPairs;
+      builder_.when(is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); }, kUnlikely);
+      sources_.terms = Terms::Single;
+    } else {
+      cursor_.for_pieces(loop.axis, loop.step, body);
+    }
+    std::tie(sources_.invariants, sources_.running) = outside;
+    for (Accumulation* each : opened) each->close();
+  }
+
+  /// Reads the kept values that stay the same from a leaf's loop `at` inwards. The builder hoists what is
+  /// computed from them, but cannot tell that scratch does not change.
+  void load_invariants(const Block& leaf, std::size_t at) {
+    AxisSet fixed = domain(section_, leaf.steps[0]);
+    for (; at < leaf.loops.size(); ++at) fixed = fixed - AxisSet::of(leaf.loops[at].axis);
+    for (const auto& [id, array] : sources_.kept) {
+      if (fixed.covers(section_[id].axes) && !sources_.invariants.contains(id))
+        sources_.invariants.emplace(id, array.load(Tile(cursor_, {}, {}), 0));
+    }
+  }
+
+  /// Starts the leaf's scans that run along `axis`, unless an outer loop has.
+  void start_scans(const Block& leaf, AxisId axis) {
+    for (const ExprId id : context_.homes.bodies.at(&leaf)) {
+      const Expr& expr = section_[id];
+      if (expr.kind != ExprKind::Scan || !section_.index(expr.index).axes.has(axis) ||
+          sources_.running.contains(id))
+        continue;
+      const Tile tile(cursor_, leaf.loops, expr.axes - section_.index(expr.index).axes);
+      const Val identity =
+          splat(literal(builder_, graph::combining_identity(expr.op, expr.dtype)), tile.lanes());
+      for (int point = 0; point < tile.size(); ++point)
+        sources_.running[id].push_back(builder_.variable(identity));
+    }
+  }
+
+  [[nodiscard]] bool overwrites(const Block& block) const {
+    return std::ranges::any_of(steps_under(block),
+                               [&](const Step* step) { return section_[step->expr].overwrites; });
+  }
+
+  /// The next loop over the axis of loop `at`, if that one is in registers.
+  static const Loop* register_loop_of(const Block& block, std::size_t at) {
+    for (std::size_t next = at + 1; next < block.loops.size(); ++next) {
+      const Loop& loop = block.loops[next];
+      if (loop.axis == block.loops[at].axis) return loop.is_in_registers() ? &loop : nullptr;
+    }
+    return nullptr;
+  }
+
+  /// Whether some serial loop inside `outer` moves along the result of the reduction.
+  [[nodiscard]] bool walks_result(const Step& step, const Loop& outer) const {
+    bool is_inside = false;
+    for (const Block* block : home(step).path) {
+      for (const Loop& loop : block->loops) {
+        if (is_inside && loop.role == Role::Serial && section_[step.expr].axes.has(loop.axis)) return true;
+        is_inside = is_inside || &loop == &outer;
+      }
+    }
+    return false;
+  }
+
+  Arrays house(const Step& step) {
+    const Home& at = home(step);
+    if (at.is_resident) {
+      Arrays arrays;
+      for (const DType dtype : dtypes(step)) arrays.emplace_back(cursor_, dtype, at);
+      return arrays;
+    }
+    Arena grown = scratch_;
+    Arrays arrays = make_arrays(cursor_, grown, dtypes(step), at);
+    if (!is_gpu() || grown.used + kMergingBytes <= kGpuScratchBytes) {
+      scratch_ = grown;
+      return arrays;
+    }
+    // What overflows shared memory goes to the task's own part of the workspace.
+    arrays = make_arrays(cursor_, context_.workspace, dtypes(step), at, tasks_);
+    for (Array& array : arrays) array = array.at(task_);
+    return arrays;
+  }
+
+  void synchronise() {
+    if (is_gpu()) builder_.barrier();
+    unpublished_.clear();
+  }
+
+  /// Whether a leaf under `block` reads what some thread has put in memory since the last barrier.
+  [[nodiscard]] bool needs_barrier(const Block& block) const {
+    const auto passes_through = [&](const Path& path) {
+      return std::find(path.begin(), path.end(), &block) != path.end();
+    };
+    return std::any_of(unpublished_.begin(), unpublished_.end(), [&](const Step* step) {
+      return std::any_of(home(*step).readers.begin(), home(*step).readers.end(), passes_through);
+    });
+  }
+
+  void emit_contents(const Block& block) {
+    if (!block.steps.empty()) return emit_leaf(block);
+    const std::int64_t used = scratch_.used;
+    std::vector<const Step*> housed;
+    for (const Step* step : steps_) {
+      if (home(*step).block != &block) continue;
+      arrays_[step] = house(*step);
+      housed.push_back(step);
+    }
+    for (const Block& child : block.children) {
+      const std::vector<const Step*> inside = steps_under(child);
+      for (const Step* step : inside) sources_.kept.erase(step->expr);
+      if (needs_barrier(child) || (overwrites(child) && block.children.size() > 1)) synchronise();
+      emit(child, 0);
+      for (const Step* step : inside) {
+        if (!arrays_.contains(step)) continue;
+        sources_.kept.emplace(step->expr, arrays_.at(step).back());
+        if (!home(*step).is_resident) unpublished_.insert(step);
+      }
+    }
+    // No thread may reuse the memory while another still reads it.
+    if (!std::all_of(housed.begin(), housed.end(), [&](const Step* step) { return home(*step).is_resident; }))
+      synchronise();
+    for (const Step* step : housed) {
+      sources_.kept.erase(step->expr);
+      arrays_.erase(step);
+    }
+    scratch_.used = used;
+  }
+
+  void emit_leaf(const Block& leaf) {
+    const Tile tile(cursor_, leaf.loops, domain(section_, leaf.steps[0]));
+    Evaluator evaluator(section_, sources_, tile, overwrites(leaf));
+    for (const schedule::Prefetch& wanted : leaf.prefetches) evaluator.prefetch(wanted);
+    for (const Step& step : leaf.steps) {
+      if (!step.combines) continue;
+      const Legacy& partials = inherited_.at(step.expr);
+      for (int point = 0; point < tile.size(); ++point) {
+        const State state = combine_pieces(Reducer(section_, step.expr), partials.arrays, partials.pieces,
+                                           tile, point, scratch_);
+        evaluator.define(step.expr, point, state.back());
+        if (home(step).is_read) arrays_.at(&step).back().store(tile, point, state.back());
+      }
+    }
+    // Vectors side by side advance together, op by op, so that each hides the latency of the others. A tile
+    // of several rows would run a CPU out of registers that way, and goes point by point, unless its loads
+    // have to come before its stores.
+    if (is_gpu() || overwrites(leaf) || tile.unrolled_axes().empty()) {
+      for (const ExprId id : context_.homes.bodies.at(&leaf)) {
+        if (section_[id].is_stage()) continue;
+        // Warps hide each other's latency, and registers are what limits their number.
+        const int together = is_gpu() ? 1 : tile.size();
+        for (int first = 0; first < tile.size(); first += together)
+          builder_.side_by_side(together, [&](int point) { evaluator.value(id, first + point); });
+      }
+    }
+    for (const Step& step : leaf.steps) {
+      if (accumulates(step)) accumulation(step).add(evaluator, tile);
+      for (int point = 0; point < tile.size() && section_[step.expr].kind != ExprKind::Reduce; ++point) {
+        if (section_[step.expr].kind == ExprKind::Store) {
+          evaluator.store(step.expr, point, step.streams);
+        } else if (pairs_.packs(step.expr)) {
+          pairs_.store(step.expr, arrays_.at(&step).back(), tile, point, evaluator.value(step.expr, point));
+        } else if (home(step).is_read) {
+          arrays_.at(&step).back().store(tile, point, evaluator.value(step.expr, point));
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] std::int64_t estimate_cycles() const {
+    constexpr double kCostPerCycle = 2;
+    constexpr double kBytesPerCycle = 32;
+    double cycles = 0;
+    for (const Step* step : steps_) {
+      const Block& leaf = *home(*step).path.back();
+      if (step != leaf.steps.data()) continue;
+      const bool is_vector = !leaf.loops.empty() && leaf.loops.back().role == Role::Vector;
+      const double lanes = is_vector ? static_cast<double>(leaf.loops.back().step) : 1;
+      double per_point = 0;
+      for (const ExprId id : context_.homes.bodies.at(&leaf)) {
+        per_point += kernel::cost(section_, id) / (lanes * kCostPerCycle);
+        if (section_[id].is_access()) per_point += size_of(section_[id].dtype) / kBytesPerCycle;
+      }
+      cycles += per_point * static_cast<double>(section_.volume(domain(section_, *step)));
+    }
+    return static_cast<std::int64_t>(std::min(cycles, 1e15));
+  }
+
+  Context& context_;
+  const Section& section_;
+  const Block& nest_;
+  Builder builder_;
+  Cursor cursor_;
+  std::vector<const Step*> steps_;
+  Pairs pairs_;
+  std::map<ExprId, Legacy> inherited_;
+  Sources sources_;
+  std::map<const Step*, Arrays> arrays_;
+  std::map<const Step*, Accumulation> accumulations_;
+  std::set<const Step*> unpublished_;
+  Arena scratch_{kScratch};
+  std::int64_t tasks_ = 1;
+  Val task_;
+};
+
+}  // namespace
+
+Lowered lower(const Section& section, const schedule::Schedule& schedule, const Target& target,
+              const kernel::Varying& varying) {
+  std::vector<kernel::BufferId> buffers;
+  std::unordered_map<kernel::BufferId, int> places;
+  const auto next_place = [&] { return kFirstBuffer + static_cast<int>(buffers.size()); };
+  for (ExprId id = 0; id < section.size(); ++id) {
+    if (section[id].is_access() && places.emplace(section[id].buffer(), next_place()).second)
+      buffers.push_back(section[id].buffer());
+  }
+  Context context{
+      section, target, find_homes(section, schedule), std::move(places), {section, varying, next_place()}};
+  for (const Block& nest : schedule.nests) NestLowering(context, nest).run();
+  Lowered& lowered = context.lowered;
+  lowered.buffers = std::move(buffers);
+  lowered.parameters = context.numbers.parameters();
+  // A GPU's code is loaded for an amount of shared memory.
+  if (!varying.extents.empty()) lowered.scratch_bytes = round_up(lowered.scratch_bytes, kScratchUnit);
+  return std::move(lowered);
+}
+
+}  // namespace frit::loop

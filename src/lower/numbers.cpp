@@ -1,0 +1,43 @@
+#include "lower/numbers.h"
+
+#include "loop/elementwise.h"
+
+namespace frit::loop {
+
+Number Numbers::make(std::int64_t value, bool varies) {
+  Number number(value);
+  if (varies) {
+    number.parameter = first_parameter_ + static_cast<int>(parameters_.size());
+    parameters_.push_back(value);
+  }
+  return number;
+}
+
+Number Numbers::find(const Meaning& meaning, std::int64_t value, bool varies) {
+  if (!varies) return value;
+  const auto [entry, is_new] = known_.try_emplace(meaning);
+  if (is_new) entry->second = make(value, true);
+  return entry->second;
+}
+
+Number Numbers::extent(kernel::AxisId axis) {
+  return find({Kind::Extent, axis, 0}, section_.extent(axis), varying_.extents.has(axis));
+}
+
+Number Numbers::term(kernel::IndexId index, int term) {
+  const kernel::Index& sum = section_.index(index);
+  return find({Kind::Term, index, term},
+              term == kernel::kConstantTerm ? sum.constant : sum.terms[term].coefficient,
+              varying_.terms.contains({index, term}));
+}
+
+Number Numbers::of(kernel::ExprId id) {
+  const kernel::Expr& expr = section_[id];
+  const std::int64_t value =
+      expr.kind == kernel::ExprKind::Constant
+          ? static_cast<std::int64_t>(expr.scalar.cast(register_dtype(expr.dtype)).bits())
+          : expr.number;
+  return find({Kind::Expr, id, 0}, value, varying_.exprs.contains(id));
+}
+
+}  // namespace frit::loop

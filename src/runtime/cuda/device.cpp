@@ -1,0 +1,129 @@
+#include "runtime/cuda/device.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/libraries.h"
+#include "frit/error.h"
+#include "loop/status.h"
+#include "support/format.h"
+
+namespace frit::cuda {
+namespace {
+
+/// Memory that is freed on a stream stays with the pool until the host has seen that stream finish.
+void trim(const Gpu& gpu) {
+  FRIT_CUDA_CALL(cuCtxSynchronize);
+  FRIT_CUDA_CALL(cuMemPoolTrimTo, gpu.pool, 0);
+}
+
+std::uint64_t pool_attribute(const Gpu& gpu, int which) {
+  std::uint64_t value = 0;
+  FRIT_CUDA_CALL(cuMemPoolGetAttribute, gpu.pool, which, &value);
+  return value;
+}
+
+void report_bad_index(const Gpu& gpu) {
+  // Of several threads that wait at once, one takes the error.
+  const std::int64_t length = std::atomic_ref(gpu.status[0]).exchange(0);
+  loop::check_status(length, std::atomic_ref(gpu.status[1]).load());
+}
+
+/// The driver knows of no other memory on the host. It needs a current context to say.
+bool is_pinned(const void* pointer) {
+  int index = 0;
+  const api::Status status =
+      driver().cuPointerGetAttribute(&index, api::kPointerDeviceOrdinal, address_of(pointer));
+  if (status == api::kInvalidValue) return false;
+  check_status(status, "cuPointerGetAttribute");
+  return index >= 0;
+}
+
+}  // namespace
+
+std::shared_ptr<void> allocate(Device device, std::size_t bytes, Stream stream) {
+  const Gpu& gpu = find_gpu(device);
+  const ContextScope scope(gpu);
+  api::Address address = 0;
+  const auto attempt = [&] {
+    return driver().cuMemAllocFromPoolAsync(&address, std::max<std::size_t>(bytes, 1), gpu.pool, stream);
+  };
+  api::Status status = attempt();
+  if (status == api::kOutOfMemory) {
+    trim(gpu);
+    status = attempt();
+  }
+  if (status == api::kOutOfMemory) {
+    throw MemoryError(text("{} is out of memory: cannot allocate {} bytes, with {} held by frit's arrays",
+                           to_string(device), bytes, pool_attribute(gpu, api::kPoolUsedBytes)));
+  }
+  check_status(status, "cuMemAllocFromPoolAsync");
+  return {pointer_to(address), [&gpu, stream](void* data) {
+            release_on(gpu, [&] { FRIT_CUDA_CALL(cuMemFreeAsync, address_of(data), stream); });
+          }};
+}
+
+std::size_t pooled_bytes() {
+  std::size_t bytes = 0;
+  for (const Gpu* gpu : gpus_in_use()) {
+    const ContextScope scope(*gpu);
+    const std::uint64_t reserved = pool_attribute(*gpu, api::kPoolReservedBytes);
+    bytes += reserved - std::min(reserved, pool_attribute(*gpu, api::kPoolUsedBytes));
+  }
+  return bytes;
+}
+
+void release_pooled_memory() {
+  for (const Gpu* gpu : gpus_in_use()) {
+    const ContextScope scope(*gpu);
+    trim(*gpu);
+  }
+}
+
+void upload(Device device, void* to, const void* from, std::size_t bytes, Stream stream) {
+  if (bytes == 0) return;
+  const ContextScope scope(find_gpu(device));
+  FRIT_CUDA_CALL(cuMemcpyHtoDAsync_v2, address_of(to), from, bytes, stream);
+  // The driver has taken its own copy of pageable memory by now, but it reads pinned memory later.
+  if (is_pinned(from)) FRIT_CUDA_CALL(cuStreamSynchronize, stream);
+}
+
+void download(Device device, void* to, const void* from, std::size_t bytes, Stream stream) {
+  const ContextScope scope(find_gpu(device));
+  if (bytes != 0) FRIT_CUDA_CALL(cuMemcpyDtoHAsync_v2, to, address_of(from), bytes, stream);
+  synchronize_stream(device, stream);
+}
+
+void copy(Device device, void* to, const void* from, std::size_t bytes, Stream stream) {
+  const ContextScope scope(find_gpu(device));
+  if (bytes != 0) FRIT_CUDA_CALL(cuMemcpyDtoDAsync_v2, address_of(to), address_of(from), bytes, stream);
+}
+
+void order_streams(Device device, Stream earlier, Stream later) {
+  if (earlier == later) return;
+  const ContextScope scope(find_gpu(device));
+  api::Event event = nullptr;
+  FRIT_CUDA_CALL(cuEventCreate, &event, api::kEventDisableTiming);
+  // The driver keeps a destroyed event until the work that it marks is done.
+  const std::unique_ptr<api::OpaqueEvent, api::Status (*)(api::Event)> owner(event,
+                                                                             driver().cuEventDestroy_v2);
+  FRIT_CUDA_CALL(cuEventRecord, event, earlier);
+  FRIT_CUDA_CALL(cuStreamWaitEvent, later, event, 0);
+}
+
+void synchronize_stream(Device device, Stream stream) {
+  const Gpu& gpu = find_gpu(device);
+  const ContextScope scope(gpu);
+  FRIT_CUDA_CALL(cuStreamSynchronize, stream);
+  report_bad_index(gpu);
+}
+
+void synchronize_device(Device device) {
+  const Gpu& gpu = find_gpu(device);
+  const ContextScope scope(gpu);
+  FRIT_CUDA_CALL(cuCtxSynchronize);
+  report_bad_index(gpu);
+}
+
+}  // namespace frit::cuda

@@ -1,0 +1,72 @@
+#include "runtime/cuda/module.h"
+
+#include <algorithm>
+#include <array>
+
+#include "runtime/cuda/device.h"
+#include "runtime/cuda/libraries.h"
+#include "support/check.h"
+
+namespace frit::cuda {
+namespace {
+
+constexpr std::int64_t kMaxGridBlocks = INT32_MAX;
+
+/// A kernel has to ask for more dynamic shared memory than this.
+constexpr int kDefaultSharedBytes = 48 << 10;
+
+/// Starts as each of the prelude's `Arguments` and its `ArgumentTable` do. The driver copies only as much as
+/// the kernel declares.
+struct Arguments {
+  std::int64_t first_block;
+  std::array<void*, kMaxDirectBuffers> buffers;
+};
+
+}  // namespace
+
+void Module::Unload::operator()(api::Module module) const {
+  release_on(*gpu, [&] {
+    // Its kernels may still be queued, on streams that nobody here remembers.
+    FRIT_CUDA_CALL(cuCtxSynchronize);
+    FRIT_CUDA_CALL(cuModuleUnload, module);
+  });
+}
+
+Module::Module(const Gpu& gpu, std::span<const Wave> waves, const std::string& image)
+    : gpu_(gpu), module_(nullptr, {&gpu}) {
+  const ContextScope scope(gpu);
+  api::Module module = nullptr;
+  FRIT_CUDA_CALL(cuModuleLoadData, &module, image.c_str());
+  module_.reset(module);
+  for (const Wave& wave : waves) {
+    check(wave.shared_bytes <= kGpuScratchBytes, "a kernel takes more shared memory than a GPU may have");
+    api::Function& function = functions_.emplace_back();
+    FRIT_CUDA_CALL(cuModuleGetFunction, &function, module, wave.name.c_str());
+    if (wave.shared_bytes > kDefaultSharedBytes)
+      FRIT_CUDA_CALL(cuFuncSetAttribute, function, api::kMaxDynamicSharedBytes, wave.shared_bytes);
+  }
+}
+
+void Module::launch(std::span<const Wave> waves, std::span<void* const> buffers, Stream stream,
+                    void* table) const {
+  Arguments arguments;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  if (buffers.size() <= kMaxDirectBuffers) {
+    std::copy(buffers.begin(), buffers.end(), arguments.buffers.begin());
+  } else {
+    upload(gpu_.device, table, buffers.data(), buffers.size_bytes(), stream);
+    arguments.buffers[0] = table;
+  }
+  void* parameter = &arguments;
+  const ContextScope scope(gpu_);
+  for (std::size_t i = 0; i < waves.size(); ++i) {
+    const Wave& wave = waves[i];
+    for (std::int64_t first = 0; first < wave.blocks; first += kMaxGridBlocks) {
+      arguments.first_block = first;
+      const auto blocks = static_cast<unsigned>(std::min(wave.blocks - first, kMaxGridBlocks));
+      FRIT_CUDA_CALL(cuLaunchKernel, functions_[i], blocks, 1, 1, kGpuTeamSize, 1, 1, wave.shared_bytes,
+                     stream, &parameter, nullptr);
+    }
+  }
+}
+
+}  // namespace frit::cuda

@@ -1,0 +1,67 @@
+#include <algorithm>
+#include <cstdlib>
+
+#include "schedule/auto/problem.h"
+
+namespace frit::schedule {
+
+std::vector<AxisId> order_axes(const Section& section) {
+  // Each index votes, by the bytes that it moves, on which of two of its axes is the slower.
+  const int count = section.num_axes();
+  std::vector<std::vector<double>> slower(count, std::vector<double>(count));
+  for (ExprId id = 0; id < section.size(); ++id) {
+    const Expr& expr = section[id];
+    // Where memory has no say, as over the scores of an attention, reductions run along rows.
+    for (const AxisId kept : expr.axes) {
+      for (const AxisId reduced : expr.over) slower[kept][reduced] += 0.5;
+    }
+    if (!expr.is_access() && expr.kind != ExprKind::Random) continue;
+    const kernel::Index& index = section.index(expr.index);
+    const double weight = static_cast<double>(section.volume(index.axes)) * size_of(expr.dtype) *
+                          (expr.kind == ExprKind::Store ? 2.5 : 1);
+    const auto reach = [&](AxisId axis) {
+      return index.irregular.has(axis) ? INT64_MAX : std::abs(index.stride(axis));
+    };
+    for (const AxisId a : index.axes) {
+      for (const AxisId b : index.axes) slower[a][b] += reach(a) > reach(b) ? weight : 0;
+    }
+  }
+
+  std::vector<AxisId> left;
+  for (AxisId axis = count - 1; axis >= 0; --axis) left.push_back(axis);
+  std::vector<AxisId> order(count);
+  while (!left.empty()) {
+    const auto votes_against = [&](AxisId axis) {
+      double votes = 0;
+      for (const AxisId other : left) votes += std::max(0.0, slower[axis][other] - slower[other][axis]);
+      return votes;
+    };
+    const auto fastest = std::min_element(
+        left.begin(), left.end(), [&](AxisId a, AxisId b) { return votes_against(a) < votes_against(b); });
+    order[left.size() - 1] = *fastest;
+    left.erase(fastest);
+  }
+  return order;
+}
+
+AxisId contiguous_axis(const Section& section, const Expr& access) {
+  const kernel::Index& index = section.index(access.index);
+  for (const AxisId axis : index.axes - index.irregular) {
+    if (index.stride(axis) == 1) return axis;
+  }
+  return kernel::kNoAxis;
+}
+
+AxisId source_axis(const Problem& problem, ExprId operand) {
+  const Section& section = problem.section;
+  if (problem.is_stage[operand]) return problem.fastest(section[operand].axes);
+  const Expr* largest = nullptr;
+  for (const ExprId id : body_of(section, Step{operand}, problem.is_stage)) {
+    const Expr& expr = section[id];
+    if (expr.kind != ExprKind::Load) continue;
+    if (largest == nullptr || section.volume(expr.axes) > section.volume(largest->axes)) largest = &expr;
+  }
+  return largest == nullptr ? kNoAxis : contiguous_axis(section, *largest);
+}
+
+}  // namespace frit::schedule

@@ -1,0 +1,142 @@
+#pragma once
+
+// What the steps of the automatic scheduler hand to each other. They are the same for every target, and ask
+// the target's `Heuristics` for sizes and costs. In order:
+//
+// 1. `choose_hoisted`: values that a larger stage would recompute along an axis become stages.
+// 2. `form_nests`: stages that can work on the same tile share a nest, and within it a pass.
+// 3. `keep_shared`: values that several passes need are kept or recomputed.
+// 4. `Heuristics::write_nest`: each pass gets its loops.
+
+#include <vector>
+
+#include "schedule/schedule.h"
+#include "target/target.h"
+
+namespace frit::schedule {
+
+using kernel::AxisId;
+using kernel::AxisSet;
+using kernel::Expr;
+using kernel::ExprId;
+using kernel::ExprKind;
+using kernel::kNoAxis;
+using kernel::Section;
+
+/// A length for each axis.
+using Extents = std::vector<std::int64_t>;
+
+/// Which stages may share loops, if something other than the heuristics has decided that.
+struct Grouping {
+  std::vector<int> nest{};  ///< By expression: stages of different numbers share no loop over tiles...
+  std::vector<int> pass{};  ///< ...or no pass.
+  std::vector<std::vector<AxisId>> orders{};  ///< By nest number: its loops over tiles, outermost first.
+};
+
+/// The section, and what is known of it before any nest is formed.
+struct Problem {
+  const Section& section;
+  const Target& target;
+  std::vector<AxisId> order;   ///< The axes from the slowest in memory to the fastest.
+  std::vector<bool> is_stage;  ///< By expression: stores, reductions and hoisted values.
+  AxisSet varying;             ///< Axes whose extents the code takes at launch.
+
+  /// Whether contractions are stitched with other stages, all of which then work on a few rows at a time.
+  bool stitches_contractions = false;
+  Grouping grouping{};
+
+  /// The members of `axes`, slowest first.
+  [[nodiscard]] std::vector<AxisId> ordered(AxisSet axes) const;
+  /// The fastest of `axes`, or `kNoAxis`.
+  [[nodiscard]] AxisId fastest(AxisSet axes) const;
+};
+
+/// Steps that run in one loop over the tile.
+struct Pass {
+  AxisSet domain;
+  AxisSet over;  ///< What its reductions reduce.
+  std::vector<Step> steps;
+  bool is_contraction = false;  ///< Then that is its only step.
+};
+
+/// What a GPU's team holds in its registers at a time.
+struct Layout {
+  AxisSet domain{};
+  Extents held{};
+  std::vector<Loop> loops{};  ///< The register loops that cover `held`.
+};
+
+struct Tiling {
+  Extents tile;     ///< What the passes work on in turn; small enough to stay in a cache.
+  Extents task;     ///< What one task covers; a whole number of tiles.
+  Layout layout{};  ///< On a GPU, that of the passes within the nest's first domain.
+};
+
+struct Nest {
+  Tiling tiling;
+  std::vector<Pass> passes;
+  std::vector<AxisId> order{};  ///< Axes whose loops over tasks and tiles come first, in this order.
+
+  /// The steps of all its passes over `domain`.
+  [[nodiscard]] std::vector<Step> steps_over(AxisSet domain) const;
+};
+
+/// The expressions that a step evaluates, itself first, given which ones it reads ready-made.
+[[nodiscard]] std::vector<ExprId> body_of(const Section& section, const Step& step,
+                                          const std::vector<bool>& ready);
+
+/// What the steps evaluate between them, each expression once.
+[[nodiscard]] std::vector<ExprId> body_of(const Section& section, const std::vector<Step>& steps,
+                                          std::vector<bool> ready);
+
+/// The decisions that differ between targets. Costs are those of `kernel::cost`, for one point.
+class Heuristics {
+ public:
+  virtual ~Heuristics() = default;
+
+  /// Whether `id`, which costs `cost`, should be computed once rather than all over `domain`.
+  [[nodiscard]] virtual bool hoists(ExprId id, int cost, AxisSet domain) const = 0;
+  /// The tiling of a nest that starts with `core`, stages over one domain.
+  [[nodiscard]] virtual Tiling tile(const std::vector<Step>& core) const = 0;
+  /// The task of a nest without contractions, whose tiles cut reductions along the `reduced` axes.
+  [[nodiscard]] virtual Extents task(const Nest& nest, AxisSet reduced) const = 0;
+  /// The least cost at which `reader` should read a value over `domain` from `writer` and not recompute it.
+  [[nodiscard]] virtual int keeping_threshold(const Nest& writer, const Nest& reader,
+                                              AxisSet domain) const = 0;
+  /// `ready` marks the stages, and the values that earlier nests left in memory.
+  [[nodiscard]] virtual Block write_nest(const Nest& nest, const std::vector<bool>& ready) const = 0;
+};
+
+[[nodiscard]] std::vector<AxisId> order_axes(const Section& section);
+void choose_hoisted(Problem& problem, const Heuristics& heuristics);
+[[nodiscard]] std::vector<Nest> form_nests(const Problem& problem, const Heuristics& heuristics);
+void keep_shared(const Problem& problem, const Heuristics& heuristics, std::vector<Nest>& nests);
+
+/// The axis along which an access is contiguous, or `kNoAxis`.
+[[nodiscard]] AxisId contiguous_axis(const Section& section, const Expr& access);
+/// The axis along which the largest load under `operand` is contiguous, or `kNoAxis`.
+[[nodiscard]] AxisId source_axis(const Problem& problem, ExprId operand);
+
+/// Whether the pass adds floats along `axis`.
+[[nodiscard]] bool sums_floats(const Section& section, const Pass& pass, AxisId axis);
+/// Appends a serial loop by `step` over `length` elements, inside coarser ones if it carries a float sum.
+void append_serial(std::vector<Loop>& loops, AxisId axis, std::int64_t length, std::int64_t step,
+                   bool is_float_sum);
+/// The axes that `lengths` cuts, and those that it might at another launch.
+[[nodiscard]] AxisSet task_axes(const Problem& problem, const Nest& nest, const Extents& lengths);
+/// The loops that cut the section into the nest's tasks, and those that cut a task into tiles.
+[[nodiscard]] std::vector<Loop> grid_loops(const Problem& problem, const Nest& nest);
+[[nodiscard]] std::vector<Loop> tile_loops(const Problem& problem, const Nest& nest);
+
+/// One element along `axes`, and the whole of the others.
+[[nodiscard]] Extents unit_tile(const Section& section, AxisSet axes);
+/// How many pieces of `lengths` cover `axes`.
+[[nodiscard]] std::int64_t count_pieces(const Section& section, const Extents& lengths, AxisSet axes);
+/// Grows `tile` along the `reduced` axes, by whole tiles, until it cuts them into `allowed` pieces at most.
+[[nodiscard]] Extents limit_pieces(const Problem& problem, const Extents& tile, AxisSet reduced,
+                                   std::int64_t allowed);
+/// The axes that `lengths` cuts into pieces.
+[[nodiscard]] AxisSet cut_axes(const Section& section, const Extents& lengths);
+[[nodiscard]] std::int64_t volume(const Extents& lengths, AxisSet axes);
+
+}  // namespace frit::schedule

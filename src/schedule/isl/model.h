@@ -1,0 +1,72 @@
+#pragma once
+
+// A section as isl sees it: statements with their domains, what they access, and the dependences that follow.
+
+#include <string>
+#include <vector>
+
+#include "schedule/auto/problem.h"
+#include "schedule/isl/isl.h"
+
+namespace frit::schedule {
+
+/// Work that is done at each point of some axes.
+struct Statement {
+  std::vector<AxisId> axes;
+  std::vector<Step> steps;
+  /// All that it evaluates, its steps included. It reads their other operands ready-made.
+  std::vector<ExprId> body;
+};
+
+struct Dependence {
+  enum class Kind : std::uint8_t {
+    Value,      ///< The sink reads `expr`, which the source computes.
+    Overwrite,  ///< The sink's store `expr` replaces what the source loads.
+    Sequence,   ///< The scan or scatter `expr` takes its elements in order.
+  };
+
+  Kind kind;
+  int source;
+  int sink;
+  ExprId expr;
+  isl::Ref<isl_map> pairs;  ///< From the source's points to those of the sink that must come later.
+};
+
+class Model {
+ public:
+  /// The domains end at `max_extent` along any longer axis.
+  Model(const isl::Context& context, const Section& section, std::vector<Statement> statements,
+        std::int64_t max_extent = INT64_MAX);
+
+  [[nodiscard]] const std::vector<Statement>& statements() const { return statements_; }
+  [[nodiscard]] isl::Ref<isl_set> domain(int statement) const;
+
+  /// The steps of a reduction may come in any order, so none of these is among them.
+  [[nodiscard]] std::vector<Dependence> dependences() const;
+
+  /// The pairs of points, in the domains of two statements, for which `condition` holds. It names the first's
+  /// position along axis 2 as "a2", and the second's as "b2".
+  [[nodiscard]] isl::Ref<isl_map> pairs(int first, int second, const std::string& condition) const;
+  /// Those that agree along `axes`.
+  [[nodiscard]] isl::Ref<isl_map> pairs(int first, int second, AxisSet axes) const;
+
+  /// From each point of a statement to the next along an axis.
+  [[nodiscard]] isl::Ref<isl_map> neighbours(int statement, AxisId axis) const;
+
+  /// The number of the statement of that name.
+  [[nodiscard]] static int number_of(const std::string& name);
+
+ private:
+  [[nodiscard]] std::string tuple(int statement, char letter) const;
+  [[nodiscard]] std::string bounds(int statement, char letter) const;
+  /// From the statement's points to the elements that it touches: of a buffer for a load or a store that it
+  /// evaluates, or else of the value itself.
+  [[nodiscard]] isl::Ref<isl_map> access(int statement, ExprId id, bool is_memory) const;
+
+  const isl::Context& context_;
+  const Section& section_;
+  std::vector<Statement> statements_;
+  std::int64_t max_extent_;
+};
+
+}  // namespace frit::schedule

@@ -1,0 +1,191 @@
+// Whether there is a place for all that a schedule accumulates, keeps and stores.
+
+#include "frit/program.h"
+#include "kernel/dependence.h"
+#include "schedule/legality/legality.h"
+#include "schedule/tree.h"
+#include "support/format.h"
+
+namespace frit::schedule {
+namespace {
+
+using kernel::axis_name;
+
+class StorageChecker {
+ public:
+  StorageChecker(const Section& section, const Homes& homes, const Target& target)
+      : section_(section), homes_(homes), target_(target) {}
+
+  void check_leaf(const Path& path) const {
+    const Block& leaf = *path.back();
+    const std::vector<Trip> trips = trips_of(section_, path);
+    for (const Step& step : leaf.steps) {
+      check_repeats(step, trips);
+      check_layout(step);
+      if (step.panel != 0) check_panels(step);
+      if (step.streams) check_streaming(step);
+      if (accumulates(section_, step)) check_reduction(step, trips);
+      if (target_.is_gpu()) check_sharing(step, leaf);
+    }
+    for (const ExprId id : homes_.bodies.at(&leaf)) {
+      if (section_[id].kind == ExprKind::Scan) check_scan(id, leaf, trips);
+    }
+    for (const Prefetch& wanted : leaf.prefetches) {
+      if (target_.is_gpu() || !can_prefetch(section_, homes_, leaf, wanted.expr))
+        refuse(leaf.steps[0], text("cannot prefetch %{}", wanted.expr));
+    }
+    double tasks = 1;
+    for (const Trip& trip : trips)
+      tasks *= trip.loop->role == Role::Grid ? static_cast<double>(trip.registers()) : 1;
+    if (target_.is_gpu() && tasks > INT32_MAX)
+      refuse(leaf.steps[0], "has more blocks than a launch can hold");
+  }
+
+ private:
+  [[noreturn]] void refuse(const Step& step, const std::string& why) const {
+    throw ScheduleError(text("{} {}", describe_value(section_, step.expr), why));
+  }
+
+  /// Only a value that stays within its task may be computed again and again.
+  void check_repeats(const Step& step, const std::vector<Trip>& trips) const {
+    const Home& home = homes_.of.at(&step);
+    if (!section_[step.expr].is_stage() && (!home.is_read || home.block != nullptr)) return;
+    for (const Trip& trip : trips) {
+      if (trip.repeats() && !domain(section_, step).has(trip.loop->axis))
+        refuse(step,
+               text("would be repeated by the loop '{}', over an axis that it lacks", to_string(*trip.loop)));
+    }
+  }
+
+  void check_layout(const Step& step) const {
+    const Expr& expr = section_[step.expr];
+    const bool is_shaped = !step.layout.empty() || step.panel != 0 || step.padding != 0 || step.is_transposed;
+    if (is_shaped && (expr.is_stage() || expr.axes.empty()))
+      refuse(step, "is no kept array, so it has no layout");
+    AxisSet listed;
+    for (const AxisId axis : step.layout) listed |= AxisSet::of(axis);
+    if (!step.layout.empty() &&
+        (listed != expr.axes || std::ssize(step.layout) != std::popcount(listed.bits())))
+      refuse(step, text("needs each of {} once in its layout", join(expr.axes, ", ", axis_name)));
+  }
+
+  void check_streaming(const Step& step) const {
+    const Expr& expr = section_[step.expr];
+    const auto bytes = static_cast<std::size_t>(section_.volume(expr.axes) * size_of(expr.dtype));
+    if (target_.is_gpu() || expr.kind != ExprKind::Store || expr.overwrites || expr.is_scatter() ||
+        bytes < Program::kAlignedResultBytes)
+      refuse(step, "cannot stream: that is for a CPU's stores into new arrays of 64 KiB or more");
+  }
+
+  /// The registers of the value's writer and of each reader must lie within one panel.
+  void check_panels(const Step& step) const {
+    const Home& home = homes_.of.at(&step);
+    if (!home.is_read || home.is_resident) return;
+    if (target_.is_gpu() || home.block == nullptr) refuse(step, "can have panels only within a CPU's task");
+    std::vector<Path> users = home.readers;
+    users.push_back(home.path);
+    for (const Path& path : users) {
+      const auto below = std::find(path.begin(), path.end(), home.block) + 1;
+      bool is_aligned = true;
+      for (const Trip& trip : trips_of(section_, path)) {
+        const Loop& loop = *trip.loop;
+        if (loop.axis != home.axes.back() || std::find(below, path.end(), trip.block) == path.end()) continue;
+        if (trip.span == 1 || (is_aligned && trip.span <= step.panel)) break;
+        if (loop.is_in_registers())
+          refuse(step, text("is kept in panels of {}, and the loop '{}' straddles them", step.panel,
+                            to_string(loop)));
+        is_aligned =
+            is_aligned && (!trip.repeats() || loop.step % step.panel == 0 || step.panel % loop.step == 0);
+      }
+    }
+  }
+
+  void check_reduction(const Step& step, const std::vector<Trip>& trips) const {
+    const Expr& expr = section_[step.expr];
+    const Home& home = homes_.of.at(&step);
+    const auto combines = [&](const Path& reader) { return holds(*reader.back(), step.expr); };
+    if (home.pieces > 1 &&
+        (home.readers.empty() || !std::all_of(home.readers.begin(), home.readers.end(), combines)))
+      refuse(step, "is cut into pieces by the grid, so a step of a later nest must combine them");
+    bool is_open = false;
+    for (const Trip& trip : trips) {
+      const Loop& loop = *trip.loop;
+      if (loop.role != Role::Serial) continue;
+      if (is_open && target_.is_gpu() && expr.axes.has(loop.axis))
+        refuse(step,
+               text("accumulates in registers on a GPU, so the loop '{}' must lie outside its serial loops "
+                    "over reduced axes",
+                    to_string(loop)));
+      is_open = is_open || (trip.repeats() && expr.over.has(loop.axis));
+    }
+  }
+
+  /// In a pass that overwrites an argument, only the thread that writes an element reads it.
+  void check_sharing(const Step& step, const Block& leaf) const {
+    const auto overwrites = [&](const Step& other) { return section_[other.expr].overwrites; };
+    if (!homes_.of.at(&step).is_resident || std::none_of(leaf.steps.begin(), leaf.steps.end(), overwrites))
+      return;
+    const std::set<kernel::BufferId> arguments = kernel::buffers_overwritten(section_);
+    const std::vector<ExprId>& body = homes_.bodies.at(&leaf);
+    const auto is_evaluated = [&](ExprId id) { return std::binary_search(body.begin(), body.end(), id); };
+    const auto visit = [&](ExprId id) {
+      if (is_evaluated(id) && section_[id].kind == ExprKind::Load &&
+          arguments.contains(section_[id].buffer()))
+        refuse(step, "reads an argument that its pass overwrites, so on a GPU no later pass can use it");
+      return is_evaluated(id);
+    };
+    visit(step.expr);
+    if (!step.combines) kernel::walk_operands(section_, step.expr, visit);
+  }
+
+  /// Its state is in registers, from the pass's first loop along it to the end of that loop.
+  void check_scan(ExprId id, const Block& leaf, const std::vector<Trip>& trips) const {
+    const AxisSet sequence = section_.index(section_[id].index).axes;
+    bool has_begun = false;
+    AxisSet ragged;  // A CPU takes a piece of unknown length one register at a time.
+    for (const Trip& trip : trips) {
+      const Loop& loop = *trip.loop;
+      if (loop.is_in_registers()) continue;
+      const auto holds_less = [&](const Trip& inner) {
+        return inner.loop->axis == loop.axis && inner.loop->is_in_registers() && inner.repeats();
+      };
+      const bool repeats =
+          trip.repeats() || (ragged.has(loop.axis) && std::ranges::any_of(trips, holds_less));
+      if (!target_.is_gpu() && (repeats || loop.role == Role::Grid) && trip.span % loop.step != 0)
+        ragged |= AxisSet::of(loop.axis);
+      if (!repeats) continue;
+      const bool is_along = sequence.has(loop.axis);
+      if (is_along ? trip.block != &leaf : has_begun) {
+        refuse({id},
+               text("carries its state in registers, so its own loops must be the last serial loops of its "
+                    "pass, and '{}' is out of place",
+                    to_string(*trip.loop)));
+      }
+      has_begun = has_begun || is_along;
+    }
+  }
+
+  const Section& section_;
+  const Homes& homes_;
+  const Target& target_;
+};
+
+}  // namespace
+
+bool can_prefetch(const Section& section, const Homes& homes, const Block& leaf, ExprId id) {
+  if (id >= section.size() || !domain(section, leaf).covers(section[id].axes)) return false;
+  for (const auto& [step, home] : homes.of) {
+    const auto is_leaf = [&](const Path& reader) { return reader.back() == &leaf; };
+    if (step->expr == id && std::any_of(home.readers.begin(), home.readers.end(), is_leaf))
+      return !home.is_resident && !holds(leaf, id);
+  }
+  return section[id].is_access() && section.index(section[id].index).is_affine();
+}
+
+void check_storage(const Section& section, const Schedule& schedule, const Homes& homes,
+                   const Target& target) {
+  const StorageChecker checker(section, homes, target);
+  for (const Path& path : leaves_of(schedule)) checker.check_leaf(path);
+}
+
+}  // namespace frit::schedule
