@@ -21,7 +21,7 @@ include(cmake/Sanitizers.cmake)
 
 # What frit's own code is compiled with. The interpreter and the constant folder rely on uncontracted arithmetic.
 add_library(frit_internal INTERFACE)
-target_include_directories(frit_internal INTERFACE src)
+target_include_directories(frit_internal INTERFACE include src)
 target_compile_options(frit_internal INTERFACE -Wall -Wextra -ffp-contract=off -fno-semantic-interposition)
 if(FRIT_UNITY)
   # GCC takes the files of a unit for headers.
@@ -29,14 +29,19 @@ if(FRIT_UNITY)
 endif()
 target_link_libraries(frit_internal INTERFACE fmt::fmt-header-only Threads::Threads)
 
+# The runtime runs compiled programs. It sees neither LLVM nor isl, and needs nothing of the compiler.
 file(GLOB_RECURSE FRIT_SOURCES CONFIGURE_DEPENDS src/*.cpp)
-add_library(frit SHARED ${FRIT_SOURCES})
-add_library(frit::frit ALIAS frit)
-target_include_directories(frit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_compile_features(frit INTERFACE cxx_std_20)
-target_include_directories(frit SYSTEM PRIVATE ${FRIT_ISL_HEADERS})
-target_link_libraries(frit PRIVATE frit_internal frit_llvm nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-set_target_properties(frit PROPERTIES UNITY_BUILD ${FRIT_UNITY} UNITY_BUILD_MODE GROUP)
+file(GLOB_RECURSE runtime_sources src/runtime/*.cpp src/support/*.cpp)
+add_library(frit_runtime STATIC ${runtime_sources})
+target_link_libraries(frit_runtime PRIVATE frit_internal ${CMAKE_DL_LIBS})
+
+set(compiler_sources ${FRIT_SOURCES})
+list(REMOVE_ITEM compiler_sources ${runtime_sources})
+add_library(frit_compiler OBJECT ${compiler_sources})
+target_include_directories(frit_compiler SYSTEM PRIVATE ${FRIT_ISL_HEADERS})
+target_link_libraries(frit_compiler PRIVATE frit_internal frit_llvm nlohmann_json::nlohmann_json)
+
+set_target_properties(frit_runtime frit_compiler PROPERTIES UNITY_BUILD ${FRIT_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS FRIT_SOURCES)
   file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/src ${source})
   cmake_path(GET name PARENT_PATH folder)
@@ -49,11 +54,22 @@ if(FRIT_COVERAGE)
        src/schedule/legality/*.cpp src/schedule/manual/*.cpp)
   set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS ${FRIT_COVERAGE})
 endif()
-set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
-set_target_properties(frit PROPERTIES LINK_DEPENDS ${exports})
-# The library is never unloaded, because its worker threads run until the process ends.
-target_link_options(frit PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions
-                                 LINKER:-z,nodelete LINKER:--build-id)
+
+# Links the runtime and the compiler into a shared library, which exports only what the file `exports` lists.
+function(frit_link_whole library exports)
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:frit_runtime>)
+  target_link_libraries(${library} PRIVATE frit_compiler frit_internal frit_llvm ${CMAKE_DL_LIBS})
+  set_target_properties(${library} PROPERTIES LINK_DEPENDS ${exports})
+  # It is never unloaded, because its worker threads run until the process ends.
+  target_link_options(${library} PRIVATE LINKER:--version-script=${exports} LINKER:-Bsymbolic-functions
+                                         LINKER:-z,nodelete LINKER:--build-id)
+endfunction()
+
+add_library(frit SHARED)
+add_library(frit::frit ALIAS frit)
+target_include_directories(frit INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(frit INTERFACE cxx_std_20)
+frit_link_whole(frit ${PROJECT_SOURCE_DIR}/cmake/exports.map)
 
 include(cmake/Install.cmake)
 

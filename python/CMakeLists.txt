@@ -6,7 +6,11 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB MODULE_SOURCES CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${MODULE_SOURCES})
-target_link_libraries(_core PRIVATE frit frit_internal Python::NumPy)
+frit_link_whole(_core ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_libraries(_core PRIVATE Python::NumPy)
+# A process loads only one libstdc++.so.6. If frit brought in the system's, a package that was imported later
+# and needs a newer one, such as conda's PyTorch, would fail. So the module has a private copy.
+target_link_options(_core PRIVATE -static-libstdc++ -static-libgcc)
 # Without NDEBUG, nanobind looks for the GIL at every change of a reference count.
 target_compile_definitions(_core PRIVATE NDEBUG FRIT_VERSION="${PROJECT_VERSION}")
 set_target_properties(_core PROPERTIES UNITY_BUILD ${FRIT_UNITY} UNITY_BUILD_BATCH_SIZE 0)
@@ -15,7 +19,7 @@ set_source_files_properties(src/arrays.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 
 # The build tree holds an importable package: PYTHONPATH=<build>/python.
 set(PACKAGE_DIR ${CMAKE_CURRENT_BINARY_DIR}/frit)
-set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PACKAGE_DIR} INSTALL_RPATH "$ORIGIN")
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PACKAGE_DIR})
 file(GLOB_RECURSE PACKAGE_FILES CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      frit/*.py frit/*.pyi frit/*.css frit/py.typed)
 # The wheel is the `python` component.
@@ -29,4 +33,4 @@ endforeach()
 set(METADATA_DIR ${CMAKE_CURRENT_BINARY_DIR}/frit_checkout-0.dist-info)
 file(CONFIGURE OUTPUT ${METADATA_DIR}/METADATA CONTENT "Metadata-Version: 2.1\nName: frit-checkout\nVersion: 0\n")
 file(CONFIGURE OUTPUT ${METADATA_DIR}/entry_points.txt CONTENT "[torch_dynamo_backends]\nfrit = frit.torch:backend\n")
-install(TARGETS _core frit LIBRARY DESTINATION frit COMPONENT python NAMELINK_SKIP EXCLUDE_FROM_ALL)
+install(TARGETS _core LIBRARY DESTINATION frit COMPONENT python EXCLUDE_FROM_ALL)

@@ -28,6 +28,12 @@ class AxisError : public ValueError {
   using ValueError::ValueError;
 };
 
+/// A schedule that would break a dependence, cannot be turned into code, or is for another kernel.
+class ScheduleError : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
 /// A dtype that the op does not take.
 class TypeError : public Error {
  public:

@@ -7,6 +7,7 @@
 #include "frit/device.h"
 #include "frit/dtype.h"
 #include "frit/error.h"
+#include "frit/fusion.h"
 #include "frit/gradient.h"
 #include "frit/graph.h"
 #include "frit/ops.h"

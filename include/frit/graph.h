@@ -28,7 +28,7 @@ class Graph {
   /// Adds the next result. Every result gets dense row-major memory of its own.
   void output(const Value& value);
 
-  /// The nodes, for frit's own passes.
+  /// The nodes, for the compiler.
   [[nodiscard]] graph::Body& body() const { return *body_; }
 
  private:

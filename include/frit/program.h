@@ -1,30 +1,17 @@
 #pragma once
 
-#include <cstddef>
+// Compiles a graph into a `Program`, or explains what compiling would do.
+
 #include <cstdint>
-#include <memory>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "frit/fusion.h"
 #include "frit/graph.h"
+#include "frit/runtime.h"
 #include "frit/schedule.h"
-#include "frit/tensor.h"
 
 namespace frit {
-
-enum class Fusion : std::uint8_t {
-  None,   ///< A kernel for each op.
-  Basic,  ///< Elementwise chains, into and out of reductions.
-  Full,   ///< Also stitched across reductions, with independent small kernels packed together.
-};
-
-/// Sends a result into the memory of an argument, whose old contents are what the whole graph reads.
-struct Update {
-  std::size_t result;
-  std::size_t argument;
-  Shape corner{};  ///< Where in the argument the result starts. Empty means at zero.
-};
 
 struct CompileOptions {
   Fusion fusion = Fusion::Full;
@@ -36,7 +23,7 @@ struct CompileOptions {
   Device device{};
   /// At most one for each argument. A run that throws on the CPU has updated nothing.
   std::vector<Update> updates{};
-  /// Packs independent kernels into one launch whatever their size.
+  /// Bundles independent kernels into one launch whatever their size, and not only small ones.
   bool packs_large = false;
 
   /// A kernel takes the first of these three that applies to it.
@@ -80,39 +67,6 @@ struct Report {
 };
 
 [[nodiscard]] std::string to_string(const Report& report);
-
-namespace runtime {
-struct Executable;
-}  // namespace runtime
-
-/// A compiled graph. It is immutable, and any number of threads may run it at once.
-///
-/// On a GPU a run only queues work on `stream`, and an index out of range is reported by the next
-/// `synchronize` or copy to the CPU.
-class Program {
- public:
-  /// Results at least this large must be 64-byte aligned when the caller provides them.
-  static constexpr std::size_t kAlignedResultBytes = std::size_t{1} << 16;
-
-  explicit Program(std::shared_ptr<const runtime::Executable> executable);
-
-  /// Checks `inputs` against the graph's dtypes, shapes and strides and the program's device, and computes
-  /// the results. That of an update is a view of its argument, which must overlap no other.
-  [[nodiscard]] Tensors run(const Tensors& inputs, Stream stream = nullptr) const;
-
-  /// Runs on bare addresses, with no checks. `outputs` are dense and overlap nothing else; that of an update
-  /// is unused.
-  void run_unchecked(std::span<const void* const> inputs, std::span<void* const> outputs,
-                     Stream stream = nullptr) const;
-
-  [[nodiscard]] Device device() const;
-  [[nodiscard]] std::size_t num_launches() const;
-  /// A rough count of the processor cycles in one run, to tell a tiny program from a long one.
-  [[nodiscard]] std::int64_t estimated_cycles() const;
-
- private:
-  std::shared_ptr<const runtime::Executable> executable_;
-};
 
 [[nodiscard]] Program compile(const Graph& graph, const CompileOptions& options = {});
 

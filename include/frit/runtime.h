@@ -1,9 +1,56 @@
 #pragma once
 
+// Running compiled programs.
+
+#include <cstddef>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
 
+#include "frit/tensor.h"
+
 namespace frit {
+
+/// Sends a result into the memory of an argument, whose old contents are what the whole graph reads.
+struct Update {
+  std::size_t result;
+  std::size_t argument;
+  Shape corner{};  ///< Where in the argument the result starts. Empty means at zero.
+};
+
+namespace runtime {
+struct Executable;
+}  // namespace runtime
+
+/// A compiled graph. It is immutable, and any number of threads may run it at once.
+///
+/// On a GPU a run only queues work on `stream`, and an index out of range is reported by the next
+/// `synchronize` or copy to the CPU.
+class Program {
+ public:
+  /// Results at least this large must be 64-byte aligned when the caller provides them.
+  static constexpr std::size_t kAlignedResultBytes = std::size_t{1} << 16;
+
+  explicit Program(std::shared_ptr<const runtime::Executable> executable);
+
+  /// Checks `inputs` against the graph's dtypes, shapes and strides and the program's device, and computes
+  /// the results. That of an update is a view of its argument, which must overlap no other.
+  [[nodiscard]] Tensors run(const Tensors& inputs, Stream stream = nullptr) const;
+
+  /// Runs on bare addresses, with no checks. `outputs` are dense and overlap nothing else; that of an update
+  /// is unused.
+  void run_unchecked(std::span<const void* const> inputs, std::span<void* const> outputs,
+                     Stream stream = nullptr) const;
+
+  [[nodiscard]] Device device() const;
+  [[nodiscard]] std::size_t num_launches() const;
+  /// A rough count of the processor cycles in one run, to tell a tiny program from a long one.
+  [[nodiscard]] std::int64_t estimated_cycles() const;
+
+ private:
+  std::shared_ptr<const runtime::Executable> executable_;
+};
 
 /// Sets how many threads run a kernel, the caller's included. Results do not depend on it.
 void set_num_threads(int count);

@@ -18,12 +18,6 @@ struct Hint;
 struct Part;
 }  // namespace schedule
 
-/// A schedule that would break a dependence, cannot be turned into code, or is for another kernel.
-class ScheduleError : public ValueError {
- public:
-  using ValueError::ValueError;
-};
-
 /// The loops of one or more sections of kernels. It is immutable: each edit returns a new one.
 ///
 /// Edits name axes as "i1", single loops as "i1/64", and values as "%4", as a report does. With a `stage`

@@ -54,7 +54,7 @@ void bind_composite(nb::module_& module) {
       .def_prop_ro("outputs", &Composite::outputs)
       .def_prop_ro("is_parallel", &Composite::is_parallel)
       .def("apply", apply_to)
-      .def("plan_sampling", formats::composite::plan_sampling);
+      .def("choose_sampling", formats::composite::choose_sampling);
   module.def("read_json_file", read_json_file);
 }
 

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "casters.h"
+#include "gpu_array.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/device.h"
-#include "gpu_array.h"
 #include "support/format.h"
 
 namespace frit::python {

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "casters.h"
-#include "runtime/cuda/libraries.h"
+#include "driver/cuda_code.h"
 #include "gil.h"
-#include "driver/cuda_assign.h"
+#include "runtime/cuda/libraries.h"
 
 namespace frit::python {
 namespace {
@@ -46,7 +46,7 @@ nb::object copy_array(nb::handle array, const std::string& device_name) {
 }
 
 void assign(const GpuArray& to, const GpuArray& from) {
-  with_room([&] { runtime::assign_on_gpu(to.tensor(), from.tensor(), nullptr); });
+  with_room([&] { driver::assign_on_gpu(to.tensor(), from.tensor(), nullptr); });
 }
 
 void wait_for(const std::string& device_name) {

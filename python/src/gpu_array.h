@@ -7,9 +7,9 @@
 #include <memory>
 
 #include "bindings.h"
-#include "runtime/cuda/retire.h"
 #include "frit/error.h"
 #include "frit/tensor.h"
+#include "runtime/cuda/retire.h"
 
 namespace frit::python {
 

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "arrays.h"
-#include "runtime/cuda/device.h"
 #include "gpu_array.h"
+#include "runtime/cuda/device.h"
 #include "support/reach.h"
 
 namespace frit::python {

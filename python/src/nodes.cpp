@@ -5,11 +5,11 @@
 #include <vector>
 
 #include "casters.h"
-#include "cpu/backend.h"
+#include "cpu/target.h"
+#include "driver/history.h"
 #include "frit/ops.h"
 #include "graph/body.h"
-#include "driver/history.h"
-#include "transform/passes.h"
+#include "transform/transforms.h"
 
 namespace frit::python {
 namespace {
@@ -64,7 +64,7 @@ void bind_nodes(nb::module_& module) {
   module.def("bitcast", bitcast);
   module.def("op_names", op_names);
   module.def("cpu_targets", cpu_targets);
-  module.def("assume_changes", runtime::assume_changes, nb::arg().none());
+  module.def("assume_changes", driver::assume_changes, nb::arg().none());
 }
 
 }  // namespace frit::python

@@ -6,7 +6,7 @@
 
 #include "bindings.h"
 #include "frit/program.h"
-#include "graph/updates.h"
+#include "graph/arguments.h"
 #include "signature.h"
 
 namespace frit::python {
@@ -26,7 +26,7 @@ struct Compiled {
   Program program;
   std::vector<Result> results;  ///< Without the updates, which come last in the graph.
   std::vector<Update> updates;
-  graph::OverlapCheck overlaps;
+  runtime::OverlapCheck overlaps;
   bool is_on_gpu;
   bool releases_gil;
 };

@@ -9,8 +9,9 @@
 #include <map>
 #include <system_error>
 
-#include "cpu/backend.h"
+#include "cpu/compile.h"
 #include "cpu/symbols.h"
+#include "cpu/target.h"
 #include "frit/error.h"
 #include "support/check.h"
 #include "support/format.h"
@@ -150,7 +151,7 @@ Code::Code(const std::string& object, std::size_t num_functions,
   for (std::size_t i = 0; i < num_functions; ++i) {
     void* const address = linker.getSymbolLocalAddress(function_symbol(i));
     check(address != nullptr, "a kernel's object file lacks one of its functions");
-    entries_.push_back(reinterpret_cast<Entry>(address));
+    entries_.push_back(reinterpret_cast<runtime::Entry>(address));
   }
 }
 

@@ -19,7 +19,7 @@
 #include <mutex>
 #include <thread>
 
-#include "cpu/backend.h"
+#include "cpu/compile.h"
 #include "cpu/symbols.h"
 #include "cpu/translate.h"
 #include "frit/error.h"

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/cuda/libraries.h"
 #include "frit/error.h"
+#include "runtime/cuda/libraries.h"
 #include "support/check.h"
 #include "support/format.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "target/target.h"
+#include "runtime/cuda/wave.h"
 
 namespace frit::cuda {
 namespace {
@@ -76,7 +76,7 @@ Known bound(const loop::Function& function, const Inst& inst, const std::vector<
     case Opcode::LaneIndex: return Range{0, inst.type.lanes - 1};
     case Opcode::TaskBegin: return Range{0, tasks - 1};
     case Opcode::TaskEnd: return Range{1, tasks};
-    case Opcode::Thread: return Range{0, kGpuTeamSize - 1};
+    case Opcode::Thread: return Range{0, kBlockThreads - 1};
     case Opcode::Splat: return a;
     case Opcode::Convert: return a ? a : limits(function.insts[inst.args[0]].type.dtype);
     case Opcode::Neg: return a ? Known{{-a->high, -a->low}} : Known{};

@@ -97,7 +97,7 @@ void add_wave(const std::vector<Group>& groups, Source& source) {
       "\n// Each block has {} bytes of shared memory.\n"
       "extern \"C\" __global__ void __launch_bounds__({}, 1) {}(const __grid_constant__ {} arguments) "
       "{{\n{}}}\n",
-      wave.shared_bytes, kGpuTeamSize, wave.name,
+      wave.shared_bytes, kBlockThreads, wave.name,
       count <= kMaxDirectBuffers ? text("Arguments<{}>", count) : "ArgumentTable", body);
 }
 

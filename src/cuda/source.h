@@ -7,13 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "lower/lower.h"
+#include "loop/lowered.h"
+#include "runtime/cuda/wave.h"
 
 namespace frit::cuda {
-
-/// With the first block's number, so many addresses fill the 4096 bytes of parameters that every driver
-/// allows. More are passed through memory.
-inline constexpr std::size_t kMaxDirectBuffers = 511;
 
 struct Section {
   /// With every buffer aligned.
@@ -23,13 +20,6 @@ struct Section {
   const loop::Lowered* lowered;
   /// For each buffer, in the functions' numbering, whether it starts at a multiple of 16 bytes.
   std::vector<bool> is_aligned;
-};
-
-/// The nth nests of all the sections, as one `__global__` function. Waves run in turn.
-struct Wave {
-  std::string name;
-  std::int64_t blocks = 0;
-  int shared_bytes = 0;
 };
 
 /// A buffer that the kernels take.

@@ -1,22 +1,35 @@
 #pragma once
 
+#include "cuda/schedule/heuristics.h"
+#include "runtime/cuda/wave.h"
 #include "target/target.h"
 
 namespace frit::cuda {
 
 /// One target serves every GPU from sm_80 on, so that a program is the same on all of them, and can be
 /// explained where there is none.
-[[nodiscard]] inline Target gpu_target() {
+[[nodiscard]] inline Target target() {
   return {.name = "cuda",
-          .triple = {},
-          .cpu = {},
-          .features = {},
-          .team_size = kGpuTeamSize,
+          .device = "cuda",
+          .make_heuristics = schedule::gpu::make_heuristics,
+          .team_size = kBlockThreads,
+          .launches_each_task = true,
+          .fixes_task_size = true,
+          .hides_latency = true,
           .vector_bytes = 16,
           .vector_registers = 32,
+          .max_lanes = 16,
+          .has_lane_masks = true,
+          .masks_tails = true,
+          .scratch_limit = kMaxSharedBytes,
+          .needs_aligned_vectors = true,
           .has_fma = true,
           .has_half_conversion = true,
-          .has_lane_masks = true,
+          .has_bfloat_conversion = true,
+          .has_extremum = true,
+          .has_rsqrt = true,
+          .has_fast_subnormals = true,
+          .sets_low_nan_bits = true,
           .has_matmul_library = true};
 }
 

@@ -78,7 +78,7 @@ class Translator {
   }
 
   /// Takes the next lanes of an instruction's value from an expression that gives the prelude's `Lanes`.
-  void unpack(InstId id, int count, const std::string& vector) {
+  void split_lanes(InstId id, int count, const std::string& vector) {
     const std::string name = text("v{}_{}", id, values_[id].size());
     line(text("const auto {} = {};", name, vector));
     for (int lane = 0; lane < count; ++lane) values_[id].push_back(text("{}.at[{}]", name, lane));
@@ -127,7 +127,8 @@ class Translator {
     const Access from = access(inst);
     const int count = from.lanes_per_word();
     if (count == 1) return define(id, each_lane(inst, [&](int lane) { return from.load_lane(lane); }));
-    for (int first = 0; first < inst.type.lanes; first += count) unpack(id, count, from.load_word(first));
+    for (int first = 0; first < inst.type.lanes; first += count)
+      split_lanes(id, count, from.load_word(first));
   }
 
   template <typename Spell>
@@ -172,9 +173,9 @@ class Translator {
   void bitcast(InstId id, const Inst& inst) {
     const loop::Type from = function_.insts[inst.args[0]].type;
     if (from.lanes == inst.type.lanes) return compute(id, inst);
-    unpack(id, inst.type.lanes,
-           text("bit_cast<{}>({})", vector_type(inst.type.dtype, inst.type.lanes),
-                vector_of(from.dtype, value(inst.args[0]))));
+    split_lanes(id, inst.type.lanes,
+                text("bit_cast<{}>({})", vector_type(inst.type.dtype, inst.type.lanes),
+                     vector_of(from.dtype, value(inst.args[0]))));
   }
 
   void lookup(InstId id, const Inst& inst) {

@@ -7,11 +7,11 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "runtime/cuda/device.h"
-#include "frit/error.h"
-#include "frit/runtime.h"
 #include "driver/disk_cache.h"
 #include "driver/history.h"
+#include "frit/error.h"
+#include "frit/runtime.h"
+#include "runtime/cuda/device.h"
 #include "runtime/threads.h"
 #include "support/allocator.h"
 #include "support/interrupt.h"
@@ -19,8 +19,8 @@
 namespace frit {
 namespace {
 
-using runtime::AnyCode;
-using runtime::DiskCache;
+using driver::AnyCode;
+using driver::DiskCache;
 
 enum class Origin : std::uint8_t { Compiler, Disk };
 
@@ -88,7 +88,7 @@ Cache cache;
 [[maybe_unused]] const int fork_handlers = pthread_atfork(
     [] { cache.mutex().lock(); }, [] { cache.mutex().unlock(); }, [] { cache.mutex().unlock(); });
 
-std::pair<AnyCode, Origin> obtain(std::size_t unit, const std::string& key, const runtime::Recipe& recipe,
+std::pair<AnyCode, Origin> obtain(std::size_t unit, const std::string& key, const driver::Recipe& recipe,
                                   const std::optional<DiskCache>& disk) {
   if (const std::optional<std::string> image = disk ? disk->find(key) : std::nullopt) {
     try {
@@ -125,8 +125,8 @@ void for_each_in_parallel(const std::vector<std::size_t>& units, Work work) {
 
 }  // namespace
 
-std::vector<AnyCode> runtime::find_or_compile_any(Device device, const std::vector<std::string>& keys,
-                                                  const Recipe& recipe) {
+std::vector<AnyCode> driver::find_or_compile_any(Device device, const std::vector<std::string>& keys,
+                                                 const Recipe& recipe) {
   const std::string place = to_string(device) + ' ';
   std::vector<AnyCode> code(keys.size());
   std::unordered_map<std::string_view, std::size_t> first_with_key;
@@ -161,7 +161,7 @@ CacheInfo cache_info() {
 
 void clear_caches() {
   cache.clear();
-  runtime::forget_history();
+  driver::forget_history();
   release_pooled_memory();
   cuda::release_pooled_memory();
 }

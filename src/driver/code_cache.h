@@ -9,7 +9,7 @@
 
 #include "frit/device.h"
 
-namespace frit::runtime {
+namespace frit::driver {
 
 using AnyCode = std::shared_ptr<const void>;
 
@@ -34,4 +34,4 @@ template <typename Code>
   return typed;
 }
 
-}  // namespace frit::runtime
+}  // namespace frit::driver

@@ -1,7 +1,7 @@
 #include <cstring>
 
-#include "runtime/cuda/device.h"
 #include "frit/program.h"
+#include "runtime/cuda/device.h"
 
 namespace frit {
 namespace {

@@ -1,4 +1,4 @@
-#include "driver/cuda_assign.h"
+#include "driver/cuda_code.h"
 
 #include <algorithm>
 #include <array>
@@ -7,15 +7,14 @@
 #include <string_view>
 #include <vector>
 
+#include "cuda/prelude.h"
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/module.h"
-#include "cuda/prelude.h"
-#include "driver/cuda_code.h"
 #include "support/arith.h"
 #include "support/check.h"
 #include "support/format.h"
 
-namespace frit::runtime {
+namespace frit::driver {
 namespace {
 
 /// Each thread moves one word. The extents and strides travel in the places of buffers, so that a new view
@@ -97,11 +96,11 @@ void assign_on_gpu(const Tensor& to, const Tensor& from, Stream stream) {
 
   const cuda::Gpu& gpu = cuda::find_gpu(to.device());
   const cuda::Source source{
-      .text = std::string(cuda::kPrelude) + text(kKernel, kGpuTeamSize, arguments.size(),
+      .text = std::string(cuda::kPrelude) + text(kKernel, cuda::kBlockThreads, arguments.size(),
                                                  count <= UINT32_MAX ? "u32" : "u64", kWords[word]),
-      .waves = {{.name = "assign", .blocks = ceil_div(count, kGpuTeamSize)}},
+      .waves = {{.name = "assign", .blocks = ceil_div(count, cuda::kBlockThreads)}},
       .parameters = {}};
   cuda_code({&source}, gpu)[0]->launch(source.waves, arguments, stream);
 }
 
-}  // namespace frit::runtime
+}  // namespace frit::driver

@@ -15,7 +15,7 @@
 #include "support/cache_root.h"
 #include "support/format.h"
 
-namespace frit::runtime {
+namespace frit::driver {
 namespace {
 
 /// Some tens of thousands of kernels.
@@ -118,4 +118,4 @@ void DiskCache::trim() const {
   if (!folder_.publish(kTally, std::string(blocks, '.'))) folder_.remove(kTally);
 }
 
-}  // namespace frit::runtime
+}  // namespace frit::driver

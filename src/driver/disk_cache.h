@@ -10,7 +10,7 @@
 
 #include "support/private_folder.h"
 
-namespace frit::runtime {
+namespace frit::driver {
 
 class DiskCache {
  public:
@@ -37,4 +37,4 @@ class DiskCache {
   std::int64_t capacity_;
 };
 
-}  // namespace frit::runtime
+}  // namespace frit::driver

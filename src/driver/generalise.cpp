@@ -3,17 +3,14 @@
 #include <algorithm>
 #include <cmath>
 
-#include "driver/pipeline.h"
-#include "kernel/dependence.h"
-#include "runtime/cpu_executable.h"
+#include "driver/backend.h"
 #include "driver/history.h"
+#include "kernel/dependence.h"
 #include "schedule/auto/auto_schedule.h"
 #include "schedule/auto/transfer.h"
 
 namespace frit::driver {
 namespace {
-
-using runtime::Precedent;
 
 /// This many generalised kernels of a form get the best loops for their shapes. Later ones borrow.
 constexpr std::size_t kOwnSchedules = 2;
@@ -33,15 +30,15 @@ double stretch(const Precedent& earlier, const Precedent& own) {
   return most;
 }
 
-/// Replaces the planned loops by those of an earlier kernel, if that saves a compile and changes no bit.
+/// Replaces the section's loops by those of an earlier kernel, if that saves a compile and changes no bit.
 void borrow_loops(const kernel::Section& section, const Target& target, const kernel::Varying& varying,
-                  const std::string& form, PlannedSection& planned) {
-  Precedent own{varying.extents, schedule::unit_tile(section, {}), planned.part.schedule,
-                runtime::code_hash(planned.lowered.functions, target)};
-  std::vector<Precedent> earlier = runtime::precedents(form);
+                  const std::string& form, LoweredSection& result) {
+  Precedent own{varying.extents, schedule::unit_tile(section, {}), result.part.schedule,
+                code_hash(result.lowered.functions, target)};
+  std::vector<Precedent> earlier = precedents(form);
   if (std::ranges::count(earlier, own.code, &Precedent::code) > 0) return;
   std::int64_t cycles = 0;
-  for (const loop::Grid& grid : planned.lowered.grids) cycles += grid.cycles;
+  for (const loop::Grid& grid : result.lowered.grids) cycles += grid.cycles;
   if (earlier.size() < kOwnSchedules || cycles > kMaxBorrowingCycles) earlier.clear();
 
   std::erase_if(earlier, [&](const Precedent& each) { return stretch(each, own) > kMaxStretch; });
@@ -50,29 +47,28 @@ void borrow_loops(const kernel::Section& section, const Target& target, const ke
     auto borrowed = schedule::transfer(each.schedule, each.extents, section, own.schedule, target);
     if (!borrowed) continue;
     loop::Lowered lowered = loop::lower(section, *borrowed, target, varying);
-    if (runtime::code_hash(lowered.functions, target) != each.code) continue;
-    planned.part.schedule = std::move(*borrowed);
-    planned.lowered = std::move(lowered);
+    if (code_hash(lowered.functions, target) != each.code) continue;
+    result.part.schedule = std::move(*borrowed);
+    result.lowered = std::move(lowered);
     return;
   }
-  runtime::add_precedent(form, std::move(own));
+  add_precedent(form, std::move(own));
 }
 
 }  // namespace
 
-PlannedSection plan_automatically(const kernel::Section& section, const Target& target,
-                                  const Changes& changes) {
+LoweredSection lower_automatically(const kernel::Section& section, const Target& target,
+                                   const Changes& changes) {
   kernel::Outline outline = changes ? kernel::outline(section) : kernel::Outline();
   outline.form += target.name;
   const kernel::Varying varying =
       changes ? kernel::choose_varying(section, changes(outline)) : kernel::Varying();
-  PlannedSection planned;
-  planned.part.schedule = schedule::auto_schedule(section, target, varying.extents);
-  planned.lowered = loop::lower(section, planned.part.schedule, target, varying);
-  // A GPU's schedule holds whole rows in registers, and so fits no other extent.
-  if (!varying.extents.empty() && !target.is_gpu() && kernel::sequence_of(section) == kernel::kNoIndex)
-    borrow_loops(section, target, varying, outline.form, planned);
-  return planned;
+  LoweredSection result;
+  result.part.schedule = schedule::auto_schedule(section, target, varying.extents);
+  result.lowered = loop::lower(section, result.part.schedule, target, varying);
+  if (!varying.extents.empty() && !target.fixes_task_size && kernel::sequence_of(section) == kernel::kNoIndex)
+    borrow_loops(section, target, varying, outline.form, result);
+  return result;
 }
 
 }  // namespace frit::driver

@@ -5,7 +5,7 @@
 #include <mutex>
 #include <unordered_map>
 
-namespace frit::runtime {
+namespace frit::driver {
 namespace {
 
 /// When it is full, the history starts again. That costs each form one more compile.
@@ -73,4 +73,4 @@ void assume_changes(std::optional<std::uint64_t> pattern) {
   assumed = pattern;
 }
 
-}  // namespace frit::runtime
+}  // namespace frit::driver

@@ -9,7 +9,7 @@
 #include "kernel/varying.h"
 #include "schedule/schedule.h"
 
-namespace frit::runtime {
+namespace frit::driver {
 
 /// Records the outline. Returns which of its numbers have ever differed among those of its form; none, if
 /// they are those that came first, whose code there is already.
@@ -32,4 +32,4 @@ void forget_history();
 /// changed if bit `i % 64` is set.
 void assume_changes(std::optional<std::uint64_t> pattern);
 
-}  // namespace frit::runtime
+}  // namespace frit::driver

@@ -1,28 +1,29 @@
 #include <unordered_map>
 
-#include "driver/pipeline.h"
+#include "driver/backend.h"
 #include "driver/memory_plan.h"
+#include "graph/arguments.h"
 
 namespace frit::driver {
 
 using runtime::Location;
 
-void place_buffers(Plan& plan) {
-  const graph::Body& body = plan.partition.body;
+void place_buffers(LoweredProgram& program) {
+  const graph::Body& body = program.partition.body;
   std::unordered_map<kernel::BufferId, Location> locations;
   for (std::int64_t i = 0; i < std::ssize(body.inputs()); ++i)
     locations[body.inputs()[i].node] = {Location::Kind::Input, i};
   for (std::int64_t i = 0; i < std::ssize(body.outputs()); ++i)
     locations[body.outputs()[i]] = {Location::Kind::Output, i};
 
-  // A temporary's location holds its number until the plan gives its offset.
-  std::vector<runtime::Lifetime> temporaries;
-  for (int launch = 0; launch < std::ssize(plan.kernels); ++launch) {
+  // A temporary's location holds its number until the memory plan gives its offset.
+  std::vector<Lifetime> temporaries;
+  for (int launch = 0; launch < std::ssize(program.kernels); ++launch) {
     const auto new_temporary = [&](std::int64_t bytes) {
       temporaries.push_back({bytes, launch, launch});
       return Location{Location::Kind::Temporary, std::ssize(temporaries) - 1};
     };
-    for (PlannedSection& section : plan.kernels[launch]) {
+    for (LoweredSection& section : program.kernels[launch]) {
       section.buffers.resize(loop::kFirstBuffer);
       section.buffers[loop::kWorkspace] = new_temporary(section.lowered.workspace_bytes);
       section.buffers[loop::kStatus] = {Location::Kind::Status};
@@ -38,10 +39,10 @@ void place_buffers(Plan& plan) {
     }
   }
 
-  const runtime::MemoryPlan memory = runtime::plan_memory(temporaries);
-  plan.temporary_bytes = memory.bytes;
-  for (std::vector<PlannedSection>& kernel : plan.kernels) {
-    for (PlannedSection& section : kernel) {
+  const MemoryPlan memory = plan_memory(temporaries);
+  program.temporary_bytes = memory.bytes;
+  for (LoweredKernel& kernel : program.kernels) {
+    for (LoweredSection& section : kernel) {
       for (Location& location : section.buffers) {
         if (location.kind == Location::Kind::Temporary) location.at = memory.offsets[location.at];
       }
@@ -49,23 +50,23 @@ void place_buffers(Plan& plan) {
   }
 }
 
-std::unique_ptr<runtime::Executable> link(const graph::Body& graph, const Plan& plan) {
-  std::unique_ptr<runtime::Executable> executable =
-      (plan.device.is_cuda() ? link_for_cuda : link_for_cpu)(plan);
-  executable->device = plan.device;
+Program link(const graph::Body& graph, const LoweredProgram& program) {
+  const auto executable = std::make_shared<runtime::Executable>();
+  executable->work = backend_for(program.device).link(program);
+  executable->device = program.device;
   executable->parameters = graph::parameters(graph);
   for (const graph::NodeId output : graph.outputs())
     executable->results.push_back({graph[output].dtype, graph[output].shape});
-  for (const Update& update : plan.updates) executable->results[update.result].update = update;
-  executable->overlaps = graph::OverlapCheck(executable->parameters, plan.updates);
-  executable->num_launches = plan.kernels.size();
-  executable->temporary_bytes = plan.temporary_bytes;
-  for (const std::vector<PlannedSection>& kernel : plan.kernels) {
-    for (const PlannedSection& section : kernel) {
+  for (const Update& update : program.updates) executable->results[update.result].update = update;
+  executable->overlaps = runtime::OverlapCheck(executable->parameters, program.updates);
+  executable->num_launches = program.kernels.size();
+  executable->temporary_bytes = program.temporary_bytes;
+  for (const LoweredKernel& kernel : program.kernels) {
+    for (const LoweredSection& section : kernel) {
       for (const loop::Grid& grid : section.lowered.grids) executable->cycles += grid.cycles;
     }
   }
-  return executable;
+  return Program(executable);
 }
 
 }  // namespace frit::driver

@@ -8,7 +8,7 @@
 #include "frit/error.h"
 #include "support/arith.h"
 
-namespace frit::runtime {
+namespace frit::driver {
 namespace {
 
 constexpr std::int64_t kAlignment = 64;
@@ -91,4 +91,4 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& temporaries) {
   return {std::move(offsets), arena.size()};
 }
 
-}  // namespace frit::runtime
+}  // namespace frit::driver

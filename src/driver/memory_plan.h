@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace frit::runtime {
+namespace frit::driver {
 
 /// Memory that is needed from launch `first` to launch `last`, both included.
 struct Lifetime {
@@ -20,4 +20,4 @@ struct MemoryPlan {
 /// Lets temporaries that are never needed at once share memory.
 [[nodiscard]] MemoryPlan plan_memory(const std::vector<Lifetime>& temporaries);
 
-}  // namespace frit::runtime
+}  // namespace frit::driver

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <memory>
 #include <vector>
 
 #include "frit/program.h"
@@ -12,20 +11,23 @@
 
 namespace frit::driver {
 
-struct PlannedSection {
-  /// An automatic one has only its loops, since nothing else is needed to compile it.
+struct LoweredSection {
+  /// The section's schedule. Of an automatic one only `part.schedule` is set, which is all that linking
+  /// needs.
   schedule::Part part;
   loop::Lowered lowered;
   std::vector<runtime::Location> buffers{};  ///< In the order that the lowered functions number them.
   std::vector<std::string> notes{};
 };
 
+/// The sections that share a launch.
+using LoweredKernel = std::vector<LoweredSection>;
+
 /// Everything about a program but its machine code.
-struct Plan {
+struct LoweredProgram {
   Target target;
   fusion::Partition partition;
-  std::vector<std::vector<PlannedSection>>
-      kernels{};  ///< Parallel to the partition's kernels and their sections.
+  std::vector<LoweredKernel> kernels{};  ///< One for each of the partition's.
   std::int64_t temporary_bytes = 0;
   Device device{};
   std::vector<Update> updates{};
@@ -38,27 +40,24 @@ struct Plan {
 using Changes = std::function<std::vector<bool>(const kernel::Outline&)>;
 
 /// Without `changes`, every section is specialised to its numbers.
-[[nodiscard]] Plan make_plan(const Graph& graph, const CompileOptions& options, const Changes& changes = {});
+[[nodiscard]] LoweredProgram lower_program(const Graph& graph, const CompileOptions& options,
+                                           const Changes& changes = {});
 
-[[nodiscard]] PlannedSection plan_automatically(const kernel::Section& section, const Target& target,
-                                                const Changes& changes);
+[[nodiscard]] LoweredSection lower_automatically(const kernel::Section& section, const Target& target,
+                                                 const Changes& changes);
 
-/// Searches for schedules of the plan's untuned sections, and stores the outcomes in the tuning file.
-void tune(const Plan& plan, const Tuning& tuning);
+/// Searches for schedules of the program's untuned sections, and stores the outcomes in the tuning file.
+void tune(const LoweredProgram& program, const Tuning& tuning);
 
 /// Says where each section's buffers are, and sets `temporary_bytes`.
-void place_buffers(Plan& plan);
+void place_buffers(LoweredProgram& program);
 
-/// Compiles the plan's sections and lists their launches. `graph` is the one that the plan was made from.
-[[nodiscard]] std::unique_ptr<runtime::Executable> link(const graph::Body& graph, const Plan& plan);
+/// Turns the kernels into machine code. `graph` is the one that was lowered.
+[[nodiscard]] Program link(const graph::Body& graph, const LoweredProgram& program);
 
-/// The part of `link` that differs between devices.
-[[nodiscard]] std::unique_ptr<runtime::Executable> link_for_cpu(const Plan& plan);
-[[nodiscard]] std::unique_ptr<runtime::Executable> link_for_cuda(const Plan& plan);
+[[nodiscard]] Report describe(const LoweredProgram& program);
 
-[[nodiscard]] Report describe(const Plan& plan);
-
-/// Writes every stage into a new folder under FRIT_DUMP, if that is set.
-void dump_if_asked(const Graph& graph, const Plan& plan);
+/// Writes the result of every phase into a new folder under FRIT_DUMP, if that is set.
+void dump_if_asked(const Graph& graph, const LoweredProgram& program);
 
 }  // namespace frit::driver

@@ -2,10 +2,8 @@
 #include <map>
 #include <set>
 
-#include "cpu/backend.h"
+#include "driver/backend.h"
 #include "runtime/cuda/matmul.h"
-#include "cuda/source.h"
-#include "driver/pipeline.h"
 #include "support/format.h"
 
 namespace frit {
@@ -54,17 +52,6 @@ void count_bytes(const graph::Body& body, const kernel::Section& section, Kernel
   }
 }
 
-std::string source_of(const std::vector<driver::PlannedSection>& kernel, const Target& target) {
-  if (!target.is_gpu()) {
-    return join(kernel, "",
-                [&](const auto& section) { return cpu::llvm_source(section.lowered.functions, target); });
-  }
-  std::vector<cuda::Section> sections;
-  sections.reserve(kernel.size());
-  for (const driver::PlannedSection& section : kernel) sections.emplace_back(section.lowered);
-  return cuda::write_source(sections).text;
-}
-
 std::vector<NodeReport> describe_nodes(const fusion::Partition& partition) {
   const graph::Body& body = partition.body;
   std::vector<NodeReport> nodes;
@@ -84,16 +71,16 @@ std::vector<NodeReport> describe_nodes(const fusion::Partition& partition) {
 
 }  // namespace
 
-Report driver::describe(const Plan& plan) {
-  const graph::Body& body = plan.partition.body;
-  Report report{.target = plan.target.name,
+Report driver::describe(const LoweredProgram& program) {
+  const graph::Body& body = program.partition.body;
+  Report report{.target = program.target.name,
                 .kernels = {},
-                .temporary_bytes = plan.temporary_bytes,
-                .nodes = describe_nodes(plan.partition),
-                .notes = plan.notes};
+                .temporary_bytes = program.temporary_bytes,
+                .nodes = describe_nodes(program.partition),
+                .notes = program.notes};
   std::map<kernel::BufferId, std::size_t> writers;
-  for (std::size_t number = 0; number < plan.kernels.size(); ++number) {
-    const fusion::Kernel& kernel = plan.partition.kernels[number];
+  for (std::size_t number = 0; number < program.kernels.size(); ++number) {
+    const fusion::Kernel& kernel = program.partition.kernels[number];
     KernelReport& entry = report.kernels.emplace_back();
     for (const graph::NodeId id : kernel.nodes) {
       if (body[id].op != Op::Constant) entry.ops.emplace_back(graph::info(body[id].op).name);
@@ -103,17 +90,17 @@ Report driver::describe(const Plan& plan) {
       entry.cuts.push_back(text("b{} ({}, {} {}) comes from kernel {}: {}", buffer, graph::info(node.op).name,
                                 name_of(node.dtype), to_string(node.shape), writers.at(buffer), reason));
     }
-    entry.source = source_of(plan.kernels[number], plan.target);
+    entry.source = backend_for(program.device).source(program.kernels[number], program.target);
     if (kernel.library) entry.library = cuda::describe_call(*kernel.library);
     std::vector<Schedule> schedules;
     for (std::size_t i = 0; i < kernel.sections.size(); ++i) {
       const kernel::Section& section = kernel.sections[i];
-      const PlannedSection& planned = plan.kernels[number][i];
-      schedule::Part part = planned.part.section ? planned.part : schedule::make_part(section, plan.target);
-      part.schedule = planned.part.schedule;
+      const LoweredSection& own = program.kernels[number][i];
+      schedule::Part part = own.part.section ? own.part : schedule::make_part(section, program.target);
+      part.schedule = own.part.schedule;
       const bool is_alone = kernel.sections.size() == 1;
       entry.stages += (is_alone ? "" : text("section {}\n", i)) + to_string(*part.section);
-      for (const std::string& note : planned.notes)
+      for (const std::string& note : own.notes)
         entry.notes.push_back(is_alone ? note : text("section {}: {}", i, note));
       schedules.emplace_back(std::move(part));
       count_bytes(body, section, entry);

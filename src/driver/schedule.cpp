@@ -155,14 +155,14 @@ Schedule Schedule::serial(std::string_view axis, std::string_view stage) const {
 
 Schedule Schedule::threads(std::string_view axis, int count, std::string_view stage) const {
   return edited(*this, "threads", [&](Part& part) {
-    schedule::deal_to_threads(part, axis_named(part, axis), within(count, kGpuTeamSize),
+    schedule::deal_to_threads(part, axis_named(part, axis), within(count, schedule::kMaxTeamSize),
                               stage_named(part, stage));
   });
 }
 
 Schedule Schedule::vectorize(std::string_view axis, int lanes, std::string_view stage) const {
   return edited(*this, "vectorize", [&](Part& part) {
-    schedule::vectorise(part, axis_named(part, axis), within(lanes, schedule::max_lanes(part.target)),
+    schedule::vectorise(part, axis_named(part, axis), within(lanes, part.target.max_lanes),
                         stage_named(part, stage));
   });
 }

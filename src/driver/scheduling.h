@@ -13,7 +13,7 @@ namespace frit::driver {
 class Scheduling {
  public:
   /// Throws `ScheduleError` if the options have a schedule, and none of it is for this program.
-  Scheduling(const graph::Body& graph, const CompileOptions& options, Plan& plan);
+  Scheduling(const graph::Body& graph, const CompileOptions& options, LoweredProgram& program);
 
   /// Nothing means the automatic schedule. What is returned has been checked. Adds to the kernel's notes.
   [[nodiscard]] std::optional<schedule::Part> choose(std::size_t kernel, const kernel::Section& section,
@@ -26,7 +26,7 @@ class Scheduling {
 
   const graph::Body& graph_;
   const CompileOptions& options_;
-  Plan& plan_;
+  LoweredProgram& program_;
   /// The parts of the user's schedule whose very extents some section has.
   std::set<const schedule::Part*> exact_;
   std::optional<formats::TuningFile> tuning_;

@@ -61,18 +61,18 @@ TestBed::TestBed(const kernel::Section& section, Device device) : device_(device
 }
 
 Program TestBed::compile(const schedule::Part& part) const {
-  Plan plan{part.target, {}};
-  plan.device = device_;
-  plan.partition.kernels.emplace_back();
-  PlannedSection& planned =
-      plan.kernels.emplace_back().emplace_back(part, loop::lower(*part.section, part.schedule, part.target));
-  plan.temporary_bytes = planned.lowered.workspace_bytes;
-  planned.buffers.resize(loop::kFirstBuffer);
-  planned.buffers[loop::kWorkspace] = {Location::Kind::Temporary};
-  planned.buffers[loop::kStatus] = {Location::Kind::Status};
-  for (const kernel::BufferId buffer : planned.lowered.buffers)
-    planned.buffers.push_back({Location::Kind::Input, std::distance(arrays_.begin(), arrays_.find(buffer))});
-  return Program(link(plan.partition.body, plan));
+  LoweredProgram lowered{part.target, {}};
+  lowered.device = device_;
+  lowered.partition.kernels.emplace_back();
+  LoweredSection& result = lowered.kernels.emplace_back().emplace_back(
+      part, loop::lower(*part.section, part.schedule, part.target));
+  lowered.temporary_bytes = result.lowered.workspace_bytes;
+  result.buffers.resize(loop::kFirstBuffer);
+  result.buffers[loop::kWorkspace] = {Location::Kind::Temporary};
+  result.buffers[loop::kStatus] = {Location::Kind::Status};
+  for (const kernel::BufferId buffer : result.lowered.buffers)
+    result.buffers.push_back({Location::Kind::Input, std::distance(arrays_.begin(), arrays_.find(buffer))});
+  return link(lowered.partition.body, lowered);
 }
 
 void TestBed::run(const Program& program, int calls) const {

@@ -40,14 +40,14 @@ double quantile(std::vector<double> values, double share) {
 
 class Search {
  public:
-  Search(const Section& section, const Plan& plan, const std::optional<formats::Tuned>& earlier)
-      : bed_(section, plan.device),
-        leader_(schedule::automatic_part(section, plan.target)),
+  Search(const Section& section, const LoweredProgram& lowered, const std::optional<formats::Tuned>& earlier)
+      : bed_(section, lowered.device),
+        leader_(schedule::automatic_part(section, lowered.target)),
         automatic_(bed_.compile(leader_)),
         leading_(automatic_) {
     if (!earlier || !earlier->winner) return;
     try {
-      lead(schedule::bind(*earlier->winner, section, plan.target));
+      lead(schedule::bind(*earlier->winner, section, lowered.target));
     } catch (const ScheduleError&) {
       return;  // It was legal for another release.
     }
@@ -146,7 +146,7 @@ class Search {
 
 }  // namespace
 
-void tune(const Plan& plan, const Tuning& tuning) {
+void tune(const LoweredProgram& lowered, const Tuning& tuning) {
   if (!(tuning.seconds > 0) || std::isinf(tuning.seconds))
     throw ValueError(text("tune: the budget must be a positive number of seconds, not {}", tuning.seconds));
   formats::TuningFile file(tuning.file);
@@ -157,7 +157,7 @@ void tune(const Plan& plan, const Tuning& tuning) {
   std::multimap<double, const Section*> by_work;
   std::set<std::string> distinct;
   double work_left = 0;
-  for (const Section* section : plan.untuned) {
+  for (const Section* section : lowered.untuned) {
     if (!distinct.insert(schedule::kernel_id(*section) + schedule::numbers_id(*section)).second) continue;
     const double work =
         std::sqrt(static_cast<double>(kernel::peak_volume(*section)) * kernel::total_cost(*section));
@@ -176,11 +176,11 @@ void tune(const Plan& plan, const Tuning& tuning) {
       if (tuning.progress) tuning.progress(std::min(0.99, (now() - start) / tuning.seconds), status);
     };
     try {
-      file.store(*section, plan.target,
-                 Search(*section, plan, file.find(*section, plan.target)).run(deadline, report));
+      file.store(*section, lowered.target,
+                 Search(*section, lowered, file.find(*section, lowered.target)).run(deadline, report));
     } catch (const IndexError&) {
       // It computes indices from the made-up data, and so cannot be run.
-      file.store(*section, plan.target, {});
+      file.store(*section, lowered.target, {});
     }
   }
   if (tuning.progress) tuning.progress(1, status);

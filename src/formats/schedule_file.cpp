@@ -77,8 +77,8 @@ Loop read_loop(const Json& json) {
           .step = json["by"].integer(1, kMaxStep),
           .role = static_cast<schedule::Role>(role - names.begin()),
           .continues_sum = flag_at(json, "continues_sum"),
-          .threads = static_cast<int>(count_at(json, "threads", 1, kGpuTeamSize)),
-          .thread_stride = static_cast<int>(count_at(json, "thread_stride", 1, kGpuTeamSize))};
+          .threads = static_cast<int>(count_at(json, "threads", 1, schedule::kMaxTeamSize)),
+          .thread_stride = static_cast<int>(count_at(json, "thread_stride", 1, schedule::kMaxTeamSize))};
 }
 
 Json write_step(const Step& step) {
@@ -192,7 +192,7 @@ void check_document(const Json& root, const char* format) {
 Json write_part(const schedule::Part& part) {
   Json json = Json::object();
   json.add("id", part.kernel);
-  json.add("device", part.is_for_gpu ? "cuda" : "cpu");
+  json.add("device", part.device);
   add_list(json, "extents", part.extents, [](std::int64_t extent) { return Json(extent); });
   add_list(json, "regroup", part.regroupings, write_regrouping);
   add_list(json, "stages", part.section ? lines_of(to_string(*part.section)) : part.stages,
@@ -206,7 +206,7 @@ schedule::Part read_part(const Json& json) {
   const std::string& device = json["device"].string();
   if (device != "cpu" && device != "cuda")
     throw ValueError(text("'device' is cpu or cuda, not {}", in_quotes(device)));
-  schedule::Part part{.kernel = json["id"].string(), .is_for_gpu = device == "cuda"};
+  schedule::Part part{.kernel = json["id"].string(), .device = device};
   for (const Json& extent : list_at(json, "extents")) part.extents.push_back(extent.integer(1));
   if (list_at(json, "regroup").size() > kMaxRegroupings)
     throw ValueError(text("'regroup' has more than {} entries", kMaxRegroupings));

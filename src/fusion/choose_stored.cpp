@@ -44,15 +44,15 @@ struct Cone {
 
 /// One place where a node is evaluated if it is inlined.
 struct Use {
-  int stage;
-  std::size_t path;       ///< Hash of the views between the stage and the node.
-  std::int64_t elements;  ///< How many distinct elements of the node the stage needs.
+  int seed;
+  std::size_t path;       ///< Hash of the views between the seed and the node.
+  std::int64_t elements;  ///< How many distinct elements of the node the seed needs.
   double repeats = 1;     ///< How often it computes each of them.
   int views = 0;
   int reshapes = 0;
 };
 
-/// How large a stage has grown.
+/// How large a seed has grown.
 struct Load {
   int code = 0;
   std::vector<NodeId> streams{};
@@ -65,7 +65,7 @@ class Chooser {
 
   std::vector<bool> run(const LibraryCalls& calls, const Overwrites& overwrites) {
     for (const auto& [id, overwrite] : overwrites) {
-      if (overwrite.is_staged) stored_[body_[id].operands[0]] = true;
+      if (overwrite.is_deferred) stored_[body_[id].operands[0]] = true;
     }
     for (const auto& [id, call] : calls) {
       for (const NodeId buffer : {call.a.buffer, call.b.buffer, call.c.buffer})
@@ -133,8 +133,8 @@ class Chooser {
     }
     if (is_pure_view(node.op)) return false;
     for (const Use& use : uses) {
-      const Load& load = loads_[use.stage];
-      if (load.code + code_size(node) > kMaxStageCost || std::ssize(load.streams) + 2 >= kMaxStreams)
+      const Load& load = loads_[use.seed];
+      if (load.code + code_size(node) > kMaxSeedCost || std::ssize(load.streams) + 2 >= kMaxStreams)
         return true;
     }
     if (std::ssize(uses) > kMaxCopies) return true;
@@ -149,8 +149,8 @@ class Chooser {
     double stored = static_cast<double>(num_elements(body_[id].shape)) * (cone.work + cone.bytes + size);
     const std::vector<Use>& uses = uses_[id];
     for (auto use = uses.begin(); use != uses.end(); ++use) {
-      // A stage's second read of the same data comes from the cache.
-      const bool reads = std::none_of(uses.begin(), use, [&](const Use& u) { return u.stage == use->stage; });
+      // A seed's second read of the same data comes from the cache.
+      const bool reads = std::none_of(uses.begin(), use, [&](const Use& u) { return u.seed == use->seed; });
       const double evaluations = static_cast<double>(use->elements) * use->repeats;
       recomputed += evaluations * (cone.work + (reads ? cone.bytes : size * kBytesPerCost));
       stored += evaluations * (reads ? size : size * kBytesPerCost);
@@ -165,12 +165,12 @@ class Chooser {
       if (stored_[id] && (i == 0 || node.op == Op::Concat || scatters)) {
         const bool loops_over_operand = scatters || graph::info(node.op).kind == OpKind::Reduction;
         const Shape& domain = loops_over_operand ? body_[node.operands[i]].shape : node.shape;
-        uses_[id] = {{.stage = static_cast<int>(loads_.size()), .path = 0, .elements = num_elements(domain)}};
+        uses_[id] = {{.seed = static_cast<int>(loads_.size()), .path = 0, .elements = num_elements(domain)}};
         loads_.emplace_back();
       }
       for (const Use& use : uses_[id]) {
-        if (i == 0) loads_[use.stage].code += code_size(node);
-        count_stream(loads_[use.stage], node.operands[i]);
+        if (i == 0) loads_[use.seed].code += code_size(node);
+        count_stream(loads_[use.seed], node.operands[i]);
         add_use(node.operands[i], seen_through(node, i, use));
       }
     }
@@ -182,7 +182,7 @@ class Chooser {
     if (node.op == Op::MatMul) {
       // Each task packs its own copy of the operands, and a task covers some hundreds of rows and columns.
       const auto across = static_cast<double>(node.shape[node.shape.size() - 1 - i]);
-      return {use.stage, i + 1, num_elements(operand.shape), std::max(1.0, across / kThinMatrix)};
+      return {use.seed, i + 1, num_elements(operand.shape), std::max(1.0, across / kThinMatrix)};
     }
     // A gather may pick one element many times, and nothing can hoist that.
     const bool picks = node.op == Op::Gather && i == 0;
@@ -201,7 +201,7 @@ class Chooser {
 
   void add_use(NodeId id, const Use& use) {
     std::vector<Use>& uses = uses_[id];
-    const auto same = [&](const Use& known) { return known.stage == use.stage && known.path == use.path; };
+    const auto same = [&](const Use& known) { return known.seed == use.seed && known.path == use.path; };
     if (std::any_of(uses.begin(), uses.end(), same)) return;
     if (std::ssize(uses) <= kMaxCopies) {
       uses.push_back(use);

@@ -4,7 +4,7 @@
 
 #include "fusion/group.h"
 #include "fusion/seeds.h"
-#include "graph/updates.h"
+#include "graph/arguments.h"
 #include "kernel/rewrite.h"
 #include "support/check.h"
 
@@ -15,7 +15,7 @@ using graph::Body;
 using graph::NodeId;
 using graph::Op;
 
-/// Each round that finds an unsafe write stages it. After this many, all are staged.
+/// Each round that finds an unsafe write defers it. After this many, all are deferred.
 constexpr int kMaxRounds = 4;
 
 struct Separated {
@@ -26,7 +26,7 @@ struct Separated {
 /// Gives each output a computed node of its own. A reshape keeps the order of elements, so a result's memory
 /// can serve as the buffer of the value before it.
 Separated separate_outputs(const Body& body, const std::vector<Update>& updates,
-                           const std::vector<bool>& staged) {
+                           const std::vector<bool>& deferred) {
   Body result;
   for (NodeId id = 0; id < body.size(); ++id) {
     const graph::Node& node = body[id];
@@ -46,7 +46,7 @@ Separated separate_outputs(const Body& body, const std::vector<Update>& updates,
   std::vector<bool> taken(body.size());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     NodeId& id = outputs[i];
-    if (staged[i]) id = copy(id);
+    if (deferred[i]) id = copy(id);
     if (updates_argument[i]) continue;
     while (body[id].op == Op::Reshape) id = body[id].operands[0];
     const bool needs_copy = body[id].op == Op::Input || taken[id];
@@ -54,12 +54,13 @@ Separated separate_outputs(const Body& body, const std::vector<Update>& updates,
     if (needs_copy) id = copy(id);
   }
   Overwrites overwrites;
-  for (const bool is_staged : {false, true}) {
+  for (const bool is_deferred : {false, true}) {
     for (const Update& update : updates) {
-      if (staged[update.result] != is_staged) continue;
+      if (deferred[update.result] != is_deferred) continue;
       const graph::Input& input = body.inputs()[update.argument];
       const NodeId writer = outputs[update.result] = copy(outputs[update.result]);
-      overwrites.emplace(writer, Overwrite{input.node, graph::offset_of(update, input.strides), is_staged});
+      overwrites.emplace(writer,
+                         Overwrite{input.node, runtime::offset_of(update, input.strides), is_deferred});
     }
   }
   for (const NodeId output : outputs) result.add_output(output);
@@ -67,11 +68,11 @@ Separated separate_outputs(const Body& body, const std::vector<Update>& updates,
 }
 
 std::vector<Kernel> form_kernels(const Body& body, const Overwrites& overwrites, Fusion level,
-                                 const Target& target, bool packs_large) {
+                                 const Target& target, bool bundles_large) {
   const LibraryCalls calls = target.has_matmul_library ? find_library_calls(body) : LibraryCalls();
-  std::vector<Stage> stages =
-      inline_stages(body, choose_stored(body, level, calls, overwrites), overwrites, target);
-  return pack(body, group(body, std::move(stages), level, target, calls, overwrites), level, packs_large);
+  std::vector<Seed> seeds =
+      make_seeds(body, choose_stored(body, level, calls, overwrites), overwrites, target);
+  return bundle(body, group(body, std::move(seeds), level, target, calls, overwrites), level, bundles_large);
 }
 
 void redirect(std::vector<Kernel>& kernels, const Overwrites& overwrites) {
@@ -87,21 +88,21 @@ void redirect(std::vector<Kernel>& kernels, const Overwrites& overwrites) {
 }  // namespace
 
 Partition partition(const Body& body, Fusion level, const Target& target, const std::vector<Update>& updates,
-                    bool packs_large) {
-  std::vector<bool> staged(body.outputs().size());
+                    bool bundles_large) {
+  std::vector<bool> deferred(body.outputs().size());
   for (int round = 1;; ++round) {
-    auto [separated, overwrites] = separate_outputs(body, updates, staged);
-    std::vector<Kernel> kernels = form_kernels(separated, overwrites, level, target, packs_large);
+    auto [separated, overwrites] = separate_outputs(body, updates, deferred);
+    std::vector<Kernel> kernels = form_kernels(separated, overwrites, level, target, bundles_large);
     const std::vector<NodeId> unsafe = unsafe_overwrites(kernels, overwrites);
     if (unsafe.empty()) {
       if (!overwrites.empty()) redirect(kernels, overwrites);
       return {std::move(separated), std::move(kernels)};
     }
-    check(round <= kMaxRounds, "a staged update is unsafe");
+    check(round <= kMaxRounds, "a deferred update is unsafe");
     for (const Update& update : updates) {
       const NodeId writer = separated.outputs()[update.result];
       if (round == kMaxRounds || std::find(unsafe.begin(), unsafe.end(), writer) != unsafe.end())
-        staged[update.result] = true;
+        deferred[update.result] = true;
     }
   }
 }

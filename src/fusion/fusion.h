@@ -2,19 +2,20 @@
 
 // Graph to kernels, in four steps:
 //
-//   1. `choose_stored`  decides which values get a stage of their own; the rest are recomputed where used.
-//   2. `inline_stages`  turns each of those into a section, with the views folded into indices.
+//   1. `choose_stored`  decides which values get a buffer of their own; the rest are recomputed where used.
+//   2. `make_seeds`     turns each of those into a section, with the views folded into indices.
 //   3. `group`          joins sections that can share axes, and records why the others stay apart.
-//   4. `pack`           puts independent small sections into one launch, and orders the launches.
+//   4. `bundle`         puts independent small sections into one launch, and orders the launches.
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "frit/program.h"
+#include "frit/fusion.h"
+#include "frit/runtime.h"
 #include "graph/body.h"
-#include "kernel/library_matmul.h"
 #include "kernel/section.h"
+#include "runtime/library_matmul.h"
 #include "target/target.h"
 
 namespace frit::fusion {
@@ -31,7 +32,7 @@ struct Kernel {
   std::vector<graph::NodeId> nodes;  ///< The ops that it computes, in rising order.
   std::vector<Cut> cuts;
   /// A call that does the work of its only section.
-  std::optional<kernel::LibraryMatmul> library;
+  std::optional<runtime::LibraryMatmul> library;
 };
 
 struct Partition {
@@ -43,6 +44,6 @@ struct Partition {
 
 /// Run on an expanded and simplified graph.
 [[nodiscard]] Partition partition(const graph::Body& body, Fusion level, const Target& target,
-                                  const std::vector<Update>& updates = {}, bool packs_large = false);
+                                  const std::vector<Update>& updates = {}, bool bundles_large = false);
 
 }  // namespace frit::fusion

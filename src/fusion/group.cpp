@@ -17,41 +17,41 @@ using kernel::BufferId;
 using kernel::buffers_read;
 using kernel::Section;
 
-/// How many earlier readers of an array a stage tries to share a pass with.
+/// How many earlier readers of an array a seed tries to share a pass with.
 constexpr std::size_t kSiblingsTried = 4;
 
-/// Groups are named by one of their stages, as in union-find.
+/// Groups are named by one of their seeds, as in union-find.
 class Grouper {
  public:
-  Grouper(const graph::Body& body, std::vector<Stage> stages, Fusion level, const Target& target,
+  Grouper(const graph::Body& body, std::vector<Seed> seeds, Fusion level, const Target& target,
           const LibraryCalls& calls, const Overwrites& overwrites)
       : level_(level),
         target_(target),
         calls_(calls),
         overwrites_(overwrites),
-        stages_(std::move(stages)),
-        leaders_(stages_.size()),
-        dag_(static_cast<int>(stages_.size())),
+        seeds_(std::move(seeds)),
+        leaders_(seeds_.size()),
+        dag_(static_cast<int>(seeds_.size())),
         is_output_(body.size()),
         writers_(body.size()),
         readers_(body.size()) {
     std::iota(leaders_.begin(), leaders_.end(), 0);
     for (const graph::NodeId output : body.outputs()) is_output_[output] = true;
     std::vector<int> fallible;
-    for (int stage = 0; stage < std::ssize(stages_); ++stage) {
-      const graph::NodeId node = stages_[stage].node;
+    for (int seed = 0; seed < std::ssize(seeds_); ++seed) {
+      const graph::NodeId node = seeds_[seed].node;
       const auto follow = [&](const std::vector<int>& earlier) {
-        for (const int other : earlier) dag_.add_edge(other, stage);
+        for (const int other : earlier) dag_.add_edge(other, seed);
       };
-      if (scatters(stage)) follow(writers_[node]);
+      if (scatters(seed)) follow(writers_[node]);
       if (const auto overwrite = overwrites.find(node); overwrite != overwrites.end()) {
         follow(readers_[overwrite->second.argument]);
         follow(fallible);
       }
-      if (!overwrites.empty() && can_fail(stages_[stage].section)) fallible.push_back(stage);
-      writers_[node].push_back(stage);
-      for (const BufferId buffer : buffers_read(stages_[stage].section)) {
-        readers_[buffer].push_back(stage);
+      if (!overwrites.empty() && can_fail(seeds_[seed].section)) fallible.push_back(seed);
+      writers_[node].push_back(seed);
+      for (const BufferId buffer : buffers_read(seeds_[seed].section)) {
+        readers_[buffer].push_back(seed);
         follow(writers_[buffer]);
       }
     }
@@ -62,7 +62,7 @@ class Grouper {
     for (const auto& [node, call] : calls_) {
       if (call.c.buffer == node || writers_[node].empty()) continue;
       const auto [product, cast] = std::pair(writers_[node][0], writers_[call.c.buffer][0]);
-      absorb(product, cast, join(stages_[product].section, stages_[cast].section).value());
+      absorb(product, cast, join(seeds_[product].section, seeds_[cast].section).value());
     }
     if (level_ != Fusion::None) {
       // A join that would close a cycle may become possible once the groups on that cycle have joined.
@@ -74,30 +74,30 @@ class Grouper {
   }
 
  private:
-  int leader(int stage) {
-    while (leaders_[stage] != stage) stage = leaders_[stage] = leaders_[leaders_[stage]];
-    return stage;
+  int leader(int seed) {
+    while (leaders_[seed] != seed) seed = leaders_[seed] = leaders_[leaders_[seed]];
+    return seed;
   }
 
   [[nodiscard]] bool scatters(int group) const {
-    const Section& section = stages_[group].section;
+    const Section& section = seeds_[group].section;
     return section[section.stores()[0]].is_scatter();
   }
 
-  [[nodiscard]] bool is_staged(int group) const {
-    const auto overwrite = overwrites_.find(stages_[group].node);
-    return overwrite != overwrites_.end() && overwrite->second.is_staged;
+  [[nodiscard]] bool is_deferred(int group) const {
+    const auto overwrite = overwrites_.find(seeds_[group].node);
+    return overwrite != overwrites_.end() && overwrite->second.is_deferred;
   }
 
   void join_writers() {
     std::set<std::pair<int, int>> refused;
-    for (int stage = 0; stage < std::ssize(stages_); ++stage) {
+    for (int seed = 0; seed < std::ssize(seeds_); ++seed) {
       // The latest writer first: any path from an earlier one may lead through it.
-      const std::set<int>& before = dag_.predecessors(leader(stage));
+      const std::set<int>& before = dag_.predecessors(leader(seed));
       std::vector<int> writers(before.begin(), before.end());
       std::sort(writers.begin(), writers.end(), [&](int a, int b) { return dag_.rank(a) > dag_.rank(b); });
       for (const int writer : writers) {
-        const std::pair pair{leader(writer), leader(stage)};
+        const std::pair pair{leader(writer), leader(seed)};
         if (!refused.contains(pair) && !try_join(pair.first, pair.second, false)) refused.insert(pair);
       }
     }
@@ -123,22 +123,22 @@ class Grouper {
       if (!as_siblings) reasons_[{first, second}] = std::move(reason);
       return false;
     };
-    if (calls_.contains(stages_[first].node) || calls_.contains(stages_[second].node))
+    if (calls_.contains(seeds_[first].node) || calls_.contains(seeds_[second].node))
       return refuse("a matmul this large is left to a library");
     if (scatters(first) || scatters(second))
       return refuse("a scatter runs by itself, in the order of its indices");
     constexpr const char* kTooEarly = "the argument cannot be overwritten yet";
-    if (is_staged(first) || is_staged(second)) return refuse(kTooEarly);
-    const Section& writer = stages_[first].section;
+    if (is_deferred(first) || is_deferred(second)) return refuse(kTooEarly);
+    const Section& writer = seeds_[first].section;
     bool reads_first = false;
-    for (const BufferId buffer : buffers_read(stages_[second].section)) {
-      const auto in_first = [&](int stage) { return leader(stage) == first; };
+    for (const BufferId buffer : buffers_read(seeds_[second].section)) {
+      const auto in_first = [&](int seed) { return leader(seed) == first; };
       if (std::none_of(writers_[buffer].begin(), writers_[buffer].end(), in_first)) continue;
       if (writers_[buffer].size() > 1) return refuse("it is put together from parts");
       reads_first = true;
     }
     if (!dag_.can_merge(first, second)) return refuse("another kernel has to run between them");
-    std::optional<Section> joined = join(writer, stages_[second].section);
+    std::optional<Section> joined = join(writer, seeds_[second].section);
     if (!joined) return refuse("it is read at other positions than where it is computed");
     if ((as_siblings || !reads_first) && !shares_a_pass(*joined, writer)) return false;
     if (!unsafe_overwrites(*joined, overwrites_).empty()) return refuse(kTooEarly);
@@ -152,9 +152,9 @@ class Grouper {
   void absorb(int first, int second, Section joined) {
     dag_.merge(first, second);
     leaders_[second] = first;
-    Stage absorbed = std::move(stages_[second]);
-    stages_[first].section = std::move(joined);
-    stages_[first].nodes.insert(stages_[first].nodes.end(), absorbed.nodes.begin(), absorbed.nodes.end());
+    Seed absorbed = std::move(seeds_[second]);
+    seeds_[first].section = std::move(joined);
+    seeds_[first].nodes.insert(seeds_[first].nodes.end(), absorbed.nodes.begin(), absorbed.nodes.end());
   }
 
   bool is_needed_outside(BufferId buffer, int first, int second) {
@@ -164,8 +164,8 @@ class Grouper {
 
   std::vector<Group> finish() {
     std::vector<int> order;
-    for (int stage = 0; stage < std::ssize(stages_); ++stage) {
-      if (leader(stage) == stage) order.push_back(stage);
+    for (int seed = 0; seed < std::ssize(seeds_); ++seed) {
+      if (leader(seed) == seed) order.push_back(seed);
     }
     std::sort(order.begin(), order.end(), [&](int a, int b) { return dag_.rank(a) < dag_.rank(b); });
     std::map<std::pair<int, int>, std::string> reasons;
@@ -175,14 +175,13 @@ class Grouper {
                                                        : "another kernel has to run between them";
 
     std::vector<Group> groups;
-    std::vector<int> numbers(stages_.size(), -1);
+    std::vector<int> numbers(seeds_.size(), -1);
     for (const int name : order) {
       const auto is_written = [&](BufferId buffer) { return is_needed_outside(buffer, name, name); };
-      Group made{kernel::compact(stages_[name].section, is_written), std::move(stages_[name].nodes), {}, {}};
+      Group made{kernel::compact(seeds_[name].section, is_written), std::move(seeds_[name].nodes), {}, {}};
       // Nothing reads a value that only the padding of a slice, say, seemed to need.
       if (made.section.stores().empty()) continue;
-      if (const auto call = calls_.find(stages_[name].node); call != calls_.end())
-        made.library = call->second;
+      if (const auto call = calls_.find(seeds_[name].node); call != calls_.end()) made.library = call->second;
       for (const BufferId buffer : buffers_read(made.section)) {
         if (writers_[buffer].empty()) continue;
         const auto reason = reasons.find({leader(writers_[buffer].back()), name});
@@ -201,20 +200,20 @@ class Grouper {
   const Target& target_;
   const LibraryCalls& calls_;
   const Overwrites& overwrites_;
-  std::vector<Stage> stages_;  ///< A leader's holds its whole group.
+  std::vector<Seed> seeds_;  ///< A leader's holds its whole group.
   std::vector<int> leaders_;
   MergeableDag dag_;
   std::vector<bool> is_output_;
-  std::vector<std::vector<int>> writers_;  ///< Stages, by buffer.
+  std::vector<std::vector<int>> writers_;  ///< Seeds, by buffer.
   std::vector<std::vector<int>> readers_;
   std::map<std::pair<int, int>, std::string> reasons_;
 };
 
 }  // namespace
 
-std::vector<Group> group(const graph::Body& body, std::vector<Stage> stages, Fusion level,
-                         const Target& target, const LibraryCalls& calls, const Overwrites& overwrites) {
-  return Grouper(body, std::move(stages), level, target, calls, overwrites).run();
+std::vector<Group> group(const graph::Body& body, std::vector<Seed> seeds, Fusion level, const Target& target,
+                         const LibraryCalls& calls, const Overwrites& overwrites) {
+  return Grouper(body, std::move(seeds), level, target, calls, overwrites).run();
 }
 
 }  // namespace frit::fusion

@@ -12,19 +12,19 @@ struct Group {
   std::vector<graph::NodeId> nodes;
   std::vector<Cut> cuts;
   std::vector<int> predecessors;  ///< The groups whose results it reads.
-  std::optional<kernel::LibraryMatmul> library{};
+  std::optional<runtime::LibraryMatmul> library{};
 };
 
-/// Joins each stage with the stages that it reads, and then with those that read the same large arrays,
+/// Joins each seed with the seeds that it reads, and then with those that read the same large arrays,
 /// wherever that is possible and pays. The groups come writers first, and store only what others need.
-[[nodiscard]] std::vector<Group> group(const graph::Body& body, std::vector<Stage> stages, Fusion level,
+[[nodiscard]] std::vector<Group> group(const graph::Body& body, std::vector<Seed> seeds, Fusion level,
                                        const Target& target, const LibraryCalls& calls,
                                        const Overwrites& overwrites);
 
 /// Turns groups into launches. The parts of a concat share one, as do small groups under `Fusion::Full`, if
-/// they are independent; with `packs_large` every group counts as small. Launches otherwise keep the groups'
-/// order, so that temporaries die early.
-[[nodiscard]] std::vector<Kernel> pack(const graph::Body& body, std::vector<Group> groups, Fusion level,
-                                       bool packs_large);
+/// they are independent; with `bundles_large` every group counts as small. Launches otherwise keep the
+/// groups' order, so that temporaries die early.
+[[nodiscard]] std::vector<Kernel> bundle(const graph::Body& body, std::vector<Group> groups, Fusion level,
+                                         bool bundles_large);
 
 }  // namespace frit::fusion

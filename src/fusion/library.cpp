@@ -14,7 +14,7 @@ using graph::Body;
 using graph::Node;
 using graph::NodeId;
 using graph::Op;
-using kernel::LibraryMatmul;
+using runtime::LibraryMatmul;
 
 /// A node's elements as strides into a buffer.
 struct View {

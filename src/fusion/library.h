@@ -3,12 +3,12 @@
 #include <map>
 
 #include "graph/body.h"
-#include "kernel/library_matmul.h"
+#include "runtime/library_matmul.h"
 
 namespace frit::fusion {
 
 /// Calls by their MatMul node. Each one's result is that node, or the cast that is its only user.
-using LibraryCalls = std::map<graph::NodeId, kernel::LibraryMatmul>;
+using LibraryCalls = std::map<graph::NodeId, runtime::LibraryMatmul>;
 
 /// The matmuls that are large enough for a library to beat a fused kernel. The buffers that they name have to
 /// be stored: the array under an operand's views if the library can stride over it, and else the operand.

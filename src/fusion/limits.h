@@ -11,8 +11,8 @@ namespace frit::fusion {
 /// cycle, and in a cycle does two instructions on 8 elements.
 inline constexpr double kBytesPerCost = 0.5;
 
-/// Code size of one stage and of one section. Compile time grows faster than linearly beyond these.
-inline constexpr int kMaxStageCost = 400;
+/// Code size of one seed and of one section. Compile time grows faster than linearly beyond these.
+inline constexpr int kMaxSeedCost = 400;
 inline constexpr int kMaxSectionCost = 800;
 
 /// Stores and reductions in one section. Each holds a pointer or accumulators through a whole pass.
@@ -43,17 +43,17 @@ inline constexpr std::int64_t kThinMatrix = 256;
 /// Elements of one row that stitched contractions keep on chip, some tens of rows at a time.
 inline constexpr std::int64_t kMaxStitchedRow = std::int64_t{1} << 16;
 
-/// The same on a GPU, where two sets of 16 rows have to fit shared memory.
-inline constexpr std::int64_t kMaxSharedRow = 512;
+/// The same where scratch memory is bounded: two sets of 16 rows have to fit in it.
+inline constexpr std::int64_t kMaxBoundedRow = 512;
 
 /// A scan or scatter along the fastest axis runs in scalar code, so it takes on only this much other work.
 inline constexpr int kMaxScalarCost = 20;
 
-/// Threads that a scatter on a GPU should have. Each looks at every index, and takes the updates of its own
-/// places.
+/// Threads that a scatter should have where they come in teams. Each looks at every index, and takes the
+/// updates of its own places.
 inline constexpr std::int64_t kScatterThreads = std::int64_t{1} << 15;
 
-/// Sections in one packed launch.
-inline constexpr int kMaxPacked = 256;
+/// Sections in one bundle.
+inline constexpr int kMaxBundled = 256;
 
 }  // namespace frit::fusion

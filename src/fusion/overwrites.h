@@ -1,8 +1,8 @@
 #pragma once
 
 // Results that go into an argument's memory. A kernel writes there only if each remaining read of the
-// argument is at the written index, and if no index check can still fail. Otherwise the result is staged: it
-// goes to a temporary, which a later kernel copies.
+// argument is at the written index, and if no index check can still fail. Otherwise the result is deferred:
+// it goes to a temporary, which a later kernel copies.
 
 #include <map>
 #include <vector>
@@ -17,7 +17,7 @@ struct Kernel;
 struct Overwrite {
   graph::NodeId argument;
   std::int64_t offset;  ///< Of the first element that is written.
-  bool is_staged;       ///< Then the node's operand is the temporary.
+  bool is_deferred;     ///< Then the node's operand is the temporary.
 };
 
 /// By the Copy node that does the writing. These nodes come last, and nothing reads them.

@@ -40,7 +40,7 @@ std::optional<std::string> size_objection(const Section& section,
 /// For a section that holds more than a contraction and its epilogue. All of it has to run a few rows at a
 /// time.
 std::optional<std::string> contraction_objection(const Section& section, const Target& target) {
-  const std::int64_t longest = target.is_gpu() ? kMaxSharedRow : kMaxStitchedRow;
+  const std::int64_t longest = target.scratch_limit ? kMaxBoundedRow : kMaxStitchedRow;
   const AxisSet rows = kernel::row_axes(section);
   for (const ExprId id : kernel::contractions(section)) {
     const Expr& expr = section[id];
@@ -76,7 +76,7 @@ std::optional<std::string> scan_objection(const Section& section, kernel::IndexI
   }
   const AxisSet ordered = section.index(sequence).axes;
   const auto is_fastest = [&](kernel::AxisId axis) { return section.index(first.index).stride(axis) == 1; };
-  if (!target.is_gpu() && std::any_of(ordered.begin(), ordered.end(), is_fastest) &&
+  if (target.has_vector_arithmetic && std::any_of(ordered.begin(), ordered.end(), is_fastest) &&
       kernel::total_cost(section) > kMaxScalarCost) {
     return "a scan along the fastest axis has no vectors, and this much work is faster with them";
   }

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "frit/program.h"
+#include "frit/fusion.h"
 #include "kernel/section.h"
 #include "target/target.h"
 

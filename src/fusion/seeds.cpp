@@ -27,25 +27,25 @@ struct Place {
   ExprId guard = kNoExpr;
 };
 
-/// Builds one stage. It recurses through the inlined nodes, whose depth `choose_stored` has bounded.
+/// Builds one seed. It recurses through the inlined nodes, whose depth `choose_stored` has bounded.
 class Inliner {
  public:
   Inliner(const Body& body, const std::vector<bool>& stored, NodeId root)
       : body_(body), stored_(stored), root_(root) {}
 
-  Stage map() {
+  Seed map() {
     const Place place = spread(body_[root_].shape);
     return finish(compute(root_, place), place.coordinates);
   }
 
-  Stage overwrite(const Overwrite& target) {
+  Seed overwrite(const Overwrite& target) {
     const Place place = spread(body_[root_].shape);
     const Strides& strides = body_.inputs()[body_[target.argument].ints[0]].strides;
     const IndexId index = pool().affine(pool().offset(place.coordinates, strides), 1, target.offset);
     return store({compute(root_, place), kNoExpr, kNoExpr}, index);
   }
 
-  Stage scan() {
+  Seed scan() {
     const Node& node = body_[root_];
     const Place place = spread(node.shape);
     return finish(section_.add({.kind = ExprKind::Scan,
@@ -57,7 +57,7 @@ class Inliner {
   }
 
   /// `owners` share out the places along the axis, so that they can work at the same time.
-  Stage scatter(std::int64_t owners) {
+  Seed scatter(std::int64_t owners) {
     const Node& node = body_[root_];
     const std::int64_t axis = node.ints[0];
     Place place = spread(body_[node.operands[1]].shape);
@@ -77,7 +77,7 @@ class Inliner {
   }
 
   /// Copies an operand of a concat or a scatter, to `start` along its axis.
-  Stage part(NodeId operand, std::int64_t start) {
+  Seed part(NodeId operand, std::int64_t start) {
     Place place = spread(body_[operand].shape);
     const ExprId value = element(operand, place);
     IndexId& along = place.coordinates[body_[root_].ints[0]];
@@ -85,7 +85,7 @@ class Inliner {
     return finish(value, place.coordinates);
   }
 
-  Stage reduction() {
+  Seed reduction() {
     const Node& node = body_[root_];
     const Shape& shape = body_[node.operands[0]].shape;
     const Place place = spread(shape);
@@ -106,7 +106,7 @@ class Inliner {
     return finish(section_.add(reduce), kept);
   }
 
-  Stage contraction() {
+  Seed contraction() {
     const Node& node = body_[root_];
     const Place place = spread(node.shape);
     const IndexId inner = spread({body_[node.operands[0]].shape.back()}).coordinates[0];
@@ -138,11 +138,11 @@ class Inliner {
     return place;
   }
 
-  Stage finish(ExprId value, const std::vector<IndexId>& coordinates) {
+  Seed finish(ExprId value, const std::vector<IndexId>& coordinates) {
     return store({value, kNoExpr, kNoExpr}, pool().offset(coordinates, dense_strides(body_[root_].shape)));
   }
 
-  Stage store(const std::array<ExprId, 3>& args, IndexId index, Op op = Op::Copy) {
+  Seed store(const std::array<ExprId, 3>& args, IndexId index, Op op = Op::Copy) {
     section_.add({.kind = ExprKind::Store,
                   .dtype = body_[root_].dtype,
                   .op = op,
@@ -351,37 +351,37 @@ class Inliner {
 
 }  // namespace
 
-std::vector<Stage> inline_stages(const Body& body, const std::vector<bool>& stored,
-                                 const Overwrites& overwrites, const Target& target) {
-  std::vector<Stage> stages;
+std::vector<Seed> make_seeds(const Body& body, const std::vector<bool>& stored, const Overwrites& overwrites,
+                             const Target& target) {
+  std::vector<Seed> seeds;
   for (NodeId id = 0; id < body.size(); ++id) {
     if (!stored[id]) continue;
     const Node& node = body[id];
     if (node.op == Op::Concat) {
       std::int64_t start = 0;
       for (const NodeId part : node.operands) {
-        stages.push_back(Inliner(body, stored, id).part(part, start));
+        seeds.push_back(Inliner(body, stored, id).part(part, start));
         start += body[part].shape[node.ints[0]];
       }
     } else if (const auto overwrite = overwrites.find(id); overwrite != overwrites.end()) {
-      stages.push_back(Inliner(body, stored, id).overwrite(overwrite->second));
+      seeds.push_back(Inliner(body, stored, id).overwrite(overwrite->second));
     } else if (node.op == Op::Scan) {
-      stages.push_back(Inliner(body, stored, id).scan());
+      seeds.push_back(Inliner(body, stored, id).scan());
     } else if (node.op == Op::Scatter) {
       const std::int64_t places = node.shape[node.ints[0]];
       const std::int64_t lines = num_elements(node.shape) / places;
-      stages.push_back(Inliner(body, stored, id).part(node.operands[0], 0));
-      stages.push_back(
-          Inliner(body, stored, id).scatter(target.is_gpu() ? std::min(places, kScatterThreads / lines) : 1));
+      seeds.push_back(Inliner(body, stored, id).part(node.operands[0], 0));
+      seeds.push_back(Inliner(body, stored, id)
+                          .scatter(target.has_teams() ? std::min(places, kScatterThreads / lines) : 1));
     } else if (node.op == Op::MatMul) {
-      stages.push_back(Inliner(body, stored, id).contraction());
+      seeds.push_back(Inliner(body, stored, id).contraction());
     } else if (graph::info(node.op).kind == OpKind::Reduction) {
-      stages.push_back(Inliner(body, stored, id).reduction());
+      seeds.push_back(Inliner(body, stored, id).reduction());
     } else {
-      stages.push_back(Inliner(body, stored, id).map());
+      seeds.push_back(Inliner(body, stored, id).map());
     }
   }
-  return stages;
+  return seeds;
 }
 
 }  // namespace frit::fusion

@@ -69,7 +69,8 @@ Val read(int buffer, DType dtype, const Address& address, int lanes, Val mask, s
     return builder.load({dtype, 1}, buffer, address.offset, mask && mask.lanes() > 1 ? any(mask) : mask,
                         flags);
   }
-  if (address.is_shuffled() && !builder.target().is_gpu() && !address.is_contiguous() && !mask && lanes > 1) {
+  if (address.is_shuffled() && builder.target().has_shuffles && !address.is_contiguous() && !mask &&
+      lanes > 1) {
     return read_by_shuffles(buffer, {dtype, lanes}, address, flags);
   }
   return builder.load({dtype, lanes}, buffer, operand_for(address, lanes), mask ? splat(mask, lanes) : mask,

@@ -79,7 +79,8 @@ void Accumulation::open_in_registers(int slots) {
 }
 
 void Accumulation::open_in_scratch() {
-  check(!cursor_.builder().target().is_gpu(), "a GPU schedule walks the result of an open reduction");
+  check(cursor_.builder().target().accumulates_in_scratch,
+        "a schedule walks the result of an open reduction");
   // The outermost level accumulates in the result itself.
   Arrays arrays = levels_.empty() ? result_ : make_arrays(cursor_, scratch_, reducer_.dtypes(), home_);
   sweep(0, [&](const Tile& tile) {

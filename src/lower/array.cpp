@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "loop/elementwise.h"
+#include "loop/ops/elementwise.h"
 #include "support/arith.h"
 
 namespace frit::loop {
@@ -103,13 +103,13 @@ AxisSet Array::padded_axes(const Tile& tile) const {
   AxisSet padded;
   for (std::size_t i = 0; i < strides_.size(); ++i) {
     const AxisId axis = strides_[i].first;
-    // A CPU masks only its tails, which costs less than code for each alignment.
-    if (tile.cursor().numbers().varying_axes().has(axis) && !tile.cursor().builder().target().is_gpu())
+    // Where only the last piece is masked, that costs less than code for each alignment.
+    if (tile.cursor().numbers().varying_axes().has(axis) && !tile.cursor().builder().target().masks_tails)
       continue;
-    // Only on a GPU can whole registers lie past the end.
+    // Whole registers can lie past the end only if the target masks them.
     const bool is_vector = axis == tile.vector_axis();
     const std::int64_t unit =
-        tile.cursor().builder().target().is_gpu() || !is_vector ? tile.reach(axis) : tile.lanes();
+        tile.cursor().builder().target().masks_tails || !is_vector ? tile.reach(axis) : tile.lanes();
     if (lengths_[i] % unit == 0 && tile.cursor()[axis].alignment % unit == 0 && (i == 0 || !is_vector))
       padded |= AxisSet::of(axis);
   }

@@ -10,8 +10,8 @@ namespace frit::loop {
 
 Cursor::Cursor(Builder& builder, const kernel::Section& section, Numbers& numbers)
     : builder_(builder), numbers_(numbers) {
-  // A GPU's wide accesses need whole vectors, so its code depends on that much of an extent.
-  const std::int64_t widest = builder.target().is_gpu() ? 16 : 1;
+  // Aligned accesses need rows of whole vectors, so such code depends on what divides an extent.
+  const std::int64_t widest = builder.target().needs_aligned_vectors ? builder.target().max_lanes : 1;
   for (AxisId axis = 0; axis < section.num_axes(); ++axis) {
     const Number extent = numbers.extent(axis);
     spans_.push_back({.begin = builder.index(0),
@@ -24,7 +24,7 @@ Cursor::Cursor(Builder& builder, const kernel::Section& section, Numbers& number
 }
 
 bool Cursor::fits(AxisId axis, std::int64_t step) const {
-  return spans_[axis].limit <= step && (!spans_[axis].limit_varies || builder_.target().is_gpu());
+  return spans_[axis].limit <= step && (!spans_[axis].limit_varies || builder_.target().fixes_task_size);
 }
 
 void Cursor::enter_piece(AxisId axis, Val piece, Number step) {
@@ -95,7 +95,7 @@ Tile::Tile(const Cursor& cursor, std::span<const schedule::Loop> loops, AxisSet 
     if (!axes.has(loop->axis)) continue;
     const Span& span = cursor[loop->axis];
     const std::optional<Scalar> known = span.length.constant();
-    check(known || span.limit <= loop->step || cursor.builder().target().is_gpu(),
+    check(known || span.limit <= loop->step || cursor.builder().target().masks_tails,
           "a register tile of unknown size");
     const auto count =
         static_cast<int>(ceil_div(known ? known->to_int() : span.limit, loop->step * loop->threads));

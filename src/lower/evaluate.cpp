@@ -4,9 +4,9 @@
 #include <cstdlib>
 #include <limits>
 
-#include "loop/elementwise.h"
+#include "loop/ops/elementwise.h"
+#include "loop/ops/philox.h"
 #include "lower/lower.h"
-#include "loop/philox.h"
 #include "support/arith.h"
 #include "support/check.h"
 
@@ -166,8 +166,9 @@ bool Evaluator::load_transposed(ExprId id, int point) {
   const Index& index = section_.index(expr.index);
   const std::vector<AxisId> unrolled = tile_.unrolled_axes();
   const int side = tile_.lanes();
-  if (builder_.target().is_gpu() || unrolled.size() != 1 || expr.args[0] != kNoExpr || !index.is_affine() ||
-      index.stride(unrolled[0]) != 1 || std::abs(index.stride(tile_.vector_axis())) <= 1) {
+  if (!builder_.target().has_shuffles || unrolled.size() != 1 || expr.args[0] != kNoExpr ||
+      !index.is_affine() || index.stride(unrolled[0]) != 1 ||
+      std::abs(index.stride(tile_.vector_axis())) <= 1) {
     return false;
   }
   const AxisId across = unrolled[0];
@@ -263,8 +264,9 @@ bool Evaluator::store_interleaved(ExprId id, int point) {
   const Expr& expr = section_[id];
   const Index& index = section_.index(expr.index);
   const std::vector<AxisId> unrolled = tile_.unrolled_axes();
-  if (builder_.target().is_gpu() || unrolled.size() != 1 || tile_.lanes() == 1 || expr.args[1] != kNoExpr ||
-      expr.op != graph::Op::Copy || !index.is_affine() || index.stride(unrolled[0]) != 1) {
+  if (!builder_.target().has_shuffles || unrolled.size() != 1 || tile_.lanes() == 1 ||
+      expr.args[1] != kNoExpr || expr.op != graph::Op::Copy || !index.is_affine() ||
+      index.stride(unrolled[0]) != 1) {
     return false;
   }
   const int corner = tile_.project(point, AxisSet::of(tile_.vector_axis()));

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "kernel/dependence.h"
-#include "loop/elementwise.h"
+#include "loop/ops/elementwise.h"
 #include "lower/accumulate.h"
 #include "support/arith.h"
 
@@ -21,7 +21,7 @@ using schedule::Path;
 using schedule::Role;
 using schedule::Step;
 
-/// Shared memory that kept values leave free, for threads to merge their reductions through.
+/// Bounded scratch memory that kept values leave free, for threads to merge their reductions through.
 constexpr std::int64_t kMergingBytes = std::int64_t{16} << 10;
 constexpr std::int64_t kScratchUnit = std::int64_t{8} << 10;
 
@@ -56,6 +56,7 @@ class NestLowering {
   NestLowering(Context& context, const Block& nest)
       : context_(context),
         section_(context.section),
+        target_(context.target),
         nest_(nest),
         builder_(context.target),
         cursor_(builder_, section_, context.numbers),
@@ -91,7 +92,7 @@ class NestLowering {
     };
     if (grid.empty()) {
       run_task(builder_.index(0));
-    } else if (is_gpu()) {
+    } else if (target_.launches_each_task) {
       run_task(builder_.task_begin());
     } else {
       builder_.loop(builder_.task_begin(), builder_.task_end(), 1, run_task);
@@ -105,7 +106,6 @@ class NestLowering {
   }
 
  private:
-  [[nodiscard]] bool is_gpu() const { return context_.target.is_gpu(); }
   [[nodiscard]] const Home& home(const Step& step) const { return context_.homes.of.at(&step); }
   [[nodiscard]] std::int64_t pieces(const Loop& loop) const {
     return ceil_div(section_.extent(loop.axis), loop.step);
@@ -141,8 +141,7 @@ class NestLowering {
     std::map<const Step*, Val> copies;
     for (std::size_t i = 0; i < grid.size(); ++i) {
       const Loop& loop = grid[i];
-      // A GPU's tasks are as large as its registers, which the code has to know.
-      const bool is_literal = is_gpu() && !is_reduced(loop.axis);
+      const bool is_literal = target_.fixes_task_size && !is_reduced(loop.axis);
       cursor_.enter_piece(loop.axis, chosen[i], is_literal ? loop.step : number(loop, loop.step));
       for (const Step* step : steps_) {
         if (!accumulates(*step) || !section_[step->expr].over.has(loop.axis)) continue;
@@ -165,7 +164,7 @@ class NestLowering {
   void emit(const Block& block, std::size_t at) {
     if (at == block.loops.size() || block.loops[at].is_in_registers()) return emit_contents(block);
     const Loop& loop = block.loops[at];
-    const Loop* in_registers = is_gpu() ? nullptr : register_loop_of(block, at);
+    const Loop* in_registers = target_.masks_tails ? nullptr : register_loop_of(block, at);
     const bool repeats = !cursor_.fits(loop.axis, in_registers != nullptr ? in_registers->step : loop.step);
 
     std::vector<Accumulation*> opened;
@@ -265,18 +264,18 @@ class NestLowering {
     }
     Arena grown = scratch_;
     Arrays arrays = make_arrays(cursor_, grown, dtypes(step), at);
-    if (!is_gpu() || grown.used + kMergingBytes <= kGpuScratchBytes) {
+    if (!target_.scratch_limit || grown.used + kMergingBytes <= *target_.scratch_limit) {
       scratch_ = grown;
       return arrays;
     }
-    // What overflows shared memory goes to the task's own part of the workspace.
+    // What overflows scratch memory goes to the task's own part of the workspace.
     arrays = make_arrays(cursor_, context_.workspace, dtypes(step), at, tasks_);
     for (Array& array : arrays) array = array.at(task_);
     return arrays;
   }
 
   void synchronise() {
-    if (is_gpu()) builder_.barrier();
+    if (target_.has_teams()) builder_.barrier();
     unpublished_.clear();
   }
 
@@ -335,13 +334,13 @@ class NestLowering {
       }
     }
     // Vectors side by side advance together, op by op, so that each hides the latency of the others. A tile
-    // of several rows would run a CPU out of registers that way, and goes point by point, unless its loads
+    // of several rows would run out of registers that way, and goes point by point, unless its loads
     // have to come before its stores.
-    if (is_gpu() || overwrites(leaf) || tile.unrolled_axes().empty()) {
+    if (target_.hides_latency || overwrites(leaf) || tile.unrolled_axes().empty()) {
       for (const ExprId id : context_.homes.bodies.at(&leaf)) {
         if (section_[id].is_stage()) continue;
-        // Warps hide each other's latency, and registers are what limits their number.
-        const int together = is_gpu() ? 1 : tile.size();
+        // Where threads hide each other's latency, fewer registers leave room for more of them.
+        const int together = target_.hides_latency ? 1 : tile.size();
         for (int first = 0; first < tile.size(); first += together)
           builder_.side_by_side(together, [&](int point) { evaluator.value(id, first + point); });
       }
@@ -381,6 +380,7 @@ class NestLowering {
 
   Context& context_;
   const Section& section_;
+  const Target& target_;
   const Block& nest_;
   Builder builder_;
   Cursor cursor_;
@@ -413,7 +413,7 @@ Lowered lower(const Section& section, const schedule::Schedule& schedule, const 
   Lowered& lowered = context.lowered;
   lowered.buffers = std::move(buffers);
   lowered.parameters = context.numbers.parameters();
-  // A GPU's code is loaded for an amount of shared memory.
+  // The amount is part of a GPU's code, so rounding lets nearby extents share that code.
   if (!varying.extents.empty()) lowered.scratch_bytes = round_up(lowered.scratch_bytes, kScratchUnit);
   return std::move(lowered);
 }

@@ -1,6 +1,6 @@
 #include "lower/numbers.h"
 
-#include "loop/elementwise.h"
+#include "loop/ops/elementwise.h"
 
 namespace frit::loop {
 

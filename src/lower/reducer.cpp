@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "loop/elementwise.h"
+#include "loop/ops/elementwise.h"
 
 namespace frit::loop {
 namespace {

@@ -3,8 +3,8 @@
 #include <charconv>
 #include <string>
 
-#include "runtime/cuda/device.h"
 #include "frit/error.h"
+#include "runtime/cuda/device.h"
 #include "support/format.h"
 
 namespace frit {

@@ -1,18 +1,29 @@
 #pragma once
 
-// What a `Program` holds: its signature, and a device's code with the order to run it in.
+// A compiled program as plain data: its signature, its machine code, and the order in which to launch that.
+// The driver makes one, and the runtime runs it with no help from the compiler.
 
+#include <array>
 #include <bit>
 #include <cstdint>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <span>
+#include <variant>
 #include <vector>
 
-#include "frit/device.h"
-#include "graph/updates.h"
+#include "runtime/arguments.h"
+#include "runtime/cuda/wave.h"
+
+namespace frit::cuda {
+class Matmul;
+class Module;
+}  // namespace frit::cuda
 
 namespace frit::runtime {
 
+/// Where a kernel finds one of its buffers, or a number that travels in the place of one.
 struct Location {
   enum class Kind : std::uint8_t { Input, Output, Temporary, Status, Number };
 
@@ -40,6 +51,66 @@ struct Frame {
   }
 };
 
+/// Runs tasks `begin` to `end`. `scratch` is aligned to 64 bytes and belongs to the calling thread.
+using Entry = void (*)(void* const* buffers, void* scratch, std::int64_t begin, std::int64_t end);
+
+struct CpuWork {
+  /// One nest of one section.
+  struct Job {
+    Entry entry;
+    std::size_t buffers;  ///< Where its buffers start in `CpuWork::buffers`.
+    std::int64_t begin;   ///< Its tasks, in the numbering of its wave.
+    std::int64_t end;
+  };
+
+  /// Jobs that may run at once. Each wave finishes on every thread before the next starts.
+  struct Wave {
+    std::vector<Job> jobs;
+    std::int64_t cycles = 0;
+  };
+
+  std::vector<Location> buffers;
+  std::vector<Wave> waves;
+  std::int64_t scratch_bytes = 0;
+  std::vector<std::shared_ptr<const void>> owners{};  ///< Of the memory that the jobs' entries point into.
+};
+
+/// The kernels of one launch, loaded on a GPU.
+struct CudaCode {
+  struct Buffer {
+    Location location;
+    int alignment;  ///< The bytes to which the kernels take its address to be aligned.
+  };
+
+  std::shared_ptr<const cuda::Module> module;
+  std::vector<cuda::Wave> waves;
+  std::vector<Buffer> buffers;
+};
+
+/// Which of the caller's buffers are aligned only to their elements, and so rule out wide accesses.
+struct Misaligned {
+  bool inputs = false;
+  bool outputs = false;
+};
+
+struct CudaLaunch {
+  /// For aligned buffers. Its module may be null if there is a `library`.
+  CudaCode code;
+  /// Optional. It runs in place of the kernels wherever cuBLASLt accepts the buffers.
+  std::shared_ptr<const cuda::Matmul> library{};
+  std::array<Location, 3> matrices{};  ///< The library's a, b and c.
+  /// Optional. Supplies code for the rare run that neither of the above can serve, so that the maker of the
+  /// executable need not compile every variant in advance. Without it such a run throws `ValueError`.
+  std::function<const CudaCode&(Misaligned)> variant{};
+};
+
+struct CudaWork {
+  std::vector<CudaLaunch> launches;
+};
+
+/// The part of an executable that differs between devices.
+using Work = std::variant<CpuWork, CudaWork>;
+
 struct Result {
   DType dtype;
   Shape shape;
@@ -47,19 +118,20 @@ struct Result {
 };
 
 struct Executable {
-  virtual ~Executable() = default;
-
-  /// As `Program::run_unchecked`.
-  virtual void run(std::span<const void* const> inputs, std::span<void* const> outputs,
-                   Stream stream) const = 0;
-
-  Device device;
-  std::vector<graph::Parameter> parameters;
-  std::vector<Result> results;
-  graph::OverlapCheck overlaps;
+  Device device{};
+  std::vector<Parameter> parameters{};
+  std::vector<Result> results{};
+  OverlapCheck overlaps{};
   std::size_t num_launches = 0;
   std::int64_t temporary_bytes = 0;
   std::int64_t cycles = 0;
+  Work work{};
 };
+
+/// `Program::run_unchecked`, for each kind of `executable.work`.
+void run(const CpuWork& work, const Executable& executable, std::span<const void* const> inputs,
+         std::span<void* const> outputs, Stream stream);
+void run(const CudaWork& work, const Executable& executable, std::span<const void* const> inputs,
+         std::span<void* const> outputs, Stream stream);
 
 }  // namespace frit::runtime

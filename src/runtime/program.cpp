@@ -1,6 +1,5 @@
-#include "frit/program.h"
-
 #include "frit/error.h"
+#include "frit/runtime.h"
 #include "runtime/executable.h"
 #include "support/format.h"
 
@@ -8,7 +7,8 @@ namespace frit {
 namespace {
 
 Tensor window(const Tensor& whole, const Update& update, const Shape& shape) {
-  char* const start = whole.data<char>() + graph::offset_of(update, whole.strides()) * size_of(whole.dtype());
+  char* const start =
+      whole.data<char>() + runtime::offset_of(update, whole.strides()) * size_of(whole.dtype());
   return {start, whole.dtype(), shape, whole.strides(), std::make_shared<Tensor>(whole), whole.device()};
 }
 
@@ -18,8 +18,8 @@ Program::Program(std::shared_ptr<const runtime::Executable> executable)
     : executable_(std::move(executable)) {}
 
 Tensors Program::run(const Tensors& inputs, Stream stream) const {
-  graph::check_inputs(executable_->parameters, inputs, device());
-  graph::check_strides(executable_->parameters, inputs);
+  runtime::check_inputs(executable_->parameters, inputs, device());
+  runtime::check_strides(executable_->parameters, inputs);
   std::vector<const void*> input_data;
   for (const Tensor& input : inputs) input_data.push_back(input.data());
   if (const std::int64_t position = executable_->overlaps.find(input_data); position >= 0) {
@@ -40,7 +40,8 @@ Tensors Program::run(const Tensors& inputs, Stream stream) const {
 
 void Program::run_unchecked(std::span<const void* const> inputs, std::span<void* const> outputs,
                             Stream stream) const {
-  executable_->run(inputs, outputs, stream);
+  std::visit([&](const auto& work) { runtime::run(work, *executable_, inputs, outputs, stream); },
+             executable_->work);
 }
 
 Device Program::device() const { return executable_->device; }

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <utility>
 
-#include "runtime/cuda/device.h"
 #include "frit/error.h"
+#include "runtime/cuda/device.h"
 #include "support/allocator.h"
 #include "support/format.h"
 #include "support/reach.h"

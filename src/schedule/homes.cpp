@@ -9,11 +9,8 @@
 namespace frit::schedule {
 namespace {
 
-using kernel::ExprId;
-using kernel::ExprKind;
-
 /// The loops over `axes` that lie inside `outer` on the way to a leaf.
-std::vector<Loop> loops_below(const Block* outer, const Path& path, kernel::AxisSet axes) {
+std::vector<Loop> loops_below(const Block* outer, const Path& path, AxisSet axes) {
   std::vector<Loop> loops;
   for (auto block = std::find(path.begin(), path.end(), outer) + 1; block != path.end(); ++block) {
     std::copy_if((*block)->loops.begin(), (*block)->loops.end(), std::back_inserter(loops),
@@ -22,7 +19,7 @@ std::vector<Loop> loops_below(const Block* outer, const Path& path, kernel::Axis
   return loops;
 }
 
-bool is_resident(const Home& home, kernel::AxisSet axes) {
+bool is_resident(const Home& home, AxisSet axes) {
   if (home.block == nullptr) return false;
   const std::vector<Loop> loops = loops_below(home.block, home.path, axes);
   const auto agrees = [&](const Path& reader) { return loops_below(home.block, reader, axes) == loops; };
@@ -32,7 +29,7 @@ bool is_resident(const Home& home, kernel::AxisSet axes) {
 
 class Finder {
  public:
-  explicit Finder(const kernel::Section& section) : section_(section) {}
+  explicit Finder(const Section& section) : section_(section) {}
 
   Homes run(const Schedule& schedule) {
     for (const Block& nest : schedule.nests) {
@@ -80,7 +77,7 @@ class Finder {
   }
 
   [[nodiscard]] Home describe(const Step& step) const {
-    const kernel::Expr& expr = section_[step.expr];
+    const Expr& expr = section_[step.expr];
     Home home{.path = path_};
     for (const Block* block : path_) {
       for (const Loop& loop : block->loops) {
@@ -112,7 +109,7 @@ class Finder {
     home.is_read = true;
   }
 
-  const kernel::Section& section_;
+  const Section& section_;
   Homes homes_;
   Path path_;
   std::map<ExprId, const Step*> visible_;
@@ -120,8 +117,6 @@ class Finder {
 
 }  // namespace
 
-Homes find_homes(const kernel::Section& section, const Schedule& schedule) {
-  return Finder(section).run(schedule);
-}
+Homes find_homes(const Section& section, const Schedule& schedule) { return Finder(section).run(schedule); }
 
 }  // namespace frit::schedule

@@ -23,7 +23,7 @@ struct Home {
   /// The partial results that a reduction leaves, one for each piece that the grid cuts its axes into.
   std::int64_t pieces = 1;
   /// Its axes as they lie in memory, the fastest last, and the lanes in which it is written.
-  std::vector<kernel::AxisId> axes{};
+  std::vector<AxisId> axes{};
   int lanes = 1;
   std::int64_t panel = 0;
   std::int64_t padding = 0;
@@ -37,9 +37,9 @@ struct Home {
 struct Homes {
   std::map<const Step*, Home> of;
   /// What each leaf computes, operands first.
-  std::map<const Block*, std::vector<kernel::ExprId>> bodies;
+  std::map<const Block*, std::vector<ExprId>> bodies;
 };
 
-[[nodiscard]] Homes find_homes(const kernel::Section& section, const Schedule& schedule);
+[[nodiscard]] Homes find_homes(const Section& section, const Schedule& schedule);
 
 }  // namespace frit::schedule

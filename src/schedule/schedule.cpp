@@ -5,15 +5,15 @@
 namespace frit::schedule {
 namespace {
 
-std::string describe(const kernel::Section& section, const Step& step) {
-  const kernel::Expr& expr = section[step.expr];
+std::string describe(const Section& section, const Step& step) {
+  const Expr& expr = section[step.expr];
   std::string_view verb = "keep";
-  if (expr.kind == kernel::ExprKind::Store) verb = step.streams ? "stream" : "store";
-  if (expr.kind == kernel::ExprKind::Reduce) verb = step.combines ? "combine" : graph::info(expr.op).name;
+  if (expr.kind == ExprKind::Store) verb = step.streams ? "stream" : "store";
+  if (expr.kind == ExprKind::Reduce) verb = step.combines ? "combine" : graph::info(expr.op).name;
   return text("{} %{}{}", verb, step.expr, step.panel == 0 ? "" : text(" in panels of {}", step.panel));
 }
 
-void print(const kernel::Section& section, const Block& block, int depth, std::string& out) {
+void print(const Section& section, const Block& block, int depth, std::string& out) {
   out.append(2 * static_cast<std::size_t>(depth), ' ');
   out += block.loops.empty() ? "once"
                              : join(block.loops, ", ", [](const Loop& loop) { return to_string(loop); });
@@ -26,12 +26,19 @@ void print(const kernel::Section& section, const Block& block, int depth, std::s
 
 }  // namespace
 
+Extents unit_tile(const Section& section, AxisSet axes) {
+  Extents tile;
+  for (AxisId axis = 0; axis < section.num_axes(); ++axis)
+    tile.push_back(axes.has(axis) ? 1 : section.extent(axis));
+  return tile;
+}
+
 std::string to_string(const Loop& loop) {
   return text("{} {} by {}{}", kRoleNames[static_cast<int>(loop.role)], kernel::axis_name(loop.axis),
               loop.step, loop.threads == 1 ? "" : text(" on {} threads", loop.threads));
 }
 
-std::string to_string(const kernel::Section& section, const Schedule& schedule) {
+std::string to_string(const Section& section, const Schedule& schedule) {
   std::string out;
   for (const Block& nest : schedule.nests) {
     if (!out.empty()) out += "barrier\n";

@@ -20,6 +20,17 @@
 
 namespace frit::schedule {
 
+using kernel::AxisId;
+using kernel::AxisSet;
+using kernel::Expr;
+using kernel::ExprId;
+using kernel::ExprKind;
+using kernel::kNoAxis;
+using kernel::Section;
+
+/// A length for each axis.
+using Extents = std::vector<std::int64_t>;
+
 enum class Role : std::uint8_t {
   Grid,    ///< Its trips are independent tasks. Only the first loops of a nest have this role.
   Serial,  ///< Each serial loop over a reduced axis has its own accumulators, which is how sums are blocked.
@@ -29,23 +40,26 @@ enum class Role : std::uint8_t {
 
 inline constexpr std::array kRoleNames{"grid", "serial", "unrolled", "vector"};
 
+/// The most threads that a schedule can name, on any target.
+inline constexpr int kMaxTeamSize = 256;
+
 /// A vector whose elements lie up to this far apart is read as whole vectors and shuffled, rather than
 /// gathered.
 inline constexpr std::int64_t kMaxShuffledStride = 8;
 
 /// Cuts the stretch of `axis` that the enclosing loops have left into pieces of `step`. The last may be
-/// short. Unrolled and Vector loops come last in a leaf. On a CPU each follows a Serial loop of that leaf
-/// over the same axis, which sets apart the last piece. On a GPU whatever lies past the end is masked.
+/// short. Unrolled and Vector loops come last in a leaf. Unless the target `masks_tails`, each follows a
+/// Serial loop of that leaf over the same axis, which sets apart the last piece.
 struct Loop {
-  kernel::AxisId axis;
+  AxisId axis;
   std::int64_t step;
   Role role;
   /// For a serial loop over a reduced axis: it goes on with the registers of the loop outside, if that has
   /// any.
   bool continues_sum = false;
-  /// On a GPU, for a loop in registers: its trips are dealt out in turn to this many threads of the team,
-  /// whose numbers lie `thread_stride` apart. Both are powers of two. Threads that no loop of a leaf tells
-  /// apart do the same work, and one of them stores it.
+  /// For a loop in registers, if the target has teams: its trips are dealt out in turn to this many threads
+  /// of the team, whose numbers lie `thread_stride` apart. Both are powers of two. Threads that no loop of a
+  /// leaf tells apart do the same work, and one of them stores it.
   int threads = 1;
   int thread_stride = 1;
 
@@ -56,7 +70,7 @@ struct Loop {
 };
 
 struct Step {
-  kernel::ExprId expr;
+  ExprId expr;
   /// A reduction whose axes the grid cuts leaves one partial result for each piece. This step of a later nest
   /// adds them up, in a fixed order.
   bool combines = false;
@@ -65,7 +79,7 @@ struct Step {
   /// A store that bypasses the caches where its alignment allows.
   bool streams = false;
   /// The axes of a kept value as they lie in memory, the fastest last. If empty, they follow its loops.
-  std::vector<kernel::AxisId> layout{};
+  std::vector<AxisId> layout{};
   /// If not zero, the fastest axis is cut into panels this wide, and each panel is kept in one piece.
   std::int64_t panel = 0;
   /// Unused elements after each row of a kept value, which spread its columns over the banks of a memory.
@@ -76,7 +90,7 @@ struct Step {
 
 /// Asks for the memory that lies `distance` elements past a leaf's points in a load, a store or a kept value.
 struct Prefetch {
-  kernel::ExprId expr;
+  ExprId expr;
   std::int64_t distance;
   bool varies = false;  ///< Whether the distance follows from varying extents.
 };
@@ -95,15 +109,18 @@ struct Schedule {
 };
 
 /// The axes that a step loops over.
-[[nodiscard]] inline kernel::AxisSet domain(const kernel::Section& section, const Step& step) {
+[[nodiscard]] inline AxisSet domain(const Section& section, const Step& step) {
   return step.combines ? section[step.expr].axes : section[step.expr].domain();
 }
 
-[[nodiscard]] inline bool accumulates(const kernel::Section& section, const Step& step) {
-  return section[step.expr].kind == kernel::ExprKind::Reduce && !step.combines;
+[[nodiscard]] inline bool accumulates(const Section& section, const Step& step) {
+  return section[step.expr].kind == ExprKind::Reduce && !step.combines;
 }
 
+/// One element along `axes`, and the whole of the others.
+[[nodiscard]] Extents unit_tile(const Section& section, AxisSet axes);
+
 [[nodiscard]] std::string to_string(const Loop& loop);
-[[nodiscard]] std::string to_string(const kernel::Section& section, const Schedule& schedule);
+[[nodiscard]] std::string to_string(const Section& section, const Schedule& schedule);
 
 }  // namespace frit::schedule

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "schedule/homes.h"
-#include "schedule/auto/problem.h"
 #include "support/arith.h"
 
 namespace frit::schedule {

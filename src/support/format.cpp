@@ -4,7 +4,7 @@
 
 namespace frit {
 
-std::string format_packed(fmt::string_view pattern, fmt::format_args args) {
+std::string format_erased(fmt::string_view pattern, fmt::format_args args) {
   return fmt::vformat(pattern, args);
 }
 

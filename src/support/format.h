@@ -7,12 +7,12 @@
 namespace frit {
 
 /// Out of line, so that fmt's formatting code is compiled once and no shared library of it is needed.
-[[nodiscard]] std::string format_packed(fmt::string_view pattern, fmt::format_args args);
+[[nodiscard]] std::string format_erased(fmt::string_view pattern, fmt::format_args args);
 
 /// `fmt::format`.
 template <typename... Args>
 [[nodiscard]] std::string text(fmt::format_string<const Args&...> pattern, const Args&... args) {
-  return format_packed(pattern, fmt::make_format_args(args...));
+  return format_erased(pattern, fmt::make_format_args(args...));
 }
 
 /// `describe(item)` for each item, with `separator` between.

@@ -1,38 +1,91 @@
 #pragma once
 
+// What the compiler knows of the machine that a kernel is for. Code that serves every target asks for the
+// trait that it depends on, and never for the kind of device. cpu/target.cpp and cuda/target.h fill them in.
+
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string>
 
 namespace frit {
 
-/// What the compiler knows of the machine that a kernel is for.
-struct Target {
-  std::string name;    ///< "x86-64", "x86-64-v2", "x86-64-v3", "x86-64-v4" or "aarch64".
-  std::string triple;  ///< These three are resolved, never "native", and together identify the machine code.
-  std::string cpu;
-  std::string features;
-
-  /// How many threads the work should be cut for. It never affects the order of a sum.
-  int threads = 1;
-  /// How many threads run one task together: 1 on a CPU, and a block on a GPU.
-  int team_size = 1;
-  int vector_bytes = 16;
-  int vector_registers = 16;
-  bool has_fma = false;
-  bool has_half_conversion = false;  ///< Converts between float16 and float32 in one instruction.
-  bool has_lane_masks = false;       ///< Loads, stores and arithmetic take a mask at no cost.
-  bool has_pair_dot = false;         ///< Adds two products of bfloat16 in the time of one FMA.
-  bool has_matmul_library = false;  ///< Large matmuls are left alone in their sections, for a library to run.
-
-  [[nodiscard]] bool is_gpu() const { return team_size > 1; }
-};
+namespace schedule {
+class Heuristics;
+struct Problem;
+}  // namespace schedule
 
 /// The bytes of a cache line.
 inline constexpr std::int64_t kLineBytes = 64;
 
-/// The threads of a block, in every GPU kernel, so that any sections can share a launch.
-inline constexpr int kGpuTeamSize = 256;
-/// Shared memory that a block may use. Every GPU from sm_80 on offers this much.
-inline constexpr int kGpuScratchBytes = 96 << 10;
+/// The bytes of data cache that schedules count on. Each is the least that current cores have, and not the
+/// host's own, so that a kernel is the same on every machine.
+struct Caches {
+  std::int64_t first = 0;
+  std::int64_t second = 0;
+  /// The second level of the cores that have this target's vectors, which may be more than `second`.
+  std::int64_t second_of_target = 0;
+  std::int64_t last = 0;
+};
+
+struct Target {
+  std::string name{};    ///< Such as "x86-64-v3", "aarch64" or "cuda".
+  std::string device{};  ///< "cpu" or "cuda". Only a label, for files and messages.
+  /// For LLVM. They are never "native", and together identify the machine code.
+  std::string triple{};
+  std::string cpu{};
+  std::string features{};
+  /// The automatic scheduler's sizes and costs. They refer to the problem, and see its changes.
+  std::unique_ptr<schedule::Heuristics> (*make_heuristics)(const schedule::Problem&) = nullptr;
+
+  // Tasks. A task is one independent piece of a nest's work, and a team is the threads that run it together.
+
+  int threads = 1;    ///< How many threads to cut the work for. It never affects the order of a sum.
+  int team_size = 1;  ///< A team of several meets at barriers, and shares the task's scratch memory.
+  /// The hardware starts the code once for each task. Otherwise the code loops over a range of tasks.
+  bool launches_each_task = false;
+  /// A task is what the team holds in registers, so its size is a constant of the code.
+  bool fixes_task_size = false;
+  /// The hardware switches threads to hide latency, so the code need not interleave independent work.
+  bool hides_latency = false;
+
+  // Registers.
+
+  int vector_bytes = 16;
+  int vector_registers = 16;
+  int max_lanes = 64;
+  /// One instruction computes every lane. Otherwise vectors only make loads and stores wider.
+  bool has_vector_arithmetic = false;
+  /// Lanes can be permuted between registers, which serves for transposes and short strides.
+  bool has_shuffles = false;
+  bool has_lane_masks = false;  ///< Loads, stores and arithmetic take a mask at no cost.
+  /// A loop in registers masks whatever lies past the end of its axis. Otherwise a serial loop around it
+  /// sets the last, partial piece apart.
+  bool masks_tails = false;
+
+  // Memory.
+
+  Caches caches{};
+  std::optional<std::int64_t> scratch_limit{};  ///< In bytes, if a task's scratch memory is bounded.
+  /// A reduction may keep its accumulators in scratch memory, and not only in registers.
+  bool accumulates_in_scratch = false;
+  bool needs_aligned_vectors = false;  ///< A vector's load or store must be aligned to its size.
+  bool has_prefetch = false;
+  bool has_streaming_stores = false;  ///< Stores that bypass the caches.
+
+  // Arithmetic.
+
+  bool has_fma = false;
+  bool has_half_conversion = false;    ///< Converts between float16 and float32 in one instruction.
+  bool has_bfloat_conversion = false;  ///< Rounds float32 to bfloat16 in one instruction.
+  bool has_pair_dot = false;           ///< Adds two products of bfloat16 in the time of one FMA.
+  bool has_extremum = false;           ///< A float32 maximum and minimum that propagate NaN and order zeros.
+  bool has_rsqrt = false;              ///< A float32 1 / sqrt(x) that is exact enough for 16-bit results.
+  bool has_fast_subnormals = false;    ///< Subnormal numbers take no longer than others.
+  bool sets_low_nan_bits = false;      ///< A NaN that arithmetic makes has its low fraction bits set.
+  bool has_matmul_library = false;     ///< Large matmuls stay alone in their sections, for a library to run.
+
+  [[nodiscard]] bool has_teams() const { return team_size > 1; }
+};
 
 }  // namespace frit

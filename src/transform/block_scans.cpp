@@ -1,8 +1,8 @@
 #include "graph/build/build.h"
 #include "graph/validate.h"
 #include "support/arith.h"
-#include "transform/passes.h"
 #include "transform/rewrite.h"
+#include "transform/transforms.h"
 
 namespace frit::transform {
 namespace {

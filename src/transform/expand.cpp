@@ -6,8 +6,8 @@
 #include "graph/build/build.h"
 #include "graph/build/gates.h"
 #include "support/check.h"
-#include "transform/passes.h"
 #include "transform/rewrite.h"
+#include "transform/transforms.h"
 
 namespace frit::transform {
 namespace {

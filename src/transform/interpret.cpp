@@ -1,5 +1,5 @@
 #include "graph/reference/interpreter.h"
-#include "transform/passes.h"
+#include "transform/transforms.h"
 
 namespace frit {
 

@@ -1,6 +1,6 @@
 #include "graph/build/build.h"
-#include "transform/passes.h"
 #include "transform/rewrite.h"
+#include "transform/transforms.h"
 
 namespace frit::transform {
 namespace {

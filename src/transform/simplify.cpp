@@ -3,8 +3,8 @@
 #include "graph/build/build.h"
 #include "support/arith.h"
 #include "transform/node_builder.h"
-#include "transform/passes.h"
 #include "transform/rewrite.h"
+#include "transform/transforms.h"
 
 namespace frit::transform {
 namespace {

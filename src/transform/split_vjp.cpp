@@ -7,7 +7,7 @@
 #include "support/check.h"
 #include "transform/differentiate.h"
 #include "transform/min_cut.h"
-#include "transform/passes.h"
+#include "transform/transforms.h"
 
 namespace frit::transform {
 namespace {

@@ -7,7 +7,7 @@
 #include <functional>
 #include <utility>
 
-#include "cpu/backend.h"
+#include "cpu/target.h"
 #include "frit/frit.h"
 #include "guarded_memory.h"
 #include "kernel/index.h"

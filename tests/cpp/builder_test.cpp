@@ -15,7 +15,7 @@ class BuilderTest : public ::testing::Test {
   Val input(DType dtype, int lanes = 1) { return b.load({dtype, lanes}, 0, b.index(0)); }
   void output(Val value) { b.store(1, b.index(0), value); }
 
-  Builder b{Target{.name = "", .triple = "", .cpu = "", .features = "", .has_half_conversion = true}};
+  Builder b{Target{.has_half_conversion = true}};
 };
 
 std::ptrdiff_t count(const Function& function, std::size_t block, Opcode opcode) {

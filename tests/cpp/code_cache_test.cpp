@@ -10,10 +10,10 @@ namespace {
 
 /// The "code" of a key is a copy of it.
 std::shared_ptr<const std::string> code_for(const std::string& key, Device device = {}) {
-  const runtime::Recipe recipe{
+  const driver::Recipe recipe{
       [&](std::size_t /*unit*/) { return key; },
       [](std::size_t /*unit*/, const std::string& image) { return std::make_shared<std::string>(image); }};
-  return runtime::find_or_compile<std::string>(device, {key}, recipe)[0];
+  return driver::find_or_compile<std::string>(device, {key}, recipe)[0];
 }
 
 TEST(CodeCache, FreesWhatWasUsedLongestAgo) {
@@ -33,8 +33,8 @@ TEST(CodeCache, LoadsAKeyOnceForEachDevice) {
 }
 
 TEST(CodeCache, KeepsNothingOfAFailure) {
-  const runtime::Recipe failing{[](std::size_t /*unit*/) -> std::string { throw MemoryError("none"); }, {}};
-  EXPECT_THROW(static_cast<void>(runtime::find_or_compile_any({}, {"a", "b", "c"}, failing)), MemoryError);
+  const driver::Recipe failing{[](std::size_t /*unit*/) -> std::string { throw MemoryError("none"); }, {}};
+  EXPECT_THROW(static_cast<void>(driver::find_or_compile_any({}, {"a", "b", "c"}, failing)), MemoryError);
   EXPECT_EQ(*code_for("b"), "b");
 }
 

@@ -4,7 +4,7 @@
 
 #include "random_graph.h"
 #include "refusals.h"
-#include "transform/passes.h"
+#include "transform/transforms.h"
 
 namespace frit::test {
 namespace {

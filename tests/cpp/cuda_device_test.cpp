@@ -6,10 +6,10 @@
 
 #include <thread>
 
-#include "runtime/cuda/device.h"
 #include "cuda_harness.h"
 #include "frit/frit.h"
 #include "refusals.h"
+#include "runtime/cuda/device.h"
 #include "tensors.h"
 
 namespace frit::test {

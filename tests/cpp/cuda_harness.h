@@ -8,12 +8,12 @@
 #include <functional>
 #include <string>
 
-#include "runtime/cuda/context.h"
-#include "runtime/cuda/libraries.h"
 #include "cuda/source.h"
 #include "cuda/target.h"
 #include "frit/error.h"
 #include "loop/builder.h"
+#include "runtime/cuda/context.h"
+#include "runtime/cuda/libraries.h"
 
 namespace frit::test {
 
@@ -55,8 +55,8 @@ using ThreadBody = std::function<void(loop::Builder&, loop::Val)>;
 
 /// One nest of `blocks` blocks, over `buffers` buffers from `loop::kFirstBuffer` on.
 inline loop::Lowered grid_of(std::int64_t blocks, std::size_t buffers, const ThreadBody& body) {
-  loop::Builder builder(cuda::gpu_target());
-  body(builder, builder.task_begin() * kGpuTeamSize + convert(builder.thread(), DType::I64));
+  loop::Builder builder(cuda::target());
+  body(builder, builder.task_begin() * cuda::kBlockThreads + convert(builder.thread(), DType::I64));
   return {{builder.finish()}, {{blocks}}, std::vector<kernel::BufferId>(buffers)};
 }
 

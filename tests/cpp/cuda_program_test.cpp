@@ -1,11 +1,11 @@
 // Whole programs on a GPU: what lies between the generated code and the caller.
 
-#include "runtime/cuda/device.h"
-#include "runtime/cuda/matmul.h"
 #include "cuda_harness.h"
+#include "driver/cuda_code.h"
 #include "frit/frit.h"
 #include "refusals.h"
-#include "driver/cuda_code.h"
+#include "runtime/cuda/device.h"
+#include "runtime/cuda/matmul.h"
 #include "tensors.h"
 
 namespace frit::test {
@@ -101,7 +101,7 @@ TEST_F(CudaProgram, BuffersBeyondTheParameterSpaceGoThroughMemory) {
   for (const cuda::Parameter& each : source.parameters)
     buffers.push_back(result.data<std::int64_t>() + each.section);
   const auto table = cuda::allocate(gpu, cuda::Module::table_bytes(buffers.size()), nullptr);
-  runtime::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, buffers, nullptr, table.get());
+  driver::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, buffers, nullptr, table.get());
   EXPECT_TRUE(same(copy_to(result, {}), tensor(DType::I64, std::vector<Scalar>(copies, 7))));
 }
 
@@ -129,7 +129,7 @@ TEST_F(CudaProgram, CublasTakesEveryLayout) {
   constexpr std::int64_t kBatch = 2, kM = 3, kN = 5, kK = 7, kLeading = 8, kSize = 200;
   for (int layout = 0; layout < 16; ++layout) {
     const auto [in, out] = types[layout % types.size()];
-    const auto matrix = [&](int which, DType dtype) -> kernel::LibraryMatmul::Matrix {
+    const auto matrix = [&](int which, DType dtype) -> runtime::LibraryMatmul::Matrix {
       const bool by_rows = (layout >> which & 1) != 0;
       const bool is_shared = which == 1 && layout >= 8;
       return {which,
@@ -139,7 +139,7 @@ TEST_F(CudaProgram, CublasTakesEveryLayout) {
               by_rows ? 1 : kLeading,
               is_shared ? 0 : 64};
     };
-    const kernel::LibraryMatmul call{matrix(0, in), matrix(1, in), matrix(2, out), kBatch, kM, kN, kK};
+    const runtime::LibraryMatmul call{matrix(0, in), matrix(1, in), matrix(2, out), kBatch, kM, kN, kK};
     const auto view = [](const Tensor& memory, const auto& m, std::int64_t rows, std::int64_t columns) {
       return Tensor(memory.data<char>() + m.offset * size_of(m.dtype), m.dtype, {kBatch, rows, columns},
                     {m.batch_stride, m.row_stride, m.column_stride});

@@ -2,12 +2,13 @@
 
 #include <cstring>
 
-#include "cpu/backend.h"
+#include "cpu/compile.h"
+#include "cpu/target.h"
 #include "cuda/compile.h"
 #include "cuda/ranges.h"
 #include "cuda_harness.h"
-#include "refusals.h"
 #include "driver/cuda_code.h"
+#include "refusals.h"
 #include "tensors.h"
 
 namespace frit::test {
@@ -117,7 +118,7 @@ std::vector<Val> all_ops(Val x, Val y, Val z) {
 /// the pair of lanes at the start of cells 2i and 2i + 1. Returns the dtype of each result.
 std::vector<DType> apply_all_ops(Builder& b, Val element, DType dtype) {
   const auto place = [&](DType of, std::int64_t row) {
-    return (element + row * kGpuTeamSize) * (16 / size_of(of));
+    return (element + row * cuda::kBlockThreads) * (16 / size_of(of));
   };
   const auto operand = [&](int row) { return b.load({dtype, 2}, kIn, place(dtype, row), {}, kAligned); };
   std::vector<DType> dtypes;
@@ -140,7 +141,7 @@ Tensor launch(const cuda::Source& source, const Tensors& buffers) {
   Tensors copies;
   std::vector<void*> addresses(loop::kFirstBuffer);
   for (const Tensor& buffer : buffers) addresses.push_back(copies.emplace_back(copy_to(buffer, gpu)).data());
-  runtime::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, addresses, nullptr);
+  driver::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, addresses, nullptr);
   return copy_to(copies.back(), {});
 }
 
@@ -153,23 +154,23 @@ TEST_F(CudaKernels, ComputeWhatTheCpuDoes) {
     std::vector<DType> results;
     const loop::Lowered lowered =
         grid_of(1, 2, [&](Builder& b, Val t) { results = apply_all_ops(b, t, dtype); });
-    const std::int64_t elements = 3 * kGpuTeamSize * 16 / size_of(dtype);
+    const std::int64_t elements = 3 * cuda::kBlockThreads * 16 / size_of(dtype);
     const Tensor operands = random_tensor(dice, dtype, {elements}, {1}, Contents::Wild);
-    const Tensor expected = zeros(DType::U8, {std::ssize(results), kGpuTeamSize, 16});
+    const Tensor expected = zeros(DType::U8, {std::ssize(results), cuda::kBlockThreads, 16});
     const Tensor actual = launch(source_of(lowered), {operands, expected});
 
-    Builder b(cuda::gpu_target());
+    Builder b(cuda::target());
     b.loop(b.task_begin(), b.task_end(), 1, [&](Val task) { apply_all_ops(b, task, dtype); });
     const Target host = cpu::find_target("host");
     if (!host.has_half_conversion) GTEST_SKIP() << "the comparison needs a CPU with FMA and half conversion";
     const cpu::Code code(cpu::compile_object(std::vector{b.finish()}, host), 1);
     const std::array<void*, 4> buffers{nullptr, nullptr, operands.data(), expected.data()};
-    code.entry(0)(buffers.data(), nullptr, 0, kGpuTeamSize);
+    code.entry(0)(buffers.data(), nullptr, 0, cuda::kBlockThreads);
 
     for (std::size_t row = 0; row < results.size(); ++row) {
       const auto view = [&](const Tensor& all) {
-        return Tensor(all.data<char>() + row * kGpuTeamSize * 16, results[row], {kGpuTeamSize, 2},
-                      {16 / size_of(results[row]), 1});
+        return Tensor(all.data<char>() + row * cuda::kBlockThreads * 16, results[row],
+                      {cuda::kBlockThreads, 2}, {16 / size_of(results[row]), 1});
       };
       EXPECT_TRUE(same(view(actual), view(expected))) << "result " << row;
     }
@@ -203,19 +204,19 @@ TEST_F(CudaKernels, TouchOnlyTheLanesThatAreOn) {
 TEST_F(CudaKernels, ShareValuesThroughShufflesAndAllOfTheSharedMemory) {
   loop::Lowered lowered = grid_of(2, 1, [](Builder& b, Val id) {
     const Val own = convert(b.thread(), DType::I64);
-    const std::int64_t last = kGpuScratchBytes / 8 - 1;
+    const std::int64_t last = cuda::kMaxSharedBytes / 8 - 1;
     const Val is_odd = b.exchange(ne(id & 1, 0), 1);
     b.store(kScratch, last - own,
             b.exchange(id << 32, 2) + convert(b.exchange(convert(is_odd, DType::I8), 4), DType::I64));
     b.barrier();
     b.store(kIn, id, b.load({DType::I64, 1}, kScratch, last - (own ^ 128)));
   });
-  lowered.scratch_bytes = kGpuScratchBytes;
+  lowered.scratch_bytes = cuda::kMaxSharedBytes;
   std::vector<Scalar> expected;
-  expected.reserve(2 * kGpuTeamSize);
-  for (std::int64_t id = 0; id < 2 * kGpuTeamSize; ++id)
+  expected.reserve(2 * cuda::kBlockThreads);
+  for (std::int64_t id = 0; id < 2 * cuda::kBlockThreads; ++id)
     expected.emplace_back(((id ^ 130) << 32) + (~id & 1));
-  EXPECT_TRUE(same(launch(source_of(lowered), {zeros(DType::I64, {2 * kGpuTeamSize})}),
+  EXPECT_TRUE(same(launch(source_of(lowered), {zeros(DType::I64, {2 * cuda::kBlockThreads})}),
                    tensor(DType::I64, expected)));
 }
 
@@ -223,7 +224,7 @@ TEST(CudaSource, NarrowsOnlyTheIndicesThatFit) {
   const loop::Lowered lowered = grid_of(1, 1, [](Builder& b, Val id) { b.store(kIn, id * 4 + 3, id); });
   const loop::Function& function = lowered.functions[0];
   const loop::InstId offset = function.insts.back().args[0];
-  constexpr std::int64_t kMostTasks = (std::int64_t{1} << 31) / (4 * kGpuTeamSize);
+  constexpr std::int64_t kMostTasks = (std::int64_t{1} << 31) / (4 * cuda::kBlockThreads);
   const std::optional<cuda::Range> range = cuda::small_ranges(function, kMostTasks)[offset];
   ASSERT_TRUE(range);
   EXPECT_EQ(range->low, 3);

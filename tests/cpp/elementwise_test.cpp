@@ -1,4 +1,4 @@
-#include "loop/elementwise.h"
+#include "loop/ops/elementwise.h"
 
 #include <gtest/gtest.h>
 

@@ -12,7 +12,7 @@
 #include "random_graph.h"
 #include "refusals.h"
 #include "transform/differentiate.h"
-#include "transform/passes.h"
+#include "transform/transforms.h"
 
 namespace frit::test {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "frit/error.h"
 #include "frit/ops.h"
-#include "graph/inputs.h"
+#include "graph/arguments.h"
 #include "refusals.h"
 #include "tensors.h"
 

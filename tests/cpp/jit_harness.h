@@ -11,7 +11,7 @@
 #include <utility>
 #include <vector>
 
-#include "cpu/backend.h"
+#include "cpu/compile.h"
 #include "loop/builder.h"
 #include "support/arith.h"
 

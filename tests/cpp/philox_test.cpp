@@ -1,4 +1,4 @@
-#include "loop/philox.h"
+#include "loop/ops/philox.h"
 
 #include <gtest/gtest.h>
 

@@ -7,7 +7,7 @@
 #include <numeric>
 #include <sstream>
 
-#include "cpu/backend.h"
+#include "cpu/target.h"
 #include "cuda_harness.h"
 #include "driver/pipeline.h"
 #include "frit/frit.h"
@@ -41,12 +41,13 @@ Tensors run(const Program& program, Tensors inputs) {
 /// changed.
 Program compile_varying(const Graph& graph, const CompileOptions& options, int share) {
   Dice dice(graph.body().size());
-  const driver::Plan plan = driver::make_plan(graph, options, [&](const kernel::Outline& outline) {
-    std::vector<bool> changed;
-    while (changed.size() < outline.numbers.size()) changed.push_back(dice.below(4) < share);
-    return changed;
-  });
-  return Program(driver::link(graph.body(), plan));
+  const driver::LoweredProgram lowered =
+      driver::lower_program(graph, options, [&](const kernel::Outline& outline) {
+        std::vector<bool> changed;
+        while (changed.size() < outline.numbers.size()) changed.push_back(dice.below(4) < share);
+        return changed;
+      });
+  return driver::link(graph.body(), lowered);
 }
 
 std::vector<int> chosen_seeds(int count) {
@@ -74,12 +75,12 @@ TEST(AutomaticSchedules, AreLegalOnEveryTarget) {
          {CompileOptions{.target = "x86-64-v4", .updates = made.updates},
           CompileOptions{.target = "aarch64", .updates = made.updates},
           CompileOptions{.device = Device::cuda(), .updates = made.updates}}) {
-      const driver::Plan plan = driver::make_plan(made.graph, options);
-      for (std::size_t kernel = 0; kernel < plan.kernels.size(); ++kernel) {
-        for (std::size_t i = 0; i < plan.kernels[kernel].size(); ++i) {
-          const kernel::Section& section = plan.partition.kernels[kernel].sections[i];
-          const schedule::Schedule& loops = plan.kernels[kernel][i].part.schedule;
-          ASSERT_NO_THROW(check_legal(section, loops, plan.target))
+      const driver::LoweredProgram lowered = driver::lower_program(made.graph, options);
+      for (std::size_t kernel = 0; kernel < lowered.kernels.size(); ++kernel) {
+        for (std::size_t i = 0; i < lowered.kernels[kernel].size(); ++i) {
+          const kernel::Section& section = lowered.partition.kernels[kernel].sections[i];
+          const schedule::Schedule& loops = lowered.kernels[kernel][i].part.schedule;
+          ASSERT_NO_THROW(check_legal(section, loops, lowered.target))
               << "seed " << seed << '\n'
               << to_string(section) << to_string(section, loops);
         }
@@ -194,7 +195,7 @@ TEST_P(RandomGraphs, EditedSchedulesAreRefusedOrRight) {
     options.schedule = Schedule::from_json(Schedule::join(edited).to_json());
     // Two sections may differ only in their strides, and then the last one's schedule serves both.
     try {
-      (void)driver::make_plan(graph, options);
+      (void)driver::lower_program(graph, options);
     } catch (const ScheduleError&) {
       options.schedule = {};
     }

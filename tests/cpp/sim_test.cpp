@@ -7,11 +7,11 @@
 #include <numeric>
 
 #include "../sim/extra_api.h"
+#include "cuda/prelude.h"
+#include "frit/frit.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/libraries.h"
-#include "cuda/prelude.h"
-#include "frit/frit.h"
 #include "support/format.h"
 
 namespace frit::cuda::api {

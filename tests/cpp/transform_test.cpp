@@ -4,7 +4,7 @@
 
 #include "graph/uses.h"
 #include "random_graph.h"
-#include "transform/passes.h"
+#include "transform/transforms.h"
 
 namespace frit::test {
 namespace {

@@ -9,8 +9,8 @@
 #include <bit>
 #include <cstring>
 
-#include "cpu/backend.h"
-#include "loop/status.h"
+#include "cpu/compile.h"
+#include "runtime/status.h"
 #include "support/arith.h"
 #include "support/check.h"
 #include "tensors.h"
@@ -95,7 +95,7 @@ char* Emulator::allocate(std::int64_t bytes, std::int64_t alignment, const void*
 
 char* Emulator::here(const void* there) const { return shared_ + (word(there) - greeting_.shared); }
 
-void Emulator::run_section(const driver::PlannedSection& section, const Target& target,
+void Emulator::run_section(const driver::LoweredSection& section, const Target& target,
                            const runtime::Frame& frame) {
   const loop::Lowered& lowered = section.lowered;
   const cpu::Code code(cpu::compile_object(lowered.functions, target), lowered.functions.size(),
@@ -116,12 +116,12 @@ void Emulator::run_section(const driver::PlannedSection& section, const Target& 
     if (tasks > 0) call(entry, {word(buffers), word(scratch), tasks / 2, tasks});
     if (tasks > 1) call(entry, {word(buffers), word(scratch), 0, tasks / 2});
     const auto* status = reinterpret_cast<const std::int64_t*>(here(frame.status));
-    loop::check_status(status[0], status[1]);
+    runtime::check_status(status[0], status[1]);
   }
   call(find("munmap"), {start, bytes.size()});
 }
 
-Tensors Emulator::run(const Graph& graph, const driver::Plan& plan, const Tensors& inputs) {
+Tensors Emulator::run(const Graph& graph, const driver::LoweredProgram& lowered, const Tensors& inputs) {
   call(protect_, {greeting_.shared, std::exchange(used_, 0) + kPage, PROT_READ | PROT_WRITE});
   std::vector<const void*> sources;
   for (const Tensor& x : inputs) {
@@ -137,18 +137,18 @@ Tensors Emulator::run(const Graph& graph, const driver::Plan& plan, const Tensor
     destinations.push_back(allocate(bytes, std::cmp_less(bytes, Program::kAlignedResultBytes) ? 1 : 64));
     results.emplace_back(here(destinations.back()), node.dtype, node.shape);
   }
-  for (const Update& update : plan.updates) {
+  for (const Update& update : lowered.updates) {
     const Tensor& whole = inputs[update.argument];
     char* const start =
-        here(sources[update.argument]) + graph::offset_of(update, whole.strides()) * size_of(whole.dtype());
+        here(sources[update.argument]) + runtime::offset_of(update, whole.strides()) * size_of(whole.dtype());
     results[update.result] = Tensor(start, whole.dtype(), results[update.result].shape(), whole.strides());
   }
 
   const std::array<std::int64_t, 2> status{};
-  const runtime::Frame frame{sources, destinations, allocate(plan.temporary_bytes, 64),
+  const runtime::Frame frame{sources, destinations, allocate(lowered.temporary_bytes, 64),
                              allocate(sizeof status, 8, status.data())};
-  for (const std::vector<driver::PlannedSection>& kernel : plan.kernels) {
-    for (const driver::PlannedSection& section : kernel) run_section(section, plan.target, frame);
+  for (const driver::LoweredKernel& kernel : lowered.kernels) {
+    for (const driver::LoweredSection& section : kernel) run_section(section, lowered.target, frame);
   }
   for (Tensor& result : results) result = copy_to(result, {});
   return results;

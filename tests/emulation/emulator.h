@@ -20,9 +20,9 @@ class Emulator {
   Emulator(const Emulator&) = delete;
   Emulator& operator=(const Emulator&) = delete;
 
-  /// Runs a plan of the graph, on AArch64 with each buffer ending at a guard page. The inputs stay as they
+  /// Runs the lowered graph, on AArch64 with each buffer ending at a guard page. The inputs stay as they
   /// are.
-  [[nodiscard]] Tensors run(const Graph& graph, const driver::Plan& plan, const Tensors& inputs);
+  [[nodiscard]] Tensors run(const Graph& graph, const driver::LoweredProgram& lowered, const Tensors& inputs);
 
  private:
   void receive(void* message, std::size_t bytes) const;
@@ -33,7 +33,7 @@ class Emulator {
   char* allocate(std::int64_t bytes, std::int64_t alignment, const void* contents = nullptr);
   [[nodiscard]] char* here(const void* there) const;
 
-  void run_section(const driver::PlannedSection& section, const Target& target, const runtime::Frame& frame);
+  void run_section(const driver::LoweredSection& section, const Target& target, const runtime::Frame& frame);
 
   pid_t runner_ = 0;
   int channel_ = -1;

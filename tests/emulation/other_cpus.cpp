@@ -6,7 +6,8 @@
 #include <optional>
 #include <sstream>
 
-#include "cpu/backend.h"
+#include "cpu/compile.h"
+#include "cpu/target.h"
 #include "emulator.h"
 #include "frit/frit.h"
 #include "random_graph.h"
@@ -45,14 +46,15 @@ class OtherCpus : public ::testing::TestWithParam<int> {
   std::optional<Tensors> run(const Graph& graph, const Tensors& inputs, CompileOptions options = {},
                              bool generalised = false) {
     options.target = machine_.target;
-    const driver::Plan plan = driver::make_plan(graph, options, [&](const kernel::Outline& outline) {
-      return std::vector<bool>(outline.numbers.size(), generalised);
-    });
-    if (emulator_) return emulator_->run(graph, plan, inputs);
-    if (is_native_) return Program(driver::link(graph.body(), plan)).run(inputs);
-    for (const std::vector<driver::PlannedSection>& kernel : plan.kernels) {
-      for (const driver::PlannedSection& section : kernel)
-        EXPECT_FALSE(cpu::compile_object(section.lowered.functions, plan.target).empty());
+    const driver::LoweredProgram lowered =
+        driver::lower_program(graph, options, [&](const kernel::Outline& outline) {
+          return std::vector<bool>(outline.numbers.size(), generalised);
+        });
+    if (emulator_) return emulator_->run(graph, lowered, inputs);
+    if (is_native_) return driver::link(graph.body(), lowered).run(inputs);
+    for (const driver::LoweredKernel& kernel : lowered.kernels) {
+      for (const driver::LoweredSection& section : kernel)
+        EXPECT_FALSE(cpu::compile_object(section.lowered.functions, lowered.target).empty());
     }
     return std::nullopt;
   }

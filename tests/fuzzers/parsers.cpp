@@ -100,7 +100,7 @@ void apply_schedule(schedule::Part part) {
   if (sample == samples().end()) throw ValueError("it is for no sample");
   CompileOptions options{.device = device_for(part.is_for_gpu)};
   part.kernel =
-      schedule::kernel_id(driver::make_plan(sample->graph, options).partition.kernels[0].sections[0]);
+      schedule::kernel_id(driver::lower_program(sample->graph, options).partition.kernels[0].sections[0]);
   options.schedule = Schedule(std::move(part));
   sample->check_with(options);
 }
@@ -175,7 +175,7 @@ bool fuzzers::composite(std::string_view source) {
         if (value) graph.output(*value);
       }
     }
-    (void)driver::make_plan(graph, {.device = device_for(source.size() % 2 == 1)});
+    (void)driver::lower_program(graph, {.device = device_for(source.size() % 2 == 1)});
   });
 }
 

@@ -2,8 +2,8 @@
 
 // Declares what the library exports from frit's own lists, so that the compiler compares the two.
 
-#include "runtime/cuda/api.h"
 #include "extra_api.h"
+#include "runtime/cuda/api.h"
 
 namespace frit::cuda::api {
 

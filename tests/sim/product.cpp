@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "runtime/cuda/api.h"
 #include "halves.h"
+#include "runtime/cuda/api.h"
 
 namespace frit::sim {
 namespace {

@@ -26,7 +26,8 @@ struct Side {
   bool is_packed = false;  ///< Copied into scratch first, converted and in the order that it is read.
 };
 
-struct ContractionPlan {
+/// How a contraction is cut into register tiles, blocks of its sum, and packed operands.
+struct Blocking {
   ExprId id;
   Method method = Method::Small;
   AxisSet batch{};
@@ -38,10 +39,10 @@ struct ContractionPlan {
   Extents piece{};  ///< ...and by one task.
 };
 
-[[nodiscard]] ContractionPlan plan_contraction(const Problem& problem, ExprId id);
+[[nodiscard]] Blocking choose_blocking(const Problem& problem, ExprId id);
 
 /// The tiling of a nest that holds one contraction and its epilogue. Not for `Method::Small`.
-[[nodiscard]] Tiling tile_contraction(const Problem& problem, const ContractionPlan& plan);
+[[nodiscard]] Tiling tile_contraction(const Problem& problem, const Blocking& blocking);
 
 /// The tiling of a nest in which contractions and other stages work on a few of the section's rows at a time.
 [[nodiscard]] Tiling tile_stitched_rows(const Problem& problem);
@@ -54,16 +55,15 @@ struct ContractionBlocks {
   Block for_tile{};
 };
 
-[[nodiscard]] ContractionBlocks write_contraction(const Problem& problem, const ContractionPlan& plan,
+[[nodiscard]] ContractionBlocks write_contraction(const Problem& problem, const Blocking& blocking,
                                                   const Tiling& tiling);
 
 /// Rows of the broadcast operand that are packed at a time.
-[[nodiscard]] std::int64_t strip_height(const Problem& problem, const ContractionPlan& plan);
+[[nodiscard]] std::int64_t strip_height(const Problem& problem, const Blocking& blocking);
 
-/// What a task may keep in the second-level cache. Cores with 512-bit vectors have at least a megabyte of it,
-/// and the others at least half.
+/// What a task may keep in the second-level cache.
 [[nodiscard]] inline std::int64_t cache_budget(const Target& target) {
-  return (target.vector_bytes >= 64 ? std::int64_t{640} : std::int64_t{320}) << 10;
+  return target.caches.second_of_target * 5 / 8;
 }
 
 }  // namespace frit::schedule::cpu

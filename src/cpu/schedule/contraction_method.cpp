@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "kernel/contraction.h"
 #include "cpu/schedule/contraction.h"
+#include "kernel/contraction.h"
 #include "support/arith.h"
 
 namespace frit::schedule::cpu {
@@ -41,33 +41,34 @@ double cover(std::int64_t length, std::int64_t step, double piece_cost, double s
   return static_cast<double>(pieces) * piece_cost + static_cast<double>(rest) * single_cost;
 }
 
-class Planner {
+class Blocker {
  public:
-  Planner(const Problem& problem, ExprId id)
-      : problem_(problem), section_(problem.section), expr_(section_[id]), plan_{.id = id} {
+  Blocker(const Problem& problem, ExprId id)
+      : problem_(problem), section_(problem.section), expr_(section_[id]), blocking_{.id = id} {
     const kernel::ContractionAxes axes = kernel::classify_axes(section_, id);
-    plan_.batch = axes.batch;
-    plan_.rows = make_side(expr_.args[0], axes.own[0]);
-    plan_.columns = make_side(expr_.args[1], axes.own[1]);
-    if (count(plan_.rows) > count(plan_.columns)) std::swap(plan_.rows, plan_.columns);
-    few_ = count(plan_.rows);
-    many_ = count(plan_.columns);
+    blocking_.batch = axes.batch;
+    blocking_.rows = make_side(expr_.args[0], axes.own[0]);
+    blocking_.columns = make_side(expr_.args[1], axes.own[1]);
+    if (count(blocking_.rows) > count(blocking_.columns)) std::swap(blocking_.rows, blocking_.columns);
+    few_ = count(blocking_.rows);
+    many_ = count(blocking_.columns);
     full_lanes_ = problem.target.vector_bytes / size_of(expr_.dtype);
-    for (AxisId axis = 0; axis < section_.num_axes(); ++axis) plan_.piece.push_back(section_.extent(axis));
-    plan_.block = plan_.piece;
+    for (AxisId axis = 0; axis < section_.num_axes(); ++axis)
+      blocking_.piece.push_back(section_.extent(axis));
+    blocking_.block = blocking_.piece;
   }
 
-  ContractionPlan run() {
+  Blocking run() {
     order_inner_axes();
     const bool is_long = section_.volume(expr_.over) >= kMinDot;
-    const bool runs_along_sum = source_axis(problem_, plan_.columns.operand) == plan_.inner.back() &&
-                                section_.extent(plan_.inner.back()) >= kMinDot;
+    const bool runs_along_sum = source_axis(problem_, blocking_.columns.operand) == blocking_.inner.back() &&
+                                section_.extent(blocking_.inner.back()) >= kMinDot;
     if (is_long && (many_ < kMinColumns || (few_ <= kFewRows && runs_along_sum))) {
       plan_dots();
     } else if (is_long || few_ >= kMinColumns) {
       plan_tiles();
     }
-    return plan_;
+    return blocking_;
   }
 
  private:
@@ -95,14 +96,14 @@ class Planner {
   }
 
   void order_inner_axes() {
-    const AxisId first = source_axis(problem_, plan_.rows.operand);
-    const AxisId second = source_axis(problem_, plan_.columns.operand);
+    const AxisId first = source_axis(problem_, blocking_.rows.operand);
+    const AxisId second = source_axis(problem_, blocking_.columns.operand);
     contiguous_ = (AxisSet::of(first) | AxisSet::of(second)) & expr_.over;
-    for (const AxisId axis : expr_.over) plan_.inner.push_back(axis);
+    for (const AxisId axis : expr_.over) blocking_.inner.push_back(axis);
     const auto merit = [&](AxisId axis) {
       return std::pair(contiguous_.has(axis) && section_.extent(axis) >= kMinColumns, section_.extent(axis));
     };
-    std::stable_sort(plan_.inner.begin(), plan_.inner.end(),
+    std::stable_sort(blocking_.inner.begin(), blocking_.inner.end(),
                      [&](AxisId a, AxisId b) { return merit(a) < merit(b); });
   }
 
@@ -111,73 +112,76 @@ class Planner {
     const std::int64_t terms = section_.volume(expr_.over);
     // Few rows leave little to add up afterwards, so their pieces may be shorter.
     const std::int64_t shortest = few_ <= kFewRows ? kMinPiece / 4 : kMinPiece;
-    const std::int64_t most = std::min({kWantedTasks / (tasks * section_.volume(plan_.batch)),
+    const std::int64_t most = std::min({kWantedTasks / (tasks * section_.volume(blocking_.batch)),
                                         terms / shortest, terms * few_ * many_ / kMinTaskProducts});
     if (most < 2) return;
     const std::int64_t pieces = floor_power_of_two(most);  // Three would leave one of two threads idle.
-    const auto blocks = [&](AxisId axis) { return ceil_div(section_.extent(axis), plan_.block[axis]); };
-    const AxisId axis = *std::max_element(plan_.inner.begin(), plan_.inner.end(),
+    const auto blocks = [&](AxisId axis) { return ceil_div(section_.extent(axis), blocking_.block[axis]); };
+    const AxisId axis = *std::max_element(blocking_.inner.begin(), blocking_.inner.end(),
                                           [&](AxisId a, AxisId b) { return blocks(a) < blocks(b); });
-    plan_.piece[axis] = std::min(section_.extent(axis), ceil_div(blocks(axis), pieces) * plan_.block[axis]);
+    blocking_.piece[axis] =
+        std::min(section_.extent(axis), ceil_div(blocks(axis), pieces) * blocking_.block[axis]);
   }
 
   void plan_dots() {
-    plan_.method = Method::Dots;
-    const AxisId along = plan_.inner.back();
-    plan_.lanes = lanes_for(section_.extent(along), full_lanes_);
+    blocking_.method = Method::Dots;
+    const AxisId along = blocking_.inner.back();
+    blocking_.lanes = lanes_for(section_.extent(along), full_lanes_);
     // Eight chains cover the latency of a multiply-add, and leave registers for the sums outside them.
     constexpr std::int64_t kChains = 8;
     const std::int64_t rows = std::min(few_, kFewRows);
     const std::int64_t columns = std::min({many_, kChains / rows, kFewRows});
-    plan_.rows.step = std::min(rows, length(plan_.rows));
-    plan_.columns.step = std::min(columns, length(plan_.columns));
-    for (const AxisId axis : plan_.inner) plan_.block[axis] = 1;
-    plan_.block[along] = plan_.lanes * (rows * columns == 1 ? 4 : rows * columns <= 4 ? 2 : 1);
-    plan_.rows.is_packed = many_ >= 4 * kMinColumns && !is_ready(plan_.rows.operand, along);
+    blocking_.rows.step = std::min(rows, length(blocking_.rows));
+    blocking_.columns.step = std::min(columns, length(blocking_.columns));
+    for (const AxisId axis : blocking_.inner) blocking_.block[axis] = 1;
+    blocking_.block[along] = blocking_.lanes * (rows * columns == 1 ? 4 : rows * columns <= 4 ? 2 : 1);
+    blocking_.rows.is_packed = many_ >= 4 * kMinColumns && !is_ready(blocking_.rows.operand, along);
     cut_sum(ceil_div(many_, 2 * kFewRows));
   }
 
   void plan_tiles() {
-    plan_.method = Method::Tiles;
+    blocking_.method = Method::Tiles;
     const bool streams =
-        few_ <= kFewRows && plan_.columns.own.has(source_axis(problem_, plan_.columns.operand));
+        few_ <= kFewRows && blocking_.columns.own.has(source_axis(problem_, blocking_.columns.operand));
     choose_blocks(streams ? kStreamedBlock : kBlock);
     cut_sum(streams ? ceil_div(many_, 512) : ceil_div(few_, 128) * ceil_div(many_, 128));
 
     // From here on only speed is at stake. Vectors should run along the result's fastest axis, and an operand
     // that is already on chip should be the broadcast one, which takes any layout.
-    if (streams) plan_.columns.axis = source_axis(problem_, plan_.columns.operand);
+    if (streams) blocking_.columns.axis = source_axis(problem_, blocking_.columns.operand);
     const bool suits_vectors =
-        !streams && length(plan_.rows) >= kMinColumns && !problem_.is_stage[plan_.rows.operand];
-    if (suits_vectors && (problem_.is_stage[plan_.columns.operand] ||
-                          plan_.rows.own.has(problem_.fastest(plan_.rows.own | plan_.columns.own)))) {
-      std::swap(plan_.rows, plan_.columns);
+        !streams && length(blocking_.rows) >= kMinColumns && !problem_.is_stage[blocking_.rows.operand];
+    if (suits_vectors &&
+        (problem_.is_stage[blocking_.columns.operand] ||
+         blocking_.rows.own.has(problem_.fastest(blocking_.rows.own | blocking_.columns.own)))) {
+      std::swap(blocking_.rows, blocking_.columns);
     }
-    plan_.lanes = lanes_for(length(plan_.columns), full_lanes_);
+    blocking_.lanes = lanes_for(length(blocking_.columns), full_lanes_);
     choose_register_tile();
 
-    const bool is_read_once = count(plan_.rows) <= plan_.rows.step;
-    const bool is_one_panel = length(plan_.columns) <= plan_.columns.step;
-    const bool is_in_order = source_axis(problem_, plan_.columns.operand) == plan_.columns.axis;
-    plan_.columns.is_packed = !problem_.is_stage[plan_.columns.operand] && !(is_read_once && is_in_order) &&
-                              !(is_one_panel && is_ready(plan_.columns.operand, plan_.columns.axis));
-    const bool is_reused = count(plan_.columns) > plan_.columns.step;
-    plan_.rows.is_packed =
-        !streams && !is_ready(plan_.rows.operand, is_reused ? plan_.inner.back() : kNoAxis);
+    const bool is_read_once = count(blocking_.rows) <= blocking_.rows.step;
+    const bool is_one_panel = length(blocking_.columns) <= blocking_.columns.step;
+    const bool is_in_order = source_axis(problem_, blocking_.columns.operand) == blocking_.columns.axis;
+    blocking_.columns.is_packed =
+        !problem_.is_stage[blocking_.columns.operand] && !(is_read_once && is_in_order) &&
+        !(is_one_panel && is_ready(blocking_.columns.operand, blocking_.columns.axis));
+    const bool is_reused = count(blocking_.columns) > blocking_.columns.step;
+    blocking_.rows.is_packed =
+        !streams && !is_ready(blocking_.rows.operand, is_reused ? blocking_.inner.back() : kNoAxis);
   }
 
   /// Shares `budget` terms among the summed axes from the innermost outwards, in blocks of even length.
   void choose_blocks(std::int64_t budget) {
-    const AxisId innermost = plan_.inner.back();
+    const AxisId innermost = blocking_.inner.back();
     for (const AxisId axis : contiguous_ - AxisSet::of(innermost))
       budget = ceil_div(budget, std::min(kRun, section_.extent(axis)));
-    for (auto axis = plan_.inner.rbegin(); axis != plan_.inner.rend(); ++axis) {
+    for (auto axis = blocking_.inner.rbegin(); axis != blocking_.inner.rend(); ++axis) {
       const std::int64_t extent = section_.extent(*axis);
       const std::int64_t most = std::max(budget, contiguous_.has(*axis) && few_ > kFewRows ? kRun : 1);
       const std::int64_t even = ceil_div(extent, ceil_div(extent, most));
-      plan_.block[*axis] =
+      blocking_.block[*axis] =
           std::min(extent, most >= kRun ? round_up(even, most == kBlock ? kBlockUnit : kMinDot) : most);
-      budget /= plan_.block[*axis];
+      budget /= blocking_.block[*axis];
     }
   }
 
@@ -193,8 +197,8 @@ class Planner {
     };
     constexpr std::int64_t kMaxRows = 12;
     constexpr std::int64_t kMaxVectors = 6;
-    const std::int64_t all_rows = length(plan_.rows);
-    const std::int64_t all_vectors = ceil_div(length(plan_.columns), plan_.lanes);
+    const std::int64_t all_rows = length(blocking_.rows);
+    const std::int64_t all_vectors = ceil_div(length(blocking_.columns), blocking_.lanes);
     double least = 0;
     for (std::int64_t vectors = 1; vectors <= std::min(all_vectors, kMaxVectors); ++vectors) {
       for (std::int64_t rows = 1; rows <= std::min(all_rows, kMaxRows); ++rows) {
@@ -205,8 +209,8 @@ class Planner {
         const double total = cover(all_rows, rows, strip(rows), strip(1));
         if (least != 0 && total >= least) continue;
         least = total;
-        plan_.rows.step = rows;
-        plan_.columns.step = vectors * plan_.lanes;
+        blocking_.rows.step = rows;
+        blocking_.columns.step = vectors * blocking_.lanes;
       }
     }
   }
@@ -214,7 +218,7 @@ class Planner {
   const Problem& problem_;
   const Section& section_;
   const Expr& expr_;
-  ContractionPlan plan_;
+  Blocking blocking_;
   std::int64_t few_;   ///< The smaller of the numbers of rows and columns...
   std::int64_t many_;  ///< ...and the larger.
   int full_lanes_;
@@ -223,6 +227,6 @@ class Planner {
 
 }  // namespace
 
-ContractionPlan plan_contraction(const Problem& problem, ExprId id) { return Planner(problem, id).run(); }
+Blocking choose_blocking(const Problem& problem, ExprId id) { return Blocker(problem, id).run(); }
 
 }  // namespace frit::schedule::cpu

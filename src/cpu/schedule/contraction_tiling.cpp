@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernel/contraction.h"
 #include "cpu/schedule/contraction.h"
+#include "kernel/contraction.h"
 #include "support/arith.h"
 
 namespace frit::schedule::cpu {
@@ -12,8 +12,8 @@ namespace {
 /// Products in a task that is worth starting.
 constexpr std::int64_t kTaskProducts = std::int64_t{1} << 15;
 
-/// Results that wait for their epilogue in the first-level cache.
-constexpr std::int64_t kTileBytes = std::int64_t{24} << 10;
+/// The bytes of results that may wait for their epilogue in the first-level cache, beside the operands.
+std::int64_t tile_bytes(const Target& target) { return target.caches.first * 3 / 4; }
 
 /// Cycles for one element of an operand to come from memory, and the same if it is also packed.
 constexpr double kReadCycles = 0.1;
@@ -29,25 +29,25 @@ std::int64_t even_piece(std::int64_t extent, std::int64_t most, std::int64_t uni
 
 class TileChooser {
  public:
-  TileChooser(const Problem& problem, const ContractionPlan& plan)
+  TileChooser(const Problem& problem, const Blocking& blocking)
       : problem_(problem),
         section_(problem.section),
-        plan_(plan),
-        expr_(section_[plan.id]),
-        base_(plan.piece) {
+        blocking_(blocking),
+        expr_(section_[blocking.id]),
+        base_(blocking.piece) {
     for (const AxisId axis : expr_.axes) base_[axis] = 1;
   }
 
   [[nodiscard]] Tiling for_dots() const {
     Extents tile = base_;
-    for (const AxisId axis : plan_.rows.own) tile[axis] = section_.extent(axis);
-    if (const AxisId axis = plan_.columns.axis; axis != kNoAxis) {
+    for (const AxisId axis : blocking_.rows.own) tile[axis] = section_.extent(axis);
+    if (const AxisId axis = blocking_.columns.axis; axis != kNoAxis) {
       // A packed operand is packed by every task, so fewer and longer ones pay.
       const std::int64_t least =
-          plan_.rows.is_packed ? section_.extent(axis) / (4 * problem_.target.threads) : 0;
+          blocking_.rows.is_packed ? section_.extent(axis) / (4 * problem_.target.threads) : 0;
       const std::int64_t wanted =
           std::clamp<std::int64_t>(std::max(least, kTaskProducts / volume(tile, expr_.domain())), 8, 4096);
-      tile[axis] = even_piece(section_.extent(axis), wanted, plan_.columns.step);
+      tile[axis] = even_piece(section_.extent(axis), wanted, blocking_.columns.step);
     }
     fill(tile);
     return {tile, tile};
@@ -55,29 +55,29 @@ class TileChooser {
 
   /// Tries the ways to cut rows and columns, and takes the one that finishes first on the target's threads.
   [[nodiscard]] Tiling for_tiles() const {
-    const std::int64_t rows = plan_.rows.axis == kNoAxis ? 1 : section_.extent(plan_.rows.axis);
-    const std::int64_t columns = section_.extent(plan_.columns.axis);
+    const std::int64_t rows = blocking_.rows.axis == kNoAxis ? 1 : section_.extent(blocking_.rows.axis);
+    const std::int64_t columns = section_.extent(blocking_.columns.axis);
     const std::int64_t terms = volume(base_, expr_.over);
-    const std::int64_t block = volume(plan_.block, expr_.over);
+    const std::int64_t block = volume(blocking_.block, expr_.over);
     const std::int64_t room = cache_budget(problem_.target) / size_of(expr_.dtype);
     const std::int64_t other_tasks = section_.volume(expr_.domain()) / (rows * columns * terms);
 
-    const std::int64_t strip = plan_.rows.is_packed ? strip_height(problem_, plan_) : 0;
+    const std::int64_t strip = blocking_.rows.is_packed ? strip_height(problem_, blocking_) : 0;
 
     Tiling best;
     double least = 0;
     for (std::int64_t panels = 1;; panels += 1 + panels / 8) {
-      const std::int64_t width = even_piece(columns, panels * plan_.columns.step, plan_.columns.step);
+      const std::int64_t width = even_piece(columns, panels * blocking_.columns.step, blocking_.columns.step);
       // If the columns fit the cache whole, rows go past them a few at a time. Otherwise the sum is blocked
       // outermost, and all of a task's accumulators have to fit beside one block of the columns.
-      const bool keeps_columns = terms * (width + strip) <= room || rows <= plan_.rows.step;
+      const bool keeps_columns = terms * (width + strip) <= room || rows <= blocking_.rows.step;
       const std::int64_t tallest = keeps_columns ? rows : (room - block * width) / width;
       if (panels > 1 &&
-          (tallest < std::min(rows, 4 * plan_.rows.step) || width * plan_.rows.step > room / 32))
+          (tallest < std::min(rows, 4 * blocking_.rows.step) || width * blocking_.rows.step > room / 32))
         break;
       for (std::int64_t pieces = 1; pieces <= 4 * problem_.target.threads; ++pieces) {
         const std::int64_t height = even_piece(
-            rows, std::min(tallest, ceil_div(rows, pieces) + plan_.rows.step - 1), plan_.rows.step);
+            rows, std::min(tallest, ceil_div(rows, pieces) + blocking_.rows.step - 1), blocking_.rows.step);
         const double time =
             finish_time(height, width, other_tasks * ceil_div(rows, height) * ceil_div(columns, width));
         if (least != 0 && time >= least) continue;
@@ -94,10 +94,10 @@ class TileChooser {
   [[nodiscard]] double finish_time(std::int64_t height, std::int64_t width, std::int64_t tasks) const {
     const auto [h, w] = std::pair(static_cast<double>(height), static_cast<double>(width));
     const auto traffic = [](const Side& side) { return side.is_packed ? kPackCycles : kReadCycles; };
-    const bool cuts_runs = width < section_.extent(plan_.columns.axis) &&
-                           source_axis(problem_, plan_.columns.operand) == plan_.columns.axis;
-    const double task = h * w / (2.0 * plan_.lanes) + h * traffic(plan_.rows) + w * traffic(plan_.columns) +
-                        (cuts_runs ? kRunCycles : 0);
+    const bool cuts_runs = width < section_.extent(blocking_.columns.axis) &&
+                           source_axis(problem_, blocking_.columns.operand) == blocking_.columns.axis;
+    const double task = h * w / (2.0 * blocking_.lanes) + h * traffic(blocking_.rows) +
+                        w * traffic(blocking_.columns) + (cuts_runs ? kRunCycles : 0);
     // Threads never finish quite together, and the last one runs on for a part of a task.
     constexpr double kStraggler = 0.1;
     return task * (static_cast<double>(ceil_div(tasks, problem_.target.threads)) + kStraggler);
@@ -105,19 +105,19 @@ class TileChooser {
 
   [[nodiscard]] Tiling make_tiling(std::int64_t height, std::int64_t width, bool keeps_columns) const {
     Tiling tiling{base_, base_};
-    tiling.tile[plan_.columns.axis] = tiling.task[plan_.columns.axis] = width;
-    const AxisId axis = plan_.rows.axis;
+    tiling.tile[blocking_.columns.axis] = tiling.task[blocking_.columns.axis] = width;
+    const AxisId axis = blocking_.rows.axis;
     if (axis != kNoAxis) tiling.tile[axis] = tiling.task[axis] = height;
     fill(tiling.task);
-    if (tiling.tile != tiling.task || !keeps_columns || height <= plan_.rows.step)
+    if (tiling.tile != tiling.task || !keeps_columns || height <= blocking_.rows.step)
       return {tiling.task, tiling.task};
     if (has_plain_epilogue()) {
       // Each register tile is finished at once, so that its stores drain while the next is multiplied.
-      tiling.tile[axis] = plan_.rows.step;
-      tiling.tile[plan_.columns.axis] = std::min(width, plan_.columns.step);
+      tiling.tile[axis] = blocking_.rows.step;
+      tiling.tile[blocking_.columns.axis] = std::min(width, blocking_.columns.step);
     } else {
       // Transposing takes whole squares.
-      tiling.tile[axis] = std::min(height, 8 * plan_.rows.step);
+      tiling.tile[axis] = std::min(height, 8 * blocking_.rows.step);
     }
     return tiling;
   }
@@ -127,7 +127,7 @@ class TileChooser {
     for (ExprId id = 0; id < section_.size(); ++id) {
       const Expr& access = section_[id];
       if (access.is_access() && access.axes.covers(expr_.axes) && !access.axes.meets(expr_.over) &&
-          contiguous_axis(section_, access) != plan_.columns.axis) {
+          contiguous_axis(section_, access) != blocking_.columns.axis) {
         return false;
       }
     }
@@ -137,26 +137,26 @@ class TileChooser {
   /// Gives a small task more of the axes outside its matrices.
   void fill(Extents& tile) const {
     const std::vector<AxisId> outer =
-        problem_.ordered(expr_.axes - AxisSet::of(plan_.rows.axis) - AxisSet::of(plan_.columns.axis));
+        problem_.ordered(expr_.axes - AxisSet::of(blocking_.rows.axis) - AxisSet::of(blocking_.columns.axis));
     for (auto axis = outer.rbegin(); axis != outer.rend(); ++axis) {
-      const std::int64_t more =
-          std::min(kTaskProducts / volume(tile, expr_.domain()), kTileBytes / 8 / volume(tile, expr_.axes));
+      const std::int64_t more = std::min(kTaskProducts / volume(tile, expr_.domain()),
+                                         tile_bytes(problem_.target) / 8 / volume(tile, expr_.axes));
       tile[*axis] = std::clamp(tile[*axis] * more, tile[*axis], section_.extent(*axis));
     }
   }
 
   const Problem& problem_;
   const Section& section_;
-  const ContractionPlan& plan_;
+  const Blocking& blocking_;
   const Expr& expr_;
   Extents base_;  ///< One piece of the sum, for one element of the result.
 };
 
 }  // namespace
 
-Tiling tile_contraction(const Problem& problem, const ContractionPlan& plan) {
-  const TileChooser chooser(problem, plan);
-  return plan.method == Method::Dots ? chooser.for_dots() : chooser.for_tiles();
+Tiling tile_contraction(const Problem& problem, const Blocking& blocking) {
+  const TileChooser chooser(problem, blocking);
+  return blocking.method == Method::Dots ? chooser.for_dots() : chooser.for_tiles();
 }
 
 Tiling tile_stitched_rows(const Problem& problem) {
@@ -172,7 +172,7 @@ Tiling tile_stitched_rows(const Problem& problem) {
   // more of them save trips of the packed operands through the others.
   constexpr std::int64_t kUnit = 24;
   const std::int64_t extent = section.extent(axis);
-  const std::int64_t fitting = kTileBytes / (2 * row_length * 4);
+  const std::int64_t fitting = tile_bytes(problem.target) / (2 * row_length * 4);
   tile[axis] = std::min(extent, row_length >= 2048 ? 2 * kUnit : std::max(kUnit, fitting / kUnit * kUnit));
   Extents task = tile;
   const std::int64_t pieces =

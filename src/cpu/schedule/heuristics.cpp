@@ -1,6 +1,10 @@
 #include "cpu/schedule/heuristics.h"
 
-#include "cpu/schedule/nest.h"
+#include <algorithm>
+
+#include "cpu/schedule/prefetch.h"
+#include "cpu/schedule/vectorise.h"
+#include "support/arith.h"
 
 namespace frit::schedule::cpu {
 namespace {
@@ -9,7 +13,6 @@ namespace {
 constexpr int kNearCost = 3;
 /// ...and some 16 bytes of traffic, as long as this many instructions, once it does not.
 constexpr int kFarCost = 32;
-constexpr std::int64_t kNearElements = std::int64_t{1} << 16;
 
 /// Below this many points, the extra loops of hoisting cost more to compile than they will ever save.
 constexpr std::int64_t kMinHoistedVolume = 4096;
@@ -26,8 +29,8 @@ class CpuHeuristics final : public Heuristics {
     const AxisId fastest = problem_.fastest(domain);
     if (!axes.has(fastest) && section_.extent(fastest) >= kLongRow) return false;
     const std::int64_t repeats = section_.volume(domain - axes);
-    return section_.volume(axes) <= kNearElements ? cost >= kNearCost && repeats >= 4
-                                                  : cost * (repeats - 1) >= kFarCost * 2;
+    return section_.volume(axes) <= near_elements(problem_.target) ? cost >= kNearCost && repeats >= 4
+                                                                   : cost * (repeats - 1) >= kFarCost * 2;
   }
 
   [[nodiscard]] Tiling tile(const std::vector<Step>& core) const override {
@@ -39,16 +42,50 @@ class CpuHeuristics final : public Heuristics {
   }
 
   [[nodiscard]] int keeping_threshold(const Nest& writer, const Nest& reader, AxisSet domain) const override {
-    if (&writer != &reader) return section_.volume(domain) <= kNearElements ? kNearCost + 1 : kFarCost;
+    if (&writer != &reader)
+      return section_.volume(domain) <= near_elements(problem_.target) ? kNearCost + 1 : kFarCost;
     // Strips of columns, whose rows are often a power of two apart, stay in a cache only once they are
     // copied.
     const bool is_strip = cut_axes(section_, reader.tiling.tile).has(problem_.fastest(domain));
     if (is_strip) return 1;
-    return volume(reader.tiling.tile, domain) <= 4 * kNearElements ? kNearCost + 1 : kFarCost;
+    return volume(reader.tiling.tile, domain) <= 4 * near_elements(problem_.target) ? kNearCost + 1
+                                                                                    : kFarCost;
   }
 
   [[nodiscard]] Block write_nest(const Nest& nest, const std::vector<bool>& ready) const override {
     return write_loops(problem_, nest, ready);
+  }
+
+  [[nodiscard]] int lanes(const std::vector<ExprId>& body, AxisId /*axis*/,
+                          std::int64_t length) const override {
+    return choose_lanes(problem_, body, length);
+  }
+
+  /// Several chains side by side hide the latency of each, and wide strips use whole runs of cache lines.
+  [[nodiscard]] std::vector<Loop> spread(Walk& walk) const override {
+    constexpr std::int64_t kMaxCost = 96;
+    constexpr std::int64_t kTaskPoints = 8192;
+    constexpr std::int64_t kLookahead = 8;
+    auto& [ordered, free, side, has_vectors, task, leaf] = walk;
+    const std::vector<ExprId> body = body_of(section_, leaf.steps, std::vector<bool>(section_.size()));
+    const std::int64_t length = problem_.varying.has(side) ? INT32_MAX : section_.extent(side);
+    const int width = has_vectors ? lanes(body, side, length) : 1;
+    const std::int64_t chains = floor_power_of_two(
+        std::clamp<std::int64_t>(kMaxCost / kernel::total_cost(section_), 1, has_vectors ? 8 : 4));
+    task[side] = std::min(section_.extent(side), width * chains);
+
+    std::vector<AxisId> order = problem_.ordered(free - AxisSet::of(side));
+    for (const AxisId axis : order) leaf.loops.push_back({axis, 1, Role::Serial});
+    leaf.loops.push_back({side, width * chains, Role::Serial});
+    order.push_back(side);
+    const AxisSet stored = section_[leaf.steps[0].expr].axes;
+    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+      const std::int64_t more = std::max<std::int64_t>(1, kTaskPoints / volume(task, stored));
+      task[*axis] = std::min(section_.extent(*axis), task[*axis] * more);
+    }
+    if (has_vectors && !ordered.empty())
+      leaf.prefetches = prefetch_across(problem_, body, side, ordered.back(), kLookahead);
+    return {{side, width, has_vectors ? Role::Vector : Role::Unrolled}};
   }
 
  private:

@@ -6,7 +6,6 @@
 
 namespace frit::schedule::cpu {
 
-/// Those of a CPU. They refer to `problem`, and see its changes.
 [[nodiscard]] std::unique_ptr<Heuristics> make_heuristics(const Problem& problem);
 
 }  // namespace frit::schedule::cpu

@@ -14,14 +14,8 @@ namespace {
 /// Rows that a column reduction adds in registers between visits to its accumulators in memory.
 constexpr std::int64_t kRowsAtOnce = 8;
 
-/// Results this large would only push out of the last-level cache what the next kernel could have used.
-constexpr std::int64_t kStreamingBytes = std::int64_t{16} << 20;
-
 /// Up to this many points, unrolling saves nanoseconds and costs milliseconds of compile time.
 constexpr std::int64_t kRolledVolume = 2048;
-
-/// Points in a tile that leaves room in the second-level cache for the next one.
-constexpr std::int64_t kMaxPrefetchedTile = std::int64_t{1} << 16;
 
 class NestWriter {
  public:
@@ -39,13 +33,13 @@ class NestWriter {
     for (const Pass& pass : nest_.passes) vector_axes_.push_back(shared_vector_axis(pass));
     for (std::size_t i = 0; i < nest_.passes.size(); ++i) {
       const Pass& pass = nest_.passes[i];
-      const ContractionPlan plan =
-          pass.is_contraction ? plan_contraction(problem_, pass.steps[0].expr) : ContractionPlan{};
-      if (plan.method == Method::Small) {
+      const Blocking blocking =
+          pass.is_contraction ? choose_blocking(problem_, pass.steps[0].expr) : Blocking{};
+      if (blocking.method == Method::Small) {
         transpose_loads(pass, vector_axes_[i], tile.children);
         tile.children.push_back(write_pass(pass, vector_axes_[i]));
       } else {
-        ContractionBlocks blocks = write_contraction(problem_, plan, nest_.tiling);
+        ContractionBlocks blocks = write_contraction(problem_, blocking, nest_.tiling);
         std::move(blocks.for_task.begin(), blocks.for_task.end(), std::back_inserter(task.children));
         if (!blocks.for_strip.children.empty()) strip = std::move(blocks.for_strip);
         tile.children.push_back(std::move(blocks.for_tile));
@@ -105,7 +99,7 @@ class NestWriter {
       if (other.domain == pass.domain && !other.is_contraction) sharing.push_back(&other);
     }
     const AxisId next = problem_.fastest(task_axes(problem_, nest_, tile_));
-    if (sharing.size() < 2 || next == kNoAxis || volume(tile_, pass.domain) > kMaxPrefetchedTile)
+    if (sharing.size() < 2 || next == kNoAxis || volume(tile_, pass.domain) > near_elements(problem_.target))
       return prefetch_along(problem_, body(pass), axis, tile_);
     if (&pass != sharing[1]) return {};
     std::vector<ExprId> exprs = body_of(section_, nest_.steps_over(pass.domain), problem_.is_stage);
@@ -159,7 +153,7 @@ class NestWriter {
       if (expr.kind == ExprKind::Load && !problem_.is_stage[step.expr] && ready_[step.expr])
         continue;  // Transposed.
       step.streams = expr.kind == ExprKind::Store && !expr.overwrites &&
-                     section_.volume(expr.axes) * size_of(expr.dtype) >= kStreamingBytes;
+                     section_.volume(expr.axes) * size_of(expr.dtype) >= problem_.target.caches.last;
       block.steps.push_back(step);
     }
     if (axis == kNoAxis) {
@@ -175,7 +169,7 @@ class NestWriter {
     };
     const AxisSet others = pass.domain - AxisSet::of(axis);
     const std::vector<AxisId> reduced = pass.is_contraction
-                                            ? plan_contraction(problem_, pass.steps[0].expr).inner
+                                            ? choose_blocking(problem_, pass.steps[0].expr).inner
                                             : problem_.ordered(others & pass.over);
     const AxisId inner = interleaved_axis(pass, axis);
     for (const AxisId kept : problem_.ordered(others - pass.over - AxisSet::of(inner))) append(kept, 1);

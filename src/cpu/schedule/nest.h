@@ -6,6 +6,9 @@
 
 namespace frit::schedule::cpu {
 
+/// The float32 elements that fill half of the second-level cache.
+[[nodiscard]] inline std::int64_t near_elements(const Target& target) { return target.caches.second / 2 / 4; }
+
 /// These three are the members of `Heuristics` that tile, choose a task and write a nest.
 [[nodiscard]] Tiling choose_tiling(const Problem& problem, const std::vector<Step>& core);
 [[nodiscard]] Extents choose_task(const Problem& problem, const Extents& tile, AxisSet reduced);

@@ -5,19 +5,18 @@
 namespace frit::schedule::cpu {
 namespace {
 
-/// Smaller arrays are likely to be in a near cache already.
-constexpr std::int64_t kMinBytes = std::int64_t{1} << 20;
 /// What a core streams while one request goes to memory and back, with some to spare.
 constexpr std::int64_t kLeadBytes = 4096;
 
 /// Rows of a few cache lines that go past while one request is on its way.
 constexpr std::int64_t kLeadRows = 8;
 
+/// Whether `expr` runs along `axis` through an array that is too large to be in a near cache already.
 bool is_streamed(const Problem& problem, const Expr& expr, AxisId axis, ExprKind kind = ExprKind::Load) {
   const Section& section = problem.section;
   return expr.kind == kind && section.index(expr.index).is_affine() &&
          section.index(expr.index).stride(axis) == 1 &&
-         (section.volume(expr.axes) * size_of(expr.dtype) >= kMinBytes ||
+         (section.volume(expr.axes) * size_of(expr.dtype) >= 2 * problem.target.caches.second ||
           (!problem.varying.empty() && expr.axes.covers(problem.varying)));
 }
 

@@ -4,10 +4,10 @@
 
 #include <optional>
 
-#include "kernel/contraction.h"
-#include "kernel/dependence.h"
 #include "cpu/schedule/contraction.h"
 #include "cpu/schedule/nest.h"
+#include "kernel/contraction.h"
+#include "kernel/dependence.h"
 #include "support/arith.h"
 
 namespace frit::schedule::cpu {
@@ -15,11 +15,6 @@ namespace {
 
 /// Cost times elements in one task: a microsecond or two, against some nanoseconds to start it.
 constexpr std::int64_t kTaskWork = std::int64_t{1} << 17;
-
-/// What the passes over a tile may share in the first-level cache and in the second. Half of the smallest
-/// that current cores have, to leave room for the data that streams through.
-constexpr std::int64_t kL1Bytes = std::int64_t{16} << 10;
-constexpr std::int64_t kL2Bytes = std::int64_t{256} << 10;
 
 /// Fewer tasks than this leave threads idle or unevenly loaded, which matters above `kSerialVolume` points.
 constexpr std::int64_t kMinTasks = 8;
@@ -41,6 +36,9 @@ constexpr std::int64_t kMaxStrip = 256;
 /// A transposition of this many points waits for memory, and takes larger tiles for their longer runs.
 constexpr std::int64_t kUncachedVolume = std::int64_t{1} << 20;
 constexpr std::int64_t kLargeTransposeTile = std::int64_t{1} << 15;
+
+/// What the passes over a tile may share in a cache. The other half is for the data that streams through.
+std::int64_t room(std::int64_t cache_bytes) { return cache_bytes / 2; }
 
 class Tiler {
  public:
@@ -79,7 +77,7 @@ class Tiler {
       // What a short side lacks of the square goes to the other, so that memory is read in long runs.
       std::int64_t side = floor_power_of_two(kTransposeSide * kTransposeSide / volume(tile, crossing_));
       if (reduced_.empty() && section_.volume(domain_) >= kUncachedVolume &&
-          point_bytes_ * kLargeTransposeTile <= 2 * kL2Bytes) {
+          point_bytes_ * kLargeTransposeTile <= problem_.target.caches.second) {
         side = std::max(side, 2 * kTransposeSide);
         points = kLargeTransposeTile;
       }
@@ -118,21 +116,21 @@ class Tiler {
   [[nodiscard]] std::optional<Extents> whole_rows() const {
     Extents tile = unit_tile(section_, domain_ - row_);
     for (const AxisId axis : crossing_ - row_) tile[axis] = std::min(section_.extent(axis), kMinStrip / 2);
-    grow(tile, unit_tile(section_, {}), domain_ - row_, kL1Bytes / point_bytes_);
-    const bool fits = volume(tile, domain_) * point_bytes_ <= kL2Bytes;
+    grow(tile, unit_tile(section_, {}), domain_ - row_, room(problem_.target.caches.first) / point_bytes_);
+    const bool fits = volume(tile, domain_) * point_bytes_ <= room(problem_.target.caches.second);
     return fits || is_parallel_enough(tile) ? std::optional(tile) : std::nullopt;
   }
 
   /// A strip of whole columns, if one that is wide enough to stream well fits a cache.
   [[nodiscard]] std::optional<Extents> strips() const {
     const std::int64_t extent = section_.extent(fastest_);
-    std::int64_t width =
-        std::min(kMaxStrip, floor_power_of_two(kL2Bytes / (section_.volume(row_) * point_bytes_)));
+    std::int64_t width = std::min(kMaxStrip, floor_power_of_two(room(problem_.target.caches.second) /
+                                                                (section_.volume(row_) * point_bytes_)));
     Extents tile = unit_tile(section_, domain_ - row_);
     for (; width >= std::min(kMinStrip, extent); width /= 2) {
       tile[fastest_] = std::min(width, extent);
       if (!is_parallel_enough(tile)) continue;
-      grow(tile, unit_tile(section_, {}), domain_ - row_, kL1Bytes / point_bytes_);
+      grow(tile, unit_tile(section_, {}), domain_ - row_, room(problem_.target.caches.first) / point_bytes_);
       return tile;
     }
     return std::nullopt;
@@ -160,9 +158,9 @@ Tiling choose_tiling(const Problem& problem, const std::vector<Step>& core) {
   Extents tile = Tiler(problem, core).run();
   for (const Step& step : core) {
     if (step.combines || !kernel::is_contraction(section[step.expr])) continue;
-    const ContractionPlan plan = plan_contraction(problem, step.expr);
-    if (plan.method != Method::Small) return tile_contraction(problem, plan);
-    for (const AxisId axis : plan.inner) tile[axis] = section.extent(axis);
+    const Blocking blocking = choose_blocking(problem, step.expr);
+    if (blocking.method != Method::Small) return tile_contraction(problem, blocking);
+    for (const AxisId axis : blocking.inner) tile[axis] = section.extent(axis);
   }
   return {tile, tile};
 }

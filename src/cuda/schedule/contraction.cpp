@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "kernel/contraction.h"
 #include "cuda/schedule/layout.h"
+#include "kernel/contraction.h"
 #include "support/arith.h"
 
 namespace frit::schedule::gpu {
@@ -106,7 +106,7 @@ bool is_tiled(const Section& section, ExprId contraction) {
   const kernel::ContractionAxes axes = kernel::classify_axes(section, contraction);
   const std::int64_t rows = section.volume(axes.own[0]);
   const std::int64_t columns = section.volume(axes.own[1]);
-  return std::min(rows, columns) >= 8 && rows * columns >= 2 * kGpuTeamSize &&
+  return std::min(rows, columns) >= 8 && rows * columns >= 2 * kBlockThreads &&
          section.volume(section[contraction].over) >= 4;
 }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <limits>
 
-#include "kernel/contraction.h"
 #include "cuda/schedule/contraction.h"
 #include "cuda/schedule/layout.h"
+#include "kernel/contraction.h"
 
 namespace frit::schedule::gpu {
 namespace {
@@ -82,6 +82,21 @@ class GpuHeuristics final : public Heuristics {
       block.children.push_back(write_pass(problem_, pass, layout_of(nest, pass.domain), nest.tiling.tile));
     }
     return block;
+  }
+
+  [[nodiscard]] int lanes(const std::vector<ExprId>& body, AxisId axis,
+                          std::int64_t /*length*/) const override {
+    return choose_lanes(section_, body, axis);
+  }
+
+  [[nodiscard]] std::vector<Loop> spread(Walk& walk) const override {
+    std::vector<AxisId> order = fastest_first(problem_, walk.free - AxisSet::of(walk.side));
+    order.insert(order.begin(), walk.side);
+    Spread threads(unit_tile(section_, {}), order, 1);
+    threads.add_threads(walk.free, kBlockThreads);
+    Layout layout = threads.finish();
+    walk.task = layout.held;
+    return std::move(layout.loops);
   }
 
  private:

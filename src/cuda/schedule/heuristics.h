@@ -6,7 +6,6 @@
 
 namespace frit::schedule::gpu {
 
-/// Those of a GPU. They refer to `problem`, and see its changes.
 [[nodiscard]] std::unique_ptr<Heuristics> make_heuristics(const Problem& problem);
 
 }  // namespace frit::schedule::gpu

@@ -26,14 +26,14 @@ constexpr std::int64_t kMinTransposedSide = 16;
 /// Threads along the reduced axes, where a warp reads along them.
 std::int64_t threads_along_rows(const Demand& demand, const Spread& spread, std::int64_t tasks) {
   const std::int64_t row = spread.vectors(demand.reduced);
-  const std::int64_t most = std::min<std::int64_t>(kGpuTeamSize, ceil_power_of_two(row));
+  const std::int64_t most = std::min<std::int64_t>(kBlockThreads, ceil_power_of_two(row));
   // The fewer share a row, the less they have to exchange. A row that is not kept can take several trips.
   const std::int64_t each = demand.is_stitched ? std::min(demand.unroll, demand.capacity) : 4 * demand.unroll;
   std::int64_t threads =
       std::min(most, std::max<std::int64_t>({8, 32 / demand.lanes, ceil_power_of_two(ceil_div(row, each))}));
   // A warp that holds a whole row needs no barrier.
   if (demand.is_stitched && row <= 32 * demand.capacity) threads = std::min<std::int64_t>(threads, 32);
-  while (threads < most && spread.vectors(demand.domain - demand.reduced) * threads < tasks * kGpuTeamSize)
+  while (threads < most && spread.vectors(demand.domain - demand.reduced) * threads < tasks * kBlockThreads)
     threads *= 2;
   return threads;
 }
@@ -45,11 +45,11 @@ std::int64_t threads_down_columns(const Demand& demand, const Spread& spread, st
   const std::int64_t narrowest = demand.is_stitched ? std::max(8, 32 / demand.lanes) : 32;
   const auto wants_more = [&](std::int64_t threads) {
     if (demand.is_stitched && height > threads * demand.capacity) return true;
-    return columns * threads < tasks * kGpuTeamSize * demand.lanes && threads * demand.unroll < height;
+    return columns * threads < tasks * kBlockThreads * demand.lanes && threads * demand.unroll < height;
   };
   std::int64_t threads = 1;
-  while (threads * narrowest < kGpuTeamSize && wants_more(threads)) threads *= 2;
-  return std::max(threads, kGpuTeamSize / ceil_power_of_two(ceil_div(columns, demand.lanes)));
+  while (threads * narrowest < kBlockThreads && wants_more(threads)) threads *= 2;
+  return std::max(threads, kBlockThreads / ceil_power_of_two(ceil_div(columns, demand.lanes)));
 }
 
 /// Few threads along the results, which leaves the others to share the pieces of each.
@@ -153,7 +153,7 @@ Layout choose_layout(const Demand& demand, const Extents& lengths, std::int64_t 
     spread.add_registers(demand.reduced, holds_rows ? trips : unroll);
     unroll = std::max<std::int64_t>(1, unroll / trips);
   }
-  spread.add_threads(kept, kGpuTeamSize);
+  spread.add_threads(kept, kBlockThreads);
   spread.add_registers(kept, std::min(unroll, floor_power_of_two(spread.trips(kept) / (2 * tasks))));
   return spread.finish();
 }

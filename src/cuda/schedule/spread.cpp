@@ -39,7 +39,7 @@ std::int64_t Spread::trips(AxisSet axes) const {
 }
 
 int Spread::spare_threads() const {
-  std::int64_t spare = kGpuTeamSize;
+  std::int64_t spare = kBlockThreads;
   for (const Side& side : sides_) spare /= side.threads;
   return static_cast<int>(spare);
 }
@@ -169,7 +169,7 @@ Spread spread_by_banks(const Extents& lengths, const std::vector<AxisId>& order,
   Spread spread(lengths, order, lanes);
   spread.add_threads(AxisSet::of(order[0]), std::clamp(kBankBytes / (lanes * element_bytes), 1, 32));
   for (std::size_t i = 1; i <= order.size(); ++i)
-    spread.add_threads(AxisSet::of(order[i % order.size()]), kGpuTeamSize);
+    spread.add_threads(AxisSet::of(order[i % order.size()]), kBlockThreads);
   return spread;
 }
 

@@ -5,9 +5,12 @@
 #include <algorithm>
 #include <vector>
 
+#include "runtime/cuda/wave.h"
 #include "schedule/auto/problem.h"
 
 namespace frit::schedule::gpu {
+
+using cuda::kBlockThreads;
 
 /// Tasks that keep a large GPU busy: two teams on each of some 128 multiprocessors, and eight to fill them.
 inline constexpr std::int64_t kBusyTasks = 256;

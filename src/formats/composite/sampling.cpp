@@ -133,7 +133,7 @@ std::unordered_set<std::string_view> atomic_destinations(const Kernel& kernel) {
 
 }  // namespace
 
-Sampling plan_sampling(const Composite& composite, std::int64_t extent) {
+Sampling choose_sampling(const Composite& composite, std::int64_t extent) {
   const Kernel& kernel = composite.kernel();
   const std::vector<Shape> shapes = choose_shapes(kernel, extent);
   const Graph graph;

@@ -25,6 +25,6 @@ struct Sampling {
 };
 
 /// Run-time extents become `extent`, but for those that the operators need to be something else.
-[[nodiscard]] Sampling plan_sampling(const Composite& composite, std::int64_t extent);
+[[nodiscard]] Sampling choose_sampling(const Composite& composite, std::int64_t extent);
 
 }  // namespace frit::formats::composite

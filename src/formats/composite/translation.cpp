@@ -22,7 +22,7 @@ Value imaginary_of(const Parts& parts) {
 }
 
 /// One array, with a last axis for the parts if there are two.
-Value packed(const Parts& parts, Shape shape) {
+Value interleaved(const Parts& parts, Shape shape) {
   if (!parts.imaginary) return reshape(parts.real, shape);
   shape.push_back(1);
   return concat({reshape(parts.real, shape), reshape(*parts.imaginary, shape)}, -1);
@@ -193,13 +193,14 @@ Composite::Results Translation::run(const std::vector<Value>& arguments) {
       std::optional<Value>& value = results.outputs.emplace_back();
       if (!output.values && tensors_.at(output.name).is_placeholder) continue;
       const Parts parts = read(output);
-      value = packed(parts, output.has_no_axes ? Shape() : parts.real.shape());
+      value = interleaved(parts, output.has_no_axes ? Shape() : parts.real.shape());
     }
   });
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const Entry& entry = tensors_.at(kernel_.inputs[i].name);
     std::optional<Value>& value = results.stores.emplace_back();
-    if (entry.is_stored) value = reshape(packed(entry.parts, entry.parts.real.shape()), arguments[i].shape());
+    if (entry.is_stored)
+      value = reshape(interleaved(entry.parts, entry.parts.real.shape()), arguments[i].shape());
   }
   return results;
 }

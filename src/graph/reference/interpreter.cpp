@@ -10,9 +10,9 @@
 #include <utility>
 
 #include "frit/error.h"
+#include "graph/arguments.h"
 #include "graph/build/build.h"
 #include "graph/reference/elements.h"
-#include "graph/inputs.h"
 #include "graph/uses.h"
 #include "support/check.h"
 #include "support/format.h"
@@ -345,7 +345,7 @@ PhiloxBlock philox_block(PhiloxBlock counter, std::array<std::uint32_t, 2> key) 
 }
 
 Tensors evaluate(const Body& body, const Tensors& inputs) {
-  check_inputs(parameters(body), inputs);
+  runtime::check_inputs(parameters(body), inputs);
   std::vector<int> uses = count_uses(body);
   std::vector<std::optional<Tensor>> values(body.size());
   const auto take = [&](NodeId id) {

@@ -40,7 +40,7 @@ Val exp_of_reduced(Val r, Precision precision) {
 /// subnormal numbers, which many processors take a hundred cycles over, and a masked softmax is full of them.
 Val over_whole_range(Val x, double octave, const std::function<Val(Val)>& power) {
   const Format format = format_of(x);
-  if (x.builder().target().is_gpu())  // It takes no longer over them.
+  if (x.builder().target().has_fast_subnormals)
     return power(clamp(x, -(format.bias + format.fraction_bits + 2) * octave, (format.bias + 2) * octave));
   const Val vanishes = x < -(format.bias + format.fraction_bits + 0.125) * octave;
   return select(vanishes, 0, power(select(vanishes, 0, at_most(x, (format.bias + 2) * octave))));

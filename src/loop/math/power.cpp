@@ -85,7 +85,7 @@ Val pow(Val x, Val y, Precision precision) {
 Val rsqrt(Val x, Precision precision) {
   const auto by_division = [&] { return 1 / sqrt(x); };
   if (precision != Precision::Narrow) return by_division();
-  if (x.builder().target().is_gpu()) return call("rsqrtf", x);
+  if (x.builder().target().has_rsqrt) return call("rsqrtf", x);
   // Halving and negating the bits does roughly that to the exponent. Of all offsets, this one leaves the
   // narrowest range of x guess^2, from 3/4 to 27/32.
   const Val guess = from_bits(0x5f200000U - (to_bits(x) >> 1));

@@ -6,8 +6,8 @@
 #include <atomic>
 #include <mutex>
 
-#include "runtime/cuda/libraries.h"
 #include "frit/error.h"
+#include "runtime/cuda/libraries.h"
 #include "support/format.h"
 
 namespace frit::cuda {

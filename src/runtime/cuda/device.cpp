@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <atomic>
 
+#include "frit/error.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/libraries.h"
-#include "frit/error.h"
-#include "loop/status.h"
+#include "runtime/status.h"
 #include "support/format.h"
 
 namespace frit::cuda {
@@ -27,7 +27,7 @@ std::uint64_t pool_attribute(const Gpu& gpu, int which) {
 void report_bad_index(const Gpu& gpu) {
   // Of several threads that wait at once, one takes the error.
   const std::int64_t length = std::atomic_ref(gpu.status[0]).exchange(0);
-  loop::check_status(length, std::atomic_ref(gpu.status[1]).load());
+  runtime::check_status(length, std::atomic_ref(gpu.status[1]).load());
 }
 
 /// The driver knows of no other memory on the host. It needs a current context to say.

@@ -4,15 +4,15 @@
 #include <bit>
 #include <utility>
 
-#include "runtime/cuda/libraries.h"
 #include "frit/error.h"
+#include "runtime/cuda/libraries.h"
 #include "support/check.h"
 #include "support/format.h"
 
 namespace frit::cuda {
 namespace {
 
-using kernel::LibraryMatmul;
+using runtime::LibraryMatmul;
 using Matrix = LibraryMatmul::Matrix;
 
 /// What NVIDIA advises for Hopper and later. An algorithm gets only as much of it as it asks for.

@@ -10,12 +10,12 @@
 #include <string>
 
 #include "runtime/cuda/context.h"
-#include "kernel/library_matmul.h"
+#include "runtime/library_matmul.h"
 
 namespace frit::cuda {
 
 /// The call, for a report. Needs no library.
-[[nodiscard]] std::string describe_call(const kernel::LibraryMatmul& matmul);
+[[nodiscard]] std::string describe_call(const runtime::LibraryMatmul& matmul);
 
 /// One matmul, ready to run on any buffers. It sums in float32, or float64 for float64, with no TF32 and no
 /// partial sum of lower precision. Any number of threads may run it at once.
@@ -23,7 +23,7 @@ class Matmul {
  public:
   /// Null if cuBLASLt is not installed, or has no algorithm for it.
   [[nodiscard]] static std::unique_ptr<const Matmul> prepare(const Gpu& gpu,
-                                                             const kernel::LibraryMatmul& matmul);
+                                                             const runtime::LibraryMatmul& matmul);
 
   /// The GPU memory that `run` needs. Takes the starts of the buffers of a, b and c. Nothing if cuBLASLt has
   /// no algorithm for addresses so aligned.
@@ -46,7 +46,7 @@ class Matmul {
     Owned<api::OpaqueLayout> layout{nullptr, nullptr};
   };
 
-  Matmul(const Gpu& gpu, const kernel::LibraryMatmul& matmul);
+  Matmul(const Gpu& gpu, const runtime::LibraryMatmul& matmul);
 
   [[nodiscard]] Alignments alignments(const std::array<void*, 3>& buffers) const;
   [[nodiscard]] std::optional<api::Heuristic> search(const Alignments& alignments) const;

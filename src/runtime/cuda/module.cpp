@@ -39,7 +39,7 @@ Module::Module(const Gpu& gpu, std::span<const Wave> waves, const std::string& i
   FRIT_CUDA_CALL(cuModuleLoadData, &module, image.c_str());
   module_.reset(module);
   for (const Wave& wave : waves) {
-    check(wave.shared_bytes <= kGpuScratchBytes, "a kernel takes more shared memory than a GPU may have");
+    check(wave.shared_bytes <= kMaxSharedBytes, "a kernel takes more shared memory than a GPU may have");
     api::Function& function = functions_.emplace_back();
     FRIT_CUDA_CALL(cuModuleGetFunction, &function, module, wave.name.c_str());
     if (wave.shared_bytes > kDefaultSharedBytes)
@@ -63,7 +63,7 @@ void Module::launch(std::span<const Wave> waves, std::span<void* const> buffers,
     for (std::int64_t first = 0; first < wave.blocks; first += kMaxGridBlocks) {
       arguments.first_block = first;
       const auto blocks = static_cast<unsigned>(std::min(wave.blocks - first, kMaxGridBlocks));
-      FRIT_CUDA_CALL(cuLaunchKernel, functions_[i], blocks, 1, 1, kGpuTeamSize, 1, 1, wave.shared_bytes,
+      FRIT_CUDA_CALL(cuLaunchKernel, functions_[i], blocks, 1, 1, kBlockThreads, 1, 1, wave.shared_bytes,
                      stream, &parameter, nullptr);
     }
   }

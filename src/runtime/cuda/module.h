@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/cuda/context.h"
-#include "cuda/source.h"
+#include "runtime/cuda/wave.h"
 
 namespace frit::cuda {
 

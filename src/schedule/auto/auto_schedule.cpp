@@ -4,9 +4,6 @@
 
 #include "kernel/contraction.h"
 #include "kernel/dependence.h"
-#include "cpu/schedule/heuristics.h"
-#include "cuda/schedule/heuristics.h"
-#include "schedule/auto/in_order.h"
 
 namespace frit::schedule {
 namespace {
@@ -24,6 +21,29 @@ void put_rows_outside(Problem& problem) {
                         [&](AxisId axis) { return rows.has(axis); });
 }
 
+/// A section that scans or scatters is one pass, which walks the axes of `sequence` in order.
+Schedule schedule_in_order(const Problem& problem, const Heuristics& heuristics,
+                           const kernel::Index& sequence) {
+  const Section& section = problem.section;
+  const Expr& store = section[section.stores()[0]];
+  Walk walk{.ordered = problem.ordered(sequence.axes), .free = store.axes - sequence.axes};
+  std::ranges::sort(walk.ordered,
+                    [&](AxisId a, AxisId b) { return sequence.stride(a) > sequence.stride(b); });
+  for (const ExprId id : section.stores()) walk.leaf.steps.push_back({id});
+  walk.task = unit_tile(section, walk.free);
+  // If results lie side by side along an axis that is free, so should lanes or threads.
+  const AxisId contiguous = contiguous_axis(section, store);
+  walk.is_contiguous = walk.free.has(contiguous);
+  walk.side = walk.is_contiguous ? contiguous : problem.fastest(walk.free);
+
+  const std::vector<Loop> registers = walk.side == kNoAxis ? std::vector<Loop>() : heuristics.spread(walk);
+  for (const AxisId axis : walk.ordered) walk.leaf.loops.push_back({axis, 1, Role::Serial});
+  walk.leaf.loops.insert(walk.leaf.loops.end(), registers.begin(), registers.end());
+  Nest nest{{walk.task, walk.task}, {{store.axes, store.axes - walk.free, {}}}};
+  if (!problem.grouping.orders.empty()) nest.order = problem.grouping.orders[0];
+  return {{{.loops = grid_loops(problem, nest), .children = {std::move(walk.leaf)}}}};
+}
+
 }  // namespace
 
 Problem pose_problem(const Section& section, const Target& target, AxisSet varying) {
@@ -35,13 +55,9 @@ Problem pose_problem(const Section& section, const Target& target, AxisSet varyi
   return problem;
 }
 
-std::unique_ptr<Heuristics> make_heuristics(const Problem& problem) {
-  return problem.target.is_gpu() ? gpu::make_heuristics(problem) : cpu::make_heuristics(problem);
-}
-
 Schedule write_schedule(const Problem& problem, const Heuristics& heuristics) {
   if (const kernel::IndexId sequence = kernel::sequence_of(problem.section); sequence != kernel::kNoIndex)
-    return schedule_in_order(problem, problem.section.index(sequence));
+    return schedule_in_order(problem, heuristics, problem.section.index(sequence));
   std::vector<Nest> nests = form_nests(problem, heuristics);
   keep_shared(problem, heuristics, nests);
 
@@ -58,7 +74,7 @@ Schedule write_schedule(const Problem& problem, const Heuristics& heuristics) {
 
 Schedule auto_schedule(const Section& section, const Target& target, AxisSet varying) {
   Problem problem = pose_problem(section, target, varying);
-  const std::unique_ptr<Heuristics> heuristics = make_heuristics(problem);
+  const std::unique_ptr<Heuristics> heuristics = problem.target.make_heuristics(problem);
   choose_hoisted(problem, *heuristics);
   return write_schedule(problem, *heuristics);
 }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "schedule/auto/problem.h"
 
 namespace frit::schedule {
@@ -10,12 +8,10 @@ namespace frit::schedule {
 /// the number of threads.
 /// Along the `varying` axes it takes no shortcuts for short lengths, so that other lengths get the same
 /// loops. Sums keep their order.
-[[nodiscard]] Schedule auto_schedule(const kernel::Section& section, const Target& target,
-                                     kernel::AxisSet varying = {});
+[[nodiscard]] Schedule auto_schedule(const Section& section, const Target& target, AxisSet varying = {});
 
 /// The steps of `auto_schedule`, around `choose_hoisted`, for schedulers that decide some things themselves.
 [[nodiscard]] Problem pose_problem(const Section& section, const Target& target, AxisSet varying = {});
-[[nodiscard]] std::unique_ptr<Heuristics> make_heuristics(const Problem& problem);
 [[nodiscard]] Schedule write_schedule(const Problem& problem, const Heuristics& heuristics);
 
 }  // namespace frit::schedule

@@ -49,7 +49,7 @@ AxisId contiguous_axis(const Section& section, const Expr& access) {
   for (const AxisId axis : index.axes - index.irregular) {
     if (index.stride(axis) == 1) return axis;
   }
-  return kernel::kNoAxis;
+  return kNoAxis;
 }
 
 AxisId source_axis(const Problem& problem, ExprId operand) {

@@ -74,7 +74,7 @@ void append_serial(std::vector<Loop>& loops, AxisId axis, std::int64_t length, s
 }
 
 AxisSet task_axes(const Problem& problem, const Nest& nest, const Extents& lengths) {
-  AxisSet free = problem.target.is_gpu() ? AxisSet() : problem.varying;
+  AxisSet free = problem.target.fixes_task_size ? AxisSet() : problem.varying;
   for (const Pass& pass : nest.passes) free = free & (pass.domain - pass.over);
   return cut_axes(problem.section, lengths) | free;
 }
@@ -99,13 +99,6 @@ std::vector<Loop> tile_loops(const Problem& problem, const Nest& nest) {
                   std::any_of(nest.passes.begin(), nest.passes.end(), sums));
   }
   return loops;
-}
-
-Extents unit_tile(const Section& section, AxisSet axes) {
-  Extents tile;
-  for (AxisId axis = 0; axis < section.num_axes(); ++axis)
-    tile.push_back(axes.has(axis) ? 1 : section.extent(axis));
-  return tile;
 }
 
 std::int64_t count_pieces(const Section& section, const Extents& lengths, AxisSet axes) {

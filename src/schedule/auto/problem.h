@@ -15,17 +15,6 @@
 
 namespace frit::schedule {
 
-using kernel::AxisId;
-using kernel::AxisSet;
-using kernel::Expr;
-using kernel::ExprId;
-using kernel::ExprKind;
-using kernel::kNoAxis;
-using kernel::Section;
-
-/// A length for each axis.
-using Extents = std::vector<std::int64_t>;
-
 /// Which stages may share loops, if something other than the heuristics has decided that.
 struct Grouping {
   std::vector<int> nest{};  ///< By expression: stages of different numbers share no loop over tiles...
@@ -59,7 +48,7 @@ struct Pass {
   bool is_contraction = false;  ///< Then that is its only step.
 };
 
-/// What a GPU's team holds in its registers at a time.
+/// What a team holds in its registers at a time.
 struct Layout {
   AxisSet domain{};
   Extents held{};
@@ -69,7 +58,7 @@ struct Layout {
 struct Tiling {
   Extents tile;     ///< What the passes work on in turn; small enough to stay in a cache.
   Extents task;     ///< What one task covers; a whole number of tiles.
-  Layout layout{};  ///< On a GPU, that of the passes within the nest's first domain.
+  Layout layout{};  ///< If the target has teams, that of the passes within the nest's first domain.
 };
 
 struct Nest {
@@ -79,6 +68,16 @@ struct Nest {
 
   /// The steps of all its passes over `domain`.
   [[nodiscard]] std::vector<Step> steps_over(AxisSet domain) const;
+};
+
+/// The one pass of a scan or a scatter, while its loops are being written.
+struct Walk {
+  std::vector<AxisId> ordered;  ///< The axes that it walks in order, outermost first.
+  AxisSet free;                 ///< The other axes, whose points are independent.
+  AxisId side = kNoAxis;        ///< The free axis along which lanes or threads should lie...
+  bool is_contiguous = false;   ///< ...and whether the results are contiguous along it.
+  Extents task{};
+  Block leaf{};
 };
 
 /// The expressions that a step evaluates, itself first, given which ones it reads ready-made.
@@ -105,6 +104,12 @@ class Heuristics {
                                               AxisSet domain) const = 0;
   /// `ready` marks the stages, and the values that earlier nests left in memory.
   [[nodiscard]] virtual Block write_nest(const Nest& nest, const std::vector<bool>& ready) const = 0;
+  /// The lanes of a vector along `length` elements of `axis`, in a loop that evaluates `body`.
+  [[nodiscard]] virtual int lanes(const std::vector<ExprId>& body, AxisId axis,
+                                  std::int64_t length) const = 0;
+  /// Spreads the free axes over a task. Gives the leaf the loops that go around the ordered ones, and returns
+  /// the register loops that go inside them.
+  [[nodiscard]] virtual std::vector<Loop> spread(Walk& walk) const = 0;
 };
 
 [[nodiscard]] std::vector<AxisId> order_axes(const Section& section);
@@ -128,8 +133,6 @@ void append_serial(std::vector<Loop>& loops, AxisId axis, std::int64_t length, s
 [[nodiscard]] std::vector<Loop> grid_loops(const Problem& problem, const Nest& nest);
 [[nodiscard]] std::vector<Loop> tile_loops(const Problem& problem, const Nest& nest);
 
-/// One element along `axes`, and the whole of the others.
-[[nodiscard]] Extents unit_tile(const Section& section, AxisSet axes);
 /// How many pieces of `lengths` cover `axes`.
 [[nodiscard]] std::int64_t count_pieces(const Section& section, const Extents& lengths, AxisSet axes);
 /// Grows `tile` along the `reduced` axes, by whole tiles, until it cuts them into `allowed` pieces at most.

@@ -3,7 +3,7 @@
 #include <map>
 #include <tuple>
 
-#include "frit/schedule.h"
+#include "frit/error.h"
 #include "schedule/legality/legality.h"
 #include "schedule/tree.h"
 

@@ -7,10 +7,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "frit/schedule.h"
+#include "frit/error.h"
 #include "kernel/dependence.h"
 #include "schedule/auto/auto_schedule.h"
-#include "cpu/schedule/vectorise.h"
 #include "schedule/legality/legality.h"
 #include "schedule/manual/edit.h"
 #include "schedule/tree.h"
@@ -138,8 +137,9 @@ void map_by_default(std::vector<Wish>& wishes, const Part& part) {
     wish.mapping = Mapping::Block;
     if (points < 2 * kTaskPoints) break;
   }
-  std::int64_t threads = part.is_for_gpu && !has(Mapping::Thread) ? 1 : kGpuTeamSize;
-  for (auto wish = wishes.rbegin(); wish != wishes.rend() && threads < kGpuTeamSize; ++wish) {
+  const int team = part.target.team_size;
+  std::int64_t threads = has(Mapping::Thread) ? team : 1;
+  for (auto wish = wishes.rbegin(); wish != wishes.rend() && threads < team; ++wish) {
     if (wish->mapping != Mapping::None) continue;
     wish->mapping = Mapping::Thread;
     threads *= wish->trips();
@@ -162,7 +162,7 @@ void fit_to_target(std::vector<Wish>& wishes, const Target& target) {
   int free = target.team_size;
   AxisSet has_inner;
   for (auto wish = wishes.rbegin(); wish != wishes.rend(); ++wish) {
-    const bool fills_vector = wish == wishes.rbegin() && wish->step == 1 && wish->span <= max_lanes(target) &&
+    const bool fills_vector = wish == wishes.rbegin() && wish->step == 1 && wish->span <= target.max_lanes &&
                               std::has_single_bit(static_cast<std::uint64_t>(wish->span));
     const auto deals = [&](const Wish& w) { return w.axis == wish->axis && w.mapping == Mapping::Thread; };
     // A thread takes adjacent elements as a vector, whether or not the hint says so.
@@ -170,8 +170,8 @@ void fit_to_target(std::vector<Wish>& wishes, const Target& target) {
       wish->mapping = Mapping::Vector;
     if (wish->mapping == Mapping::Vector && !fills_vector)
       demote(*wish, text("vector not applied: that is for an innermost loop of 2, 4, ... {} trips",
-                         max_lanes(target)));
-    if (wish->mapping == Mapping::Thread && target.is_gpu()) {
+                         target.max_lanes));
+    if (wish->mapping == Mapping::Thread && target.has_teams()) {
       if (has_inner.has(wish->axis)) {
         demote(*wish, "threads not applied: they take the innermost loops of an axis, outside its vector");
       } else if (free == 1) {
@@ -194,7 +194,7 @@ class HintedHeuristics final : public Heuristics {
         section_(problem.section),
         wishes_(wishes),
         domain_(main_stage(section_).domain()),
-        own_(make_heuristics(problem)),
+        own_(problem.target.make_heuristics(problem)),
         task_(unit_tile(section_, {})) {
     for (const Wish& wish : wishes)
       task_[wish.axis] = wish.mapping == Mapping::Block ? wish.step : task_[wish.axis];
@@ -228,6 +228,12 @@ class HintedHeuristics final : public Heuristics {
     return block;
   }
 
+  [[nodiscard]] int lanes(const std::vector<ExprId>& body, AxisId axis, std::int64_t length) const override {
+    return own_->lanes(body, axis, length);
+  }
+
+  [[nodiscard]] std::vector<Loop> spread(Walk& walk) const override { return own_->spread(walk); }
+
  private:
   [[nodiscard]] bool is_hinted(const Nest& nest) const {
     return std::any_of(nest.passes.begin(), nest.passes.end(),
@@ -235,13 +241,13 @@ class HintedHeuristics final : public Heuristics {
   }
 
   [[nodiscard]] Block write_pass(const Pass& pass, const std::vector<bool>& ready) const {
-    const bool is_gpu = problem_.target.is_gpu();
+    const Target& target = problem_.target;
     Block leaf{.steps = pass.steps};
     std::vector<Loop> registers;
     for (const Wish& wish : wishes_) {
       if (!pass.domain.has(wish.axis) || wish.mapping == Mapping::Block) continue;
       const bool is_vector = wish.mapping == Mapping::Vector;
-      if (!is_vector && (wish.mapping != Mapping::Thread || !is_gpu)) {
+      if (!is_vector && (wish.mapping != Mapping::Thread || !target.has_teams())) {
         leaf.loops.push_back({wish.axis, wish.step, Role::Serial});
         continue;
       }
@@ -255,12 +261,13 @@ class HintedHeuristics final : public Heuristics {
       std::erase_if(registers, is_same);
       registers.push_back(held);
     }
-    // A CPU gets vectors along the innermost loop even if the hint is silent about them.
-    if (!is_gpu && registers.empty() && !leaf.loops.empty() && leaf.loops.back().step == 1) {
+    // The innermost loop gets vectors even if the hint is silent about them.
+    if (target.has_vector_arithmetic && registers.empty() && !leaf.loops.empty() &&
+        leaf.loops.back().step == 1) {
       Loop& last = leaf.loops.back();
       const std::int64_t span = trips_of(section_, std::vector{&leaf}).back().span;
       last.step =
-          cpu::choose_lanes(problem_, body_of(section_, pass.steps, ready), std::min(span, task_[last.axis]));
+          own_->lanes(body_of(section_, pass.steps, ready), last.axis, std::min(span, task_[last.axis]));
       registers.push_back({last.axis, last.step, Role::Vector});
     }
     leaf.loops.insert(leaf.loops.end(), registers.begin(), registers.end());
@@ -280,10 +287,10 @@ std::string describe(const Wish& wish, const Target& target) {
   if (wish.is_rounded) what += ", the nearest that the axes allow";
   switch (wish.mapping) {
     case Mapping::Block:
-      return text("{}, as {} {}", what, wish.trips(), target.is_gpu() ? "blocks" : "tasks");
+      return text("{}, as {} {}", what, wish.trips(), target.has_teams() ? "blocks" : "tasks");
     case Mapping::Vector: return text("{}, as a vector of {}", axis_name(wish.axis), wish.span);
     case Mapping::Thread:
-      if (!target.is_gpu()) return text("{}, serial, since one thread of a CPU runs a task", what);
+      if (!target.has_teams()) return text("{}, serial, since one thread of a CPU runs a task", what);
       return text("{}, its {} trips on {} threads{}", what, wish.trips(), wish.threads,
                   wish.threads == wish.trips()
                       ? ""

@@ -34,7 +34,7 @@ struct Hint {
 
 /// The schedule that the hint asks of a section, if it can have it. `shapes` are those of the arrays that the
 /// section stores, which stand in for extents that the hint lacks. `notes` gets what became of each loop.
-[[nodiscard]] std::optional<Part> follow_hint(const Hint& hint, const kernel::Section& section,
+[[nodiscard]] std::optional<Part> follow_hint(const Hint& hint, const Section& section,
                                               const std::vector<Shape>& shapes, const Target& target,
                                               std::vector<std::string>& notes);
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "schedule/auto/problem.h"
 #include "schedule/isl/isl.h"
+#include "schedule/schedule.h"
 
 namespace frit::schedule {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "frit/schedule.h"
-#include "schedule/legality/legality.h"
+#include "frit/error.h"
 #include "schedule/isl/model.h"
+#include "schedule/legality/legality.h"
 #include "schedule/tree.h"
 #include "support/format.h"
 

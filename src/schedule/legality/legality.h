@@ -8,20 +8,18 @@
 namespace frit::schedule {
 
 /// Throws `ScheduleError` unless the schedule keeps every dependence, and lowering can turn it into code.
-void check_legal(const kernel::Section& section, const Schedule& schedule, const Target& target);
+void check_legal(const Section& section, const Schedule& schedule, const Target& target);
 
 /// The steps of `check_legal`, in order. Each relies on those before.
-void check_form(const kernel::Section& section, const Schedule& schedule, const Target& target);
-void check_dependences(const kernel::Section& section, const Schedule& schedule, const Homes& homes);
-void check_storage(const kernel::Section& section, const Schedule& schedule, const Homes& homes,
+void check_form(const Section& section, const Schedule& schedule, const Target& target);
+void check_dependences(const Section& section, const Schedule& schedule, const Homes& homes);
+void check_storage(const Section& section, const Schedule& schedule, const Homes& homes,
                    const Target& target);
 
 /// Whether the leaf can ask ahead for that load or kept value.
-[[nodiscard]] bool can_prefetch(const kernel::Section& section, const Homes& homes, const Block& leaf,
-                                kernel::ExprId id);
+[[nodiscard]] bool can_prefetch(const Section& section, const Homes& homes, const Block& leaf, ExprId id);
 
-/// Lanes in a vector, and vectors or elements in the registers of one thread.
-[[nodiscard]] inline int max_lanes(const Target& target) { return target.is_gpu() ? 16 : 64; }
+/// Vectors or elements in the registers of one thread.
 inline constexpr std::int64_t kMaxRegisters = 256;
 
 }  // namespace frit::schedule

@@ -1,6 +1,6 @@
 // Whether there is a place for all that a schedule accumulates, keeps and stores.
 
-#include "frit/program.h"
+#include "frit/runtime.h"
 #include "kernel/dependence.h"
 #include "schedule/legality/legality.h"
 #include "schedule/tree.h"
@@ -25,19 +25,19 @@ class StorageChecker {
       if (step.panel != 0) check_panels(step);
       if (step.streams) check_streaming(step);
       if (accumulates(section_, step)) check_reduction(step, trips);
-      if (target_.is_gpu()) check_sharing(step, leaf);
+      if (target_.has_teams()) check_sharing(step, leaf);
     }
     for (const ExprId id : homes_.bodies.at(&leaf)) {
       if (section_[id].kind == ExprKind::Scan) check_scan(id, leaf, trips);
     }
     for (const Prefetch& wanted : leaf.prefetches) {
-      if (target_.is_gpu() || !can_prefetch(section_, homes_, leaf, wanted.expr))
+      if (!target_.has_prefetch || !can_prefetch(section_, homes_, leaf, wanted.expr))
         refuse(leaf.steps[0], text("cannot prefetch %{}", wanted.expr));
     }
     double tasks = 1;
     for (const Trip& trip : trips)
       tasks *= trip.loop->role == Role::Grid ? static_cast<double>(trip.registers()) : 1;
-    if (target_.is_gpu() && tasks > INT32_MAX)
+    if (target_.launches_each_task && tasks > INT32_MAX)
       refuse(leaf.steps[0], "has more blocks than a launch can hold");
   }
 
@@ -72,8 +72,8 @@ class StorageChecker {
   void check_streaming(const Step& step) const {
     const Expr& expr = section_[step.expr];
     const auto bytes = static_cast<std::size_t>(section_.volume(expr.axes) * size_of(expr.dtype));
-    if (target_.is_gpu() || expr.kind != ExprKind::Store || expr.overwrites || expr.is_scatter() ||
-        bytes < Program::kAlignedResultBytes)
+    if (!target_.has_streaming_stores || expr.kind != ExprKind::Store || expr.overwrites ||
+        expr.is_scatter() || bytes < Program::kAlignedResultBytes)
       refuse(step, "cannot stream: that is for a CPU's stores into new arrays of 64 KiB or more");
   }
 
@@ -81,7 +81,8 @@ class StorageChecker {
   void check_panels(const Step& step) const {
     const Home& home = homes_.of.at(&step);
     if (!home.is_read || home.is_resident) return;
-    if (target_.is_gpu() || home.block == nullptr) refuse(step, "can have panels only within a CPU's task");
+    if (target_.masks_tails || home.block == nullptr)
+      refuse(step, "can have panels only within a CPU's task");
     std::vector<Path> users = home.readers;
     users.push_back(home.path);
     for (const Path& path : users) {
@@ -111,7 +112,7 @@ class StorageChecker {
     for (const Trip& trip : trips) {
       const Loop& loop = *trip.loop;
       if (loop.role != Role::Serial) continue;
-      if (is_open && target_.is_gpu() && expr.axes.has(loop.axis))
+      if (is_open && !target_.accumulates_in_scratch && expr.axes.has(loop.axis))
         refuse(step,
                text("accumulates in registers on a GPU, so the loop '{}' must lie outside its serial loops "
                     "over reduced axes",
@@ -151,7 +152,7 @@ class StorageChecker {
       };
       const bool repeats =
           trip.repeats() || (ragged.has(loop.axis) && std::ranges::any_of(trips, holds_less));
-      if (!target_.is_gpu() && (repeats || loop.role == Role::Grid) && trip.span % loop.step != 0)
+      if (!target_.masks_tails && (repeats || loop.role == Role::Grid) && trip.span % loop.step != 0)
         ragged |= AxisSet::of(loop.axis);
       if (!repeats) continue;
       const bool is_along = sequence.has(loop.axis);

@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "frit/schedule.h"
+#include "frit/error.h"
 #include "kernel/dependence.h"
 #include "schedule/legality/legality.h"
 #include "schedule/tree.h"
@@ -68,10 +68,10 @@ class FormChecker {
   void check_sizes(const Loop& loop) const {
     const auto is_power = [](std::int64_t n) { return std::has_single_bit(static_cast<std::uint64_t>(n)); };
     if (loop.role == Role::Unrolled && loop.step != 1) refuse(loop, "must go by 1");
-    if (loop.role == Role::Vector && (!is_power(loop.step) || loop.step > max_lanes(target_)))
-      refuse(loop, text("needs a power of two of lanes, up to {}", max_lanes(target_)));
+    if (loop.role == Role::Vector && (!is_power(loop.step) || loop.step > target_.max_lanes))
+      refuse(loop, text("needs a power of two of lanes, up to {}", target_.max_lanes));
     if (loop.threads == 1) return;
-    if (!target_.is_gpu())
+    if (!target_.has_teams())
       refuse(loop, "has threads, which only a GPU has; on a CPU a grid loop is parallel");
     if (!loop.is_in_registers()) refuse(loop, "has threads, and so must be unrolled or a vector");
     if (!is_power(loop.threads) || !is_power(loop.thread_stride))
@@ -114,11 +114,11 @@ class FormChecker {
       if (!axes.has(loop.axis)) refuse(loop, text("is over an axis that {} lacks", name));
       if (outer != nullptr && outer->loop->is_in_registers())
         refuse(loop, "is the second of its axis in registers");
-      if (!target_.is_gpu() && (outer == nullptr || outer->block != &leaf ||
-                                outer->loop->role != Role::Serial || outer->loop->step % loop.step != 0))
+      if (!target_.masks_tails && (outer == nullptr || outer->block != &leaf ||
+                                   outer->loop->role != Role::Serial || outer->loop->step % loop.step != 0))
         refuse(loop,
                "must follow a serial loop of its pass, over the same axis and by a multiple of its step");
-      if (!target_.is_gpu() && ++register_loops > kMaxRegisterLoops)
+      if (!target_.masks_tails && ++register_loops > kMaxRegisterLoops)
         refuse(loop, text("is one more in registers than the limit of {}", kMaxRegisterLoops));
       if ((thread_bits & loop.thread_bits()) != 0) refuse(loop, "takes threads that another loop has");
       thread_bits |= loop.thread_bits();

@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "schedule/manual/part.h"
 #include "schedule/auto/problem.h"
+#include "schedule/manual/part.h"
 
 namespace frit::schedule {
 

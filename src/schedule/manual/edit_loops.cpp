@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <set>
 
-#include "frit/schedule.h"
+#include "frit/error.h"
 #include "schedule/auto/auto_schedule.h"
 #include "schedule/manual/edit.h"
 #include "schedule/tree.h"
@@ -189,7 +189,8 @@ void serialise(Part& part, AxisId axis, ExprId stage) {
 }
 
 void deal_to_threads(Part& part, AxisId axis, int count, ExprId stage) {
-  if (!part.is_for_gpu) throw ScheduleError("only a GPU has threads within a task; on a CPU use parallel");
+  if (!part.target.has_teams())
+    throw ScheduleError("only a GPU has threads within a task; on a CPU use parallel");
   for (const std::vector<Block*>& path : select(part, axis, stage)) {
     Loop& loop = register_loop(*path.back(), axis);
     loop.threads = count;

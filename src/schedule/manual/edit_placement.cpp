@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "frit/schedule.h"
+#include "frit/error.h"
 #include "schedule/manual/edit.h"
 #include "schedule/tree.h"
 #include "support/format.h"

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "frit/schedule.h"
+#include "frit/error.h"
 #include "kernel/dependence.h"
 #include "kernel/rewrite.h"
 #include "kernel/varying.h"
@@ -14,11 +14,7 @@ namespace frit::schedule {
 namespace {
 
 using kernel::axis_name;
-using kernel::AxisId;
-using kernel::Expr;
-using kernel::ExprId;
 using kernel::IndexId;
-using kernel::Section;
 
 /// FNV-1a, which is the same in every release and on every machine.
 std::string digest(std::string_view bytes) {
@@ -49,7 +45,7 @@ Section regroup(const Section& section, const Regrouping& change) {
   for (const AxisId axis : {change.axis, change.inner}) {
     if (axis >= section.num_axes()) throw ScheduleError(text("the kernel has no axis {}", axis_name(axis)));
   }
-  const bool fuses = change.inner != kernel::kNoAxis;
+  const bool fuses = change.inner != kNoAxis;
   const std::int64_t whole = section.extent(change.axis);
   if (fuses) {
     check_fusion(section, change.axis, change.inner);
@@ -103,7 +99,7 @@ std::string numbers_id(const Section& section) {
 
 Part make_part(const Section& section, const Target& target) {
   Part part{.kernel = kernel_id(section),
-            .is_for_gpu = target.is_gpu(),
+            .device = target.device,
             .section = std::make_shared<const Section>(section),
             .target = target};
   for (AxisId axis = 0; axis < section.num_axes(); ++axis) part.extents.push_back(section.extent(axis));

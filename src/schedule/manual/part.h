@@ -13,42 +13,42 @@ namespace frit::schedule {
 
 /// A change of a section's axes that comes before its loops. Expressions keep their numbers.
 struct Regrouping {
-  kernel::AxisId axis;
+  AxisId axis;
   /// `axis` absorbs this one, as its faster part, and later axes move down by one...
-  kernel::AxisId inner = kernel::kNoAxis;
+  AxisId inner = kNoAxis;
   /// ...or else its faster part, of this length, becomes a new last axis.
   std::int64_t length = 0;
 };
 
 /// Throws `ScheduleError` if the axes cannot be changed so.
-[[nodiscard]] kernel::Section regroup(const kernel::Section& section, const Regrouping& change);
+[[nodiscard]] Section regroup(const Section& section, const Regrouping& change);
 
 struct Part {
   /// These three say which sections it is for.
   std::string kernel;
-  bool is_for_gpu = false;
+  std::string device{};
   std::vector<std::int64_t> extents{};
 
   std::vector<Regrouping> regroupings{};
   Schedule schedule{};
 
   /// After the regroupings. Null in one that was read from a file.
-  std::shared_ptr<const kernel::Section> section{};
+  std::shared_ptr<const Section> section{};
   Target target{};
   /// In its place, the lines in which the file shows it.
   std::vector<std::string> stages{};
 };
 
 /// A digest of the section's expressions, without its extents, strides and constants. Files hold it.
-[[nodiscard]] std::string kernel_id(const kernel::Section& section);
+[[nodiscard]] std::string kernel_id(const Section& section);
 /// A digest of what `kernel_id` leaves out.
-[[nodiscard]] std::string numbers_id(const kernel::Section& section);
+[[nodiscard]] std::string numbers_id(const Section& section);
 
 /// A part for the section, as yet without loops.
-[[nodiscard]] Part make_part(const kernel::Section& section, const Target& target);
-[[nodiscard]] Part automatic_part(const kernel::Section& section, const Target& target);
+[[nodiscard]] Part make_part(const Section& section, const Target& target);
+[[nodiscard]] Part automatic_part(const Section& section, const Target& target);
 /// `stored` as a part for this section. Throws `ScheduleError` unless it is legal there.
-[[nodiscard]] Part bind(const Part& stored, const kernel::Section& section, const Target& target);
+[[nodiscard]] Part bind(const Part& stored, const Section& section, const Target& target);
 void regroup(Part& part, const Regrouping& change);
 
 }  // namespace frit::schedule

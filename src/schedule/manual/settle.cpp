@@ -10,7 +10,7 @@
 namespace frit::schedule {
 namespace {
 
-/// What a GPU's thread holds along one axis, unless a loop says otherwise.
+/// Registers that a thread holds along an axis whose tail is masked, unless a loop says otherwise.
 constexpr std::int64_t kMaxHeld = 32;
 constexpr std::int64_t kUsualHeld = 4;
 /// Products that a contraction adds in a row.
@@ -29,7 +29,7 @@ AxisSet prune(const Section& section, Block& block) {
 class Leaf {
  public:
   Leaf(const Part& part, const std::vector<Block*>& path)
-      : section_(*part.section), is_gpu_(part.is_for_gpu), path_(path), leaf_(*path.back()) {
+      : section_(*part.section), target_(part.target), path_(path), leaf_(*path.back()) {
     for (const Step& step : leaf_.steps)
       over_ |= accumulates(section_, step) ? section_[step.expr].over : AxisSet();
   }
@@ -40,18 +40,19 @@ class Leaf {
     }
     block_sums();
     std::int64_t stride = 1;
-    for (auto loop = leaf_.loops.rbegin(); loop != leaf_.loops.rend() && is_gpu_; ++loop) {
+    for (auto loop = leaf_.loops.rbegin(); loop != leaf_.loops.rend() && target_.has_teams(); ++loop) {
       loop->thread_stride =
-          loop->threads == 1 ? 1 : static_cast<int>(std::min<std::int64_t>(stride, kGpuTeamSize));
-      stride *= stride <= kGpuTeamSize ? loop->threads : 1;
+          loop->threads == 1 ? 1 : static_cast<int>(std::min<std::int64_t>(stride, target_.team_size));
+      stride *= stride <= target_.team_size ? loop->threads : 1;
     }
   }
 
  private:
   void insert_serial(AxisId axis, std::int64_t step) {
     auto place = first_in_registers(leaf_);
-    // A GPU cannot move along the result within a sum.
-    for (auto loop = place; is_gpu_ && !over_.has(axis) && loop != leaf_.loops.begin();) {
+    // Accumulators in registers cannot move along the result within a sum.
+    for (auto loop = place;
+         !target_.accumulates_in_scratch && !over_.has(axis) && loop != leaf_.loops.begin();) {
       if ((--loop)->axis == axis || loop->role == Role::Grid) break;
       if (over_.has(loop->axis)) place = loop;
     }
@@ -69,7 +70,7 @@ class Leaf {
     const Loop inner = *trips.back().loop;
     const Trip* const outer = trips.size() > 1 ? &trips[trips.size() - 2] : nullptr;
     const bool is_held = outer != nullptr && outer->block == &leaf_ && outer->loop->role == Role::Serial;
-    if (is_gpu_) {
+    if (target_.masks_tails) {
       if (trips.back().registers() > kMaxHeld && !is_held)
         insert_serial(axis, inner.step * inner.threads * kUsualHeld);
     } else if (!is_held || outer->loop->step % inner.step != 0) {
@@ -97,7 +98,7 @@ class Leaf {
   }
 
   const Section& section_;
-  bool is_gpu_;
+  const Target& target_;
   const std::vector<Block*>& path_;
   Block& leaf_;
   AxisSet over_;
@@ -137,7 +138,7 @@ Block write_lone_nest(const Part& part, const Step& step) {
   Problem problem = pose_problem(*part.section, part.target);
   problem.stitches_contractions = false;
   problem.is_stage[step.expr] = true;
-  const std::unique_ptr<Heuristics> heuristics = make_heuristics(problem);
+  const std::unique_ptr<Heuristics> heuristics = problem.target.make_heuristics(problem);
   Tiling tiling = heuristics->tile({step});
   return heuristics->write_nest({std::move(tiling), {{domain(*part.section, step), {}, {step}}}},
                                 problem.is_stage);

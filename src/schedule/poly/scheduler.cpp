@@ -5,11 +5,11 @@
 #include <map>
 #include <utility>
 
-#include "frit/schedule.h"
+#include "frit/error.h"
 #include "kernel/contraction.h"
 #include "schedule/auto/auto_schedule.h"
-#include "schedule/legality/legality.h"
 #include "schedule/isl/model.h"
+#include "schedule/legality/legality.h"
 #include "schedule/tree.h"
 #include "support/format.h"
 
@@ -187,7 +187,7 @@ class PolyhedralScheduler {
 
 Schedule polyhedral_schedule(const Section& section, const Target& target, std::vector<std::string>& notes) {
   Problem problem = pose_problem(section, target);
-  const std::unique_ptr<Heuristics> heuristics = make_heuristics(problem);
+  const std::unique_ptr<Heuristics> heuristics = problem.target.make_heuristics(problem);
   choose_hoisted(problem, *heuristics);
   std::string why;
   try {

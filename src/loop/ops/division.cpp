@@ -1,9 +1,9 @@
-#include "loop/elementwise_division.h"
+#include "loop/ops/division.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "loop/elementwise_bits.h"
+#include "loop/ops/bits.h"
 
 namespace frit::loop {
 namespace {

@@ -1,10 +1,10 @@
-#include "loop/elementwise_cast.h"
+#include "loop/ops/cast.h"
 
 #include <cmath>
 #include <limits>
 
-#include "loop/elementwise.h"
-#include "loop/elementwise_bits.h"
+#include "loop/ops/bits.h"
+#include "loop/ops/elementwise.h"
 
 namespace frit::loop {
 namespace {
@@ -37,7 +37,7 @@ Val widen_half(Val stored) {
 }
 
 /// The bits of a float16 that `value` holds exactly.
-Val pack_half(Val value) {
+Val half_bits(Val value) {
   if (converts_halves(value)) return convert_half(Opcode::FloatToHalf, value, DType::U16);
   const Val size = abs(value);
   // The last place of a float32 in [0.5, 1) is the step between float16 subnormals.
@@ -48,7 +48,7 @@ Val pack_half(Val value) {
 }
 
 Val round_half(Val value) {
-  if (converts_halves(value)) return widen_half(pack_half(value));
+  if (converts_halves(value)) return widen_half(half_bits(value));
   // Adding a power of two that is 2^13 times as large pushes the surplus bits off the end.
   const Val size = abs(value);
   const Val binade = as_bits(min(max(size, kHalfLeastNormal), kHalfGreatest)) & kFloatExponent;
@@ -70,7 +70,7 @@ Val add_bfloat_carry(Val value) {
 /// Rounds any float32.
 Val round_to_narrow(Val value, DType to) {
   if (to == DType::F16) return round_half(value);
-  if (value.builder().target().is_gpu()) return call("round_to_bfloat", value);
+  if (value.builder().target().has_bfloat_conversion) return call("round_to_bfloat", value);
   const Val bits = select(ne(value, value), as_bits(value) | kFloatQuiet, add_bfloat_carry(value));
   return bitcast(bits & kHighHalf, DType::F32);
 }
@@ -130,15 +130,15 @@ Val from_memory(Val stored, DType dtype) {
 Val to_memory(Val value, DType dtype) {
   switch (dtype) {
     case DType::Bool: return convert(value, DType::U8);
-    case DType::F16: return pack_half(value);
+    case DType::F16: return half_bits(value);
     case DType::BF16: return convert(as_bits(value) >> 16, DType::U16);
     default: return value;
   }
 }
 
 Val round_arithmetic(Val value, DType dtype) {
-  // A CPU's arithmetic leaves the low bits of a NaN clear, but a GPU's sets them.
-  if (dtype == DType::BF16 && !value.builder().target().is_gpu())
+  // Rounding by a carry would turn a NaN whose low bits are set into a zero.
+  if (dtype == DType::BF16 && !value.builder().target().sets_low_nan_bits)
     return bitcast(add_bfloat_carry(value) & kHighHalf, DType::F32);
   return is_narrow_float(dtype) ? round_to_narrow(value, dtype) : value;
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The CPU back end: loop IR to machine code through LLVM. No LLVM type shows here.
+// Loop IR to machine code through LLVM. No LLVM type shows here.
 
 #include <cstdint>
 #include <functional>
@@ -11,21 +11,10 @@
 #include <vector>
 
 #include "loop/ir.h"
+#include "runtime/executable.h"
 #include "target/target.h"
 
 namespace frit::cpu {
-
-/// The target called `name`. An empty name means FRIT_CPU_TARGET if that is set, and otherwise the host.
-/// Throws `ValueError`, listing the names, for an unknown one.
-[[nodiscard]] Target find_target(std::string_view name = {});
-
-[[nodiscard]] bool runs_here(const Target& target);
-
-/// Every level that this machine can run, best first.
-[[nodiscard]] std::vector<Target> runnable_targets();
-
-/// Runs tasks `begin` to `end`. `scratch` is aligned to 64 bytes and belongs to the calling thread.
-using Entry = void (*)(void* const* buffers, void* scratch, std::int64_t begin, std::int64_t end);
 
 /// The functions as LLVM IR, for people to read. Unlike the two below, this runs LLVM's verifier.
 [[nodiscard]] std::string llvm_source(std::span<const loop::Function> functions, const Target& target);
@@ -47,13 +36,13 @@ class Code {
   Code(const Code&) = delete;
   Code& operator=(const Code&) = delete;
 
-  [[nodiscard]] Entry entry(std::size_t function) const { return entries_[function]; }
+  [[nodiscard]] runtime::Entry entry(std::size_t function) const { return entries_[function]; }
   [[nodiscard]] std::string_view bytes() const;
 
  private:
   struct Memory;
   std::unique_ptr<Memory> memory_;
-  std::vector<Entry> entries_;
+  std::vector<runtime::Entry> entries_;
 };
 
 }  // namespace frit::cpu

@@ -5,12 +5,12 @@
 #include "frit/error.h"
 #include "support/format.h"
 
-namespace frit::loop {
+namespace frit::runtime {
 
-/// Throws the error that a kernel has left in the two words of its `kStatus` buffer, if any.
+/// Throws the error that a kernel has left in the two words of its status buffer, if any.
 inline void check_status(std::int64_t length, std::int64_t index) {
   if (length == 0) return;
   throw IndexError(text("take_along_axis: index {} is out of bounds for an axis of size {}", index, length));
 }
 
-}  // namespace frit::loop
+}  // namespace frit::runtime

@@ -1,17 +1,17 @@
-#include "runtime/cpu_executable.h"
-
 #include <algorithm>
 #include <array>
 #include <mutex>
 
 #include "frit/error.h"
-#include "loop/status.h"
-#include "driver/code_cache.h"
+#include "runtime/executable.h"
+#include "runtime/status.h"
 #include "runtime/threads.h"
 #include "support/allocator.h"
 
 namespace frit::runtime {
 namespace {
+
+using Wave = CpuWork::Wave;
 
 /// Work that repays waking one more thread, and moving the data to its cache.
 constexpr std::int64_t kCyclesPerThread = 12000;
@@ -33,7 +33,7 @@ void* own_scratch(std::int64_t bytes) {
 
 void run_tasks(const Wave& wave, void* const* buffers, void* scratch, std::int64_t begin, std::int64_t end) {
   auto job =
-      std::partition_point(wave.jobs.begin(), wave.jobs.end(), [&](const Job& j) { return j.end <= begin; });
+      std::partition_point(wave.jobs.begin(), wave.jobs.end(), [&](const auto& j) { return j.end <= begin; });
   for (; job != wave.jobs.end() && job->begin < end; ++job) {
     job->entry(buffers + job->buffers, scratch, std::max(begin, job->begin) - job->begin,
                std::min(end, job->end) - job->begin);
@@ -56,40 +56,14 @@ void run_wave(const Wave& wave, void* const* buffers, void* callers_scratch, std
   });
 }
 
-/// Everything that the machine code depends on. It makes no use of alignment.
-std::string key_of(std::span<const loop::Function> functions, const Target& target) {
-  std::string key = target.triple + ' ' + target.cpu + ' ' + target.features + ' ';
-  const auto put = [&](std::int64_t number) {
-    // Seven bits a byte, the sign lowest, so that the usual small numbers are short.
-    auto bits = (static_cast<std::uint64_t>(number) << 1U) ^ static_cast<std::uint64_t>(number >> 63);
-    for (; bits >= 0x80; bits >>= 7U) key += static_cast<char>(bits | 0x80U);
-    key += static_cast<char>(bits);
-  };
-  const auto put_all = [&](const auto& numbers) {
-    put(std::ssize(numbers));
-    for (const auto number : numbers) put(number);
-  };
-  for (const loop::Function& function : functions) {
-    put(std::ssize(function.insts));
-    for (const loop::Inst& inst : function.insts) {
-      put_all(std::array<std::int64_t, 5>{static_cast<int>(inst.opcode), static_cast<int>(inst.type.dtype),
-                                          inst.type.lanes, inst.imm, inst.flags & ~loop::kAligned});
-      put_all(inst.args);
-      put_all(inst.list);
-      put_all(inst.name);
-    }
-    put(std::ssize(function.blocks));
-    for (const std::vector<loop::InstId>& block : function.blocks) put_all(block);
-  }
-  return key;
-}
-
 }  // namespace
 
-void CpuExecutable::run(std::span<const void* const> inputs, std::span<void* const> outputs,
-                        Stream /*stream*/) const {
-  const Allocation temporaries = temporary_bytes == 0 ? nullptr : allocate(temporary_bytes);
-  if (cycles >= kMaxCycles)
+void run(const CpuWork& work, const Executable& executable, std::span<const void* const> inputs,
+         std::span<void* const> outputs, Stream /*stream*/) {
+  const auto& [buffers, waves, scratch_bytes, owners] = work;
+  const Allocation temporaries =
+      executable.temporary_bytes == 0 ? nullptr : allocate(executable.temporary_bytes);
+  if (executable.cycles >= kMaxCycles)
     throw ValueError(
         "the program would run for days; is an array broadcast to a larger shape than was meant?");
   void* const scratch = scratch_bytes == 0 ? nullptr : thread_scratch(scratch_bytes);
@@ -105,24 +79,8 @@ void CpuExecutable::run(std::span<const void* const> inputs, std::span<void* con
   const DefaultFloatMode float_mode;
   for (const Wave& wave : waves) {
     run_wave(wave, addresses, scratch, scratch_bytes);
-    loop::check_status(status[0], status[1]);
+    check_status(status[0], status[1]);
   }
-}
-
-std::size_t code_hash(std::span<const loop::Function> functions, const Target& target) {
-  return std::hash<std::string>()(key_of(functions, target));
-}
-
-std::vector<std::shared_ptr<const cpu::Code>> cpu_code(
-    const std::vector<std::span<const loop::Function>>& units, const Target& target) {
-  std::vector<std::string> keys;
-  keys.reserve(units.size());
-  for (const std::span<const loop::Function> unit : units) keys.push_back(key_of(unit, target));
-  const auto compile = [&](std::size_t i) { return cpu::compile_object(units[i], target); };
-  const auto load = [&](std::size_t i, const std::string& object) {
-    return std::make_shared<const cpu::Code>(object, units[i].size());
-  };
-  return find_or_compile<cpu::Code>(Device(), keys, {compile, load});
 }
 
 }  // namespace frit::runtime

@@ -1,13 +1,11 @@
-#include "graph/updates.h"
+#include "graph/arguments.h"
 
 #include <algorithm>
 #include <cstdlib>
-#include <numeric>
 #include <set>
 
 #include "frit/error.h"
 #include "support/format.h"
-#include "support/reach.h"
 
 namespace frit::graph {
 namespace {
@@ -55,6 +53,14 @@ void check_update(const Body& body, const Update& update) {
 
 }  // namespace
 
+std::vector<runtime::Parameter> parameters(const Body& body) {
+  std::vector<runtime::Parameter> result;
+  for (const Input& input : body.inputs()) {
+    result.push_back({input.name, body[input.node].dtype, body[input.node].shape, input.strides});
+  }
+  return result;
+}
+
 void check_updates(const Body& body, const std::vector<Update>& updates) {
   std::set<std::size_t> results;
   std::set<std::size_t> arguments;
@@ -65,41 +71,6 @@ void check_updates(const Body& body, const std::vector<Update>& updates) {
           text("compile: input {} or result {} takes part in two updates", update.argument, update.result));
     }
   }
-}
-
-std::int64_t offset_of(const Update& update, const Strides& strides) {
-  return std::inner_product(update.corner.begin(), update.corner.end(), strides.begin(), std::int64_t{0});
-}
-
-OverlapCheck::OverlapCheck(const std::vector<Parameter>& parameters, const std::vector<Update>& updates) {
-  std::vector<bool> is_updated(parameters.size());
-  for (const Update& update : updates) is_updated[update.argument] = true;
-  for (std::size_t position = 0; position < parameters.size() && !updates.empty(); ++position) {
-    const auto& [name, dtype, shape, strides] = parameters[position];
-    if (num_elements(shape) == 0) continue;
-    const auto [lowest, highest] = reach_of(shape, strides, size_of(dtype)).value();
-    reaches_.push_back({position, lowest, highest + size_of(dtype), is_updated[position]});
-  }
-}
-
-std::int64_t OverlapCheck::find(std::span<const void* const> inputs) const {
-  std::vector<Stretch> placed = reaches_;
-  for (Stretch& reach : placed) {
-    const auto address = reinterpret_cast<std::intptr_t>(inputs[reach.position]);
-    reach.begin += address;
-    reach.end += address;
-  }
-  std::sort(placed.begin(), placed.end(),
-            [](const Stretch& a, const Stretch& b) { return a.begin < b.begin; });
-  std::int64_t end_of_any = 0;
-  std::int64_t end_of_updated = 0;
-  for (const Stretch& reach : placed) {
-    if (reach.begin < (reach.is_updated ? end_of_any : end_of_updated))
-      return static_cast<std::int64_t>(reach.position);
-    end_of_any = std::max(end_of_any, reach.end);
-    if (reach.is_updated) end_of_updated = reach.end;
-  }
-  return -1;
 }
 
 }  // namespace frit::graph

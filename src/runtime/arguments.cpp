@@ -1,9 +1,13 @@
-#include "graph/inputs.h"
+#include "runtime/arguments.h"
+
+#include <algorithm>
+#include <numeric>
 
 #include "frit/error.h"
 #include "support/format.h"
+#include "support/reach.h"
 
-namespace frit::graph {
+namespace frit::runtime {
 namespace {
 
 std::string mismatch(std::size_t position, const Parameter& parameter, std::string_view what,
@@ -13,14 +17,6 @@ std::string mismatch(std::size_t position, const Parameter& parameter, std::stri
 }
 
 }  // namespace
-
-std::vector<Parameter> parameters(const Body& body) {
-  std::vector<Parameter> result;
-  for (const Input& input : body.inputs()) {
-    result.push_back({input.name, body[input.node].dtype, body[input.node].shape, input.strides});
-  }
-  return result;
-}
 
 void check_inputs(const std::vector<Parameter>& parameters, const Tensors& inputs, Device device) {
   if (inputs.size() != parameters.size()) {
@@ -58,4 +54,39 @@ void check_strides(const std::vector<Parameter>& parameters, const Tensors& inpu
   }
 }
 
-}  // namespace frit::graph
+std::int64_t offset_of(const Update& update, const Strides& strides) {
+  return std::inner_product(update.corner.begin(), update.corner.end(), strides.begin(), std::int64_t{0});
+}
+
+OverlapCheck::OverlapCheck(const std::vector<Parameter>& parameters, const std::vector<Update>& updates) {
+  std::vector<bool> is_updated(parameters.size());
+  for (const Update& update : updates) is_updated[update.argument] = true;
+  for (std::size_t position = 0; position < parameters.size() && !updates.empty(); ++position) {
+    const auto& [name, dtype, shape, strides] = parameters[position];
+    if (num_elements(shape) == 0) continue;
+    const auto [lowest, highest] = reach_of(shape, strides, size_of(dtype)).value();
+    reaches_.push_back({position, lowest, highest + size_of(dtype), is_updated[position]});
+  }
+}
+
+std::int64_t OverlapCheck::find(std::span<const void* const> inputs) const {
+  std::vector<Stretch> placed = reaches_;
+  for (Stretch& reach : placed) {
+    const auto address = reinterpret_cast<std::intptr_t>(inputs[reach.position]);
+    reach.begin += address;
+    reach.end += address;
+  }
+  std::sort(placed.begin(), placed.end(),
+            [](const Stretch& a, const Stretch& b) { return a.begin < b.begin; });
+  std::int64_t end_of_any = 0;
+  std::int64_t end_of_updated = 0;
+  for (const Stretch& reach : placed) {
+    if (reach.begin < (reach.is_updated ? end_of_any : end_of_updated))
+      return static_cast<std::int64_t>(reach.position);
+    end_of_any = std::max(end_of_any, reach.end);
+    if (reach.is_updated) end_of_updated = reach.end;
+  }
+  return -1;
+}
+
+}  // namespace frit::runtime

@@ -6,7 +6,8 @@
 #include <array>
 #include <cstdlib>
 
-#include "cpu/backend.h"
+#include "cpu/schedule/heuristics.h"
+#include "cpu/target.h"
 #include "frit/error.h"
 #include "support/format.h"
 
@@ -92,14 +93,25 @@ Target make_target(int level) {
   const bool arm = level == kArm;
   const bool has_pair_dot = level == kAvx512 && host_has_pair_dot;
   return {.name = std::string(kLevels[level].name),
+          .device = "cpu",
           .triple = arm ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu",
           .cpu = tuning(level),
           .features = arm ? "+neon,+fp-armv8" : x86_features(level) + (has_pair_dot ? ",+avx512bf16" : ""),
+          .make_heuristics = schedule::cpu::make_heuristics,
           .vector_bytes = level == kAvx512 ? 64 : (level == kAvx2 ? 32 : 16),
           .vector_registers = level >= kAvx512 ? 32 : 16,
+          .has_vector_arithmetic = true,
+          .has_shuffles = true,
+          .has_lane_masks = level == kAvx512,
+          .caches = {.first = 32 << 10,
+                     .second = 512 << 10,
+                     .second_of_target = (level == kAvx512 ? 1024 : 512) << 10,
+                     .last = 16 << 20},
+          .accumulates_in_scratch = true,
+          .has_prefetch = true,
+          .has_streaming_stores = true,
           .has_fma = level >= kAvx2,
           .has_half_conversion = level >= kAvx2,
-          .has_lane_masks = level == kAvx512,
           .has_pair_dot = has_pair_dot};
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Passes over a graph. Each returns a new graph with the same inputs and outputs, in the same order.
+// Rewrites of a whole graph. Each returns a new graph with the same inputs and outputs, in the same order.
 
 #include "frit/graph.h"
 

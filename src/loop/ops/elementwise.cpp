@@ -1,12 +1,12 @@
-#include "loop/elementwise.h"
+#include "loop/ops/elementwise.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "loop/elementwise_bits.h"
-#include "loop/elementwise_cast.h"
-#include "loop/elementwise_division.h"
 #include "loop/math/math.h"
+#include "loop/ops/bits.h"
+#include "loop/ops/cast.h"
+#include "loop/ops/division.h"
 #include "support/check.h"
 
 namespace frit::loop {
@@ -29,7 +29,7 @@ Val extremum_with_constant(bool greatest, Val x, Val bound) {
 
 /// Propagates NaN and puts -0 before +0.
 Val float_extremum(bool greatest, Val a, Val b) {
-  if (a.builder().target().is_gpu() && a.dtype() == DType::F32)
+  if (a.builder().target().has_extremum && a.dtype() == DType::F32)
     return call(greatest ? "maximum" : "minimum", a, b);
   if (is_known_number(b)) return extremum_with_constant(greatest, a, b);
   if (is_known_number(a)) return extremum_with_constant(greatest, b, a);

@@ -2,15 +2,15 @@
 
 #include <cstdint>
 
-#include "kernel/section.h"
+#include "frit/dtype.h"
 
-namespace frit::kernel {
+namespace frit::runtime {
 
 /// A product in the form that BLAS takes: c[m, n] = the sum over k of a[m, k] * b[k, n], `batch` times.
 struct LibraryMatmul {
   /// In elements. One of the row and column strides is 1, and the other is at least the length of that side.
   struct Matrix {
-    BufferId buffer;
+    std::int32_t buffer;  ///< The compiler's number for the array that holds it.
     DType dtype;
     std::int64_t offset;
     std::int64_t row_stride;
@@ -27,4 +27,4 @@ struct LibraryMatmul {
   std::int64_t k;
 };
 
-}  // namespace frit::kernel
+}  // namespace frit::runtime

@@ -1,16 +1,28 @@
 #pragma once
 
+// What a program requires of the arrays that it is called with.
+
 #include <span>
+#include <string>
 #include <vector>
 
-#include "frit/program.h"
-#include "graph/inputs.h"
+#include "frit/runtime.h"
 
-namespace frit::graph {
+namespace frit::runtime {
 
-/// Throws unless each update puts a result of its own inside an argument of its own, whose elements are
-/// distinct.
-void check_updates(const Body& body, const std::vector<Update>& updates);
+/// What a graph asks of one argument. It can outlive the graph.
+struct Parameter {
+  std::string name;
+  DType dtype;
+  Shape shape;
+  Strides strides;
+};
+
+/// Throws unless there is one tensor for each parameter, with its dtype and shape, on `device`.
+void check_inputs(const std::vector<Parameter>& parameters, const Tensors& inputs, Device device = {});
+
+/// Run after `check_inputs`. Throws unless the strides are the declared ones too, wherever they matter.
+void check_strides(const std::vector<Parameter>& parameters, const Tensors& inputs);
 
 /// The element of its argument at which an update starts.
 [[nodiscard]] std::int64_t offset_of(const Update& update, const Strides& strides);
@@ -37,4 +49,4 @@ class OverlapCheck {
   std::vector<Stretch> reaches_;
 };
 
-}  // namespace frit::graph
+}  // namespace frit::runtime

@@ -1,0 +1,36 @@
+#pragma once
+
+// All that the driver knows of a kind of device. A new kind supplies a `Backend`, whose `Target` tells the
+// other phases what they need, and an alternative of `runtime::Work`.
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "driver/pipeline.h"
+
+namespace frit::driver {
+
+struct Backend {
+  /// Throws `ValueError` if the options name a target that the device does not have.
+  Target (*find_target)(const CompileOptions& options);
+  /// A kernel's generated code, for people to read, and the extension of a file that holds it.
+  std::string (*source)(const LoweredKernel& kernel, const Target& target);
+  std::string_view source_extension;
+  /// Null if the assembly depends on the device that runs the code.
+  std::string (*assembly)(std::span<const loop::Function> functions, const Target& target);
+  /// Compiles the kernels, or finds them in the cache, and lists their launches.
+  runtime::Work (*link)(const LoweredProgram& program);
+};
+
+extern const Backend cpu_backend;
+extern const Backend cuda_backend;
+
+[[nodiscard]] inline const Backend& backend_for(Device device) {
+  return device.is_cuda() ? cuda_backend : cpu_backend;
+}
+
+/// Equal for functions that share their machine code on a CPU.
+[[nodiscard]] std::size_t code_hash(std::span<const loop::Function> functions, const Target& target);
+
+}  // namespace frit::driver

@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <array>
+
+#include "cpu/compile.h"
+#include "cpu/target.h"
+#include "driver/backend.h"
+#include "driver/code_cache.h"
+#include "frit/error.h"
+#include "support/format.h"
+
+namespace frit::driver {
+namespace {
+
+/// Everything that the machine code depends on. It makes no use of alignment.
+std::string key_of(std::span<const loop::Function> functions, const Target& target) {
+  std::string key = target.triple + ' ' + target.cpu + ' ' + target.features + ' ';
+  const auto put = [&](std::int64_t number) {
+    // Seven bits a byte, the sign lowest, so that the usual small numbers are short.
+    auto bits = (static_cast<std::uint64_t>(number) << 1U) ^ static_cast<std::uint64_t>(number >> 63);
+    for (; bits >= 0x80; bits >>= 7U) key += static_cast<char>(bits | 0x80U);
+    key += static_cast<char>(bits);
+  };
+  const auto put_all = [&](const auto& numbers) {
+    put(std::ssize(numbers));
+    for (const auto number : numbers) put(number);
+  };
+  for (const loop::Function& function : functions) {
+    put(std::ssize(function.insts));
+    for (const loop::Inst& inst : function.insts) {
+      put_all(std::array<std::int64_t, 5>{static_cast<int>(inst.opcode), static_cast<int>(inst.type.dtype),
+                                          inst.type.lanes, inst.imm, inst.flags & ~loop::kAligned});
+      put_all(inst.args);
+      put_all(inst.list);
+      put_all(inst.name);
+    }
+    put(std::ssize(function.blocks));
+    for (const std::vector<loop::InstId>& block : function.blocks) put_all(block);
+  }
+  return key;
+}
+
+/// The code of each section, in order.
+std::vector<std::shared_ptr<const cpu::Code>> cpu_code(const LoweredProgram& program) {
+  std::vector<std::span<const loop::Function>> units;
+  std::vector<std::string> keys;
+  for (const LoweredKernel& kernel : program.kernels) {
+    for (const LoweredSection& section : kernel)
+      keys.push_back(key_of(units.emplace_back(section.lowered.functions), program.target));
+  }
+  const auto compile = [&](std::size_t i) { return cpu::compile_object(units[i], program.target); };
+  const auto load = [&](std::size_t i, const std::string& object) {
+    return std::make_shared<const cpu::Code>(object, units[i].size());
+  };
+  return find_or_compile<cpu::Code>(Device(), keys, {compile, load});
+}
+
+runtime::Work link_for_cpu(const LoweredProgram& program) {
+  if (!cpu::runs_here(program.target)) {
+    throw ValueError(text("compile: this machine cannot run code for the target {}", program.target.name));
+  }
+  const std::vector<std::shared_ptr<const cpu::Code>> compiled = cpu_code(program);
+  runtime::CpuWork work;
+  work.owners.assign(compiled.begin(), compiled.end());
+  auto code = compiled.begin();
+  for (const LoweredKernel& kernel : program.kernels) {
+    // The sections of a kernel share their waves: the nth nest of each is in the nth.
+    const std::size_t first_wave = work.waves.size();
+    for (const LoweredSection& section : kernel) {
+      const std::vector<loop::Grid>& grids = section.lowered.grids;
+      work.waves.resize(std::max(work.waves.size(), first_wave + grids.size()));
+      for (std::size_t nest = 0; nest < grids.size(); ++nest) {
+        auto& [jobs, cycles] = work.waves[first_wave + nest];
+        const std::int64_t begin = jobs.empty() ? 0 : jobs.back().end;
+        jobs.push_back({(*code)->entry(nest), work.buffers.size(), begin, begin + grids[nest].tasks});
+        cycles += grids[nest].cycles;
+      }
+      work.buffers.insert(work.buffers.end(), section.buffers.begin(), section.buffers.end());
+      work.scratch_bytes = std::max(work.scratch_bytes, section.lowered.scratch_bytes);
+      ++code;
+    }
+  }
+  return work;
+}
+
+Target find_cpu_target(const CompileOptions& options) {
+  Target target = cpu::find_target(options.target);
+  target.threads = get_num_threads();
+  return target;
+}
+
+std::string llvm_source(const LoweredKernel& kernel, const Target& target) {
+  return join(kernel, "",
+              [&](const auto& section) { return cpu::llvm_source(section.lowered.functions, target); });
+}
+
+}  // namespace
+
+const Backend cpu_backend{find_cpu_target, llvm_source, "ll", cpu::assembly, link_for_cpu};
+
+std::size_t code_hash(std::span<const loop::Function> functions, const Target& target) {
+  return std::hash<std::string>()(key_of(functions, target));
+}
+
+}  // namespace frit::driver

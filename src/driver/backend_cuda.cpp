@@ -1,0 +1,122 @@
+#include <algorithm>
+#include <mutex>
+
+#include "cuda/compile.h"
+#include "cuda/target.h"
+#include "driver/backend.h"
+#include "driver/code_cache.h"
+#include "driver/cuda_code.h"
+#include "frit/error.h"
+#include "runtime/cuda/matmul.h"
+#include "support/format.h"
+
+namespace frit::driver {
+namespace {
+
+using runtime::CudaCode;
+using runtime::Location;
+using runtime::Misaligned;
+
+cuda::Source write_source(const LoweredKernel& kernel, Misaligned misaligned) {
+  std::vector<cuda::Section> sections;
+  for (const LoweredSection& section : kernel) {
+    std::vector<bool>& is_aligned = sections.emplace_back(section.lowered).is_aligned;
+    for (std::size_t i = 0; i < section.buffers.size(); ++i) {
+      if (section.buffers[i].kind == Location::Kind::Input) is_aligned[i] = !misaligned.inputs;
+      if (section.buffers[i].kind == Location::Kind::Output) is_aligned[i] = !misaligned.outputs;
+    }
+  }
+  return cuda::write_source(sections);
+}
+
+/// All but the module.
+CudaCode outline_code(const LoweredKernel& kernel, const cuda::Source& source) {
+  CudaCode code{nullptr, source.waves, {}};
+  for (const auto& [section, buffer, alignment] : source.parameters)
+    code.buffers.push_back({kernel[section].buffers[buffer], alignment});
+  return code;
+}
+
+/// The variants of a kernel that go element by element through the inputs, the outputs or both, and the one
+/// that stands in for cuBLASLt. Few runs need them, so each is compiled when one first does.
+class Variants {
+ public:
+  Variants(const cuda::Gpu& gpu, const LoweredKernel& kernel) : gpu_(gpu) {
+    for (const LoweredSection& section : kernel) kernel_.push_back({{}, section.lowered, section.buffers});
+  }
+
+  const CudaCode& find(Misaligned misaligned) {
+    const std::scoped_lock lock(mutex_);
+    CudaCode& code = variants_[(misaligned.inputs ? 1 : 0) + (misaligned.outputs ? 2 : 0)];
+    if (code.module) return code;
+    const cuda::Source source = write_source(kernel_, misaligned);
+    code = outline_code(kernel_, source);
+    code.module = cuda_code({&source}, gpu_)[0];
+    return code;
+  }
+
+ private:
+  const cuda::Gpu& gpu_;
+  LoweredKernel kernel_;
+  std::mutex mutex_;
+  std::array<CudaCode, 4> variants_;
+};
+
+Location location_of(const LoweredSection& section, kernel::BufferId buffer) {
+  const std::vector<kernel::BufferId>& own = section.lowered.buffers;
+  return section.buffers.at(loop::kFirstBuffer + (std::find(own.begin(), own.end(), buffer) - own.begin()));
+}
+
+runtime::Work link_for_cuda(const LoweredProgram& program) {
+  const cuda::Gpu& gpu = cuda::find_gpu(program.device);
+  runtime::CudaWork work;
+  std::vector<cuda::Source> sources(program.kernels.size());
+  std::vector<const cuda::Source*> needed;
+  for (std::size_t number = 0; number < program.kernels.size(); ++number) {
+    const LoweredKernel& kernel = program.kernels[number];
+    sources[number] = write_source(kernel, {});
+    runtime::CudaLaunch& launch = work.launches.emplace_back();
+    launch.code = outline_code(kernel, sources[number]);
+    launch.variant = std::bind_front(&Variants::find, std::make_shared<Variants>(gpu, kernel));
+    if (const std::optional<runtime::LibraryMatmul>& matmul = program.partition.kernels[number].library) {
+      launch.library = cuda::Matmul::prepare(gpu, *matmul);
+      launch.matrices = {location_of(kernel[0], matmul->a.buffer), location_of(kernel[0], matmul->b.buffer),
+                         location_of(kernel[0], matmul->c.buffer)};
+    }
+    if (!launch.library) needed.push_back(&sources[number]);
+  }
+  if (needed.empty()) return work;
+  const auto modules = cuda_code(needed, gpu);
+  for (std::size_t i = 0; i < needed.size(); ++i)
+    work.launches[needed[i] - sources.data()].code.module = modules[i];
+  return work;
+}
+
+Target find_cuda_target(const CompileOptions& options) {
+  if (options.target.empty()) return cuda::target();
+  throw ValueError(text("compile: the target '{}' is for a CPU, and the device is {}; leave the target empty",
+                        options.target, to_string(options.device)));
+}
+
+std::string cuda_source(const LoweredKernel& kernel, const Target& /*target*/) {
+  return write_source(kernel, {}).text;
+}
+
+}  // namespace
+
+const Backend cuda_backend{find_cuda_target, cuda_source, "cu", nullptr, link_for_cuda};
+
+std::vector<std::shared_ptr<const cuda::Module>> cuda_code(const std::vector<const cuda::Source*>& sources,
+                                                           const cuda::Gpu& gpu) {
+  const std::string compiler = cuda::compiler_for(gpu.architecture);
+  std::vector<std::string> keys;
+  keys.reserve(sources.size());
+  for (const cuda::Source* source : sources) keys.push_back(compiler + ' ' + source->text);
+  const auto compile = [&](std::size_t i) { return cuda::compile_image(sources[i]->text, gpu.architecture); };
+  const auto load = [&](std::size_t i, const std::string& image) {
+    return std::make_shared<const cuda::Module>(gpu, sources[i]->waves, image);
+  };
+  return find_or_compile<cuda::Module>(gpu.device, keys, {compile, load});
+}
+
+}  // namespace frit::driver

@@ -1,0 +1,25 @@
+#pragma once
+
+// What generated CUDA code and the runtime that launches it agree on.
+
+#include <cstdint>
+#include <string>
+
+namespace frit::cuda {
+
+/// The threads of a block. Every kernel has as many, so that any sections can share a launch.
+inline constexpr int kBlockThreads = 256;
+/// Shared memory that a block may use. Every GPU from sm_80 on offers this much.
+inline constexpr int kMaxSharedBytes = 96 << 10;
+/// With the first block's number, so many addresses fill the 4096 bytes of parameters that every driver
+/// allows. More are passed through memory.
+inline constexpr std::size_t kMaxDirectBuffers = 511;
+
+/// One `__global__` function, which holds the nth nest of each section of a kernel. Waves run in turn.
+struct Wave {
+  std::string name;
+  std::int64_t blocks = 0;
+  int shared_bytes = 0;
+};
+
+}  // namespace frit::cuda
