@@ -72,7 +72,7 @@ struct LayoutAxis {
 };
 
 std::vector<LayoutAxis> read_layout(const Call& call, std::string_view attribute) {
-  const std::string& name = call.op.attributes[attribute].string();
+  const std::string name = call.string(attribute);
   const auto refuse = [&] { throw ValueError(text("{} is no layout such as 'NCHW8c'", in_quotes(name))); };
   std::vector<LayoutAxis> axes;
   std::int64_t number = 0;
@@ -251,7 +251,7 @@ Value build_strided_slice(const Call& call) {
 
 Value build_trans_data(const Call& call) {
   const auto is_fractal = [&](std::string_view attribute) {
-    const std::string& format = call.op.attributes[attribute].string();
+    const std::string format = call.string(attribute);
     if (format != "FRACTAL_NZ" && format != "DefaultFormat" && format != "NCHW" && format != "ND")
       throw ValueError(
           text("the format {} is not supported: it converts to and from FRACTAL_NZ", in_quotes(format)));

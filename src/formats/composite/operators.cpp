@@ -284,6 +284,10 @@ std::int64_t Call::integer(std::string_view name, std::optional<std::int64_t> fa
   return list[0];
 }
 
+std::string Call::string(std::string_view name, const char* fallback) const {
+  return fallback != nullptr && op.attributes.find(name) == nullptr ? fallback : op.attributes[name].string();
+}
+
 Value Call::as_declared(const Value& value) const {
   if (agree(value.shape(), shape)) return value;
   const Shape extents = without_ones(value.shape());

@@ -32,6 +32,7 @@ struct Call {
   [[nodiscard]] Shape integers(std::string_view name, std::optional<Shape> fallback = std::nullopt) const;
   [[nodiscard]] std::int64_t integer(std::string_view name,
                                      std::optional<std::int64_t> fallback = std::nullopt) const;
+  [[nodiscard]] std::string string(std::string_view name, const char* fallback = nullptr) const;
   /// `value` in the declared shape if only extents of 1 tell the two apart, and otherwise as it is.
   [[nodiscard]] Value as_declared(const Value& value) const;
 };

@@ -72,9 +72,8 @@ Value product(const Call& call, const Value& a, const Value& b) {
 }
 
 bool is_fractal(const Call& call, std::size_t operand, std::string_view attribute) {
-  const Json* format = call.op.attributes.find(attribute);
   return call.op.operands[operand].is_fractal ||
-         (format != nullptr && format->string() == "FRACTAL_NZ" && call.x[operand].rank() >= 4);
+         (call.string(attribute, "") == "FRACTAL_NZ" && call.x[operand].rank() >= 4);
 }
 
 }  // namespace
@@ -126,8 +125,8 @@ Value build_convolution(const Call& call) {
 }
 
 Value build_pool(const Call& call) {
-  const std::string& type = call.op.attributes["pool_type"].string();
-  const std::string& layout = call.op.attributes["data_layout"].string();
+  const std::string type = call.string("pool_type");
+  const std::string layout = call.string("data_layout");
   if (type != "max" && type != "avg")
     throw ValueError(text("pool_type is {}, not 'max' or 'avg'", in_quotes(type)));
   if ((layout != "NHWC" && !layout.starts_with("NCHW")) || call.x[0].rank() < 4)
