@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads composite kernels: fused kernels in the JSON format that MindSpore hands to its compiler, AKG.
+
 #include <memory>
 #include <optional>
 #include <string>
@@ -14,7 +16,7 @@ namespace formats::composite {
 struct Kernel;
 }  // namespace formats::composite
 
-/// A fused kernel in the JSON format that MindSpore hands to AKG. Errors name the file and the operator.
+/// One such kernel. Errors name the file and the operator.
 class Composite {
  public:
   struct Port {
@@ -26,11 +28,11 @@ class Composite {
   };
 
   struct Results {
-    std::vector<std::optional<Value>> outputs;  ///< Empty for a placeholder.
+    std::vector<std::optional<Value>> outputs;  ///< Empty where the file's output is only a placeholder.
     std::vector<std::optional<Value>> stores;   ///< For each input, the new contents if it is stored to.
   };
 
-  /// Shapes that depend on run-time extents are checked by `apply`, and everything else here.
+  /// Reads and checks a file. Shapes that depend on the arguments' extents are left for `apply` to check.
   [[nodiscard]] static Composite load(const std::string& path);
   /// `label` stands for the file in messages.
   [[nodiscard]] static Composite parse(std::string_view json, const std::string& label);
@@ -38,8 +40,7 @@ class Composite {
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] std::vector<Port> inputs() const;
   [[nodiscard]] std::vector<Port> outputs() const;
-  /// Whether the file asks for its independent parts to share a launch, as `CompileOptions::packs_large`
-  /// does.
+  /// Whether the file asks for its independent parts to share a launch (`CompileOptions::packs_large`).
   [[nodiscard]] bool is_parallel() const;
 
   /// Adds the kernel's operators to `graph`, which holds the arguments.

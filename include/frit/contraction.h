@@ -27,8 +27,7 @@ Value tensordot(const Value& a, const Value& b, std::int64_t count = 2, bool str
 /// Unless `strict`, the two lists of extents need only have equal products: each is flattened as listed.
 Value tensordot(const Value& a, const Value& b, const Axes& a_axes, const Axes& b_axes, bool strict = true);
 
-/// NumPy's einsum, such as "bij,bjk->bik". Operands are contracted in pairs, in an order that keeps the
-/// arithmetic low.
+/// NumPy's einsum, such as "bij,bjk->bik". Operands are contracted in pairs, in a cheap order.
 Value einsum(std::string_view subscripts, const std::vector<Value>& operands);
 
 }  // namespace frit

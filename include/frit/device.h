@@ -1,5 +1,7 @@
 #pragma once
 
+// Devices, and the streams that order work on a GPU.
+
 #include <string>
 #include <string_view>
 
@@ -31,12 +33,10 @@ class Device {
 /// "cpu" or "cuda:N".
 [[nodiscard]] std::string to_string(Device device);
 
-/// A `cudaStream_t` or `CUstream` of the device's primary context. Null is the legacy default stream. The CPU
-/// ignores it.
+/// A `cudaStream_t` or `CUstream` of the primary context; null is the legacy default stream. CPUs ignore it.
 using Stream = CUstream_st*;
 
-/// Waits for all the work that is queued on a GPU. Throws `IndexError` if any of it met an index out of
-/// range.
+/// Waits for all the work queued on a GPU. Throws `IndexError` if any of it met an index out of range.
 void synchronize(Device device);
 
 }  // namespace frit

@@ -1,11 +1,12 @@
 #pragma once
 
+// The types of arrays' elements.
+
 #include <cstdint>
 #include <string_view>
 
 namespace frit {
 
-/// The type of an array's elements.
 enum class DType : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F16, BF16, F32, F64 };
 
 inline constexpr int kNumDTypes = 13;

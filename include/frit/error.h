@@ -1,10 +1,12 @@
 #pragma once
 
+// The exceptions that frit throws.
+
 #include <stdexcept>
 
 namespace frit {
 
-/// Base of every exception that frit throws.
+/// The base of them all.
 class Error : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -1,5 +1,7 @@
 #pragma once
 
+// The graph, which is the compiler's input, and the values in it.
+
 #include <cstdint>
 #include <memory>
 #include <string>

@@ -21,12 +21,12 @@ struct CompileOptions {
   std::string target{};
   /// Where the program runs. `target` must be empty for a GPU.
   Device device{};
-  /// At most one for each argument. A run that throws on the CPU has updated nothing.
+  /// Results to write into arguments, at most one for each. A run that throws on the CPU has written none.
   std::vector<Update> updates{};
   /// Bundles independent kernels into one launch whatever their size, and not only small ones.
   bool packs_large = false;
 
-  /// A kernel takes the first of these three that applies to it.
+  /// A kernel's loops come from the first of `schedule`, `hint` and `scheduler` that applies to it.
   Schedule schedule{};
   Hint hint{};
   Scheduler scheduler = Scheduler::Auto;
@@ -36,21 +36,21 @@ struct CompileOptions {
 /// One launch. The wording of the texts may change between releases.
 struct KernelReport {
   std::vector<std::string> ops;   ///< The primitives that it computes.
-  std::string stages;             ///< What it computes, over its axes.
+  std::string stages;             ///< What it computes, as scalar expressions over its axes.
   Schedule schedule;              ///< Its loops.
   std::string source;             ///< Its generated code.
-  std::vector<std::string> cuts;  ///< Why it is apart from each kernel whose results it reads.
+  std::vector<std::string> cuts;  ///< Why it was not fused with each kernel whose results it reads.
   std::int64_t bytes_read = 0;
   std::int64_t bytes_written = 0;
   std::string library{};  ///< The library call that runs in place of `source` whenever it can, if any.
   std::vector<std::string> notes{};  ///< What a hint, isl or the tuner did with it.
 };
 
-/// A value of the graph that the kernels compute, in which composed ops have become primitives.
+/// A node of the graph as the kernels compute it, after composed ops have been expanded into primitives.
 struct NodeReport {
-  int id;  ///< If it is in memory, the stages call it b<id>.
+  int id;  ///< If the value is stored in memory, `KernelReport::stages` calls its buffer b<id>.
   std::string op;
-  std::string name;  ///< Of an input. For a constant, its value.
+  std::string name;  ///< An input's name, or a constant's value.
   DType dtype;
   Shape shape;
   std::vector<int> operands;
@@ -70,8 +70,8 @@ struct Report {
 
 [[nodiscard]] Program compile(const Graph& graph, const CompileOptions& options = {});
 
-/// What `compile` would make of the graph in a new process, before any kernel is generalised. Produces no
-/// machine code, and needs no GPU.
+/// What `compile` would make of the graph in a new process, where every kernel is specialised to its shapes.
+/// Produces no machine code, and needs no GPU.
 [[nodiscard]] Report explain(const Graph& graph, const CompileOptions& options = {});
 
 }  // namespace frit

@@ -12,7 +12,7 @@
 
 namespace frit {
 
-/// Sends a result into the memory of an argument, whose old contents are what the whole graph reads.
+/// Writes a result into an argument's memory. Every read in the graph still sees the old contents.
 struct Update {
   std::size_t result;
   std::size_t argument;
@@ -35,11 +35,10 @@ class Program {
   explicit Program(std::shared_ptr<const runtime::Executable> executable);
 
   /// Checks `inputs` against the graph's dtypes, shapes and strides and the program's device, and computes
-  /// the results. That of an update is a view of its argument, which must overlap no other.
+  /// the results. An update's result is a view of its argument, which must overlap no other argument.
   [[nodiscard]] Tensors run(const Tensors& inputs, Stream stream = nullptr) const;
 
-  /// Runs on bare addresses, with no checks. `outputs` are dense and overlap nothing else; that of an update
-  /// is unused.
+  /// Runs on bare addresses, with no checks. `outputs` are dense and overlap nothing; an update's is unused.
   void run_unchecked(std::span<const void* const> inputs, std::span<void* const> outputs,
                      Stream stream = nullptr) const;
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// One element of any dtype, held as its exact bits.
+
 #include <cstdint>
 #include <string>
 
@@ -7,7 +9,6 @@
 
 namespace frit {
 
-/// One element of any dtype, held as its exact bits.
 class Scalar {
  public:
   Scalar() = default;

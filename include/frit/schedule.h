@@ -18,16 +18,16 @@ struct Hint;
 struct Part;
 }  // namespace schedule
 
-/// The loops of one or more sections of kernels. It is immutable: each edit returns a new one.
+/// The loops of one or more sections, which are a kernel's independent parts. Each edit returns a new one.
 ///
-/// Edits name axes as "i1", single loops as "i1/64", and values as "%4", as a report does. With a `stage`
-/// they apply only to the pass that holds that value. They need a schedule of one section that came from a
-/// report. Dependences are checked when the result is used, so an edit may pass through an illegal state.
+/// Edits name axes as "i1", the loop over i1 in steps of 64 as "i1/64", and values as "%4", as a report does.
+/// Given a value as `stage`, they change only the pass (run of loops) that computes it. They need a schedule
+/// of one section that came from a report. Dependences are checked only when the result is used.
 class Schedule {
  public:
   Schedule() = default;
   explicit Schedule(schedule::Part part);
-  /// All their sections.
+  /// One schedule that holds the sections of all of these.
   [[nodiscard]] static Schedule join(const std::vector<Schedule>& schedules);
 
   [[nodiscard]] static Schedule from_json(std::string_view json);
@@ -39,7 +39,7 @@ class Schedule {
 
   /// Adds a serial loop that takes `length` elements of the axis at a time.
   [[nodiscard]] Schedule split(std::string_view axis, std::int64_t length, std::string_view stage = {}) const;
-  /// Makes one axis of two, one loop of two over the same axis, or one pass of those of two values.
+  /// Merges two axes, two loops over the same axis, or the passes that compute two values.
   [[nodiscard]] Schedule fuse(std::string_view first, std::string_view second) const;
   /// Puts these loops, or all those of these axes, in this order, outermost first.
   [[nodiscard]] Schedule reorder(const std::vector<std::string>& loops, std::string_view stage = {}) const;
@@ -48,7 +48,7 @@ class Schedule {
                                   std::string_view stage = {}) const;
   /// Gives each task the whole axis.
   [[nodiscard]] Schedule serial(std::string_view axis, std::string_view stage = {}) const;
-  /// Deals the axis out to `count` threads of a GPU's block.
+  /// Distributes the axis cyclically over `count` threads of a GPU's block.
   [[nodiscard]] Schedule threads(std::string_view axis, int count, std::string_view stage = {}) const;
   [[nodiscard]] Schedule vectorize(std::string_view axis, int lanes, std::string_view stage = {}) const;
   /// Works on `count` elements or vectors of the axis side by side.
@@ -57,7 +57,7 @@ class Schedule {
   [[nodiscard]] Schedule keep(std::string_view value, bool whole = false) const;
   /// Computes a kept value again in each of its users.
   [[nodiscard]] Schedule recompute(std::string_view value) const;
-  /// Puts a barrier before a stage.
+  /// Starts a new loop nest at this stage, so that all threads finish the earlier stages first.
   [[nodiscard]] Schedule separate(std::string_view stage) const;
 
   /// For the compiler.
@@ -69,7 +69,7 @@ class Schedule {
 
 [[nodiscard]] std::string to_string(const Schedule& schedule);
 
-/// One of AKG's MindTrick files.
+/// A scheduling hint, from one of the "MindTrick" JSON files of MindSpore's compiler, AKG.
 class Hint {
  public:
   /// No hint.
@@ -87,14 +87,14 @@ class Hint {
 enum class Scheduler : std::uint8_t {
   Auto,
   Polyhedral,  ///< isl chooses which stages share loops, and the order of those.
-  Tune,        ///< The winners in the tuning file. `compile` searches for those that it lacks.
+  Tune,        ///< The fastest schedules that the tuning file records. `compile` searches for missing ones.
 };
 
 struct Tuning {
   double seconds = 10;  ///< For all the kernels of a program.
   /// Empty means `default_tuning_file()`.
   std::string file{};
-  /// Searches even for kernels that the file has, starting from their winners.
+  /// Searches even for kernels that the file has, starting from their recorded schedules.
   bool again = false;
   /// Called now and then with the share of the search that is done, last with 1. It may throw to stop it.
   std::function<void(double done, const std::string& status)> progress{};

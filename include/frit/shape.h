@@ -1,5 +1,7 @@
 #pragma once
 
+// Shapes, strides and lists of axes.
+
 #include <cstdint>
 #include <string>
 #include <vector>

@@ -1,5 +1,7 @@
 #pragma once
 
+// Arrays in memory, which programs take and return.
+
 #include <memory>
 #include <vector>
 
@@ -9,7 +11,7 @@
 
 namespace frit {
 
-/// An array in memory. Copies share the elements.
+/// Copies of a tensor share its elements.
 class Tensor {
  public:
   /// A dense, uninitialised array from frit's allocator, aligned to 64 bytes. On a GPU its memory is taken
@@ -44,8 +46,8 @@ class Tensor {
 
 using Tensors = std::vector<Tensor>;
 
-/// A dense copy on `device`, in the order of `stream`. Between two GPUs, that is a stream of the source's,
-/// and the result belongs to the other's default stream. A copy from a GPU to another device waits for the
+/// A dense copy on `device`, queued on `stream`. Between two GPUs, `stream` belongs to the source, and the
+/// result is ordered on the destination's default stream. A copy from a GPU to another device waits for the
 /// stream, and throws as `synchronize` does. A source on the CPU may be changed as soon as this returns.
 [[nodiscard]] Tensor copy_to(const Tensor& tensor, Device device, Stream stream = nullptr);
 

@@ -85,8 +85,7 @@ std::size_t loaded_size(const llvm::object::ObjectFile& file) {
 
 }  // namespace
 
-/// One mapping for all sections: writable while they are loaded, then executable. Kernels have no mutable
-/// data.
+/// One mapping for all ELF sections: writable during loading, then executable. Kernels have no mutable data.
 struct Code::Memory final : llvm::RuntimeDyld::MemoryManager {
   explicit Memory(std::size_t size)
       : size_(size), base_(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)) {

@@ -116,8 +116,7 @@ const llvm::Target& find_backend(const Target& target) {
   return *backend;
 }
 
-/// A target machine with its passes. Setting one up takes as long as compiling a small kernel, so it serves
-/// one module after another.
+/// An LLVM target machine and its passes, reused because setting one up costs as much as a small compile.
 class Generator {
  public:
   Generator(const llvm::Target& backend, Target target, CodeGenFileType kind)
@@ -236,8 +235,7 @@ class Generators {
   std::vector<std::unique_ptr<Generator>> idle_;
 };
 
-/// Made when the library loads, so that `fork` takes this lock after those of code that compiles under its
-/// own.
+/// Made at load time, so that `fork` takes this lock after those of code that compiles under its own.
 [[maybe_unused]] const Generators& generators_at_load = Generators::shared();
 
 /// Translates the functions, and returns what `use` makes of the module and a generator for it.

@@ -28,8 +28,8 @@ namespace frit::cpu {
 class Code {
  public:
   Code(const std::string& object, std::size_t num_functions);
-  /// For another process, such as an emulator, that copies `bytes` to the start of a page. `find` gives the
-  /// address that a function of the C library has there, or null.
+  /// Relocates the code for another process, such as an emulator, that copies `bytes` to the start of a page.
+  /// `find` gives the address that a function of the C library has there, or null.
   Code(const std::string& object, std::size_t num_functions,
        const std::function<void*(const std::string&)>& find);
   ~Code();

@@ -1,6 +1,6 @@
 #pragma once
 
-// The loop IR's ops for which LLVM has no instruction, or none that it compiles well on every target.
+// Emits LLVM IR for those loop IR ops that LLVM lacks, or does not compile well on every target.
 
 #include <llvm/Analysis/TargetFolder.h>
 #include <llvm/IR/IRBuilder.h>
@@ -38,9 +38,8 @@ class Emitter : public llvm::IRBuilder<llvm::TargetFolder> {
   void branch_rarely(Value* condition, llvm::BasicBlock* taken, llvm::BasicBlock* otherwise);
 
   Value* shuffle(Value* a, Value* b, llvm::ArrayRef<int> lanes);
-  /// Hides how a shuffle of whole registers was made. LLVM's search for cheaper chains of them finds little
-  /// in shuffles that were chosen for the target, and takes most of the time that a transpose needs to
-  /// compile.
+  /// Fences a shuffle of whole registers off from LLVM's shuffle combiner. That gains little on shuffles that
+  /// were chosen for the target, and would take most of a transpose's compile time.
   Value* pin(Value* shuffled);
   Value* select(Value* mask, Value* a, Value* b);
   Value* any(Value* mask);
@@ -53,7 +52,7 @@ class Emitter : public llvm::IRBuilder<llvm::TargetFolder> {
   Value* address(const Access& access);
   Value* load(const Access& access);
   void store(const Access& access, Value* value);
-  /// Returns, after making streaming stores visible to other threads.
+  /// Emits the function's return, after a fence that makes streaming stores visible to other threads.
   void finish();
 
  private:
@@ -72,7 +71,7 @@ class Emitter : public llvm::IRBuilder<llvm::TargetFolder> {
   Value* lookup_in_memory(DType dtype, llvm::ArrayRef<std::int64_t> table, Value* index);
   llvm::Constant* constants(DType dtype, llvm::ArrayRef<std::int64_t> bits);
 
-  /// Copies `value` to the stack. Slots of one type and number are the same memory.
+  /// Copies `value` to the stack. Calls with the same type and `slot` reuse the same memory.
   Value* spill(Value* value, int slot);
   Value* lane_address(llvm::Type* type, Value* base, Value* lane);
   Value* load_lane(llvm::Type* type, Value* base, Value* lane);

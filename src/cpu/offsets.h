@@ -1,5 +1,8 @@
 #pragma once
 
+// Splits an address into a pointer that is computed outside the loop, an index and a displacement. That
+// leaves little for LLVM's loop strength reduction, which takes a quarter of the time of a compile.
+
 #include <cstdint>
 #include <utility>
 #include <vector>
@@ -16,10 +19,7 @@ struct LinearForm {
   std::uint64_t constant = 0;
 };
 
-/// The form of each scalar int64 instruction. One that is not linear arithmetic is its own only term.
-///
-/// With it an address splits into a pointer that is computed outside the loop, an index and a displacement.
-/// That leaves little for LLVM's loop strength reduction, which takes a quarter of the time of a compile.
+/// The linear form of each scalar int64 instruction. A non-linear instruction is a single term: itself.
 [[nodiscard]] std::vector<LinearForm> linear_forms(const loop::Function& function);
 
 }  // namespace frit::cpu

@@ -12,7 +12,7 @@ namespace frit::cpu {
   return "frit_kernel_" + std::to_string(function);
 }
 
-/// An object's source file is named this, followed by the name of its target.
+/// An object file records its target as its source file's name: this prefix, then the target's name.
 inline constexpr std::string_view kTargetPrefix = "frit target ";
 
 }  // namespace frit::cpu

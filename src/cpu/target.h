@@ -1,5 +1,7 @@
 #pragma once
 
+// The CPU targets: one for each instruction set level, such as x86-64-v3.
+
 #include <string_view>
 #include <vector>
 

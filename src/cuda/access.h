@@ -8,10 +8,10 @@
 
 namespace frit::cuda {
 
-/// The bytes of each word that a Load or Store moves, if its buffer starts at a multiple of that.
+/// The bytes that each memory access of a Load or Store moves (a "word"), given a buffer aligned to that.
 [[nodiscard]] int word_bytes(const loop::Inst& inst, const loop::Function& function);
 
-/// A Load or Store whose operands have been written. It moves one lane at a time, or words of several.
+/// Writes the code of one Load or Store, given its operands' code. It moves single lanes, or whole words.
 class Access {
  public:
   /// `offsets` are int64s, either one for all the lanes or one each. `mask` may be empty.

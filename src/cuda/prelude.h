@@ -16,7 +16,7 @@
 namespace frit::cuda {
 
 /// All of it is plain C++17 but for the part under `__CUDA_ARCH__`, which holds every access to global or
-/// shared memory. Whoever supplies that part can run and watch a kernel on the host.
+/// shared memory. The simulator replaces that part, to run and check a kernel on the host.
 inline constexpr std::string_view kPrelude = R"(using i8 = signed char;
 using i16 = short;
 using i32 = int;

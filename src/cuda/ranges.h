@@ -1,5 +1,7 @@
 #pragma once
 
+// Range analysis, to narrow the loop IR's int64 indices: they cost at least double on a GPU's 32-bit units.
+
 #include <cstdint>
 #include <optional>
 #include <vector>
@@ -16,9 +18,6 @@ struct Range {
 
 /// Bounds on every lane of each 32- or 64-bit integer instruction that provably fits an int32 without having
 /// wrapped, when the function runs one task below `tasks`.
-///
-/// A GPU has 32-bit registers and arithmetic, so the IR's int64 indices cost at least double unless they are
-/// narrowed.
 [[nodiscard]] std::vector<std::optional<Range>> small_ranges(const loop::Function& function,
                                                              std::int64_t tasks);
 

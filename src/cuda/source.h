@@ -1,6 +1,6 @@
 #pragma once
 
-// One launch of a program as CUDA C++. Nothing here needs a GPU or any of NVIDIA's libraries.
+// Writes one kernel as CUDA C++. Nothing here needs a GPU or any of NVIDIA's libraries.
 
 #include <cstdint>
 #include <span>
@@ -26,7 +26,7 @@ struct Section {
 struct Parameter {
   std::size_t section;
   std::size_t buffer;
-  int alignment;  ///< The widest word of several elements that is moved to or from it, or 1.
+  int alignment;  ///< The bytes of the widest vector access to it, or 1 if there is none.
 };
 
 struct Source {

@@ -30,8 +30,8 @@ using Lanes = std::vector<std::string>;
 [[nodiscard]] std::string vector_type(DType dtype, std::size_t lanes);
 [[nodiscard]] std::string vector_of(DType dtype, std::span<const std::string> lanes);
 
-/// One lane of an instruction that only computes, to initialise a variable of its type with. `dtype` is that
-/// of the operands, a Select's condition aside. Integer arithmetic wraps unless it is known that it `fits`.
+/// An expression for one lane of an arithmetic instruction. `dtype` is that of the operands, a Select's
+/// condition aside. Integer arithmetic is written to wrap, unless the result is known to fit (`fits`).
 [[nodiscard]] std::string operation(const loop::Inst& inst, DType dtype, bool fits,
                                     std::span<const std::string> operands);
 

@@ -1,13 +1,13 @@
 #pragma once
 
+// The one target for all GPUs from sm_80 on. So a program is the same on each, and `explain` needs no GPU.
+
 #include "cuda/schedule/heuristics.h"
 #include "runtime/cuda/wave.h"
 #include "target/target.h"
 
 namespace frit::cuda {
 
-/// One target serves every GPU from sm_80 on, so that a program is the same on all of them, and can be
-/// explained where there is none.
 [[nodiscard]] inline Target target() {
   return {.name = "cuda",
           .device = "cuda",

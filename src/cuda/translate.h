@@ -1,5 +1,7 @@
 #pragma once
 
+// Translates one function of the loop IR into CUDA C++.
+
 #include <cstdint>
 #include <string>
 #include <vector>

@@ -1,7 +1,7 @@
 #pragma once
 
-// All that the driver knows of a kind of device. A new kind supplies a `Backend`, whose `Target` tells the
-// other phases what they need, and an alternative of `runtime::Work`.
+// All that the driver knows of a kind of device. To add a kind, supply a `Backend` and an alternative of
+// `runtime::Work`. The other phases see only the `Target` that the back end returns.
 
 #include <span>
 #include <string>
@@ -30,7 +30,7 @@ extern const Backend cuda_backend;
   return device.is_cuda() ? cuda_backend : cpu_backend;
 }
 
-/// Equal for functions that share their machine code on a CPU.
+/// A hash that is equal for functions that share their machine code on a CPU.
 [[nodiscard]] std::size_t code_hash(std::span<const loop::Function> functions, const Target& target);
 
 }  // namespace frit::driver

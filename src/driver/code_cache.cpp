@@ -111,8 +111,7 @@ void for_each_in_parallel(const std::vector<std::size_t>& units, Work work) {
                         [&](std::int64_t /*begin*/, std::int64_t /*end*/) {
                           try {
                             for (std::size_t i = next++; i < units.size(); i = next++) {
-                              // Never for a lone unit, which a GPU's launch may ask for in the middle of a
-                              // run.
+                              // Not for a lone unit, which a GPU's launch may ask for during a run.
                               if (i > 0) check_interrupt();
                               work(units[i]);
                             }

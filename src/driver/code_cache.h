@@ -13,14 +13,13 @@ namespace frit::driver {
 
 using AnyCode = std::shared_ptr<const void>;
 
-/// How to make the code for a key, given the key's number. Both steps are called in parallel.
+/// How to make the code for `keys[i]`, given i. Each function may be called from several threads at once.
 struct Recipe {
-  std::function<std::string(std::size_t)> compile;  ///< Gives an image, which is what the disk keeps.
+  std::function<std::string(std::size_t)> compile;  ///< Gives an image: the bytes that the disk keeps.
   std::function<AnyCode(std::size_t, const std::string& image)> load;
 };
 
-/// The code for each key, loaded on `device`. A key holds everything that its image depends on, but for
-/// frit's own build.
+/// The code for each key, loaded on `device`. A key holds all that its image depends on but frit's build.
 [[nodiscard]] std::vector<AnyCode> find_or_compile_any(Device device, const std::vector<std::string>& keys,
                                                        const Recipe& recipe);
 

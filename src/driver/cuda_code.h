@@ -1,5 +1,7 @@
 #pragma once
 
+// Compiles and loads CUDA kernels, through the code cache.
+
 #include <memory>
 #include <vector>
 
@@ -13,8 +15,8 @@ namespace frit::driver {
 [[nodiscard]] std::vector<std::shared_ptr<const cuda::Module>> cuda_code(
     const std::vector<const cuda::Source*>& sources, const cuda::Gpu& gpu);
 
-/// Queues a copy between two views on one GPU, which a program cannot do, since its results are dense. They
-/// have the same dtype and shape and do not overlap, and no two indices of `to` name the same element.
+/// Queues a copy between two strided views on one GPU; a program's results can only be dense. The views have
+/// the same dtype and shape and do not overlap, and no two indices of `to` name the same element.
 void assign_on_gpu(const Tensor& to, const Tensor& from, Stream stream);
 
 }  // namespace frit::driver

@@ -1,7 +1,7 @@
 #pragma once
 
-// Machine code that outlives the process. Any number of threads and processes may share the folder, with no
-// lock, and whatever goes wrong with it is only a miss.
+// The cache of machine code on disk. Any number of threads and processes may share its folder with no lock,
+// and any failure counts as a cache miss.
 
 #include <cstdint>
 #include <optional>
@@ -20,11 +20,11 @@ class DiskCache {
 
   /// What this build of frit has stored under the key.
   [[nodiscard]] std::optional<std::string> find(std::string_view key) const;
-  /// The entries that were used longest ago make way.
+  /// If the cache is full, evicts the least recently used entries.
   void store(std::string_view key, std::string_view code) const;
 
   [[nodiscard]] const std::string& path() const { return path_; }
-  /// Each entry counts in whole blocks.
+  /// The cache's size, with each entry rounded up to whole disk blocks.
   [[nodiscard]] std::int64_t bytes() const;
 
  private:

@@ -1,6 +1,6 @@
 #pragma once
 
-// What this process has compiled, as far as generalising a kernel needs to know.
+// Remembers the sections that this process has compiled, to generalise later ones (see kernel/varying.h).
 
 #include <cstdint>
 #include <optional>
@@ -11,11 +11,11 @@
 
 namespace frit::driver {
 
-/// Records the outline. Returns which of its numbers have ever differed among those of its form; none, if
-/// they are those that came first, whose code there is already.
+/// Records the outline, and marks which of its numbers have ever differed among outlines of the same form.
+/// Marks none if it equals the first of that form, whose specialised code exists already.
 [[nodiscard]] std::vector<bool> changed_numbers(const kernel::Outline& outline);
 
-/// A generalised kernel that was compiled with a schedule of its own.
+/// An earlier generalised kernel. A section of the same form may borrow its schedule, to share its code.
 struct Precedent {
   kernel::AxisSet varying;
   std::vector<std::int64_t> extents;

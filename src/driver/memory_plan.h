@@ -1,5 +1,7 @@
 #pragma once
 
+// The memory plan: an offset for each temporary, such that those never live at once can share memory.
+
 #include <cstdint>
 #include <vector>
 
@@ -17,7 +19,6 @@ struct MemoryPlan {
   std::int64_t bytes = 0;
 };
 
-/// Lets temporaries that are never needed at once share memory.
 [[nodiscard]] MemoryPlan plan_memory(const std::vector<Lifetime>& temporaries);
 
 }  // namespace frit::driver

@@ -1,5 +1,7 @@
 #pragma once
 
+// The driver's phases, from a graph to a `Program`, and the data that they pass along.
+
 #include <functional>
 #include <vector>
 
@@ -12,8 +14,7 @@
 namespace frit::driver {
 
 struct LoweredSection {
-  /// The section's schedule. Of an automatic one only `part.schedule` is set, which is all that linking
-  /// needs.
+  /// The section's schedule. If it is automatic only `part.schedule` is set, which is all that linking needs.
   schedule::Part part;
   loop::Lowered lowered;
   std::vector<runtime::Location> buffers{};  ///< In the order that the lowered functions number them.
@@ -36,7 +37,7 @@ struct LoweredProgram {
   std::vector<const kernel::Section*> untuned{};
 };
 
-/// Says which of the numbers in a section's outline have changed from one kernel to another.
+/// Marks the numbers of a section's outline that differ from those of earlier sections of its form.
 using Changes = std::function<std::vector<bool>(const kernel::Outline&)>;
 
 /// Without `changes`, every section is specialised to its numbers.
@@ -49,7 +50,7 @@ using Changes = std::function<std::vector<bool>(const kernel::Outline&)>;
 /// Searches for schedules of the program's untuned sections, and stores the outcomes in the tuning file.
 void tune(const LoweredProgram& program, const Tuning& tuning);
 
-/// Says where each section's buffers are, and sets `temporary_bytes`.
+/// Assigns each section's buffers their locations, by the memory plan, and sets `temporary_bytes`.
 void place_buffers(LoweredProgram& program);
 
 /// Turns the kernels into machine code. `graph` is the one that was lowered.

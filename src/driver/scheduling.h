@@ -27,7 +27,7 @@ class Scheduling {
   const graph::Body& graph_;
   const CompileOptions& options_;
   LoweredProgram& program_;
-  /// The parts of the user's schedule whose very extents some section has.
+  /// The parts of the user's schedule that match some section's extents exactly. They serve no other extents.
   std::set<const schedule::Part*> exact_;
   std::optional<formats::TuningFile> tuning_;
 };

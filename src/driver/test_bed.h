@@ -1,6 +1,6 @@
 #pragma once
 
-// Runs one section by itself, on made-up data, under any of its schedules.
+// Runs one section by itself on synthetic data, so that the tuner can check and time its schedules.
 
 #include <map>
 
@@ -14,14 +14,14 @@ class TestBed {
 
   /// The schedule must be legal.
   [[nodiscard]] Program compile(const schedule::Part& part) const;
-  /// What a run from the first contents of the arrays leaves in those that it writes, on the CPU.
+  /// Resets the arrays, runs the program once, and returns CPU copies of the arrays that it writes.
   [[nodiscard]] Tensors results(const Program& program);
   /// The seconds that one of `calls` runs takes.
   [[nodiscard]] double time(const Program& program, int calls);
 
  private:
   struct Array {
-    Tensor first;  ///< On the CPU, if it is written.
+    Tensor first;  ///< The initial contents; on the CPU if the array is written.
     Tensor memory;
     std::int64_t origin;  ///< The element at index zero.
     bool is_written;
@@ -34,7 +34,7 @@ class TestBed {
   std::map<kernel::BufferId, Array> arrays_;
 };
 
-/// Whether the elements are the same, bit for bit but for a NaN's.
+/// Whether the elements have the same bits, except that any two NaNs count as the same.
 [[nodiscard]] bool are_same(const Tensors& a, const Tensors& b);
 
 }  // namespace frit::driver

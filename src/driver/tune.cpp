@@ -152,8 +152,7 @@ void tune(const LoweredProgram& lowered, const Tuning& tuning) {
   formats::TuningFile file(tuning.file);
   file.check_writable();
 
-  // Each kernel's share of the time follows its work. The small ones go first, and leave what they do not
-  // use.
+  // Each kernel's share of the time follows its work. Small ones go first, and pass on what they save.
   std::multimap<double, const Section*> by_work;
   std::set<std::string> distinct;
   double work_left = 0;

@@ -20,8 +20,7 @@ std::optional<int> bundling_label(const graph::Body& body, const Group& group, F
   return std::nullopt;
 }
 
-/// The groups of each launch. Groups at one depth of the DAG are independent, and bundling them makes no
-/// cycle.
+/// The groups of each launch. Groups at one depth of the DAG are independent, so bundling makes no cycle.
 std::vector<std::vector<int>> choose_bundles(const graph::Body& body, const std::vector<Group>& groups,
                                              Fusion level, bool bundles_large) {
   std::vector<std::vector<int>> bundles;

@@ -43,8 +43,7 @@ bool MergeableDag::can_merge(int first, int second) const {
 }
 
 void MergeableDag::merge(int first, int second) {
-  // The vertices concerned trade ranks: what reaches `second`, then the merged one, then what `first`
-  // reaches.
+  // These trade ranks, in this order: what reaches `second`, the merged vertex, what `first` reaches.
   const auto by_rank = [&](const std::set<int>& vertices) {
     std::vector<int> sorted(vertices.begin(), vertices.end());
     std::sort(sorted.begin(), sorted.end(), [&](int a, int b) { return ranks_[a] < ranks_[b]; });

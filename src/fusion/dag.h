@@ -1,5 +1,7 @@
 #pragma once
 
+// The dependences between fusion's groups, which tell whether merging two would make a cycle.
+
 #include <set>
 #include <vector>
 
@@ -17,8 +19,8 @@ class MergeableDag {
   [[nodiscard]] int rank(int vertex) const { return ranks_[vertex]; }
   [[nodiscard]] const std::set<int>& predecessors(int vertex) const { return predecessors_[vertex]; }
 
-  /// Whether merging the two, where `first` has the lower rank, leaves no cycle. To keep fusion near linear
-  /// the search is bounded, and says no when it gives up.
+  /// Whether merging the two, where `first` has the lower rank, leaves no cycle. To keep fusion's time near
+  /// linear the search is bounded, and says no when it gives up.
   [[nodiscard]] bool can_merge(int first, int second) const;
 
   /// Gives the edges of `second` to `first`, and repairs the order. `can_merge` must hold.

@@ -1,10 +1,10 @@
 #pragma once
 
-// Graph to kernels, in four steps:
+// Fusion partitions a graph into kernels, in four phases:
 //
 //   1. `choose_stored`  decides which values get a buffer of their own; the rest are recomputed where used.
-//   2. `make_seeds`     turns each of those into a section, with the views folded into indices.
-//   3. `group`          joins sections that can share axes, and records why the others stay apart.
+//   2. `make_seeds`     turns each of those into a section, its "seed", with views folded into indices.
+//   3. `group`          joins seeds that can share axes, and records why the others stay apart.
 //   4. `bundle`         puts independent small sections into one launch, and orders the launches.
 
 #include <optional>
@@ -20,7 +20,7 @@
 
 namespace frit::fusion {
 
-/// Why a value passes through memory on its way to a kernel.
+/// Why a kernel reads a value from memory, instead of being fused with the kernel that computes it.
 struct Cut {
   kernel::BufferId buffer;
   std::string reason;
@@ -31,13 +31,13 @@ struct Kernel {
   std::vector<kernel::Section> sections;
   std::vector<graph::NodeId> nodes;  ///< The ops that it computes, in rising order.
   std::vector<Cut> cuts;
-  /// A call that does the work of its only section.
+  /// A library call that can run in place of the kernel's only section.
   std::optional<runtime::LibraryMatmul> library;
 };
 
 struct Partition {
-  /// The graph, where each output is a node of its own and no input. Buffer n holds node n, densely unless it
-  /// is an input. An output's node may differ in shape from the original's, though not in its elements.
+  /// The graph, rewritten so that each output is a distinct node and not an input. Buffer n holds node n, and
+  /// is dense unless it is an input. An output may have a new shape, but has the same elements.
   graph::Body body;
   std::vector<Kernel> kernels;  ///< In launch order.
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+// The last two phases of fusion: joining seeds into groups, each one section, and groups into kernels.
+
 #include <vector>
 
 #include "fusion/fusion.h"
@@ -16,7 +18,7 @@ struct Group {
 };
 
 /// Joins each seed with the seeds that it reads, and then with those that read the same large arrays,
-/// wherever that is possible and pays. The groups come writers first, and store only what others need.
+/// wherever that is legal and profitable. Groups come in dependence order, and store only what others need.
 [[nodiscard]] std::vector<Group> group(const graph::Body& body, std::vector<Seed> seeds, Fusion level,
                                        const Target& target, const LibraryCalls& calls,
                                        const Overwrites& overwrites);

@@ -16,8 +16,7 @@ using kernel::Index;
 using kernel::IndexId;
 using kernel::Section;
 
-/// Pairs the axes of two sections one to one. An axis is a tree: splitting it gives an outer and an inner
-/// part.
+/// Pairs the axes of two sections one to one. An axis is a tree: a split gives an outer and an inner part.
 class Pairing {
  public:
   Pairing(const Section& first, const Section& second) : second_base_(first.num_axes()) {

@@ -1,12 +1,16 @@
 #pragma once
 
+// Merges two sections into one over shared axes. policy.h decides whether that is profitable.
+
 #include <optional>
 
 #include "kernel/section.h"
 
 namespace frit::fusion {
 
-/// The two sections as one, over shared axes. `second` may read what `first` stores, and not the reverse.
+/// `second` may read what `first` stores, but not the reverse. Axes are paired, and split where a reshape
+/// calls for it, so that each such load is at the point that computes the value, and can be replaced by it.
+/// Nothing if no pairing does so. Where possible, axes along which both read one buffer are paired too.
 ///
 /// Axes are paired, and split where a reshape calls for it, so that each such read is at the very point that
 /// computes the value; the read then becomes that value. Gives nothing if no pairing does so. Axes along

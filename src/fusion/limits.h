@@ -1,7 +1,6 @@
 #pragma once
 
-// The constants of fusion's cost model. Costs are in the units of `kernel::cost`: about one vector
-// instruction.
+// The constants of fusion's cost model. Costs are those of `kernel::cost`: about one per vector instruction.
 
 #include <cstdint>
 
@@ -22,12 +21,11 @@ inline constexpr int kMaxStages = 24;
 inline constexpr int kMaxStreams = 16;
 inline constexpr std::int64_t kStreamBytes = std::int64_t{1} << 16;
 
-/// A value is recomputed at no more places than this, and only if its code is small. Together they keep the
-/// growth of inlining linear.
+/// The most places at which a value is recomputed, and its largest cost. They keep inlining's growth linear.
 inline constexpr int kMaxCopies = 8;
 inline constexpr int kMaxRecomputedCost = 64;
 
-/// Each true reshape in a chain of views can nest the index's divisions one level deeper.
+/// The longest chains of views that are inlined. Each reshape that regroups axes can nest a division.
 inline constexpr int kMaxNestedReshapes = 4;
 inline constexpr int kMaxNestedViews = 64;
 
@@ -37,23 +35,22 @@ inline constexpr int kMaxInlinedParts = 4;
 /// A section over no more points than this runs from the caches, and a launch is a fair share of its time.
 inline constexpr std::int64_t kSmallVolume = std::int64_t{1} << 18;
 
-/// A matrix this narrow stays in a cache while the rows of another go past it, so its product can be
-/// stitched.
+/// A matmul can be stitched if an operand is this narrow: it stays in a cache while the other's rows stream.
 inline constexpr std::int64_t kThinMatrix = 256;
-/// Elements of one row that stitched contractions keep on chip, some tens of rows at a time.
+/// The longest row that stitched contractions keep in scratch memory, which holds some tens of rows.
 inline constexpr std::int64_t kMaxStitchedRow = std::int64_t{1} << 16;
 
-/// The same where scratch memory is bounded: two sets of 16 rows have to fit in it.
+/// The same for a target with a `scratch_limit`, within which two sets of 16 rows have to fit.
 inline constexpr std::int64_t kMaxBoundedRow = 512;
 
-/// A scan or scatter along the fastest axis runs in scalar code, so it takes on only this much other work.
+/// A scan or scatter along the fastest axis is scalar code, so at most this much work is fused with it.
 inline constexpr int kMaxScalarCost = 20;
 
-/// Threads that a scatter should have where they come in teams. Each looks at every index, and takes the
-/// updates of its own places.
+/// The threads to spread a scatter over, on a target with teams. Each owns a part of the result: it reads
+/// every index, and applies only the updates that fall in its part.
 inline constexpr std::int64_t kScatterThreads = std::int64_t{1} << 15;
 
-/// Sections in one bundle.
+/// The most sections that are bundled into one kernel.
 inline constexpr int kMaxBundled = 256;
 
 }  // namespace frit::fusion

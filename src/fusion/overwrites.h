@@ -1,8 +1,8 @@
 #pragma once
 
-// Results that go into an argument's memory. A kernel writes there only if each remaining read of the
-// argument is at the written index, and if no index check can still fail. Otherwise the result is deferred:
-// it goes to a temporary, which a later kernel copies.
+// Decides when a result can be written in place, into an argument. That is safe only if each remaining read
+// of the argument is at the written index, and no index check can still fail. Otherwise the write is
+// deferred: the result goes to a temporary, which a later kernel copies.
 
 #include <map>
 #include <vector>
@@ -17,10 +17,10 @@ struct Kernel;
 struct Overwrite {
   graph::NodeId argument;
   std::int64_t offset;  ///< Of the first element that is written.
-  bool is_deferred;     ///< Then the node's operand is the temporary.
+  bool is_deferred;     ///< If so, the Copy node's operand is the temporary.
 };
 
-/// By the Copy node that does the writing. These nodes come last, and nothing reads them.
+/// Keyed by the Copy node that does the writing. These nodes come last, and nothing reads them.
 using Overwrites = std::map<graph::NodeId, Overwrite>;
 
 /// Whether the section may raise an error.

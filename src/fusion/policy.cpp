@@ -37,8 +37,7 @@ std::optional<std::string> size_objection(const Section& section,
   return std::nullopt;
 }
 
-/// For a section that holds more than a contraction and its epilogue. All of it has to run a few rows at a
-/// time.
+/// For a section with more than a contraction and its epilogue, all of which must run a few rows at a time.
 std::optional<std::string> contraction_objection(const Section& section, const Target& target) {
   const std::int64_t longest = target.scratch_limit ? kMaxBoundedRow : kMaxStitchedRow;
   const AxisSet rows = kernel::row_axes(section);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Decides whether a legal join of two sections is profitable.
+
 #include <functional>
 #include <optional>
 #include <string>
@@ -16,8 +18,8 @@ namespace frit::fusion {
                                                    const Target& target,
                                                    const std::function<bool(kernel::BufferId)>& is_written);
 
-/// Whether some stage of each of the two sections became a stage over the same points in `joined`, so that
-/// they can share one pass over what they both read.
+/// Whether the largest stages of `first` and of the other section in `joined` now loop over the same axes, so
+/// that one pass can read their common inputs once.
 [[nodiscard]] bool shares_a_pass(const kernel::Section& joined, const kernel::Section& first);
 
 }  // namespace frit::fusion

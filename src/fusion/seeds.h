@@ -1,5 +1,8 @@
 #pragma once
 
+// The first two phases of fusion. A seed is a section that computes one stored node from other stored nodes,
+// with everything between them inlined. Each seed starts as a group of its own, which `group` then merges.
+
 #include <vector>
 
 #include "frit/fusion.h"
@@ -18,15 +21,14 @@ namespace frit::fusion {
 [[nodiscard]] std::vector<bool> choose_stored(const graph::Body& body, Fusion level,
                                               const LibraryCalls& calls, const Overwrites& overwrites);
 
-/// A section that writes one stored node, or one part of it.
 struct Seed {
   graph::NodeId node;
   kernel::Section section;
-  std::vector<graph::NodeId> nodes;  ///< What it computes.
+  std::vector<graph::NodeId> nodes;  ///< `node`, and the nodes inlined into it.
 };
 
-/// The seeds of every stored node, writers before readers. A concat gets one for each part, and a scatter
-/// one that fills its buffer and one that changes it.
+/// The seeds of every stored node, writers before readers. A concat gets one for each part. A scatter gets
+/// two: one copies its first operand, and one applies the updates.
 [[nodiscard]] std::vector<Seed> make_seeds(const graph::Body& body, const std::vector<bool>& stored,
                                            const Overwrites& overwrites, const Target& target);
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// What a graph requires of its arguments, and of the updates that write into them.
+
 #include <vector>
 
 #include "graph/body.h"

@@ -1,5 +1,7 @@
 #pragma once
 
+// The graph IR: the nodes behind a `frit::Graph`.
+
 #include <cstdint>
 #include <deque>
 #include <string>
@@ -27,7 +29,7 @@ struct Node {
   bool operator==(const Node&) const = default;
 };
 
-/// Of a Scan or a Scatter.
+/// The elementwise op with which a Scan or a Scatter combines two elements.
 [[nodiscard]] inline Op combining_op(const Node& node) { return static_cast<Op>(node.ints[1]); }
 
 struct Input {

@@ -1,5 +1,7 @@
 #pragma once
 
+// The graph's ops, and the op table, which has a row of facts for each.
+
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -93,8 +95,7 @@ enum class Op : std::uint8_t {
   Slice,    ///< ints: start and step of axis 0, then of axis 1, and so on.
   Pad,      ///< ints: for each axis, how many copies of `scalar` come first.
   Concat,   ///< ints: {axis}.
-  Gather,   ///< (x, indices); ints: {axis}. Indices are int64 and have the node's shape, as x has off that
-            ///< axis.
+  Gather,   ///< (x, indices); ints: {axis}. Indices are int64, of the node's shape; x differs only on `axis`.
 
   // (key): uint32 of shape (2). ints: {stream}, the third word of the Philox counter.
   RandomBits,
@@ -114,8 +115,7 @@ enum class Op : std::uint8_t {
 
   // ints: {axis, the elementwise op that combines two elements}.
   Scan,     ///< Never sees 16-bit floats.
-  Scatter,  ///< (x, indices, updates), the last two shaped as a Gather from x would be. Copy keeps the
-            ///< update.
+  Scatter,  ///< (x, indices, updates), the last two shaped as a Gather's result. With Copy, the update wins.
 
   // Composed ops, which `expand` rewrites into the primitives above. Down to RmsNorm, ints are the axes to
   // work along in rising order, and the first four drop them as reductions do.
@@ -162,7 +162,7 @@ struct OpInfo {
   bool exact = true;  ///< Every correct implementation gives the same bits.
   /// The meaning of an elementwise op on one element.
   Scalar (*eval)(std::span<const Scalar> operands, DType result) = nullptr;
-  /// What the node's cotangent adds to that of one operand. Null where no gradient passes through the op.
+  /// The gradient rule: the node's contribution to one operand's cotangent. Null if no gradient passes.
   Value (*vjp)(const Backward& step) = nullptr;
 };
 
@@ -170,10 +170,9 @@ struct OpInfo {
 [[nodiscard]] std::span<const OpInfo> op_table();
 [[nodiscard]] inline bool accepts(Op op, DType dtype) { return (info(op).accepts & set_of(dtype)) != 0; }
 
-/// The value that leaves a reduction of `dtype` elements unchanged. For ArgMin and ArgMax, that of Min and
-/// Max; for MatMul, that of Sum.
+/// A reduction's identity element. ArgMin, ArgMax and MatMul have those of Min, Max and Sum.
 [[nodiscard]] Scalar reduction_identity(Op op, DType dtype);
-/// The same for an elementwise op that a Scan combines by. Unlike a Sum's, that of Add keeps -0.
+/// The same for a Scan's combining op. That of Add is -0, unlike a Sum's, so that a scan preserves -0.
 [[nodiscard]] Scalar combining_identity(Op op, DType dtype);
 
 }  // namespace frit::graph

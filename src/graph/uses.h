@@ -1,12 +1,13 @@
 #pragma once
 
+// Counts how often each node is an output, or an operand of a node that an output needs. Dead nodes get 0.
+
 #include <vector>
 
 #include "graph/body.h"
 
 namespace frit::graph {
 
-/// For each node, how often it is an output or an operand of a node that an output needs. Dead nodes have 0.
 [[nodiscard]] inline std::vector<int> count_uses(const Body& body) {
   std::vector<int> uses(body.size());
   for (const NodeId output : body.outputs()) ++uses[output];

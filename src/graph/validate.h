@@ -1,6 +1,6 @@
 #pragma once
 
-// Checks of what a user hands to a builder. `op` is the name that the error gives.
+// Checks of the arguments that users pass to the functions of ops.h. `op` is the name that the error gives.
 
 #include <cstdint>
 #include <optional>

@@ -1,5 +1,7 @@
 #pragma once
 
+// The numbers of a section's axes, and sets of them.
+
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -7,7 +9,6 @@
 
 namespace frit::kernel {
 
-/// Numbers the axes of one section.
 using AxisId = int;
 inline constexpr AxisId kNoAxis = -1;
 inline constexpr int kMaxAxes = 64;

@@ -1,7 +1,7 @@
 #pragma once
 
-// A contraction is a Reduce whose op is MatMul. Each of its two arguments is a cast or copy that belongs to
-// it alone, so that a schedule can pack that operand without affecting any other reader of the same value.
+// Analyses of contractions. A contraction is a Reduce whose op is MatMul. Each of its two arguments is a
+// private cast or copy, so that a schedule can pack that operand without affecting its other readers.
 
 #include <array>
 #include <vector>
@@ -16,10 +16,10 @@ namespace frit::kernel {
 
 [[nodiscard]] std::vector<ExprId> contractions(const Section& section);
 
-/// The axes of a contraction's result, by which operands vary along them.
+/// The axes of a contraction's result. For c[b, m, n] = sum over k of x[b, m, k] * y[b, k, n]:
 struct ContractionAxes {
-  AxisSet batch;
-  std::array<AxisSet, 2> own;  ///< Those of one operand alone.
+  AxisSet batch;               ///< {b}: both operands vary along it.
+  std::array<AxisSet, 2> own;  ///< {m} and {n}: only one operand varies along them.
 };
 
 [[nodiscard]] ContractionAxes classify_axes(const Section& section, ExprId contraction);
@@ -30,14 +30,15 @@ struct ContractionAxes {
 /// Whether the section is one contraction and elementwise work on its result, and nothing else.
 [[nodiscard]] bool is_contraction_with_epilogue(const Section& section);
 
-/// The axes that every stage keeps. Their points, the section's rows, can be computed apart from each other.
+/// The axes that every stage's result varies along. Each point of them is a row, which is computed
+/// independently of the others: in a softmax over j of x[i, j], the row axis is i.
 [[nodiscard]] AxisSet row_axes(const Section& section);
 
-/// The rows of a section in which contractions are stitched with other stages.
+/// Describes the rows of a section in which contractions are stitched with other stages, as in attention.
 struct StitchedRows {
-  /// The row axes that some operand ignores. One packed copy of it serves all the rows along these.
+  /// The row axes along which some operand is constant, so that one packed copy of it serves all those rows.
   AxisSet sharing;
-  /// The most elements of a row that pass into or out of a contraction on chip.
+  /// The most elements per row in a contraction's result, or in an operand that an earlier stage computes.
   std::int64_t length = 1;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Queries on what the expressions of a section read and write.
+
 #include <set>
 #include <vector>
 
@@ -7,8 +9,7 @@
 
 namespace frit::kernel {
 
-/// Walks down from the operands of `root`, visiting each expression once, and goes on below one only if
-/// `visit(id)` returns true.
+/// Visits each expression below `root` once, users first. Skips an expression's operands if `visit` is false.
 template <typename Visit>
 void walk_operands(const Section& section, ExprId root, Visit visit) {
   std::vector<bool> reached(root + 1);
@@ -26,7 +27,7 @@ void walk_operands(const Section& section, ExprId root, Visit visit) {
 /// The arguments that the section writes into.
 [[nodiscard]] std::set<BufferId> buffers_overwritten(const Section& section);
 
-/// The order in which a section that scans or scatters has to visit its points, or else `kNoIndex`.
+/// For a section with a scan or scatter, the index in whose rising order it visits points. Else `kNoIndex`.
 [[nodiscard]] IndexId sequence_of(const Section& section);
 
 /// The reductions whose result some stage broadcasts along other axes, as softmax does with its maximum.

@@ -21,7 +21,7 @@ struct Range {
   std::int64_t high = 0;
 };
 
-/// What an index is a weighted sum of.
+/// A variable of the algebra. An index is a constant plus a weighted sum of atoms.
 struct Atom {
   enum class Kind : std::uint8_t {
     Axis,       ///< The position along axis `operand`.
@@ -92,7 +92,7 @@ class IndexPool {
     IndexId rest;
   };
   Parts split(IndexId a, std::int64_t unit);
-  /// The largest proper factor of `divisor` below which the low terms of `a` never carry, or 1.
+  /// The largest f dividing `divisor` and a coefficient of `a` with `split(a, f).rest` in [0, f), or else 1.
   std::int64_t carry_free_factor(IndexId a, std::int64_t divisor);
   IndexId intern(Index index);
 

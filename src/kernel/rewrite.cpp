@@ -158,8 +158,7 @@ Section compact(const Section& section, const std::function<bool(BufferId)>& wan
   AxisSet used;
   for (ExprId id = 0; id < live.size(); ++id) used |= live[id].domain();
 
-  // The innermost axis of each run that moves as one takes the whole run's extent, and the others become
-  // zero.
+  // In each run of axes to merge, the innermost takes the whole run's extent, and the others become zero.
   const std::vector<IndexId> indices = used_indices(live);
   std::vector<AxisId> outside(live.num_axes(), kNoAxis);
   AxisSet absorbed;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Copying expressions between sections under a change of axes, and the two changes that tidy a section.
+// Rewrites of sections: copying expressions under a change of axes, and simplifying the axes.
 
 #include <functional>
 #include <optional>
@@ -45,7 +45,7 @@ class Copier {
 /// Splits axes wherever that turns a quotient or remainder of them into plain strides, as after a reshape.
 [[nodiscard]] Section split_divided_axes(Section section);
 
-/// Keeps the stores that are `wanted` and what they read, and merges the axes that always move as one.
+/// Keeps the `wanted` stores and what they read, and merges axes that every index treats as one flat axis.
 [[nodiscard]] Section compact(const Section& section, const std::function<bool(BufferId)>& wanted);
 
 }  // namespace frit::kernel

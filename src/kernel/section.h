@@ -7,7 +7,8 @@
 //     y[i, j]  <- exp(x[i, j] - m[i])
 //
 // An expression has one value at each point of the axes that it varies along, and its users see it at the
-// same point. So there are no loops here, and no order: those are the schedule's. Views have become indices.
+// same point. Reductions and stores are the section's stages. There are no loops here, and no order: the
+// schedule adds those. Views have become index arithmetic.
 
 #include <array>
 #include <cstdint>
@@ -28,21 +29,20 @@ inline constexpr ExprId kNoExpr = -1;
 /// Names an array in memory, across the whole program.
 using BufferId = std::int32_t;
 
-/// A guard is an optional bool. Where it is false the expression has no effect, and its value is unused.
+/// Arguments are in parentheses. Where an optional bool `guard` is false, there is no effect and no value.
 enum class ExprKind : std::uint8_t {
   Constant,  ///< `scalar`.
   Position,  ///< `index`, as an int64.
   InRange,   ///< Whether `index` lies in [0, `number`).
   Load,      ///< (guard): buffer `number` at `index`.
-  Apply,     ///< The elementwise `op` of the arguments. A `number` keeps otherwise equal ones apart.
+  Apply,     ///< The elementwise `op` of the arguments. Distinct `number`s keep equal ones from merging.
   Random,    ///< (low key, high key): element `index` of Philox stream `number`.
-  Checked,   ///< (position, guard): wraps a negative position, and fails the run if it is outside [0,
-             ///< `number`).
-  Reduce,    ///< `op` of the arguments over the axes `over`. For ArgMin and ArgMax, `index` is the place
-             ///< reported.
-  Scan,      ///< The running `op` of the argument, in the order of `index`.
-  /// (value): writes to buffer `number` at `index`, which is affine and one-to-one. Or, in a scatter, (value,
-  /// guard, turn): combines by `op` with what is at any `index`, in the order of the Position `turn`.
+  /// (position, guard): wraps a negative position, and fails the run if it is outside [0, `number`).
+  Checked,
+  Reduce,  ///< `op` of the arguments over the axes `over`. ArgMin and ArgMax give the winning `index`.
+  Scan,    ///< The running `op` of the argument, in the order of `index`.
+  /// (value): writes to buffer `number` at `index`, which is affine and one-to-one. A scatter is (value,
+  /// guard, turn): its `index` may repeat, and it combines with the old element by `op`, in `turn`'s order.
   Store,
 };
 
@@ -55,7 +55,7 @@ struct Expr {
   std::int64_t number = 0;
   Scalar scalar{};
   AxisSet over{};
-  bool overwrites = false;  ///< A Store into an argument. The section reads that only at the same index.
+  bool overwrites = false;  ///< A Store into an argument, which the section reads only at the same index.
   AxisSet axes{};           ///< The axes that it varies along. Filled in by `Section::add`.
 
   /// The axes that computing it has to loop over.

@@ -44,8 +44,7 @@ void for_each_number(const Section& section, Visit visit) {
   }
 }
 
-/// Whether the expression is about as fast, and gives the same bits, without knowing that an operand is
-/// constant.
+/// Whether the expression is about as fast, and gives the same bits, if a constant operand becomes variable.
 bool takes_any_operand(const Expr& expr) {
   if (expr.kind != ExprKind::Apply) return true;
   const bool divides_slowly = expr.op == Op::FloorDiv || expr.op == Op::Remainder || expr.op == Op::Fmod;

@@ -1,8 +1,8 @@
 #pragma once
 
-// Generalising a section: which of its numbers the code takes at launch, so that it serves other shapes too.
-// The section is still scheduled and lowered for its own numbers, and code is shared only where it comes out
-// the same. So any choice here is correct, and none changes a bit of a result.
+// Generalising a section: choosing which of its extents, strides and constants are "varying", that is, passed
+// at launch, so that its code serves other shapes too. Each section is still scheduled and lowered, and code
+// is shared only if the loop IR is identical. So no choice here can change a bit of a result.
 
 #include <set>
 #include <string>
@@ -12,7 +12,7 @@
 
 namespace frit::kernel {
 
-/// Stands for an index's constant among the numbers of its terms.
+/// The term number, in `Varying::terms`, of an index's constant.
 inline constexpr int kConstantTerm = -1;
 
 struct Varying {
@@ -21,7 +21,8 @@ struct Varying {
   std::set<ExprId> exprs{};  ///< Those whose `scalar` or `number` varies.
 };
 
-/// A section with its numbers set apart. Sections with one `form` have their `numbers` in the same places.
+/// A section split into its structure, the `form`, and its extents, strides and constants, the `numbers`.
+/// Softmaxes of shape (8, 100) and (32, 50) have one form, and their numbers correspond by position.
 struct Outline {
   std::string form;
   std::vector<std::int64_t> numbers;
@@ -29,8 +30,7 @@ struct Outline {
 
 [[nodiscard]] Outline outline(const Section& section);
 
-/// Given which of the outline's numbers have changed from one section to another, those that are worth taking
-/// at launch.
+/// Picks the numbers worth passing at launch, among those `changed` between sections of this form.
 [[nodiscard]] Varying choose_varying(const Section& section, const std::vector<bool>& changed);
 
 }  // namespace frit::kernel

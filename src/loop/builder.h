@@ -1,5 +1,7 @@
 #pragma once
 
+// Builds the loop IR, with operators that let generated arithmetic read like ordinary C++.
+
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -77,13 +79,12 @@ class Builder {
   Val read(Val variable);
   void assign(Val variable, Val value);
 
-  /// `step` is positive. With constant bounds, a loop of no trips is dropped and one of a single trip is
-  /// inlined.
+  /// `step` is positive. With constant bounds, an empty loop is dropped and a single trip is inlined.
   void loop(Val begin, Val end, std::int64_t step, const std::function<void(Val)>& body);
   /// A constant condition is resolved now.
   void when(Val condition, const std::function<void()>& body, std::uint8_t flags = 0);
-  /// Runs `body` for 0 to `count` - 1, and interleaves what the calls add to the present block unless some of
-  /// it has an effect. A processor looks too short a way ahead to overlap long chains that follow each other.
+  /// Runs `body` for 0 to `count` - 1, and interleaves the instructions that the calls add, unless one has a
+  /// side effect. A CPU's reorder window is too short to overlap consecutive long dependence chains.
   void side_by_side(int count, const std::function<void(int)>& body);
 
   [[nodiscard]] Function finish();

@@ -1,5 +1,7 @@
 #pragma once
 
+// Constant folding and algebraic identities, which the builder applies to each new instruction.
+
 #include "loop/builder.h"
 
 namespace frit::loop {

@@ -12,8 +12,7 @@
 
 namespace frit::loop {
 
-/// One lane is a scalar. F16 and BF16 never appear: their bits travel as U16. Bool is a mask and never in
-/// memory.
+/// One lane is a scalar. F16 and BF16 never appear: their bits travel as U16. Bool is a mask, never stored.
 struct Type {
   DType dtype = DType::Bool;
   int lanes = 1;
@@ -26,8 +25,7 @@ inline constexpr Type kIndex{DType::I64, 1};
 using InstId = std::int32_t;
 inline constexpr InstId kNone = -1;
 
-/// Names the running task's scratch memory where an instruction takes a buffer number. The threads of a team
-/// share it.
+/// The buffer number of the running task's scratch memory, which the threads of its team share.
 inline constexpr int kScratch = -1;
 
 /// Threads that can exchange values without going through memory.
@@ -40,12 +38,11 @@ enum class Opcode : std::uint8_t {
   LaneIndex,  ///< 0, 1, 2, ...
   TaskBegin,  ///< int64 bounds of the tasks that this call runs; never an empty range.
   TaskEnd,
-  Parameter,  ///< The int64 that the launch gives in the place of buffer `imm`.
+  Parameter,  ///< An int64 that is passed at launch, in the slot of buffer `imm`.
 
   // Where `Target::team_size` threads run each task together. All of them reach every Exchange and Barrier.
   Thread,    ///< This thread's int32 number in its team.
-  Exchange,  ///< The scalar `a` of the thread whose number is this one's xor `imm`, which is below
-             ///< `kWarpSize`.
+  Exchange,  ///< The scalar `a` of the thread numbered this one's xor `imm`; `imm` is below `kWarpSize`.
   Barrier,   ///< Waits for the team, and makes its writes to scratch visible.
 
   Splat,    ///< The scalar `a` in every lane.
@@ -91,9 +88,9 @@ enum class Opcode : std::uint8_t {
   Le,
   Select,  ///< `a ? b : c`, with `a` Bool.
   Any,     ///< The scalar Bool "some lane of `a` is set".
-  Lookup,  ///< The constant with bits `list[a mod list.size()]`. The size is a power of two; `a` is an
-           ///< integer.
-  Call,    ///< The function `name` of the C library or of cuda/prelude.h on each lane of `a` (and `b`).
+  /// The constant with bits `list[a mod list.size()]`, for an integer `a`. The size is a power of 2.
+  Lookup,
+  Call,  ///< The function `name` of the C library or of cuda/prelude.h on each lane of `a` (and `b`).
 
   /// From buffer `imm` at offset `a`, counted in elements of the type accessed. A scalar int64 offset means
   /// consecutive elements, and a vector of int32 or int64 offsets one element each. Lanes that are off in the
@@ -131,7 +128,7 @@ struct Inst {
   bool operator==(const Inst&) const = default;
 };
 
-/// Code that runs a range of one grid's tasks.
+/// The code of one loop nest of a schedule. A call runs a range of its tasks.
 struct Function {
   std::vector<Inst> insts;
   /// Instructions in the order that they run. Block 0 is the body; the others belong to a Loop or an If.

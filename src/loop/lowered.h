@@ -10,10 +10,9 @@
 
 namespace frit::loop {
 
-/// The functions' first two buffers; the section's own follow.
+/// Buffer numbers. The workspace and the status come first, and the section's own buffers follow.
 inline constexpr int kWorkspace = 0;
-/// Two int64s, zero at first. An index out of range leaves the axis's length in the first and itself in the
-/// second.
+/// Two int64s, zero at first. A failed index check leaves the axis's length and the bad index there.
 inline constexpr int kStatus = 1;
 inline constexpr int kFirstBuffer = 2;
 
@@ -27,7 +26,7 @@ struct Lowered {
   std::vector<Function> functions;  ///< One for each nest...
   std::vector<Grid> grids;          ///< ...and its grid.
   std::vector<kernel::BufferId> buffers;
-  std::vector<std::int64_t> parameters{};  ///< The varying numbers, which follow the buffers.
+  std::vector<std::int64_t> parameters{};  ///< Numbers passed at launch, in the slots after the buffers.
   std::int64_t scratch_bytes = 0;          ///< For each team of threads.
   std::int64_t workspace_bytes = 0;        ///< For what one nest leaves to the next.
 };

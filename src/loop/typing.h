@@ -1,5 +1,7 @@
 #pragma once
 
+// The loop IR's type checker.
+
 #include "loop/builder.h"
 
 namespace frit::loop {

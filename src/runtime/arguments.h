@@ -27,8 +27,7 @@ void check_strides(const std::vector<Parameter>& parameters, const Tensors& inpu
 /// The element of its argument at which an update starts.
 [[nodiscard]] std::int64_t offset_of(const Update& update, const Strides& strides);
 
-/// Tells whether the arguments of a run leave each updated one memory of its own. Interleaved arrays count as
-/// overlapping.
+/// Checks that no updated argument overlaps another argument. Interleaved arrays count as overlapping.
 class OverlapCheck {
  public:
   OverlapCheck() = default;
@@ -38,7 +37,7 @@ class OverlapCheck {
   [[nodiscard]] std::int64_t find(std::span<const void* const> inputs) const;
 
  private:
-  /// In bytes from the argument's address.
+  /// The bytes that the argument at `position` spans, relative to its address.
   struct Stretch {
     std::size_t position;
     std::int64_t begin;

@@ -23,13 +23,12 @@ class Module;
 
 namespace frit::runtime {
 
-/// Where a kernel finds one of its buffers, or a number that travels in the place of one.
+/// Where a kernel finds one of its buffers. A generalised kernel's numbers are passed in buffer slots too.
 struct Location {
   enum class Kind : std::uint8_t { Input, Output, Temporary, Status, Number };
 
   Kind kind;
-  std::int64_t at = 0;  ///< The argument's or result's number, the offset among the run's temporaries, or the
-                        ///< number itself.
+  std::int64_t at = 0;  ///< An input's or output's position, a temporary's offset, or the number itself.
 };
 
 /// The memory of one run.
@@ -55,7 +54,7 @@ struct Frame {
 using Entry = void (*)(void* const* buffers, void* scratch, std::int64_t begin, std::int64_t end);
 
 struct CpuWork {
-  /// One nest of one section.
+  /// The tasks of one loop nest of one section.
   struct Job {
     Entry entry;
     std::size_t buffers;  ///< Where its buffers start in `CpuWork::buffers`.
@@ -79,7 +78,7 @@ struct CpuWork {
 struct CudaCode {
   struct Buffer {
     Location location;
-    int alignment;  ///< The bytes to which the kernels take its address to be aligned.
+    int alignment;  ///< The alignment in bytes that the code assumes.
   };
 
   std::shared_ptr<const cuda::Module> module;
@@ -99,8 +98,8 @@ struct CudaLaunch {
   /// Optional. It runs in place of the kernels wherever cuBLASLt accepts the buffers.
   std::shared_ptr<const cuda::Matmul> library{};
   std::array<Location, 3> matrices{};  ///< The library's a, b and c.
-  /// Optional. Supplies code for the rare run that neither of the above can serve, so that the maker of the
-  /// executable need not compile every variant in advance. Without it such a run throws `ValueError`.
+  /// Optional. Supplies code for the rare run whose buffers neither of the above can serve, so that the
+  /// driver need not compile every variant in advance. Without it such a run throws `ValueError`.
   std::function<const CudaCode&(Misaligned)> variant{};
 };
 

@@ -1,12 +1,13 @@
 #pragma once
 
+// A matmul in the form that BLAS takes: c[m, n] = the sum over k of a[m, k] * b[k, n], `batch` times.
+
 #include <cstdint>
 
 #include "frit/dtype.h"
 
 namespace frit::runtime {
 
-/// A product in the form that BLAS takes: c[m, n] = the sum over k of a[m, k] * b[k, n], `batch` times.
 struct LibraryMatmul {
   /// In elements. One of the row and column strides is 1, and the other is at least the length of that side.
   struct Matrix {

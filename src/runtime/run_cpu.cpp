@@ -16,8 +16,7 @@ using Wave = CpuWork::Wave;
 /// Work that repays waking one more thread, and moving the data to its cache.
 constexpr std::int64_t kCyclesPerThread = 12000;
 
-/// Days of one core. Only arrays that are broadcast far beyond any memory need so much, and a run cannot be
-/// stopped.
+/// Days of one core's time. Only huge broadcasts need so much, and a run cannot be stopped.
 constexpr std::int64_t kMaxCycles = 1'000'000'000'000'000;
 
 /// Null if there is no memory for it.

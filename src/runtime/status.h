@@ -1,5 +1,7 @@
 #pragma once
 
+// Turns the index error that a kernel may leave in the two words of its status buffer into an exception.
+
 #include <cstdint>
 
 #include "frit/error.h"
@@ -7,7 +9,6 @@
 
 namespace frit::runtime {
 
-/// Throws the error that a kernel has left in the two words of its status buffer, if any.
 inline void check_status(std::int64_t length, std::int64_t index) {
   if (length == 0) return;
   throw IndexError(text("take_along_axis: index {} is out of bounds for an axis of size {}", index, length));

@@ -1,5 +1,7 @@
 #pragma once
 
+// The thread pool, and each thread's scratch memory and floating-point mode.
+
 #include <cstddef>
 #include <cstdint>
 

@@ -1,7 +1,6 @@
 #pragma once
 
-// Where the values of a schedule's steps live between the leaf that computes them and the leaves that read
-// them.
+// Finds each step's home: where its value lives between the leaf that computes it and those that read it.
 
 #include <map>
 #include <vector>
@@ -18,11 +17,11 @@ struct Home {
   Path path;  ///< To the leaf that holds the step.
   /// Whether another leaf reads the value. If none does, it needs no memory.
   bool is_read = false;
-  /// The block whose tile of it is kept in scratch, or null if the whole of it is kept in the workspace.
+  /// Scratch memory holds the value for one tile of this block. If null, the workspace holds all of it.
   const Block* block = nullptr;
-  /// The partial results that a reduction leaves, one for each piece that the grid cuts its axes into.
+  /// How many partial results a reduction leaves: one for each piece that grid loops cut its axes into.
   std::int64_t pieces = 1;
-  /// Its axes as they lie in memory, the fastest last, and the lanes in which it is written.
+  /// The value's axes in memory order, the fastest last. `lanes` is the width of the vectors that write it.
   std::vector<AxisId> axes{};
   int lanes = 1;
   std::int64_t panel = 0;

@@ -1,15 +1,16 @@
 #pragma once
 
-// A schedule says how a section is looped over, as plain data: a tree of loops with steps at its leaves.
+// A schedule says how a section is looped over, as plain data. It is a list of nests, each a tree of loops. A
+// leaf of the tree is a pass, and holds steps, which name the expressions that it computes:
 //
 //     grid i0 by 8
 //       serial i0 by 1, serial i1 by 64, vector i1 by 16:  %4, %5     keep x + mask, and take its maximum
 //       serial i0 by 1, serial i1 by 64, vector i1 by 16:  %9         store exp(%4 - %5)
 //
-// Expressions that no step names are recomputed inside the steps that use them. Where a step's value is kept
-// follows from the tree: in registers if its users' loops leave it in the same ones; else in the scratch
-// memory of the innermost block that also holds all its users, sized for that block's tile; or in the
-// launch's workspace if a later nest reads it.
+// Expressions that no step names are recomputed wherever they are used. A step's value is kept for later
+// passes, in a place that follows from the tree: in registers, if its users have the same register loops;
+// else in the task's scratch memory, sized for a tile of the innermost block around all its users; or, if a
+// later nest reads it, in the workspace, a temporary that all tasks share.
 
 #include <array>
 #include <cstdint>
@@ -32,10 +33,10 @@ using kernel::Section;
 using Extents = std::vector<std::int64_t>;
 
 enum class Role : std::uint8_t {
-  Grid,    ///< Its trips are independent tasks. Only the first loops of a nest have this role.
-  Serial,  ///< Each serial loop over a reduced axis has its own accumulators, which is how sums are blocked.
-  Unrolled,  ///< Its trips are side by side in registers.
-  Vector,    ///< Likewise, and each trip is one vector of `step` lanes.
+  Grid,      ///< Its trips are independent tasks. Only the first loops of a nest have this role.
+  Serial,    ///< Over a reduced axis each has its own accumulators, so nested ones make a blocked sum.
+  Unrolled,  ///< A register loop: fully unrolled, with each trip's values in registers of their own.
+  Vector,    ///< A register loop too, in which each trip is one vector of `step` lanes.
 };
 
 inline constexpr std::array kRoleNames{"grid", "serial", "unrolled", "vector"};
@@ -43,23 +44,21 @@ inline constexpr std::array kRoleNames{"grid", "serial", "unrolled", "vector"};
 /// The most threads that a schedule can name, on any target.
 inline constexpr int kMaxTeamSize = 256;
 
-/// A vector whose elements lie up to this far apart is read as whole vectors and shuffled, rather than
-/// gathered.
+/// Up to this stride, a strided vector is loaded as contiguous vectors and shuffled, not gathered.
 inline constexpr std::int64_t kMaxShuffledStride = 8;
 
-/// Cuts the stretch of `axis` that the enclosing loops have left into pieces of `step`. The last may be
-/// short. Unrolled and Vector loops come last in a leaf. Unless the target `masks_tails`, each follows a
-/// Serial loop of that leaf over the same axis, which sets apart the last piece.
+/// Cuts the range of `axis` that the enclosing loops have left into pieces of `step`. The last may be short.
+/// Register loops come last in a leaf. Unless the target `masks_tails`, each follows a Serial loop of that
+/// leaf over the same axis, which peels off the last piece.
 struct Loop {
   AxisId axis;
   std::int64_t step;
   Role role;
-  /// For a serial loop over a reduced axis: it goes on with the registers of the loop outside, if that has
-  /// any.
+  /// For a serial loop over a reduced axis: it reuses the outer loop's accumulators, if they are registers.
   bool continues_sum = false;
-  /// For a loop in registers, if the target has teams: its trips are dealt out in turn to this many threads
-  /// of the team, whose numbers lie `thread_stride` apart. Both are powers of two. Threads that no loop of a
-  /// leaf tells apart do the same work, and one of them stores it.
+  /// For a register loop on a target with teams: its trips are distributed cyclically over this many threads,
+  /// whose numbers lie `thread_stride` apart. Both are powers of two. Threads that get the same trips of all
+  /// a leaf's loops do the same work, and only one of them stores it.
   int threads = 1;
   int thread_stride = 1;
 
@@ -71,31 +70,31 @@ struct Loop {
 
 struct Step {
   ExprId expr;
-  /// A reduction whose axes the grid cuts leaves one partial result for each piece. This step of a later nest
-  /// adds them up, in a fixed order.
+  /// If grid loops cut a reduction's axes, each piece leaves a partial result. A step with this flag, in a
+  /// later nest, combines them in a fixed order.
   bool combines = false;
-  /// Later nests read this value instead of recomputing it. They always read a reduction.
+  /// Later nests read this value instead of recomputing it. Reductions are read even without this flag.
   bool outlives_nest = false;
   /// A store that bypasses the caches where its alignment allows.
   bool streams = false;
   /// The axes of a kept value as they lie in memory, the fastest last. If empty, they follow its loops.
   std::vector<AxisId> layout{};
-  /// If not zero, the fastest axis is cut into panels this wide, and each panel is kept in one piece.
+  /// If not zero, the fastest axis is cut into panels this wide, and each panel is contiguous in memory.
   std::int64_t panel = 0;
-  /// Unused elements after each row of a kept value, which spread its columns over the banks of a memory.
+  /// Unused elements after each row of a kept value, which avoid bank conflicts down its columns.
   std::int64_t padding = 0;
-  /// A kept value that is read down its columns. Each element fills a bank, and rows are of odd length.
+  /// For a kept value read by columns: elements are padded to a bank's width, and rows to an odd length.
   bool is_transposed = false;
 };
 
-/// Asks for the memory that lies `distance` elements past a leaf's points in a load, a store or a kept value.
+/// Prefetches `distance` elements ahead of where a leaf accesses `expr`: a load, a store or a kept value.
 struct Prefetch {
   ExprId expr;
   std::int64_t distance;
-  bool varies = false;  ///< Whether the distance follows from varying extents.
+  bool varies = false;  ///< Whether the distance depends on extents that are passed at launch.
 };
 
-/// Loops around either other blocks or steps.
+/// A node of the tree: loops around either other blocks or, in a leaf, steps.
 struct Block {
   std::vector<Loop> loops{};
   std::vector<Block> children{};
@@ -117,7 +116,7 @@ struct Schedule {
   return section[step.expr].kind == ExprKind::Reduce && !step.combines;
 }
 
-/// One element along `axes`, and the whole of the others.
+/// A tile that is one element long along `axes`, and covers the whole of the other axes.
 [[nodiscard]] Extents unit_tile(const Section& section, AxisSet axes);
 
 [[nodiscard]] std::string to_string(const Loop& loop);

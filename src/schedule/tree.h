@@ -22,7 +22,7 @@ void for_each_leaf(AnyBlock& block, std::vector<AnyBlock*>& path, const Visit& v
 [[nodiscard]] std::vector<Path> leaves_of(const Schedule& schedule);
 [[nodiscard]] std::vector<std::vector<Block*>> leaves_of(Schedule& schedule);
 
-/// A loop, and the most that the loops around it leave of its axis.
+/// A loop, and its `span`: the longest range of its axis that the enclosing loops leave to it.
 struct Trip {
   const Loop* loop;
   const Block* block;

@@ -16,12 +16,11 @@ struct Release {
 
 using Allocation = std::unique_ptr<void, Release>;
 
-/// Uninitialised memory aligned to 64 bytes; never null. Throws `MemoryError`. Safe across threads and
-/// `fork`.
+/// Uninitialised memory aligned to 64 bytes; never null. Throws `MemoryError`. Thread-safe and fork-safe.
 [[nodiscard]] Allocation allocate(std::size_t bytes);
 
 [[nodiscard]] std::size_t pooled_bytes();
-/// What `pooled_bytes` never exceeds. The blocks that were freed longest ago make way for new ones.
+/// The bound on `pooled_bytes`. When the pool is full, the blocks that were freed longest ago are released.
 [[nodiscard]] std::size_t pool_capacity();
 void release_pooled_memory();
 

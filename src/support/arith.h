@@ -1,12 +1,13 @@
 #pragma once
 
+// Integer rounding and hashing. Every divisor must be positive.
+
 #include <bit>
 #include <cstddef>
 #include <cstdint>
 
 namespace frit {
 
-/// The divisor is positive in all of these.
 [[nodiscard]] constexpr std::int64_t floor_div(std::int64_t a, std::int64_t b) {
   return a / b - (a % b < 0 ? 1 : 0);
 }
@@ -15,7 +16,7 @@ namespace frit {
 }
 [[nodiscard]] constexpr std::int64_t round_up(std::int64_t a, std::int64_t b) { return ceil_div(a, b) * b; }
 
-/// The nearest powers of two. Both are 1 for anything less.
+/// The nearest power of two below or above `n`, or `n` itself if it is one. Both give 1 if `n` is below 1.
 [[nodiscard]] constexpr std::int64_t floor_power_of_two(std::int64_t n) {
   return n < 1 ? 1 : static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(n)));
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+// Identifies this build of frit, so that caches never mix the code of two builds.
+
 #include <string_view>
 
 namespace frit {

@@ -1,11 +1,12 @@
 #pragma once
 
+// Assertions, which throw `InternalError`. They are for frit's own bugs, never for a user's mistake.
+
 #include <source_location>
 #include <string_view>
 
 namespace frit {
 
-/// Throws `InternalError`. For frit's own bugs, never for a user's mistake.
 [[noreturn]] void internal_error(std::string_view what,
                                  std::source_location where = std::source_location::current());
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// String formatting: `text` is `fmt::format`.
+
 #include <fmt/core.h>
 
 #include <string>
@@ -9,7 +11,6 @@ namespace frit {
 /// Out of line, so that fmt's formatting code is compiled once and no shared library of it is needed.
 [[nodiscard]] std::string format_erased(fmt::string_view pattern, fmt::format_args args);
 
-/// `fmt::format`.
 template <typename... Args>
 [[nodiscard]] std::string text(fmt::format_string<const Args&...> pattern, const Args&... args) {
   return format_erased(pattern, fmt::make_format_args(args...));

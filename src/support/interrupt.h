@@ -7,8 +7,8 @@ namespace frit {
 /// `hook` stops the work by throwing. It is called on the thread that compiles.
 void set_interrupt_hook(void (*hook)());
 
-/// Calls the hook, unless this thread has done so in the last 50 ms. So it is cheap enough for any loop over
-/// nodes or sections. The hook may run the host's code, and so frit's: hold no lock.
+/// Calls the hook, unless this thread has done so in the last 50 ms, so it is cheap enough for any loop over
+/// nodes or sections. Hold no lock when calling it: the hook may run host code that calls back into frit.
 void check_interrupt();
 
 }  // namespace frit

@@ -12,7 +12,7 @@
 
 namespace frit {
 
-/// Closes its file. Negative if there is none.
+/// A file descriptor that closes itself. Negative if there is no file.
 class Descriptor {
  public:
   explicit Descriptor(int number) : number_(number) {}
@@ -33,19 +33,17 @@ class PrivateFolder {
     double last_used;  ///< In seconds.
   };
 
-  /// Makes what is missing of the path. Nothing if the folder is not this user's, or if others may write to
-  /// it.
+  /// Creates the folder if need be. Nothing if it is not this user's, or if others may write to it.
   [[nodiscard]] static std::optional<PrivateFolder> open(const std::string& path);
 
-  /// Marks the file as used. Nothing unless it is a plain file that is private too, and within `max_bytes`.
+  /// Also updates `last_used`. Nothing unless it is a regular file, equally private, and within `max_bytes`.
   [[nodiscard]] std::optional<std::string> read(const std::string& name, std::int64_t max_bytes) const;
   [[nodiscard]] std::optional<std::int64_t> size_of(const std::string& name) const;
   [[nodiscard]] std::vector<File> list() const;
 
-  /// Makes or replaces the file in one step, through a draft whose name ends as its own does. Says whether it
-  /// has.
+  /// Writes atomically, by renaming a temporary file whose name ends in `name`. Returns whether it worked.
   [[nodiscard]] bool publish(const std::string& name, std::string_view contents) const;
-  /// Processes that append at once lose nothing of each other's. Says whether it has.
+  /// Concurrent appends from several processes are all kept. Returns whether it worked.
   [[nodiscard]] bool append(const std::string& name, std::string_view contents) const;
   void remove(const std::string& name) const;
 

@@ -1,18 +1,20 @@
 #pragma once
 
+// The span of memory that a strided array touches.
+
 #include <cstdint>
 #include <optional>
 #include <span>
 
 namespace frit {
 
-/// The offsets in bytes of a strided array's lowest and highest elements from that with all indices zero.
+/// The byte offsets of the lowest and highest elements, relative to the element at index (0, 0, ...).
 struct Reach {
   std::int64_t lowest = 0;
   std::int64_t highest = 0;
 };
 
-/// The strides count in `unit` bytes. Nothing if the distance between the two overflows.
+/// The strides are in units of `unit` bytes. Nothing if `highest - lowest` overflows.
 [[nodiscard]] inline std::optional<Reach> reach_of(std::span<const std::int64_t> shape,
                                                    std::span<const std::int64_t> strides, std::int64_t unit) {
   Reach reach;

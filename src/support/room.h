@@ -1,6 +1,6 @@
 #pragma once
 
-// For code that cannot survive a failed allocation, and so must look first.
+// Checks for free memory in advance, for code that would abort if an allocation failed.
 
 #include <cstddef>
 
@@ -9,8 +9,8 @@ namespace frit {
 /// Whether the process could allocate so many more bytes now.
 [[nodiscard]] bool has_room(std::size_t bytes);
 
-/// Waits until a new thread has a heap and its thread-local data. The C library allocates those on first use,
-/// which may be the throw of a `MemoryError`, and aborts if it cannot.
+/// Call first on a new thread: waits for memory, then allocates the thread's heap and thread-local data. The
+/// C library would do so on first use, perhaps while throwing a `MemoryError`, and aborts if it cannot.
 void settle_thread();
 
 }  // namespace frit

@@ -18,12 +18,12 @@ struct Problem;
 /// The bytes of a cache line.
 inline constexpr std::int64_t kLineBytes = 64;
 
-/// The bytes of data cache that schedules count on. Each is the least that current cores have, and not the
-/// host's own, so that a kernel is the same on every machine.
+/// The bytes of L1, L2 and last-level data cache that schedules count on. Each is the least that current
+/// cores have, and not the host's own, so that a kernel is the same on every machine.
 struct Caches {
   std::int64_t first = 0;
   std::int64_t second = 0;
-  /// The second level of the cores that have this target's vectors, which may be more than `second`.
+  /// The least L2 among cores with this target's instruction set, which may be more than `second`.
   std::int64_t second_of_target = 0;
   std::int64_t last = 0;
 };
@@ -35,16 +35,16 @@ struct Target {
   std::string triple{};
   std::string cpu{};
   std::string features{};
-  /// The automatic scheduler's sizes and costs. They refer to the problem, and see its changes.
+  /// Makes the automatic scheduler's cost model, which keeps a reference to the problem.
   std::unique_ptr<schedule::Heuristics> (*make_heuristics)(const schedule::Problem&) = nullptr;
 
-  // Tasks. A task is one independent piece of a nest's work, and a team is the threads that run it together.
+  // Tasks. A task is one trip of a section's parallel loops, and a team is the threads that run it together.
 
   int threads = 1;    ///< How many threads to cut the work for. It never affects the order of a sum.
   int team_size = 1;  ///< A team of several meets at barriers, and shares the task's scratch memory.
   /// The hardware starts the code once for each task. Otherwise the code loops over a range of tasks.
   bool launches_each_task = false;
-  /// A task is what the team holds in registers, so its size is a constant of the code.
+  /// A task covers just what its team holds in registers, so its size is a compile-time constant.
   bool fixes_task_size = false;
   /// The hardware switches threads to hide latency, so the code need not interleave independent work.
   bool hides_latency = false;
@@ -59,8 +59,8 @@ struct Target {
   /// Lanes can be permuted between registers, which serves for transposes and short strides.
   bool has_shuffles = false;
   bool has_lane_masks = false;  ///< Loads, stores and arithmetic take a mask at no cost.
-  /// A loop in registers masks whatever lies past the end of its axis. Otherwise a serial loop around it
-  /// sets the last, partial piece apart.
+  /// Vector and unrolled loops mask whatever lies past the end of their axis. Otherwise a serial loop around
+  /// them peels off the last, partial piece.
   bool masks_tails = false;
 
   // Memory.

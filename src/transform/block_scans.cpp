@@ -35,8 +35,7 @@ Value blocked_scan(const Value& x, std::int64_t axis, Op op) {
   shape.insert(shape.begin() + axis, blocks);
   const Value local = plain_scan(reshape(padded, shape), axis + 1);
 
-  // Each block's total is its own last result, and is carried in float64, so that sums of positive numbers
-  // rise.
+  // Each block's total is its own last result, carried in float64, so that sums of positive numbers rise.
   const DType carried = op == Op::Add && is_float(x.dtype()) ? DType::F64 : x.dtype();
   const Value totals =
       graph::slice_along(graph::slice_along(local, axis + 1, {kBlock - 1, 1}), axis, {0, blocks - 1});

@@ -10,7 +10,7 @@
 
 namespace frit::transform {
 
-/// For each node, whether a gradient can pass from it to one of the `variables`.
+/// For each node, whether it is varying: a gradient can flow from it back to one of the `variables`.
 [[nodiscard]] std::vector<bool> varying_nodes(const graph::Body& body, const std::vector<Value>& variables);
 
 /// A graph and its gradients as two programs.
@@ -26,10 +26,11 @@ struct Halves {
 };
 
 enum class Saving : std::uint8_t {
-  /// Whatever moves the fewest bytes without repeating a matmul or a reduction. Maps are recomputed at will,
-  /// and masks and random bits always. `backward` can be differentiated only with respect to the cotangents.
+  /// Saves the values that move the fewest bytes without repeating a matmul or a reduction. Elementwise ops
+  /// may be recomputed, and masks and random bits always are. `backward` can then be differentiated only with
+  /// respect to the cotangents.
   FewestBytes,
-  /// The inputs alone, so that `backward` holds the whole function and can be differentiated in every way.
+  /// Saves only the inputs, so `backward` holds the whole function and can be differentiated in every way.
   Inputs,
 };
 

@@ -37,8 +37,7 @@ struct Spread {
   Value sum_of_squares;
 };
 
-/// The corrected two-pass algorithm: the second pass also measures the rounding error of the first one's
-/// mean.
+/// The corrected two-pass algorithm: the second pass also measures the rounding error of the first's mean.
 Spread spread(const Call& call) {
   const Value rough = call.x - expand_mean(call);
   const Value excess = call.sum(rough);

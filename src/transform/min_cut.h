@@ -1,5 +1,7 @@
 #pragma once
 
+// Minimum cuts, with which `split_vjp` chooses the values to save for the backward graph.
+
 #include <cstddef>
 #include <vector>
 
@@ -24,7 +26,7 @@ class FlowNetwork {
 
   /// How many edges with capacity to spare lie between each vertex and the sink, or -1.
   [[nodiscard]] std::vector<int> distances_to(std::size_t sink) const;
-  /// Fills every shortest path.
+  /// Saturates every shortest path: one phase of Dinic's algorithm.
   void push_flow(std::size_t source, std::size_t sink, const std::vector<int>& distance);
 
   std::vector<Edge> edges_;  ///< The reverse of edge i is edge i ^ 1.

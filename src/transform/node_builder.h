@@ -14,8 +14,7 @@ class NodeBuilder {
  public:
   explicit NodeBuilder(graph::Body& body) : body_(body) {}
 
-  /// A node with the same bits as `node`. Rules call back into this, to a depth that does not grow with the
-  /// graph.
+  /// Returns a node that computes the same bits as `node`. Rules recurse into this, to a bounded depth.
   graph::NodeId add(graph::Node node);
 
   graph::NodeId constant(Scalar value, Shape shape);

@@ -1,5 +1,7 @@
 #pragma once
 
+// The traversal that graph rewrites share: it copies a graph, passing each node through a rule.
+
 #include <functional>
 
 #include "frit/graph.h"

@@ -12,8 +12,7 @@ using graph::Node;
 using graph::NodeId;
 using graph::Op;
 
-/// Maths functions are left to the kernel, so that a constant argument gives the bits that a variable one
-/// does.
+/// Maths functions are not folded, so that a constant argument gives the same bits as a variable one.
 std::optional<NodeId> fold_constants(NodeBuilder& nodes, const Node& node) {
   if (!info(node.op).exact && is_float(node.dtype)) return std::nullopt;
   std::array<Scalar, 3> values;

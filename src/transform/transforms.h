@@ -9,12 +9,11 @@ namespace frit::transform {
 /// Rewrites composed ops into primitives.
 [[nodiscard]] Graph expand(const Graph& graph);
 
-/// Rewrites each long scan as scans of its blocks and of their totals, which run in parallel and keep the
-/// error of a sum small.
+/// Rewrites each long scan as scans of its blocks and of their totals, for parallelism and a smaller error.
 [[nodiscard]] Graph block_scans(const Graph& graph);
 
-/// Takes the largest or least of an argument of 16-bit floats as integers, with twice the lanes and no
-/// conversion.
+/// Computes the max or min of a 16-bit float argument on its bits, mapped to int16s that sort in the same
+/// order. That doubles the lanes and needs no conversion.
 [[nodiscard]] Graph order_bits(const Graph& graph);
 
 /// Merges equal nodes, drops dead ones, and folds constants and views, without changing a bit of any result.
@@ -25,7 +24,7 @@ namespace frit::transform {
 /// - an elementwise op whose operands are all broadcast along an axis runs before that broadcast.
 [[nodiscard]] Graph simplify(const Graph& graph);
 
-/// The liberties of `fast_math`: contracts into FMA, multiplies by the reciprocal of a constant or broadcast
+/// The rewrites of `fast_math`: contracts into FMA, multiplies by the reciprocal of a constant or broadcast
 /// divisor, and keeps chains of 16-bit arithmetic in float32. Run between two rounds of `simplify`.
 [[nodiscard]] Graph relax(const Graph& graph);
 

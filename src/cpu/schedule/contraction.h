@@ -1,7 +1,7 @@
 #pragma once
 
-// Scheduling a contraction. What fixes the order of its sums (`Method::Dots` or not, `block` and `piece`)
-// follows from its operands alone, so that an epilogue never changes a bit of the result.
+// Schedules a contraction on a CPU. What fixes the order of its sums (`Method::Dots` or not, `block` and
+// `piece`) follows from its operands alone, so that an epilogue never changes a bit of the result.
 
 #include <cstdint>
 #include <vector>
@@ -11,18 +11,17 @@
 namespace frit::schedule::cpu {
 
 enum class Method : std::uint8_t {
-  Tiles,  ///< A tile of accumulators: each step broadcasts a few elements of one operand over vectors of the
-          ///< other.
-  Dots,   ///< Lanes along the summed axis, for a few results at once.
+  Tiles,  ///< Outer products: elements of one operand are broadcast and multiplied by vectors of the other.
+  Dots,   ///< Dot products: lanes run along the summed axis, for a few results at once.
   Small,  ///< Too small either way: an ordinary reduction, whose lanes run along any axis of the result.
 };
 
-/// One operand, and the axes of the result that are its alone.
+/// One operand. Its `own` axes are those of the result that the other operand lacks.
 struct Side {
   ExprId operand;
   AxisSet own;
-  AxisId axis;             ///< The one of those that the register tile extends along, or `kNoAxis`.
-  std::int64_t step = 1;   ///< How far it extends.
+  AxisId axis;             ///< The own axis that the register tile extends along, or `kNoAxis`.
+  std::int64_t step = 1;   ///< The register tile's length along `axis`.
   bool is_packed = false;  ///< Copied into scratch first, converted and in the order that it is read.
 };
 
@@ -35,8 +34,8 @@ struct Blocking {
   Side columns{};
   std::vector<AxisId> inner{};  ///< The summed axes, the innermost last.
   int lanes = 1;
-  Extents block{};  ///< Along the summed axes: what is added in registers at a stretch...
-  Extents piece{};  ///< ...and by one task.
+  Extents block{};  ///< Along the summed axes, the terms that are accumulated in registers in one go.
+  Extents piece{};  ///< Likewise, the terms that one task adds.
 };
 
 [[nodiscard]] Blocking choose_blocking(const Problem& problem, ExprId id);
@@ -47,7 +46,7 @@ struct Blocking {
 /// The tiling of a nest in which contractions and other stages work on a few of the section's rows at a time.
 [[nodiscard]] Tiling tile_stitched_rows(const Problem& problem);
 
-/// The block that computes a contraction over a tile, and those that pack an operand for several tiles.
+/// The blocks of a contraction: `for_task` packs operands once a task, and `for_tile` computes one tile.
 struct ContractionBlocks {
   std::vector<Block> for_task{};
   /// If it has children, it goes around the loops over tiles and packs a strip of rows for them.

@@ -70,8 +70,7 @@ class Writer {
   }
 
  private:
-  /// A loop for each of `axes` that is longer than 1 in the tile and that the register tile does not extend
-  /// along.
+  /// A loop for each of `axes` that is longer than 1 in the tile and is not an axis of the register tile.
   void append_outer(std::vector<Loop>& loops, AxisSet axes) const {
     for (const AxisId axis :
          problem_.ordered(axes - AxisSet::of(blocking_.rows.axis) - AxisSet::of(blocking_.columns.axis))) {
@@ -126,8 +125,7 @@ class Writer {
     Block leaf{.steps = {{blocking_.id}}, .prefetches = prefetch_rows()};
     if (blocking_.columns.is_packed && held_bytes > problem_.target.caches.first)
       leaf.prefetches.push_back({blocking_.columns.operand, kLookahead * blocking_.columns.step});
-    // Columns that overflow the cache go past all the rows one panel at a time, rather than all past each
-    // row.
+    // If the columns overflow the cache, the loop over their panels goes outside the loop over rows.
     const bool columns_first = held_bytes > cache_budget(problem_.target);
     append_tile_loop(leaf.loops, columns_first ? blocking_.columns : blocking_.rows);
     append_tile_loop(leaf.loops, columns_first ? blocking_.rows : blocking_.columns);
@@ -233,8 +231,7 @@ class Writer {
 }  // namespace
 
 std::int64_t strip_height(const Problem& problem, const Blocking& blocking) {
-  // Rows that lie along the sum are converted one register tile at a time. Others need whole vectors or
-  // squares.
+  // Rows contiguous along the sum are packed per register tile. Others need whole vectors or squares.
   constexpr std::int64_t kTiles = 8;
   return blocking.rows.step *
          (source_axis(problem, blocking.rows.operand) == blocking.inner.back() ? 1 : kTiles);

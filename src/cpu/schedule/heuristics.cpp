@@ -44,8 +44,7 @@ class CpuHeuristics final : public Heuristics {
   [[nodiscard]] int keeping_threshold(const Nest& writer, const Nest& reader, AxisSet domain) const override {
     if (&writer != &reader)
       return section_.volume(domain) <= near_elements(problem_.target) ? kNearCost + 1 : kFarCost;
-    // Strips of columns, whose rows are often a power of two apart, stay in a cache only once they are
-    // copied.
+    // A strip of columns stays in a cache only once copied: its rows are often a power of two apart.
     const bool is_strip = cut_axes(section_, reader.tiling.tile).has(problem_.fastest(domain));
     if (is_strip) return 1;
     return volume(reader.tiling.tile, domain) <= 4 * near_elements(problem_.target) ? kNearCost + 1

@@ -1,5 +1,7 @@
 #pragma once
 
+// The automatic scheduler's sizes and costs for a CPU.
+
 #include <memory>
 
 #include "schedule/auto/problem.h"

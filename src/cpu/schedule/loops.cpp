@@ -91,8 +91,7 @@ class NestWriter {
     }
   }
 
-  /// Where several passes share a tile that stays in a cache, the second asks for the next tile while it
-  /// computes.
+  /// Where several passes share a tile that stays in a cache, the second prefetches the next tile.
   [[nodiscard]] std::vector<Prefetch> choose_prefetches(const Pass& pass, AxisId axis) const {
     std::vector<const Pass*> sharing;
     for (const Pass& other : nest_.passes) {

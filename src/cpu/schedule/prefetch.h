@@ -1,8 +1,7 @@
 #pragma once
 
-// Hardware prefetchers stop at the end of each page, and idle while a pass works in the cache. These choose
-// what a pass asks for instead. `exprs` are searched for large arrays that it reads in order, with vectors
-// along `axis`.
+// Chooses software prefetches, since hardware prefetchers stop at the end of each page and idle while a pass
+// works in the cache. Each function searches `exprs` for loads of large arrays contiguous along `axis`.
 
 #include <vector>
 
@@ -10,11 +9,11 @@
 
 namespace frit::schedule::cpu {
 
-/// For a pass that streams through memory: a little further along.
+/// For a pass that streams through memory: prefetches a little further along `axis`.
 [[nodiscard]] std::vector<Prefetch> prefetch_along(const Problem& problem, const std::vector<ExprId>& exprs,
                                                    AxisId axis, const Extents& tile);
 
-/// For a pass that comes back to the same points `count` steps further along `across`.
+/// For a pass that next works `count` elements further along `across`: prefetches the same points there.
 [[nodiscard]] std::vector<Prefetch> prefetch_across(const Problem& problem, const std::vector<ExprId>& exprs,
                                                     AxisId axis, AxisId across, std::int64_t count);
 

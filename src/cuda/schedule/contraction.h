@@ -1,7 +1,7 @@
 #pragma once
 
-// Contractions on a GPU. The order of a sum follows from the operands alone, so that an epilogue never
-// changes a bit of the result.
+// Schedules a contraction on a GPU. The order of its sums follows from the operands alone, so that an
+// epilogue never changes a bit of the result.
 
 #include "cuda/schedule/spread.h"
 

@@ -10,8 +10,7 @@
 namespace frit::schedule::gpu {
 namespace {
 
-/// A GPU runs about ten instructions in the time that it moves a byte, so writing a float and reading it back
-/// costs this much.
+/// The cost of writing a float and reading it back: a GPU runs about ten instructions while it moves a byte.
 constexpr int kFarCost = 80;
 /// A launch takes as long as this many instructions.
 constexpr double kLaunchCost = 1e8;

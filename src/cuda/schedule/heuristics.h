@@ -1,5 +1,7 @@
 #pragma once
 
+// The automatic scheduler's sizes and costs for a GPU.
+
 #include <memory>
 
 #include "schedule/auto/problem.h"

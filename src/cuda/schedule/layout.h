@@ -1,15 +1,15 @@
 #pragma once
 
-// The layouts and tiles of everything but large contractions.
+// Chooses register layouts and tiles on a GPU, for everything but large contractions.
 
 #include "cuda/schedule/spread.h"
 
 namespace frit::schedule::gpu {
 
-/// Shared memory for values that could be recomputed. More would leave too few teams running at once.
+/// The most shared memory to spend on values that could be recomputed. More would lower occupancy.
 inline constexpr std::int64_t kKeptBytes = std::int64_t{64} << 10;
 
-/// What a layout has to suit.
+/// The properties of some steps that decide their layout.
 struct Demand {
   AxisSet domain;
   AxisSet reduced;
@@ -24,17 +24,17 @@ struct Demand {
 
 [[nodiscard]] Demand assess(const Problem& problem, const std::vector<Step>& steps);
 
-/// A layout for `lengths` that leaves `tasks` trips over the kept axes, if there is work for that many.
+/// A layout for `lengths` that leaves at least `tasks` pieces along the unreduced axes, if there is the work.
 [[nodiscard]] Layout choose_layout(const Demand& demand, const Extents& lengths, std::int64_t tasks);
 
-/// Tiles of one layout along the kept axes. The reduced ones are cut only to fill the GPU.
+/// Each tile is one layout long along the unreduced axes. Reduced axes are cut only to fill the GPU.
 [[nodiscard]] Tiling tile_rows(const Problem& problem, const Demand& demand);
 
 /// The tiling of a nest that starts with `core`, which holds no contraction.
 [[nodiscard]] Tiling choose_tiling(const Problem& problem, const std::vector<Step>& core);
 
-/// For a load that should reach vectors `along` an axis through shared memory, the axis along which it is
-/// contiguous. Otherwise `kNoAxis`.
+/// If the load should be transposed through shared memory to give vectors along the axis `along`, returns the
+/// axis along which it is contiguous. Otherwise `kNoAxis`.
 [[nodiscard]] AxisId transposed_from(const Section& section, const Expr& expr, AxisId along,
                                      const Extents& tile);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// How the points of a pass are dealt out to the threads of a team and to their registers.
+// Distributes the points of a pass over the threads of a team and their registers.
 
 #include <algorithm>
 #include <vector>
@@ -19,8 +19,7 @@ inline constexpr std::int64_t kFullTasks = 1024;
 /// The widest access of one thread.
 inline constexpr int kAccessBytes = 16;
 
-/// Builds register loops. Faster axes get the lower bits of the thread's number, so that the accesses of a
-/// warp lie side by side.
+/// Builds a `Layout`. Faster axes get the lower bits of the thread's number, so a warp's accesses coalesce.
 class Spread {
  public:
   /// Covers part of `lengths` along the axes of `order`, fastest first, with vectors along the first.
@@ -28,7 +27,7 @@ class Spread {
 
   /// The vectors that it takes to cover `axes`.
   [[nodiscard]] std::int64_t vectors(AxisSet axes) const;
-  /// The times that the threads and registers given so far must move to cover `axes`.
+  /// The serial trips that it takes to cover `axes`, with the threads and registers assigned so far.
   [[nodiscard]] std::int64_t trips(AxisSet axes) const;
   [[nodiscard]] int spare_threads() const;
 
@@ -60,7 +59,7 @@ class Spread {
 /// The member of `axes` along which some store is contiguous, or else the fastest.
 [[nodiscard]] AxisId stored_along(const Problem& problem, AxisSet axes);
 
-/// Lanes along `axis` for code that evaluates `body`: as many as make its widest aligned accesses.
+/// Lanes along `axis` for code that evaluates `body`: enough for the widest accesses that stay aligned.
 [[nodiscard]] int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis);
 
 /// Appends the register loops of `layout` over `axes`.
@@ -70,21 +69,20 @@ void append_registers(std::vector<Loop>& loops, const Layout& layout, AxisSet ax
 [[nodiscard]] Block write_pass(const Problem& problem, const Pass& pass, const Layout& layout,
                                const Extents& lengths);
 
-/// The bytes of a kept value.
+/// The bytes that one element of a kept value takes in shared memory.
 [[nodiscard]] inline int shared_size(DType dtype) { return is_narrow_float(dtype) ? 4 : size_of(dtype); }
 
 /// The same for a transposed copy.
 [[nodiscard]] inline int transposed_size(DType dtype) { return std::max(4, size_of(dtype)); }
-/// More lanes than this would need a tile of over 64 by 64 to keep the warps apart in the banks.
+/// More lanes than this would need a tile of over 64 by 64 to avoid bank conflicts.
 inline constexpr int kMaxTransposedLanes = 8;
 
-/// Threads such that a warp covers one row of banks along the first axis, and goes on along the second. In
-/// shared memory whose rows are of odd length it then meets each bank once, whichever way the rows run.
+/// Assigns threads so that a warp spans all of shared memory's banks along `order[0]`, and continues along
+/// `order[1]`. If rows have an odd length there are then no bank conflicts, whichever way the rows run.
 [[nodiscard]] Spread spread_by_banks(const Extents& lengths, const std::vector<AxisId>& order, int lanes,
                                      int element_bytes);
 
-/// A leaf that copies `lengths` of a value into shared memory, with accesses along `source`, where it is
-/// contiguous.
+/// A leaf that copies `lengths` of a value into shared memory, reading along its contiguous axis `source`.
 [[nodiscard]] Block write_copy(const Problem& problem, const Step& step, AxisId source,
                                const Extents& lengths);
 

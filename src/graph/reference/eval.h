@@ -26,8 +26,7 @@ Scalar libm(Operands x, DType result) {
   return Scalar(result == DType::F64 ? static_cast<double>(kExtended(value)) : kDouble(value)).cast(result);
 }
 
-/// A function that libm rounds correctly in double. A second rounding is harmless for square roots and
-/// integers.
+/// A function that libm rounds correctly in double. Rounding twice is harmless for sqrt and for integers.
 template <double (*kDouble)(double)>
 Scalar rounded(Operands x, DType result) {
   return Scalar(kDouble(x[0].to_double())).cast(result);

@@ -1,5 +1,7 @@
 #pragma once
 
+// The reference interpreter, which evaluates a graph op by op and is the tests' oracle.
+
 #include <array>
 #include <cstdint>
 

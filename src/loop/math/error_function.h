@@ -1,5 +1,7 @@
 #pragma once
 
+// The error function and its complement.
+
 #include "loop/math/toolkit.h"
 
 namespace frit::loop::math {

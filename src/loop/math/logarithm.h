@@ -14,8 +14,7 @@ namespace frit::loop::math {
 [[nodiscard]] Val acosh(Val x, Precision precision);
 [[nodiscard]] Val atanh(Val x, Precision precision);
 
-/// NumPy's formula. Its two terms can cancel, so the error is in ulps of the result or of 1, whichever is
-/// larger.
+/// NumPy's formula. Its two terms can cancel, so the error is in ulps of the larger of the result and 1.
 [[nodiscard]] Val logaddexp(Val x, Val y, Precision precision);
 
 /// x = 2^exponent * mantissa.
@@ -23,7 +22,7 @@ struct Decomposed {
   /// If x is zero, negative, infinite or NaN this is log(x), which the finite mantissa then leaves unchanged.
   Val exponent;
   Val mantissa;
-  /// An integer whose fraction field counts the floats from the start of the octave to the mantissa.
+  /// An integer whose fraction field counts the floats from `octave` up to the mantissa.
   Val position;
 };
 

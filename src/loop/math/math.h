@@ -1,5 +1,7 @@
 #pragma once
 
+// The entry point of the maths functions, which are written in the loop IR so that all targets share them.
+
 #include <span>
 
 #include "graph/op.h"

@@ -1,12 +1,14 @@
 #pragma once
 
+// The three accuracies to which the maths functions are computed.
+
 #include <cstddef>
 #include <cstdint>
 #include <initializer_list>
 
 namespace frit::loop::math {
 
-/// How accurate a result has to be. Narrow is for 16-bit floats, and is computed in F32.
+/// Narrow is for 16-bit floats, and is computed in F32.
 enum class Precision : std::uint8_t { Narrow, Single, Double };
 
 template <typename T>

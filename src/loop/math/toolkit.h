@@ -39,12 +39,12 @@ struct Format {
 [[nodiscard]] Val has_sign_bit(Val x);
 /// `x`, negated where the top bit of the integer `bits` is set.
 [[nodiscard]] Val flip_sign(Val x, Val bits);
-/// The size of `x` with the sign of `sign`.
+/// The magnitude of `x` with the sign of `sign`.
 [[nodiscard]] Val with_sign(Val x, Val sign);
 /// Set unless `x` is positive, finite and normal.
 [[nodiscard]] Val is_unusual(Val x);
 
-/// Limits that let a NaN through.
+/// Clamps that propagate a NaN.
 [[nodiscard]] Val at_most(Val x, double high);
 [[nodiscard]] Val clamp(Val x, double low, double high);
 

@@ -20,11 +20,11 @@ namespace frit::loop {
   return is_narrow_float(dtype) ? DType::U16 : dtype;
 }
 
-/// Converts elements of `dtype` between their two forms. No rounding is involved.
+/// Convert elements of `dtype` between its `memory_dtype` and its `register_dtype`, without rounding.
 [[nodiscard]] Val from_memory(Val stored, DType dtype);
 [[nodiscard]] Val to_memory(Val value, DType dtype);
 
-/// `value` in its register form.
+/// `value` as a constant of its `register_dtype`.
 [[nodiscard]] Val literal(Builder& builder, Scalar value);
 
 /// Applies `op` and rounds to `result`. `operand` is the dtype of the last operand. Scalars mix with vectors.

@@ -21,7 +21,7 @@ struct Gpu {
   void* status_on_device = nullptr;
 };
 
-/// Initialises the driver. Throws `DeviceError`, saying what is missing.
+/// Initialises the CUDA driver. Throws `DeviceError`, saying what is missing.
 [[nodiscard]] int count_gpus();
 
 /// Throws `DeviceError` if there is no such GPU, if it is too old, or in a process forked after CUDA started.

@@ -29,8 +29,7 @@ void copy(Device device, void* to, const void* from, std::size_t bytes, Stream s
 /// Makes what is queued on `later` from now on wait for what is on `earlier` now. The host does not wait.
 void order_streams(Device device, Stream earlier, Stream later);
 
-/// These wait for queued work, and throw `IndexError` if a kernel has met an index out of range since the
-/// last.
+/// These wait for queued work. They throw `IndexError` if a kernel has met a bad index since the last wait.
 void synchronize_stream(Device device, Stream stream);
 void synchronize_device(Device device);
 

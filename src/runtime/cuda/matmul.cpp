@@ -81,8 +81,8 @@ LibraryMatmul transposed(LibraryMatmul matmul) {
   return matmul;
 }
 
-/// Its interface takes any size, but some of its kernels index with 32 bits, and put the batch on a short
-/// axis of their grid.
+/// cuBLASLt takes any size, but some of its kernels index with 32 bits, and put the batch on a short axis of
+/// their grid.
 bool is_within_limits(const LibraryMatmul& matmul) {
   constexpr std::int64_t kLargestBatch = 65535;
   if (matmul.batch > kLargestBatch) return false;

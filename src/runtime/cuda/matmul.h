@@ -39,10 +39,9 @@ class Matmul {
 
   /// One of the three matrices as cuBLASLt sees it, where columns are contiguous.
   struct Operand {
-    std::size_t buffer = 0;  ///< Which of `run`'s it lies in.
+    std::size_t buffer = 0;  ///< Which of `run`'s buffers it lies in.
     std::int64_t offset_bytes = 0;
-    std::int64_t stride_bits =
-        0;  ///< The steps in bytes between its columns and its batches, or-ed together.
+    std::int64_t stride_bits = 0;  ///< The bitwise or of its column and batch strides, in bytes.
     Owned<api::OpaqueLayout> layout{nullptr, nullptr};
   };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// A generated source's kernels, compiled for one GPU and loaded on it.
+
 #include <memory>
 #include <span>
 #include <vector>
@@ -9,7 +11,7 @@
 
 namespace frit::cuda {
 
-/// A source's kernels, compiled for one GPU and loaded on it. Any number of threads may launch them at once.
+/// Any number of threads may launch its kernels at once.
 class Module {
  public:
   /// `image` is what `compile_image` has made of the source that the waves belong to.

@@ -3,7 +3,7 @@
 // Keeps memory that is shared with another library alive until the GPU has finished with it. That library's
 // allocator knows nothing of frit's queued work, and frit's pool nothing of that library's streams.
 //
-// Any thread may call these. An owner is dropped inside a later call of one of them, with no lock held.
+// Any thread may call these. `owner` keeps the memory alive; a later call drops it, with no lock held.
 
 #include <cstddef>
 #include <memory>
@@ -15,8 +15,8 @@ namespace frit::cuda {
 /// Holds `owner` until the work that is on `stream` now is done. Never waits.
 void retire_after_stream(Device device, Stream stream, std::shared_ptr<void> owner) noexcept;
 
-/// Holds `owner`, of that many bytes, until the work that is on any stream now is done. This needs no handle
-/// of a stream, which may have been destroyed meanwhile. Only waiting tells when, so it waits once for many.
+/// Holds `owner`, of that many bytes, until the work now on every stream is done. It needs no stream handle,
+/// which might be destroyed meanwhile. It must synchronise the device, so it does so once for many.
 void retire_after_device(Device device, std::shared_ptr<void> owner, std::size_t bytes) noexcept;
 
 /// Drops the owners whose work is known to be done, without waiting.

@@ -11,8 +11,8 @@ namespace frit::cuda {
 inline constexpr int kBlockThreads = 256;
 /// Shared memory that a block may use. Every GPU from sm_80 on offers this much.
 inline constexpr int kMaxSharedBytes = 96 << 10;
-/// With the first block's number, so many addresses fill the 4096 bytes of parameters that every driver
-/// allows. More are passed through memory.
+/// This many addresses and the first block's number fill the 4096 bytes of kernel parameters that every
+/// driver allows. More addresses are passed through memory.
 inline constexpr std::size_t kMaxDirectBuffers = 511;
 
 /// One `__global__` function, which holds the nth nest of each section of a kernel. Waves run in turn.

@@ -39,8 +39,7 @@ void choose_hoisted(Problem& problem, const Heuristics& heuristics) {
   std::vector<bool> is_operand(section.size());
   for (ExprId stage = section.size() - 1; stage >= 0; --stage) {
     if (kernel::is_contraction(section[stage])) {
-      // An operand is packed by its contraction, unless earlier stages feed it. Either way it is looped over
-      // alone.
+      // An operand gets a pass to itself: its contraction packs it, unless earlier stages feed it.
       for (const ExprId operand : section.operands(stage)) {
         problem.is_stage[operand] = kernel::follows_reduction(section, operand);
         is_operand[operand] = true;

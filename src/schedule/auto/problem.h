@@ -1,11 +1,11 @@
 #pragma once
 
-// What the steps of the automatic scheduler hand to each other. They are the same for every target, and ask
-// the target's `Heuristics` for sizes and costs. In order:
+// The phases of the automatic scheduler, and the data that they pass along. They are the same for every
+// target, and ask the target's `Heuristics` for sizes and costs. In order:
 //
-// 1. `choose_hoisted`: values that a larger stage would recompute along an axis become stages.
+// 1. `choose_hoisted`: a value that a larger stage would recompute along some axis becomes a stage itself.
 // 2. `form_nests`: stages that can work on the same tile share a nest, and within it a pass.
-// 3. `keep_shared`: values that several passes need are kept or recomputed.
+// 3. `keep_shared`: a value that several passes need is either kept for the later ones or recomputed.
 // 4. `Heuristics::write_nest`: each pass gets its loops.
 
 #include <vector>
@@ -17,9 +17,9 @@ namespace frit::schedule {
 
 /// Which stages may share loops, if something other than the heuristics has decided that.
 struct Grouping {
-  std::vector<int> nest{};  ///< By expression: stages of different numbers share no loop over tiles...
-  std::vector<int> pass{};  ///< ...or no pass.
-  std::vector<std::vector<AxisId>> orders{};  ///< By nest number: its loops over tiles, outermost first.
+  std::vector<int> nest{};  ///< By expression. Stages with different numbers go in different nests.
+  std::vector<int> pass{};  ///< Likewise, in different passes.
+  std::vector<std::vector<AxisId>> orders{};  ///< For each nest, its loops over tiles, outermost first.
 };
 
 /// The section, and what is known of it before any nest is formed.
@@ -48,7 +48,7 @@ struct Pass {
   bool is_contraction = false;  ///< Then that is its only step.
 };
 
-/// What a team holds in its registers at a time.
+/// How a team holds a box of `held` points of `domain` in its threads' registers.
 struct Layout {
   AxisSet domain{};
   Extents held{};
@@ -58,7 +58,7 @@ struct Layout {
 struct Tiling {
   Extents tile;     ///< What the passes work on in turn; small enough to stay in a cache.
   Extents task;     ///< What one task covers; a whole number of tiles.
-  Layout layout{};  ///< If the target has teams, that of the passes within the nest's first domain.
+  Layout layout{};  ///< With teams: the layout of passes over (part of) the nest's first domain.
 };
 
 struct Nest {
@@ -70,7 +70,7 @@ struct Nest {
   [[nodiscard]] std::vector<Step> steps_over(AxisSet domain) const;
 };
 
-/// The one pass of a scan or a scatter, while its loops are being written.
+/// The single pass of a scan or a scatter, while its loops are being chosen.
 struct Walk {
   std::vector<AxisId> ordered;  ///< The axes that it walks in order, outermost first.
   AxisSet free;                 ///< The other axes, whose points are independent.
@@ -80,11 +80,11 @@ struct Walk {
   Block leaf{};
 };
 
-/// The expressions that a step evaluates, itself first, given which ones it reads ready-made.
+/// The step's body: the expressions that it evaluates, itself first. It stops at those already `ready`.
 [[nodiscard]] std::vector<ExprId> body_of(const Section& section, const Step& step,
                                           const std::vector<bool>& ready);
 
-/// What the steps evaluate between them, each expression once.
+/// The union of the steps' bodies.
 [[nodiscard]] std::vector<ExprId> body_of(const Section& section, const std::vector<Step>& steps,
                                           std::vector<bool> ready);
 
@@ -93,13 +93,13 @@ class Heuristics {
  public:
   virtual ~Heuristics() = default;
 
-  /// Whether `id`, which costs `cost`, should be computed once rather than all over `domain`.
+  /// Whether `id`, of that `cost`, should be a stage, rather than be recomputed at each point of `domain`.
   [[nodiscard]] virtual bool hoists(ExprId id, int cost, AxisSet domain) const = 0;
-  /// The tiling of a nest that starts with `core`, stages over one domain.
+  /// The tiling of a nest whose first stages are `core`, which all have one domain.
   [[nodiscard]] virtual Tiling tile(const std::vector<Step>& core) const = 0;
-  /// The task of a nest without contractions, whose tiles cut reductions along the `reduced` axes.
+  /// The extents of a task, for a nest without contractions whose tiles cut reductions along `reduced`.
   [[nodiscard]] virtual Extents task(const Nest& nest, AxisSet reduced) const = 0;
-  /// The least cost at which `reader` should read a value over `domain` from `writer` and not recompute it.
+  /// The least cost at which `writer` keeps a value over `domain` for `reader`, which else recomputes it.
   [[nodiscard]] virtual int keeping_threshold(const Nest& writer, const Nest& reader,
                                               AxisSet domain) const = 0;
   /// `ready` marks the stages, and the values that earlier nests left in memory.
@@ -107,8 +107,8 @@ class Heuristics {
   /// The lanes of a vector along `length` elements of `axis`, in a loop that evaluates `body`.
   [[nodiscard]] virtual int lanes(const std::vector<ExprId>& body, AxisId axis,
                                   std::int64_t length) const = 0;
-  /// Spreads the free axes over a task. Gives the leaf the loops that go around the ordered ones, and returns
-  /// the register loops that go inside them.
+  /// Sets `walk.task`, and gives `walk.leaf` the loops over free axes that go outside the ordered loops.
+  /// Returns the register loops that go inside them.
   [[nodiscard]] virtual std::vector<Loop> spread(Walk& walk) const = 0;
 };
 
@@ -124,10 +124,10 @@ void keep_shared(const Problem& problem, const Heuristics& heuristics, std::vect
 
 /// Whether the pass adds floats along `axis`.
 [[nodiscard]] bool sums_floats(const Section& section, const Pass& pass, AxisId axis);
-/// Appends a serial loop by `step` over `length` elements, inside coarser ones if it carries a float sum.
+/// Appends a serial loop by `step` over `length` elements. A long float sum gets outer loops that block it.
 void append_serial(std::vector<Loop>& loops, AxisId axis, std::int64_t length, std::int64_t step,
                    bool is_float_sum);
-/// The axes that `lengths` cuts, and those that it might at another launch.
+/// The axes that `lengths` cuts into pieces, and the varying ones that it might cut at another launch.
 [[nodiscard]] AxisSet task_axes(const Problem& problem, const Nest& nest, const Extents& lengths);
 /// The loops that cut the section into the nest's tasks, and those that cut a task into tiles.
 [[nodiscard]] std::vector<Loop> grid_loops(const Problem& problem, const Nest& nest);

@@ -1,6 +1,6 @@
 #pragma once
 
-// Using the schedule of one section for another of the same form, whose extents differ.
+// Reuses one section's schedule for another of the same form (see kernel/varying.h) but other extents.
 
 #include <optional>
 
@@ -8,9 +8,8 @@
 
 namespace frit::schedule {
 
-/// `earlier` was made for a CPU and for `extents`, which differ from the section's only along axes that vary
-/// in both. Returns it fitted to the section, if it rounds every sum exactly as the section's `own` schedule
-/// does.
+/// Fits `earlier`, a CPU schedule made for `extents`, to the section, whose extents differ only along varying
+/// axes. Nothing unless the result rounds every sum exactly as the section's `own` schedule does.
 [[nodiscard]] std::optional<Schedule> transfer(Schedule earlier, const Extents& extents,
                                                const Section& section, const Schedule& own,
                                                const Target& target);

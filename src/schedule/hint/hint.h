@@ -1,6 +1,6 @@
 #pragma once
 
-// What one of AKG's hints asks for, and the schedule that follows it.
+// Scheduling hints from AKG's MindTrick files, once parsed, and the schedule that follows one.
 
 #include <optional>
 #include <string>
@@ -15,7 +15,7 @@ namespace frit::schedule {
 struct HintLoop {
   enum class Mapping : std::uint8_t { None, Block, Thread, Vector };
 
-  int position;  ///< Among the hint's rows.
+  int position;  ///< Among the hint's loops, outermost first.
   int variable;
   std::int64_t unit = 1;
   std::int64_t period = 0;  ///< Zero for none.
@@ -23,16 +23,16 @@ struct HintLoop {
 };
 
 struct Hint {
-  /// The key that `loops` come from. Empty if the hint has none that can be used.
+  /// The JSON key that `loops` were read from. Empty if the hint has none that can be used.
   std::string source{};
   int rank = 0;
   Shape extents{};  ///< Of the variables, if the hint gives them.
   std::vector<HintLoop> loops{};
-  /// Why each of its other parts is not applied.
+  /// Why each of the file's other keys is not applied.
   std::vector<std::string> notes{};
 };
 
-/// The schedule that the hint asks of a section, if it can have it. `shapes` are those of the arrays that the
+/// The schedule that the hint asks for, if the section allows it. `shapes` are those of the arrays that the
 /// section stores, which stand in for extents that the hint lacks. `notes` gets what became of each loop.
 [[nodiscard]] std::optional<Part> follow_hint(const Hint& hint, const Section& section,
                                               const std::vector<Shape>& shapes, const Target& target,

@@ -1,7 +1,7 @@
 #pragma once
 
-// isl, loaded when it is first needed: distributions ship no archive of it that a shared library can hold,
-// and programs that keep to the automatic schedule should not need it.
+// Wrappers for isl, the integer set library. It is loaded on first use: distributions ship no static build
+// that can go into a shared library, and programs that keep to the automatic schedule should not need it.
 
 #include <isl/aff.h>
 #include <isl/map.h>
@@ -36,10 +36,10 @@ class Failure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Outlives the objects that are made in it. After an error isl returns null, and passes null on.
+/// An isl context, which must outlive its objects. After an error isl returns null, and propagates null.
 class Context {
  public:
-  /// `operations` is in isl's own unit: an allocation, or a pivot of the simplex method.
+  /// `operations` is the budget, in isl's own unit: an allocation, or a pivot of the simplex method.
   explicit Context(std::int64_t operations);
   [[nodiscard]] isl_ctx* get() const { return context_.get(); }
 
@@ -61,7 +61,7 @@ class Context {
   std::int64_t operations_;
 };
 
-/// Owns an object. `*` gives a reference for isl to take, and `get` one for it to look at.
+/// Owns an isl object. `*` gives a new reference, for `__isl_take`, and `get` lends one, for `__isl_keep`.
 template <typename T>
 class Ref {
  public:
@@ -99,9 +99,9 @@ FRIT_ISL_TYPES(FRIT_ISL_DECLARE)
 [[nodiscard]] std::vector<Ref<isl_set>> parts_of(const Context& context, const Ref<isl_union_set>& all);
 [[nodiscard]] std::vector<Ref<isl_schedule_node>> children_of(const Context& context,
                                                               const Ref<isl_schedule_node>& node);
-/// Empty if it has none.
+/// The set's tuple name, or empty.
 [[nodiscard]] std::string name_of(const Ref<isl_set>& set);
-/// The coordinates of the least point of a set, which is taken, or none if it is empty.
+/// The coordinates of a set's lexicographically least point, or none if it is empty. Consumes `set`.
 [[nodiscard]] std::vector<std::int64_t> least_point(const Context& context, isl_set* set);
 
 }  // namespace frit::isl

@@ -14,7 +14,7 @@ namespace frit::schedule {
 struct Statement {
   std::vector<AxisId> axes;
   std::vector<Step> steps;
-  /// All that it evaluates, its steps included. It reads their other operands ready-made.
+  /// The expressions that it evaluates, its steps included. Other statements compute their other operands.
   std::vector<ExprId> body;
 };
 
@@ -41,7 +41,7 @@ class Model {
   [[nodiscard]] const std::vector<Statement>& statements() const { return statements_; }
   [[nodiscard]] isl::Ref<isl_set> domain(int statement) const;
 
-  /// The steps of a reduction may come in any order, so none of these is among them.
+  /// A reduction may take its terms in any order, so there are no dependences between those.
   [[nodiscard]] std::vector<Dependence> dependences() const;
 
   /// The pairs of points, in the domains of two statements, for which `condition` holds. It names the first's

@@ -1,7 +1,7 @@
 #pragma once
 
-// The edits of `frit::Schedule`, which documents them. Each changes a part that has its section, says only
-// what it is about, and leaves it to `settle` to make the loops whole again. All throw `ScheduleError`.
+// The edits of `frit::Schedule`, which documents them. Each needs a part whose `section` is set, changes only
+// the loops that it names, and relies on `settle` to complete the tree. All throw `ScheduleError`.
 
 #include <vector>
 
@@ -31,16 +31,16 @@ void keep(Part& part, ExprId value, bool whole);
 void recompute(Part& part, ExprId value);
 void separate(Part& part, ExprId stage);
 
-/// Adds what the loops and steps imply: the loops that finish an axis, those that block a long sum or bound a
-/// tile of registers, the numbering of threads, and the steps that combine a reduction's pieces. Drops empty
-/// blocks, and the loops and prefetches that no step has use for.
+/// Completes an edited schedule. Adds loops to cover the rest of each axis, to block long sums and to bound
+/// register tiles; numbers the threads; and adds the steps that combine partial reductions. Drops empty
+/// blocks, and the loops and prefetches that no step uses.
 void settle(Part& part);
 
 /// The path to the leaf with the first step for a value.
 [[nodiscard]] std::vector<Block*> find_leaf(Part& part, ExprId value);
-/// Where a block's loops in registers begin.
+/// A block's first register loop.
 [[nodiscard]] std::vector<Loop>::iterator first_in_registers(Block& block);
-/// A nest of one step, as the target would write it.
+/// A nest that holds only this step, with the loops that the target's heuristics choose.
 [[nodiscard]] Block write_lone_nest(const Part& part, const Step& step);
 
 }  // namespace frit::schedule

@@ -1,6 +1,7 @@
 #pragma once
 
-// A schedule apart from the program that it was made for, as users hold it and files store it.
+// A `Part` is one section's share of a `frit::Schedule`: its loops, and enough to recognise the section in
+// another program. Users hold parts, and files store them.
 
 #include <memory>
 #include <string>
@@ -11,12 +12,12 @@
 
 namespace frit::schedule {
 
-/// A change of a section's axes that comes before its loops. Expressions keep their numbers.
+/// Merges two of a section's axes, or splits one, before loops are chosen. Expressions keep their numbers.
 struct Regrouping {
   AxisId axis;
-  /// `axis` absorbs this one, as its faster part, and later axes move down by one...
+  /// To merge: the axis that becomes the faster part of `axis`. Later axes are renumbered down by one.
   AxisId inner = kNoAxis;
-  /// ...or else its faster part, of this length, becomes a new last axis.
+  /// To split: the length of the faster part of `axis`, which becomes a new last axis.
   std::int64_t length = 0;
 };
 
@@ -24,7 +25,7 @@ struct Regrouping {
 [[nodiscard]] Section regroup(const Section& section, const Regrouping& change);
 
 struct Part {
-  /// These three say which sections it is for.
+  /// It applies to sections with this `kernel_id` and device, and by preference with these extents.
   std::string kernel;
   std::string device{};
   std::vector<std::int64_t> extents{};
@@ -32,10 +33,10 @@ struct Part {
   std::vector<Regrouping> regroupings{};
   Schedule schedule{};
 
-  /// After the regroupings. Null in one that was read from a file.
+  /// The section after the regroupings. Null in a part that was read from a file.
   std::shared_ptr<const Section> section{};
   Target target{};
-  /// In its place, the lines in which the file shows it.
+  /// If `section` is null, the text of it that the file holds.
   std::vector<std::string> stages{};
 };
 
@@ -47,7 +48,7 @@ struct Part {
 /// A part for the section, as yet without loops.
 [[nodiscard]] Part make_part(const Section& section, const Target& target);
 [[nodiscard]] Part automatic_part(const Section& section, const Target& target);
-/// `stored` as a part for this section. Throws `ScheduleError` unless it is legal there.
+/// Attaches `stored` to this section. Throws `ScheduleError` unless it is legal there.
 [[nodiscard]] Part bind(const Part& stored, const Section& section, const Target& target);
 void regroup(Part& part, const Regrouping& change);
 

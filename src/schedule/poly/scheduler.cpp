@@ -34,8 +34,7 @@ std::int64_t budget() {
   return operations;
 }
 
-/// A statement for each stage. Its axes are in the order of memory, which isl keeps where it has no reason to
-/// change it.
+/// A statement for each stage. Its axes are in memory order, which isl keeps unless it has reason not to.
 std::vector<Statement> statements_of(const Problem& problem) {
   std::vector<Statement> statements;
   for (ExprId id = 0; id < problem.section.size(); ++id) {
@@ -88,8 +87,7 @@ class PolyhedralScheduler {
     for (int statement = 0; statement < std::ssize(model_.statements()); ++statement) {
       const Expr& expr = section_[stage(statement)];
       domain = Ref(FRIT_ISL(union_set_add_set)(*domain, *model_.domain(statement)));
-      // Each term of a reduction follows its neighbour along each reduced axis, which leaves their loops free
-      // to be permuted.
+      // Each term of a reduction depends on its neighbour along each reduced axis, so the loops can permute.
       for (const AxisId axis : expr.over) add(validity, model_.neighbours(statement, axis));
       reduces_several_axes = reduces_several_axes || std::popcount(expr.over.bits()) > 1;
       // Stages over the same axes share their loads, or the work on them.

@@ -1,5 +1,7 @@
 #pragma once
 
+// The polyhedral scheduler.
+
 #include <string>
 #include <vector>
 
