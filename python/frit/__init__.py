@@ -4,11 +4,12 @@ import sys as _sys
 import typing as _typing
 from math import e, inf, nan, pi
 
-from frit import _array_methods, _core, random
+from frit import _array_methods, _core, _report_methods, random
 from frit._array import Array
+from frit._base import dtypes as _dtypes
 from frit._base import runtime as _runtime
+from frit._base.dtypes import bool_ as bool
 from frit._base.dtypes import (
-    bfloat16,
     can_cast,
     finfo,
     float16,
@@ -26,8 +27,8 @@ from frit._base.dtypes import (
     uint32,
     uint64,
 )
-from frit._base.dtypes import bool_ as bool
 from frit._base.runtime import cache_info, get_num_threads, set_num_threads, synchronize
+from frit._base.types import DType as _DType
 from frit._calls.dispatch import clear_caches
 from frit._core import Schedule
 from frit._errors import (
@@ -170,8 +171,10 @@ __version__ = _core.version
 __array_api_version__ = _array_api.VERSION
 __array_namespace_info__ = _array_api.Info
 newaxis = None
+bfloat16: _DType  # `__getattr__` loads it on first use.
 
 _array_methods.install(_sys.modules[__name__])
+_report_methods.install()
 _runtime.add_wheel_folders()
 _array_api.register_with_einops()
 
@@ -357,7 +360,14 @@ __all__ = [
     "zeros_like",
 ]
 
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
 if not _typing.TYPE_CHECKING:
 
     def __getattr__(name):
+        if name == "bfloat16":
+            return globals().setdefault(name, _dtypes.bfloat16())
         raise _absent_names.error_for(name)

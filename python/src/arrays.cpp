@@ -19,12 +19,20 @@ namespace {
 
 static_assert(std::is_same_v<npy_intp, std::int64_t>, "a Shape is passed to NumPy as it is");
 
-/// By `DType`. Never released.
-std::array<PyArray_Descr*, kNumDTypes> descriptors;
+/// NumPy's descriptor of a dtype. Each is looked up at its first use, so that ml_dtypes, which defines
+/// bfloat16 and is slow to import, is loaded only by a program that needs it.
+PyArray_Descr* descriptor(DType dtype) {
+  static std::array<PyArray_Descr*, kNumDTypes> descriptors;  // Never released.
+  PyArray_Descr*& found = descriptors[static_cast<int>(dtype)];
+  if (found == nullptr) [[unlikely]] {
+    if (dtype == DType::BF16) nb::module_::import_("ml_dtypes");
+    const nb::str name(std::string(name_of(dtype)).c_str());
+    if (PyArray_DescrConverter(name.ptr(), &found) == NPY_FAIL) throw nb::python_error();
+  }
+  return found;
+}
 
-PyArray_Descr* descriptor(DType dtype) { return descriptors[static_cast<int>(dtype)]; }
-
-/// For the NumPy functions that steal a reference.
+/// The descriptor with a new reference, for the NumPy functions that steal one.
 PyArray_Descr* new_reference(DType dtype) {
   Py_INCREF(descriptor(dtype));
   return descriptor(dtype);
@@ -66,7 +74,7 @@ std::optional<DType> dtype_of(const PyArray_Descr* descr) {
   if (type == NPY_BOOL) return DType::Bool;
   if (PyTypeNum_ISSIGNED(type)) return integer_of_size(DType::I8, PyDataType_ELSIZE(descr));
   if (PyTypeNum_ISUNSIGNED(type)) return integer_of_size(DType::U8, PyDataType_ELSIZE(descr));
-  if (type == descriptor(DType::BF16)->type_num) return DType::BF16;
+  if (std::strcmp(descr->typeobj->tp_name, "ml_dtypes.bfloat16") == 0) return DType::BF16;
   return std::nullopt;
 }
 
@@ -133,11 +141,6 @@ nb::object new_result(DType dtype, const Shape& shape) {
 
 void import_numpy() {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
-  nb::module_::import_("ml_dtypes");  // Registers the name "bfloat16".
-  for (int i = 0; i < kNumDTypes; ++i) {
-    const nb::str name(std::string(name_of(static_cast<DType>(i))).c_str());
-    if (PyArray_DescrConverter(name.ptr(), &descriptors[i]) == NPY_FAIL) throw nb::python_error();
-  }
 }
 
 }  // namespace frit::python

@@ -23,7 +23,12 @@ struct type_caster<frit::DType> {
   }
 
   static handle from_cpp(frit::DType dtype, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {
-    return frit::python::numpy_dtype(dtype).inc_ref();
+    try {
+      return frit::python::numpy_dtype(dtype).inc_ref();
+    } catch (...) {
+      frit::python::raise_current_exception();
+      return {};
+    }
   }
 };
 

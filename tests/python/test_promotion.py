@@ -3,6 +3,7 @@
 import itertools
 import operator
 
+import ml_dtypes
 import numpy as np
 import pytest
 
@@ -150,5 +151,7 @@ def test_dtype_queries():
     assert not frit.can_cast(frit.bfloat16, frit.float16)
     assert frit.isdtype(frit.bfloat16, ("bool", "real floating"))
     assert not frit.isdtype(frit.uint8, "signed integer")
-    assert frit.finfo(frit.bfloat16).eps == 2**-7
+    ours, theirs = frit.finfo(frit.bfloat16), ml_dtypes.finfo(frit.bfloat16)
+    for name in ("bits", "eps", "max", "min", "smallest_normal"):
+        assert getattr(ours, name) == getattr(theirs, name)
     assert frit.iinfo(sample(np.uint8)).max == 255

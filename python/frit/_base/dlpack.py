@@ -51,7 +51,7 @@ def _import_dlpack(producer: Any) -> Memory:
         )
     source = _Bfloat16AsBits(producer)
     array = np.from_dlpack(source)
-    return array.view(dtypes.bfloat16) if source.relabelled else array
+    return array.view(dtypes.bfloat16()) if source.relabelled else array
 
 
 def dlpack_device(device: str) -> tuple[int, int]:
@@ -68,7 +68,7 @@ def _device_named(dl_device: tuple[int, int]) -> str:
 
 
 def _export_from_cpu(array: NumpyArray, **options: Any) -> Any:
-    if array.dtype != dtypes.bfloat16:
+    if not dtypes.is_bfloat16(array.dtype):
         return array.__dlpack__(**options)
     capsule = array.view(np.uint16).__dlpack__(**options)
     _core.relabel_dlpack(capsule, _UINT, _BFLOAT)

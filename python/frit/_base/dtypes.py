@@ -1,11 +1,14 @@
-"""The dtypes, and NumPy 2's rules of promotion with bfloat16 added."""
+"""The dtypes, and NumPy 2's rules of promotion with bfloat16 added.
+
+bfloat16 is defined by ml_dtypes, which takes longer to import than frit and NumPy together. So it is imported
+only when something asks for that dtype. Testing whether a dtype is bfloat16 imports nothing.
+"""
 
 import dataclasses
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Set
 from typing import Any, TypeAlias
 
-import ml_dtypes
 import numpy as np
 
 from frit import _errors
@@ -21,25 +24,55 @@ uint16: DType = np.dtype(np.uint16)
 uint32: DType = np.dtype(np.uint32)
 uint64: DType = np.dtype(np.uint64)
 float16: DType = np.dtype(np.float16)
-bfloat16: DType = np.dtype(ml_dtypes.bfloat16)
 float32: DType = np.dtype(np.float32)
 float64: DType = np.dtype(np.float64)
+
+
+@functools.cache
+def bfloat16() -> DType:
+    import ml_dtypes
+
+    dtype: DType = np.dtype(ml_dtypes.bfloat16)
+    return dtype
+
+
+def is_bfloat16(x: object) -> bool:
+    return isinstance(x, np.dtype) and x.type.__module__ == "ml_dtypes" and x == bfloat16()
+
+
+class _WithBfloat16(Set[DType]):
+    """A set of NumPy's dtypes and bfloat16. Only iterating over it imports ml_dtypes."""
+
+    def __init__(self, others: Iterable[DType]) -> None:
+        self._others = frozenset(others)
+
+    def __contains__(self, dtype: object) -> bool:
+        return dtype in self._others or is_bfloat16(dtype)
+
+    def __iter__(self) -> Iterator[DType]:
+        return iter((*self._others, bfloat16()))
+
+    def __len__(self) -> int:
+        return len(self._others) + 1
+
 
 SIGNED = frozenset({int8, int16, int32, int64})
 UNSIGNED = frozenset({uint8, uint16, uint32, uint64})
 INTEGERS = SIGNED | UNSIGNED
-FLOATS = frozenset({float16, bfloat16, float32, float64})
-ALL = INTEGERS | FLOATS | {bool_}
-_CANONICAL = {dtype: dtype for dtype in ALL}
+#: The dtypes of the array API standard, which has no 16-bit floats.
+STANDARD = INTEGERS | {bool_, float32, float64}
+FLOATS = _WithBfloat16({float16, float32, float64})
+ALL = _WithBfloat16({*STANDARD, float16})
+_CANONICAL = {dtype: dtype for dtype in (*STANDARD, float16)}
 
-_KINDS: dict[str, frozenset[DType]] = {
+_KINDS: dict[str, Set[DType]] = {
     "bool": frozenset({bool_}),
     "signed integer": SIGNED,
     "unsigned integer": UNSIGNED,
     "integral": INTEGERS,
     "real floating": FLOATS,
     "complex floating": frozenset(),
-    "numeric": INTEGERS | FLOATS,
+    "numeric": _WithBfloat16({*INTEGERS, float16, float32, float64}),
 }
 
 #: What an operand brings to promotion: a dtype, or the type of a Python number, which is weak.
@@ -48,10 +81,11 @@ Promotable: TypeAlias = DType | type[int] | type[float]
 
 def as_dtype(op: str, dtype: DTypeLike) -> DType:
     try:
-        wanted = np.dtype(dtype)
+        wanted = bfloat16() if isinstance(dtype, str) and dtype == "bfloat16" else np.dtype(dtype)
     except TypeError:
         raise _errors.TypeError(f"{op}: {dtype!r} is not a dtype") from None
-    found = _CANONICAL.get(wanted if wanted.isnative else wanted.newbyteorder())
+    native = wanted if wanted.isnative else wanted.newbyteorder()
+    found = bfloat16() if is_bfloat16(native) else _CANONICAL.get(native)
     if found is None:
         raise _errors.unsupported(f"{op}: the dtype {wanted}", "use a bool, integer or real float dtype")
     return found
@@ -64,10 +98,10 @@ def name_of(kind: Promotable) -> str:
 def _for_numpy(kinds: Iterable[Promotable]) -> tuple[list[Any], dict[DType, DType]]:
     """Stand-ins that NumPy can promote, and how to turn its answers back: bfloat16 goes as float16 does."""
     listed = list(kinds)
-    if bfloat16 not in listed:
+    if not any(map(is_bfloat16, listed)):
         return listed, {}
-    stand_ins = [float16 if kind == bfloat16 else kind for kind in listed]
-    return stand_ins, {float16: float32 if float16 in listed else bfloat16}
+    stand_ins = [float16 if is_bfloat16(kind) else kind for kind in listed]
+    return stand_ins, {float16: float32 if float16 in listed else bfloat16()}
 
 
 def promote(kinds: Iterable[Promotable]) -> DType:
@@ -152,7 +186,10 @@ def finfo(type: Any, /) -> FloatInfo:
     dtype = _dtype_of("finfo", type)
     if dtype not in FLOATS:
         raise _errors.ValueError(f"finfo: {dtype} is not a float dtype; use iinfo")
-    info = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    if is_bfloat16(dtype):
+        largest = (2 - 2.0**-7) * 2.0**127
+        return FloatInfo(16, 2.0**-7, largest, -largest, 2.0**-126, dtype)
+    info = np.finfo(dtype)
     limits = (info.eps, info.max, info.min, info.smallest_normal)
     eps, largest, lowest, smallest_normal = map(float, limits)
     return FloatInfo(info.bits, eps, largest, lowest, smallest_normal, dtype)

@@ -72,7 +72,7 @@ def _read_file(path: str) -> Iterator[tuple[str | None, str, NumpyArray]]:
 
 def _fitted(array: NumpyArray, port: _core.Port, label: str, may_cast: bool) -> NumpyArray:
     dtype = np.dtype(np.complex64) if port.is_complex else port.dtype
-    if dtype == dtypes.bfloat16 and array.dtype == np.dtype("V2"):  # .npy has no name for bfloat16.
+    if dtypes.is_bfloat16(dtype) and array.dtype == np.dtype("V2"):  # .npy has no name for bfloat16.
         array = array.view(dtype)
     if array.dtype != dtype and array.dtype.newbyteorder() != dtype:
         can_cast = array.dtype.kind in ("biufc" if port.is_complex else "biuf")

@@ -130,7 +130,7 @@ class Builder:
             return str(whole if dtype in dtypes.SIGNED else abs(whole))
         text = literal(self.dice.choice(_NUMBERS if "wild" in self.style.contents else _NUMBERS[:-2]))
         # ml_dtypes does not take Python's floats for weak.
-        return f"frit.bfloat16.type({text})" if dtype == dtypes.bfloat16 else text
+        return f"frit.bfloat16.type({text})" if dtypes.is_bfloat16(dtype) else text
 
     def partner(self, shape: Shape, dtype: DType, *, stretches: bool = True) -> str:
         """An earlier value, a count or a new argument that has the shape, or can be broadcast to it."""
@@ -162,7 +162,7 @@ class Builder:
         if self.dice.one_in(4):
             return self.number(dtype)
         other = self.dtype() if may_promote and self.dice.one_in(8) else dtype
-        return self.partner(self[x].shape, dtype if dtypes.bfloat16 in (dtype, other) else other)
+        return self.partner(self[x].shape, dtype if dtypes.bfloat16() in (dtype, other) else other)
 
     def indices(self, x: str, axis: int, shape: Shape) -> str:
         """Valid along that axis of `x`."""

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 import frit
+from frit._base import dtypes
 from frit._base.types import DType, NumpyArray
 from frit._fuzz import arrays
 from frit._fuzz.setups import Setup
@@ -21,7 +22,7 @@ LITERAL_ELEMENTS = 40
 
 
 def spelled(dtype: DType) -> str:
-    return "frit.bfloat16" if dtype == frit.bfloat16 else f"np.{dtype}"
+    return "frit.bfloat16" if dtypes.is_bfloat16(dtype) else f"np.{dtype}"
 
 
 def literal(values: Any) -> str:

@@ -76,7 +76,7 @@ def _in_float32(function: Formula) -> Formula:
     """16-bit floats are widened first, and the result is rounded."""
 
     def formula(*operands: Any, **options: Any) -> Any:
-        if dtypes.result_type(*operands) not in (dtypes.float16, dtypes.bfloat16):
+        if dtypes.result_type(*operands) not in (dtypes.float16, dtypes.bfloat16()):
             return function(*operands, **options)
         narrow = _promoted(*operands)
         result = function(*(x.astype(np.float32) for x in narrow), **options)

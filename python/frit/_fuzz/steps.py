@@ -101,7 +101,7 @@ def _maths(b: Builder, x: str) -> str:
     others = ("np.exp", "np.tanh", "frit.rsqrt", "frit.erf", "frit._fuzz.erfc")
     name = b.dice.choice([*(f"np.{name}" for name in MATHS), *others])
     if not b.dice.one_in(4):  # Into the function's domain.
-        one = "frit.bfloat16.type(1)" if b[x].dtype == dtypes.bfloat16 else "1"
+        one = "frit.bfloat16.type(1)" if dtypes.is_bfloat16(b[x].dtype) else "1"
         if name in ("np.arcsin", "np.arccos", "np.arctanh"):
             x = b.let(f"{x} / (np.abs({x}) + {one})")
         elif "log" in name or name in ("frit.rsqrt", "np.arccosh"):
@@ -260,7 +260,7 @@ def _matmul(b: Builder, x: str) -> str:
         other = b.partner((depth,) if dice.one_in(8) else (*stack, depth, width), dtype, stretches=False)
     if min(b[x].ndim, b[other].ndim) > 1 and dice.one_in(4):
         return b.let(f"np.matmul({other}.mT, {x}.mT)")
-    if dtype in (dtypes.float16, dtypes.bfloat16, dtypes.int8) and dice.one_in(3):
+    if dtype in (dtypes.float16, dtypes.bfloat16(), dtypes.int8) and dice.one_in(3):
         return b.let(f"frit.matmul({x}, {other}, dtype=np.{'int32' if dtype == np.int8 else 'float32'})")
     return b.let(f"np.matmul({x}, {other})")
 

@@ -7,13 +7,12 @@ from typing import Any
 from frit import _errors
 from frit._array import Array
 from frit._base import checks, runtime
-from frit._base.dtypes import ALL, FLOATS, bfloat16, float16, float64, int64, isdtype
+from frit._base.dtypes import FLOATS, STANDARD, float64, int64, isdtype
 from frit._base.types import DType
 from frit._ops import contractions, joining, views
 
 VERSION = "2024.12"
 _VERSIONS = ("2021.12", "2022.12", "2023.12", VERSION)
-_STANDARD_DTYPES = ALL - {float16, bfloat16}
 
 
 def check_version(api_version: str | None) -> None:
@@ -45,7 +44,7 @@ class Info:
 
     def dtypes(self, *, device: str | None = None, kind: Any = None) -> dict[str, DType]:
         checks.as_device(device)
-        chosen = (dtype for dtype in _STANDARD_DTYPES if kind is None or isdtype(dtype, kind))
+        chosen = (dtype for dtype in STANDARD if kind is None or isdtype(dtype, kind))
         return {dtype.name: dtype for dtype in sorted(chosen, key=lambda dtype: dtype.num)}
 
 

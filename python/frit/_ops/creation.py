@@ -125,7 +125,7 @@ def arange(
     count = max(math.ceil(length), 0)
 
     # NumPy stores the first two elements, and continues by their difference.
-    work = dtypes.float32 if target in (dtypes.float16, dtypes.bfloat16) else target
+    work = dtypes.float32 if target in dtypes.FLOATS and target.itemsize == 2 else target
     first, second = (
         Tracer(_core.astype(trace.constant("arange", start + i * step if i < count else 0, target), work))
         for i in (0, 1)

@@ -15,7 +15,7 @@ from torch.fx.node import map_arg
 from frit import _core, _errors
 from frit._torch import lowerings  # noqa: F401
 from frit._torch.table import LOWERINGS, VIEWS, Op, require
-from frit._torch.terms import DTYPES, Ints, Term, Unsupported
+from frit._torch.terms import DTYPES, Ints, Term, Unsupported, numpy_dtype
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 #: What these ask for is in the recorded result.
@@ -138,7 +138,7 @@ def _try_lowering(node: Node) -> None:
         if not isinstance(value, torch.Tensor):
             require(isinstance(value, (*_SYMBOLIC, bool, int, float)), "an argument of unknown kind")
             return example(value)
-        return Term(graph, graph.strided_input("x", DTYPES[value.dtype], example_shape(value), ()))
+        return Term(graph, graph.strided_input("x", numpy_dtype(value.dtype), example_shape(value), ()))
 
     values = {source: stand_in(recorded(source)) for source in node.all_input_nodes}
     result = lower(node, values, graph, lambda: graph.strided_input("key", np.dtype(np.uint32), [2], ()))

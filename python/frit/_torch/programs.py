@@ -16,7 +16,7 @@ from frit import _core, _errors
 from frit._base.types import Shape
 from frit._torch import nodes, packing, timing
 from frit._torch.segments import Segment
-from frit._torch.terms import DTYPES, Term, Unsupported
+from frit._torch.terms import Term, Unsupported, numpy_dtype
 
 #: For one segment. The oldest makes way, and its machine code stays in the process's cache.
 _MAX_PROGRAMS = 256
@@ -46,7 +46,7 @@ def lower(segment: Segment, arguments: Sequence[Any], options: _core.CompileOpti
         if x.dtype != nodes.recorded(node).dtype:
             raise Unsupported(f"PyTorch made a tensor of {x.dtype} where tracing promised another")
         strides = () if x.is_contiguous() else x.stride()
-        values[node] = Term(graph, graph.strided_input(node.name, DTYPES[x.dtype], x.shape, strides))
+        values[node] = Term(graph, graph.strided_input(node.name, numpy_dtype(x.dtype), x.shape, strides))
         if node in segment.weights:
             values[node] = packing.unpacked(values[node], segment.weights[node])
 

@@ -7,11 +7,11 @@ import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
-import ml_dtypes
 import numpy as np
 import torch
 
 from frit import _core
+from frit._base.dtypes import bfloat16
 from frit._base.types import DType
 
 Number: TypeAlias = bool | int | float
@@ -19,9 +19,13 @@ Operand: TypeAlias = "Term | Number"
 Ints: TypeAlias = Sequence[int]
 
 _NAMES = "bool uint8 int8 int16 int32 int64 float16 float32 float64"
-DTYPES: dict[torch.dtype, DType] = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}
-DTYPES[torch.bfloat16] = np.dtype(ml_dtypes.bfloat16)
-_TORCH_DTYPES = {ours: theirs for theirs, ours in DTYPES.items()}
+_NUMPY_DTYPES: dict[torch.dtype, DType] = {getattr(torch, name): np.dtype(name) for name in _NAMES.split()}
+_TORCH_DTYPES = {ours: theirs for theirs, ours in _NUMPY_DTYPES.items()}
+DTYPES = frozenset({*_NUMPY_DTYPES, torch.bfloat16})
+
+
+def numpy_dtype(dtype: torch.dtype) -> DType:
+    return bfloat16() if dtype == torch.bfloat16 else _NUMPY_DTYPES[dtype]
 
 
 class Unsupported(Exception):
@@ -59,7 +63,7 @@ def full(graph: _core.Graph, shape: Ints, number: Number, dtype: torch.dtype) ->
         limits = torch.iinfo(dtype)
         if not limits.min <= number <= limits.max:
             raise Unsupported(f"{number} is outside the range of {dtype}")
-    return Term(graph, graph.full(shape, _scalar(number), DTYPES[dtype]))
+    return Term(graph, graph.full(shape, _scalar(number), numpy_dtype(dtype)))
 
 
 class Term:
@@ -70,7 +74,7 @@ class Term:
     def __init__(self, graph: _core.Graph, value: _core.Value) -> None:
         self.graph, self.value = graph, value
         self.shape = value.shape
-        self.dtype = _TORCH_DTYPES[value.dtype]
+        self.dtype = _TORCH_DTYPES.get(value.dtype, torch.bfloat16)
 
     def new(self, value: _core.Value) -> Term:
         return Term(self.graph, value)
@@ -105,7 +109,7 @@ class Term:
             return self
         if self.dtype.is_floating_point and dtype in (torch.uint8, torch.int8, torch.int16):
             return self.to(torch.int64).to(dtype)  # PyTorch wraps these, where frit would saturate.
-        return self.new(_core.astype(self.value, DTYPES[dtype]))
+        return self.new(_core.astype(self.value, numpy_dtype(dtype)))
 
     def wide(self) -> Term:
         return self.to(working(self.dtype))
@@ -187,7 +191,7 @@ class Term:
 
     def __matmul__(self, other: Term) -> Term:
         """Not rounded to 16 bits."""
-        return self.new(_core.matmul(self.value, other.value, DTYPES[working(self.dtype)]))
+        return self.new(_core.matmul(self.value, other.value, numpy_dtype(working(self.dtype))))
 
     def __neg__(self) -> Term:
         return self.apply("negative")

@@ -58,7 +58,7 @@ class Local(Array):
         if not is_scalar:
             return apparent_class(self, np.ndarray)
         # The C code of ml_dtypes believes `isinstance`, and would read this object's memory as a number.
-        return apparent_class(self, np.generic if self.dtype == dtypes.bfloat16 else self.dtype.type)
+        return apparent_class(self, np.generic if dtypes.is_bfloat16(self.dtype) else self.dtype.type)
 
 
 class Masked:
