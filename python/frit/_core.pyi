@@ -394,14 +394,14 @@ def clear_caches() -> None: ...
 
 @final
 class Dispatcher:
-    """A function that keeps a plan for each signature, and asks a `dispatch.Policy` for new ones."""
+    """A function that keeps a handler for each signature, and asks a `dispatch.Policy` for new ones."""
 
     def __new__(cls, policy: Any, /) -> Dispatcher: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
     def _describe(
         self, /, *args: Any, **kwargs: Any
     ) -> tuple[list[Any], dict[str, Any], list[tuple[Any, _Memory]]]:
-        """What the policy's `plan` would be given for this call."""
+        """What the policy's `make_handler` would be given for this call."""
     def _clear(self) -> None: ...
 
 def set_array_class(array_class: type, data_attribute: str, /) -> None: ...

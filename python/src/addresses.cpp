@@ -14,7 +14,7 @@
 #include "casters.h"
 #include "frit/error.h"
 #include "gil.h"
-#include "plan.h"
+#include "handler.h"
 #include "runtime/threads.h"
 #include "support/format.h"
 
@@ -25,7 +25,7 @@ constexpr std::uintptr_t kHugePage = std::uintptr_t{2} << 20U;
 
 using Addresses = std::vector<std::uintptr_t>;
 
-/// Looks among the library's own dependencies, since a process may hold several OpenMP runtimes.
+/// Finds the OpenMP runtime among the library's own dependencies, since a process may hold several.
 void find_openmp(runtime::OpenMp* found, const nb::bytes& path) {
   void* const library = dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   void* const parallel = library != nullptr ? dlsym(library, "GOMP_parallel") : nullptr;
@@ -44,7 +44,8 @@ std::vector<Pointer> as_pointers(const Addresses& addresses) {
   return pointers;
 }
 
-/// Faulting in a fresh result by small pages costs more than most kernels.
+/// Asks for huge pages under a fresh result, because faulting it in by small pages takes longer than most
+/// kernels.
 void ask_for_huge_pages(std::uintptr_t address, const Compiled::Result& result) {
   const std::uintptr_t begin = (address + kHugePage - 1) & -kHugePage;
   const std::uintptr_t end = (address + num_elements(result.shape) * size_of(result.dtype)) & -kHugePage;

@@ -23,7 +23,7 @@ namespace frit::python {
   return reinterpret_cast<PyArrayObject*>(array.ptr());
 }
 
-/// Whatever the byte order. Empty for a dtype that frit lacks.
+/// The dtype of a descriptor of either byte order. Empty for a dtype that frit lacks.
 [[nodiscard]] std::optional<DType> dtype_of(const PyArray_Descr* descr);
 [[nodiscard]] nb::handle numpy_dtype(DType dtype);
 
@@ -31,7 +31,7 @@ namespace frit::python {
 /// for a dtype that frit lacks.
 [[nodiscard]] nb::object readable(nb::handle array);
 
-/// A view of a `readable` array. Strides that no element depends on are those of a dense array.
+/// A view of a `readable` array. An axis of extent 1 gets its dense stride, so that equal layouts look equal.
 [[nodiscard]] Tensor view_of(nb::handle array);
 
 /// The value of a NumPy scalar. Empty for any other object.
@@ -40,7 +40,7 @@ namespace frit::python {
 /// An ndarray that keeps a dense tensor of the CPU alive.
 [[nodiscard]] nb::object array_over(Tensor tensor);
 
-/// Whether nothing can reach the memory of an ndarray but through one reference to it.
+/// Whether the caller's reference is the only way to the ndarray's memory, so that no one else can change it.
 [[nodiscard]] bool is_private(nb::handle array);
 
 /// A dense, writable, uninitialised ndarray, aligned as `Program::run_unchecked` needs.

@@ -4,6 +4,8 @@
 
 #include <nanobind/nanobind.h>
 
+#include <string>
+
 #include "gil.h"
 
 namespace frit::python {
@@ -12,7 +14,7 @@ namespace nb = nanobind;
 
 using WithoutGil = nb::call_guard<ReleasedGil>;
 
-/// Comes before any use of arrays.h.
+/// Loads NumPy's C API, which everything in arrays.h needs.
 void import_numpy();
 
 void bind_addresses(nb::module_& module);
@@ -23,7 +25,12 @@ void bind_dlpack(nb::module_& module);
 void bind_gpu_arrays(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_graph(nb::module_& module);
+void bind_nodes(nb::module_& module);
 void bind_runtime(nb::module_& module);
+void bind_schedules(nb::module_& module);
+
+/// The bytes of anything that `os.fsencode` takes.
+[[nodiscard]] std::string path_of(nb::handle path);
 
 /// Turns the C++ exception being handled into the pending Python exception.
 void raise_current_exception() noexcept;

@@ -9,8 +9,7 @@
 #include "casters.h"
 #include "cuda/compile.h"
 #include "frit/program.h"
-#include "plan.h"
-#include "schedule.h"
+#include "handler.h"
 
 namespace frit::python {
 namespace {
@@ -37,11 +36,6 @@ Schedule schedule_of(const Report& report) {
   schedules.reserve(report.kernels.size());
   for (const KernelReport& kernel : report.kernels) schedules.push_back(kernel.schedule);
   return Schedule::join(schedules);
-}
-
-/// A method that a function of `frit._html` implements.
-auto drawn_by(const char* function) {
-  return [function](nb::handle report) { return nb::module_::import_("frit._html").attr(function)(report); };
 }
 
 nb::list interpret_arrays(const Graph& graph, const nb::list& arrays) {
@@ -86,8 +80,6 @@ void bind_reports(nb::module_& module) {
       .def_ro("nodes", &Report::nodes)
       .def_ro("notes", &Report::notes)
       .def_prop_ro("schedule", schedule_of)
-      .def("to_html", drawn_by("page"))
-      .def("_repr_html_", drawn_by("for_notebook"))
       .def_ro("target", &Report::target)
       .def_ro("kernels", &Report::kernels)
       .def_ro("temporary_bytes", &Report::temporary_bytes)
@@ -100,7 +92,6 @@ void bind_reports(nb::module_& module) {
 }  // namespace
 
 void bind_compiler(nb::module_& module) {
-  bind_schedules(module);
   bind_reports(module);
   nb::enum_<Fusion>(module, "Fusion")
       .value("none", Fusion::None)

@@ -9,8 +9,7 @@
 #include <memory>
 #include <utility>
 
-#include "gil.h"
-#include "plan_cache.h"
+#include "handler_cache.h"
 #include "signature.h"
 
 namespace frit::python {
@@ -20,7 +19,7 @@ thread_local bool is_tracing = false;
 
 struct State {
   Policy policy;
-  PlanCache plans;
+  HandlerCache handlers;
 };
 
 struct Dispatcher {
@@ -33,7 +32,7 @@ struct Dispatcher {
 
 Dispatcher& unwrap(PyObject* self) { return *reinterpret_cast<Dispatcher*>(self); }
 
-/// Runs `body` as the whole of a C API function.
+/// Runs the body of a C API function, and turns its exceptions into Python's.
 template <typename Body>
 PyObject* at_boundary(Body body) noexcept {
   try {
@@ -69,14 +68,14 @@ PyObject* call(PyObject* self, PyObject* const* values, std::size_t count_and_fl
     }
     const Arguments arguments{values, PyVectorcall_NARGS(count_and_flag), keywords};
     const Signature signature(state.policy, arguments);
-    std::shared_ptr<const Plan> plan = state.plans.find(signature);
-    if (!plan) [[unlikely]] {
-      const nb::object make_plan = state.policy.self.attr("plan");
+    std::shared_ptr<const Handler> handler = state.handlers.find(signature);
+    if (!handler) [[unlikely]] {
+      const nb::object make_handler = state.policy.self.attr("make_handler");
       const nb::object described = describe(arguments, signature);
       PyObject* const argument = described.ptr();
-      plan = state.plans.insert(signature, checked(call_python(make_plan.ptr(), &argument, 1)));
+      handler = state.handlers.insert(signature, checked(call_python(make_handler.ptr(), &argument, 1)));
     }
-    return plan->run(signature);
+    return handler->run(signature);
   });
 }
 
@@ -87,8 +86,8 @@ PyObject* describe_call(PyObject* self, PyObject* const* values, Py_ssize_t coun
   });
 }
 
-PyObject* clear_plans(PyObject* self, PyObject* /*no arguments*/) {
-  unwrap(self).state->plans.clear();
+PyObject* clear_handlers(PyObject* self, PyObject* /*no arguments*/) {
+  unwrap(self).state->handlers.clear();
   Py_RETURN_NONE;
 }
 
@@ -108,7 +107,7 @@ PyObject* create(PyTypeObject* type, PyObject* args, PyObject* /*kwargs*/) {
   PyObject* policy = nullptr;
   if (PyArg_ParseTuple(args, "O", &policy) == 0) return nullptr;
   return at_boundary([&] {
-    auto state = std::make_unique<State>(Policy(nb::borrow(policy)), PlanCache());
+    auto state = std::make_unique<State>(Policy(nb::borrow(policy)), HandlerCache());
     nb::object self = checked(type->tp_alloc(type, 0));
     unwrap(self.ptr()).vectorcall = call;
     unwrap(self.ptr()).state = state.release();
@@ -122,13 +121,13 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(dispatcher.dict);
   if (dispatcher.state == nullptr) return 0;
   Py_VISIT(dispatcher.state->policy.self.ptr());
-  return dispatcher.state->plans.traverse(visit, arg);
+  return dispatcher.state->handlers.traverse(visit, arg);
 }
 
-// The policy stays: it is an ordinary object, which breaks its own cycles.
+// The policy is not cleared: it is an ordinary Python object, whose cycles the collector breaks by itself.
 int clear(PyObject* self) {
   Py_CLEAR(unwrap(self).dict);
-  unwrap(self).state->plans.clear();
+  unwrap(self).state->handlers.clear();
   return 0;
 }
 
@@ -151,7 +150,7 @@ nb::object make_type() {
   static auto methods = std::to_array<PyMethodDef>({
       {"_describe", reinterpret_cast<PyCFunction>(untyped(describe_call)), METH_FASTCALL | METH_KEYWORDS,
        nullptr},
-      {"_clear", clear_plans, METH_NOARGS, nullptr},
+      {"_clear", clear_handlers, METH_NOARGS, nullptr},
       {"__reduce__", pickle, METH_NOARGS, nullptr},
       {},
   });

@@ -10,7 +10,7 @@
 
 namespace frit::python {
 
-/// For a call that takes the GIL or runs Python code. It should own no Python object itself.
+/// Wraps a call that takes the GIL or runs Python code. The call is unwound, so it must own no Python object.
 template <typename Call>
 auto sleeping_at_exit(Call call) {
   try {
@@ -20,7 +20,7 @@ auto sleeping_at_exit(Call call) {
   }
 }
 
-/// Use this, and not `nb::gil_scoped_release`.
+/// Releases the GIL for a scope. Unlike `nb::gil_scoped_release`, it is safe while the interpreter exits.
 class ReleasedGil {
  public:
   ReleasedGil() : state_(PyEval_SaveThread()) {}

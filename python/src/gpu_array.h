@@ -29,7 +29,7 @@ class GpuArray {
  public:
   /// Takes over a tensor that owns its memory.
   explicit GpuArray(Tensor tensor);
-  /// A view. Strides that no element depends on become those of a dense array.
+  /// A view of `memory`. An axis of extent 1 gets its dense stride, so that equal layouts look equal.
   GpuArray(const Tensor& view, std::shared_ptr<GpuMemory> memory, bool is_writable);
 
   /// Null for any other object.
@@ -48,7 +48,8 @@ class GpuArray {
 /// A view of a `GpuArray` or of a `readable` ndarray.
 [[nodiscard]] Tensor tensor_of(nb::handle array);
 
-/// Calls `work`, which allocates on a GPU, and again if it ran out of memory that waiting has freed.
+/// Calls `work`, which allocates on a GPU. If memory runs out, waits for pending frees and calls it once
+/// more.
 template <typename Work>
 auto with_room(Work work) {
   cuda::drop_finished();

@@ -10,16 +10,17 @@
 namespace frit::python {
 namespace {
 
-/// Above this, copying an input once more on the host costs as much as a transfer of its own.
-constexpr std::size_t kMaxStagedBytes = std::size_t{1} << 14;
-/// That of the widest load.
+/// Inputs up to this size are copied into one batch. For a larger one, that costs as much as its own
+/// transfer.
+constexpr std::size_t kMaxBatchedBytes = std::size_t{1} << 14;
+/// Each input in the batch is aligned for a kernel's widest load.
 constexpr std::size_t kAlignment = 16;
 
 /// The bytes from an ndarray's lowest element to its highest.
 struct Extent {
   const std::byte* first;
   std::size_t bytes;
-  std::size_t origin;  ///< How far in the element with all indices zero lies.
+  std::size_t origin;  ///< The offset of the element whose indices are all zero.
 };
 
 Extent extent_of(nb::handle array) {
@@ -45,13 +46,13 @@ void GpuInputs::add(nb::handle array) {
   if (const GpuArray* const on_gpu = GpuArray::from(array))
     return addresses_.push_back(on_gpu->tensor().data());
   const Extent extent = extent_of(array);
-  if (extent.bytes > kMaxStagedBytes) {
+  if (extent.bytes > kMaxBatchedBytes) {
     return addresses_.push_back(copies_.emplace_back(upload(device_, extent)).get());
   }
-  staged_at_.emplace_back(addresses_.size(), staged_.size() + extent.origin);
+  batch_offsets_.emplace_back(addresses_.size(), batch_.size() + extent.origin);
   addresses_.push_back(nullptr);
-  staged_.insert(staged_.end(), extent.first, extent.first + extent.bytes);
-  staged_.resize((staged_.size() + kAlignment - 1) / kAlignment * kAlignment);
+  batch_.insert(batch_.end(), extent.first, extent.first + extent.bytes);
+  batch_.resize((batch_.size() + kAlignment - 1) / kAlignment * kAlignment);
 }
 
 void GpuInputs::add_constant(nb::handle array, std::shared_ptr<void>& copy) {
@@ -60,10 +61,10 @@ void GpuInputs::add_constant(nb::handle array, std::shared_ptr<void>& copy) {
 }
 
 std::span<const void* const> GpuInputs::addresses() {
-  if (!staged_at_.empty()) {
+  if (!batch_offsets_.empty()) {
     const auto* const first = static_cast<const std::byte*>(
-        copies_.emplace_back(upload(device_, {staged_.data(), staged_.size(), 0})).get());
-    for (const auto& [input, offset] : staged_at_) addresses_[input] = first + offset;
+        copies_.emplace_back(upload(device_, {batch_.data(), batch_.size(), 0})).get());
+    for (const auto& [input, offset] : batch_offsets_) addresses_[input] = first + offset;
   }
   return addresses_;
 }

@@ -17,21 +17,21 @@ class GpuInputs {
  public:
   explicit GpuInputs(Device device) : device_(device) {}
 
-  /// A `GpuArray`, or a `readable` ndarray.
+  /// Adds a `GpuArray`, or a `readable` ndarray.
   void add(nb::handle array);
 
-  /// An ndarray that never changes. `copy` is empty at first, and keeps its copy from one run to the next.
+  /// Adds an ndarray that never changes. `copy` starts empty, and holds the uploaded copy for later runs.
   void add_constant(nb::handle array, std::shared_ptr<void>& copy);
 
-  /// Comes after the last input. The addresses hold for work that is queued while this lives.
+  /// Uploads the batch, so call it after the last `add`. Work that uses them must be queued while this lives.
   [[nodiscard]] std::span<const void* const> addresses();
 
  private:
   Device device_;
   std::vector<const void*> addresses_;
   std::vector<std::shared_ptr<void>> copies_;
-  std::vector<std::byte> staged_;
-  std::vector<std::pair<std::size_t, std::size_t>> staged_at_;  ///< An input, and its place in `staged_`.
+  std::vector<std::byte> batch_;
+  std::vector<std::pair<std::size_t, std::size_t>> batch_offsets_;  ///< (input, offset in `batch_`)
 };
 
 }  // namespace frit::python

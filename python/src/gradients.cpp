@@ -1,4 +1,4 @@
-// Differentiation within a graph, and the halves that run apart when there is none.
+// Differentiation: within a graph under `jit`, and as separate forward and backward programs in eager mode.
 
 #include "casters.h"
 #include "frit/gradient.h"

@@ -19,7 +19,7 @@ using ByName = std::map<std::string, Function*>;
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define FRIT_NAMED(op) {#op, frit::op}
 
-// These two list the builders that do more than add their op. Any other is found in the table of ops.
+// `unary` and `binary` list the ops whose builders do more than add one node. Others are in the table of ops.
 
 Value unary(const std::string& name, const Value& x) {
   static const ByName<Value(const Value&)> builders = {

@@ -4,7 +4,6 @@
 #include "bindings.h"
 #include "frit/error.h"
 #include "frit/schedule.h"
-#include "nodes.h"
 
 namespace frit::python {
 namespace {
@@ -16,7 +15,7 @@ void raise_as(const char* name, const std::exception& error) {
   if (type) PyErr_SetString(type.ptr(), error.what());
 }
 
-/// Rethrows whatever is not frit's.
+/// Raises the Python counterpart of one of frit's exceptions, and rethrows any other.
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
   try {
     std::rethrow_exception(exception);
@@ -72,6 +71,7 @@ NB_MODULE(_core, module) {
   bind_graph(module);
   bind_gradients(module);
   bind_nodes(module);
+  bind_schedules(module);
   bind_compiler(module);
   bind_composite(module);
   bind_dispatcher(module);

@@ -1,4 +1,4 @@
-#include "nodes.h"
+// What `frit fuzz` needs to look inside a graph, and to reach every op.
 
 #include <string>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "schedule.h"
+// Schedules and their edits, and hints.
 
 #include <nanobind/stl/string_view.h>
 

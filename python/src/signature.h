@@ -44,7 +44,7 @@ class Signature {
   [[nodiscard]] std::span<PyObject* const> objects() const { return objects_.items(); }
   [[nodiscard]] std::size_t hash() const;
 
-  /// Each array argument as it was passed, and as a `readable` ndarray or a `GpuArray`.
+  /// Each array argument as it was passed, and then as a `readable` ndarray or a `GpuArray`.
   [[nodiscard]] std::span<PyObject* const> originals() const { return originals_.items(); }
   [[nodiscard]] std::span<PyObject* const> arrays() const { return arrays_.items(); }
   [[nodiscard]] bool has_gpu_arrays() const { return has_gpu_arrays_; }

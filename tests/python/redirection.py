@@ -44,13 +44,13 @@ def _count_results(recipe):
 class _Redirected(dispatch.Policy):
     """Answers the calls of one signature with a program that was compiled for the GPU."""
 
-    def __init__(self, plan, updates):
+    def __init__(self, handler, updates):
         super().__init__(self.__call__, ())
-        self.original, self.updates = plan, updates
-        self._recipe = plan.fallback.recipe if updates else plan.recipe
+        self.original, self.updates = handler, updates
+        self._recipe = handler.fallback.recipe if updates else handler.recipe
         self._run = _core.Dispatcher(self)
 
-    def plan(self, _call):
+    def make_handler(self, _call):
         results = list, tuple(range(_count_results(self.original.recipe)))
         return self.original._replace(recipe=results, guards=(), returns_numpy=False)
 
@@ -79,26 +79,30 @@ class _GpuOptions:
 
 
 def install(monkeypatch):
-    plan_for, with_captured, explain = recording.plan_for, recording.with_captured, jitted.JitPolicy.explain
+    handler_for, with_captured, explain = (
+        recording.handler_for,
+        recording.with_captured,
+        jitted.JitPolicy.explain,
+    )
 
-    def plan_for_gpu(call, traced, options, *rest, **keywords):
+    def handler_for_gpu(call, traced, options, *rest, **keywords):
         if traced.device != "cpu":
-            return plan_for(call, traced, options, *rest, **keywords)
-        plan = plan_for(call, traced, _GpuOptions(options), *rest, **keywords)
+            return handler_for(call, traced, options, *rest, **keywords)
+        handler = handler_for(call, traced, _GpuOptions(options), *rest, **keywords)
         # Any other answer records a gradient, with programs that come here in their turn.
-        is_compiled = isinstance(plan.answer, _core.Compiled)
-        return plan._replace(answer=_Redirected(plan, traced.updates)) if is_compiled else plan
+        is_compiled = isinstance(handler.answer, _core.Compiled)
+        return handler._replace(answer=_Redirected(handler, traced.updates)) if is_compiled else handler
 
-    def with_captured_on_gpu(plan, captured):
-        if not isinstance(plan.answer, _Redirected):
-            return with_captured(plan, captured)
-        plan, updates = with_captured(plan.answer.original, captured), plan.answer.updates
-        return plan._replace(answer=_Redirected(plan, updates))
+    def with_captured_on_gpu(handler, captured):
+        if not isinstance(handler.answer, _Redirected):
+            return with_captured(handler, captured)
+        handler, updates = with_captured(handler.answer.original, captured), handler.answer.updates
+        return handler._replace(answer=_Redirected(handler, updates))
 
     def explain_for_gpu(self, /, *args, device=GPU, **kwargs):
         return explain(self, *args, device=device, **kwargs)
 
-    monkeypatch.setattr(recording, "plan_for", plan_for_gpu)
+    monkeypatch.setattr(recording, "handler_for", handler_for_gpu)
     monkeypatch.setattr(recording, "with_captured", with_captured_on_gpu)
     monkeypatch.setattr(jitted.JitPolicy, "explain", explain_for_gpu)
     frit.clear_caches()

@@ -41,7 +41,7 @@ class Fallback(NamedTuple):
     recipe: trees.Recipe
 
 
-class Plan(NamedTuple):
+class Handler(NamedTuple):
     """All that the native call path needs for calls of one signature."""
 
     #: A function is called with the array arguments, and does without the other fields but the guards.
@@ -52,8 +52,8 @@ class Plan(NamedTuple):
     returns_numpy: bool
     fallback: Fallback | None = None
 
-    def copying(self) -> Plan:
-        """The plan for arrays that overlap, are read-only or are read from a copy."""
+    def copying(self) -> Handler:
+        """The handler for arrays that overlap, are read-only or are read from a copy."""
         assert self.fallback is not None
         return self._replace(answer=self.fallback.compiled(), recipe=self.fallback.recipe, fallback=None)
 
@@ -92,7 +92,7 @@ class Policy:
         _dispatchers.add(dispatcher)
         return dispatcher
 
-    def plan(self, call: Call) -> Plan:
+    def make_handler(self, call: Call) -> Handler:
         raise NotImplementedError
 
     def inline(self, /, *args: Any, **kwargs: Any) -> Any:

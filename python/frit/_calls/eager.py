@@ -9,7 +9,7 @@ from frit import _core, _errors
 from frit._array import Array
 from frit._calls import dispatch, recording
 from frit._calls.boundary import trace_call
-from frit._calls.dispatch import Argument, Call, Plan
+from frit._calls.dispatch import Argument, Call, Handler
 from frit._tracing import operands, trace, tracers
 from frit._tracing.changing_floats import ChangingFloat
 from frit._tracing.tracers import Role, Tracer
@@ -64,10 +64,10 @@ class Operation(dispatch.Policy):
             raise _errors.unsupported(f"{self.name}: the complex number {leaf}", "use real numbers")
         return operands.to_memory(self.name, leaf)
 
-    def plan(self, call: Call) -> Plan:
+    def make_handler(self, call: Call) -> Handler:
         arrays = [original for original, _ in call[2] if type(original) is not float]
         returns_numpy = bool(arrays) and all(map(dispatch.is_numpy, arrays))
-        return recording.plan_for(call, trace_call(self, call), _OPTIONS, returns_numpy=returns_numpy)
+        return recording.handler_for(call, trace_call(self, call), _OPTIONS, returns_numpy=returns_numpy)
 
 
 def operation(function: Function) -> Function:

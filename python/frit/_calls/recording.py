@@ -19,40 +19,42 @@ from frit._base import checks, strided, trees
 from frit._base.strided import Memory
 from frit._calls import dispatch
 from frit._calls.boundary import Traced, trace_call
-from frit._calls.dispatch import Call, Fallback, Plan
+from frit._calls.dispatch import Call, Fallback, Handler
 from frit._tracing import operands, tape, trace
 from frit._tracing.tape import Origin, Recorded, Step
 from frit._tracing.tracers import Tracer
 
 
-def plan_for(
+def handler_for(
     call: Call,
     traced: Traced,
     options: _core.CompileOptions,
     *,
     returns_numpy: bool = False,
-) -> Plan:
+) -> Handler:
     """Calls like this one run the compiled graph, unless they may have to be recorded."""
     guards, returns_numpy = traced.guards, returns_numpy and traced.device == checks.CPU
     if any(isinstance(x, Recorded) for x in (*(x for x, _ in call[2]), *traced.captured)):
-        return Plan(_Recorder(traced, options.fusion), traced.captured, traced.recipe, guards, returns_numpy)
+        return Handler(
+            _Recorder(traced, options.fusion), traced.captured, traced.recipe, guards, returns_numpy
+        )
     options = options.on(traced.device)
     compiled = _core.Compiled(traced.graph, traced.in_place(options))
     if not traced.updates:
-        return Plan(compiled, traced.captured, traced.recipe, guards, returns_numpy)
+        return Handler(compiled, traced.captured, traced.recipe, guards, returns_numpy)
     fallback = Fallback(
         functools.cache(functools.partial(_core.Compiled, traced.graph, options)), traced.recipe
     )
-    return Plan(compiled, traced.captured, traced.result, guards, returns_numpy, fallback)
+    return Handler(compiled, traced.captured, traced.result, guards, returns_numpy, fallback)
 
 
-def with_captured(plan: Plan, captured: tuple[Memory | Recorded, ...]) -> Plan:
-    """The plan for other captured arrays of the same layouts."""
-    answer = plan.answer
+def with_captured(handler: Handler, captured: tuple[Memory | Recorded, ...]) -> Handler:
+    """The handler for other captured arrays of the same layouts."""
+    answer = handler.answer
     if isinstance(answer, _Recorder):
         answer = copy.copy(answer)
         answer._traced = answer._traced._replace(captured=captured)
-    return plan._replace(answer=answer, captured=captured)
+    return handler._replace(answer=answer, captured=captured)
 
 
 class _Program(dispatch.Policy):
@@ -64,8 +66,8 @@ class _Program(dispatch.Policy):
         # Without fast_math, a value that the backward program recomputes has the bits that it had before.
         self._options = _core.CompileOptions(fusion, False)
 
-    def plan(self, call: Call) -> Plan:
-        return plan_for(call, trace_call(self, call, self._device), self._options)
+    def make_handler(self, call: Call) -> Handler:
+        return handler_for(call, trace_call(self, call, self._device), self._options)
 
 
 def _values(arrays: Any) -> list[Any]:

@@ -15,7 +15,7 @@ from frit import _core, _errors, _frames
 from frit._base import checks, trees
 from frit._calls import dispatch, recording
 from frit._calls.boundary import Traced, trace_call
-from frit._calls.dispatch import Argument, Call, Plan
+from frit._calls.dispatch import Argument, Call, Handler
 from frit._calls.guards import Snapshot, holds
 from frit._interop import array_api, interception
 from frit._jit import captured_arrays, pickling, schedule_options, trace_reuse
@@ -135,8 +135,8 @@ class JitPolicy(dispatch.Policy):
         for argument, node in arguments:
             yield from trees.walk(node, self.name_of(argument))
 
-    def plan(self, call: Call) -> Plan:
-        return self._histories.plan_for(call, self._plan_by_tracing)
+    def make_handler(self, call: Call) -> Handler:
+        return self._histories.handler_for(call, self._handler_by_tracing)
 
     def _plain_values(self, call: Call) -> tuple[dict[str, Any], list[Any]]:
         """The leaves among the arguments that are no arrays, and where the search for bindings starts."""
@@ -167,13 +167,13 @@ class JitPolicy(dispatch.Policy):
         self._lends = True
         return traced
 
-    def _plan_by_tracing(self, call: Call) -> Plan:
+    def _handler_by_tracing(self, call: Call) -> Handler:
         traced, (leaves, _) = self.trace_guarded(call), self._plain_values(call)
         causes = {f"the argument {path!r}": leaf for path, leaf in leaves.items() if path != "self"}
         causes |= {f"the variable {guard.key!r}": guard.value for guard in traced.guards if guard.is_named}
         self._warn_of_retraces(causes)
         returns_numpy = all(dispatch.is_numpy(original) for original, _ in call[2])
-        return recording.plan_for(call, traced, self._options, returns_numpy=returns_numpy)
+        return recording.handler_for(call, traced, self._options, returns_numpy=returns_numpy)
 
     def _warn_of_retraces(self, causes: dict[str, Any]) -> None:
         if self._has_warned:

@@ -1,7 +1,7 @@
 """Using one trace for calls that differ only in their Python floats.
 
-The native path tells such calls apart, and asks for a plan for each new value. That plan is an earlier one,
-with the new values among its captured arrays.
+The native dispatcher tells such calls apart, and asks for a handler for each new value. It is given a copy
+of an earlier handler, in which the captured arrays that stand for the floats hold the new values.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from frit import _errors
 from frit._calls import dispatch, guards, recording
-from frit._calls.dispatch import Argument, Call, Plan
+from frit._calls.dispatch import Argument, Call, Handler
 from frit._tracing.changing_floats import ChangingFloat, Tape, identity_of
 
 #: Conditions such as `rate > 0` give a signature several traces.
@@ -21,11 +21,11 @@ _MAX_VARIANTS = 8
 
 class _Variant(NamedTuple):
     tape: Tape
-    plan: Plan
+    handler: Handler
 
 
-def _is_current(plan: Plan) -> bool:
-    return all(map(guards.holds, plan.guards))
+def _is_current(handler: Handler) -> bool:
+    return all(map(guards.holds, handler.guards))
 
 
 class _History:
@@ -37,38 +37,38 @@ class _History:
         self._variants: list[_Variant] = []
         self._needs_constants = self._changes_state = False
 
-    def plan(self, floats: Sequence[float], trace: Callable[[Sequence[Any]], Plan]) -> Plan:
+    def make_handler(self, floats: Sequence[float], trace: Callable[[Sequence[Any]], Handler]) -> Handler:
         """`trace` is given what to pass in the place of each float."""
         now = list(map(identity_of, floats))
         self._first = self._first or now
         self._changing |= {place for place, first in enumerate(self._first) if now[place] != first}
-        variants = [variant for variant in self._variants if _is_current(variant.plan)]
+        variants = [variant for variant in self._variants if _is_current(variant.handler)]
         self._variants = variants
-        for tape, plan in variants:
-            if (captured := tape.replay(floats, plan.captured)) is not None:
-                return recording.with_captured(plan, captured)
+        for tape, handler in variants:
+            if (captured := tape.replay(floats, handler.captured)) is not None:
+                return recording.with_captured(handler, captured)
         # A function that changes its own state is traced at every call anyway, and must not run twice.
         if not self._changing or self._needs_constants or self._changes_state:
             return self._traced(floats, frozenset(), trace)
         # C code may insist on a float. If the stand-ins were not the cause, the error comes again.
         with contextlib.suppress(_errors.Error, TypeError):
             return self._traced(floats, self._changing, trace)
-        plan = self._traced(floats, frozenset(), trace)
+        handler = self._traced(floats, frozenset(), trace)
         self._needs_constants = True
-        return plan
+        return handler
 
     def _traced(
-        self, floats: Sequence[float], changing: frozenset[int], trace: Callable[[Sequence[Any]], Plan]
-    ) -> Plan:
+        self, floats: Sequence[float], changing: frozenset[int], trace: Callable[[Sequence[Any]], Handler]
+    ) -> Handler:
         tape = Tape(len(floats))
         stand_ins = [ChangingFloat(tape, place, value) for place, value in enumerate(floats)]
         try:
-            plan = trace([x if place in changing else x.pinned() for place, x in enumerate(stand_ins)])
+            handler = trace([x if place in changing else x.pinned() for place, x in enumerate(stand_ins)])
         finally:
             tape.is_open = False
-        self._variants = [_Variant(tape, plan), *self._variants][:_MAX_VARIANTS]
-        self._changes_state = not _is_current(plan)
-        return plan
+        self._variants = [_Variant(tape, handler), *self._variants][:_MAX_VARIANTS]
+        self._changes_state = not _is_current(handler)
+        return handler
 
 
 class _Lookup(dispatch.Policy):
@@ -81,9 +81,9 @@ class _Lookup(dispatch.Policy):
     def adapt_object(self, leaf: Any, argument: Argument) -> Any:
         return self._owner.adapt_object(leaf, argument)
 
-    def plan(self, call: Call) -> Plan:
+    def make_handler(self, call: Call) -> Handler:
         history = _History()
-        return Plan(lambda *_: history, (), 0, (), False)
+        return Handler(lambda *_: history, (), 0, (), False)
 
 
 class Histories:
@@ -93,7 +93,7 @@ class Histories:
         self._lookup = _Lookup(owner)
         self._find = self._lookup.dispatcher()
 
-    def plan_for(self, call: Call, trace: Callable[[Call], Plan]) -> Plan:
+    def handler_for(self, call: Call, trace: Callable[[Call], Handler]) -> Handler:
         args, kwargs, inputs = call
         floats: list[float] = []
 
@@ -106,7 +106,7 @@ class Histories:
             floats.append(value)
             return 0.0
 
-        def trace_with(stand_ins: Sequence[Any]) -> Plan:
+        def trace_with(stand_ins: Sequence[Any]) -> Handler:
             places = itertools.count()
             return trace((*with_floats(lambda _: stand_ins[next(places)]), inputs))
 
@@ -114,4 +114,4 @@ class Histories:
         if not floats:
             return trace(call)
         history: _History = self._find(*blank_args, **blank_kwargs)
-        return history.plan(floats, trace_with)
+        return history.make_handler(floats, trace_with)

@@ -1,4 +1,4 @@
-#include "plan_cache.h"
+#include "handler_cache.h"
 
 #include <algorithm>
 #include <utility>
@@ -10,9 +10,9 @@ constexpr std::size_t kCapacity = 256;
 
 }  // namespace
 
-struct PlanCache::Entry {
-  Entry(const Signature& signature, nb::object plan_object)
-      : words(signature.words().begin(), signature.words().end()), plan(std::move(plan_object)) {
+struct HandlerCache::Entry {
+  Entry(const Signature& signature, nb::object handler_object)
+      : words(signature.words().begin(), signature.words().end()), handler(std::move(handler_object)) {
     for (PyObject* object : signature.objects()) objects.push_back(nb::borrow(object));
   }
 
@@ -27,38 +27,38 @@ struct PlanCache::Entry {
 
   std::vector<std::uint64_t> words;
   std::vector<nb::object> objects;
-  Plan plan;
+  Handler handler;
 };
 
-std::shared_ptr<const Plan> PlanCache::find(const Signature& signature) {
+std::shared_ptr<const Handler> HandlerCache::find(const Signature& signature) {
   const std::shared_ptr<const Entry> entry = promote(signature);
   if (!entry) return nullptr;
-  if (entry->plan.is_current()) return {entry, &entry->plan};
+  if (entry->handler.is_current()) return {entry, &entry->handler};
   remove(entry.get());
   return nullptr;
 }
 
-std::shared_ptr<const Plan> PlanCache::insert(const Signature& signature, nb::object plan) {
-  const auto entry = std::make_shared<const Entry>(signature, std::move(plan));
+std::shared_ptr<const Handler> HandlerCache::insert(const Signature& signature, nb::object handler) {
+  const auto entry = std::make_shared<const Entry>(signature, std::move(handler));
   // Another thread may have traced the same call meanwhile.
   std::shared_ptr<const Entry> dropped = promote(signature);
   if (!dropped && slots_.size() >= kCapacity) dropped = slots_.back().entry;
   remove(dropped.get());
   slots_.insert(slots_.begin(), {signature.hash(), entry});
-  return {entry, &entry->plan};
+  return {entry, &entry->handler};
 }
 
-void PlanCache::clear() { const std::vector<Slot> dropped = std::exchange(slots_, {}); }
+void HandlerCache::clear() { const std::vector<Slot> dropped = std::exchange(slots_, {}); }
 
-int PlanCache::traverse(visitproc visit, void* arg) const {
+int HandlerCache::traverse(visitproc visit, void* arg) const {
   for (const Slot& slot : slots_) {
-    Py_VISIT(slot.entry->plan.object().ptr());
+    Py_VISIT(slot.entry->handler.object().ptr());
     for (const nb::object& object : slot.entry->objects) Py_VISIT(object.ptr());
   }
   return 0;
 }
 
-std::shared_ptr<const PlanCache::Entry> PlanCache::promote(const Signature& signature) {
+std::shared_ptr<const HandlerCache::Entry> HandlerCache::promote(const Signature& signature) {
   const std::size_t hash = signature.hash();
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     if (slots_[i].hash != hash) continue;
@@ -74,7 +74,7 @@ std::shared_ptr<const PlanCache::Entry> PlanCache::promote(const Signature& sign
 }
 
 // The caller holds the entry, so nothing is destroyed while the slots move.
-void PlanCache::remove(const Entry* entry) {
+void HandlerCache::remove(const Entry* entry) {
   std::erase_if(slots_, [entry](const Slot& slot) { return slot.entry.get() == entry; });
 }
 

@@ -31,24 +31,24 @@ struct Compiled {
   bool releases_gil;
 };
 
-/// How to answer calls of one signature: the native view of a `frit._calls.dispatch.Plan`.
-class Plan {
+/// How to answer calls of one signature: the native view of a `frit._calls.dispatch.Handler`.
+class Handler {
  public:
-  explicit Plan(nb::object plan);
+  explicit Handler(nb::object handler);
 
   /// Whether everything that tracing read from outside the arguments is still bound as it was.
   [[nodiscard]] bool is_current() const;
 
   [[nodiscard]] nb::object run(const Signature& signature) const;
 
-  /// The only reference that it owns.
+  /// The Python object. It is the only reference that this owns, and keeps the handles below alive.
   [[nodiscard]] nb::handle object() const { return self_; }
 
  private:
   [[nodiscard]] nb::object run_on_gpu(const Signature& signature) const;
   /// Whether the program would find each array that it updates where the caller has it, and writable.
   [[nodiscard]] bool can_write(const Signature& signature) const;
-  /// For arguments that cannot be updated in place.
+  /// Runs the fallback program, which computes new contents for Python to copy into the arguments.
   [[nodiscard]] nb::object run_copying(const Signature& signature) const;
 
   nb::object self_;
@@ -62,7 +62,7 @@ class Plan {
   mutable std::vector<std::shared_ptr<void>> constants_;
 };
 
-/// What a guard watches; see `read_binding` in frit/_core.pyi.
+/// The present value of the binding that a guard watches; see `read_binding` in frit/_core.pyi.
 [[nodiscard]] nb::object read_binding(nb::handle holder, nb::handle key);
 
 }  // namespace frit::python

@@ -1,4 +1,4 @@
-#include "plan.h"
+#include "handler.h"
 
 #include <algorithm>
 #include <optional>
@@ -15,7 +15,8 @@
 namespace frit::python {
 namespace {
 
-/// Some tens of microseconds. Taking the GIL back from a busy thread costs far more than a shorter run.
+/// A program shorter than this, some tens of microseconds, keeps the GIL. Taking it back from a busy thread
+/// would cost far more than the run.
 constexpr std::int64_t kCyclesWorthReleasingGil = 100'000;
 
 using Objects = std::span<PyObject* const>;
@@ -24,7 +25,7 @@ Objects items_of(nb::handle tuple) {
   return {PySequence_Fast_ITEMS(tuple.ptr()), static_cast<std::size_t>(PyTuple_GET_SIZE(tuple.ptr()))};
 }
 
-/// Null if there is nothing there, perhaps with an exception pending.
+/// The value of a binding. Null if it is unbound, in which case an exception may be pending.
 nb::object look_up(PyObject* holder, PyObject* key) {
   if (PyCell_Check(holder)) return nb::borrow(PyCell_GET(holder));
   if (key == Py_Ellipsis) return nb::int_(PyObject_Size(holder));
@@ -52,7 +53,7 @@ nb::object as_frit_array(nb::handle array) {
   return result;
 }
 
-/// Follows a `frit._base.trees.Recipe`.
+/// Builds a call's result, with its containers, from a `frit._base.trees.Recipe`.
 class Assembler {
  public:
   Assembler(Objects results, Objects arguments, bool returns_numpy)
@@ -112,8 +113,8 @@ Tensors Compiled::run_on_gpu(std::span<const void* const> inputs) const {
   return tensors;
 }
 
-Plan::Plan(nb::object plan)
-    : self_(std::move(plan)),
+Handler::Handler(nb::object handler)
+    : self_(std::move(handler)),
       answer_(self_.attr("answer")),
       compiled_(nb::isinstance<Compiled>(answer_) ? nb::cast<const Compiled*>(answer_) : nullptr),
       captured_(self_.attr("captured")),
@@ -121,12 +122,12 @@ Plan::Plan(nb::object plan)
       guards_(self_.attr("guards")),
       returns_numpy_(nb::cast<bool>(self_.attr("returns_numpy"))) {}
 
-bool Plan::is_current() const {
+bool Handler::is_current() const {
   const Objects guards = items_of(guards_);
   return std::all_of(guards.begin(), guards.end(), holds);
 }
 
-bool Plan::can_write(const Signature& signature) const {
+bool Handler::can_write(const Signature& signature) const {
   const auto is_copied = [](PyObject* array) { return PyArray_Check(array) && !readable(array).is(array); };
   const Objects arguments = signature.arrays();
   const Objects captured = items_of(captured_);
@@ -139,11 +140,11 @@ bool Plan::can_write(const Signature& signature) const {
   });
 }
 
-nb::object Plan::run_copying(const Signature& signature) const {
-  return Plan(self_.attr("copying")()).run(signature);
+nb::object Handler::run_copying(const Signature& signature) const {
+  return Handler(self_.attr("copying")()).run(signature);
 }
 
-nb::object Plan::run(const Signature& signature) const {
+nb::object Handler::run(const Signature& signature) const {
   if (compiled_ == nullptr) [[unlikely]] {
     const Objects arguments = signature.originals();
     return checked(call_python(answer_.ptr(), arguments.data(), arguments.size()));
@@ -178,7 +179,7 @@ nb::object Plan::run(const Signature& signature) const {
   return Assembler(results.items(), signature.originals(), returns_numpy_).assemble(recipe_.ptr());
 }
 
-nb::object Plan::run_on_gpu(const Signature& signature) const {
+nb::object Handler::run_on_gpu(const Signature& signature) const {
   GpuInputs inputs(compiled_->program.device());
   for (PyObject* array : signature.arrays()) inputs.add(array);
   const Objects captured = items_of(captured_);
