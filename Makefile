@@ -90,6 +90,7 @@ lint: linters .venv/installed
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
+	PYTHONPATH=python $(VENV)/lint-imports --no-cache
 	@echo clang-format && clang-format-19 --dry-run --Werror $(CPP_FILES)
 	@echo clang-tidy && ls -S $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $(JOBS) clang-tidy-19 -p build/lint --quiet
 
