@@ -74,7 +74,7 @@ std::optional<DType> dtype_of(const PyArray_Descr* descr) {
   if (type == NPY_BOOL) return DType::Bool;
   if (PyTypeNum_ISSIGNED(type)) return integer_of_size(DType::I8, PyDataType_ELSIZE(descr));
   if (PyTypeNum_ISUNSIGNED(type)) return integer_of_size(DType::U8, PyDataType_ELSIZE(descr));
-  if (std::strcmp(descr->typeobj->tp_name, "ml_dtypes.bfloat16") == 0) return DType::BF16;
+  if (PyDataType_ELSIZE(descr) == 2 && type == descriptor(DType::BF16)->type_num) return DType::BF16;
   return std::nullopt;
 }
 

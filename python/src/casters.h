@@ -17,9 +17,12 @@ struct type_caster<frit::DType> {
 
   bool from_python(handle source, std::uint32_t /*flags*/, cleanup_list* /*cleanup*/) noexcept {
     if (!PyArray_DescrCheck(source.ptr())) return false;
-    const auto dtype = frit::python::dtype_of(reinterpret_cast<PyArray_Descr*>(source.ptr()));
-    if (dtype) value = *dtype;
-    return dtype.has_value();
+    try {
+      value = frit::python::dtype_of(reinterpret_cast<PyArray_Descr*>(source.ptr())).value();
+      return true;
+    } catch (const std::exception&) {
+      return false;
+    }
   }
 
   static handle from_cpp(frit::DType dtype, rv_policy /*policy*/, cleanup_list* /*cleanup*/) noexcept {

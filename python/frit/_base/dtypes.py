@@ -6,6 +6,7 @@ only when something asks for that dtype. Testing whether a dtype is bfloat16 imp
 
 import dataclasses
 import functools
+import importlib
 from collections.abc import Iterable, Iterator, Set
 from typing import Any, TypeAlias
 
@@ -30,9 +31,7 @@ float64: DType = np.dtype(np.float64)
 
 @functools.cache
 def bfloat16() -> DType:
-    import ml_dtypes
-
-    dtype: DType = np.dtype(ml_dtypes.bfloat16)
+    dtype: DType = np.dtype(importlib.import_module("ml_dtypes").bfloat16)
     return dtype
 
 
@@ -42,6 +41,8 @@ def is_bfloat16(x: object) -> bool:
 
 class _WithBfloat16(Set[DType]):
     """A set of NumPy's dtypes and bfloat16. Only iterating over it imports ml_dtypes."""
+
+    _from_iterable = frozenset  # What `|`, `-` and `&` return.
 
     def __init__(self, others: Iterable[DType]) -> None:
         self._others = frozenset(others)
@@ -186,10 +187,7 @@ def finfo(type: Any, /) -> FloatInfo:
     dtype = _dtype_of("finfo", type)
     if dtype not in FLOATS:
         raise _errors.ValueError(f"finfo: {dtype} is not a float dtype; use iinfo")
-    if is_bfloat16(dtype):
-        largest = (2 - 2.0**-7) * 2.0**127
-        return FloatInfo(16, 2.0**-7, largest, -largest, 2.0**-126, dtype)
-    info = np.finfo(dtype)
+    info = importlib.import_module("ml_dtypes").finfo(dtype) if is_bfloat16(dtype) else np.finfo(dtype)
     limits = (info.eps, info.max, info.min, info.smallest_normal)
     eps, largest, lowest, smallest_normal = map(float, limits)
     return FloatInfo(info.bits, eps, largest, lowest, smallest_normal, dtype)
