@@ -174,7 +174,7 @@ def cpu_targets() -> list[str]:
     """The levels that this machine runs, the best first."""
 
 def assume_changes(pattern: int | None, /) -> None:
-    """Generalises kernels by a pattern of bits, in place of the history. See runtime/history.h."""
+    """Generalises kernels by a pattern of bits, in place of the history. See driver/history.h."""
 
 @final
 class Port:
@@ -209,7 +209,7 @@ class Composite:
         self, graph: Graph, arguments: Sequence[Value], /
     ) -> tuple[list[Value | None], list[Value | None]]:
         """The outputs, and the new contents of each input that is stored to."""
-    def plan_sampling(self, extent: int, /) -> Sampling: ...
+    def choose_sampling(self, extent: int, /) -> Sampling: ...
 
 def read_json_file(path: bytes, /) -> bytes:
     """The text of a regular file within the size limit."""

@@ -75,7 +75,7 @@ def _setups(
 
 def _check(path: str, arguments: argparse.Namespace) -> _Outcome:
     kernel = Kernel.read(path, arguments.device)
-    largest = kernel.composite.plan_sampling(arguments.extent).largest
+    largest = kernel.composite.choose_sampling(arguments.extent).largest
     if arguments.max_elements is not None and largest > arguments.max_elements:
         return _Outcome(_SKIPPED, f"a tensor has {largest} elements")
     inputs = sampling.random(kernel, arguments.extent, arguments.seed)

@@ -17,7 +17,7 @@ _LONGEST_DRAW = 1_048_583
 
 def blank(kernel: Kernel, extent: int) -> list[NumpyArray]:
     """Arrays of the right shapes, which take no memory until they are written."""
-    pairs = zip(kernel.composite.inputs, kernel.composite.plan_sampling(extent).inputs, strict=True)
+    pairs = zip(kernel.composite.inputs, kernel.composite.choose_sampling(extent).inputs, strict=True)
     return [np.zeros([*each.shape, 2] if port.is_complex else each.shape, port.dtype) for port, each in pairs]
 
 
@@ -30,11 +30,11 @@ def _draws(rng: np.random.Generator, count: int, port: _core.Port, index_bound: 
 
 
 def random(kernel: Kernel, extent: int, seed: int) -> list[NumpyArray]:
-    plan, arrays = kernel.composite.plan_sampling(extent), blank(kernel, extent)
-    for number, (port, each) in enumerate(zip(kernel.composite.inputs, plan.inputs, strict=True)):
+    chosen, arrays = kernel.composite.choose_sampling(extent), blank(kernel, extent)
+    for number, (port, each) in enumerate(zip(kernel.composite.inputs, chosen.inputs, strict=True)):
         if not each.is_zeroed:
             shape, rng = arrays[number].shape, np.random.default_rng([seed, number])
-            draws = _draws(rng, min(math.prod(shape), _LONGEST_DRAW), port, each.index_bound, plan.mean)
+            draws = _draws(rng, min(math.prod(shape), _LONGEST_DRAW), port, each.index_bound, chosen.mean)
             arrays[number] = np.resize(draws.astype(port.dtype), shape)
     return arrays
 
