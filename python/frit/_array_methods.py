@@ -4,7 +4,6 @@
 """
 
 import types
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,15 +11,13 @@ import numpy as np
 from frit import _errors
 from frit._array import Array
 from frit._base import checks
-from frit._base.types import ArrayLike, DTypeLike, Ints
+from frit._base.types import ArrayLike, DTypeLike, Function, Ints
 from frit._interop import array_api, numpy_hooks
 from frit._interop.numpy_hooks import call_function
 from frit._ops import contractions, conversion, creation, elementwise, in_place, indexing, views
 from frit._ops.mask_selection import Selection
 from frit._tracing import wrapped_ndarrays
 from frit._tracing.operands import is_array_like, shape_of
-
-Function = Callable[..., Any]
 
 #: Each of these also has a reflected and an augmented form, as in `__radd__` and `__iadd__`.
 _ARITHMETIC: dict[str, Function] = {

@@ -3,7 +3,7 @@
 import enum
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias, final, overload
+from typing import Any, Final, Literal, TypeAlias, final, overload
 
 import numpy as np
 
@@ -17,24 +17,16 @@ version: str
 class GpuArray:
     """A strided array on a GPU. Work on it is queued on the device's legacy default stream."""
 
-    @property
-    def dtype(self) -> DType: ...
-    @property
-    def shape(self) -> Shape: ...
-    @property
-    def steps(self) -> Shape:
-        """The strides, in elements."""
-    @property
-    def size(self) -> int: ...
-    @property
-    def device(self) -> str: ...
-    @property
-    def address(self) -> int: ...
-    @property
-    def is_writable(self) -> bool: ...
-    @property
-    def has_views(self) -> bool:
-        """Whether another `GpuArray` or a DLPack consumer shares the memory."""
+    dtype: Final[DType]
+    shape: Final[Shape]
+    #: The strides, in elements.
+    steps: Final[Shape]
+    size: Final[int]
+    device: Final[str]
+    address: Final[int]
+    is_writable: Final[bool]
+    #: Whether another `GpuArray` or a DLPack consumer shares the memory.
+    has_views: Final[bool]
     def view(self, offset: int, shape: _Ints, steps: _Ints, is_writable: bool, /) -> GpuArray:
         """The caller keeps it within the memory. No steps mean row-major."""
     def assign(self, source: GpuArray, /) -> None:
@@ -58,10 +50,8 @@ def has_blas() -> bool: ...
 
 @final
 class Value:
-    @property
-    def dtype(self) -> DType: ...
-    @property
-    def shape(self) -> Shape: ...
+    dtype: Final[DType]
+    shape: Final[Shape]
 
 @final
 class Graph:
@@ -126,14 +116,10 @@ def bernoulli(key: Value, p: Value, shape: _Ints, /) -> Value: ...
 class Halves:
     """A graph and its gradients as two programs; see transform/differentiate.h, as for what follows."""
 
-    @property
-    def forward(self) -> Graph: ...
-    @property
-    def backward(self) -> Graph: ...
-    @property
-    def saved(self) -> list[int]: ...
-    @property
-    def varying(self) -> list[bool]: ...
+    forward: Final[Graph]
+    backward: Final[Graph]
+    saved: Final[list[int]]
+    varying: Final[list[bool]]
 
 def split_vjp(graph: Graph, wanted: Sequence[bool], saves_inputs: bool, /) -> Halves: ...
 def call(target: Graph, function: Graph, arguments: Sequence[Value], /) -> list[Value]: ...
@@ -149,14 +135,10 @@ def alias(x: Value, /) -> Value:
 class Node:
     """See graph/op.h."""
 
-    @property
-    def op(self) -> str: ...
-    @property
-    def dtype(self) -> DType: ...
-    @property
-    def operands(self) -> list[int]: ...
-    @property
-    def ints(self) -> list[int]: ...
+    op: Final[str]
+    dtype: Final[DType]
+    operands: Final[list[int]]
+    ints: Final[list[int]]
 
 def nodes_of(graph: Graph, /) -> list[Node]: ...
 def outputs_of(graph: Graph, /) -> list[int]: ...
@@ -180,29 +162,29 @@ def assume_changes(pattern: int | None, /) -> None:
 class Port:
     """See frit/composite.h and formats/composite/sampling.h, as for what follows."""
 
-    name: str
-    dtype: DType
-    shape: list[int]
-    is_complex: bool
+    name: Final[str]
+    dtype: Final[DType]
+    shape: Final[list[int]]
+    is_complex: Final[bool]
 
 @final
 class SampledInput:
-    shape: list[int]
-    index_bound: int
-    is_zeroed: bool
+    shape: Final[list[int]]
+    index_bound: Final[int]
+    is_zeroed: Final[bool]
 
 @final
 class Sampling:
-    inputs: list[SampledInput]
-    mean: int
-    largest: int
+    inputs: Final[list[SampledInput]]
+    mean: Final[int]
+    largest: Final[int]
 
 @final
 class Composite:
-    name: str
-    inputs: list[Port]
-    outputs: list[Port]
-    is_parallel: bool
+    name: Final[str]
+    inputs: Final[list[Port]]
+    outputs: Final[list[Port]]
+    is_parallel: Final[bool]
     @staticmethod
     def parse(json: bytes, label: str, /) -> Composite: ...
     def apply(
@@ -233,8 +215,7 @@ class Schedule:
     def load(path: str | os.PathLike[str]) -> Schedule: ...
     def to_json(self) -> str: ...
     def save(self, path: str | os.PathLike[str]) -> None: ...
-    @property
-    def sections(self) -> list[Schedule]: ...
+    sections: Final[list[Schedule]]
     def split(self, axis: str, length: int, *, stage: str | None = None) -> Schedule:
         """Adds a serial loop that takes `length` elements of the axis at a time."""
     def fuse(self, first: str, second: str) -> Schedule:
@@ -270,8 +251,7 @@ def default_tuning_file() -> bytes: ...
 @final
 class CompileOptions:
     def __init__(self, fusion: Fusion, fast_math: bool, /) -> None: ...
-    @property
-    def fusion(self) -> Fusion: ...
+    fusion: Final[Fusion]
     def on(self, device: str, /) -> CompileOptions: ...
     def with_update(self, result: int, argument: int, corner: _Ints, /) -> CompileOptions:
         """Sends a result into an input. Such results must be the last of the graph."""
@@ -304,88 +284,58 @@ def run_at(
 class KernelReport:
     """One launch. The wording of the texts may change between releases."""
 
-    @property
-    def ops(self) -> list[str]: ...
-    @property
-    def stages(self) -> str: ...
-    @property
-    def schedule(self) -> Schedule: ...
-    @property
-    def notes(self) -> list[str]: ...
-    @property
-    def source(self) -> str: ...
-    @property
-    def library(self) -> str: ...
-    @property
-    def cuts(self) -> list[str]: ...
-    @property
-    def bytes_read(self) -> int: ...
-    @property
-    def bytes_written(self) -> int: ...
+    ops: Final[list[str]]
+    stages: Final[str]
+    schedule: Final[Schedule]
+    notes: Final[list[str]]
+    source: Final[str]
+    library: Final[str]
+    cuts: Final[list[str]]
+    bytes_read: Final[int]
+    bytes_written: Final[int]
 
 @final
 class NodeReport:
-    @property
-    def id(self) -> int: ...
-    @property
-    def op(self) -> str: ...
-    @property
-    def name(self) -> str: ...
-    @property
-    def dtype(self) -> DType: ...
-    @property
-    def shape(self) -> Shape: ...
-    @property
-    def operands(self) -> list[int]: ...
-    @property
-    def kernels(self) -> list[int]: ...
-    @property
-    def is_output(self) -> bool: ...
+    id: Final[int]
+    op: Final[str]
+    name: Final[str]
+    dtype: Final[DType]
+    shape: Final[Shape]
+    operands: Final[list[int]]
+    kernels: Final[list[int]]
+    is_output: Final[bool]
 
 @final
 class Report:
     def to_html(self) -> str: ...
-    @property
-    def nodes(self) -> list[NodeReport]: ...
-    @property
-    def notes(self) -> list[str]: ...
-    @property
-    def schedule(self) -> Schedule: ...
-    @property
-    def target(self) -> str: ...
-    @property
-    def kernels(self) -> list[KernelReport]: ...
-    @property
-    def temporary_bytes(self) -> int: ...
+    nodes: Final[list[NodeReport]]
+    notes: Final[list[str]]
+    schedule: Final[Schedule]
+    target: Final[str]
+    kernels: Final[list[KernelReport]]
+    temporary_bytes: Final[int]
 
 @final
 class Inspection:
     """See cuda/compile.h."""
 
-    @property
-    def ptx(self) -> str: ...
-    @property
-    def log(self) -> str: ...
+    ptx: Final[str]
+    log: Final[str]
 
 @final
 class CacheInfo:
-    @property
-    def compiles(self) -> int: ...
-    @property
-    def hits(self) -> int: ...
-    @property
-    def kernels(self) -> int: ...
-    @property
-    def pooled_bytes(self) -> int: ...
-    @property
-    def disk_hits(self) -> int: ...
-    @property
-    def disk_folder(self) -> str | None: ...
-    @property
-    def disk_bytes(self) -> int: ...
+    compiles: Final[int]
+    hits: Final[int]
+    kernels: Final[int]
+    pooled_bytes: Final[int]
+    disk_hits: Final[int]
+    disk_folder: Final[str | None]
+    disk_bytes: Final[int]
 
 def explain(graph: Graph, options: CompileOptions, /) -> Report: ...
-def inspect_cuda(source: str, architecture: int, /) -> Inspection: ...
+def inspect_cuda(source: str, architecture: int, /) -> Inspection:
+    """The PTX of a kernel's source, and the assembler's log, for an architecture such as 90."""
+
 def interpret(graph: Graph, inputs: list[NumpyArray], /) -> list[NumpyArray]: ...
 def set_num_threads(count: int, /) -> None: ...
 def get_num_threads() -> int: ...

@@ -13,7 +13,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import checks, dtypes, strided
+from frit._base import checks, dlpack, dtypes, strided
 from frit._base.trees import children, map_leaves, walk
 from frit._base.types import ArrayLike, ArrayResult
 from frit._calls import dispatch
@@ -26,7 +26,7 @@ from frit._tracing.tracers import Role, Tracer
 
 
 def _is_number_or_array(x: Any) -> bool:
-    return isinstance(x, int | float | np.generic) or hasattr(type(x), "__dlpack__")
+    return isinstance(x, int | float | np.generic) or dlpack.is_producer(x)
 
 
 def _leaves(tree: Any) -> list[Any]:
@@ -130,7 +130,7 @@ class _Differentiation:
 
     def __init__(self, op: str, arguments: Any) -> None:
         self._op = op
-        is_numpy = all(dispatch.is_numpy(x) or not hasattr(type(x), "__dlpack__") for x in _leaves(arguments))
+        is_numpy = all(dispatch.is_numpy(x) or not dlpack.is_producer(x) for x in _leaves(arguments))
         self.mode = _InGraph() if trace.is_tracing() else _OnTape(op, returns_numpy=is_numpy)
         self._variables: tuple[Any, ...] = ()
         self._result: Any = None

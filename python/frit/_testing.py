@@ -1,4 +1,4 @@
-"""Hooks for frit's own tests."""
+"""The reference interpreter as a function of arrays, for frit's own tests."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,11 +7,6 @@ from frit import _core
 from frit._base import strided, trees
 from frit._jit import jitted
 from frit._tracing import operands
-
-
-def inspect_cuda(source: str, architecture: int) -> _core.Inspection:
-    """The PTX of a kernel's source, and the assembler's log, for an architecture such as 90."""
-    return _core.inspect_cuda(source, architecture)
 
 
 def interpret(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

@@ -2,8 +2,7 @@
 
 import numpy as np
 import pytest
-from numpy import float32 as f32
-from numpy import float64 as f64
+from numpy import float32 as f32, float64 as f64
 
 from checks import F16, F32, check, summed, within_roundings, within_ulps
 

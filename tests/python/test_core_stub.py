@@ -36,8 +36,7 @@ def _declared(body, prefix=""):
             yield prefix + node.name, "class"
             yield from _declared(node.body, f"{node.name}.")
         elif isinstance(node, ast.FunctionDef):
-            is_property = "property" in map(ast.unparse, node.decorator_list)
-            yield prefix + node.name, "attribute" if is_property else _parameters(node)
+            yield prefix + node.name, _parameters(node)
         elif isinstance(node, ast.Assign):
             yield prefix + node.targets[0].id, ast.literal_eval(node.value)
         elif isinstance(node, ast.AnnAssign) and ast.unparse(node.annotation) != "TypeAlias":

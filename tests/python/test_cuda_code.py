@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import frit
-from frit._testing import inspect_cuda
+from frit._core import inspect_cuda
 from simulation import IS_SIMULATED
 from workloads import attention, operators, products, resnet
 from workloads.case import Draw

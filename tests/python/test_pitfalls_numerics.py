@@ -6,9 +6,7 @@ import platform
 
 import numpy as np
 import pytest
-from numpy import float32 as f32
-from numpy import float64 as f64
-from numpy import inf, int32, int64, nan, uint8
+from numpy import float32 as f32, float64 as f64, inf, int32, int64, nan, uint8
 
 import frit
 from checks import BF16, F16, F32, F64, FLOATS, LENGTHS, LEVELS, Near, check, sample, summed, within_ulps

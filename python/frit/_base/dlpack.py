@@ -21,6 +21,11 @@ _UINT, _BFLOAT = 1, 4
 _LEGACY_STREAM = 1
 
 
+def is_producer(x: object) -> bool:
+    """Whether `x` is an array of any library, NumPy and frit included."""
+    return hasattr(type(x), "__dlpack__")
+
+
 def _capsule_of(producer: Any, **options: Any) -> Any:
     try:
         return producer.__dlpack__(max_version=(1, 0), **options)
@@ -117,7 +122,7 @@ def view_of(x: Any) -> Memory | None:
     if hasattr(type(x), "_stands_for"):  # Another thread is tracing with it.
         x = x._stands_for
     if not isinstance(x, np.ndarray):
-        if hasattr(type(x), "__dlpack__"):
+        if is_producer(x):
             return _import_dlpack(x)
         return x if isinstance(x, GpuArray) else None
     kind = type(x)

@@ -92,6 +92,11 @@ def as_dtype(op: str, dtype: DTypeLike) -> DType:
     return found
 
 
+def as_dtype_or(op: str, dtype: DTypeLike, default: DTypeLike) -> DType:
+    """For a `dtype=` argument that may be None."""
+    return as_dtype(op, default if dtype is None else dtype)
+
+
 def name_of(kind: Promotable) -> str:
     return f"Python {kind.__name__}" if isinstance(kind, type) else str(kind)
 
@@ -131,6 +136,15 @@ def loop_dtypes(op: str, ufunc: np.ufunc, result: DType | None, *kinds: Promotab
 def floating(dtype: DType) -> DType:
     """The dtype in which NumPy's maths functions work on `dtype`."""
     return dtype if dtype in FLOATS else promote([dtype, float16])
+
+
+def of_total(dtype: DType) -> DType:
+    """The dtype of a sum or product, for which bools and integers widen to 64 bits."""
+    return dtype if dtype in FLOATS else uint64 if dtype in UNSIGNED else int64
+
+
+def of_mean(dtype: DType) -> DType:
+    return dtype if dtype in FLOATS else float64
 
 
 def is_same_kind_cast(source: DType, target: DType) -> bool:

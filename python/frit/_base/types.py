@@ -1,6 +1,6 @@
 """Names for annotations."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -12,6 +12,7 @@ ArrayResult: TypeAlias = Any
 #: Whatever `numpy.dtype` takes.
 DTypeLike: TypeAlias = Any
 
+Function: TypeAlias = Callable[..., Any]
 DType: TypeAlias = np.dtype[Any]
 NumpyArray: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 Shape: TypeAlias = tuple[int, ...]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from frit import _core, _errors
-from frit._base import strided, trees
+from frit._base import dlpack, strided, trees
 from frit._base.strided import Memory
 from frit._calls.dispatch import CONSTANTS, Call, Policy, is_numpy
 from frit._calls.guards import Guard
@@ -95,7 +95,7 @@ class _Boundary:
             leaf = leaf.pinned()
         if isinstance(leaf, CONSTANTS) and not is_numpy(leaf):
             return None, leaf
-        if not is_numpy(leaf) and not hasattr(type(leaf), "__dlpack__") and not is_traced(leaf):
+        if not is_numpy(leaf) and not dlpack.is_producer(leaf) and not is_traced(leaf):
             raise _errors.TypeError(
                 f"{self.function_name} returned a {type(leaf).__name__}; a jitted function returns arrays, "
                 "numbers, strings and None, in tuples, lists, dicts, namedtuples and dataclasses"

@@ -10,21 +10,20 @@ import functools
 import os
 import threading
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from frit import _errors, _frames
 from frit._array import Array
+from frit._base.types import Function
 from frit._interop import numpy_arrays, numpy_hooks, numpy_table
 from frit._ops import arranging
 from frit._ops.mask_selection import Selection
 from frit._tracing import trace, wrapped_ndarrays
 from frit._tracing.changing_floats import ChangingFloat
 from frit._tracing.operands import holds, traced
-
-Function = Callable[..., Any]
 
 _MODULES = (np, np.linalg)
 #: These take no array. Like those in the table, they give arrays that can take traced values and indices.

@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from frit import _errors
 from frit._base import checks, dtypes
-from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
+from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Function, Ints
 from frit._calls.eager import operation
 from frit._ops import conversion, creation, gathering, in_place, views
-from frit._ops.elementwise import floor
-from frit._ops.elementwise import where as choose
+from frit._ops.elementwise import floor, where as choose
 from frit._tracing import operands, trace, tracers
 from frit._tracing.tracers import Role, Tracer
-
-Function = Callable[..., Any]
 
 
 def _in_order(op: str, x: Any, order: str | None, *, is_new: bool) -> Any:
@@ -68,14 +64,6 @@ def isscalar(element: Any) -> bool:
     return isinstance(element, Tracer) and element._role is Role.SCALAR
 
 
-def _like(x: ArrayLike, fill: ArrayLike, dtype: DTypeLike, shape: Ints | None, device: str | None) -> Any:
-    if shape is None:
-        return creation.full_like(x, fill, dtype, device=device)
-    like = views.as_array("full_like", x)
-    device = device if trace.is_tracing() else device or like.device
-    return creation.full(shape, fill, like.dtype if dtype is None else dtype, device=device)
-
-
 def full_like(
     a: ArrayLike,
     fill_value: ArrayLike,
@@ -83,14 +71,18 @@ def full_like(
     shape: Ints | None = None,
     device: str | None = None,
 ) -> ArrayResult:
-    return _like(a, fill_value, dtype, shape, device)
+    if shape is None:
+        return creation.full_like(a, fill_value, dtype, device=device)
+    like = views.as_array("full_like", a)
+    device = device if trace.is_tracing() else device or like.device
+    return creation.full(shape, fill_value, like.dtype if dtype is None else dtype, device=device)
 
 
 def filled_like(fill: int) -> Function:
     def function(
         a: ArrayLike, dtype: DTypeLike = None, shape: Ints | None = None, device: str | None = None
     ) -> ArrayResult:
-        return _like(a, fill, dtype, shape, device)
+        return full_like(a, fill, dtype, shape, device)
 
     return function
 
@@ -114,7 +106,7 @@ def linspace(
     values = choose((step == 0).any(), values / max(intervals, 1) * span, values * step) + low
     if endpoint and count > 1:
         values = choose(index == count - 1, high, values)
-    target = span.dtype if dtype is None else dtypes.as_dtype("linspace", dtype)
+    target = dtypes.as_dtype_or("linspace", dtype, span.dtype)
     values = views.moveaxis(floor(values) if target in dtypes.INTEGERS else values, 0, axis).astype(target)
     return (values, step if intervals > 0 else math.nan) if retstep else values
 

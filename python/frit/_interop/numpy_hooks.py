@@ -5,7 +5,6 @@ What frit lacks is refused by name on a traced or differentiated array. On other
 
 import functools
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,13 +12,12 @@ import numpy as np
 from frit import _errors
 from frit._array import Array
 from frit._base import checks, trees
+from frit._base.types import Function
 from frit._interop import numpy_arrays, numpy_table
 from frit._ops import in_place, indexing, scans, views
 from frit._ops.mask_selection import Selection
 from frit._tracing import operands, tape
 from frit._tracing.tracers import Tracer
-
-Function = Callable[..., Any]
 
 #: Values of options that change nothing, so they pass even where frit has no such option.
 _DEFAULTS: dict[str, tuple[object, ...]] = {

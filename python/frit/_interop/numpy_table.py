@@ -2,13 +2,13 @@
 
 import functools
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from frit import _errors
 from frit._base import dtypes
+from frit._base.types import Function
 from frit._interop import numpy_arrays
 from frit._ops import (
     arranging,
@@ -26,8 +26,6 @@ from frit._ops import (
     stencils,
     views,
 )
-
-Function = Callable[..., Any]
 
 
 def _where(condition: Any, x: Any = None, y: Any = None) -> Any:

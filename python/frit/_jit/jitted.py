@@ -12,7 +12,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, overloa
 import numpy as np
 
 from frit import _core, _errors, _frames
-from frit._base import checks, trees
+from frit._base import checks, dlpack, trees
 from frit._calls import dispatch, recording
 from frit._calls.boundary import Traced, trace_call
 from frit._calls.dispatch import Argument, Call, Handler
@@ -63,7 +63,7 @@ class _BoundMethod(functools.partial[Any]):
 
 
 def _is_array(x: Any) -> bool:
-    return dispatch.is_numpy(x) or hasattr(type(x), "__dlpack__")
+    return dispatch.is_numpy(x) or dlpack.is_producer(x)
 
 
 class JitPolicy(dispatch.Policy):

@@ -29,7 +29,7 @@ def _factors(op: str, *arrays: ArrayLike) -> list[_core.Value]:
 def matmul(a: ArrayLike, b: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult:
     """The matrix product, as `a @ b`. `dtype` is the result's, and nothing is rounded to less before it."""
     left, right = _factors("matmul", a, b)
-    result = left.dtype if dtype is None else dtypes.as_dtype("matmul", dtype)
+    result = dtypes.as_dtype_or("matmul", dtype, left.dtype)
     if not dtypes.is_same_kind_cast(left.dtype, result):
         raise _errors.TypeError(f"matmul: cannot give {result} from {left.dtype}; use astype on the result")
     return Tracer(_core.matmul(left, right, result))

@@ -8,7 +8,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import checks, dtypes, strided
+from frit._base import checks, dlpack, dtypes, strided
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike
 from frit._calls.eager import operation
 from frit._ops import views
@@ -113,6 +113,6 @@ def asarray(
 
 def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Array:
     """An `Array` over the memory of a DLPack producer."""
-    if not hasattr(type(x), "__dlpack__"):
+    if not dlpack.is_producer(x):
         raise _errors.TypeError(f"from_dlpack: {type(x).__name__} has no __dlpack__ method; use asarray")
     return asarray(x, device=device, copy=copy)

@@ -9,16 +9,13 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._base import checks, dtypes, strided
+from frit._base.dtypes import as_dtype_or
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Ints, Shape
 from frit._calls.eager import operation
 from frit._ops import views
 from frit._ops.elementwise import floor, where
 from frit._tracing import operands, trace, tracers
 from frit._tracing.tracers import Role, Tracer
-
-
-def _dtype_or(op: str, dtype: DTypeLike, default: DTypeLike) -> DType:
-    return dtypes.as_dtype(op, default if dtype is None else dtype)
 
 
 def _ask_for(op: str, device: str | None) -> None:
@@ -36,7 +33,7 @@ def _filled(op: str, shape: Ints, fill: ArrayLike, dtype: DType, device: str | N
 @operation
 def _filled_beside(op: str, x: ArrayLike, fill: ArrayLike, dtype: DTypeLike, device: str | None) -> Tracer:
     like = operands.traced(op, x)
-    filled = _filled(op, like.shape, fill, _dtype_or(op, dtype, like.dtype), device)
+    filled = _filled(op, like.shape, fill, as_dtype_or(op, dtype, like.dtype), device)
     return filled if views.is_row_major(like) else operands.copy_of(filled)  # NumPy keeps the layout.
 
 
@@ -45,7 +42,7 @@ def _filled_like(op: str, x: ArrayLike, fill: ArrayLike, dtype: DTypeLike, devic
     if device is not None:
         like = views.as_array(op, x)
         if like.device != checks.as_device(device):
-            return full(like.shape, fill, _dtype_or(op, dtype, like.dtype), device=device)
+            return full(like.shape, fill, as_dtype_or(op, dtype, like.dtype), device=device)
     return _filled_beside(op, x, fill, dtype, device)
 
 
@@ -65,13 +62,13 @@ def full(
 @operation
 def zeros(shape: Ints, dtype: DTypeLike = None, *, device: str | None = None) -> ArrayResult:
     """An array of zeros, float64 by default."""
-    return _filled("zeros", shape, 0, _dtype_or("zeros", dtype, float), device)
+    return _filled("zeros", shape, 0, as_dtype_or("zeros", dtype, float), device)
 
 
 @operation
 def ones(shape: Ints, dtype: DTypeLike = None, *, device: str | None = None) -> ArrayResult:
     """An array of ones, float64 by default."""
-    return _filled("ones", shape, 1, _dtype_or("ones", dtype, float), device)
+    return _filled("ones", shape, 1, as_dtype_or("ones", dtype, float), device)
 
 
 def empty(shape: Ints, dtype: DTypeLike = None, *, device: str | None = None) -> ArrayResult:
@@ -116,7 +113,7 @@ def arange(
     if stop is None:
         start, stop = 0, start
     bounds = [strided.on_host(operands.to_memory("arange", bound)) for bound in (start, stop, step)]
-    target = _dtype_or("arange", dtype, dtypes.promote([dtypes.int64, *(bound.dtype for bound in bounds)]))
+    target = as_dtype_or("arange", dtype, dtypes.promote([dtypes.int64, *(bound.dtype for bound in bounds)]))
     start, stop, step = (bound.item() for bound in bounds)
     if step == 0 or not math.isfinite(length := (stop - start) / step):
         raise _errors.ValueError(
@@ -158,7 +155,7 @@ def linspace(
     values = (values * (span / intervals) if span / intervals != 0 else values / intervals * span) + low
     if endpoint and count > 1:
         values = where(index == count - 1, high, values)
-    target = _dtype_or("linspace", dtype, work)
+    target = as_dtype_or("linspace", dtype, work)
     return (floor(values) if target in dtypes.INTEGERS else values).astype(target)
 
 
@@ -180,7 +177,7 @@ def eye(
     """A matrix with ones on the diagonal `k` above the main one, and zeros elsewhere."""
     _ask_for("eye", device)
     shape = checks.as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
-    return (_diagonals(shape) == checks.as_int("eye", "k", k)).astype(_dtype_or("eye", dtype, float))
+    return (_diagonals(shape) == checks.as_int("eye", "k", k)).astype(as_dtype_or("eye", dtype, float))
 
 
 def _triangle(op: str, x: ArrayLike, k: int, *, lower: bool) -> ArrayResult:

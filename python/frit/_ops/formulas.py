@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from frit import _core, _errors
 from frit._base import checks, dtypes
-from frit._base.types import ArrayLike, ArrayResult, DTypeLike
+from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Function
 from frit._calls.eager import operation
 from frit._ops import creation, elementwise, in_place, joining, views
 from frit._ops.elementwise import isinf, isnan, signbit, where
 from frit._tracing import tracers, writes
 from frit._tracing.operands import operand, promoted, traced
 from frit._tracing.tracers import Role, Tracer
-
-Function = Callable[..., Any]
 
 
 def _widened(x: Any) -> Any:

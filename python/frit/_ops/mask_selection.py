@@ -7,21 +7,18 @@ that are not selected, and assignment through the same mask is a `where`.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
 from frit import _core, _errors
 from frit._base import checks, dtypes
-from frit._base.types import ArrayLike, DType, DTypeLike, Ints
+from frit._base.types import ArrayLike, DType, DTypeLike, Function, Ints
 from frit._ops import in_place, scans, scattering, statistics, views
 from frit._ops.elementwise import where
 from frit._ops.gathering import as_line
 from frit._tracing import operands, tracers, writes
 from frit._tracing.tracers import Role, Tracer
-
-Function = Callable[..., Any]
 
 #: Functions that treat each element by itself, and how many leading arguments are not such arrays.
 ELEMENTWISE: dict[Function, int] = {

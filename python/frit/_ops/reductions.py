@@ -24,9 +24,7 @@ def _accumulate(
     op: str, on_bools: str, x: ArrayLike, axis: Ints | None, dtype: DTypeLike, keepdims: bool
 ) -> Tracer:
     terms = operands.traced(op, x)
-    if dtype is None and terms.dtype not in dtypes.FLOATS:
-        dtype = dtypes.uint64 if terms.dtype in dtypes.UNSIGNED else dtypes.int64
-    target = terms.dtype if dtype is None else dtypes.as_dtype(op, dtype)
+    target = dtypes.as_dtype_or(op, dtype, dtypes.of_total(terms.dtype))
     return _reduce(
         on_bools if target == dtypes.bool_ else op, operands.cast(op, terms, target), axis, keepdims
     )
@@ -34,8 +32,7 @@ def _accumulate(
 
 def _samples(op: str, x: ArrayLike, dtype: DTypeLike) -> _core.Value:
     samples = operands.traced(op, x)
-    default = samples.dtype if samples.dtype in dtypes.FLOATS else dtypes.float64
-    return operands.cast(op, samples, default if dtype is None else dtypes.as_dtype(op, dtype))
+    return operands.cast(op, samples, dtypes.as_dtype_or(op, dtype, dtypes.of_mean(samples.dtype)))
 
 
 @operation

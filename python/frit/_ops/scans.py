@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from frit import _core, _errors
 from frit._base import checks, dtypes
-from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Ints
+from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Function, Ints
 from frit._calls.eager import named, operation
 from frit._core import Combine
 from frit._ops import gathering, joining, statistics, views
 from frit._ops.elementwise import isnan, where
 from frit._tracing import operands, trace, tracers
 from frit._tracing.tracers import Role, Tracer
-
-Function = Callable[..., Any]
 
 #: The ufuncs that have `accumulate`, `reduceat` and `at`.
 COMBINING: dict[np.ufunc, Combine] = {
@@ -46,15 +43,15 @@ def identity(ufunc: np.ufunc, dtype: DType) -> np.generic:
 
 
 def _terms(op: str, ufunc: np.ufunc, x: ArrayLike, dtype: DTypeLike) -> Tracer:
-    """In the dtype of the result. Sums and products of bools and integers widen to 64 bits."""
+    """A copy of `x` in the dtype of the result."""
     terms = operands.traced(op, x)
     if ufunc in LOGICAL:
         if dtype is not None and dtypes.as_dtype(op, dtype) != dtypes.bool_:
             raise _errors.TypeError(f"{op}: gives bools, not {np.dtype(dtype)}; use astype on the result")
         dtype = dtypes.bool_
-    elif dtype is None and ufunc in (np.add, np.multiply) and terms.dtype not in dtypes.FLOATS:
-        dtype = dtypes.uint64 if terms.dtype in dtypes.UNSIGNED else dtypes.int64
-    return operands.copy_of(terms, None if dtype is None else dtypes.as_dtype(op, dtype))
+    elif dtype is None and ufunc in (np.add, np.multiply):
+        dtype = dtypes.of_total(terms.dtype)
+    return operands.copy_of(terms, dtypes.as_dtype_or(op, dtype, terms.dtype))
 
 
 @operation

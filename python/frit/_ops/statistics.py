@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from frit import _errors
 from frit._base import checks, dtypes
-from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Ints, Shape
+from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Function, Ints, Shape
 from frit._calls.eager import named, operation
 from frit._ops import reductions, views
-from frit._ops.elementwise import isnan, maximum, minimum, multiply, sqrt
-from frit._ops.elementwise import where as choose
+from frit._ops.elementwise import isnan, maximum, minimum, multiply, sqrt, where as choose
 from frit._tracing import operands, tracers
 from frit._tracing.tracers import Tracer
-
-Function = Callable[..., Any]
 
 
 def bound(dtype: DType, *, lowest: bool) -> np.generic:
@@ -105,8 +101,7 @@ def _extreme(op: str, reduce: Function, combine: Function) -> Function:
 
 def _float_dtypes(op: str, x: Tracer, dtype: DTypeLike) -> tuple[DType, DType]:
     """That of a mean, and the one to work in."""
-    default = x.dtype if x.dtype in dtypes.FLOATS else dtypes.float64
-    result = default if dtype is None else dtypes.as_dtype(op, dtype)
+    result = dtypes.as_dtype_or(op, dtype, dtypes.of_mean(x.dtype))
     if result not in dtypes.FLOATS:
         raise _errors.unsupported(f"{op} with dtype={result}", "use a float dtype, and astype on the result")
     return result, dtypes.promote([result, dtypes.float32])
@@ -239,7 +234,7 @@ def average(
         total: Any = _in_dtype(count, result.dtype)
     else:
         factors = _weights_for(x, operands.traced("average", weights), axis)
-        dtype = dtypes.promote([x.dtype if x.dtype in dtypes.FLOATS else dtypes.float64, factors.dtype])
+        dtype = dtypes.promote([dtypes.of_mean(x.dtype), factors.dtype])
         total = factors.sum(axis, dtype=dtype, keepdims=keepdims)
         tracers.raise_if((total == 0).any(), _errors.ZeroDivisionError, "average: the weights sum to zero")
         result = multiply(x, factors, dtype=dtype).sum(axis, keepdims=keepdims) / total

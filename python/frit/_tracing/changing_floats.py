@@ -10,17 +10,15 @@ from __future__ import annotations
 import math
 import operator
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from frit._array import Array
-from frit._base.types import NumpyArray
+from frit._base.types import Function, NumpyArray
 from frit._tracing import trace
 from frit._tracing.tracers import Role, Tracer
-
-Function = Callable[..., Any]
 
 _NUMBERS = (int, float, np.bool_, np.integer, np.floating)
 _RUN_TIME_TYPES = (float, np.float16, np.float32, np.float64)

@@ -22,7 +22,7 @@ _ARRAY_LIKE = (np.generic, int, float, complex, list, tuple, range)
 
 
 def is_array_like(x: Any) -> bool:
-    return isinstance(x, _ARRAY_LIKE) or hasattr(type(x), "__dlpack__")
+    return isinstance(x, _ARRAY_LIKE) or dlpack.is_producer(x)
 
 
 def shape_of(x: Any) -> Shape:

@@ -17,12 +17,10 @@ import numpy as np
 from frit import _errors, _frames
 from frit._array import Array
 from frit._base import dtypes, strided
-from frit._base.types import NumpyArray
+from frit._base.types import Function, NumpyArray
 from frit._tracing import trace, tracers
 from frit._tracing.changing_floats import ChangingFloat
 from frit._tracing.tracers import Local, Masked, Role, Tracer
-
-Function = Callable[..., Any]
 
 _NUMBERS = frozenset({bool, float, int})
 _UNDERSTOOD = (
