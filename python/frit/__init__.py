@@ -52,6 +52,7 @@ from frit._gradients import (
     vjp as vjp,
 )
 from frit._interop import absent_names as _absent_names, array_api as _array_api
+from frit._jit import old_pickles as _old_pickles
 from frit._jit.composite import load_composite as load_composite
 from frit._jit.jitted import jit as jit
 from frit._jit.schedule_options import Tuning as Tuning
@@ -202,6 +203,7 @@ bool = _dtypes.bool_
 bfloat16: _DType  # `__getattr__` loads it on first use.
 
 _array_methods.install(_sys.modules[__name__])
+_old_pickles.install(_sys.modules[__name__])
 _report_methods.install()
 _runtime.add_wheel_folders()
 _array_api.register_with_einops()

@@ -1,6 +1,7 @@
 """Jitted functions in other processes."""
 
 import multiprocessing
+import pathlib
 import pickle
 import subprocess
 import sys
@@ -63,3 +64,12 @@ sys.stdout.buffer.write(cloudpickle.dumps(power))
 """
     sent = subprocess.run([sys.executable, "-c", sender], check=True, stdout=subprocess.PIPE).stdout
     assert np.array_equal(pickle.loads(sent)(X), X * X * X)
+
+
+def test_pickles_of_version_0_1_still_load():
+    stored = pathlib.Path(__file__).with_name("stored") / "objects-0.1.pickle"
+    array, softmax, negating_composite, tuning = pickle.loads(stored.read_bytes())
+    assert (type(array), array.tolist()) == (frit.Array, [1.0, 2.0])
+    assert np.array_equal(softmax(X), frit.jit(frit.softmax, fusion="none")(X))
+    assert np.array_equal(negating_composite(X[0, :3])[0], -X[0, :3])
+    assert tuning.seconds == 3
