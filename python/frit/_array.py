@@ -37,7 +37,7 @@ class Array:
         return array
 
     def _elements(self, purpose: str) -> Memory:
-        """The memory. A traced array has none, and names `purpose` in its error."""
+        """The array's memory. A traced array has none, and raises an error that names `purpose`."""
         return self._data
 
     def _on_host(self, purpose: str) -> NumpyArray:
@@ -71,7 +71,7 @@ class Array:
     def device(self) -> str:
         return strided.device_of(self._data)
 
-    # Leaving frit.
+    # Conversions to other libraries' arrays, and to numbers.
 
     def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NumpyArray:
         data = self._elements("converting to a NumPy array")

@@ -1,6 +1,6 @@
-"""A placeholder for the native module of this name, which Python prefers wherever it is built.
+"""Stands for the native module of this name, which Python imports instead wherever it is built.
 
-It also makes that module known to tools that read only Python source, such as import-linter.
+import-linter sees only .py files. Without this one it would read `from frit import _core` as `import frit`.
 """
 
 raise ImportError(

@@ -1,4 +1,4 @@
-"""The native half of the package. Ops are those of frit/ops.h, and never promote."""
+"""The native module, built from python/src. Its ops are those of frit/ops.h: they do not promote dtypes."""
 
 import enum
 import os
@@ -28,9 +28,9 @@ class GpuArray:
     #: Whether another `GpuArray` or a DLPack consumer shares the memory.
     has_views: Final[bool]
     def view(self, offset: int, shape: _Ints, steps: _Ints, is_writable: bool, /) -> GpuArray:
-        """The caller keeps it within the memory. No steps mean row-major."""
+        """Another view of the memory, whose bounds the caller checks. Empty `steps` mean row-major."""
     def assign(self, source: GpuArray, /) -> None:
-        """The source has the same device, dtype and shape, and does not overlap."""
+        """Copies in a source of the same device, dtype and shape, which must not overlap this array."""
 
 _Memory: TypeAlias = NumpyArray | GpuArray
 
@@ -42,7 +42,7 @@ def device_name(name: str, /) -> str: ...
 def synchronize(device: str, /) -> None: ...
 def add_library_folder(folder: bytes, /) -> None: ...
 def count_gpus() -> int:
-    """Raises `DeviceError`, saying what is missing, as do the next two."""
+    """This and the next two raise `DeviceError` if the driver or library that they ask is missing."""
 
 def gpu_architecture(index: int, /) -> int: ...
 def nvrtc_version() -> tuple[int, int]: ...
@@ -59,7 +59,7 @@ class Graph:
     def input(self, name: str, like: _Memory, /) -> Value:
         """Adds an argument with the dtype, shape and strides in which a program reads the array."""
     def strided_input(self, name: str, dtype: DType, shape: _Ints, strides: _Ints, /) -> Value:
-        """The strides count elements, and none means row-major order."""
+        """Adds an argument. The strides count elements, and empty strides mean row-major order."""
     def output(self, value: Value, /) -> None: ...
     def full(self, shape: _Ints, value: np.generic, dtype: DType, /) -> Value: ...
     def iota(self, shape: _Ints, axis: int, /) -> Value: ...
@@ -114,7 +114,7 @@ def bernoulli(key: Value, p: Value, shape: _Ints, /) -> Value: ...
 
 @final
 class Halves:
-    """A graph and its gradients as two programs; see transform/differentiate.h, as for what follows."""
+    """A graph split into a forward and a backward program. transform/differentiate.h explains this group."""
 
     forward: Final[Graph]
     backward: Final[Graph]
@@ -133,7 +133,7 @@ def alias(x: Value, /) -> Value:
 
 @final
 class Node:
-    """See graph/op.h."""
+    """One op of a graph, for the fuzzer. graph/op.h explains the fields."""
 
     op: Final[str]
     dtype: Final[DType]
@@ -143,24 +143,24 @@ class Node:
 def nodes_of(graph: Graph, /) -> list[Node]: ...
 def outputs_of(graph: Graph, /) -> list[int]: ...
 def expand(graph: Graph, /) -> Graph:
-    """Without composed ops."""
+    """The graph with each composed op, such as softmax, written out in primitives."""
 
 def isolate(graph: Graph, node: int, /) -> Graph:
     """A graph of that node alone, whose inputs are its operands."""
 
 def bitcast(x: Value, dtype: DType, /) -> Value: ...
 def op_names() -> list[str]:
-    """In the order of the table of ops."""
+    """The name of every op, in the order of the op table."""
 
 def cpu_targets() -> list[str]:
-    """The levels that this machine runs, the best first."""
+    """The instruction sets that this machine runs, such as "x86-64-v3", the best first."""
 
 def assume_changes(pattern: int | None, /) -> None:
-    """Generalises kernels by a pattern of bits, in place of the history. See driver/history.h."""
+    """For the fuzzer: the bits of `pattern` say which extents count as changed. See driver/history.h."""
 
 @final
 class Port:
-    """See frit/composite.h and formats/composite/sampling.h, as for what follows."""
+    """A composite's input or output. frit/composite.h and formats/composite/sampling.h explain this group."""
 
     name: Final[str]
     dtype: Final[DType]
@@ -219,7 +219,7 @@ class Schedule:
     def split(self, axis: str, length: int, *, stage: str | None = None) -> Schedule:
         """Adds a serial loop that takes `length` elements of the axis at a time."""
     def fuse(self, first: str, second: str) -> Schedule:
-        """Makes one axis of two, one loop of two over the same axis, or one pass of those of two values."""
+        """Merges two axes, two loops over the same axis, or the passes that compute two values."""
     def reorder(self, *loops: str, stage: str | None = None) -> Schedule:
         """Puts these loops, or all those of these axes, in this order, outermost first."""
     def parallel(self, axis: str, length: int, *, stage: str | None = None) -> Schedule:
@@ -255,7 +255,7 @@ class CompileOptions:
     def on(self, device: str, /) -> CompileOptions: ...
     def with_update(self, result: int, argument: int, corner: _Ints, /) -> CompileOptions:
         """Sends a result into an input. Such results must be the last of the graph."""
-    def packing_large(self) -> CompileOptions: ...
+    def bundling_large(self) -> CompileOptions: ...
     def polyhedral(self) -> CompileOptions: ...
     def with_hint(self, hint: Hint, /) -> CompileOptions: ...
     def with_schedules(self, schedules: Sequence[Schedule], /) -> CompileOptions: ...
@@ -270,12 +270,12 @@ class Compiled:
 @final
 class OpenMp:
     def __init__(self, library: bytes, /) -> None:
-        """The runtime that a loaded library uses. Raises `ValueError` if it uses none."""
+        """Finds the OpenMP runtime of a loaded library. Raises `ValueError` if it uses none."""
 
 def run_at(
     compiled: Compiled, inputs: _Ints, outputs: _Ints, stream: int, openmp: OpenMp | None, threads: int, /
 ) -> bool:
-    """Runs a program on bare addresses, which are not checked. `threads` is for `openmp`.
+    """Runs a program on unchecked addresses. With `openmp`, it runs on `threads` of that runtime's threads.
 
     Returns False, and does nothing, if an input that the program updates overlaps another.
     """
@@ -317,7 +317,7 @@ class Report:
 
 @final
 class Inspection:
-    """See cuda/compile.h."""
+    """What NVRTC made of a kernel's source; see cuda/compile.h."""
 
     ptx: Final[str]
     log: Final[str]

@@ -34,7 +34,7 @@ def _leaves(tree: Any) -> list[Any]:
 
 
 def _map(replace: Callable[[str, Any], Any], tree: Any, path: str = "") -> Any:
-    """`map_leaves`, with None as an empty container."""
+    """As `map_leaves`, but None stays None."""
     return map_leaves(lambda place, leaf: None if leaf is None else replace(place, leaf), tree, path)
 
 
@@ -93,18 +93,18 @@ class _OnTape:
         self._scope.is_open = False
 
     def gradients(self, outputs: list[Array], cotangents: list[Array], variables: list[Array]) -> list[Any]:
-        seeds = [
+        starts = [
             (output._origin, cotangent)
             for output, cotangent in zip(outputs, cotangents, strict=True)
             if isinstance(output, tape.Recorded) and self._scope in output._origin.step.scopes
         ]
-        if not seeds and self._scope.has_leaked:
+        if not starts and self._scope.has_leaked:
             raise _errors.TraceError.at_user_line(
                 f"{self._op}: the result depends on the arguments only through float(), item() or "
                 "tolist(), so its gradient would be zero. Compute it with frit's functions, or take "
                 "frit.stop_gradient(x) before converting if zero is meant."
             )
-        totals = tape.walk_back(self._scope, seeds, _add_cotangents)
+        totals = tape.walk_back(self._scope, starts, _add_cotangents)
         given = set(map(id, cotangents))
 
         def gradient(x: Array) -> Any:
@@ -169,31 +169,31 @@ class _Differentiation:
     def _held(self, tree: Any) -> Any:
         return _map(lambda _, x: self.mode.hold(x), tree)
 
-    def _seed(self, path: str, output: Array, cotangent: Any) -> Array:
+    def _cotangent(self, path: str, output: Array, cotangent: Any) -> Array:
         is_number = type(cotangent) in (int, float)
-        seed = _as_floats(self._op, path, output.dtype.type(cotangent) if is_number else cotangent)
-        if seed.shape != output.shape:
+        array = _as_floats(self._op, path, output.dtype.type(cotangent) if is_number else cotangent)
+        if array.shape != output.shape:
             raise _errors.ShapeError(
-                f"{self._op}: {path} has the shape {seed.shape}, but the result there has {output.shape}"
+                f"{self._op}: {path} has the shape {array.shape}, but the result there has {output.shape}"
             )
-        return seed.to_device(output.device)
+        return array.to_device(output.device)
 
-    def _seeds(self, result: Any, cotangent: Any, path: str) -> list[Array]:
-        """One for each leaf of the result. Containers are matched by their keys."""
+    def _cotangents(self, result: Any, cotangent: Any, path: str) -> list[Array]:
+        """The checked cotangent of each leaf of the result. Containers are matched by their keys."""
         outputs, given = children(result), children(cotangent)
         if outputs is None:
-            return [] if result is None else [self._seed(path, result, cotangent)]
+            return [] if result is None else [self._cotangent(path, result, cotangent)]
         if given is None or given.keys() != outputs.keys():
             raise _errors.TypeError(
                 f"{self._op}: {path} must be a {type(result).__name__} with the entries {list(outputs)}, "
                 "as the result is"
             )
-        return [x for key in outputs for x in self._seeds(outputs[key], given[key], f"{path}[{key!r}]")]
+        return [x for key in outputs for x in self._cotangents(outputs[key], given[key], f"{path}[{key!r}]")]
 
     def pull_back(self, cotangent: Any, /) -> tuple[Any, ...]:
         """The gradient of each argument, given a cotangent with the containers and shapes of the result."""
-        seeds = self._seeds(self._result, cotangent, "the cotangent")
-        gradients = iter(self.mode.gradients(_leaves(self._result), seeds, _leaves(self._variables)))
+        cotangents = self._cotangents(self._result, cotangent, "the cotangent")
+        gradients = iter(self.mode.gradients(_leaves(self._result), cotangents, _leaves(self._variables)))
         trees: tuple[Any, ...] = _map(lambda _path, _leaf: next(gradients), self._variables)
         return trees
 

@@ -31,7 +31,7 @@ namespace frit::python {
 /// for a dtype that frit lacks.
 [[nodiscard]] nb::object readable(nb::handle array);
 
-/// A view of a `readable` array. An axis of extent 1 gets its dense stride, so that equal layouts look equal.
+/// A tensor over a `readable` array. An axis of extent 1 gets its dense stride, so equal layouts match.
 [[nodiscard]] Tensor view_of(nb::handle array);
 
 /// The value of a NumPy scalar. Empty for any other object.

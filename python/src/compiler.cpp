@@ -101,7 +101,7 @@ void bind_compiler(nb::module_& module) {
       .def(nb::init<Fusion, bool>())
       .def("on", on_device)
       .def("with_update", with_update)
-      .def("packing_large",
+      .def("bundling_large",
            [](CompileOptions options) {
              options.packs_large = true;
              return options;

@@ -13,14 +13,14 @@
 
 namespace frit::python {
 
-/// What an array and its views have in common. It holds no Python object, so any thread may destroy it.
+/// The allocation that an array and its views share. It holds no Python object, so any thread may destroy it.
 struct GpuMemory {
   ~GpuMemory();
 
   Device device;
   std::shared_ptr<void> owner;
   std::size_t bytes = 0;
-  bool is_borrowed = false;  ///< From another library.
+  bool is_borrowed = false;  ///< Whether another library owns it, through DLPack.
   std::atomic<bool> is_used_on_other_streams = false;
 };
 
@@ -32,7 +32,7 @@ class GpuArray {
   /// A view of `memory`. An axis of extent 1 gets its dense stride, so that equal layouts look equal.
   GpuArray(const Tensor& view, std::shared_ptr<GpuMemory> memory, bool is_writable);
 
-  /// Null for any other object.
+  /// The `GpuArray` that a Python object holds, or null if it is anything else.
   [[nodiscard]] static const GpuArray* from(nb::handle object);
 
   [[nodiscard]] const Tensor& tensor() const { return tensor_; }

@@ -23,7 +23,7 @@ class GpuInputs {
   /// Adds an ndarray that never changes. `copy` starts empty, and holds the uploaded copy for later runs.
   void add_constant(nb::handle array, std::shared_ptr<void>& copy);
 
-  /// Uploads the batch, so call it after the last `add`. Work that uses them must be queued while this lives.
+  /// Uploads the small inputs, so call it after the last `add`. Queue the run before destroying this object.
   [[nodiscard]] std::span<const void* const> addresses();
 
  private:

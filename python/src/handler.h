@@ -11,11 +11,11 @@
 
 namespace frit::python {
 
-/// A program, with what its caller has to know to run it on bare addresses.
+/// A compiled program, with the shapes of its results and the arguments that it updates in place.
 struct Compiled {
   Compiled(const Graph& graph, const CompileOptions& options);
 
-  /// Allocates the results that are no updates, and queues the program.
+  /// Allocates the results on the GPU, and queues the program there.
   [[nodiscard]] Tensors run_on_gpu(std::span<const void* const> inputs) const;
 
   struct Result {
@@ -24,7 +24,7 @@ struct Compiled {
   };
 
   Program program;
-  std::vector<Result> results;  ///< Without the updates, which come last in the graph.
+  std::vector<Result> results;  ///< The graph's outputs, less the last ones, which are `updates`.
   std::vector<Update> updates;
   runtime::OverlapCheck overlaps;
   bool is_on_gpu;
@@ -41,7 +41,7 @@ class Handler {
 
   [[nodiscard]] nb::object run(const Signature& signature) const;
 
-  /// The Python object. It is the only reference that this owns, and keeps the handles below alive.
+  /// The Python `Handler`. This class owns no other reference: that object keeps the handles below alive.
   [[nodiscard]] nb::handle object() const { return self_; }
 
  private:

@@ -44,7 +44,8 @@ class Signature {
   [[nodiscard]] std::span<PyObject* const> objects() const { return objects_.items(); }
   [[nodiscard]] std::size_t hash() const;
 
-  /// Each array argument as it was passed, and then as a `readable` ndarray or a `GpuArray`.
+  /// The array arguments: `originals` as they were passed, and `arrays` as `readable` ndarrays or
+  /// `GpuArray`s.
   [[nodiscard]] std::span<PyObject* const> originals() const { return originals_.items(); }
   [[nodiscard]] std::span<PyObject* const> arrays() const { return arrays_.items(); }
   [[nodiscard]] bool has_gpu_arrays() const { return has_gpu_arrays_; }

@@ -49,7 +49,7 @@ def as_shape(op: str, shape: Ints) -> Shape:
 
 
 def as_axis(op: str, axis: SupportsIndex, rank: int) -> int:
-    """The axis, counted from the front."""
+    """The axis as a number from 0 to `rank - 1`."""
     number = as_int(op, "axis", axis)
     if not -rank <= number < rank:
         raise _errors.AxisError(f"{op}: axis {number} is out of range for an array of rank {rank}")
@@ -57,7 +57,7 @@ def as_axis(op: str, axis: SupportsIndex, rank: int) -> int:
 
 
 def as_axes(op: str, axes: Ints | None, rank: int) -> Shape:
-    """Distinct axes, counted from the front. None stands for all."""
+    """Distinct axes, each from 0 to `rank - 1`. None stands for all."""
     if axes is None:
         return tuple(range(rank))
     numbers = tuple(as_axis(op, axis, rank) for axis in as_ints(op, "axis", axes))

@@ -102,7 +102,7 @@ def name_of(kind: Promotable) -> str:
 
 
 def _for_numpy(kinds: Iterable[Promotable]) -> tuple[list[Any], dict[DType, DType]]:
-    """Stand-ins that NumPy can promote, and how to turn its answers back: bfloat16 goes as float16 does."""
+    """The kinds with float16 for bfloat16, which promotes alike, and a map from NumPy's answers to ours."""
     listed = list(kinds)
     if not any(map(is_bfloat16, listed)):
         return listed, {}
@@ -116,7 +116,7 @@ def promote(kinds: Iterable[Promotable]) -> DType:
     return meant.get(result, result)
 
 
-# Typed, since a dtype compares equal to the Python type that it is the default of.
+# The cache is typed because `np.dtype("float64") == float`, and the two promote differently.
 @functools.lru_cache(maxsize=4096, typed=True)
 def loop_dtypes(op: str, ufunc: np.ufunc, result: DType | None, *kinds: Promotable) -> tuple[DType, ...]:
     """The dtypes to which NumPy converts the operands of the ufunc. `result` is its `dtype` argument."""

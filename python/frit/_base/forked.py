@@ -13,7 +13,7 @@ Answer = TypeVar("Answer")
 
 
 class Crash(Exception):
-    """The message is its cause."""
+    """The forked process died. The message names the signal or the exit status."""
 
 
 def _serve(connection: Connection, other_end: Connection, work: Callable[[Job], Answer]) -> None:
@@ -27,13 +27,15 @@ def _serve(connection: Connection, other_end: Connection, work: Callable[[Job], 
 
 
 class Forked(Generic[Job, Answer]):
-    """After a crash or a timeout it is of no further use."""
+    """A forked process that runs `work` on each job. After a crash or a timeout, make a new one."""
 
     def __init__(self, work: Callable[[Job], Answer]) -> None:
         self._connection, theirs = multiprocessing.Pipe()
         context = multiprocessing.get_context("fork")
         self._process = context.Process(target=_serve, args=(theirs, self._connection, work), daemon=True)
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Of threads.
+        with warnings.catch_warnings(
+            action="ignore", category=DeprecationWarning
+        ):  # About forking with threads.
             self._process.start()
         theirs.close()
 
@@ -46,7 +48,7 @@ class Forked(Generic[Job, Answer]):
         self._connection.close()
 
     def ask(self, job: Job, seconds: int | None = None) -> Answer:
-        """Raises `Crash`, or `TimeoutError` after that many seconds."""
+        """Runs one job. Raises `Crash` if the process dies, or `TimeoutError` after that many seconds."""
         try:
             self._connection.send(job)
             # A second at a time, so that a suspended run does not count as hung when it resumes.

@@ -33,7 +33,7 @@ def set_num_threads(count: int) -> None:
 
 
 def get_num_threads() -> int:
-    """Unless set: FRIT_NUM_THREADS, or else what the affinity mask and the cgroup's CPU quota allow."""
+    """How many threads run a kernel. By default FRIT_NUM_THREADS, or what CPU affinity and quota allow."""
     return _core.get_num_threads()
 
 

@@ -25,7 +25,7 @@ def device_of(memory: Memory) -> str:
 
 
 def on_host(memory: Memory) -> NumpyArray:
-    """The memory itself, or a copy for which the GPU has been waited."""
+    """The elements on the CPU. For a `GpuArray` this waits for the GPU, and copies."""
     return _core.copy_to(memory, CPU) if isinstance(memory, GpuArray) else memory
 
 
@@ -35,7 +35,7 @@ def copy(memory: Memory) -> Memory:
 
 
 def layout(memory: Memory) -> tuple[Any, ...]:
-    """Equal for two arrays of the same elements."""
+    """A key that is equal for two arrays only if they view the same memory in the same way."""
     if isinstance(memory, GpuArray):
         return memory.device, memory.address, memory.dtype, memory.shape, memory.steps
     return CPU, memory.ctypes.data, memory.dtype, memory.shape, memory.strides
@@ -48,7 +48,7 @@ def distinct_elements(memory: Memory) -> Memory:
 
 
 def sliced(memory: Memory, slices: Sequence[slice]) -> Memory:
-    """Takes one slice for each axis."""
+    """A view, given one slice for each axis."""
     if not isinstance(memory, GpuArray):
         key: Any = (*slices, ...)
         view: NumpyArray = memory[key]
@@ -75,7 +75,7 @@ def _stand_in(shape: Shape) -> NumpyArray:
 
 
 def broadcast(memory: Memory, shape: Shape) -> Memory:
-    """The result is read-only."""
+    """A read-only view that is stretched to the shape."""
     if not isinstance(memory, GpuArray):
         return np.broadcast_to(memory, shape)
     if np.broadcast_shapes(memory.shape, shape) != tuple(shape):
@@ -85,7 +85,7 @@ def broadcast(memory: Memory, shape: Shape) -> Memory:
 
 
 def strides_of(memory: Memory) -> Shape:
-    """In bytes."""
+    """The strides in bytes."""
     if isinstance(memory, GpuArray):
         return tuple(step * memory.dtype.itemsize for step in memory.steps)
     return memory.strides
@@ -106,7 +106,7 @@ def _runs(shape: Shape, steps: Shape) -> list[tuple[int, int]]:
 
 
 def reshaped_steps(old_shape: Shape, old_steps: Shape, shape: Shape) -> list[int] | None:
-    """Splits the runs of an array that is not empty into the new axes. None if an axis would span two."""
+    """The strides that reshape a non-empty array without a copy, or None if there are none."""
     runs, steps = _runs(old_shape, old_steps), []
     length = step = 1
     for extent in reversed(shape):
@@ -120,7 +120,7 @@ def reshaped_steps(old_shape: Shape, old_steps: Shape, shape: Shape) -> list[int
 
 
 def reshaped_view(memory: GpuArray, shape: Shape) -> GpuArray | None:
-    """None if the strides allow no view. One extent may be -1."""
+    """A view with the new shape, in which one extent may be -1. None if the strides allow no view."""
     shape = _stand_in(memory.shape).reshape(shape).shape
     steps = reshaped_steps(memory.shape, memory.steps, shape) if math.prod(shape) else []
     return None if steps is None else memory.view(0, shape, steps, True)
@@ -134,7 +134,7 @@ def owner(array: NumpyArray) -> NumpyArray:
 
 
 def has_distinct_elements(memory: Memory) -> bool:
-    """Whether each axis steps over all that the faster ones reach."""
+    """Whether no two indices can share an address: each stride exceeds the reach of all smaller ones."""
     reach = 0
     for stride, extent in sorted(zip(map(abs, strides_of(memory)), memory.shape, strict=True)):
         if extent > 1 and stride <= reach:

@@ -82,6 +82,7 @@ def recipe_for(node: Any, leaf_recipe: Callable[[Any], Recipe]) -> Recipe:
 
 
 def follow(recipe: Recipe, array_at: Callable[[int], Any]) -> Any:
+    """Builds the result that a recipe describes, as the native call path does."""
     if isinstance(recipe, int):
         return array_at(recipe)
     make, contents = recipe

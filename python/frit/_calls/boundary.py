@@ -27,7 +27,7 @@ class Traced(NamedTuple):
     recipe: trees.Recipe
     device: str
     guards: tuple[Guard, ...]
-    #: With these, a program writes to the arguments itself, and `result` is all that is left of the recipe.
+    #: The writes to arguments that a program can do itself. Such a program uses `result` as its recipe.
     updates: tuple[Update, ...]
     result: trees.Recipe
 

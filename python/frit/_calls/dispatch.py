@@ -35,7 +35,7 @@ _dispatchers: weakref.WeakSet[_core.Dispatcher] = weakref.WeakSet()
 
 
 class Fallback(NamedTuple):
-    """A program without updates, compiled when it is first needed, and its recipe."""
+    """A program that leaves writes into arguments to Python, compiled on first use, and its recipe."""
 
     compiled: Callable[[], _core.Compiled]
     recipe: trees.Recipe
@@ -44,7 +44,7 @@ class Fallback(NamedTuple):
 class Handler(NamedTuple):
     """All that the native call path needs for calls of one signature."""
 
-    #: A function is called with the array arguments, and does without the other fields but the guards.
+    #: A program, or a Python function of the array arguments. With a function, only `guards` matters below.
     answer: _core.Compiled | Callable[..., Any]
     captured: tuple[Memory | Recorded, ...]
     recipe: trees.Recipe
@@ -53,7 +53,7 @@ class Handler(NamedTuple):
     fallback: Fallback | None = None
 
     def copying(self) -> Handler:
-        """The handler for arrays that overlap, are read-only or are read from a copy."""
+        """The handler for a call that cannot write in place, say because its arrays overlap."""
         assert self.fallback is not None
         return self._replace(answer=self.fallback.compiled(), recipe=self.fallback.recipe, fallback=None)
 
@@ -103,9 +103,9 @@ class Policy:
         return types.MethodType(dispatcher, instance)
 
     def adapt(self, leaf: Any, argument: Argument) -> Any:
-        """What to walk in place of an object that the native path does not know.
+        """Converts an argument of a type that the native code does not know, so that it can join a signature.
 
-        That is memory, a tuple or a dict, or None for a compile-time value that is compared with `==`.
+        Gives memory for an array, a tuple or dict for a container, or None for a value compared by `==`.
         """
         if isinstance(leaf, Tracer):
             raise escaped_error()
@@ -125,7 +125,7 @@ class Policy:
         return None if isinstance(leaf, CONSTANTS) else self.adapt_object(leaf, argument)
 
     def adapt_object(self, leaf: Any, argument: Argument) -> Any:
-        """`adapt` for what is no container, no run-time array and no plain constant."""
+        """The rest of `adapt`, for an object that is not a container, a run-time array or a plain constant."""
         raise NotImplementedError
 
     def name_of(self, argument: Argument) -> str:

@@ -20,7 +20,7 @@ _OPTIONS = _core.CompileOptions(_core.Fusion.full, False)
 
 
 def _identity_of(x: Any) -> object:
-    """Equal for operands that give the same result. What is not known to is equal to nothing."""
+    """A key for finding repeated ops: equal keys mean equal operands. An unknown type gets a unique key."""
     if type(x) is Tracer:
         return tracers.value_of(x), x._role is Role.PYTHON_FLOAT
     if type(x) is tuple:
@@ -40,7 +40,7 @@ def _is_special(number: float) -> bool:
 
 
 class Operation(dispatch.Policy):
-    """The parameters annotated as `ArrayLike` are read at run time, and all others are static."""
+    """The policy of an op. Parameters annotated as `ArrayLike` are read at run time; others are static."""
 
     def __init__(self, function: Callable[..., Any], *, run_time_floats: bool) -> None:
         parameters = dispatch.parameters_of(function).values()

@@ -35,7 +35,7 @@ _tickets = itertools.count()
 
 
 class Guard(NamedTuple):
-    """Holds while `_core.read_binding(holder, key)` is `value`."""
+    """A condition for reusing a trace: that `_core.read_binding(holder, key)` is still `value`."""
 
     holder: Any
     key: Any

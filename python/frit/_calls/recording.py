@@ -32,7 +32,7 @@ def handler_for(
     *,
     returns_numpy: bool = False,
 ) -> Handler:
-    """Calls like this one run the compiled graph, unless they may have to be recorded."""
+    """Compiles a trace into a handler. If `grad` may be recording an input, the handler records the call."""
     guards, returns_numpy = traced.guards, returns_numpy and traced.device == checks.CPU
     if any(isinstance(x, Recorded) for x in (*(x for x, _ in call[2]), *traced.captured)):
         return Handler(
@@ -49,7 +49,7 @@ def handler_for(
 
 
 def with_captured(handler: Handler, captured: tuple[Memory | Recorded, ...]) -> Handler:
-    """The handler for other captured arrays of the same layouts."""
+    """A copy of the handler that reads other captured arrays, which must have the same layouts."""
     answer = handler.answer
     if isinstance(answer, _Recorder):
         answer = copy.copy(answer)
@@ -103,14 +103,14 @@ class _Halves:
 
 
 def _private_copy(memory: Memory) -> Array:
-    """What the caller has broadcast is copied only once."""
+    """A copy that the caller cannot change. A broadcast axis stays broadcast, and takes no memory."""
     distinct = strided.distinct_elements(memory)
     own = distinct.copy(order="K") if isinstance(distinct, np.ndarray) else Array._over(distinct).copy()._data
     return Array._over(strided.broadcast(own, memory.shape))
 
 
 class _Recorder:
-    """Answers the calls of one signature."""
+    """Answers the calls of one signature by running the forward half, and adding a step to the tape."""
 
     def __init__(self, traced: Traced, fusion: _core.Fusion) -> None:
         self._traced = traced

@@ -22,7 +22,7 @@ _UNNAMED = re.compile(r"arr_(\d{1,9})")
 
 
 def _key(port: _core.Port, number: int, kind: str) -> str:
-    """The tensor's name, if that is fit for a file."""
+    """The name under which a tensor is saved: its own, unless that is unfit for a file."""
     return port.name if re.fullmatch(r"\w[\w.-]{0,99}", port.name, re.ASCII) else f"{kind}@{number}"
 
 
@@ -135,7 +135,7 @@ def as_saved(tensor: Named) -> NumpyArray:
 
 
 def write(path: str, tensors: Sequence[Named], kind: str) -> None:
-    """To an .npy file, an .npz file, or else a folder of .npy files."""
+    """Writes the tensors to an .npy file, an .npz file, or else a folder of .npy files."""
     arrays = {_key(tensor.port, i, kind): as_saved(tensor) for i, tensor in enumerate(tensors)}
     if path.lower().endswith(".npz"):  # `np.savez` would take some names for its own arguments.
         with zipfile.ZipFile(path, "w") as archive:

@@ -16,7 +16,7 @@ class Tolerance(NamedTuple):
 
 
 def difference(got: NumpyArray, want: NumpyArray, tolerance: Tolerance) -> str | None:
-    """None if they agree. Integers and bools must be equal, and any NaN matches any other."""
+    """Describes a mismatch, or gives None. Integers and bools must be equal, and all NaNs match."""
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"it is {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
     bits, flat = f"u{got.itemsize}", (got.reshape(-1), want.reshape(-1))

@@ -9,7 +9,7 @@ from frit._core import Schedule
 
 
 def _edits(section: Schedule, rng: random.Random) -> Iterator[Schedule]:
-    """They leave most loops as they are, so that a large kernel still ends soon."""
+    """Edits to try on a section. They leave most loops alone, so that a large kernel still runs quickly."""
     (described,) = json.loads(section.to_json())["kernels"]
     choices = [
         (edit, f"i{axis}", amount)

@@ -94,7 +94,7 @@ class _Campaign:
         return outcome if isinstance(outcome, Failure) else None
 
     def check_device(self) -> None:
-        """In a worker, since a process that has used a GPU cannot fork one."""
+        """Checks the device from a worker, since a process that has used a GPU cannot fork workers."""
         argument = Argument("x0", np.zeros(1), "", {})
         failure = self._alone(Case((argument,), (), (), setups.Setup(device=self.scope.choices.device)))
         if failure is not None and failure.kind == _errors.DeviceError.__name__:
@@ -105,7 +105,7 @@ class _Campaign:
             self._report(*failure)
 
     def _run_until_failure(self, seeds: Iterator[int]) -> tuple[range, Failure] | None:
-        """With the seeds that the worker has been through."""
+        """The first failure, if any, with the range of seeds that its worker has run."""
         before = self.count
         with self._worker() as worker:
             for seed in seeds:

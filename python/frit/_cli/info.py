@@ -16,7 +16,7 @@ what is shown. Something that is missing is no failure."""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """There are none."""
+    """The command takes no arguments."""
 
 
 def _or_reason(describe: Callable[..., str], *arguments: int) -> str:

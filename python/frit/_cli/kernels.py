@@ -37,7 +37,7 @@ def _search(folder: str) -> Iterator[str]:
 
 
 def find(paths: Sequence[str]) -> list[str]:
-    """The hints that a shell's `*.json` brings along are left out."""
+    """The kernel files at these paths, without the hint files that a shell's `*.json` also matches."""
     found: list[str] = []
     for path in paths:
         files = list(_search(path)) if os.path.isdir(path) else [path]
@@ -75,7 +75,7 @@ def on_host(x: Any) -> NumpyArray:
 
 
 def _graph(kernel: Kernel, inputs: Sequence[NumpyArray]) -> tuple[_core.Graph, list[_core.Value | None]]:
-    """With a value or None for each output, and then for the new contents of each input."""
+    """The kernel's graph, with a value or None for each output and then for each input's new contents."""
     graph = _core.Graph()
     outputs, stores = kernel.composite.apply(graph, [graph.input("", x) for x in inputs])
     return graph, outputs + stores
@@ -95,7 +95,7 @@ def interpret(kernel: Kernel, inputs: Sequence[NumpyArray]) -> list[NumpyArray]:
 
 
 def call(kernel: Kernel, function: Any, inputs: Sequence[NumpyArray]) -> list[Named]:
-    """The real outputs, and then the inputs that are stored to. Those are copies, so `inputs` stay."""
+    """Runs the kernel on copies of `inputs`. Gives its outputs, then the copies that it stored to."""
     stored = stored_inputs(kernel, inputs)
     arguments = [
         frit.asarray(x, device=kernel.device, copy=is_stored or None)

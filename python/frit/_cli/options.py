@@ -87,7 +87,7 @@ def add_sampling(parser: argparse.ArgumentParser, *, has_seed: bool = True) -> N
 def add_compiling(
     parser: argparse.ArgumentParser, schedules: Sequence[str] = SCHEDULERS, *, repeats: bool = False
 ) -> None:
-    """Without `schedules`, the command tunes."""
+    """Adds the options of compiling. `frit tune` finds its own schedules, and passes no `schedules`."""
     group = parser.add_argument_group("compiling")
     add_device(group)
     if schedules:

@@ -1,4 +1,4 @@
-"""How the commands put things."""
+"""Formatting the commands' output: counts, durations, errors and tables."""
 
 from frit._jit.composite import printable
 
@@ -15,7 +15,7 @@ def duration(seconds: float) -> str:
 
 
 def error(cause: Exception) -> str:
-    """Without the line of Python that a tracing error points at, which here is not the user's."""
+    """The error's message, without the line of Python that it points at, which here is frit's own."""
     if isinstance(cause, OSError) and cause.strerror and cause.filename is not None:
         return printable(f"{cause.filename}: {cause.strerror}")
     lines = str(cause).partition("\n  at ")[0].splitlines() or [type(cause).__name__]

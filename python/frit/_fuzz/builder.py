@@ -122,7 +122,7 @@ class Builder:
         return dice.of(-1, self.axis(x), self.axis(x))
 
     def number(self, dtype: DType) -> str:
-        """One that leaves the dtype of an array as it is."""
+        """A number, as source text, that does not promote an array of this dtype."""
         if dtype == dtypes.bool_:
             return self.dice.of("True", "False")
         if dtype not in _FLOATS:
@@ -165,7 +165,7 @@ class Builder:
         return self.partner(self[x].shape, dtype if dtypes.bfloat16() in (dtype, other) else other)
 
     def indices(self, x: str, axis: int, shape: Shape) -> str:
-        """Valid along that axis of `x`."""
+        """Indices of this shape that are in range along that axis of `x`."""
         if self[x].shape[axis] == 0:
             raise Rejected(x)
         dtype = self.dice.of(dtypes.int32, dtypes.int64)

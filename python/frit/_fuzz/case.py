@@ -72,7 +72,7 @@ class Case:
     setup: Setup = dataclasses.field(default_factory=Setup)
 
     def pruned(self) -> Case:
-        """Without what neither a result nor a write needs."""
+        """The case without the statements and arguments that no result or write needs."""
         needed, kept = set(self.results), []
         for statement in reversed(self.statements):
             if statement.name is None or statement.name in needed:
@@ -98,7 +98,7 @@ class Case:
         return [argument.array() for argument in self.arguments]
 
     def script(self) -> str:
-        """It raises an error for as long as the case fails."""
+        """A script that reproduces the case: it raises an error for as long as the case fails."""
         values = "".join(f"{argument.name} = {argument.source()}\n" for argument in self.arguments)
         helpers = [name for name in ("laid_out", "sample") if f"{name}(" in values]
         imported = ", ".join(["Setup", *helpers, "verify"])

@@ -19,7 +19,7 @@ class Dice(random.Random):
         return tuple(self.sample(range(count), count))
 
     def shape(self, rank: int, elements: int) -> Shape:
-        """Of about that many elements. Extents at and beside powers of two are favoured."""
+        """A shape of about that many elements. Extents at and beside powers of two are favoured."""
         extents = []
         for remaining in range(rank, 0, -1):
             extent = round(elements ** (self.betavariate(1, remaining - 1) if remaining > 1 else 1))

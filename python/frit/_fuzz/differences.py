@@ -18,7 +18,7 @@ _MISLEADING = ("stop_gradient", "bitcast", "fmod", "remainder")
 
 
 def are_sound(nodes: Iterable[_core.Node], arguments: Sequence[Any]) -> bool:
-    """Everything must be in float64, and at no round number, where a kink or a jump is likely to lie."""
+    """Whether differences can be trusted: all is float64, and away from round numbers, where kinks lie."""
     if any(node.op in _MISLEADING or (is_float(node) and node.dtype != np.float64) for node in nodes):
         return False
     return all(((np.abs(x) < 100) & (x % 2.0**-30 != 0)).all() for x in arguments if is_float(x))

@@ -107,7 +107,7 @@ def _lone_kernel(op: str) -> Callable[..., Any]:
 
 
 def _compiled_alone(op: str, operands: list[Any]) -> Any:
-    """In chunks of one length, so that one kernel serves all shapes."""
+    """Runs the op as a kernel of its own, in chunks of one length so that one kernel serves all shapes."""
     like = operands[0]
     chunks = np.ones((len(operands), like.size // _CHUNK + 1, _CHUNK), like.dtype)
     for padded, x in zip(chunks, operands, strict=True):

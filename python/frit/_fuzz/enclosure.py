@@ -25,7 +25,7 @@ _RULES: dict[str, Any] = {
 
 
 def needed_nodes(graph: _core.Graph, outputs: int) -> dict[int, _core.Node]:
-    """In order, by their numbers: those that the first so many outputs depend on."""
+    """The nodes that the first `outputs` outputs depend on, in order and by their numbers."""
     nodes, needed = _core.nodes_of(graph), set(_core.outputs_of(graph)[:outputs])
     for number in reversed(range(len(nodes))):
         if number in needed:

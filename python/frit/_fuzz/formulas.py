@@ -68,7 +68,7 @@ _maximum = _ordering_zeros(np.maximum, np.logical_or)
 
 
 def _unless_nan(value: Any, sign: Any) -> Any:
-    """Any value will do where `sign` is NaN."""
+    """Accepts `value`, or any value where `sign` is NaN."""
     return Estimate(value, np.where(is_nan(np.asarray(sign)), np.inf, 0), value.dtype)
 
 
@@ -208,7 +208,7 @@ def _sigmoid(x: Estimate) -> Estimate:
 
 
 def _gated(x: Any, gate: Callable[[Estimate], Estimate]) -> Estimate:
-    """A gate that is shut gives zero even for -inf."""
+    """`x` times its gate, as in SiLU and GELU. A gate of zero gives zero even for -inf."""
     wide = _estimate(x)
     wide.value = np.where(wide.value == -np.inf, -1000, wide.value)
     return wide * gate(wide)

@@ -23,7 +23,7 @@ _ATTEMPTS = 20
 
 @dataclasses.dataclass(frozen=True)
 class Scope:
-    """Which cases to draw. The graph of a seed depends on the first three alone."""
+    """Which cases to draw. The graph of a seed depends only on the first three fields."""
 
     rank: int = 4
     steps: int = 8

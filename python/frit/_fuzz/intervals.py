@@ -21,7 +21,7 @@ class Mismatch(AssertionError):
 
 
 class Format(NamedTuple):
-    """Of a float dtype."""
+    """The precision and range of a float dtype."""
 
     digits: int
     #: The largest relative error of a rounding.
@@ -62,7 +62,7 @@ def from_ranks(order: Any, dtype: DType) -> Any:
 
 
 def rounded(x: Any, dtype: DType) -> Any:
-    """To a float dtype, with one rounding. NumPy takes some of these conversions in two."""
+    """Converts to a float dtype with one rounding, where NumPy sometimes rounds twice."""
     x = np.asarray(x)
     if dtype.itemsize == 2 and x.dtype.itemsize > 2 and x.dtype != np.float32:
         wide = x if x.dtype.kind == "f" else x.astype(np.longdouble)
@@ -73,7 +73,7 @@ def rounded(x: Any, dtype: DType) -> Any:
 
 
 class Interval(NamedTuple):
-    """The ends belong to it. Two NaNs stand for any NaN, and -inf to inf for anything, NaN included."""
+    """A closed interval per element. Two NaNs stand for any NaN, and -inf to inf for anything, even NaN."""
 
     low: Any
     high: Any
@@ -97,7 +97,7 @@ class Interval(NamedTuple):
         return (ranks(self.low) < 0) & (ranks(self.high) >= 0) & ~is_nan(self.low)
 
     def magnitude(self) -> Any:
-        """The largest, in float64."""
+        """The largest magnitude in each interval, as float64."""
         low = np.abs(self.low.astype(np.float64))
         return low if self.is_exact else np.maximum(low, np.abs(self.high.astype(np.float64)))
 

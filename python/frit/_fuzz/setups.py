@@ -48,7 +48,7 @@ class Setup:
         return f"Setup({', '.join(f'{name}={value!r}' for name, value in self.changes().items())})"
 
     def items(self) -> Iterator[tuple[str, str]]:
-        """For a tally."""
+        """The options as (heading, label) pairs, which the fuzzer counts to report its coverage."""
         yield "fusion", self.fusion
         yield "target", (self.target or _core.cpu_targets()[0]) if self.device == checks.CPU else self.device
         yield "threads", str(self.threads)
@@ -60,7 +60,7 @@ class Setup:
 
 @dataclasses.dataclass(frozen=True)
 class Choices:
-    """What is None is drawn for each case."""
+    """The options that the user has fixed. Those that are None are drawn for each case."""
 
     device: str = checks.CPU
     target: str | None = None
@@ -70,7 +70,7 @@ class Choices:
 
 
 def draw(dice: Dice, choices: Choices, shapes: Sequence[Shape], has_gradient: bool) -> Setup:
-    """`shapes` are those of the program's values."""
+    """A random setup for a program whose values have these shapes."""
     (fusion,) = dice.choices(list(FUSIONS), list(FUSIONS.values()))
     (schedule,) = dice.choices(list(schedules.KINDS), list(schedules.KINDS.values()))
     schedule, is_for_gpu = choices.schedule or schedule, choices.device != checks.CPU

@@ -60,7 +60,7 @@ def _renamed(case: Case, old: str, new: str) -> Case:
 
 
 def _fewer_statements(case: Case, values: dict[str, Any]) -> Iterator[Case]:
-    """A statement gives way to a new argument, or to one of its operands."""
+    """Cases in which one statement is replaced by a new argument, or by one of its operands."""
     fresh = f"x{1 + max(int(each.name[1:]) for each in case.arguments)}"
     for i, statement in reversed(list(enumerate(case.statements))):
         if statement.name is None:
@@ -84,7 +84,7 @@ def _cut(argument: Argument, old: int, new: int, start: int) -> Argument:
 
 
 def _smaller_extents(case: Case, _values: dict[str, Any]) -> Iterator[Case]:
-    """Equal extents shrink together, and so may the same number in the program."""
+    """Cases in which one extent is smaller in every argument, and perhaps in the program's text too."""
     extents = {extent for each in case.arguments for extent in each.values.shape if extent > 1}
     for old in sorted(extents, reverse=True):
         for new in sorted({1, 2, old // 8, old // 2, old * 3 // 4, old * 7 // 8, old - 1} - {0, old}):
@@ -106,11 +106,11 @@ def _plainer_layouts(case: Case, _values: dict[str, Any]) -> Iterator[Case]:
             yield replace(case, arguments=(*case.arguments[:i], plainer, *case.arguments[i + 1 :]))
 
 
-_PASSES = (_simpler_setups, _fewer_results, _fewer_statements, _smaller_extents, _plainer_layouts)
+_SHRINKERS = (_simpler_setups, _fewer_results, _fewer_statements, _smaller_extents, _plainer_layouts)
 
 
 def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
-    """A case that still `fails`, and of which no pass finds a smaller one within the budget of trials."""
+    """A case that still `fails`, made as small as the shrinkers can within the budget of trials."""
     tried = {case.script()}
 
     def is_new_failure(candidate: Case) -> bool:
@@ -122,7 +122,7 @@ def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
 
     while True:
         before = case
-        for candidates in _PASSES:
+        for candidates in _SHRINKERS:
             while values := _values(case):
                 smaller = next(filter(is_new_failure, map(Case.pruned, candidates(case, values))), None)
                 if smaller is None:

@@ -242,7 +242,7 @@ def _normalisation(b: Builder, x: str) -> str:
 
 
 def _width(b: Builder, x: str, depth: int) -> int:
-    """For the other side of a product with `x` that sums so many elements."""
+    """The number of columns for the right operand of a product with `x` that sums `depth` elements."""
     longest = max(depth, b[x].size // max(depth, 1), 1)
     most = min(b.style.elements // longest, 64 * b.style.elements // max(b[x].size, 1))
     return b.dice.choice([width for width in _WIDTHS if width <= max(most, 1)][-8:])

@@ -46,14 +46,14 @@ def _start_afresh() -> None:
 
 
 class Worker(Forked[int | Case, Tally | Failure]):
-    """It starts with empty caches, and keeps off the disk. After a failure it is of no further use."""
+    """A process that runs cases, with empty caches and no disk cache. After a failure, make a new one."""
 
     def __init__(self, scope: Scope, patience: int) -> None:
         super().__init__(functools.partial(_examine, scope=scope))
         self._patience = patience
 
     def examine(self, job: int | Case) -> Tally | Failure:
-        """A seed or a case."""
+        """Runs a case, or the case that a seed generates."""
         try:
             return self.ask(job, self._patience)
         except TimeoutError:

@@ -68,12 +68,12 @@ def _page(report: _core.Report, title: str, base: str | None) -> str:
 
 
 def page(report: _core.Report, title: str = "frit report") -> str:
-    """In ASCII, so that it reads the same under any encoding."""
+    """The whole page, in ASCII so that it reads the same under any encoding."""
     return _page(report, title, None)
 
 
 def for_notebook(report: _core.Report) -> str:
-    """In a frame, which keeps the page's styles and the notebook's apart."""
+    """The page inside an iframe, which keeps its styles apart from the notebook's."""
     inner = _page(report, "frit report", "about:srcdoc")  # Or its links would lead to the notebook's address.
     style = "width: 100%; height: 640px; border: 1px solid #8884; resize: vertical"
     return tag("iframe", srcdoc=inner, sandbox="", title="frit report", style=style)

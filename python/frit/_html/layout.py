@@ -13,7 +13,7 @@ _MOST_BENDS = 4000
 
 @dataclasses.dataclass(eq=False)
 class Place:
-    """Of a box, or with no width of an edge that passes through a layer."""
+    """The place of a box in its layer. An edge that crosses a layer has one too, of no width."""
 
     layer: int
     width: float
@@ -39,16 +39,16 @@ def _spread(row: list[Place]) -> None:
     """Sorts the row by its centres, and parts them with the least squared movement."""
     row.sort(key=lambda place: place.centre)
     ends = itertools.accumulate(place.width + _GAP for place in row)
-    packed = [end - place.width / 2 for place, end in zip(row, ends, strict=True)]
+    abutting = [end - place.width / 2 for place, end in zip(row, ends, strict=True)]
     runs: list[tuple[float, int]] = []  # Of places that touch: the sum of their shifts, and their number.
-    for place, centre in zip(row, packed, strict=True):
+    for place, centre in zip(row, abutting, strict=True):
         total, count = place.centre - centre, 1
         while runs and runs[-1][0] * count > total * runs[-1][1]:
             more_total, more_count = runs.pop()
             total, count = total + more_total, count + more_count
         runs.append((total, count))
     shifts = (total / count for total, count in runs for _ in range(count))
-    for place, centre, shift in zip(row, packed, shifts, strict=True):
+    for place, centre, shift in zip(row, abutting, shifts, strict=True):
         place.centre = centre + shift
 
 

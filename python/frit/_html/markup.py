@@ -28,7 +28,7 @@ def _attribute(key: str, value: str | float) -> str:
 
 
 def tag(element: str, /, *children: str, **attributes: str | float | None) -> Markup:
-    """An attribute that is None is left out. `class_` is `class`, and other underscores are hyphens."""
+    """An element. Attributes that are None are left out, `class_` is `class`, and `_` becomes `-`."""
     listed = "".join(_attribute(key, value) for key, value in attributes.items() if value is not None)
     return Markup(f"<{element}{listed}>" + ("" if element in _VOID else f"{joined(children)}</{element}>"))
 

@@ -18,7 +18,7 @@ from frit._tracing.tracers import Role, Tracer
 
 
 def _in_order(op: str, x: Any, order: str | None, *, is_new: bool) -> Any:
-    """Layouts only decide which arrays share memory."""
+    """Applies NumPy's `order=`, which in frit affects only whether later reshapes are views or copies."""
     if order not in (None, "A", "C", "F", "K"):
         raise _errors.ValueError(f'{op}: order must be "C", "F", "A" or "K", not {order!r}')
     if order == "C" and is_new:

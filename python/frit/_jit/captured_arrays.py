@@ -104,7 +104,7 @@ def _is_lendable(x: Any) -> bool:
 
 
 def may_help(snapshot: guards.Snapshot, error: Exception) -> bool:
-    """For `table[0] = x`, NumPy raises an error of its own from frit's."""
+    """Whether lending could cure the error. For `table[0] = x`, frit's error is the cause of NumPy's."""
     kinds = _errors.ConversionError, _errors.CapturedWriteError
     is_about_numpy = isinstance(error, kinds) or isinstance(error.__cause__, kinds)
     return is_about_numpy and any(_is_lendable(guard.value) for guard in snapshot.rebindable())
@@ -112,7 +112,7 @@ def may_help(snapshot: guards.Snapshot, error: Exception) -> bool:
 
 @contextlib.contextmanager
 def lending(snapshot: guards.Snapshot) -> Iterator[None]:
-    """An array that the function can also reach where no stand-in fits must not be written."""
+    """Binds a `Lent` in place of each captured array. One that a tuple or class also holds is read-only."""
     fixed = list(map(_memory_of, snapshot.fixed_arrays))
     bindings = [guard for guard in snapshot.rebindable() if _is_lendable(guard.value)]
     stand_ins: dict[int, Lent] = {}

@@ -35,7 +35,7 @@ class Kernel:
     def __init__(self, json: bytes, label: str, device: str | None = None) -> None:
         self._json, self.label, self.device = json, label, checks.as_device(device)
         self.composite = _core.Composite.parse(json, label)
-        self._is_parallel_composite = self.composite.is_parallel  # `jit` then packs kernels of any size.
+        self._is_parallel_composite = self.composite.is_parallel  # `jit` then bundles kernels of any size.
         self.__name__ = self.__qualname__ = printable(self.composite.name) or "composite"
         self.__doc__ = f"The composite kernel of {label}."
         names = _parameter_names(self.composite.inputs)
@@ -73,7 +73,7 @@ class Kernel:
         return tuple(None if value is None else Tracer(value) for value in outputs)
 
     def _value_of(self, argument: Any, port: _core.Port) -> _core.Value:
-        """A Python number takes the input's dtype."""
+        """The argument as a value of the graph. A Python number takes the dtype of its input."""
         operand = operands.operand(self.label, argument)
         if isinstance(operand, Tracer) and operand._role is not Role.PYTHON_FLOAT:
             return tracers.value_of(operand)

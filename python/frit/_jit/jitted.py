@@ -139,13 +139,13 @@ class JitPolicy(dispatch.Policy):
         return self._histories.handler_for(call, self._handler_by_tracing)
 
     def _plain_values(self, call: Call) -> tuple[dict[str, Any], list[Any]]:
-        """The leaves among the arguments that are no arrays, and where the search for bindings starts."""
+        """The arguments' leaves that are not arrays, by path, and the roots for the guards' `Snapshot`."""
         others = {path: node for path, node in self._walk(call[0], call[1]) if not _is_array(node)}
         leaves = {path: node for path, node in others.items() if trees.children(node) is None}
         return leaves, [self.function, *leaves.values(), *map(type, others.values())]
 
     def trace_guarded(self, call: Call, device: str | None = None) -> Traced:
-        """Adds guards for what the function reads from outside, and lends it those arrays if need be."""
+        """Traces with guards on what the function captures. On failure, retries through `captured_arrays`."""
         leaves, roots = self._plain_values(call)
         before = Snapshot(roots)
         if "type" in before.globals and ChangingFloat in map(type, leaves.values()):
@@ -204,7 +204,7 @@ def _guarded(traced: Traced, before: Snapshot, roots: list[Any]) -> Traced:
 
 
 def _summary(value: Any) -> object:
-    """Tells values apart without keeping them alive."""
+    """A key that differs between values, and does not keep the value alive."""
     if type(value) is ChangingFloat:
         value = value._value
     if isinstance(value, int | float | str | np.generic):
@@ -266,7 +266,7 @@ def jit(
     Args:
         fn: The function. Without it, the result is a decorator.
         fusion: "none" makes a kernel of each op. "basic" fuses elementwise chains, also into reductions.
-            "full" also stitches across reductions and packs independent kernels together.
+            "full" also stitches across reductions and bundles independent kernels into one.
         schedule: How loops are arranged: "auto", "polyhedral", "tune", a `Tuning`, or a `Schedule`, the path
             of one, or a list of those.
         hint: One of AKG's MindTrick files, as a path or a dict. `explain` says what became of it.
@@ -281,7 +281,7 @@ def jit(
                 f"jit: expected a function, not {function!r}; options are keyword arguments"
             )
         is_parallel = getattr(function, "_is_parallel_composite", False) is True
-        policy = JitPolicy(function, options.packing_large() if is_parallel else options, static_argnames)
+        policy = JitPolicy(function, options.bundling_large() if is_parallel else options, static_argnames)
         jitted = policy.dispatcher()
         jitted.explain = policy.explain
         names = sorted(name for name in policy.static if isinstance(name, str))

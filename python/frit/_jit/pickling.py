@@ -15,7 +15,7 @@ _PLAIN = "_undecorated"
 
 
 def make_picklable(jitted: Any, decorator: _Decorator) -> None:
-    """`decorator` pickles, and makes `jitted` again from the function that it wraps."""
+    """Lets `jitted` pickle as the function that it wraps, and a picklable `decorator` to jit that again."""
     jitted.__reduce__ = functools.partial(_reduce, jitted, decorator)
     vars(jitted).pop(_PLAIN, None)  # That of an inner jitted function.
     if isinstance(jitted.__wrapped__, types.FunctionType) and jitted.__module__ == "__main__":

@@ -38,7 +38,7 @@ class _History:
         self._needs_constants = self._changes_state = False
 
     def make_handler(self, floats: Sequence[float], trace: Callable[[Sequence[Any]], Handler]) -> Handler:
-        """`trace` is given what to pass in the place of each float."""
+        """Reuses a trace for these floats, or calls `trace` with a value or a stand-in for each of them."""
         now = list(map(identity_of, floats))
         self._first = self._first or now
         self._changing |= {place for place, first in enumerate(self._first) if now[place] != first}

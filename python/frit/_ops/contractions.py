@@ -21,7 +21,7 @@ _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
 
 def _factors(op: str, *arrays: ArrayLike) -> list[_core.Value]:
-    """In their common dtype. As in NumPy's products, a Python number is not weakly typed here."""
+    """The arrays in their common dtype. As in NumPy's products, a Python number is not weakly typed."""
     return promoted(op, [traced(op, x) for x in arrays])
 
 

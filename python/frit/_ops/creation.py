@@ -38,7 +38,7 @@ def _filled_beside(op: str, x: ArrayLike, fill: ArrayLike, dtype: DTypeLike, dev
 
 
 def _filled_like(op: str, x: ArrayLike, fill: ArrayLike, dtype: DTypeLike, device: str | None) -> ArrayResult:
-    """On another device than that of `x`, only its shape and dtype take part in the call."""
+    """An array like `x`. For another device, `x` is left out of the call, which runs on only one."""
     if device is not None:
         like = views.as_array(op, x)
         if like.device != checks.as_device(device):

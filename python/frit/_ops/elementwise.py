@@ -93,7 +93,7 @@ def _is_beyond(number: object, x: Tracer) -> TypeGuard[int]:
 
 
 def _comparison(op: str, ufunc: np.ufunc, holds: Callable[[Any, Any], Any]) -> Binary:
-    """Integers compare exactly, even where no dtype holds both sides."""
+    """Makes a comparison. Integers compare exactly, even where no dtype holds both, as int64 and uint64."""
 
     def always(answer: bool, shape: tuple[int, ...] = ()) -> _core.Value:
         return trace.constant(op, answer, dtypes.bool_, shape)

@@ -151,7 +151,7 @@ def isclose(
 
 
 def _verdict(x: Any) -> Any:
-    """NumPy gives a Python bool."""
+    """A Python bool, as NumPy returns, unless the value is traced."""
     return x if isinstance(x, Tracer) else bool(x)
 
 

@@ -23,7 +23,7 @@ def positions(extent: int) -> Tracer:
 
 
 def as_line(line: ArrayLike, axis: int, rank: int) -> ArrayResult:
-    """All the elements, along one axis of the given rank."""
+    """Reshapes to `rank` axes, with all the elements along `axis` and extent 1 elsewhere."""
     return views.reshape(line, [line.size if i == axis else 1 for i in range(rank)])
 
 
@@ -68,7 +68,7 @@ def numpy_take(a: ArrayLike, indices: ArrayLike, axis: int | None = None, mode: 
 
 
 def wrapped(index: ArrayLike, extent: int) -> ArrayResult:
-    """Counted from the front, and checked when the function runs."""
+    """The indices with negative ones counted from the end. One out of range raises at run time."""
     return take(positions(extent), index)
 
 

@@ -30,7 +30,7 @@ def _is_sole_owner(x: Any) -> bool:
 
 
 def _rebind(op: str, target: Any, result: Any) -> None:
-    """Gives `target` new memory, because gradients may need the old, and the history of `result`."""
+    """Points `target` at the memory and tape step of `result`, since gradients may need its old memory."""
     if not _is_sole_owner(target):
         raise _errors.unsupported(
             f"{op}: writing into an argument, a NumPy array or an array that has views, under grad,",

@@ -22,7 +22,7 @@ class Fixed(np.ndarray[Any, Any]):
 
 
 class Key(NamedTuple):
-    """The slices and a reshape give a view, and the arrays then pick from that view."""
+    """A parsed index. `slices` and a reshape to `shape` give a view, from which `arrays` then gather."""
 
     slices: list[slice]
     shape: Shape

@@ -39,7 +39,7 @@ def _counts_rows(index: Any, extent: int, shape: Shape) -> bool:
 
 
 def _subarray_at(view: Tracer, indices: list[Tracer], axes: Shape) -> Tracer:
-    """NumPy's scalars index as Python's integers do, which gives a view."""
+    """`view[i, j]` for traced scalar indices. As with Python's integers, the result is a writable view."""
 
     def read(x: _core.Value) -> _core.Value:
         return tracers.value_of(gathering.gathered(Tracer(x), indices, axes, (), 0))
@@ -97,7 +97,7 @@ def _is_scalar(value: Any) -> bool:
 
 
 def _assign_traced(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc | None) -> None:
-    """With a ufunc, the key holds arrays of integers, and the value is combined with what is there."""
+    """`target[key] = value` while tracing, or with a ufunc, `ufunc.at(target, key, value)`."""
     op = "assignment" if ufunc is None else f"{ufunc.__name__}.at"
     view = _view(writes.as_target(op, target), key)
     if not key.arrays:
@@ -125,14 +125,14 @@ def _assign_traced(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc | 
 def _assigned(
     x: ArrayLike, key: Key, axes: Shape, arrays: Sequence[ArrayLike], value: ArrayLike, ufunc: np.ufunc | None
 ) -> ArrayResult:
-    """The arrays of the key come apart from it, so that other indices compile nothing."""
+    """A copy of `x` after the assignment. The key's arrays are inputs, so new indices compile nothing."""
     result = copy_of(traced("assignment", x))
     _assign_traced(result, key._replace(arrays=list(zip(axes, arrays, strict=True))), value, ufunc)
     return result
 
 
 def _assign_eagerly(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc | None) -> None:
-    """Makes the whole new array, for a GPU or for `grad`."""
+    """Assigns by computing a whole new array, where NumPy cannot write: on a GPU, or under `grad`."""
     axes: Shape
     if (mask := _only_mask(key)) is not None and _is_scalar(value):
         axes, arrays = (key.arrays[0][0],), [mask]

@@ -49,7 +49,7 @@ def _method(function: Any) -> Function:
 
 
 class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
-    """`dense` has one element for each of the mask's along `axis`, where NumPy has the selected ones."""
+    """Stands for `x[mask]`. Along `axis`, `dense` holds all of the elements, whether selected or not."""
 
     __slots__ = ("_axis", "_dense", "_mask")
 
@@ -78,7 +78,7 @@ class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
         return as_line(Tracer(self._mask), self._axis, self.ndim)
 
     def _dense_of(self, x: Any) -> Any:
-        """An operand that meets this selection."""
+        """The other operand of an op on this selection, in a form that broadcasts against `dense`."""
         from_end = self.ndim - self._axis
         if isinstance(x, Selection):
             if x._mask is not self._mask or x.ndim - x._axis != from_end:
@@ -89,7 +89,7 @@ class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
         return x
 
     def _shielded(self, x: Any) -> Any:
-        """So that no NaN from an element that is not selected reaches a gradient."""
+        """Zeroes the elements that are not selected, so that no NaN among them reaches a gradient."""
         is_float = isinstance(x, Tracer) and x.dtype in dtypes.FLOATS and x._role is not Role.PYTHON_FLOAT
         return where(self._selected(), x, 0) if is_float else x
 
@@ -136,7 +136,7 @@ class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
         return where(index._selected(), index._dense, 0)
 
     def _combine_at(self, ufunc: np.ufunc, target: Any, key: Any, value: Any) -> None:
-        """What is not selected combines the identity into the first element."""
+        """`ufunc.at` for selected indices. The others harmlessly combine the identity into element 0."""
         items = key if isinstance(key, tuple) else (key,)
         if isinstance(target, Selection):
             raise refused(f"{ufunc.__name__}.at into")

@@ -135,7 +135,7 @@ nancumprod: Function = _flat_by_default("nancumprod", np.multiply, skips_nan=Tru
 def reduceat(
     ufunc: np.ufunc, array: ArrayLike, indices: ArrayLike, /, axis: int = 0, dtype: DTypeLike = None
 ) -> ArrayResult:
-    """Each run starts as its first element, and takes the others in order."""
+    """`ufunc.reduceat`, as a scatter: each run starts from its first element, and takes the rest in order."""
     op = f"{ufunc.__name__}.reduceat"
     terms = _terms(op, ufunc, array, dtype)
     axis = checks.as_axis(op, axis, terms.ndim)
@@ -151,7 +151,7 @@ def reduceat(
         _errors.UnsupportedError,
         f"{op} with indices that go down is not supported; sort them, or reduce each slice",
     )
-    if result_dtype in dtypes.FLOATS and ufunc is np.add:  # One chain is then as good as NumPy's pairs.
+    if result_dtype in dtypes.FLOATS and ufunc is np.add:  # A float64 chain matches NumPy's pairwise sum.
         terms = operands.copy_of(terms, dtypes.float64)
 
     zeros, one = trace.constant(op, 0, dtypes.int64, (extent,)), trace.constant(op, 1, dtypes.int64)

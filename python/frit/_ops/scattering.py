@@ -23,7 +23,7 @@ UFUNCS = (*scans.COMBINING, np.subtract)
 
 
 def _along(x: Tracer, places: ArrayLike, new: Tracer, axis: int, combine: Combine) -> Tracer:
-    """All three have one rank."""
+    """Combines `new` into `x` at `places` along one axis. The three arrays have the same rank."""
     if combine is Combine.replace and places.shape[axis] == 1:  # A select fuses with its neighbours.
         extent = x.shape[axis]
         line = gathering.as_line(gathering.positions(extent), axis, x.ndim)
@@ -73,7 +73,7 @@ def scattered(
 
 
 def strongly_typed(op: str, value: ArrayLike, dtype: DType) -> Tracer:
-    """As `ufunc.at` takes it, except that a Python int takes an integer dtype that holds it."""
+    """The value in its own dtype, as for `ufunc.at`. A Python int that fits `dtype` takes that instead."""
     is_small = type(value) is int and dtype in dtypes.INTEGERS and dtypes.fits(value, dtype)
     return operands.traced(op, value, dtype if is_small else None)
 

@@ -18,7 +18,7 @@ from frit._tracing.tracers import Tracer
 
 
 def bound(dtype: DType, *, lowest: bool) -> np.generic:
-    """The value below or above which the dtype has none."""
+    """The lowest or the highest value of the dtype, which for a float is an infinity."""
     if dtype in dtypes.INTEGERS:
         limits: tuple[float, float] = np.iinfo(dtype).min, np.iinfo(dtype).max
     else:
@@ -100,7 +100,7 @@ def _extreme(op: str, reduce: Function, combine: Function) -> Function:
 
 
 def _float_dtypes(op: str, x: Tracer, dtype: DTypeLike) -> tuple[DType, DType]:
-    """That of a mean, and the one to work in."""
+    """The dtype of a mean's result, and the dtype of at least 32 bits in which it is computed."""
     result = dtypes.as_dtype_or(op, dtype, dtypes.of_mean(x.dtype))
     if result not in dtypes.FLOATS:
         raise _errors.unsupported(f"{op} with dtype={result}", "use a float dtype, and astype on the result")
@@ -247,7 +247,7 @@ def _magnitudes(x: ArrayLike) -> Any:
 
 
 def _root(root: Function, total: ArrayResult) -> ArrayResult:
-    """Has a gradient of 0 where the total is 0, and the root's own slope infinite."""
+    """`root(total)`, but with a gradient of 0 at 0, where the root's own slope is infinite."""
     return choose(total == 0, 0, root(choose(total == 0, 1, total)))
 
 

@@ -38,10 +38,10 @@ def as_array(op: str, x: ArrayLike) -> AnyArray:
 @operation
 def _pull_back(cotangent: ArrayLike, shape: Shape, view: tuple[Any, ...]) -> ArrayResult:
     """The cotangent of the base of a view. A view is linear, so zeros can stand in for that base."""
-    seed = operands.value("grad", cotangent)
-    base = trace.constant("grad", 0, seed.dtype, shape)
+    given = operands.value("grad", cotangent)
+    base = trace.constant("grad", 0, given.dtype, shape)
     builder, *arguments = view
-    return Tracer(_core.vjp([builder(base, *arguments)], [seed], [base])[0])
+    return Tracer(_core.vjp([builder(base, *arguments)], [given], [base])[0])
 
 
 def _memory_of(x: AnyArray) -> Memory:
@@ -67,7 +67,7 @@ def _reshape(memory: Memory, shape: Shape) -> Memory:
 
 
 def _strides(x: Tracer) -> Shape | None:
-    """Those that the array has in NumPy, if they are known. A new array with one long axis has no choice."""
+    """The strides that the array would have in NumPy, if known. A new vector is always dense."""
     window = x._window
     is_line = not window.steps and window.storage.twins is None and x.size == max(x.shape, default=1)
     if window.strides is None and is_line and x._role is Role.TEMPORARY:
@@ -76,7 +76,7 @@ def _strides(x: Tracer) -> Shape | None:
 
 
 def is_row_major(x: Tracer) -> bool | None:
-    """None if the layout that NumPy gives the array is not known."""
+    """Whether NumPy would hold the array in row-major order, or None if tracing cannot tell."""
     if x.size <= 1:
         return True
     strides = _strides(x)
@@ -84,7 +84,7 @@ def is_row_major(x: Tracer) -> bool | None:
 
 
 def _reshaped_tracer(x: Tracer, shape: Shape) -> Tracer:
-    """NumPy copies if it has to merge axes whose strides do not allow that."""
+    """A view or a copy, as in NumPy, which copies when the strides do not let it merge axes."""
     value = _core.reshape(tracers.value_of(x), shape)
     shape, strides = value.shape, _strides(x)
     step = Step(
@@ -121,7 +121,7 @@ def permuted(op: str, x: AnyArray, axes: Sequence[int]) -> ArrayResult:
 
 
 def sliced(op: str, x: AnyArray, slices: Sequence[slice]) -> ArrayResult:
-    """Takes one slice for each axis."""
+    """A view, given one slice for each axis."""
     picks = tuple(range(extent)[part] for extent, part in zip(x.shape, slices, strict=True))
     if not isinstance(x, Tracer):
         return _step(op, x, (splicing.part, picks), lambda memory: strided.sliced(memory, slices))

@@ -19,7 +19,7 @@ _OPTIONS = ("eager_dropout", "fast_math", "pack_weights")
 def _compile_aten(
     options: Mapping[str, bool], kind: str, module: GraphModule, _inputs: Sequence[Any]
 ) -> Execution:
-    """Programs are compiled when they first run, since only then are all the strides known."""
+    """Cuts an ATen graph into steps. Segments compile at their first run, when their strides are known."""
     left_to_pytorch = ["aten.native_dropout.default"] if options.get("eager_dropout") else []
     with timing.of_compiling():
         steps = segments.cut(module.graph, left_to_pytorch, frees_inputs=kind == "backward")

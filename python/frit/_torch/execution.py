@@ -23,7 +23,7 @@ def _writes(step: Segment | Outside) -> list[Node]:
 
 
 class Execution:
-    """Each tensor is dropped after its last use, as in eager mode."""
+    """The callable that AOTAutograd gets. It drops each tensor after its last use, as eager mode does."""
 
     def __init__(
         self, module: GraphModule, steps: list[Segment | Outside], options: _core.CompileOptions

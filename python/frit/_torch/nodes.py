@@ -18,7 +18,7 @@ from frit._torch.table import LOWERINGS, VIEWS, Op, require
 from frit._torch.terms import DTYPES, Ints, Term, Unsupported, numpy_dtype
 
 _SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
-#: What these ask for is in the recorded result.
+#: A lowering is not given these keywords, since the node's recorded result already shows their effect.
 _STORAGE_KEYWORDS = frozenset({"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"})
 
 #: What a lowering raises for arguments that it does not cover. A `TypeError` is an unknown argument.
@@ -37,7 +37,7 @@ def name_of(node: Node) -> str:
 
 
 def recorded(node: Node) -> Any:
-    """A fake tensor, a symbolic number, or a sequence of them."""
+    """The node's result during PyTorch's tracing: a fake tensor, a symbolic number, or a sequence."""
     return node.meta.get("val")
 
 
@@ -54,7 +54,7 @@ def is_view(node: Node) -> bool:
 
 
 def is_update(node: Node) -> bool:
-    """AOTAutograd ends a graph with one of these for each input that it changes."""
+    """Whether this is the `copy_` with which AOTAutograd ends a graph for each input that it changes."""
     return node.target is torch.ops.aten.copy_.default and node.args[0].op == "placeholder"
 
 
@@ -93,7 +93,7 @@ def dense_strides(shape: Ints, order: Ints) -> tuple[int, ...]:
 
 
 def call(node: Node, values: Mapping[Node, Any]) -> Any:
-    """Runs the node as it is."""
+    """Runs the node in PyTorch."""
     return node.target(*map_arg(node.args, values.__getitem__), **map_arg(node.kwargs, values.__getitem__))
 
 
@@ -127,8 +127,8 @@ def _check_tensors(node: Node) -> None:
 def _is_dense(tensor: torch.Tensor) -> bool:
     shape = example_shape(tensor)
     pairs = zip(shape, tensor.stride(), dense_strides(shape, memory_order(tensor)), strict=True)
-    is_packed = all(extent == 1 or example(stride) == dense for extent, stride, dense in pairs)
-    return 0 in shape or (is_packed and example(tensor.storage_offset()) == 0)
+    has_no_gaps = all(extent == 1 or example(stride) == dense for extent, stride, dense in pairs)
+    return 0 in shape or (has_no_gaps and example(tensor.storage_offset()) == 0)
 
 
 def _try_lowering(node: Node) -> None:

@@ -17,7 +17,7 @@ from frit import _core
 from frit._torch import nodes
 from frit._torch.terms import Term
 
-#: The place of the right operand.
+#: The position of the right operand among each op's arguments.
 _MATMULS = {"aten.mm.default": 1, "aten.addmm.default": 2}
 #: A smaller weight stays in a cache, where packing it at each call costs little.
 _LEAST_ELEMENTS = 1 << 14
@@ -44,16 +44,15 @@ def orientation(node: Node) -> bool | None:
 
 @functools.cache
 def _widths() -> tuple[int, ...]:
-    """Those of the register tiles."""
+    """The widths that a panel may have, which are those of the matmul's register tiles on this CPU."""
     return (48, 32) if _core.cpu_targets()[0] == "x86-64-v4" else (16,)
 
 
 def packed(weight: torch.Tensor, is_transposed: bool) -> torch.Tensor:
-    """Its panels, or the weight itself if it is no parameter or if a change to it could go unseen."""
+    """The weight as panels, or unchanged if it is not a parameter or a write to it could go unnoticed."""
     storage = weight.untyped_storage()
-    is_private = (
-        storage.resizable() and not storage.is_shared()
-    )  # Not NumPy's, a file's or another process's.
+    # PyTorch does not see writes to memory that belongs to NumPy, a file or another process.
+    is_private = storage.resizable() and not storage.is_shared()
     if not isinstance(weight, torch.nn.Parameter) or not is_private or weight.numel() < _LEAST_ELEMENTS:
         return weight
     width = next((each for each in _widths() if weight.shape[not is_transposed] % each == 0), None)

@@ -18,7 +18,7 @@ from frit._torch import nodes, packing, timing
 from frit._torch.segments import Segment
 from frit._torch.terms import Term, Unsupported, numpy_dtype
 
-#: For one segment. The oldest makes way, and its machine code stays in the process's cache.
+#: How many programs one segment keeps. The oldest is dropped, but its machine code stays in frit's cache.
 _MAX_PROGRAMS = 256
 
 
@@ -98,7 +98,7 @@ class Runner:
         self._weights = [
             (i, segment.weights[x]) for i, x in enumerate(segment.inputs) if x in segment.weights
         ]
-        #: A text says why there is no program.
+        #: By shapes and strides. A string in place of a program says why frit refused.
         self._programs: dict[Hashable, _Program | str] = {}
         self._lock = threading.Lock()
 

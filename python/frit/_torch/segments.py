@@ -37,7 +37,7 @@ class Outside(NamedTuple):
     """A node that PyTorch runs."""
 
     node: Node
-    #: None for a view or a number, which are no work.
+    #: Why frit does not compute it. None for a view or a number, which costs nothing.
     reason: str | None
 
 
@@ -64,7 +64,7 @@ class _Cutter:
         self._left_to_pytorch, self._frees_inputs = left_to_pytorch, frees_inputs
         self._open: Segment | None = None
         self._owners: dict[Node, Segment] = {}
-        #: With the nodes that each is made from.
+        #: Each light node, with the nodes that it is made from.
         self._light: dict[Node, list[Node]] = {}
         self._made_outside: set[Node] = set()
 
@@ -148,7 +148,7 @@ def _example_bytes(tensor: torch.Tensor) -> int:
 
 
 def _share_sizes(graph: Graph) -> None:
-    """A size that is known already is not read from a tensor, which would have to be stored for that."""
+    """Reuses a size that is already known, since reading it from a tensor forces that to be stored."""
     known: dict[Any, Node] = {}
     for node in graph.nodes:
         if isinstance(size := nodes.recorded(node), torch.SymInt):

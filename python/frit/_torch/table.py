@@ -45,7 +45,7 @@ class Op:
         return x.to(dtype) if isinstance(x, Term) else terms.full(self.graph, (), x, dtype)
 
     def operand(self, x: Operand) -> Term:
-        """Promoted, and widened to compute in. A number or 0-d float is not rounded to 16 bits on the way."""
+        """`x` in the dtype that the op computes in. A number or 0-d float is not first rounded to 16 bits."""
         if isinstance(x, Term) and (x.shape or not x.dtype.is_floating_point):
             x = x.to(self.dtype)
         return self.cast(x, terms.working(self.dtype))

@@ -67,7 +67,7 @@ def full(graph: _core.Graph, shape: Ints, number: Number, dtype: torch.dtype) ->
 
 
 class Term:
-    """Operands of one op have one dtype. A number takes that of the term beside it."""
+    """A value of a graph, with operators. A second operand is converted to the dtype of the first."""
 
     __slots__ = ("dtype", "graph", "shape", "value")
 
@@ -99,7 +99,7 @@ class Term:
         return dim % self.rank
 
     def axes(self, dims: Ints | int | None) -> list[int]:
-        """Those of a reduction, where none means all."""
+        """The axes that a reduction's `dim` argument names. None or an empty list means all."""
         if dims is None or not self.shape:
             return list(range(self.rank))
         return sorted(map(self.axis, [dims] if isinstance(dims, int) else dims or range(self.rank)))
@@ -190,7 +190,7 @@ class Term:
         return self.apply("divide", other)
 
     def __matmul__(self, other: Term) -> Term:
-        """Not rounded to 16 bits."""
+        """The matrix product, which for 16-bit floats stays in float32."""
         return self.new(_core.matmul(self.value, other.value, numpy_dtype(working(self.dtype))))
 
     def __neg__(self) -> Term:

@@ -22,7 +22,7 @@ class Fallback:
     reason: str
     calls: int
     seconds: float
-    #: Of the time in frit's programs and in all such ops.
+    #: Its fraction of the total time in frit's programs and in all such ops.
     share: float
 
 
@@ -38,7 +38,7 @@ class Profile:
 
     @property
     def fallbacks(self) -> list[Fallback]:
-        """The slowest first."""
+        """The ops that ran in PyTorch, the slowest first."""
         total = self.frit_seconds + sum(seconds for _, seconds in self._in_pytorch.values())
         found = [Fallback(*key, calls, time, time / total) for key, (calls, time) in self._in_pytorch.items()]
         return sorted(found, key=lambda each: -each.seconds)
@@ -55,7 +55,7 @@ class Profile:
         return "\n".join([*lines, f"frit compiled for {self.compile_seconds:.2f} s."])
 
 
-#: Not by thread, since autograd runs a backward pass for a GPU on a thread of its own.
+#: Shared by all threads, since autograd runs a backward pass for a GPU on a thread of its own.
 _active: list[Profile] = []
 _UNTIMED = contextlib.nullcontext()
 

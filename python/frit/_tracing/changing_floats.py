@@ -25,7 +25,7 @@ _RUN_TIME_TYPES = (float, np.float16, np.float32, np.float64)
 
 
 def identity_of(x: Any) -> object:
-    """Equal for values that no code can tell apart."""
+    """A key that is equal only for the same type and bits, so 0.0 and -0.0 differ."""
     return type(x), struct.pack("d", x) if type(x) in _RUN_TIME_TYPES else repr(x)
 
 
@@ -49,7 +49,7 @@ class Tape:
         self.is_open = True
 
     def record(self, function: Function, *operands: Any, is_observed: bool = False) -> Any:
-        """A float result stays a stand-in unless it is observed."""
+        """Calls the function and notes the call. A float result is a stand-in, unless `is_observed`."""
         result = function(*(x._value if type(x) is ChangingFloat else x for x in operands))
         if not self.is_open:
             return result
@@ -115,7 +115,7 @@ class ChangingFloat:
         return type(self._value)
 
     def pinned(self) -> Any:
-        """The value, for which alone the trace then holds."""
+        """The plain float. Reading it makes the trace valid only for this value."""
         return self._tape.record(_same, self, is_observed=True)
 
     def apply(self, function: Function) -> Any:

@@ -22,7 +22,7 @@ class Writable(NamedTuple):
     """An array that the function may write into: an argument, or a captured array that is traced as one."""
 
     name: str
-    #: Among the inputs of the graph.
+    #: Its index among the inputs of the graph.
     position: int
     recipe: trees.Recipe
     storage: Storage
@@ -36,9 +36,9 @@ class Update(NamedTuple):
 
 
 class Effects(NamedTuple):
-    #: Makes the call's result, and does all the rest.
+    #: Makes the call's result, raises its errors and does its writes.
     recipe: trees.Recipe
-    #: What a program may do in place of that rest. Empty if it cannot.
+    #: The same writes, for a program to do in place. Empty if Python has to do them.
     updates: tuple[Update, ...] = ()
 
 
@@ -108,7 +108,7 @@ def _contents(storage: Storage, box: Picks) -> _core.Value:
 def with_effects(
     name: str, result: trees.Recipe, arguments: list[Writable], output: Callable[[_core.Value], int]
 ) -> Effects:
-    """Those of a call that ends the current trace. `output` adds a result to the graph."""
+    """Adds the current trace's error flags and writes to its graph, as results made by `output`."""
     trace, never = current(), float("inf")
     for argument in arguments:
         if argument.storage.is_in_doubt:

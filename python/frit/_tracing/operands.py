@@ -111,7 +111,7 @@ def cast(op: str, x: Operand, dtype: DType) -> _core.Value:
 
 
 def promoted(op: str, xs: Iterable[ArrayLike]) -> list[_core.Value]:
-    """All in their common dtype."""
+    """The operands as values of the graph, converted to their common dtype."""
     operands = [operand(op, x) for x in xs]
     dtype = dtypes.promote(map(kind_of, operands))
     return [cast(op, x, dtype) for x in operands]

@@ -35,7 +35,7 @@ class Placement:
         return self._device or CPU
 
     def ask_for(self, op: str, device: str | None) -> None:
-        """For a `device=` argument."""
+        """Notes the `device=` argument of an op."""
         if device is not None:
             self._settle(device, f"{op} asks for {device}")
 
@@ -44,7 +44,7 @@ class Placement:
             self._settle(device_of(memory), f"the argument {name!r} is on {device_of(memory)}")
 
     def add_captured(self, memory: Memory) -> None:
-        """Those on the CPU go to any device."""
+        """Notes a captured array. One on the CPU can be uploaded, so it decides nothing."""
         if not self._is_given and isinstance(memory, GpuArray):
             self._settle(memory.device, f"a captured array of shape {memory.shape} is on {memory.device}")
 

@@ -22,7 +22,7 @@ def _along(x: Value, axis: int, pick: range) -> Value:
 
 
 def part(x: Value, picks: Picks) -> Value:
-    """What lies in one piece of a spliced value is read from that piece, so recurrences stay linear."""
+    """A slice of `x`. One within a piece that was assigned reads that piece, so recurrences stay linear."""
     axis, pieces = trace.current().splices.get(x, (0, []))
     start = 0
     for piece in pieces if all(picks) else ():

@@ -38,14 +38,14 @@ class Step(NamedTuple):
 @dataclasses.dataclass(eq=False, slots=True)
 class Storage:
     value: Value
-    #: Times count the writes of the whole trace.
+    #: A time is the number of writes that the trace had made by then.
     first_write: int | None = None
     last_read: int = -1
     #: A box that holds all that has been written.
     written: Picks | None = None
     #: The place and the elements of the latest write, if it went through a slice.
     last_write: tuple[Picks, Value] | None = None
-    #: Storages that are one in NumPy or not, depending on layouts that tracing cannot know.
+    #: Storages that in NumPy may share this memory, depending on layouts that tracing cannot know.
     twins: list[Storage] | None = None
     #: Whether a twin has been written, which leaves the elements unknown.
     is_in_doubt: bool = False
@@ -92,7 +92,7 @@ class Window:
     def is_same(self, other: Window) -> bool:
         return self.storage is other.storage and [s.key for s in self.steps] == [s.key for s in other.steps]
 
-    def _stages(self, shared: Shared) -> list[Value]:
+    def _values(self, shared: Shared) -> list[Value]:
         values = [self.storage.value]
         for step in self.steps:
             values.append(step.take(values[-1], shared))
@@ -100,13 +100,13 @@ class Window:
 
     def read(self, shared: Shared) -> Value:
         if self.source is not self.storage.value:
-            self.source, self.value = self.storage.value, self._stages(shared)[-1]
+            self.source, self.value = self.storage.value, self._values(shared)[-1]
         return self.value
 
     def write(self, new: Value, shared: Shared, time: int) -> None:
         """`new` has the dtype and shape of the window, which is writable and not empty."""
         self.storage.last_write = None
-        for step, old in reversed(list(zip(self.steps, self._stages(shared), strict=False))):
+        for step, old in reversed(list(zip(self.steps, self._values(shared), strict=False))):
             assert step.write is not None
             part, new = new, step.write(old, new)
             self.storage.last_write = None if step.picks is None else (step.picks, part)

@@ -115,7 +115,7 @@ def is_live(x: Any) -> TypeGuard[Recorded]:
 
 
 def as_now(x: Array) -> Array:
-    """An array that keeps the present value of `x`, whatever `x += y` does later."""
+    """An alias of `x` that keeps its present value if a later `x += y` gives `x` new memory."""
     return Recorded.of(x._data, x._origin) if is_live(x) else Array._over(x._data)
 
 
@@ -141,8 +141,10 @@ def is_sole_owner(x: Recorded) -> bool:
     return x._origin.owns_memory and all(view() is None for view in x._origin.views)
 
 
-def walk_back(scope: Scope, seeds: Iterable[tuple[Origin, Any]], plus: Callable[..., Any]) -> dict[Step, Any]:
-    """The cotangent of each variable of the closed scope that the seeds reach, in any float dtype."""
+def walk_back(
+    scope: Scope, starts: Iterable[tuple[Origin, Any]], plus: Callable[..., Any]
+) -> dict[Step, Any]:
+    """Backpropagates the cotangents in `starts`, and gives the total of each variable that they reach."""
     totals: dict[Step, list[Any]] = {}
     pending: list[Step] = []
 
@@ -153,7 +155,7 @@ def walk_back(scope: Scope, seeds: Iterable[tuple[Origin, Any]], plus: Callable[
         known = totals[origin.step][origin.index]
         totals[origin.step][origin.index] = cotangent if known is None else plus(known, cotangent)
 
-    for origin, cotangent in seeds:
+    for origin, cotangent in starts:
         add(origin, cotangent)
     variables = {}
     while pending:

@@ -27,7 +27,7 @@ def escaped_error() -> _errors.TraceError:
 
 
 def _checksum(array: Memory) -> int:
-    """Zero on a GPU, where NumPy cannot write, and frit refuses to while tracing."""
+    """A checksum that reveals writes during tracing. Zero on a GPU, where nothing can write meanwhile."""
     distinct = strided.distinct_elements(array)
     if not isinstance(distinct, np.ndarray):
         return 0
@@ -45,7 +45,7 @@ class Borrowed(NamedTuple):
     """A captured array that takes writes as an argument does."""
 
     name: str
-    #: Among the captured arrays.
+    #: Its index among the captured arrays.
     position: int
     storage: Storage
     memory: Memory
@@ -108,7 +108,7 @@ class Trace:
         return None if known is None else known.value
 
     def capture_copy(self, array: NumpyArray) -> _core.Value:
-        """Makes an input of the present elements."""
+        """Captures a copy of the array as it is now, so that later writes to it do not matter."""
         key = array.dtype, array.shape, array.tobytes()
         if key not in self._copies:
             self._copies[key] = np.array(array, order="C")

@@ -101,7 +101,7 @@ def in_numpy(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any], 
 
 
 def refuse_shuffle(target: Any, key: Any, value: Any) -> None:
-    """For `__setitem__` to call first.
+    """Raises if this `__setitem__` comes from NumPy's `shuffle`, which would lose elements.
 
     NumPy's `shuffle` takes what is no ndarray for a list, and does `x[i], x[j] = x[j], x[i]`. If those are
     views, one is lost. It is compiled code, so the frame that seems to assign is making a call.
@@ -142,7 +142,7 @@ def _attribute(x: Made, name: str) -> Any:
 
 
 class Made(Local):
-    """Once its trace has ended, it is only a wrapper whose results are ndarrays."""
+    """An ndarray that NumPy made during a trace. After the trace, its ops return plain ndarrays."""
 
     __slots__ = ()
     _data: NumpyArray

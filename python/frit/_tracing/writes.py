@@ -39,7 +39,7 @@ def _write_on_gpu(memory: GpuArray, source: Memory) -> None:
 
 
 def write(op: str, memory: Memory, value: ArrayLike, key: Any = ...) -> None:
-    """Only memory on the CPU takes a key."""
+    """`memory[key] = value` outside `jit`. On a GPU, `key` must be left out."""
     source = operands.to_memory(op, value, memory.dtype)
     if not isinstance(value, list | tuple | range) and not placement.goes_anywhere(source):
         check_same_device(op, memory, source)
@@ -85,7 +85,7 @@ def fitted(op: str, value: ArrayLike, dtype: DType, shape: Shape) -> Tracer:
 
 
 def put(op: str, target: Tracer, new: Tracer) -> None:
-    """`new` has the dtype and shape of the target."""
+    """`target[...] = new` while tracing. `new` has the dtype and shape of the target."""
     value_of(target)
     if any(step.write is None for step in target._window.steps):
         raise _errors.ValueError.at_user_line(f"{op}: a broadcast array is read-only; make a copy")
