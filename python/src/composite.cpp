@@ -8,7 +8,6 @@
 #include "casters.h"
 #include "formats/composite/sampling.h"
 #include "formats/files.h"
-#include "formats/json.h"
 
 namespace frit::python {
 namespace {

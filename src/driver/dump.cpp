@@ -7,7 +7,7 @@
 
 #include "driver/backend.h"
 #include "formats/files.h"
-#include "formats/json.h"
+#include "formats/messages.h"
 #include "support/format.h"
 
 namespace frit::driver {

@@ -1,24 +1,27 @@
-// `frit::Schedule`: turns names into numbers, and hands each edit a copy.
+// Defines frit/schedule.h. Each edit of a `Schedule` turns names such as "i1" into numbers, and changes a
+// copy.
 
 #include "frit/schedule.h"
 
+#include <cstdlib>
+
 #include "formats/files.h"
+#include "formats/hint_file.h"
 #include "formats/schedule_file.h"
 #include "schedule/legality/legality.h"
 #include "schedule/manual/edit.h"
+#include "support/cache_root.h"
 #include "support/format.h"
 
 namespace frit {
 namespace {
 
 using formats::in_quotes;
-using formats::Json;
 using formats::number_after;
 using kernel::AxisId;
 using kernel::ExprId;
 using schedule::Part;
 
-constexpr const char* kFormat = "frit-schedule";
 constexpr std::int64_t kMaxLength = std::int64_t{1} << 48;
 
 AxisId axis_named(const Part& part, std::string_view name) {
@@ -93,13 +96,8 @@ std::vector<Schedule> Schedule::sections() const {
 }
 
 Schedule Schedule::from_json(std::string_view json) {
-  const Json root = Json::parse(json);
-  formats::check_document(root, kFormat);
   Schedule all;
-  for (const Json& part : root["kernels"].items()) {
-    all.parts_.push_back(std::make_shared<const Part>(
-        formats::in_context(text("kernel {}", all.parts_.size()), [&] { return formats::read_part(part); })));
-  }
+  all.parts_ = formats::parse_schedule(json);
   return all;
 }
 
@@ -107,12 +105,7 @@ Schedule Schedule::load(const std::string& path) {
   return formats::in_context(path, [&] { return from_json(formats::read_file(path)); });
 }
 
-std::string Schedule::to_json() const {
-  Json root = formats::new_document(kFormat);
-  Json& kernels = root.add("kernels", Json::list());
-  for (const std::shared_ptr<const Part>& part : parts_) kernels.push(formats::write_part(*part));
-  return root.dump();
-}
+std::string Schedule::to_json() const { return formats::dump_schedule(parts_); }
 
 void Schedule::save(const std::string& path) const {
   formats::in_context(path, [&] { formats::write_file(path, to_json()); });
@@ -195,6 +188,23 @@ std::string to_string(const Schedule& schedule) {
     out += to_string(*part->section, part->schedule);
   }
   return out;
+}
+
+Hint Hint::from_json(std::string_view json) {
+  Hint hint;
+  hint.hint_ = std::make_shared<const schedule::Hint>(formats::parse_hint(json));
+  return hint;
+}
+
+Hint Hint::load(const std::string& path) {
+  return formats::in_context(path, [&] { return from_json(formats::read_file(path)); });
+}
+
+std::string default_tuning_file() {
+  if (const char* const named = std::getenv("FRIT_TUNING_FILE"); named != nullptr && *named != '\0')
+    return named;
+  if (const std::string root = cache_root(); !root.empty()) return root + "/tuning.json";
+  throw ValueError("frit has no cache folder to keep tuned schedules in; set FRIT_TUNING_FILE");
 }
 
 }  // namespace frit

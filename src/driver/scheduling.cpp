@@ -16,9 +16,13 @@ bool is_for(const Part& stored, const Part& section) {
 
 }  // namespace
 
+formats::TuningFile open_tuning_file(const Tuning& tuning) {
+  return formats::TuningFile(tuning.file.empty() ? default_tuning_file() : tuning.file);
+}
+
 Scheduling::Scheduling(const graph::Body& graph, const CompileOptions& options, LoweredProgram& program)
     : graph_(graph), options_(options), program_(program) {
-  if (options.scheduler == Scheduler::Tune) tuning_.emplace(options.tuning.file);
+  if (options.scheduler == Scheduler::Tune) tuning_ = open_tuning_file(options.tuning);
   if (const schedule::Hint* hint = options.hint.get()) {
     program.notes = hint->notes;
     if (program.partition.kernels.empty())

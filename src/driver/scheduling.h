@@ -10,6 +10,9 @@
 
 namespace frit::driver {
 
+/// The file that `tuning` names, or else the default one.
+[[nodiscard]] formats::TuningFile open_tuning_file(const Tuning& tuning);
+
 class Scheduling {
  public:
   /// Throws `ScheduleError` if the options have a schedule, and none of it is for this program.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <set>
 
+#include "driver/scheduling.h"
 #include "driver/test_bed.h"
 #include "formats/schedule_file.h"
 #include "formats/tuning_file.h"
@@ -38,6 +39,8 @@ double quantile(std::vector<double> values, double share) {
   return values[static_cast<std::size_t>(share * static_cast<double>(values.size() - 1))];
 }
 
+std::string text_of(const Part& part) { return formats::dump_schedule({std::make_shared<const Part>(part)}); }
+
 class Search {
  public:
   Search(const Section& section, const LoweredProgram& lowered, const std::optional<formats::Tuned>& earlier)
@@ -63,7 +66,7 @@ class Search {
     tuned.automatic_seconds = tuned.seconds;
     deadline -= 2 * kFinalRounds * calls_ * tuned.seconds;
 
-    seen_.insert(formats::write_part(leader_).dump());
+    seen_.insert(text_of(leader_));
     double gain = 1;
     for (int misses = 0; misses < kMaxMisses && now() < deadline; ++misses) {
       check_interrupt();
@@ -107,7 +110,7 @@ class Search {
       do {
         schedule::mutate(candidate, random_);
       } while (random_() % 3 == 0);
-      if (!seen_.insert(formats::write_part(candidate).dump()).second) return std::nullopt;
+      if (!seen_.insert(text_of(candidate)).second) return std::nullopt;
       schedule::check_legal(*candidate.section, candidate.schedule, candidate.target);
       return candidate;
     } catch (const ScheduleError&) {
@@ -149,7 +152,7 @@ class Search {
 void tune(const LoweredProgram& lowered, const Tuning& tuning) {
   if (!(tuning.seconds > 0) || std::isinf(tuning.seconds))
     throw ValueError(text("tune: the budget must be a positive number of seconds, not {}", tuning.seconds));
-  formats::TuningFile file(tuning.file);
+  formats::TuningFile file = open_tuning_file(tuning);
   file.check_writable();
 
   // Each kernel's share of the time follows its work. Small ones go first, and pass on what they save.

@@ -1,6 +1,7 @@
 #pragma once
 
-// The files that users name. Each failure is a `ValueError`, to which the caller adds the path.
+// Reads and writes the files whose paths users give. Each failure is a `ValueError`, to which the caller adds
+// the path.
 
 #include <cstdint>
 #include <string>
@@ -14,13 +15,14 @@ inline constexpr std::int64_t kMaxFileBytes = std::int64_t{64} << 20;
 /// Throws beyond `kMaxFileBytes`.
 void check_file_size(std::int64_t bytes);
 
-/// Only a regular file is read.
+/// Refuses anything but a regular file, since a pipe or a device may block or never end.
 [[nodiscard]] std::string read_file(const std::string& path);
 
 /// Replaces a file in one step, so that a reader or a crash finds the old contents or the new.
 void write_file(const std::string& path, const std::string& contents);
 
-/// Holds a lock on the folder of a file, and makes the folder if need be.
+/// Locks the folder of `path` against other writers, and makes it if need be. A lock on the file itself would
+/// be lost when `write_file` replaces it.
 class FolderLock {
  public:
   explicit FolderLock(const std::string& path);

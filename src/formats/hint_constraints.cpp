@@ -84,12 +84,13 @@ Row parse_row(std::string_view source) {
   return row;
 }
 
-int count_in(const Json& value) {
+int count_in(const Field& value) {
   if (!value.is_string()) return static_cast<int>(value.integer(0, kMaxCount));
   Scanner scanner(value.string());
   const std::int64_t count = scanner.number_from(0);
   scanner.expect_end();
-  return static_cast<int>(Json(count).integer(0, kMaxCount));
+  if (count > kMaxCount) throw ValueError(text("expected an integer from 0 to {}, not {}", kMaxCount, count));
+  return static_cast<int>(count);
 }
 
 /// The variable that the row fixes, or -1.
@@ -105,13 +106,13 @@ int fixed_variable(const Row& row, int rank, int position) {
   return found;
 }
 
-HintStatement read_statement(const Json& constraint) {
-  const std::vector<Json>& meta = constraint["meta"].items();
+HintStatement read_statement(const Field& constraint) {
+  const std::vector<Field> meta = constraint["meta"].items();
   if (meta.size() != 2) throw ValueError("'meta' must hold the numbers of variables and of parameters");
   HintStatement statement{.rank = count_in(meta[0])};
   const int width = statement.rank + count_in(meta[1]) + 1;
   std::vector<Row> rows;
-  for (const Json& source : constraint["coefficients"].items()) {
+  for (const Field& source : constraint["coefficients"].items()) {
     rows.push_back(parse_row(source.string()));
     if (std::ssize(rows) > kMaxCount) throw ValueError(text("a statement has more than {} loops", kMaxCount));
     if (std::ssize(rows.back().coefficients) != width)
@@ -139,9 +140,9 @@ HintStatement read_statement(const Json& constraint) {
 
 }  // namespace
 
-HintStatements read_soft_constraints(const Json& constraints) {
+HintStatements read_soft_constraints(const Field& constraints) {
   HintStatements statements;
-  for (const Json& constraint : constraints.items())
+  for (const Field& constraint : constraints.items())
     statements[constraint["statement"].string()] = read_statement(constraint);
   return statements;
 }

@@ -1,15 +1,13 @@
-// AKG's MindTrick files. Every key either steers the schedule or leaves a note that says why not.
+#include "formats/hint_file.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 
-#include "formats/files.h"
 #include "formats/hint_loops.h"
-#include "frit/schedule.h"
 #include "support/format.h"
 
-namespace frit {
-namespace formats {
+namespace frit::formats {
 namespace {
 
 using schedule::HintLoop;
@@ -18,26 +16,26 @@ constexpr std::int64_t kIslBudget = 1'000'000;
 
 class Reader {
  public:
-  explicit Reader(const Json& root) : root_(root) {}
+  explicit Reader(const Field& root) : root_(root) {}
 
   schedule::Hint run() && {
     HintStatements domains =
-        attempt("domain", [&](const Json& value) { return read_domain(context_, value); });
-    domains.merge(attempt("pattern", [&](const Json& value) { return read_pattern(context_, value); }));
+        attempt("domain", [&](const Field& value) { return read_domain(context_, value); });
+    domains.merge(attempt("pattern", [&](const Field& value) { return read_pattern(context_, value); }));
     // In AKG's order of precedence.
-    consider("tree", [&](const Json& value) { return read_tree(context_, value); }, domains);
+    consider("tree", [&](const Field& value) { return read_tree(context_, value); }, domains);
     consider("soft constraints", read_soft_constraints, domains);
-    consider("schedule", [&](const Json& value) { return read_schedule(context_, value); }, domains);
+    consider("schedule", [&](const Field& value) { return read_schedule(context_, value); }, domains);
     if (hint_.source.empty())
       note("not applied: it has no 'tree', 'soft constraints' or 'schedule' that can be used");
-    for (const Json& member : root_.members()) {
+    for (const Field& member : root_.members()) {
       if (!member.is_null()) read_other(member);
     }
     return std::move(hint_);
   }
 
  private:
-  using Read = std::function<HintStatements(const Json&)>;
+  using Read = std::function<HintStatements(const Field&)>;
 
   void note(const std::string& what) { hint_.notes.push_back("hint: " + what); }
   void decline(std::string_view key, std::string_view why) {
@@ -45,8 +43,8 @@ class Reader {
   }
 
   HintStatements attempt(const char* key, const Read& read) {
-    const Json* const value = root_.find(key);
-    if (value == nullptr) return {};
+    const std::optional<Field> value = root_.find(key);
+    if (!value) return {};
     try {
       return in_context(in_quotes(key), [&] { return read(*value); });
     } catch (const Unusable& unusable) {
@@ -91,9 +89,9 @@ class Reader {
           "the order of the statements not applied: a pass computes them together, each after what it reads");
   }
 
-  void map_loops(const Json& positions, HintLoop::Mapping mapping) {
-    const std::string key = "gpu." + positions.key();
-    for (const Json& item : positions.items()) {
+  void map_loops(const Field& positions, HintLoop::Mapping mapping) {
+    const std::string key = text("gpu.{}", positions.key());
+    for (const Field& item : positions.items()) {
       // Later files give a list for each dimension of the grid.
       if (item.is_list()) {
         map_loops(item, mapping);
@@ -112,8 +110,8 @@ class Reader {
     }
   }
 
-  void read_gpu(const Json& member) {
-    const std::string& key = member.key();
+  void read_gpu(const Field& member) {
+    const std::string key(member.key());
     if (key == "blocks") return map_loops(member, HintLoop::Mapping::Block);
     if (key == "threads") return map_loops(member, HintLoop::Mapping::Thread);
     if (key == "swizzle") return map_loops(member, HintLoop::Mapping::Vector);
@@ -123,10 +121,10 @@ class Reader {
             key == "automap" ? "frit always maps what the hint leaves open" : "frit does not know it");
   }
 
-  void read_other(const Json& member) {
-    const std::string& key = member.key();
+  void read_other(const Field& member) {
+    const std::string key(member.key());
     if (key == "gpu") {
-      for (const Json& part : member.members()) {
+      for (const Field& part : member.members()) {
         if (!part.is_null()) read_gpu(part);
       }
     } else if (key == "operator") {
@@ -143,24 +141,18 @@ class Reader {
     }
   }
 
-  const Json& root_;
+  const Field root_;
   const isl::Context context_{kIslBudget};
   schedule::Hint hint_;
 };
 
 }  // namespace
-}  // namespace formats
 
-Hint Hint::from_json(std::string_view json) {
-  const formats::Json root = formats::Json::parse(json);
-  if (root.find("op_desc") != nullptr) throw ValueError("it is a composite kernel, not a hint");
-  Hint hint;
-  hint.hint_ = std::make_shared<const schedule::Hint>(formats::Reader(root).run());
-  return hint;
+schedule::Hint parse_hint(std::string_view json) {
+  const std::shared_ptr<const Json> tree = parse_json(json);
+  const Field root(*tree);
+  if (root.find("op_desc")) throw ValueError("it is a composite kernel, not a hint");
+  return Reader(root).run();
 }
 
-Hint Hint::load(const std::string& path) {
-  return formats::in_context(path, [&] { return from_json(formats::read_file(path)); });
-}
-
-}  // namespace frit
+}  // namespace frit::formats

@@ -19,7 +19,7 @@ constexpr int kMaxRows = 64;
 
 /// isl's parser recurses, works with numbers of any size, and writes complaints to stderr. So it gets only
 /// text that is short and flat.
-const char* screened(const Json& value) {
+const char* screened(const Field& value) {
   constexpr std::size_t kMaxLength = std::size_t{1} << 16;
   constexpr int kMaxDepth = 100;
   constexpr int kMaxDigits = 18;
@@ -46,11 +46,9 @@ const char* screened(const Json& value) {
   return source.c_str();
 }
 
-std::vector<const Json*> strings_in(const Json& value) {
-  if (!value.is_list()) return {&value};
-  std::vector<const Json*> strings;
-  for (const Json& item : value.items()) strings.push_back(&item);
-  return strings;
+/// A single string stands for a list of one.
+std::vector<Field> strings_in(const Field& value) {
+  return value.is_list() ? value.items() : std::vector{value};
 }
 
 HintStatement& statement_for(const isl::Context& context, const Ref<isl_set>& set,
@@ -149,7 +147,7 @@ void add_bands(const isl::Context& context, const Ref<isl_schedule_node>& node, 
     add_bands(context, child, mapping, statements);
 }
 
-Ref<isl_schedule> parse_tree(const isl::Context& context, const Json& tree, HintStatements& statements) {
+Ref<isl_schedule> parse_tree(const isl::Context& context, const Field& tree, HintStatements& statements) {
   const char* const source = screened(tree);
   // The other style of YAML nests by indentation, which `screened` does not bound.
   if (tree.string().find_first_not_of(" \t\r\n") != tree.string().find('{'))
@@ -161,11 +159,11 @@ Ref<isl_schedule> parse_tree(const isl::Context& context, const Json& tree, Hint
 
 }  // namespace
 
-HintStatements read_schedule(const isl::Context& context, const Json& rows) {
+HintStatements read_schedule(const isl::Context& context, const Field& rows) {
   HintStatements statements;
-  for (const Json* row : strings_in(rows)) {
+  for (const Field& row : strings_in(rows)) {
     // One string may hold several loops.
-    const Ref loops(context.made(FRIT_ISL(union_pw_multi_aff_read_from_str)(context.get(), screened(*row))));
+    const Ref loops(context.made(FRIT_ISL(union_pw_multi_aff_read_from_str)(context.get(), screened(row))));
     const Ref all(context.made(FRIT_ISL(multi_union_pw_aff_from_union_pw_multi_aff)(*loops)));
     for (const Ref<isl_union_pw_aff>& loop : isl::members_of(context, all))
       add_row(context, loop, HintLoop::Mapping::None, statements);
@@ -173,22 +171,22 @@ HintStatements read_schedule(const isl::Context& context, const Json& rows) {
   return statements;
 }
 
-HintStatements read_tree(const isl::Context& context, const Json& tree) {
+HintStatements read_tree(const isl::Context& context, const Field& tree) {
   HintStatements statements;
   const Ref root(context.made(FRIT_ISL(schedule_get_root)(parse_tree(context, tree, statements).get())));
   add_bands(context, root, HintLoop::Mapping::None, statements);
   return statements;
 }
 
-HintStatements read_domain(const isl::Context& context, const Json& domain) {
+HintStatements read_domain(const isl::Context& context, const Field& domain) {
   HintStatements statements;
-  for (const Json* set : strings_in(domain))
-    add_extents(context, Ref(context.made(FRIT_ISL(union_set_read_from_str)(context.get(), screened(*set)))),
+  for (const Field& set : strings_in(domain))
+    add_extents(context, Ref(context.made(FRIT_ISL(union_set_read_from_str)(context.get(), screened(set)))),
                 statements);
   return statements;
 }
 
-HintStatements read_pattern(const isl::Context& context, const Json& pattern) {
+HintStatements read_pattern(const isl::Context& context, const Field& pattern) {
   HintStatements statements;
   (void)parse_tree(context, pattern, statements);
   return statements;

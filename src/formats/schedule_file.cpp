@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <initializer_list>
+#include <nlohmann/json.hpp>
 
 #include "support/format.h"
 
@@ -15,14 +16,15 @@ using schedule::Block;
 using schedule::Loop;
 using schedule::Step;
 
+constexpr const char* kScheduleFormat = "frit-schedule";
 constexpr int kVersion = 1;
 constexpr std::int64_t kMaxStep = std::int64_t{1} << 48;
 constexpr std::int64_t kMaxPadding = 1 << 16;
 constexpr std::size_t kMaxRegroupings = 64;
 
 /// A misspelt key must not pass for a missing one.
-void check_keys(const Json& object, std::initializer_list<std::string_view> known) {
-  for (const Json& member : object.members()) {
+void check_keys(const Field& object, std::initializer_list<std::string_view> known) {
+  for (const Field& member : object.members()) {
     if (std::find(known.begin(), known.end(), member.key()) == known.end()) {
       throw ValueError(text("{} is not among the keys {}", in_quotes(member.key()),
                             join(known, ", ", [](std::string_view key) { return std::string(key); })));
@@ -30,43 +32,40 @@ void check_keys(const Json& object, std::initializer_list<std::string_view> know
   }
 }
 
-const std::vector<Json>& list_at(const Json& object, std::string_view key) {
-  static const std::vector<Json> none;
-  return object.find(key) == nullptr ? none : object[key].items();
+std::vector<Field> list_at(const Field& object, std::string_view key) {
+  return object.find(key) ? object[key].items() : std::vector<Field>();
 }
 
-bool flag_at(const Json& object, std::string_view key) {
-  return object.find(key) != nullptr && object[key].boolean();
+bool flag_at(const Field& object, std::string_view key) { return object.find(key) && object[key].boolean(); }
+
+std::int64_t count_at(const Field& object, std::string_view key, std::int64_t least, std::int64_t most) {
+  return object.find(key) ? object[key].integer(least, most) : least;
 }
 
-std::int64_t count_at(const Json& object, std::string_view key, std::int64_t least, std::int64_t most) {
-  return object.find(key) == nullptr ? least : object[key].integer(least, most);
-}
-
-int read_name(const Json& name, std::string_view prefix, std::int64_t end) {
+int read_name(const Field& name, std::string_view prefix, std::int64_t end) {
   const std::optional<std::int64_t> number = number_after(prefix, name.string());
   if (number && *number < end) return static_cast<int>(*number);
   throw ValueError(text("expected a name such as '{}0' in {}, not {}", prefix, in_quotes(name.key()),
                         in_quotes(name.string())));
 }
 
-AxisId read_axis(const Json& name) { return read_name(name, "i", kernel::kMaxAxes); }
-kernel::ExprId read_value(const Json& name) { return read_name(name, "%", INT32_MAX); }
+AxisId read_axis(const Field& name) { return read_name(name, "i", kernel::kMaxAxes); }
+kernel::ExprId read_value(const Field& name) { return read_name(name, "%", INT32_MAX); }
 
 Json write_loop(const Loop& loop) {
   Json json = Json::object();
-  json.add("role", schedule::kRoleNames[static_cast<int>(loop.role)]);
-  json.add("axis", axis_name(loop.axis));
-  json.add("by", loop.step);
-  if (loop.continues_sum) json.add("continues_sum", true);
+  json["role"] = schedule::kRoleNames[static_cast<int>(loop.role)];
+  json["axis"] = axis_name(loop.axis);
+  json["by"] = loop.step;
+  if (loop.continues_sum) json["continues_sum"] = true;
   if (loop.threads > 1) {
-    json.add("threads", loop.threads);
-    json.add("thread_stride", loop.thread_stride);
+    json["threads"] = loop.threads;
+    json["thread_stride"] = loop.thread_stride;
   }
   return json;
 }
 
-Loop read_loop(const Json& json) {
+Loop read_loop(const Field& json) {
   check_keys(json, {"role", "axis", "by", "continues_sum", "threads", "thread_stride"});
   const auto& names = schedule::kRoleNames;
   const auto* const role = std::find(names.begin(), names.end(), json["role"].string());
@@ -83,21 +82,18 @@ Loop read_loop(const Json& json) {
 
 Json write_step(const Step& step) {
   Json json = Json::object();
-  json.add("value", text("%{}", step.expr));
-  if (step.combines) json.add("combines", true);
-  if (step.outlives_nest) json.add("outlives_nest", true);
-  if (step.streams) json.add("streams", true);
-  if (!step.layout.empty()) {
-    Json& layout = json.add("layout", Json::list());
-    for (const AxisId axis : step.layout) layout.push(axis_name(axis));
-  }
-  if (step.panel != 0) json.add("panel", step.panel);
-  if (step.padding != 0) json.add("padding", step.padding);
-  if (step.is_transposed) json.add("transposed", true);
+  json["value"] = text("%{}", step.expr);
+  if (step.combines) json["combines"] = true;
+  if (step.outlives_nest) json["outlives_nest"] = true;
+  if (step.streams) json["streams"] = true;
+  for (const AxisId axis : step.layout) json["layout"].push_back(axis_name(axis));
+  if (step.panel != 0) json["panel"] = step.panel;
+  if (step.padding != 0) json["padding"] = step.padding;
+  if (step.is_transposed) json["transposed"] = true;
   return json;
 }
 
-Step read_step(const Json& json) {
+Step read_step(const Field& json) {
   check_keys(json,
              {"value", "combines", "outlives_nest", "streams", "layout", "panel", "padding", "transposed"});
   Step step{.expr = read_value(json["value"]),
@@ -107,38 +103,27 @@ Step read_step(const Json& json) {
             .panel = count_at(json, "panel", 0, kMaxPadding),
             .padding = count_at(json, "padding", 0, kMaxPadding),
             .is_transposed = flag_at(json, "transposed")};
-  for (const Json& axis : list_at(json, "layout")) step.layout.push_back(read_axis(axis));
+  for (const Field& axis : list_at(json, "layout")) step.layout.push_back(read_axis(axis));
   return step;
-}
-
-template <typename Items, typename Write>
-void add_list(Json& object, const char* key, const Items& items, Write write) {
-  if (items.empty()) return;
-  Json& list = object.add(key, Json::list());
-  for (const auto& item : items) list.push(write(item));
 }
 
 Json write_block(const Block& block) {
   Json json = Json::object();
-  add_list(json, "loops", block.loops, write_loop);
-  add_list(json, "blocks", block.children, write_block);
-  add_list(json, "steps", block.steps, write_step);
-  add_list(json, "prefetches", block.prefetches, [](const schedule::Prefetch& wanted) {
-    Json prefetch = Json::object();
-    prefetch.add("value", text("%{}", wanted.expr));
-    prefetch.add("distance", wanted.distance);
-    return prefetch;
-  });
+  for (const Loop& loop : block.loops) json["loops"].push_back(write_loop(loop));
+  for (const Block& child : block.children) json["blocks"].push_back(write_block(child));
+  for (const Step& step : block.steps) json["steps"].push_back(write_step(step));
+  for (const schedule::Prefetch& prefetch : block.prefetches)
+    json["prefetches"].push_back({{"value", text("%{}", prefetch.expr)}, {"distance", prefetch.distance}});
   return json;
 }
 
-Block read_block(const Json& json) {
+Block read_block(const Field& json) {
   check_keys(json, {"loops", "blocks", "steps", "prefetches"});
   Block block;
-  for (const Json& loop : list_at(json, "loops")) block.loops.push_back(read_loop(loop));
-  for (const Json& child : list_at(json, "blocks")) block.children.push_back(read_block(child));
-  for (const Json& step : list_at(json, "steps")) block.steps.push_back(read_step(step));
-  for (const Json& prefetch : list_at(json, "prefetches")) {
+  for (const Field& loop : list_at(json, "loops")) block.loops.push_back(read_loop(loop));
+  for (const Field& child : list_at(json, "blocks")) block.children.push_back(read_block(child));
+  for (const Field& step : list_at(json, "steps")) block.steps.push_back(read_step(step));
+  for (const Field& prefetch : list_at(json, "prefetches")) {
     check_keys(prefetch, {"value", "distance"});
     block.prefetches.push_back(
         {read_value(prefetch["value"]), prefetch["distance"].integer(-kMaxStep, kMaxStep)});
@@ -154,18 +139,12 @@ std::vector<std::string> lines_of(const std::string& listing) {
 }
 
 Json write_regrouping(const schedule::Regrouping& change) {
-  Json json = Json::object();
-  json.add("axis", axis_name(change.axis));
-  if (change.inner == kernel::kNoAxis) {
-    json.add("sheds", change.length);
-  } else {
-    json.add("absorbs", axis_name(change.inner));
-  }
-  return json;
+  if (change.inner == kernel::kNoAxis) return {{"axis", axis_name(change.axis)}, {"sheds", change.length}};
+  return {{"axis", axis_name(change.axis)}, {"absorbs", axis_name(change.inner)}};
 }
 
-schedule::Regrouping read_regrouping(const Json& json) {
-  const bool fuses = json.find("absorbs") != nullptr;
+schedule::Regrouping read_regrouping(const Field& json) {
+  const bool fuses = json.find("absorbs").has_value();
   check_keys(json, {"axis", fuses ? "absorbs" : "sheds"});
   if (fuses) return {.axis = read_axis(json["axis"]), .inner = read_axis(json["absorbs"])};
   return {.axis = read_axis(json["axis"]), .length = json["sheds"].integer(2, kMaxStep)};
@@ -173,46 +152,60 @@ schedule::Regrouping read_regrouping(const Json& json) {
 
 }  // namespace
 
-Json new_document(const char* format) {
-  Json root = Json::object();
-  root.add("format", format);
-  root.add("version", kVersion);
-  return root;
+std::string dump_schedule(const SharedParts& parts) {
+  Json kernels = Json::array();
+  for (const auto& part : parts) kernels.push_back(write_part(*part));
+  return dump_document(kScheduleFormat, std::move(kernels));
 }
 
-void check_document(const Json& root, const char* format) {
-  const Json* const found = root.find("format");
-  if (found == nullptr || found->string() != format)
+SharedParts parse_schedule(std::string_view json) {
+  const std::shared_ptr<const Json> root = parse_json(json);
+  SharedParts parts;
+  for (const Field& entry : kernels_in(Field(*root), kScheduleFormat)) {
+    in_context(text("kernel {}", parts.size()),
+               [&] { parts.push_back(std::make_shared<const schedule::Part>(read_part(entry))); });
+  }
+  return parts;
+}
+
+std::string dump_document(const char* format, Json kernels) {
+  return dump_json({{"format", format}, {"version", kVersion}, {"kernels", std::move(kernels)}});
+}
+
+std::vector<Field> kernels_in(const Field& root, const char* format) {
+  if (!root.find("format") || root["format"].string() != format)
     throw ValueError(text("its 'format' is not '{}'", format));
   if (const std::int64_t version = root["version"].integer(1); version > kVersion)
     throw ValueError(
         text("it has version {}, and this release reads up to {}; upgrade frit", version, kVersion));
+  return root["kernels"].items();
 }
 
 Json write_part(const schedule::Part& part) {
   Json json = Json::object();
-  json.add("id", part.kernel);
-  json.add("device", part.device);
-  add_list(json, "extents", part.extents, [](std::int64_t extent) { return Json(extent); });
-  add_list(json, "regroup", part.regroupings, write_regrouping);
-  add_list(json, "stages", part.section ? lines_of(to_string(*part.section)) : part.stages,
-           [](const std::string& line) { return Json(line); });
-  add_list(json, "nests", part.schedule.nests, write_block);
+  json["id"] = part.kernel;
+  json["device"] = part.device;
+  for (const std::int64_t extent : part.extents) json["extents"].push_back(extent);
+  for (const schedule::Regrouping& change : part.regroupings)
+    json["regroup"].push_back(write_regrouping(change));
+  for (const std::string& line : part.section ? lines_of(to_string(*part.section)) : part.stages)
+    json["stages"].push_back(line);
+  for (const Block& nest : part.schedule.nests) json["nests"].push_back(write_block(nest));
   return json;
 }
 
-schedule::Part read_part(const Json& json) {
+schedule::Part read_part(const Field& json) {
   check_keys(json, {"id", "device", "extents", "regroup", "stages", "nests"});
-  const std::string& device = json["device"].string();
+  const std::string device = json["device"].string();
   if (device != "cpu" && device != "cuda")
     throw ValueError(text("'device' is cpu or cuda, not {}", in_quotes(device)));
   schedule::Part part{.kernel = json["id"].string(), .device = device};
-  for (const Json& extent : list_at(json, "extents")) part.extents.push_back(extent.integer(1));
+  for (const Field& extent : list_at(json, "extents")) part.extents.push_back(extent.integer(1));
   if (list_at(json, "regroup").size() > kMaxRegroupings)
     throw ValueError(text("'regroup' has more than {} entries", kMaxRegroupings));
-  for (const Json& change : list_at(json, "regroup")) part.regroupings.push_back(read_regrouping(change));
-  for (const Json& line : list_at(json, "stages")) part.stages.push_back(line.string());
-  for (const Json& nest : json["nests"].items()) part.schedule.nests.push_back(read_block(nest));
+  for (const Field& change : list_at(json, "regroup")) part.regroupings.push_back(read_regrouping(change));
+  for (const Field& line : list_at(json, "stages")) part.stages.push_back(line.string());
+  for (const Field& nest : json["nests"].items()) part.schedule.nests.push_back(read_block(nest));
   return part;
 }
 

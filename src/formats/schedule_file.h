@@ -1,8 +1,9 @@
 #pragma once
 
-// Schedules and tuning files as JSON. docs/schedules.md has the formats. What a release has written must open
-// in every later one.
+// Schedules as JSON, in the format that docs/schedules.md describes. What a release has written must open in
+// every later one. The readers throw `ValueError`.
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,15 +13,22 @@
 
 namespace frit::formats {
 
-/// A document of that format, at the present version, with nothing in it yet.
-[[nodiscard]] Json new_document(const char* format);
-/// Throws `ValueError` unless `root` is of that format, at a version that this release reads.
-void check_document(const Json& root, const char* format);
+using SharedParts = std::vector<std::shared_ptr<const schedule::Part>>;
 
-[[nodiscard]] Json write_part(const schedule::Part& part);
-[[nodiscard]] schedule::Part read_part(const Json& json);
+/// The text of a schedule file, with an entry for each part.
+[[nodiscard]] std::string dump_schedule(const SharedParts& parts);
+[[nodiscard]] SharedParts parse_schedule(std::string_view json);
 
 /// The number in a name such as "i2" or "%5", if it is one.
 [[nodiscard]] std::optional<std::int64_t> number_after(std::string_view prefix, std::string_view name);
+
+// Tuning files share the rest. Both kinds are an object with a 'format', a 'version' and a list 'kernels'.
+
+[[nodiscard]] std::string dump_document(const char* format, Json kernels);
+/// Throws unless `root` is of that format, at a version that this release reads.
+[[nodiscard]] std::vector<Field> kernels_in(const Field& root, const char* format);
+
+[[nodiscard]] Json write_part(const schedule::Part& part);
+[[nodiscard]] schedule::Part read_part(const Field& json);
 
 }  // namespace frit::formats

@@ -3,42 +3,37 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
+#include <nlohmann/json.hpp>
 
 #include "formats/files.h"
 #include "formats/schedule_file.h"
-#include "frit/schedule.h"
-#include "support/cache_root.h"
 #include "support/format.h"
 
-namespace frit {
-namespace formats {
+namespace frit::formats {
 namespace {
 
-constexpr const char* kFormat = "frit-tuning";
+constexpr const char* kTuningFormat = "frit-tuning";
 
-/// The entry for a section, without its outcome. The best grid depends on the number of threads.
+/// The keys that identify a section's entry. They include the thread count, on which the best grid depends.
 Json label(const kernel::Section& section, const Target& target) {
-  Json entry = Json::object();
-  entry.add("kernel", schedule::kernel_id(section) + '-' + schedule::numbers_id(section));
-  entry.add("target", target.name);
-  entry.add("threads", target.threads);
-  return entry;
+  return {{"kernel", schedule::kernel_id(section) + '-' + schedule::numbers_id(section)},
+          {"target", target.name},
+          {"threads", target.threads}};
 }
 
-std::string key_of(const Json& entry) {
+std::string key_of(const Field& entry) {
   return text("{} {} {}", entry["kernel"].string(), entry["target"].string(), entry["threads"].integer());
 }
 
-Tuned read_outcome(const Json& entry) {
-  const Json* const winner = entry.find("schedule");
-  return {winner == nullptr ? std::nullopt : std::optional(read_part(*winner)), entry["seconds"].number(),
+Tuned read_outcome(const Field& entry) {
+  const std::optional<Field> winner = entry.find("schedule");
+  return {winner ? std::optional(read_part(*winner)) : std::nullopt, entry["seconds"].number(),
           entry["automatic_seconds"].number(), entry["candidates"].integer()};
 }
 
 }  // namespace
 
-TuningFile::TuningFile(std::string path) : path_(path.empty() ? default_tuning_file() : std::move(path)) {
+TuningFile::TuningFile(std::string path) : path_(std::move(path)) {
   in_context(path_, [&] { read(); });
 }
 
@@ -46,28 +41,26 @@ void TuningFile::read() {
   if (access(path_.c_str(), F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR)) return;
   const std::string contents = read_file(path_);
   if (contents.empty()) return;
-  const Json root = Json::parse(contents);
-  check_document(root, kFormat);
-  for (const Json& entry : root["kernels"].items()) {
+  const std::shared_ptr<const Json> root = parse_json(contents);
+  for (const Field& entry : kernels_in(Field(*root), kTuningFormat)) {
     (void)read_outcome(entry);
-    entries_.insert_or_assign(key_of(entry), entry);
+    entries_.insert_or_assign(key_of(entry), std::shared_ptr<const Json>(root, &entry.json()));
   }
 }
 
 std::optional<Tuned> TuningFile::find(const kernel::Section& section, const Target& target) const {
-  const auto found = entries_.find(key_of(label(section, target)));
-  return found == entries_.end() ? std::nullopt : std::optional(read_outcome(found->second));
+  const auto found = entries_.find(key_of(Field(label(section, target))));
+  return found == entries_.end() ? std::nullopt : std::optional(read_outcome(Field(*found->second)));
 }
 
-void TuningFile::update(const Json* entry) {
+void TuningFile::update(const std::shared_ptr<const Json>& entry) {
   in_context(path_, [&] {
     const FolderLock lock(path_);
     read();
-    if (entry != nullptr) entries_.insert_or_assign(key_of(*entry), *entry);
-    Json root = new_document(kFormat);
-    Json& kernels = root.add("kernels", Json::list());
-    for (const auto& [key, kept] : entries_) kernels.push(kept);
-    const std::string contents = root.dump();
+    if (entry != nullptr) entries_.insert_or_assign(key_of(Field(*entry)), entry);
+    Json kernels = Json::array();
+    for (const auto& [key, kept] : entries_) kernels.push_back(*kept);
+    const std::string contents = dump_document(kTuningFormat, std::move(kernels));
     if (std::ssize(contents) > kMaxFileBytes) throw ValueError("it is full; name another tuning file");
     write_file(path_, contents);
   });
@@ -77,20 +70,11 @@ void TuningFile::check_writable() { update(nullptr); }
 
 void TuningFile::store(const kernel::Section& section, const Target& target, const Tuned& tuned) {
   Json entry = label(section, target);
-  entry.add("seconds", tuned.seconds);
-  entry.add("automatic_seconds", tuned.automatic_seconds);
-  entry.add("candidates", tuned.candidates);
-  entry.add("schedule", tuned.winner ? write_part(*tuned.winner) : Json());
-  update(&entry);
+  entry["seconds"] = tuned.seconds;
+  entry["automatic_seconds"] = tuned.automatic_seconds;
+  entry["candidates"] = tuned.candidates;
+  entry["schedule"] = tuned.winner ? write_part(*tuned.winner) : Json();
+  update(std::make_shared<const Json>(std::move(entry)));
 }
 
-}  // namespace formats
-
-std::string default_tuning_file() {
-  if (const char* const named = std::getenv("FRIT_TUNING_FILE"); named != nullptr && *named != '\0')
-    return named;
-  if (const std::string root = cache_root(); !root.empty()) return root + "/tuning.json";
-  throw ValueError("frit has no cache folder to keep tuned schedules in; set FRIT_TUNING_FILE");
-}
-
-}  // namespace frit
+}  // namespace frit::formats

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -9,7 +10,7 @@
 
 namespace frit::formats {
 
-/// The outcome of a search.
+/// What the tuner found for one section.
 struct Tuned {
   /// Absent if nothing beat the automatic schedule.
   std::optional<schedule::Part> winner;
@@ -18,6 +19,8 @@ struct Tuned {
   std::int64_t candidates = 0;
 };
 
+/// The file in which the tuner keeps the best schedule of each section, for each target and thread count.
+///
 /// Its methods throw `ValueError`, with the file's name. A file that cannot be read is never replaced.
 class TuningFile {
  public:
@@ -27,15 +30,17 @@ class TuningFile {
   [[nodiscard]] std::optional<Tuned> find(const kernel::Section& section, const Target& target) const;
   /// Makes the file if need be, so that a search does not end with nowhere to put its result.
   void check_writable();
-  /// Keeps what other processes have added meanwhile.
+  /// Reads the file again under a lock, so that entries which other processes have added are kept.
   void store(const kernel::Section& section, const Target& target, const Tuned& tuned);
 
  private:
   void read();
-  void update(const Json* entry);
+  /// Writes the file, with `entry` added unless that is null.
+  void update(const std::shared_ptr<const Json>& entry);
 
   std::string path_;
-  std::map<std::string, Json> entries_;
+  /// By section, target and threads. They stay JSON, so that keys unknown to this release are written back.
+  std::map<std::string, std::shared_ptr<const Json>> entries_;
 };
 
 }  // namespace frit::formats

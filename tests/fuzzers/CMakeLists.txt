@@ -1,7 +1,7 @@
 add_library(parsers OBJECT parsers.cpp)
 target_include_directories(parsers PRIVATE ../cpp)
 target_compile_options(parsers PUBLIC -O0)
-target_link_libraries(parsers PUBLIC frit frit_internal GTest::gtest)
+target_link_libraries(parsers PUBLIC frit frit_internal nlohmann_json::nlohmann_json GTest::gtest)
 
 add_executable(fuzzers_replay replay.cpp)
 target_compile_definitions(fuzzers_replay PRIVATE FRIT_INPUTS="${CMAKE_CURRENT_SOURCE_DIR}/inputs")

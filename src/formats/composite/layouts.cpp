@@ -177,7 +177,7 @@ Value build_expand_dims(const Call& call) {
 Value build_tile(const Call& call) { return tile(call.x[0], call.integers("multiples")); }
 
 Value build_pad(const Call& call) {
-  const Json* value = call.op.attributes.find("pad_val");
+  const Field* value = call.op.attribute("pad_val");
   return pad(call.x[0], per_axis(call, "head"), per_axis(call, "tail"),
              value == nullptr ? 0 : value->number());
 }

@@ -233,6 +233,11 @@ const std::vector<Definition>& table() {
   return rows;
 }
 
+Field required_attribute(const Operator& op, std::string_view name) {
+  if (const Field* value = op.attribute(name)) return *value;
+  throw ValueError(text("the attribute '{}' is missing", name));
+}
+
 }  // namespace
 
 const Definition& definition_of(std::string_view name) {
@@ -266,12 +271,16 @@ Shape without_ones(Shape shape) {
 }
 
 Shape Call::integers(std::string_view name, std::optional<Shape> fallback) const {
-  const Json* value = op.attributes.find(name);
-  if (value == nullptr && fallback) return *fallback;
-  if (value == nullptr) throw ValueError(text("the attribute '{}' is missing", name));
-  if (!value->is_list()) return {value->integer()};
   Shape list;
-  for (const Json& item : value->items()) list.push_back(item.integer());
+  if (const auto lifted = op.parameters.find(name); lifted != op.parameters.end()) {
+    list = lifted->second;
+  } else if (fallback && op.attribute(name) == nullptr) {
+    return *fallback;
+  } else {
+    const Field value = required_attribute(op, name);
+    if (!value.is_list()) return {value.integer()};
+    for (const Field& item : value.items()) list.push_back(item.integer());
+  }
   if (std::ssize(list) > kMaxAxes)
     throw ValueError(text("the attribute '{}' is longer than the limit of {}", name, kMaxAxes));
   return list;
@@ -285,7 +294,8 @@ std::int64_t Call::integer(std::string_view name, std::optional<std::int64_t> fa
 }
 
 std::string Call::string(std::string_view name, const char* fallback) const {
-  return fallback != nullptr && op.attributes.find(name) == nullptr ? fallback : op.attributes[name].string();
+  return fallback != nullptr && op.attribute(name) == nullptr ? fallback
+                                                              : required_attribute(op, name).string();
 }
 
 Value Call::as_declared(const Value& value) const {

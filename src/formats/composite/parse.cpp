@@ -20,11 +20,12 @@ DType read_dtype(const std::string& name) {
   throw ValueError(text("the data_type {} is not supported", in_quotes(name)));
 }
 
-Shape read_shape(const Json& list) {
-  check_count(list.items().size(), kMaxAxes, "axes");
+Shape read_shape(const Field& list) {
+  const std::vector<Field> items = list.items();
+  check_count(items.size(), kMaxAxes, "axes");
   Shape shape;
   double size = 1;
-  for (const Json& item : list.items()) {
+  for (const Field& item : items) {
     shape.push_back(item.integer());
     if (shape.back() < kRunTime)
       throw ValueError(text("the extent {} is negative; only -1 stands for a run-time extent", shape.back()));
@@ -36,7 +37,7 @@ Shape read_shape(const Json& list) {
   return shape;
 }
 
-Scalar read_element(const Json& value, DType dtype) {
+Scalar read_element(const Field& value, DType dtype) {
   if (value.is_bool()) return Scalar(value.boolean()).cast(dtype);
   if (value.is_string() && is_float(dtype)) {  // JSON has no numbers for these.
     if (value.string() == "inf") return Scalar(INFINITY).cast(dtype);
@@ -46,60 +47,62 @@ Scalar read_element(const Json& value, DType dtype) {
   return (value.is_integer() ? Scalar(value.integer()) : Scalar(value.number())).cast(dtype);
 }
 
-std::vector<Scalar> read_values(const Json& value, const Declared& tensor) {
+std::vector<Scalar> read_values(const Field& value, const Declared& tensor) {
   if (std::ranges::count(tensor.shape, kRunTime) > 0) throw ValueError("a constant has a run-time extent");
   const std::int64_t size = num_elements(tensor.shape);
   if (size == 0) return {};  // The newest files write garbage for an empty list.
   if (!value.is_list()) return {read_element(value, tensor.dtype)};
-  check_count(value.items().size(), kMaxListLength, "values");
-  if (std::ssize(value.items()) != size)
-    throw ValueError(
-        text("{} values do not fill the shape {}", value.items().size(), to_string(tensor.shape)));
+  const std::vector<Field> items = value.items();
+  check_count(items.size(), kMaxListLength, "values");
+  if (std::ssize(items) != size)
+    throw ValueError(text("{} values do not fill the shape {}", items.size(), to_string(tensor.shape)));
   std::vector<Scalar> values;
-  for (const Json& item : value.items()) values.push_back(read_element(item, tensor.dtype));
+  values.reserve(items.size());
+  for (const Field& item : items) values.push_back(read_element(item, tensor.dtype));
   return values;
 }
 
-Declared read_tensor(const Json& json) {
+Declared read_tensor(const Field& json) {
   Declared tensor;
   tensor.name = json["tensor_name"].string();
   in_context("the tensor " + in_quotes(tensor.name), [&] {
-    const std::string& type = json["data_type"].string();
+    const std::string type = json["data_type"].string();
     tensor.is_complex = type == "complex64";
     tensor.dtype = tensor.is_complex ? DType::F32 : read_dtype(type);
     tensor.shape = read_shape(json["shape"]);
     tensor.has_no_axes = tensor.shape.empty();
     if (tensor.has_no_axes) tensor.shape = {1};
     tensor.symbols.resize(tensor.shape.size());
-    const Json* symbols = json.find("symbolic_shape");
-    for (std::size_t axis = 0; symbols != nullptr && axis < tensor.shape.size(); ++axis) {
+    const std::optional<Field> symbols = json.find("symbolic_shape");
+    for (std::size_t axis = 0; symbols && axis < tensor.shape.size(); ++axis) {
       if (tensor.shape[axis] != kRunTime) continue;
       if (symbols->items().size() != tensor.shape.size()) throw ValueError("symbolic_shape has another rank");
-      const std::string& symbol = symbols->items()[axis].string();
+      const std::string symbol = symbols->items()[axis].string();
       if (symbol != "-1") tensor.symbols[axis] = symbol;
     }
-    const Json* format = json.find("format");
-    tensor.is_fractal = format != nullptr && format->string() == "FRACTAL_NZ" && tensor.shape.size() >= 4;
-    if (const Json* value = json.find("value")) tensor.values = read_values(*value, tensor);
+    const std::optional<Field> format = json.find("format");
+    tensor.is_fractal = format && format->string() == "FRACTAL_NZ" && tensor.shape.size() >= 4;
+    if (const std::optional<Field> value = json.find("value")) tensor.values = read_values(*value, tensor);
   });
   return tensor;
 }
 
 /// Flattens the lists of ports.
-std::vector<Declared> read_tensors(const Json* list) {
+std::vector<Declared> read_tensors(const std::optional<Field>& list) {
   std::vector<Declared> tensors;
-  if (list == nullptr) return tensors;
-  for (const Json& port : list->items()) {
+  if (!list) return tensors;
+  for (const Field& port : list->items()) {
     if (!port.is_list()) {
       tensors.push_back(read_tensor(port));
       continue;
     }
-    for (const Json& tensor : port.items()) tensors.push_back(read_tensor(tensor));
+    for (const Field& tensor : port.items()) tensors.push_back(read_tensor(tensor));
   }
   return tensors;
 }
 
-/// Moves the constant operands of version 2 among the attributes.
+/// Version 2 passes as constant operands what earlier versions give as attributes. This moves them from
+/// `op.operands` to `op.parameters`.
 void lift_parameters(Operator& op) {
   const Definition& definition = *op.definition;
   const std::vector<std::string_view>& names = definition.parameters;
@@ -112,16 +115,17 @@ void lift_parameters(Operator& op) {
       throw ValueError(text("its {}, {}, must be a constant of integers", names[i], in_quotes(operand.name)));
     const std::int64_t size = num_elements(operand.shape);
     check_count(size, kMaxListLength, "values");
-    Json& list = op.attributes.add(std::string(names[i]), Json::list());
-    for (std::int64_t k = 0; k < size; ++k) list.push((*operand.values)[k % operand.values->size()].to_int());
+    Shape& list = op.parameters[names[i]];
+    for (std::int64_t k = 0; k < size; ++k)
+      list.push_back((*operand.values)[k % operand.values->size()].to_int());
   }
   op.operands.erase(first, first + std::ssize(names));
 }
 
-void read_operator(const Json& json, Operator& op) {
+void read_operator(const Field& json, Operator& op) {
   const Definition& definition = *op.definition;
   op.operands = read_tensors(json.find("input_desc"));
-  op.results = read_tensors(&json["output_desc"]);
+  op.results = read_tensors(json["output_desc"]);
   check_count(op.operands.size(), kMaxListLength, "operands");
   check_count(op.results.size(), kMaxListLength, "results");
   lift_parameters(op);
@@ -133,11 +137,13 @@ void read_operator(const Json& json, Operator& op) {
   if (op.results.empty() || (op.results.size() > 1 && definition.kind != Kind::Splitting))
     throw ValueError(text("it cannot have {} results", op.results.size()));
   // Some real files write {} for no attributes.
-  const Json* attributes = json.find("attr");
-  if (attributes != nullptr && !(attributes->is_object() && attributes->members().empty())) {
-    for (const Json& attribute : attributes->items()) {
-      const Json* value = attribute.find("value");
-      if (value != nullptr) op.attributes.add(attribute["name"].string(), *value);
+  const std::optional<Field> attributes = json.find("attr");
+  if (attributes && !(attributes->is_object() && attributes->members().empty())) {
+    for (const Field& attribute : attributes->items()) {
+      const std::optional<Field> value = attribute.find("value");
+      if (!value) continue;
+      const std::string_view name = attribute["name"].string();
+      op.attributes.try_emplace(name, value->json(), name);
     }
   }
 }
@@ -179,23 +185,23 @@ class Scope {
   std::unordered_map<std::string_view, Entry> entries_;
 };
 
-void read_kernel(const Json& root, Kernel& kernel) {
-  if (!root.is_object() || root.find("op_desc") == nullptr)
+void read_kernel(const Field& root, Kernel& kernel) {
+  if (!root.is_object() || !root.find("op_desc"))
     throw ValueError("it is no composite kernel, which is a JSON object with a list 'op_desc'");
-  if (const Json* version = root.find("version"); version != nullptr && version->integer(0) > 2)
+  if (const std::optional<Field> version = root.find("version"); version && version->integer(0) > 2)
     throw ValueError(text("version {} of the format is unknown; frit reads 0, 1 and 2", version->integer()));
-  if (const Json* name = root.find("op")) kernel.name = name->string();
-  kernel.is_parallel = root.find("parallel_fusion") != nullptr;
+  if (const std::optional<Field> name = root.find("op")) kernel.name = name->string();
+  kernel.is_parallel = root.find("parallel_fusion").has_value();
 
   Scope scope;
   in_context("input_desc", [&] {
     kernel.inputs = read_tensors(root.find("input_desc"));
     for (const Declared& input : kernel.inputs) scope.define(input);
   });
-  const std::vector<Json>& operators = root["op_desc"].items();
+  const std::vector<Field> operators = root["op_desc"].items();
   check_count(operators.size(), kMaxOperators, "operators");
   kernel.operators.reserve(operators.size());
-  for (const Json& json : operators) {
+  for (const Field& json : operators) {
     const std::string place = text("operator {}", kernel.operators.size());
     Operator& op = kernel.operators.emplace_back();
     const std::string name = in_context(place, [&] { return json["name"].string(); });
@@ -207,17 +213,22 @@ void read_kernel(const Json& root, Kernel& kernel) {
       for (const Declared& result : op.results) scope.define(result, is_placeholder(op));
     });
   }
-  const Json& outputs = root["output_desc"];
+  const Field outputs = root["output_desc"];
   in_context("output_desc", [&] {
-    kernel.outputs = read_tensors(&outputs);
+    kernel.outputs = read_tensors(outputs);
     for (const Declared& output : kernel.outputs) scope.use(output);
   });
 }
 
 }  // namespace
 
+const Field* Operator::attribute(std::string_view name) const {
+  const auto found = attributes.find(name);
+  return found == attributes.end() ? nullptr : &found->second;
+}
+
 bool Operator::flag(std::string_view name) const {
-  const Json* value = attributes.find(name);
+  const Field* value = attribute(name);
   if (value == nullptr) return false;
   return value->is_integer() ? value->integer(0, 1) == 1 : value->boolean();
 }
@@ -230,7 +241,10 @@ bool agree(const Shape& a, const Shape& b) {
 Kernel parse_kernel(std::string_view json, const std::string& label) {
   Kernel kernel;
   kernel.label = label;
-  in_context(label, [&] { read_kernel(Json::parse(json), kernel); });
+  in_context(label, [&] {
+    kernel.tree = parse_json(json);
+    read_kernel(Field(*kernel.tree), kernel);
+  });
   return kernel;
 }
 

@@ -9,22 +9,22 @@ namespace frit::formats::composite {
 
 struct SampledInput {
   Shape shape;
-  /// If it holds indices, how many places they choose among. Otherwise zero.
+  /// If its elements are used as indices, they must be below this. Otherwise zero.
   std::int64_t index_bound = 0;
-  /// Whether AKG would add into it, so that its caller zeroes it.
+  /// Whether it should start as zeros, because AKG would add into it atomically where frit stores a sum.
   bool is_zeroed = false;
 };
 
 /// What random arguments for a kernel should be like.
 struct Sampling {
   std::vector<SampledInput> inputs;
-  /// The first of 1, 2, 3 and so on that brings the fewest divisors near zero.
+  /// The mean of random floats: the least of 1 to 20 at which the fewest divisors are near zero.
   int mean = 1;
-  /// The elements of the largest tensor.
+  /// The number of elements in the largest tensor.
   std::int64_t largest = 0;
 };
 
-/// Run-time extents become `extent`, but for those that the operators need to be something else.
+/// Each run-time extent becomes `extent`, unless an operator needs it to match a fixed one.
 [[nodiscard]] Sampling choose_sampling(const Composite& composite, std::int64_t extent);
 
 }  // namespace frit::formats::composite

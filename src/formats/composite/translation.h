@@ -16,7 +16,7 @@ class Translation {
  public:
   Translation(const Kernel& kernel, Graph graph);
 
-  /// Call one of these, once.
+  /// Returns the outputs and the new contents of the inputs. Call this or `run_on_shapes`, once.
   Composite::Results run(const std::vector<Value>& arguments);
   /// Adds an input to the graph for each argument. The shapes are as declared, with no axis for complex
   /// parts.
@@ -25,7 +25,7 @@ class Translation {
   /// How many operators have been added, also after an error.
   [[nodiscard]] std::size_t progress() const { return progress_; }
   [[nodiscard]] const std::vector<IndexUse>& index_uses() const { return index_uses_; }
-  /// The elements of the largest tensor that the file names.
+  /// The number of elements in the largest tensor that the file names.
   [[nodiscard]] std::int64_t largest() const { return largest_; }
 
  private:
@@ -41,9 +41,9 @@ class Translation {
   void store(const Operator& op);
   [[nodiscard]] Parts build(const Operator& op, std::size_t result, const std::vector<Parts>& operands);
   [[nodiscard]] Parts read(const Declared& tensor) const;
-  /// The declared shape, with the extents whose symbols are known.
+  /// The declared shape, with each run-time extent filled in whose symbol has a value.
   [[nodiscard]] Shape expected(const Declared& tensor) const;
-  /// Whether a tensor can have that shape. If so, its symbols keep those extents.
+  /// Whether `shape` fits the declaration. Symbols that had no value take theirs from it.
   [[nodiscard]] bool admit(const Declared& tensor, const Shape& shape);
 
   const Kernel& kernel_;
