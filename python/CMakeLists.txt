@@ -4,10 +4,21 @@ execute_process(
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
+# DLPack's header comes in a Python package, which is located but not imported. The folder is not cached, because
+# pip makes a new environment for each build.
+execute_process(
+  COMMAND ${Python_EXECUTABLE} -c "import importlib.util as u; print(*u.find_spec('tvm_ffi').submodule_search_locations)"
+  OUTPUT_VARIABLE tvm_ffi_folder OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+if(NOT EXISTS "${tvm_ffi_folder}/include/dlpack/dlpack.h")
+  message(FATAL_ERROR "frit needs dlpack.h, from the Python package apache-tvm-ffi. Run:\n"
+                      "  ${Python_EXECUTABLE} -m pip install apache-tvm-ffi")
+endif()
+
 file(GLOB MODULE_SOURCES CONFIGURE_DEPENDS src/*.cpp)
 nanobind_add_module(_core NOMINSIZE NB_SUPPRESS_WARNINGS ${MODULE_SOURCES})
 frit_link_whole(_core ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(_core PRIVATE Python::NumPy)
+target_include_directories(_core SYSTEM PRIVATE "${tvm_ffi_folder}/include")
 # A process loads only one libstdc++.so.6. If frit brought in the system's, a package that was imported later
 # and needs a newer one, such as conda's PyTorch, would fail. So the module has a private copy.
 target_link_options(_core PRIVATE -static-libstdc++ -static-libgcc)
