@@ -1,0 +1,326 @@
+#include "lower/nest.h"
+
+#include <algorithm>
+#include <set>
+
+#include "kernel/dependence.h"
+#include "loop/ops/elementwise.h"
+#include "lower/accumulate.h"
+#include "lower/grid.h"
+
+namespace frit::loop {
+namespace {
+
+using kernel::Expr;
+using kernel::ExprKind;
+using kernel::Section;
+using schedule::Block;
+using schedule::Loop;
+using schedule::Path;
+using schedule::Role;
+using schedule::Step;
+
+/// Bounded scratch memory that kept values leave free, for threads to merge their reductions through.
+constexpr std::int64_t kMergingBytes = std::int64_t{16} << 10;
+
+std::vector<const Step*> steps_under(const Block& block) {
+  std::vector<const Step*> steps;
+  steps.reserve(block.steps.size());
+  for (const Step& step : block.steps) steps.push_back(&step);
+  for (const Block& child : block.children) std::ranges::copy(steps_under(child), std::back_inserter(steps));
+  return steps;
+}
+
+class NestLowering {
+ public:
+  NestLowering(Context& context, const Block& nest)
+      : context_(context),
+        section_(context.section),
+        target_(context.target),
+        nest_(nest),
+        builder_(context.target),
+        cursor_(builder_, section_, context.numbers),
+        steps_(steps_under(nest)),
+        pairs_(section_, context.homes, steps_, cursor_) {
+    sources_.buffers = context.buffers;
+    sources_.overwritten = kernel::buffers_overwritten(section_);
+    for (auto& [id, handover] : context.handovers) {
+      for (Array& array : handover.arrays) array = array.in_function(cursor_);
+      if (handover.pieces.value == 1) sources_.kept.emplace(id, handover.arrays.back());
+    }
+    inherited_ = context.handovers;
+  }
+
+  void run() {
+    for (const Step* step : steps_) {
+      const Home& at = home(*step);
+      if (!at.is_read || at.block != nullptr) continue;
+      arrays_[step] = make_arrays(cursor_, context_.workspace, dtypes(*step), at, at.pieces);
+      const bool varies = at.pieces > 1 && section_[step->expr].over.meets(context_.numbers.varying_axes());
+      context_.handovers.insert_or_assign(step->expr,
+                                         Handover{arrays_[step], context_.numbers.make(at.pieces, varies)});
+    }
+
+    const auto grid_end = std::find_if(nest_.loops.begin(), nest_.loops.end(),
+                                       [](const Loop& l) { return l.role != Role::Grid; });
+    const std::span<const Loop> grid(nest_.loops.begin(), grid_end);
+    tasks_ = count_tasks(section_, grid);
+    const auto run_task = [&](Val task) {
+      task_ = task;
+      for (const auto& [step, copy] : enter_task(cursor_, context_, grid, steps_, task)) {
+        for (Array& array : arrays_[step]) array = array.at(copy);
+      }
+      emit(nest_, grid.size());
+    };
+    if (grid.empty()) {
+      run_task(builder_.index(0));
+    } else if (target_.launches_each_task) {
+      run_task(builder_.task_begin());
+    } else {
+      builder_.loop(builder_.task_begin(), builder_.task_end(), 1, run_task);
+    }
+
+    Lowered& lowered = context_.lowered;
+    lowered.functions.push_back(builder_.finish());
+    lowered.grids.push_back({tasks_, estimate_cycles(context_, steps_)});
+    lowered.scratch_bytes = std::max(lowered.scratch_bytes, scratch_.peak);
+    lowered.workspace_bytes = context_.workspace.peak;
+  }
+
+ private:
+  [[nodiscard]] const Home& home(const Step& step) const { return context_.homes.of.at(&step); }
+  [[nodiscard]] bool accumulates(const Step& step) const { return schedule::accumulates(section_, step); }
+
+  [[nodiscard]] std::vector<DType> dtypes(const Step& step) const {
+    const Expr& expr = section_[step.expr];
+    return expr.kind == ExprKind::Reduce ? Reducer(section_, step.expr).dtypes() : std::vector{expr.dtype};
+  }
+
+  Accumulation& accumulation(const Step& step) {
+    return accumulations_
+        .try_emplace(&step, section_, step.expr, home(step), arrays_.at(&step), cursor_, scratch_)
+        .first->second;
+  }
+
+  /// Generates `block` from its loop number `at` inwards.
+  void emit(const Block& block, std::size_t at) {
+    if (at == block.loops.size() || block.loops[at].is_in_registers()) return emit_contents(block);
+    const Loop& loop = block.loops[at];
+    const Loop* in_registers = target_.masks_tails ? nullptr : register_loop_of(block, at);
+    const bool repeats = !cursor_.fits(loop.axis, in_registers != nullptr ? in_registers->step : loop.step);
+
+    std::vector<Accumulation*> opened;
+    for (const Step* step : repeats ? steps_under(block) : std::vector<const Step*>()) {
+      if (!accumulates(*step) || !section_[step->expr].over.has(loop.axis)) continue;
+      if (loop.continues_sum && accumulation(*step).is_in_registers()) continue;
+      opened.push_back(&accumulation(*step));
+      if (walks_result(*step, loop)) {
+        opened.back()->open_in_scratch();
+      } else {
+        const bool fills_vectors = in_registers != nullptr && in_registers->role == Role::Vector &&
+                                   !cursor_.fits(loop.axis, loop.step - 1);
+        opened.back()->open_in_registers(fills_vectors ? static_cast<int>(loop.step / in_registers->step)
+                                                       : 1);
+      }
+    }
+    const auto outside = std::pair(sources_.invariants, sources_.running);
+    if (repeats && !block.steps.empty()) {
+      load_invariants(block, at);
+      start_scans(block, loop.axis);
+    }
+    const auto body = [&] { emit(block, at + 1); };
+    if (in_registers != nullptr) {
+      cursor_.for_register_pieces(loop.axis, loop.step, in_registers->step, body);
+    } else if (pairs_.strides(loop)) {
+      const Val is_tiny = pairs_.has_met_tiny();
+      sources_.terms = Terms::Pairs;
+      builder_.when(~is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); });
+      sources_.terms = Terms::TinyPairs;
+      builder_.when(is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); }, kUnlikely);
+      sources_.terms = Terms::Single;
+    } else {
+      cursor_.for_pieces(loop.axis, loop.step, body);
+    }
+    std::tie(sources_.invariants, sources_.running) = outside;
+    for (Accumulation* each : opened) each->close();
+  }
+
+  /// Reads the kept values that stay the same from a leaf's loop `at` inwards. The builder hoists what is
+  /// computed from them, but cannot tell that scratch does not change.
+  void load_invariants(const Block& leaf, std::size_t at) {
+    AxisSet fixed = domain(section_, leaf.steps[0]);
+    for (; at < leaf.loops.size(); ++at) fixed = fixed - AxisSet::of(leaf.loops[at].axis);
+    for (const auto& [id, array] : sources_.kept) {
+      if (fixed.covers(section_[id].axes) && !sources_.invariants.contains(id))
+        sources_.invariants.emplace(id, array.load(Tile(cursor_, {}, {}), 0));
+    }
+  }
+
+  /// Starts the leaf's scans that run along `axis`, unless an outer loop has.
+  void start_scans(const Block& leaf, AxisId axis) {
+    for (const ExprId id : context_.homes.bodies.at(&leaf)) {
+      const Expr& expr = section_[id];
+      if (expr.kind != ExprKind::Scan || !section_.index(expr.index).axes.has(axis) ||
+          sources_.running.contains(id))
+        continue;
+      const Tile tile(cursor_, leaf.loops, expr.axes - section_.index(expr.index).axes);
+      const Val identity =
+          splat(literal(builder_, graph::combining_identity(expr.op, expr.dtype)), tile.lanes());
+      for (int point = 0; point < tile.size(); ++point)
+        sources_.running[id].push_back(builder_.variable(identity));
+    }
+  }
+
+  [[nodiscard]] bool overwrites(const Block& block) const {
+    return std::ranges::any_of(steps_under(block),
+                               [&](const Step* step) { return section_[step->expr].overwrites; });
+  }
+
+  /// The next loop over the axis of loop `at`, if that one is in registers.
+  static const Loop* register_loop_of(const Block& block, std::size_t at) {
+    for (std::size_t next = at + 1; next < block.loops.size(); ++next) {
+      const Loop& loop = block.loops[next];
+      if (loop.axis == block.loops[at].axis) return loop.is_in_registers() ? &loop : nullptr;
+    }
+    return nullptr;
+  }
+
+  /// Whether some serial loop inside `outer` moves along the result of the reduction.
+  [[nodiscard]] bool walks_result(const Step& step, const Loop& outer) const {
+    bool is_inside = false;
+    for (const Block* block : home(step).path) {
+      for (const Loop& loop : block->loops) {
+        if (is_inside && loop.role == Role::Serial && section_[step.expr].axes.has(loop.axis)) return true;
+        is_inside = is_inside || &loop == &outer;
+      }
+    }
+    return false;
+  }
+
+  Arrays house(const Step& step) {
+    const Home& at = home(step);
+    if (at.is_resident) {
+      Arrays arrays;
+      for (const DType dtype : dtypes(step)) arrays.emplace_back(cursor_, dtype, at);
+      return arrays;
+    }
+    Arena grown = scratch_;
+    Arrays arrays = make_arrays(cursor_, grown, dtypes(step), at);
+    if (!target_.scratch_limit || grown.used + kMergingBytes <= *target_.scratch_limit) {
+      scratch_ = grown;
+      return arrays;
+    }
+    // What overflows scratch memory goes to the task's own part of the workspace.
+    arrays = make_arrays(cursor_, context_.workspace, dtypes(step), at, tasks_);
+    for (Array& array : arrays) array = array.at(task_);
+    return arrays;
+  }
+
+  void synchronise() {
+    if (target_.has_teams()) builder_.barrier();
+    unpublished_.clear();
+  }
+
+  /// Whether a leaf under `block` reads what some thread has put in memory since the last barrier.
+  [[nodiscard]] bool needs_barrier(const Block& block) const {
+    const auto passes_through = [&](const Path& path) {
+      return std::find(path.begin(), path.end(), &block) != path.end();
+    };
+    return std::any_of(unpublished_.begin(), unpublished_.end(), [&](const Step* step) {
+      return std::any_of(home(*step).readers.begin(), home(*step).readers.end(), passes_through);
+    });
+  }
+
+  void emit_contents(const Block& block) {
+    if (!block.steps.empty()) return emit_leaf(block);
+    const std::int64_t used = scratch_.used;
+    std::vector<const Step*> housed;
+    for (const Step* step : steps_) {
+      if (home(*step).block != &block) continue;
+      arrays_[step] = house(*step);
+      housed.push_back(step);
+    }
+    for (const Block& child : block.children) {
+      const std::vector<const Step*> inside = steps_under(child);
+      for (const Step* step : inside) sources_.kept.erase(step->expr);
+      if (needs_barrier(child) || (overwrites(child) && block.children.size() > 1)) synchronise();
+      emit(child, 0);
+      for (const Step* step : inside) {
+        if (!arrays_.contains(step)) continue;
+        sources_.kept.emplace(step->expr, arrays_.at(step).back());
+        if (!home(*step).is_resident) unpublished_.insert(step);
+      }
+    }
+    // No thread may reuse the memory while another still reads it.
+    if (!std::all_of(housed.begin(), housed.end(), [&](const Step* step) { return home(*step).is_resident; }))
+      synchronise();
+    for (const Step* step : housed) {
+      sources_.kept.erase(step->expr);
+      arrays_.erase(step);
+    }
+    scratch_.used = used;
+  }
+
+  void emit_leaf(const Block& leaf) {
+    const Tile tile(cursor_, leaf.loops, domain(section_, leaf.steps[0]));
+    Evaluator evaluator(section_, sources_, tile, overwrites(leaf));
+    for (const schedule::Prefetch& wanted : leaf.prefetches) evaluator.prefetch(wanted);
+    for (const Step& step : leaf.steps) {
+      if (!step.combines) continue;
+      const Handover& partials = inherited_.at(step.expr);
+      for (int point = 0; point < tile.size(); ++point) {
+        const State state = combine_pieces(Reducer(section_, step.expr), partials.arrays, partials.pieces,
+                                           tile, point, scratch_);
+        evaluator.define(step.expr, point, state.back());
+        if (home(step).is_read) arrays_.at(&step).back().store(tile, point, state.back());
+      }
+    }
+    // Vectors side by side advance together, op by op, so that each hides the latency of the others. A tile
+    // of several rows would run out of registers that way, and goes point by point, unless its loads
+    // have to come before its stores.
+    if (target_.hides_latency || overwrites(leaf) || tile.unrolled_axes().empty()) {
+      for (const ExprId id : context_.homes.bodies.at(&leaf)) {
+        if (section_[id].is_stage()) continue;
+        // Where threads hide each other's latency, fewer registers leave room for more of them.
+        const int together = target_.hides_latency ? 1 : tile.size();
+        for (int first = 0; first < tile.size(); first += together)
+          builder_.side_by_side(together, [&](int point) { evaluator.value(id, first + point); });
+      }
+    }
+    for (const Step& step : leaf.steps) {
+      if (accumulates(step)) accumulation(step).add(evaluator, tile);
+      for (int point = 0; point < tile.size() && section_[step.expr].kind != ExprKind::Reduce; ++point) {
+        if (section_[step.expr].kind == ExprKind::Store) {
+          evaluator.store(step.expr, point, step.streams);
+        } else if (pairs_.packs(step.expr)) {
+          pairs_.store(step.expr, arrays_.at(&step).back(), tile, point, evaluator.value(step.expr, point));
+        } else if (home(step).is_read) {
+          arrays_.at(&step).back().store(tile, point, evaluator.value(step.expr, point));
+        }
+      }
+    }
+  }
+
+  Context& context_;
+  const Section& section_;
+  const Target& target_;
+  const Block& nest_;
+  Builder builder_;
+  Cursor cursor_;
+  std::vector<const Step*> steps_;
+  Pairs pairs_;
+  std::map<ExprId, Handover> inherited_;
+  Sources sources_;
+  std::map<const Step*, Arrays> arrays_;
+  std::map<const Step*, Accumulation> accumulations_;
+  std::set<const Step*> unpublished_;
+  Arena scratch_{kScratch};
+  std::int64_t tasks_ = 1;
+  Val task_;
+};
+
+}  // namespace
+
+void lower_nest(Context& context, const Block& nest) { NestLowering(context, nest).run(); }
+
+}  // namespace frit::loop
