@@ -16,6 +16,13 @@ CXX=${CXX:-c++} "$python" -m pip wheel --quiet --no-deps --no-build-isolation --
 "$python" -m venv --without-pip "$work/venv"
 "$python" -m pip --python "$work/venv/bin/python" install --quiet --no-compile "$work"/frit-*.whl
 
+# A shared C++ runtime or LLVM could clash with the copy that another package loads.
+needed=$(LC_ALL=C readelf --dynamic "$work"/venv/lib/*/site-packages/frit/_core*.so | sed -n 's/.*(NEEDED).*\[\(.*\)\]/\1/p')
+if grep -Ev '^(ld-linux.*|lib(c|m|dl|rt|pthread))\.so' <<<"$needed"; then
+  echo "The extension must not need the shared libraries above" >&2
+  exit 1
+fi
+
 cp "$root/examples/attention.py" "$work"
 cd "$work"
 env -i PATH="$work/venv/bin" python - <<'PYTHON'
@@ -28,9 +35,6 @@ package = pathlib.Path(frit.__file__).resolve().parent
 assert package.is_relative_to(pathlib.Path.cwd()), f"frit was imported from {package}"
 for name in ("py.typed", "_core.pyi", "_html/page.css"):
     assert (package / name).exists(), f"the wheel lacks {name}"
-maps = pathlib.Path("/proc/self/maps").read_text()
-assert str(package / "libfrit.so") in maps, "libfrit.so was loaded from outside the wheel"
-assert "libLLVM" not in maps, "a shared LLVM was loaded"
 runpy.run_path("attention.py", run_name="__main__")
 PYTHON
 env -i PATH="$work/venv/bin" frit info >/dev/null

@@ -44,6 +44,15 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
+/// This module has its own copy of the unwinder, which sets up its tables at its first throw. The system's copy
+/// uses those tables when it unwinds an exiting thread through our frames (see gil.h), and aborts if they are empty.
+void start_unwinder() {
+  try {
+    throw Error("");
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
 }  // namespace
 
 void raise_current_exception() noexcept {
@@ -64,6 +73,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   nb::register_exception_translator(translate);
   module.attr("version") = FRIT_VERSION;
+  start_unwinder();
   import_numpy();
   bind_runtime(module);
   bind_gpu_arrays(module);

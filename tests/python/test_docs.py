@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from composite_files import softmax_kernel, write
-from frit import _cli
+from frit import _cli, _core
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,7 +47,7 @@ def test_the_cpp_of_all_pages(tmp_path):
     lines = "".join(block for page in PAGES for block in blocks(page, "cpp")).splitlines(keepends=True)
     includes, body = ("".join(x for x in lines if x.startswith("#") == wanted) for wanted in (True, False))
     (tmp_path / "page.cpp").write_text(f"{includes}int main() {{\n{body}}}\n")
-    (library,) = set(re.findall(r"/.*/libfrit\.so", pathlib.Path("/proc/self/maps").read_text()))
+    library = pathlib.Path(_core.__file__).parents[2] / "libfrit.so"
     run(
         PAGES[0],
         os.environ.get("CXX", "c++"),
@@ -55,7 +55,7 @@ def test_the_cpp_of_all_pages(tmp_path):
         f"-I{ROOT}/include",
         "page.cpp",
         library,
-        f"-Wl,-rpath,{os.path.dirname(library)}",
+        f"-Wl,-rpath,{library.parent}",
     )
     run(ROOT / "docs" / "cuda.md", "./a.out")
 

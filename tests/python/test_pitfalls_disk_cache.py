@@ -3,7 +3,6 @@
 import contextlib
 import os
 import pathlib
-import re
 import resource
 import shutil
 import signal
@@ -58,14 +57,13 @@ def test_c3_a_second_process_compiles_nothing(request):
 
 @pytest.mark.cpu_only
 def test_c1_another_build_of_frit_has_other_keys(tmp_path):
-    library = pathlib.Path(re.search(r"/.*/libfrit\.so", pathlib.Path("/proc/self/maps").read_text())[0])
-    contents = bytearray(library.read_bytes())
+    module = pathlib.Path(frit._core.__file__)
+    copy = shutil.copytree(module.parent, tmp_path / "other" / "frit")
+    contents = bytearray(module.read_bytes())
+    assert (run_afresh(), run_in_another_process("cpu", PYTHONPATH=str(copy.parent))) == (MISS, HIT)
     contents[contents.index(b"\3\0\0\0GNU\0") + 8] ^= 1  # The linker's note of the build.
-    (tmp_path / library.name).write_bytes(contents)
-    assert (run_afresh(), run_in_another_process("cpu", LD_PRELOAD=str(tmp_path / library.name))) == (
-        MISS,
-        MISS,
-    )
+    (copy / module.name).write_bytes(contents)
+    assert run_in_another_process("cpu", PYTHONPATH=str(copy.parent)) == MISS
 
 
 def test_c1_options_and_constants_are_in_the_key():
