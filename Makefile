@@ -91,6 +91,7 @@ lint: linters .venv/installed
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
 	PYTHONPATH=python $(VENV)/lint-imports --no-cache
+	$(VENV)/python scripts/check_includes.py
 	@echo clang-format && clang-format-19 --dry-run --Werror $(CPP_FILES)
 	@echo clang-tidy && ls -S $(filter %.cpp,$(CPP_FILES)) | xargs -n 1 -P $(JOBS) clang-tidy-19 -p build/lint --quiet
 
@@ -104,7 +105,7 @@ clean:
 
 # Builds the library and the Python package. After this, .venv/bin/python can import frit.
 build: configure
-	cmake --build $(BUILD) --parallel $(JOBS) --target python/all
+	cmake --build $(BUILD) --parallel $(JOBS) --target frit python/all
 
 configure: .venv/installed
 	@$(CONFIGURE) -B $(BUILD)

@@ -15,7 +15,7 @@
 #include "frit/runtime.h"
 #include "graph/body.h"
 #include "kernel/section.h"
-#include "runtime/library_matmul.h"
+#include "runtime/abi/library_matmul.h"
 #include "target/target.h"
 
 namespace frit::fusion {

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "graph/body.h"
-#include "runtime/library_matmul.h"
+#include "runtime/abi/library_matmul.h"
 
 namespace frit::fusion {
 

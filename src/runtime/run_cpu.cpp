@@ -4,7 +4,7 @@
 
 #include "frit/error.h"
 #include "runtime/executable.h"
-#include "runtime/status.h"
+#include "runtime/abi/status.h"
 #include "runtime/threads.h"
 #include "support/allocator.h"
 

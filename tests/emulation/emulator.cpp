@@ -10,7 +10,7 @@
 #include <cstring>
 
 #include "cpu/compile.h"
-#include "runtime/status.h"
+#include "runtime/abi/status.h"
 #include "support/arith.h"
 #include "support/check.h"
 #include "tensors.h"

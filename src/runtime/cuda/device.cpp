@@ -6,7 +6,7 @@
 #include "frit/error.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/libraries.h"
-#include "runtime/status.h"
+#include "runtime/abi/status.h"
 #include "support/format.h"
 
 namespace frit::cuda {

@@ -10,7 +10,7 @@
 #include <string>
 
 #include "runtime/cuda/context.h"
-#include "runtime/library_matmul.h"
+#include "runtime/abi/library_matmul.h"
 
 namespace frit::cuda {
 
