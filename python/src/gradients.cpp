@@ -2,7 +2,7 @@
 
 #include "casters.h"
 #include "frit/gradient.h"
-#include "graph/build/build.h"
+#include "graph/vjp/vjp.h"
 #include "transform/differentiate.h"
 
 namespace frit::python {
@@ -31,6 +31,9 @@ void bind_gradients(nb::module_& module) {
   module.def("alias", alias);
   module.def("stop_gradient", stop_gradient);
   module.def("vjp", vjp);
+  module.def("softmax_gradient", graph::softmax_gradient);
+  module.def("log_softmax_gradient", graph::log_softmax_gradient);
+  module.def("norm_gradient", graph::norm_gradient);
   module.def("split_vjp", split_vjp);
   module.def("call", transform::call);
   module.def("call_backward", transform::call_backward);

@@ -88,6 +88,8 @@ void bind_graph(nb::module_& module) {
   module.def("reshape", reshape);
   module.def("permute_dims", permute_dims);
   module.def("slice", slice_by);
+  module.def("unslice_along", graph::unslice_along);
+  module.def("windows_along", graph::windows_along);
   module.def("tile", tile);
   module.def("pad", pad);
   module.def("concat", concat);

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 
 import frit
 from checks import BF16, F16, F32, F64, LENGTHS, Near, check, sample, ulp
@@ -39,6 +40,8 @@ OPS = {
     "iteration": (lambda x: frit.asarray([row * i for i, row in enumerate(x)]).copy(), (3, 2)),
     "concat": (lambda x, y: frit.concat([x, y, frit.stack([y[0], y[0]])]), (2, 3), (1, 3)),
     "tile_roll_pad": (lambda x: frit.pad(frit.roll(frit.tile(x, 2), 1), 1, constant_values=2), (2, 2)),
+    "sliding_windows": (lambda x: sliding_window_view(x, (2, 4)).copy(), (4, 5)),
+    "long_filter": (np.convolve, (35,), (33,)),
     "triangles": (lambda x: frit.tril(x) - 2 * frit.triu(x, k=1), (3, 3)),
     "axes": (lambda x: frit.flip(frit.squeeze(frit.expand_dims(x, 0).mT, 0), axis=1), (2, 3)),
     "unstack_meshgrid": (lambda x: frit.multiply(*frit.meshgrid(*frit.unstack(x))), (2, 3)),

@@ -1,12 +1,15 @@
 """Every lowering against PyTorch's kernel, one ATen op at a time."""
 
 import contextlib
+import functools
 import math
 
 import pytest
 import torch
 import torch.nn.functional as F
 
+import frit
+from compiling import compiled
 from each_op import UNPREDICTABLE, EachOp
 from frit._torch.table import LOWERINGS
 
@@ -171,6 +174,7 @@ def test_integers_and_bits():
             op(a, b), op(a > 0, b > 3), op.Scalar(a, 5), op.Scalar_Tensor(5, a)
         for shift in (aten.bitwise_left_shift, aten.bitwise_right_shift, aten.__lshift__, aten.__rshift__):
             shift(a, b), shift(a, 2)
+        _ = a**0, a**1, a**2, a.signbit(), (a > 0).signbit(), (a > 0).isnan()
         _ = ~a, a**b, a**5, a % -3, a.fmod(3), a // 4, aten.floor_divide.Scalar(a, -2)
         for mode in ("floor", "trunc", None):
             a.div(-3, rounding_mode=mode), aten.div.Scalar_mode(a.float(), 0.7, rounding_mode=mode)
@@ -309,6 +313,31 @@ def test_activations_and_their_gradients(dtype):
         aten.native_dropout_backward(sample(9, dtype=dtype), sample(9) > 0, 1.25)
         ids = torch.tensor([[1, 4, 1], [0, 2, 4]])
         with_gradients(lambda table: F.embedding(ids, table, padding_idx=2), sample(6, 5, dtype=dtype))
+
+
+@pytest.mark.parametrize(
+    ("backward", "forward"),
+    [
+        (aten.gelu_backward, frit.gelu),
+        (
+            functools.partial(aten.gelu_backward, approximate="tanh"),
+            functools.partial(frit.gelu, approximate=True),
+        ),
+        (aten.silu_backward, frit.silu),
+    ],
+)
+def test_gated_gradients_are_frits_own_and_accurate_in_the_tail(backward, forward):
+    x = torch.linspace(-9, -2, 67)
+    ours = compiled(lambda x: backward(torch.ones_like(x), x))(x)
+    own = frit.jit(frit.grad(lambda x: forward(x).sum()))
+    assert ours.tolist() == own(x.numpy()).tolist()
+    torch.testing.assert_close(ours.double(), torch.from_numpy(own(x.double().numpy())), rtol=1e-4, atol=0)
+
+
+def test_layer_and_group_norm_are_accurate_far_from_zero():
+    x = sample(3, 4, 67) + 1e5
+    for norm in (lambda x: F.layer_norm(x, (67,)), lambda x: F.group_norm(x, 2)):
+        torch.testing.assert_close(compiled(norm)(x), norm(x.double()).float())
 
 
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])

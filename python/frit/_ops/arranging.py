@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from frit import _errors
+from frit import _core, _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
 from frit._calls.eager import operation
@@ -221,8 +221,10 @@ def sliding_window_view(x: ArrayLike, window_shape: Ints, axis: Ints | None = No
         along = checks.as_axis(op, number, array.ndim)
         if width > result.shape[along]:
             raise _errors.ShapeError(f"{op}: a window of {width} does not fit axis {along} of {array.shape}")
-        places = gathering.positions(result.shape[along] - width + 1)[:, None] + gathering.positions(width)
-        result = views.moveaxis(gathering.take(result, places, along), along + 1, -1)
+        # The two new axes are interchangeable. With the shorter as the size, the gradient is cheaper.
+        size = min(width, result.shape[along] - width + 1)
+        windows = Tracer(_core.windows_along(value_of(result), along, size, 1, 1))
+        result = views.moveaxis(windows, along if size == width else along + 1, -1)
     return possible_view(array, value_of(result))
 
 

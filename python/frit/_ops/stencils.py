@@ -16,7 +16,7 @@ from frit._ops import arranging, joining, views
 from frit._tracing import operands
 from frit._tracing.tracers import Tracer
 
-#: A filter up to this length is written out as a sum of shifted arrays, which needs no gather.
+#: A filter up to this length is a sum of shifted slices, which is faster than summing sliding windows.
 _MAX_UNROLLED_TAPS = 32
 
 

@@ -7,7 +7,6 @@
 #include "formats/composite/operators.h"
 #include "graph/build/build.h"
 #include "graph/build/contract.h"
-#include "support/arith.h"
 #include "support/format.h"
 
 namespace frit::formats::composite {
@@ -16,37 +15,14 @@ namespace {
 /// For sizes, strides, dilations and paddings. No product of one with an extent overflows.
 constexpr std::int64_t kMaxWindow = std::int64_t{1} << 20;
 
-/// How windows slide along one axis.
-struct Window {
-  std::int64_t size;
-  std::int64_t stride;
-  std::int64_t dilation;
-  std::int64_t before;
-  std::int64_t after;
-};
-
-/// Replaces `axis` by two: the place within a window, and the window.
-///
-/// Copies of the axis laid end to end, and cut into rows that are `dilation` longer than it, put each row
-/// that much further along. All of it is views, so a kernel reads `x` at `place * dilation + window *
-/// stride`.
-Value windows(Value x, std::int64_t axis, const Window& window, Scalar padding) {
-  x = graph::pad_along(x, axis, window.before, window.after, padding);
-  const std::int64_t extent = x.shape()[axis];
-  const std::int64_t span = (window.size - 1) * window.dilation + 1;
-  if (window.size < 1 || window.size > kMaxWindow || span > extent)
+/// `windows_along`, with checks of the numbers that a file gives.
+Value windows(const Value& padded, std::int64_t axis, std::int64_t size, std::int64_t stride,
+              std::int64_t dilation) {
+  const std::int64_t extent = padded.shape()[axis];
+  const std::int64_t span = (size - 1) * dilation + 1;
+  if (size < 1 || size > kMaxWindow || span > extent)
     throw ShapeError(text("a window of {} elements does not fit a padded extent of {}", span, extent));
-  const Slice starts{0, (extent - span) / window.stride + 1, window.stride};
-  if (window.size == 1) return expand_dims(graph::slice_along(x, axis, starts), axis);
-
-  const std::int64_t row = extent + window.dilation;
-  Shape copies(x.rank(), 1);
-  copies[axis] = ceil_div(window.size * row, extent);
-  Shape shape = x.shape();
-  shape[axis] = row;
-  shape.insert(shape.begin() + axis, window.size);
-  const Value rows = reshape(graph::slice_along(tile(x, copies), axis, {.count = window.size * row}), shape);
-  return graph::slice_along(rows, axis + 1, starts);
+  return graph::windows_along(padded, axis, size, stride, dilation);
 }
 
 /// The last `kCount` entries of an attribute. A single one stands for all.
@@ -115,8 +91,8 @@ Value build_convolution(const Call& call) {
   const auto dilation = window_attribute<2>(call, "dilation", 1);
   const auto [top, bottom, left, right] = window_attribute<4>(call, "pad_list", 0);
   Value x = reshape(call.x[0], {data[0], data[1], data[2], groups, filter[3]});
-  x = windows(x, 2, {filter[2], stride[1], dilation[1], left, right}, 0);
-  x = windows(x, 1, {filter[1], stride[0], dilation[0], top, bottom}, 0);
+  x = windows(graph::pad_along(x, 2, left, right), 2, filter[2], stride[1], dilation[1]);
+  x = windows(graph::pad_along(x, 1, top, bottom), 1, filter[1], stride[0], dilation[0]);
   // The axes are now: image, row in window, row, column in window, column, group, channel.
   const Shape shape{data[0], x.shape()[2], x.shape()[4], filter[0]};
   const Value patches = graph::as_matrices(x, {5}, {0, 2, 4}, {1, 3, 6});
@@ -142,7 +118,8 @@ Value build_pool(const Call& call) {
   const auto padding = window_attribute<4>(call, "pad", 0);  // Top, left, bottom, right.
   for (const std::int64_t i : {1, 0}) {
     const std::int64_t after = padding[2 + i] + (call.op.flag("round_mode") ? stride[i] - 1 : 0);
-    x = windows(x, rows + i, {size[i], stride[i], 1, padding[i], after}, is_max ? -INFINITY : 0);
+    x = graph::pad_along(x, rows + i, padding[i], after, is_max ? -INFINITY : 0);
+    x = windows(x, rows + i, size[i], stride[i], 1);
   }
   return (is_max ? max : mean)(x, Axes{rows, rows + 2}, false);
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// What the builders of ops.h share with each other and with the passes.
+// Internal builders and checks, shared by the builders of ops.h, the transforms and the front ends.
 
 #include <optional>
 #include <string_view>
@@ -11,10 +11,10 @@
 
 namespace frit::graph {
 
-/// Adds the node as it is, once its size is known to fit.
+/// Adds the node to the graph. Only its shape is checked, not its operands or attributes.
 Value emit(const Graph& graph, Node node);
 
-/// The op of that name in the table, on operands of one dtype, which is the result's too.
+/// Applies the elementwise op of that name in the op table. The operands and the result have one dtype.
 [[nodiscard]] Value apply_named(std::string_view name, std::initializer_list<Value> operands);
 
 /// Broadcasts values of one graph against each other. Errors give the name `op`.
@@ -24,12 +24,20 @@ Value emit(const Graph& graph, Node node);
 /// Whether every element of `part` lies within an axis of this extent.
 [[nodiscard]] bool fits(const Slice& part, std::int64_t extent);
 
-/// Views that leave the other axes whole.
+// Views of one axis, counted from the front, that leave the other axes whole.
+
 [[nodiscard]] Value slice_along(const Value& x, std::int64_t axis, Slice part);
 [[nodiscard]] Value pad_along(const Value& x, std::int64_t axis, std::int64_t before, std::int64_t after,
                               Scalar value = 0);
-/// Checks indices into the resolved `axis` of `x`, makes them int64, and broadcasts them with `x` off that
-/// axis.
+[[nodiscard]] Value flip_along(const Value& x, std::int64_t axis);
+/// The transpose of a slice: element i goes to `start + i * step` in an axis of `extent` zeros.
+[[nodiscard]] Value unslice_along(Value x, std::int64_t axis, std::int64_t start, std::int64_t step,
+                                  std::int64_t extent);
+/// Replaces `axis` by two, with `x[i * dilation + j * stride]` at place i of window j. A window must fit.
+[[nodiscard]] Value windows_along(const Value& x, std::int64_t axis, std::int64_t size, std::int64_t stride,
+                                  std::int64_t dilation);
+
+/// The indices of a gather or scatter along `axis`, as int64 and broadcast against the other axes of `x`.
 [[nodiscard]] Value places_along(std::string_view op, const Value& x, const Value& indices,
                                  std::int64_t axis);
 
@@ -42,13 +50,13 @@ Value emit(const Graph& graph, Node node);
 }
 [[nodiscard]] inline Value widen(const Value& x) { return astype(x, working_dtype(x.dtype())); }
 
-/// The axes that `op` works along, in rising order.
+/// `axes`, or all for nullopt, checked, counted from the front and sorted. Errors give the name `op`.
 [[nodiscard]] Axes sorted_axes(std::string_view op, const ReduceAxes& axes, std::int64_t rank);
 /// What a reduction over the sorted `axes` leaves of `shape`.
 [[nodiscard]] Shape reduced_shape(const Shape& shape, const Axes& axes, bool keepdims);
 /// How many elements a reduction over `axes` combines into each result.
 [[nodiscard]] std::int64_t reduced_count(const Shape& shape, const Axes& axes);
-/// Adds a primitive or composed reduction. Where there is nothing to reduce, a primitive gives its identity.
+/// Adds a reduction node. `scalar` is its attribute, such as the correction of a variance.
 [[nodiscard]] Value reduce(Op op, const Value& x, const ReduceAxes& axes, bool keepdims, Scalar scalar = {});
 
 /// Throws unless `key` is a random key.

@@ -6,8 +6,6 @@
 
 namespace frit::graph {
 
-/// The permutation that swaps the last two of `rank` axes.
-[[nodiscard]] Axes matrix_transposition(std::int64_t rank);
 /// The permutation that undoes `order`.
 [[nodiscard]] Axes inverse_permutation(const Axes& order);
 
@@ -16,12 +14,12 @@ namespace frit::graph {
 /// The extents of `x` along `axes`, as listed.
 [[nodiscard]] Shape extents_along(const Value& x, const Axes& axes);
 
-/// `x` as a stack of matrices: the `batch` axes, then the `rows` axes flattened, then the `columns`
-/// flattened.
+/// `x` as a stack of matrices: the `batch` axes, then `rows` merged into one axis, and `columns` into
+/// another.
 [[nodiscard]] Value as_matrices(const Value& x, const Axes& batch, const Axes& rows, const Axes& columns);
 
-/// The unrounded product of two stacks of matrices with one batch shape: float32 for 16-bit floats. If just
-/// one operand is a 16-bit float, it is widened to match the other.
+/// Multiplies two stacks of matrices with one batch shape. For 16-bit floats the result is float32, and the
+/// caller rounds it. If just one operand is a 16-bit float, it is widened to match the other.
 [[nodiscard]] Value contract(const Value& a, const Value& b);
 
 }  // namespace frit::graph

@@ -12,12 +12,6 @@
 namespace frit {
 namespace graph {
 
-Axes matrix_transposition(std::int64_t rank) {
-  Axes order = other_axes({}, rank);
-  std::swap(order[rank - 2], order[rank - 1]);
-  return order;
-}
-
 Axes inverse_permutation(const Axes& order) {
   Axes inverse(order.size());
   for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
@@ -97,7 +91,9 @@ Value matrix_transpose(const Value& x) {
   if (x.rank() < 2)
     throw ShapeError(
         text("matrix_transpose: needs at least two axes, not the shape {}", to_string(x.shape())));
-  return permute_dims(x, graph::matrix_transposition(x.rank()));
+  Axes order = graph::other_axes({}, x.rank());
+  std::swap(order[x.rank() - 2], order[x.rank() - 1]);
+  return permute_dims(x, order);
 }
 
 Value matmul(const Value& a, const Value& b, std::optional<DType> dtype) {

@@ -13,7 +13,7 @@
 
 namespace frit::graph {
 
-/// Names an axis: first those that "..." stands for, from the outermost, and then the letters in ASCII order.
+/// A subscript as a number. The axes that "..." stands for come first, outermost first, and then the letters.
 using Label = std::size_t;
 using Labels = std::vector<Label>;
 inline constexpr std::size_t kNumLabels = kMaxRank + ('z' - 'A' + 1);
@@ -23,7 +23,7 @@ using LabelExtents = std::array<std::int64_t, kNumLabels>;
 struct Equation {
   std::vector<Labels> operands;  ///< A label for each axis of each operand.
   Labels result;
-  LabelExtents extents{};  ///< After broadcasting.
+  LabelExtents extents{};  ///< Of each label, after broadcasting.
 };
 
 /// Throws unless `subscripts` is well formed and fits operands of these shapes.

@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <numeric>
 
 #include "frit/error.h"
 #include "graph/build/build.h"
+#include "graph/build/contract.h"
 #include "graph/validate.h"
 #include "support/format.h"
 
@@ -10,11 +10,7 @@ namespace frit {
 namespace graph {
 
 Axes sorted_axes(std::string_view op, const ReduceAxes& axes, std::int64_t rank) {
-  if (!axes) {
-    Axes every(rank);
-    std::iota(every.begin(), every.end(), 0);
-    return every;
-  }
+  if (!axes) return other_axes({}, rank);
   Axes sorted = resolve_axes(op, *axes, rank);
   std::sort(sorted.begin(), sorted.end());
   return sorted;

@@ -5,6 +5,7 @@
 #include "frit/error.h"
 #include "graph/build/build.h"
 #include "graph/validate.h"
+#include "support/arith.h"
 #include "support/format.h"
 
 namespace frit {
@@ -204,6 +205,37 @@ Value graph::pad_along(const Value& x, std::int64_t axis, std::int64_t before, s
   const Shape none(x.rank());
   return before + after == 0 ? x
                              : pad(x, with_extent(none, axis, before), with_extent(none, axis, after), value);
+}
+
+Value graph::flip_along(const Value& x, std::int64_t axis) {
+  return slice_along(x, axis, {x.shape()[axis] - 1, x.shape()[axis], -1});
+}
+
+Value graph::unslice_along(Value x, std::int64_t axis, std::int64_t start, std::int64_t step,
+                           std::int64_t extent) {
+  const std::int64_t count = x.shape()[axis];
+  if (step < 0) return unslice_along(flip_along(x, axis), axis, start + (count - 1) * step, -step, extent);
+  if (step > 1 && count > 1) {
+    const Value spaced = pad_along(expand_dims(x, axis + 1), axis + 1, 0, step - 1);
+    x = reshape(spaced, with_extent(x.shape(), axis, count * step));
+    x = slice_along(x, axis, {.count = (count - 1) * step + 1});
+  }
+  return pad_along(x, axis, start, extent - start - x.shape()[axis]);
+}
+
+// Copies of the axis are laid end to end and cut into rows that are `dilation` longer than it, so each row
+// starts that much further along. With a size of 2, abc gives the rows abca and bcab: the windows ab and bc.
+Value graph::windows_along(const Value& x, std::int64_t axis, std::int64_t size, std::int64_t stride,
+                           std::int64_t dilation) {
+  const std::int64_t extent = x.shape()[axis];
+  const Slice starts{0, (extent - (size - 1) * dilation - 1) / stride + 1, stride};
+  if (size == 1) return expand_dims(slice_along(x, axis, starts), axis);
+  Shape shape = with_extent(x.shape(), axis, extent + dilation);
+  shape.insert(shape.begin() + axis, size);
+  check_shape("sliding windows", shape, x.dtype());
+  const std::int64_t length = size * (extent + dilation);
+  const Shape copies = with_extent(Shape(x.rank(), 1), axis, size == 0 ? 0 : ceil_div(length, extent));
+  return slice_along(reshape(slice_along(tile(x, copies), axis, {.count = length}), shape), axis + 1, starts);
 }
 
 Value graph::places_along(std::string_view op, const Value& x, const Value& indices, std::int64_t axis) {

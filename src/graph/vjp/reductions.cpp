@@ -14,7 +14,6 @@ Value kept(const Backward& step, const Value& reduced) {
   return reshape(reduced, reduced_shape(step.operand(0).shape(), step.node.ints, true));
 }
 
-Value row_sum(const Backward& step, const Value& x) { return sum(x, step.node.ints, true); }
 Value row_mean(const Backward& step, const Value& x) { return mean(x, step.node.ints, true); }
 std::int64_t count(const Backward& step) { return reduced_count(step.operand(0).shape(), step.node.ints); }
 
@@ -39,15 +38,28 @@ Value variance_gradient(const Backward& step, const Value& scale) {
 }
 
 /// The gradient of `normalised * weight + bias`, where `normalised` is x, centred or not, times `scale`.
-Value norm_gradient(const Backward& step, const Value& normalised, const Value& scale, bool centred) {
+Value affine_norm_gradient(const Backward& step, const Value& normalised, const Value& scale, bool centred) {
   if (step.index == 2) return step.cotangent;
   if (step.index == 1) return step.g() * normalised;
   const Value g = step.g() * astype(step.operand(1), normalised.dtype());
-  const Value along = row_mean(step, g * normalised);
-  return fma(normalised, -along, centred ? g - row_mean(step, g) : g) * scale;
+  return norm_gradient(g, normalised, scale, step.node.ints, centred);
 }
 
 }  // namespace
+
+Value softmax_gradient(const Value& g, const Value& probabilities, const Axes& axes) {
+  return probabilities * (g - sum(g * probabilities, axes, true));
+}
+
+Value log_softmax_gradient(const Value& g, const Value& probabilities, const Axes& axes) {
+  return fma(probabilities, -sum(g, axes, true), g);
+}
+
+Value norm_gradient(const Value& g, const Value& normalised, const Value& scale, const Axes& axes,
+                    bool centred) {
+  const Value along = mean(g * normalised, axes, true);
+  return fma(normalised, -along, centred ? g - mean(g, axes, true) : g) * scale;
+}
 
 Value vjp::sum(const Backward& step) {
   return broadcast_to(kept(step, step.cotangent), step.operand(0).shape());
@@ -67,7 +79,7 @@ Value vjp::extreme(const Backward& step) {
   const Value x = step.operand(0);
   const Value wins = bitwise_or(equal(x, kept(step, step.result)), isnan(x));
   const Value g = kept(step, step.g());
-  return Backward::only(wins, g / row_sum(step, astype(wins, g.dtype())));
+  return Backward::only(wins, g / frit::sum(astype(wins, g.dtype()), step.node.ints, true));
 }
 
 Value vjp::mean(const Backward& step) {
@@ -86,27 +98,24 @@ Value vjp::logsumexp(const Backward& step) {
   return frit::softmax(step.x(), step.node.ints) * kept(step, step.g());
 }
 
-Value vjp::softmax(const Backward& step) {
-  const Value y = step.y();
-  return y * (step.g() - row_sum(step, step.g() * y));
-}
+Value vjp::softmax(const Backward& step) { return softmax_gradient(step.g(), step.y(), step.node.ints); }
 
 Value vjp::log_softmax(const Backward& step) {
-  return frit::fma(frit::softmax(step.x(), step.node.ints), -row_sum(step, step.g()), step.g());
+  return log_softmax_gradient(step.g(), frit::softmax(step.x(), step.node.ints), step.node.ints);
 }
 
 Value vjp::layer_norm(const Backward& step) {
   const Value x = widen(step.operand(0));
   const double eps = step.node.scalar.to_double();
   const Value normalised = frit::layer_norm(x, std::nullopt, std::nullopt, step.node.ints, eps);
-  return norm_gradient(step, normalised, frit::rsqrt(frit::var(x, step.node.ints, true) + eps),
-                       /*centred=*/true);
+  return affine_norm_gradient(step, normalised, frit::rsqrt(frit::var(x, step.node.ints, true) + eps),
+                              /*centred=*/true);
 }
 
 Value vjp::rms_norm(const Backward& step) {
   const Value x = widen(step.operand(0));
   const Value scale = frit::rsqrt(row_mean(step, square(x)) + step.node.scalar);
-  return norm_gradient(step, x * scale, scale, /*centred=*/false);
+  return affine_norm_gradient(step, x * scale, scale, /*centred=*/false);
 }
 
 }  // namespace frit::graph

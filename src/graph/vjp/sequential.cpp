@@ -5,10 +5,6 @@
 namespace frit::graph {
 namespace {
 
-Value flip(const Value& x, std::int64_t axis) {
-  return slice_along(x, axis, {x.shape()[axis] - 1, x.shape()[axis], -1});
-}
-
 /// Element i of the result is element i + `by` of `x`, or `fill` where there is none.
 Value shifted(const Value& x, std::int64_t axis, std::int64_t by, Scalar fill) {
   const std::int64_t before = std::max<std::int64_t>(-by, 0);
@@ -84,7 +80,7 @@ Value vjp::scan(const Backward& step) {
   const std::int64_t axis = step.node.ints[0];
   const Value g = step.g();
   if (num_elements(g.shape()) == 0) return step.cotangent;
-  if (combining_op(step.node) == Op::Add) return flip(frit::scan(flip(g, axis), axis), axis);
+  if (combining_op(step.node) == Op::Add) return flip_along(frit::scan(flip_along(g, axis), axis), axis);
   if (combining_op(step.node) == Op::Mul) return product_gradient(step, axis);
   // Each result passes its cotangent to the latest element that attains it.
   const Value places = Backward::only(attains(step.x(), step.result), iota(g.graph(), g.shape(), axis));

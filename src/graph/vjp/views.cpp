@@ -1,8 +1,5 @@
 // The gradients of the views, and of matmul, which is mostly a matter of views.
 
-#include <algorithm>
-#include <cstdlib>
-
 #include "graph/build/contract.h"
 #include "graph/vjp/vjp.h"
 
@@ -11,14 +8,6 @@ namespace {
 
 const Node& node_of(const Value& x) { return x.graph().body()[x.id()]; }
 Value operand_of(const Value& x, std::size_t index) { return {x.graph(), node_of(x).operands[index]}; }
-
-/// Puts `step - 1` zeros between neighbours.
-Value spread_along(const Value& x, std::int64_t axis, std::int64_t step) {
-  Shape shape = x.shape();
-  shape[axis] *= step;
-  const Value spread = reshape(pad_along(expand_dims(x, axis + 1), axis + 1, 0, step - 1), shape);
-  return slice_along(spread, axis, {.count = shape[axis] - (step - 1)});
-}
 
 /// The sum of a MatMul over batch axes, as one longer contraction that never forms the separate products.
 Value sum_over_batch(const Value& product, const Axes& axes) {
@@ -56,15 +45,9 @@ Value vjp::permute(const Backward& step) {
 Value vjp::slice(const Backward& step) {
   if (num_elements(step.node.shape) == 0) return full_like(step.operand(0), 0);
   Value g = step.cotangent;
-  for (std::int64_t axis = 0; axis < g.rank(); ++axis) {
-    const std::int64_t count = step.node.shape[axis];
-    const std::int64_t start = step.node.ints[2 * axis];
-    const std::int64_t stride = step.node.ints[2 * axis + 1];
-    if (stride < 0) g = slice_along(g, axis, {count - 1, count, -1});
-    if (std::abs(stride) > 1) g = spread_along(g, axis, std::abs(stride));
-    const std::int64_t first = std::min(start, start + (count - 1) * stride);
-    g = pad_along(g, axis, first, step.operand(0).shape()[axis] - first - g.shape()[axis]);
-  }
+  const std::vector<std::int64_t>& ints = step.node.ints;
+  for (std::int64_t axis = 0; axis < g.rank(); ++axis)
+    g = unslice_along(g, axis, ints[2 * axis], ints[2 * axis + 1], step.operand(0).shape()[axis]);
   return g;
 }
 

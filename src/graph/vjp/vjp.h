@@ -1,29 +1,30 @@
 #pragma once
 
-// The gradient of each op. The op table names these.
+// The gradient rule of each op, which the op table names.
 //
-// A rule returns what the cotangent of a node adds to that of one operand. The result has the operand's shape
-// and any float dtype, so that sums of 16-bit gradients are rounded only once. It must be linear in the
-// cotangent at every step, and the constant zero means that nothing passes.
+// Given the cotangent of a node, a rule returns the term that it adds to the cotangent of one operand. The
+// term has the operand's shape and any float dtype, so that a sum of 16-bit terms is rounded only once.
+// `split_vjp` and higher derivatives need every op that a rule applies to the cotangent to be linear in it. A
+// rule returns the constant zero if the operand gets no gradient.
 
 #include "graph/build/build.h"
 
 namespace frit::graph {
 
-/// One edge of the graph, as a rule sees it.
+/// What a rule is given: a node, its cotangent, and which operand's gradient is wanted.
 struct Backward {
   const Node& node;
   Value result;
-  Value cotangent;    ///< In the node's dtype, but for a view in whichever it arrived in.
+  Value cotangent;    ///< In the node's dtype. That of a view may be wider, as it is not rounded yet.
   std::size_t index;  ///< Of the operand.
 
   [[nodiscard]] Value operand(std::size_t i) const { return {result.graph(), node.operands[i]}; }
 
-  // These are in float32 or wider.
+  // The cotangent g, the operand x and the result y, all in float32 or wider.
 
   [[nodiscard]] Value g() const { return widen(cotangent); }
   [[nodiscard]] Value x() const { return widen(operand(index)); }
-  /// Of a pair of operands.
+  /// The operand of a binary op that is not `x`.
   [[nodiscard]] Value other() const { return widen(operand(1 - index)); }
   /// The result before it is rounded to 16 bits.
   [[nodiscard]] Value y() const {
@@ -43,6 +44,16 @@ struct Backward {
     return where(equal(value, full_like(value, 0)), full_like(value, 1), value);
   }
 };
+
+// Formulas over the values that a forward computation saved, for the rules and for PyTorch's backward ops.
+// `g` is the cotangent, and the operands are all float32 or all float64.
+
+[[nodiscard]] Value softmax_gradient(const Value& g, const Value& probabilities, const Axes& axes);
+[[nodiscard]] Value log_softmax_gradient(const Value& g, const Value& probabilities, const Axes& axes);
+/// For `normalised = (x - mean(x)) * scale`, or `x * scale` unless `centred`, where `scale` is the rsqrt of
+/// the mean square. A weight that is constant along `axes` may be multiplied into `scale` instead of `g`.
+[[nodiscard]] Value norm_gradient(const Value& g, const Value& normalised, const Value& scale,
+                                  const Axes& axes, bool centred);
 
 namespace vjp {
 

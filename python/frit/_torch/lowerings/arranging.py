@@ -64,12 +64,8 @@ def _slice_backward(
     op: Op, part: Term, shape: Ints, dim: int, start: int | None, end: int | None, step: int
 ) -> Term:
     axis = dim % len(shape)
-    places = range(shape[axis])[start:end:step]
-    if len(places) > 1 and step > 1:
-        spaced = part.unsqueeze(axis + 1).pad(axis + 1, 0, step - 1)
-        flat = spaced.reshape(part.with_extents(axis, len(places) * step))
-        part = flat.slice(axis, 0, places[-1] - places[0] + 1)
-    return part.pad(axis, places.start, shape[axis] - places.start - part.shape[axis])
+    first = range(shape[axis])[start:end:step].start
+    return part.new(_core.unslice_along(part.value, axis, first, step, shape[axis]))
 
 
 @lowers("slice_scatter")

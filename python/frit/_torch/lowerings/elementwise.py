@@ -15,6 +15,7 @@ _SAME_NAME = (
     "asinh acosh atanh erf erfc sigmoid silu relu"
 )
 _UNARY = {name: name for name in _SAME_NAME.split()} | {"neg": "negative", "bitwise_not": "bitwise_invert"}
+_UNPROMOTED = "floor ceil trunc round isnan isinf signbit"
 
 _BINARY = {
     "atan2": "atan2",
@@ -43,15 +44,11 @@ _COMPARISONS = {
     "ge": "greater_equal",
 }
 
-#: PyTorch computes these without `pow`, which shows at -0.0 and -inf.
+#: Constant exponents for which PyTorch's formula and frit's `pow` differ, as at -0.0 and -inf.
 _POWERS: dict[Number, Callable[[Term], Term]] = {
-    0: lambda x: x.filled(1),
-    1: lambda x: x,
-    2: lambda x: x * x,
     3: lambda x: x * x * x,
     0.5: lambda x: x.apply("sqrt"),
     -0.5: lambda x: x.apply("rsqrt"),
-    -1: lambda x: x.apply("reciprocal"),
     -2: lambda x: (x * x).apply("reciprocal"),
 }
 
@@ -60,12 +57,8 @@ def _unary(name: str) -> Lowering:
     return lambda op, x: op.operand(x).apply(name)
 
 
-def _rounding(name: str) -> Lowering:
-    return lambda op, x: x.apply(name) if x.dtype.is_floating_point else x
-
-
-def _test(name: str) -> Lowering:
-    return lambda op, x: (x if x.dtype.is_floating_point else x.to(torch.float32)).apply(name)
+def _unpromoted(name: str) -> Lowering:
+    return lambda op, x: x.apply(name)
 
 
 def _binary(name: str) -> Lowering:
@@ -81,8 +74,7 @@ def _logical(name: str) -> Lowering:
 
 
 lower_each({names: _unary(ours) for names, ours in _UNARY.items()})
-lower_each({name: _rounding(name) for name in ("floor", "ceil", "trunc", "round")})
-lower_each({name: _test(name) for name in ("isnan", "isinf", "signbit")})
+lower_each({name: _unpromoted(name) for name in _UNPROMOTED.split()})
 lower_each({names: _binary(ours) for names, ours in _BINARY.items()})
 lower_each({f"{name}.Tensor {name}.Scalar": _comparison(ours) for name, ours in _COMPARISONS.items()})
 lower_each({f"logical_{name}": _logical(f"bitwise_{name}") for name in ("and", "or", "xor")})

@@ -1,11 +1,11 @@
-"""Layer, batch and group normalisation, written out from primitives for fusion to arrange."""
+"""Layer, batch and group normalisation. Each also returns its mean and scale, which its gradient reads."""
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from frit import _core
 from frit._torch.lowerings.reductions import variance
 from frit._torch.table import Op, lowers, require
 from frit._torch.terms import Ints, Term
@@ -24,10 +24,15 @@ def _affine(x: Term, weight: _Maybe, bias: _Maybe) -> Term:
     return x * weight if bias is None else x.fma(weight, bias)
 
 
-def _less_its_projections(grad: Term, normal: Term, axes: Ints) -> Term:
-    """The gradient of normalising, but for the inverse deviation."""
-    count = math.prod(grad.shape[axis] for axis in axes)
-    return grad - grad.sum(axes) / count - normal * ((grad * normal).sum(axes) / count)
+def _normalise(x: Term, axes: Ints, weight: _Maybe, bias: _Maybe, eps: float) -> tuple[Term, ...]:
+    """`simplify` merges the moments with those inside `layer_norm`."""
+    mean, spread = _moments(x, axes)
+    out = x.new(_core.layer_norm(x.value, weight and weight.value, bias and bias.value, axes, eps))
+    return out, mean, (spread + eps).apply("rsqrt")
+
+
+def _norm_gradient(grad: Term, normal: Term, scale: Term, axes: Ints) -> Term:
+    return grad.new(_core.norm_gradient(grad.value, normal.value, grad.alike(scale).value, axes, True))
 
 
 def _wanted(results: Sequence[Term], mask: Sequence[bool]) -> list[_Maybe]:
@@ -36,10 +41,7 @@ def _wanted(results: Sequence[Term], mask: Sequence[bool]) -> list[_Maybe]:
 
 @lowers("native_layer_norm")
 def _layer_norm(op: Op, x: Term, shape: Ints, weight: _Maybe, bias: _Maybe, eps: float) -> tuple[Term, ...]:
-    x = x.wide()
-    mean, spread = _moments(x, range(x.rank - len(shape), x.rank))
-    scale = (spread + eps).apply("rsqrt")
-    return _affine((x - mean) * scale, weight, bias), mean, scale
+    return _normalise(x.wide(), range(x.rank - len(shape), x.rank), weight, bias, eps)
 
 
 @lowers("native_layer_norm_backward")
@@ -56,7 +58,7 @@ def _layer_norm_backward(
 ) -> list[_Maybe]:
     rows, columns = range(x.rank - len(shape)), range(x.rank - len(shape), x.rank)
     grad, normal = grad.wide(), (x.wide() - mean) * scale
-    of_input = _less_its_projections(_affine(grad, weight, None), normal, columns) * scale
+    of_input = _norm_gradient(_affine(grad, weight, None), normal, scale, columns)
     return _wanted([of_input, (grad * normal).sum(rows, False), grad.sum(rows, False)], mask)
 
 
@@ -138,8 +140,8 @@ def _batch_norm_backward(
     if not is_training:
         mean, scale = running_mean, (x.alike(running_spread) + eps).apply("rsqrt")
     normal = (x - _by_channel(x, mean)) * _by_channel(x, scale)
-    of_normal = _less_its_projections(grad, normal, axes) if is_training else grad
-    of_input = of_normal * _by_channel(x, _affine(x.alike(scale), weight, None))
+    factor = _by_channel(x, _affine(x.alike(scale), weight, None))
+    of_input = _norm_gradient(grad, normal, factor, axes) if is_training else grad * factor
     return _wanted([of_input, (grad * normal).sum(axes, False), grad.sum(axes, False)], mask)
 
 
@@ -156,8 +158,6 @@ def _group_norm(
     eps: float,
 ) -> tuple[Term, ...]:
     grouped = x.wide().reshape([batch, groups, channels // groups, area])
-    mean, spread = _moments(grouped, [2, 3])
-    scale = (spread + eps).apply("rsqrt")
     weight, bias = (each and each.reshape([groups, channels // groups, 1]) for each in (weight, bias))
-    out = _affine((grouped - mean) * scale, weight, bias)
+    out, mean, scale = _normalise(grouped, [2, 3], weight, bias, eps)
     return out.reshape(x.shape), mean.reshape([batch, groups]), scale.reshape([batch, groups])

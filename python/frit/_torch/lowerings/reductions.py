@@ -100,11 +100,10 @@ def _safe_softmax(op: Op, x: Term, dim: int, dtype: torch.dtype | None = None) -
 
 @lowers("_softmax_backward_data")
 def _softmax_backward(op: Op, grad: Term, out: Term, dim: int, dtype: torch.dtype) -> Term:
-    grad = grad.wide()
-    return (grad - (grad * out).sum(out.axes(dim))) * out
+    return out.new(_core.softmax_gradient(grad.wide().value, out.wide().value, out.axes(dim)))
 
 
 @lowers("_log_softmax_backward_data")
 def _log_softmax_backward(op: Op, grad: Term, out: Term, dim: int, dtype: torch.dtype) -> Term:
-    grad = grad.wide()
-    return grad - out.wide().apply("exp") * grad.sum(out.axes(dim))
+    probabilities = out.wide().apply("exp")
+    return out.new(_core.log_softmax_gradient(grad.wide().value, probabilities.value, out.axes(dim)))
