@@ -44,8 +44,9 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
-/// This module has its own copy of the unwinder, which sets up its tables at its first throw. The system's copy
-/// uses those tables when it unwinds an exiting thread through our frames (see gil.h), and aborts if they are empty.
+/// This module has its own copy of the unwinder, which sets up its tables at its first throw. The system's
+/// copy uses those tables when it unwinds an exiting thread through our frames (see gil.h), and aborts if
+/// they are empty.
 void start_unwinder() {
   try {
     throw Error("");

@@ -12,7 +12,8 @@ std::int64_t count_tasks(const kernel::Section& section, std::span<const schedul
   return tasks;
 }
 
-std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context, std::span<const schedule::Loop> grid, Steps steps, Val task) {
+std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context,
+                                                std::span<const schedule::Loop> grid, Steps steps, Val task) {
   const kernel::Section& section = context.section;
   const auto number = [&](const schedule::Loop& loop, std::int64_t value) {
     return context.numbers.make(value, context.numbers.varying_axes().has(loop.axis));
@@ -45,23 +46,23 @@ std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context
 }
 
 std::int64_t estimate_cycles(const Context& context, Steps steps) {
- const kernel::Section& section = context.section;
-    constexpr double kCostPerCycle = 2;
-    constexpr double kBytesPerCycle = 32;
-    double cycles = 0;
-    for (const schedule::Step* step : steps) {
-      const schedule::Block& leaf = *context.homes.of.at(step).path.back();
-      if (step != leaf.steps.data()) continue;
-      const bool is_vector = !leaf.loops.empty() && leaf.loops.back().role == schedule::Role::Vector;
-      const double lanes = is_vector ? static_cast<double>(leaf.loops.back().step) : 1;
-      double per_point = 0;
-      for (const ExprId id : context.homes.bodies.at(&leaf)) {
-        per_point += kernel::cost(section, id) / (lanes * kCostPerCycle);
-        if (section[id].is_access()) per_point += size_of(section[id].dtype) / kBytesPerCycle;
-      }
-      cycles += per_point * static_cast<double>(section.volume(domain(section, *step)));
+  const kernel::Section& section = context.section;
+  constexpr double kCostPerCycle = 2;
+  constexpr double kBytesPerCycle = 32;
+  double cycles = 0;
+  for (const schedule::Step* step : steps) {
+    const schedule::Block& leaf = *context.homes.of.at(step).path.back();
+    if (step != leaf.steps.data()) continue;
+    const bool is_vector = !leaf.loops.empty() && leaf.loops.back().role == schedule::Role::Vector;
+    const double lanes = is_vector ? static_cast<double>(leaf.loops.back().step) : 1;
+    double per_point = 0;
+    for (const ExprId id : context.homes.bodies.at(&leaf)) {
+      per_point += kernel::cost(section, id) / (lanes * kCostPerCycle);
+      if (section[id].is_access()) per_point += size_of(section[id].dtype) / kBytesPerCycle;
     }
-    return static_cast<std::int64_t>(std::min(cycles, 1e15));
+    cycles += per_point * static_cast<double>(section.volume(domain(section, *step)));
   }
+  return static_cast<std::int64_t>(std::min(cycles, 1e15));
+}
 
 }  // namespace frit::loop

@@ -16,7 +16,9 @@ using Steps = std::span<const schedule::Step* const>;
 
 /// Narrows the cursor to the pieces of task number `task`. For each reduction among `steps` whose axes the
 /// grid cuts, returns the number of the partial result that this task writes.
-[[nodiscard]] std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context, std::span<const schedule::Loop> grid, Steps steps, Val task);
+[[nodiscard]] std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context,
+                                                              std::span<const schedule::Loop> grid,
+                                                              Steps steps, Val task);
 
 /// A rough count of the cycles that one core would take for all the tasks of the nest with these steps.
 [[nodiscard]] std::int64_t estimate_cycles(const Context& context, Steps steps);

@@ -58,7 +58,7 @@ class NestLowering {
       arrays_[step] = make_arrays(cursor_, context_.workspace, dtypes(*step), at, at.pieces);
       const bool varies = at.pieces > 1 && section_[step->expr].over.meets(context_.numbers.varying_axes());
       context_.handovers.insert_or_assign(step->expr,
-                                         Handover{arrays_[step], context_.numbers.make(at.pieces, varies)});
+                                          Handover{arrays_[step], context_.numbers.make(at.pieces, varies)});
     }
 
     const auto grid_end = std::find_if(nest_.loops.begin(), nest_.loops.end(),

@@ -3,8 +3,8 @@
 #include <mutex>
 
 #include "frit/error.h"
-#include "runtime/executable.h"
 #include "runtime/abi/status.h"
+#include "runtime/executable.h"
 #include "runtime/threads.h"
 #include "support/allocator.h"
 

@@ -42,8 +42,8 @@ Program program_of(CpuWork work) {
 Program times_six() {
   constexpr std::int64_t kCycles = 1'000'000;
   CpuWork work;
-  work.buffers = {{Kind::Input, 0}, {Kind::Temporary, 0}, {Kind::Number, 2},
-                  {Kind::Temporary, 0}, {Kind::Output, 0}, {Kind::Number, 3}};
+  work.buffers = {{Kind::Input, 0},     {Kind::Temporary, 0}, {Kind::Number, 2},
+                  {Kind::Temporary, 0}, {Kind::Output, 0},    {Kind::Number, 3}};
   work.waves.push_back({{{scale, 0, 0, kLength}}, kCycles});
   work.waves.push_back({{{scale, 3, 0, kLength}}, kCycles});
   return program_of(std::move(work));

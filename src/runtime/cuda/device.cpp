@@ -4,9 +4,9 @@
 #include <atomic>
 
 #include "frit/error.h"
+#include "runtime/abi/status.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/libraries.h"
-#include "runtime/abi/status.h"
 #include "support/format.h"
 
 namespace frit::cuda {

@@ -9,8 +9,8 @@
 #include <optional>
 #include <string>
 
-#include "runtime/cuda/context.h"
 #include "runtime/abi/library_matmul.h"
+#include "runtime/cuda/context.h"
 
 namespace frit::cuda {
 
