@@ -7,6 +7,7 @@
 #include <numeric>
 #include <thread>
 
+#include "cpu/target.h"
 #include "frit/error.h"
 #include "guarded_memory.h"
 #include "jit_harness.h"

@@ -1,4 +1,5 @@
 #include "loop/builder.h"
+#include "cpu/target.h"
 
 #include <gtest/gtest.h>
 

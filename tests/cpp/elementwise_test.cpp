@@ -1,4 +1,5 @@
 #include "loop/ops/elementwise.h"
+#include "cpu/target.h"
 
 #include <gtest/gtest.h>
 

@@ -2,6 +2,7 @@
 // part with new seeds, and prints the worst errors.
 
 #include "loop/math/math.h"
+#include "cpu/target.h"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>

@@ -98,7 +98,7 @@ const std::vector<Sample>& samples() {
 void apply_schedule(schedule::Part part) {
   const auto sample = std::ranges::find(samples(), part.kernel, &Sample::name);
   if (sample == samples().end()) throw ValueError("it is for no sample");
-  CompileOptions options{.device = device_for(part.is_for_gpu)};
+  CompileOptions options{.device = device_for(part.device == "cuda")};
   part.kernel =
       schedule::kernel_id(driver::lower_program(sample->graph, options).partition.kernels[0].sections[0]);
   options.schedule = Schedule(std::move(part));
