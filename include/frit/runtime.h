@@ -67,6 +67,8 @@ struct CacheInfo {
   std::int64_t disk_bytes = 0;
 };
 
+// These two are part of the compiler, so a program that links the runtime library alone does not have them.
+
 [[nodiscard]] CacheInfo cache_info();
 
 /// Drops cached kernels and pooled memory. Existing programs keep working, and the disk cache stays.

@@ -121,7 +121,7 @@ class Halves:
     forward: Final[Graph]
     backward: Final[Graph]
     saved: Final[list[int]]
-    varying: Final[list[bool]]
+    active: Final[list[bool]]
 
 def split_vjp(graph: Graph, wanted: Sequence[bool], saves_inputs: bool, /) -> Halves: ...
 def call(target: Graph, function: Graph, arguments: Sequence[Value], /) -> list[Value]: ...

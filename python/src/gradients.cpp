@@ -26,7 +26,7 @@ void bind_gradients(nb::module_& module) {
       .def_ro("forward", &Halves::forward)
       .def_ro("backward", &Halves::backward)
       .def_ro("saved", &Halves::saved)
-      .def_ro("varying", &Halves::varying);
+      .def_ro("active", &Halves::active);
 
   module.def("alias", alias);
   module.def("stop_gradient", stop_gradient);

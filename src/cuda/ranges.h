@@ -6,15 +6,12 @@
 #include <optional>
 #include <vector>
 
+#include "kernel/index.h"
 #include "loop/ir.h"
 
 namespace frit::cuda {
 
-/// Both ends are included.
-struct Range {
-  std::int64_t low;
-  std::int64_t high;
-};
+using kernel::Range;
 
 /// Bounds on every lane of each 32- or 64-bit integer instruction that provably fits an int32 without having
 /// wrapped, when the function runs one task below `tasks`.

@@ -27,7 +27,7 @@ struct Group {
   std::size_t first_parameter = 0;
 };
 
-std::vector<Group> translate_sections(std::span<const Section> sections, Tables& tables) {
+std::vector<Group> translate_sections(std::span<const SectionCode> sections, Tables& tables) {
   std::vector<Group> groups;
   for (std::size_t number = 0; number < sections.size(); ++number) {
     const auto& [lowered, is_aligned] = sections[number];
@@ -43,7 +43,8 @@ std::vector<Group> translate_sections(std::span<const Section> sections, Tables&
   return groups;
 }
 
-void add_parameters(const Section& section, std::size_t number, std::vector<Parameter>& parameters) {
+void add_parameters(const SectionCode& section, std::size_t number,
+                    std::vector<BufferParameter>& parameters) {
   const std::size_t first = parameters.size();
   for (std::size_t buffer = 0; buffer < section.is_aligned.size(); ++buffer)
     parameters.push_back({number, buffer, 1});
@@ -103,7 +104,7 @@ void add_wave(const std::vector<Group>& groups, Source& source) {
 
 }  // namespace
 
-Source write_source(std::span<const Section> sections) {
+Source write_source(std::span<const SectionCode> sections) {
   Tables tables;
   std::vector<Group> groups = translate_sections(sections, tables);
   Source source{std::string(kPrelude) + tables.definitions(), {}, {}};

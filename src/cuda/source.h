@@ -12,9 +12,9 @@
 
 namespace frit::cuda {
 
-struct Section {
+struct SectionCode {
   /// With every buffer aligned.
-  explicit Section(const loop::Lowered& code)
+  explicit SectionCode(const loop::Lowered& code)
       : lowered(&code), is_aligned(loop::kFirstBuffer + code.buffers.size() + code.parameters.size(), true) {}
 
   const loop::Lowered* lowered;
@@ -23,7 +23,7 @@ struct Section {
 };
 
 /// A buffer that the kernels take.
-struct Parameter {
+struct BufferParameter {
   std::size_t section;
   std::size_t buffer;
   int alignment;  ///< The bytes of the widest vector access to it, or 1 if there is none.
@@ -32,10 +32,10 @@ struct Parameter {
 struct Source {
   std::string text;  ///< In the form that prelude.h describes. It decides each wave's name and shared bytes.
   std::vector<Wave> waves;
-  std::vector<Parameter> parameters;  ///< Of every wave.
+  std::vector<BufferParameter> parameters;  ///< Of every wave.
 };
 
 /// Sections that differ only in their buffers share their code.
-[[nodiscard]] Source write_source(std::span<const Section> sections);
+[[nodiscard]] Source write_source(std::span<const SectionCode> sections);
 
 }  // namespace frit::cuda

@@ -11,7 +11,7 @@ namespace frit::cuda {
 [[nodiscard]] inline Target target() {
   return {.name = "cuda",
           .device = "cuda",
-          .make_heuristics = schedule::gpu::make_heuristics,
+          .make_heuristics = schedule::cuda::make_heuristics,
           .team_size = kBlockThreads,
           .launches_each_task = true,
           .fixes_task_size = true,

@@ -18,7 +18,7 @@ using runtime::Location;
 using runtime::Misaligned;
 
 cuda::Source write_source(const LoweredKernel& kernel, Misaligned misaligned) {
-  std::vector<cuda::Section> sections;
+  std::vector<cuda::SectionCode> sections;
   for (const LoweredSection& section : kernel) {
     std::vector<bool>& is_aligned = sections.emplace_back(section.lowered).is_aligned;
     for (std::size_t i = 0; i < section.buffers.size(); ++i) {

@@ -71,7 +71,7 @@ Schedule edited(const Schedule& schedule, const char* name, const std::function<
           "a schedule from JSON does not know its kernel; pass it to `explain`, and edit the report's");
     change(part);
     schedule::settle(part);
-    schedule::check_form(*part.section, part.schedule, part.target);
+    schedule::check_structure(*part.section, part.schedule, part.target);
     return Schedule(std::move(part));
   } catch (const ScheduleError& error) {
     throw ScheduleError(text("{}: {}", name, error.what()));

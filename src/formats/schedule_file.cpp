@@ -18,7 +18,7 @@ using schedule::Step;
 
 constexpr const char* kScheduleFormat = "frit-schedule";
 constexpr int kVersion = 1;
-constexpr std::int64_t kMaxStep = std::int64_t{1} << 48;
+constexpr std::int64_t kMaxLength = std::int64_t{1} << 48;
 constexpr std::int64_t kMaxPadding = 1 << 16;
 constexpr std::size_t kMaxRegroupings = 64;
 
@@ -56,7 +56,7 @@ Json write_loop(const Loop& loop) {
   Json json = Json::object();
   json["role"] = schedule::kRoleNames[static_cast<int>(loop.role)];
   json["axis"] = axis_name(loop.axis);
-  json["by"] = loop.step;
+  json["by"] = loop.by;
   if (loop.continues_sum) json["continues_sum"] = true;
   if (loop.threads > 1) {
     json["threads"] = loop.threads;
@@ -73,7 +73,7 @@ Loop read_loop(const Field& json) {
     throw ValueError(
         text("a loop is grid, serial, unrolled or vector, not {}", in_quotes(json["role"].string())));
   return {.axis = read_axis(json["axis"]),
-          .step = json["by"].integer(1, kMaxStep),
+          .by = json["by"].integer(1, kMaxLength),
           .role = static_cast<schedule::Role>(role - names.begin()),
           .continues_sum = flag_at(json, "continues_sum"),
           .threads = static_cast<int>(count_at(json, "threads", 1, schedule::kMaxTeamSize)),
@@ -126,7 +126,7 @@ Block read_block(const Field& json) {
   for (const Field& prefetch : list_at(json, "prefetches")) {
     check_keys(prefetch, {"value", "distance"});
     block.prefetches.push_back(
-        {read_value(prefetch["value"]), prefetch["distance"].integer(-kMaxStep, kMaxStep)});
+        {read_value(prefetch["value"]), prefetch["distance"].integer(-kMaxLength, kMaxLength)});
   }
   return block;
 }
@@ -147,7 +147,7 @@ schedule::Regrouping read_regrouping(const Field& json) {
   const bool fuses = json.find("absorbs").has_value();
   check_keys(json, {"axis", fuses ? "absorbs" : "sheds"});
   if (fuses) return {.axis = read_axis(json["axis"]), .inner = read_axis(json["absorbs"])};
-  return {.axis = read_axis(json["axis"]), .length = json["sheds"].integer(2, kMaxStep)};
+  return {.axis = read_axis(json["axis"]), .length = json["sheds"].integer(2, kMaxLength)};
 }
 
 }  // namespace

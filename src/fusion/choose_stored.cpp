@@ -53,7 +53,7 @@ struct Use {
 };
 
 /// How large a seed has grown.
-struct Load {
+struct SeedSize {
   int code = 0;
   std::vector<NodeId> streams{};
 };
@@ -133,8 +133,8 @@ class Chooser {
     }
     if (is_pure_view(node.op)) return false;
     for (const Use& use : uses) {
-      const Load& load = loads_[use.seed];
-      if (load.code + code_size(node) > kMaxSeedCost || std::ssize(load.streams) + 2 >= kMaxStreams)
+      const SeedSize& size = sizes_[use.seed];
+      if (size.code + code_size(node) > kMaxSeedCost || std::ssize(size.streams) + 2 >= kMaxStreams)
         return true;
     }
     if (std::ssize(uses) > kMaxCopies) return true;
@@ -165,12 +165,12 @@ class Chooser {
       if (stored_[id] && (i == 0 || node.op == Op::Concat || scatters)) {
         const bool loops_over_operand = scatters || graph::info(node.op).kind == OpKind::Reduction;
         const Shape& domain = loops_over_operand ? body_[node.operands[i]].shape : node.shape;
-        uses_[id] = {{.seed = static_cast<int>(loads_.size()), .path = 0, .elements = num_elements(domain)}};
-        loads_.emplace_back();
+        uses_[id] = {{.seed = static_cast<int>(sizes_.size()), .path = 0, .elements = num_elements(domain)}};
+        sizes_.emplace_back();
       }
       for (const Use& use : uses_[id]) {
-        if (i == 0) loads_[use.seed].code += code_size(node);
-        count_stream(loads_[use.seed], node.operands[i]);
+        if (i == 0) sizes_[use.seed].code += code_size(node);
+        count_stream(sizes_[use.seed], node.operands[i]);
         add_use(node.operands[i], seen_through(node, i, use));
       }
     }
@@ -212,12 +212,12 @@ class Chooser {
     }
   }
 
-  void count_stream(Load& load, NodeId id) const {
+  void count_stream(SeedSize& size, NodeId id) const {
     const Node& node = body_[id];
     const bool large = num_elements(node.shape) * size_of(node.dtype) >= kStreamBytes;
-    if (large && (node.op == Op::Input || stored_[id]) && std::ssize(load.streams) < kMaxStreams &&
-        std::find(load.streams.begin(), load.streams.end(), id) == load.streams.end()) {
-      load.streams.push_back(id);
+    if (large && (node.op == Op::Input || stored_[id]) && std::ssize(size.streams) < kMaxStreams &&
+        std::find(size.streams.begin(), size.streams.end(), id) == size.streams.end()) {
+      size.streams.push_back(id);
     }
   }
 
@@ -226,7 +226,7 @@ class Chooser {
   std::vector<bool> stored_;
   std::vector<Cone> cones_;
   std::vector<std::vector<Use>> uses_;
-  std::vector<Load> loads_;
+  std::vector<SeedSize> sizes_;
 };
 
 }  // namespace

@@ -70,7 +70,7 @@ void Accumulation::open_in_registers(int slots) {
   const bool is_vector = !leaf_loops().empty() && leaf_loops().back().role == Role::Vector &&
                          expr_.domain().has(leaf_loops().back().axis);
   const State identity =
-      reducer_.identity(cursor_.builder(), is_vector ? static_cast<int>(leaf_loops().back().step) : 1);
+      reducer_.identity(cursor_.builder(), is_vector ? static_cast<int>(leaf_loops().back().by) : 1);
   Level level{.slots = slots};
   for (int i = Tile(cursor_, leaf_loops(), expr_.axes).size() * slots; i > 0; --i) {
     level.variables.push_back(make_variables(identity));

@@ -95,66 +95,67 @@ Tile::Tile(const Cursor& cursor, std::span<const schedule::Loop> loops, AxisSet 
     if (!axes.has(loop->axis)) continue;
     const Span& span = cursor[loop->axis];
     const std::optional<Scalar> known = span.length.constant();
-    check(known || span.limit <= loop->step || cursor.builder().target().masks_tails,
+    check(known || span.limit <= loop->by || cursor.builder().target().masks_tails,
           "a register tile of unknown size");
     const auto count =
-        static_cast<int>(ceil_div(known ? known->to_int() : span.limit, loop->step * loop->threads));
-    sides_.push_back({loop->axis, loop->step, loop->threads, loop->thread_bits(), count, size_});
+        static_cast<int>(ceil_div(known ? known->to_int() : span.limit, loop->by * loop->threads));
+    dimensions_.push_back({loop->axis, loop->by, loop->threads, loop->thread_bits(), count, size_});
     size_ *= count;
     if (loop->role == schedule::Role::Vector) {
       vector_axis_ = loop->axis;
-      lanes_ = static_cast<int>(loop->step);
+      lanes_ = static_cast<int>(loop->by);
     }
   }
 }
 
-const Tile::Side* Tile::side(AxisId axis) const {
-  const auto found =
-      std::find_if(sides_.begin(), sides_.end(), [&](const Side& s) { return s.axis == axis; });
-  return found == sides_.end() ? nullptr : &*found;
+const Tile::Dimension* Tile::dimension(AxisId axis) const {
+  const auto found = std::find_if(dimensions_.begin(), dimensions_.end(),
+                                  [&](const Dimension& s) { return s.axis == axis; });
+  return found == dimensions_.end() ? nullptr : &*found;
 }
 
-int Tile::count(AxisId axis) const { return side(axis) == nullptr ? 1 : side(axis)->count; }
+int Tile::count(AxisId axis) const { return dimension(axis) == nullptr ? 1 : dimension(axis)->count; }
 
 std::vector<AxisId> Tile::unrolled_axes() const {
   std::vector<AxisId> axes;
-  for (const Side& s : sides_) {
+  for (const Dimension& s : dimensions_) {
     if (s.axis != vector_axis_) axes.push_back(s.axis);
   }
   return axes;
 }
 
 int Tile::coordinate(int point, AxisId axis) const {
-  const Side* s = side(axis);
+  const Dimension* s = dimension(axis);
   return s == nullptr ? 0 : point / s->stride % s->count;
 }
 
 std::int64_t Tile::displacement(int point, AxisId axis) const {
-  const Side* s = side(axis);
-  return s == nullptr ? 0 : coordinate(point, axis) * s->step * s->threads;
+  const Dimension* s = dimension(axis);
+  return s == nullptr ? 0 : coordinate(point, axis) * s->by * s->threads;
 }
 
 Val Tile::thread_offset(AxisId axis) const {
-  const Side* s = side(axis);
+  const Dimension* s = dimension(axis);
   if (s == nullptr || s->threads == 1) return cursor_.builder().index(0);
-  return convert(pick_thread_bits(cursor_.builder(), s->thread_bits) * s->step, DType::I64);
+  return convert(pick_thread_bits(cursor_.builder(), s->thread_bits) * s->by, DType::I64);
 }
 
 std::int64_t Tile::reach(AxisId axis) const {
-  const Side* s = side(axis);
-  return s == nullptr ? 1 : s->count * s->step * s->threads;
+  const Dimension* s = dimension(axis);
+  return s == nullptr ? 1 : s->count * s->by * s->threads;
 }
 
 int Tile::project(int point, AxisSet axes) const {
   int projected = 0;
-  for (const Side& s : sides_) projected += axes.has(s.axis) ? coordinate(point, s.axis) * s.stride : 0;
+  for (const Dimension& s : dimensions_)
+    projected += axes.has(s.axis) ? coordinate(point, s.axis) * s.stride : 0;
   return projected;
 }
 
 int Tile::number_within(int point, AxisSet axes) const {
   int number = 0;
   int stride = 1;
-  for (const Side& s : sides_) {
+  for (const Dimension& s : dimensions_) {
     if (!axes.has(s.axis)) continue;
     number += coordinate(point, s.axis) * stride;
     stride *= s.count;
@@ -163,12 +164,12 @@ int Tile::number_within(int point, AxisSet axes) const {
 }
 
 Val Tile::remaining(int point, AxisId axis) const {
-  const Side* s = side(axis);
+  const Dimension* s = dimension(axis);
   if (s == nullptr) return {};
   const Span& span = cursor_[axis];
   const std::optional<Scalar> known = span.length.constant();
   const std::int64_t start = displacement(point, axis);
-  if (start + s->step * s->threads <= (known ? known->to_int() : span.unit)) return {};
+  if (start + s->by * s->threads <= (known ? known->to_int() : span.unit)) return {};
   return span.length - start - thread_offset(axis);
 }
 
@@ -186,7 +187,7 @@ Val Tile::mask(int point, AxisSet axes) const {
 
 int Tile::spare_thread_bits() const {
   int bits = cursor_.builder().target().team_size - 1;
-  for (const Side& s : sides_) bits &= ~s.thread_bits;
+  for (const Dimension& s : dimensions_) bits &= ~s.thread_bits;
   return bits;
 }
 

@@ -99,18 +99,18 @@ class Tile {
   [[nodiscard]] Val is_leader() const;
 
  private:
-  struct Side {
+  struct Dimension {
     AxisId axis;
-    std::int64_t step;
+    std::int64_t by;
     int threads;
     int thread_bits;
     int count;
     int stride;  ///< In point numbers.
   };
-  [[nodiscard]] const Side* side(AxisId axis) const;
+  [[nodiscard]] const Dimension* dimension(AxisId axis) const;
 
   const Cursor& cursor_;
-  std::vector<Side> sides_;
+  std::vector<Dimension> dimensions_;
   int size_ = 1;
   AxisId vector_axis_ = kernel::kNoAxis;
   int lanes_ = 1;

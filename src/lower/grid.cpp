@@ -8,7 +8,7 @@ namespace frit::loop {
 
 std::int64_t count_tasks(const kernel::Section& section, std::span<const schedule::Loop> grid) {
   std::int64_t tasks = 1;
-  for (const schedule::Loop& loop : grid) tasks *= ceil_div(section.extent(loop.axis), loop.step);
+  for (const schedule::Loop& loop : grid) tasks *= ceil_div(section.extent(loop.axis), loop.by);
   return tasks;
 }
 
@@ -35,7 +35,7 @@ std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context
       return accumulates(section, *step) && section[step->expr].over.has(loop.axis);
     };
     const bool is_literal = context.target.fixes_task_size && std::ranges::none_of(steps, reduces);
-    cursor.enter_piece(loop.axis, chosen[i], is_literal ? loop.step : number(loop, loop.step));
+    cursor.enter_piece(loop.axis, chosen[i], is_literal ? loop.by : number(loop, loop.by));
     for (const schedule::Step* step : steps) {
       if (!reduces(step)) continue;
       Val& copy = copies[step];
@@ -54,7 +54,7 @@ std::int64_t estimate_cycles(const Context& context, Steps steps) {
     const schedule::Block& leaf = *context.homes.of.at(step).path.back();
     if (step != leaf.steps.data()) continue;
     const bool is_vector = !leaf.loops.empty() && leaf.loops.back().role == schedule::Role::Vector;
-    const double lanes = is_vector ? static_cast<double>(leaf.loops.back().step) : 1;
+    const double lanes = is_vector ? static_cast<double>(leaf.loops.back().by) : 1;
     double per_point = 0;
     for (const ExprId id : context.homes.bodies.at(&leaf)) {
       per_point += kernel::cost(section, id) / (lanes * kCostPerCycle);

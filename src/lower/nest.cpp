@@ -107,7 +107,7 @@ class NestLowering {
     if (at == block.loops.size() || block.loops[at].is_in_registers()) return emit_contents(block);
     const Loop& loop = block.loops[at];
     const Loop* in_registers = target_.masks_tails ? nullptr : register_loop_of(block, at);
-    const bool repeats = !cursor_.fits(loop.axis, in_registers != nullptr ? in_registers->step : loop.step);
+    const bool repeats = !cursor_.fits(loop.axis, in_registers != nullptr ? in_registers->by : loop.by);
 
     std::vector<Accumulation*> opened;
     for (const Step* step : repeats ? steps_under(block) : std::vector<const Step*>()) {
@@ -118,9 +118,8 @@ class NestLowering {
         opened.back()->open_in_scratch();
       } else {
         const bool fills_vectors = in_registers != nullptr && in_registers->role == Role::Vector &&
-                                   !cursor_.fits(loop.axis, loop.step - 1);
-        opened.back()->open_in_registers(fills_vectors ? static_cast<int>(loop.step / in_registers->step)
-                                                       : 1);
+                                   !cursor_.fits(loop.axis, loop.by - 1);
+        opened.back()->open_in_registers(fills_vectors ? static_cast<int>(loop.by / in_registers->by) : 1);
       }
     }
     const auto outside = std::pair(sources_.invariants, sources_.running);
@@ -130,7 +129,7 @@ class NestLowering {
     }
     const auto body = [&] { emit(block, at + 1); };
     if (in_registers != nullptr) {
-      cursor_.for_register_pieces(loop.axis, loop.step, in_registers->step, body);
+      cursor_.for_register_pieces(loop.axis, loop.by, in_registers->by, body);
     } else if (pairs_.strides(loop)) {
       const Val is_tiny = pairs_.has_met_tiny();
       sources_.terms = Terms::Pairs;
@@ -139,7 +138,7 @@ class NestLowering {
       builder_.when(is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); }, kUnlikely);
       sources_.terms = Terms::Single;
     } else {
-      cursor_.for_pieces(loop.axis, loop.step, body);
+      cursor_.for_pieces(loop.axis, loop.by, body);
     }
     std::tie(sources_.invariants, sources_.running) = outside;
     for (Accumulation* each : opened) each->close();

@@ -22,8 +22,8 @@ bool keeps_pairs(const schedule::Path& path, AxisId axis, const Loop* exception)
   for (const Block* block : path) {
     for (const Loop& loop : block->loops) {
       const bool may_be_odd =
-          exception != nullptr ? &loop == exception : loop.step == 1 && block == path.back();
-      if (loop.axis == axis && loop.step % 2 != 0 && !may_be_odd) return false;
+          exception != nullptr ? &loop == exception : loop.by == 1 && block == path.back();
+      if (loop.axis == axis && loop.by % 2 != 0 && !may_be_odd) return false;
     }
   }
   return true;
@@ -36,8 +36,8 @@ const Loop* innermost_of_sum(const kernel::Expr& expr, const Block& leaf) {
     return nullptr;
   const Loop& loop = registers[-1];
   const auto sums = [&](const Loop& each) { return expr.over.has(each.axis); };
-  const bool fits = loop.role == Role::Serial && loop.step == 1 && sums(loop) &&
-                    leaf.loops.back().step == kLanes && std::none_of(registers, leaf.loops.end(), sums);
+  const bool fits = loop.role == Role::Serial && loop.by == 1 && sums(loop) &&
+                    leaf.loops.back().by == kLanes && std::none_of(registers, leaf.loops.end(), sums);
   return fits ? &loop : nullptr;
 }
 

@@ -65,22 +65,21 @@ OverlapCheck::OverlapCheck(const std::vector<Parameter>& parameters, const std::
     const auto& [name, dtype, shape, strides] = parameters[position];
     if (num_elements(shape) == 0) continue;
     const auto [lowest, highest] = reach_of(shape, strides, size_of(dtype)).value();
-    reaches_.push_back({position, lowest, highest + size_of(dtype), is_updated[position]});
+    spans_.push_back({position, lowest, highest + size_of(dtype), is_updated[position]});
   }
 }
 
 std::int64_t OverlapCheck::find(std::span<const void* const> inputs) const {
-  std::vector<Stretch> placed = reaches_;
-  for (Stretch& reach : placed) {
+  std::vector<Span> placed = spans_;
+  for (Span& reach : placed) {
     const auto address = reinterpret_cast<std::intptr_t>(inputs[reach.position]);
     reach.begin += address;
     reach.end += address;
   }
-  std::sort(placed.begin(), placed.end(),
-            [](const Stretch& a, const Stretch& b) { return a.begin < b.begin; });
+  std::sort(placed.begin(), placed.end(), [](const Span& a, const Span& b) { return a.begin < b.begin; });
   std::int64_t end_of_any = 0;
   std::int64_t end_of_updated = 0;
-  for (const Stretch& reach : placed) {
+  for (const Span& reach : placed) {
     if (reach.begin < (reach.is_updated ? end_of_any : end_of_updated))
       return static_cast<std::int64_t>(reach.position);
     end_of_any = std::max(end_of_any, reach.end);

@@ -82,12 +82,12 @@ class Finder {
     for (const Block* block : path_) {
       for (const Loop& loop : block->loops) {
         if (loop.role == Role::Grid && !step.combines && expr.over.has(loop.axis)) {
-          home.pieces *= ceil_div(section_.extent(loop.axis), loop.step);
+          home.pieces *= ceil_div(section_.extent(loop.axis), loop.by);
         }
         if (!expr.axes.has(loop.axis)) continue;
         std::erase(home.axes, loop.axis);
         home.axes.push_back(loop.axis);
-        if (loop.role == Role::Vector) home.lanes = static_cast<int>(loop.step);
+        if (loop.role == Role::Vector) home.lanes = static_cast<int>(loop.by);
       }
     }
     if (!step.layout.empty()) home.axes = step.layout;

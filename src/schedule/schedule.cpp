@@ -34,8 +34,8 @@ Extents unit_tile(const Section& section, AxisSet axes) {
 }
 
 std::string to_string(const Loop& loop) {
-  return text("{} {} by {}{}", kRoleNames[static_cast<int>(loop.role)], kernel::axis_name(loop.axis),
-              loop.step, loop.threads == 1 ? "" : text(" on {} threads", loop.threads));
+  return text("{} {} by {}{}", kRoleNames[static_cast<int>(loop.role)], kernel::axis_name(loop.axis), loop.by,
+              loop.threads == 1 ? "" : text(" on {} threads", loop.threads));
 }
 
 std::string to_string(const Section& section, const Schedule& schedule) {

@@ -36,7 +36,7 @@ enum class Role : std::uint8_t {
   Grid,      ///< Its trips are independent tasks. Only the first loops of a nest have this role.
   Serial,    ///< Over a reduced axis each has its own accumulators, so nested ones make a blocked sum.
   Unrolled,  ///< A register loop: fully unrolled, with each trip's values in registers of their own.
-  Vector,    ///< A register loop too, in which each trip is one vector of `step` lanes.
+  Vector,    ///< A register loop too, in which each trip is one vector of `by` lanes.
 };
 
 inline constexpr std::array kRoleNames{"grid", "serial", "unrolled", "vector"};
@@ -47,12 +47,12 @@ inline constexpr int kMaxTeamSize = 256;
 /// Up to this stride, a strided vector is loaded as contiguous vectors and shuffled, not gathered.
 inline constexpr std::int64_t kMaxShuffledStride = 8;
 
-/// Cuts the range of `axis` that the enclosing loops have left into pieces of `step`. The last may be short.
+/// Cuts the range of `axis` that the enclosing loops have left into pieces of `by`. The last may be short.
 /// Register loops come last in a leaf. Unless the target `masks_tails`, each follows a Serial loop of that
 /// leaf over the same axis, which peels off the last piece.
 struct Loop {
   AxisId axis;
-  std::int64_t step;
+  std::int64_t by;
   Role role;
   /// For a serial loop over a reduced axis: it reuses the outer loop's accumulators, if they are registers.
   bool continues_sum = false;

@@ -23,28 +23,28 @@ void for_each_leaf(AnyBlock& block, std::vector<AnyBlock*>& path, const Visit& v
 [[nodiscard]] std::vector<std::vector<Block*>> leaves_of(Schedule& schedule);
 
 /// A loop, and its `span`: the longest range of its axis that the enclosing loops leave to it.
-struct Trip {
+struct SpannedLoop {
   const Loop* loop;
   const Block* block;
   std::int64_t span;
 
-  [[nodiscard]] bool repeats() const { return span > loop->step; }
+  [[nodiscard]] bool repeats() const { return span > loop->by; }
   /// How many of a register loop's trips each thread holds.
-  [[nodiscard]] std::int64_t registers() const { return ceil_div(span, loop->step * loop->threads); }
+  [[nodiscard]] std::int64_t registers() const { return ceil_div(span, loop->by * loop->threads); }
 };
 
 /// The loops on the way to a leaf, outermost first.
 template <typename AnyPath>
-[[nodiscard]] std::vector<Trip> trips_of(const Section& section, const AnyPath& path) {
+[[nodiscard]] std::vector<SpannedLoop> loops_of(const Section& section, const AnyPath& path) {
   Extents spans = unit_tile(section, {});
-  std::vector<Trip> trips;
+  std::vector<SpannedLoop> loops;
   for (const Block* block : path) {
     for (const Loop& loop : block->loops) {
-      trips.push_back({&loop, block, spans[loop.axis]});
-      spans[loop.axis] = std::min(spans[loop.axis], loop.step);
+      loops.push_back({&loop, block, spans[loop.axis]});
+      spans[loop.axis] = std::min(spans[loop.axis], loop.by);
     }
   }
-  return trips;
+  return loops;
 }
 
 /// The axes that the steps of a leaf loop over.

@@ -58,18 +58,18 @@ std::vector<Value> differentiate(std::string_view op, const std::vector<Value>& 
   check_floats(op, "a cotangent", graph, seeds);
 
   const graph::Body& body = graph.body();
-  const std::vector<bool> varying = transform::varying_nodes(body, inputs);
+  const std::vector<bool> active = transform::active_nodes(body, inputs);
   Cotangents cotangents(body);
   for (std::size_t i = 0; i < outputs.size(); ++i) cotangents.add(outputs[i].id(), seeds[i]);
-  for (auto id = static_cast<NodeId>(varying.size()); id-- > 0;) {
+  for (auto id = static_cast<NodeId>(active.size()); id-- > 0;) {
     const Node& node = body[id];
     const graph::OpInfo& row = info(node.op);
     const std::optional<Value>& total = cotangents[id];
-    if (!total || !varying[id] || row.vjp == nullptr) continue;
+    if (!total || !active[id] || row.vjp == nullptr) continue;
     // A view does no arithmetic, so rounding can wait until after the sum that a broadcast becomes.
     const Value cotangent = row.kind == graph::OpKind::View ? *total : astype(*total, node.dtype);
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
-      if (varying[node.operands[i]])
+      if (active[node.operands[i]])
         cotangents.add(node.operands[i], row.vjp({node, {graph, id}, cotangent, i}));
     }
   }
@@ -85,19 +85,19 @@ std::vector<Value> differentiate(std::string_view op, const std::vector<Value>& 
 
 }  // namespace
 
-std::vector<bool> transform::varying_nodes(const graph::Body& body, const std::vector<Value>& variables) {
-  std::vector<bool> varying(body.size());
+std::vector<bool> transform::active_nodes(const graph::Body& body, const std::vector<Value>& variables) {
+  std::vector<bool> active(body.size());
   NodeId first = body.size();
   for (const Value& variable : variables) {
-    varying[variable.id()] = true;
+    active[variable.id()] = true;
     first = std::min(first, variable.id());
   }
   for (NodeId id = first; id < body.size(); ++id) {
     const Node& node = body[id];
     if (!is_float(node.dtype) || info(node.op).vjp == nullptr) continue;
-    for (const NodeId operand : node.operands) varying[id] = varying[id] || varying[operand];
+    for (const NodeId operand : node.operands) active[id] = active[id] || active[operand];
   }
-  return varying;
+  return active;
 }
 
 std::vector<Value> vjp(const std::vector<Value>& outputs, const std::vector<Value>& cotangents,

@@ -10,19 +10,19 @@
 
 namespace frit::transform {
 
-/// For each node, whether it is varying: a gradient can flow from it back to one of the `variables`.
-[[nodiscard]] std::vector<bool> varying_nodes(const graph::Body& body, const std::vector<Value>& variables);
+/// For each node, whether it is active: a gradient can flow from it back to one of the `variables`.
+[[nodiscard]] std::vector<bool> active_nodes(const graph::Body& body, const std::vector<Value>& variables);
 
 /// A graph and its gradients as two programs.
 struct Halves {
   /// Takes the graph's inputs, and returns its outputs followed by any other values that are saved.
   Graph forward;
-  /// Takes the saved values and then a cotangent for each varying output. Returns each wanted gradient.
+  /// Takes the saved values and then a cotangent for each active output. Returns each wanted gradient.
   Graph backward;
   /// Where each saved value is among the inputs of `forward` followed by its outputs.
   std::vector<std::size_t> saved;
   /// For each of the graph's outputs, whether it depends on a wanted input.
-  std::vector<bool> varying;
+  std::vector<bool> active;
 };
 
 enum class Saving : std::uint8_t {

@@ -159,12 +159,12 @@ Halves split_vjp(const Graph& graph, const std::vector<bool>& wanted, Saving sav
   for (std::size_t i = 0; i < body.inputs().size(); ++i) {
     if (wanted.at(i)) variables.emplace_back(both, body.inputs()[i].node);
   }
-  const std::vector<bool> varying = varying_nodes(body, variables);
+  const std::vector<bool> active = active_nodes(body, variables);
   std::vector<Value> outputs;
   std::vector<Value> cotangents;
   for (const NodeId id : body.outputs()) {
-    halves.varying.push_back(varying[id]);
-    if (!varying[id]) continue;
+    halves.active.push_back(active[id]);
+    if (!active[id]) continue;
     outputs.emplace_back(both, id);
     cotangents.push_back(both.input("cotangent", body[id].dtype, body[id].shape));
   }

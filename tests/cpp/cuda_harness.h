@@ -61,7 +61,7 @@ inline loop::Lowered grid_of(std::int64_t blocks, std::size_t buffers, const Thr
 }
 
 inline cuda::Source source_of(const loop::Lowered& lowered) {
-  return cuda::write_source(std::vector{cuda::Section(lowered)});
+  return cuda::write_source(std::vector{cuda::SectionCode(lowered)});
 }
 
 }  // namespace frit::test

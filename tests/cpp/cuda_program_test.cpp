@@ -93,7 +93,7 @@ TEST_F(CudaProgram, BuffersBeyondTheParameterSpaceGoThroughMemory) {
     b.store(loop::kFirstBuffer, b.index(0), b.index(7), eq(id, 0));
   });
   const std::int64_t copies = cuda::kMaxDirectBuffers / 3 + 1;
-  const cuda::Source source = cuda::write_source(std::vector(copies, cuda::Section(lowered)));
+  const cuda::Source source = cuda::write_source(std::vector(copies, cuda::SectionCode(lowered)));
   ASSERT_GT(source.parameters.size(), cuda::kMaxDirectBuffers);
   const Tensor result(DType::I64, {copies}, gpu);
   std::vector<void*> buffers;

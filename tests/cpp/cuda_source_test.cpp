@@ -235,8 +235,8 @@ TEST(CudaSource, NarrowsOnlyTheIndicesThatFit) {
 TEST(CudaSource, EqualSectionsShareTheirCode) {
   const loop::Lowered one = grid_of(3, 1, [](Builder& b, Val id) { b.store(kIn, id, id); });
   const loop::Lowered other = grid_of(5, 1, [](Builder& b, Val id) { b.store(kIn, id, -id); });
-  const cuda::Source source =
-      cuda::write_source(std::vector{cuda::Section(one), cuda::Section(other), cuda::Section(one)});
+  const cuda::Source source = cuda::write_source(
+      std::vector{cuda::SectionCode(one), cuda::SectionCode(other), cuda::SectionCode(one)});
   EXPECT_EQ(count(source.text, "void section"), 2);
   ASSERT_EQ(source.waves.size(), 1);
   EXPECT_EQ(source.waves[0].blocks, 11);

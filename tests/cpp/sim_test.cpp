@@ -117,7 +117,7 @@ class Simulator : public testing::Test {
 
   Stream create_stream(unsigned flags) const {
     Stream stream = nullptr;
-    check_status(extras.cuStreamCreate(&stream, flags), "cuStreamCreate");
+    check_call(extras.cuStreamCreate(&stream, flags), "cuStreamCreate");
     return stream;
   }
 

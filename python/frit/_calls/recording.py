@@ -79,7 +79,7 @@ class _Halves:
 
     def __init__(self, traced: Traced, live: tuple[bool, ...], nests: bool, fusion: _core.Fusion) -> None:
         halves = _core.split_vjp(traced.graph, live, nests)
-        self.saved, self.varying = halves.saved, halves.varying
+        self.saved, self.active = halves.saved, halves.active
 
         def forward(*inputs: Any) -> list[Tracer]:
             return list(map(Tracer, _core.call(trace.current().graph, halves.forward, _values(inputs))))
@@ -136,15 +136,15 @@ class _Recorder:
                 return tape.as_now(x) if tape.is_live(x) else _private_copy(memory[place])
             place -= len(inputs)
             result: Array = results[place]
-            is_plain_output = place < len(halves.varying) and not halves.varying[place]
+            is_plain_output = place < len(halves.active) and not halves.active[place]
             return _private_copy(result._data) if is_plain_output else result
 
-        varying = [place for place, varies in enumerate(halves.varying) if varies]
+        active = [place for place, is_active in enumerate(halves.active) if is_active]
         live = [x for x in inputs if tape.is_live(x)]
         pullback = functools.partial(
             halves.pull_back, list(map(saved, halves.saved)), [x.device for x in live]
         )
-        step = Step(scopes, [x._origin for x in live], pullback, len(varying))
-        for index, place in enumerate(varying):
+        step = Step(scopes, [x._origin for x in live], pullback, len(active))
+        for index, place in enumerate(active):
             results[place] = Recorded.of(results[place]._data, Origin(step, index))
         return trees.follow(self._traced.recipe, lambda i: results[i] if i >= 0 else arguments[~i])

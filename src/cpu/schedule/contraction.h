@@ -20,9 +20,9 @@ enum class Method : std::uint8_t {
 struct Side {
   ExprId operand;
   AxisSet own;
-  AxisId axis;             ///< The own axis that the register tile extends along, or `kNoAxis`.
-  std::int64_t step = 1;   ///< The register tile's length along `axis`.
-  bool is_packed = false;  ///< Copied into scratch first, converted and in the order that it is read.
+  AxisId axis;              ///< The own axis that the register tile extends along, or `kNoAxis`.
+  std::int64_t length = 1;  ///< The register tile's length along `axis`.
+  bool is_packed = false;   ///< Copied into scratch first, converted and in the order that it is read.
 };
 
 /// How a contraction is cut into register tiles, blocks of its sum, and packed operands.

@@ -35,7 +35,7 @@ class Writer {
     leaf.loops.push_back({along, blocking_.lanes, Role::Vector});
     if (blocking_.columns.axis != kNoAxis)
       leaf.prefetches =
-          prefetch_source(blocking_.columns, along, blocking_.columns.axis, blocking_.columns.step);
+          prefetch_source(blocking_.columns, along, blocking_.columns.axis, blocking_.columns.length);
     if (!blocking_.rows.is_packed) return {.for_tile = std::move(leaf)};
     return {.for_tile = {.children = {pack(blocking_.rows, along, tiling_.tile), std::move(leaf)}}};
   }
@@ -43,7 +43,8 @@ class Writer {
   [[nodiscard]] ContractionBlocks tiles() const {
     // Tiles share the packed columns of their task if each uses all of them, or whole panels of them.
     AxisSet whole = section_[blocking_.columns.operand].axes;
-    if (tiling_.tile[blocking_.columns.axis] % blocking_.columns.step == 0 && !problem_.stitches_contractions)
+    if (tiling_.tile[blocking_.columns.axis] % blocking_.columns.length == 0 &&
+        !problem_.stitches_contractions)
       whole = whole - AxisSet::of(blocking_.columns.axis);
     if (tiling_.tile == tiling_.task || volume(tiling_.tile, whole) != volume(tiling_.task, whole))
       return {.for_tile = by_blocks(false)};
@@ -79,7 +80,7 @@ class Writer {
   }
 
   static void append_tile_loop(std::vector<Loop>& loops, const Side& side) {
-    if (side.axis != kNoAxis) loops.push_back({side.axis, side.step, Role::Serial});
+    if (side.axis != kNoAxis) loops.push_back({side.axis, side.length, Role::Serial});
   }
 
   /// The loops that cut the tile's sum into blocks.
@@ -124,7 +125,7 @@ class Writer {
         volume(held, section_[blocking_.columns.operand].axes) * size_of(expr_.dtype);
     Block leaf{.steps = {{blocking_.id}}, .prefetches = prefetch_rows()};
     if (blocking_.columns.is_packed && held_bytes > problem_.target.caches.first)
-      leaf.prefetches.push_back({blocking_.columns.operand, kLookahead * blocking_.columns.step});
+      leaf.prefetches.push_back({blocking_.columns.operand, kLookahead * blocking_.columns.length});
     // If the columns overflow the cache, the loop over their panels goes outside the loop over rows.
     const bool columns_first = held_bytes > cache_budget(problem_.target);
     append_tile_loop(leaf.loops, columns_first ? blocking_.columns : blocking_.rows);
@@ -161,7 +162,7 @@ class Writer {
     const bool has_short_runs =
         blocking_.inner.size() > 1 && blocking_.block[along] * size_of(expr_.dtype) <= kShortRunBytes;
     if (!has_short_runs) return {};
-    return prefetch_source(blocking_.rows, along, blocking_.rows.axis, blocking_.rows.step);
+    return prefetch_source(blocking_.rows, along, blocking_.rows.axis, blocking_.rows.length);
   }
 
   [[nodiscard]] bool has_adjacent_rows() const {
@@ -190,8 +191,8 @@ class Writer {
   [[nodiscard]] Block pack(const Side& side, AxisId along, const Extents& stretch) const {
     const AxisSet axes = section_[side.operand].axes;
     const bool is_columns = &side == &blocking_.columns;
-    Block copy{
-        .steps = {{.expr = side.operand, .panel = is_columns && stretch[along] > side.step ? side.step : 0}}};
+    Block copy{.steps = {{.expr = side.operand,
+                          .panel = is_columns && stretch[along] > side.length ? side.length : 0}}};
     for (const AxisId axis : problem_.ordered(axes - expr_.over)) {
       if (axis != along) copy.steps[0].layout.push_back(axis);
     }
@@ -211,12 +212,12 @@ class Writer {
     }
     copy.steps[0].layout.push_back(along);
     if (source == kNoAxis) {
-      copy.loops.insert(copy.loops.end(), {{along, is_columns ? side.step : lanes, Role::Serial},
+      copy.loops.insert(copy.loops.end(), {{along, is_columns ? side.length : lanes, Role::Serial},
                                            {along, lanes, Role::Vector}});
       if (is_columns) copy.prefetches = prefetch_source(side, along, blocking_.inner.back(), kLookahead);
     } else {
       append_transposing(copy.loops, source, along, lanes);
-      if (is_columns) copy.prefetches = prefetch_source(side, source, along, copy.loops.back().step);
+      if (is_columns) copy.prefetches = prefetch_source(side, source, along, copy.loops.back().by);
     }
     return copy;
   }
@@ -233,7 +234,7 @@ class Writer {
 std::int64_t strip_height(const Problem& problem, const Blocking& blocking) {
   // Rows contiguous along the sum are packed per register tile. Others need whole vectors or squares.
   constexpr std::int64_t kTiles = 8;
-  return blocking.rows.step *
+  return blocking.rows.length *
          (source_axis(problem, blocking.rows.operand) == blocking.inner.back() ? 1 : kTiles);
 }
 

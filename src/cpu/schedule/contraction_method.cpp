@@ -35,7 +35,7 @@ int lanes_for(std::int64_t length, int most) {
   return static_cast<int>(std::min<std::int64_t>(most, ceil_power_of_two(length)));
 }
 
-/// The cost of covering `length` with pieces of `step`, and the rest one at a time.
+/// The cost of covering `length` with pieces of `by`, and the rest one at a time.
 double cover(std::int64_t length, std::int64_t step, double piece_cost, double single_cost) {
   const auto [pieces, rest] = std::div(length, step);
   return static_cast<double>(pieces) * piece_cost + static_cast<double>(rest) * single_cost;
@@ -131,8 +131,8 @@ class Blocker {
     constexpr std::int64_t kChains = 8;
     const std::int64_t rows = std::min(few_, kFewRows);
     const std::int64_t columns = std::min({many_, kChains / rows, kFewRows});
-    blocking_.rows.step = std::min(rows, length(blocking_.rows));
-    blocking_.columns.step = std::min(columns, length(blocking_.columns));
+    blocking_.rows.length = std::min(rows, length(blocking_.rows));
+    blocking_.columns.length = std::min(columns, length(blocking_.columns));
     for (const AxisId axis : blocking_.inner) blocking_.block[axis] = 1;
     blocking_.block[along] = blocking_.lanes * (rows * columns == 1 ? 4 : rows * columns <= 4 ? 2 : 1);
     blocking_.rows.is_packed = many_ >= 4 * kMinColumns && !is_ready(blocking_.rows.operand, along);
@@ -159,13 +159,13 @@ class Blocker {
     blocking_.lanes = lanes_for(length(blocking_.columns), full_lanes_);
     choose_register_tile();
 
-    const bool is_read_once = count(blocking_.rows) <= blocking_.rows.step;
-    const bool is_one_panel = length(blocking_.columns) <= blocking_.columns.step;
+    const bool is_read_once = count(blocking_.rows) <= blocking_.rows.length;
+    const bool is_one_panel = length(blocking_.columns) <= blocking_.columns.length;
     const bool is_in_order = source_axis(problem_, blocking_.columns.operand) == blocking_.columns.axis;
     blocking_.columns.is_packed =
         !problem_.is_stage[blocking_.columns.operand] && !(is_read_once && is_in_order) &&
         !(is_one_panel && is_ready(blocking_.columns.operand, blocking_.columns.axis));
-    const bool is_reused = count(blocking_.columns) > blocking_.columns.step;
+    const bool is_reused = count(blocking_.columns) > blocking_.columns.length;
     blocking_.rows.is_packed =
         !streams && !is_ready(blocking_.rows.operand, is_reused ? blocking_.inner.back() : kNoAxis);
   }
@@ -209,8 +209,8 @@ class Blocker {
         const double total = cover(all_rows, rows, strip(rows), strip(1));
         if (least != 0 && total >= least) continue;
         least = total;
-        blocking_.rows.step = rows;
-        blocking_.columns.step = vectors * blocking_.lanes;
+        blocking_.rows.length = rows;
+        blocking_.columns.length = vectors * blocking_.lanes;
       }
     }
   }

@@ -47,7 +47,7 @@ class TileChooser {
           blocking_.rows.is_packed ? section_.extent(axis) / (4 * problem_.target.threads) : 0;
       const std::int64_t wanted =
           std::clamp<std::int64_t>(std::max(least, kTaskProducts / volume(tile, expr_.domain())), 8, 4096);
-      tile[axis] = even_piece(section_.extent(axis), wanted, blocking_.columns.step);
+      tile[axis] = even_piece(section_.extent(axis), wanted, blocking_.columns.length);
     }
     fill(tile);
     return {tile, tile};
@@ -67,17 +67,19 @@ class TileChooser {
     Tiling best;
     double least = 0;
     for (std::int64_t panels = 1;; panels += 1 + panels / 8) {
-      const std::int64_t width = even_piece(columns, panels * blocking_.columns.step, blocking_.columns.step);
+      const std::int64_t width =
+          even_piece(columns, panels * blocking_.columns.length, blocking_.columns.length);
       // If the columns fit the cache whole, rows go past them a few at a time. Otherwise the sum is blocked
       // outermost, and all of a task's accumulators have to fit beside one block of the columns.
-      const bool keeps_columns = terms * (width + strip) <= room || rows <= blocking_.rows.step;
+      const bool keeps_columns = terms * (width + strip) <= room || rows <= blocking_.rows.length;
       const std::int64_t tallest = keeps_columns ? rows : (room - block * width) / width;
       if (panels > 1 &&
-          (tallest < std::min(rows, 4 * blocking_.rows.step) || width * blocking_.rows.step > room / 32))
+          (tallest < std::min(rows, 4 * blocking_.rows.length) || width * blocking_.rows.length > room / 32))
         break;
       for (std::int64_t pieces = 1; pieces <= 4 * problem_.target.threads; ++pieces) {
-        const std::int64_t height = even_piece(
-            rows, std::min(tallest, ceil_div(rows, pieces) + blocking_.rows.step - 1), blocking_.rows.step);
+        const std::int64_t height =
+            even_piece(rows, std::min(tallest, ceil_div(rows, pieces) + blocking_.rows.length - 1),
+                       blocking_.rows.length);
         const double time =
             finish_time(height, width, other_tasks * ceil_div(rows, height) * ceil_div(columns, width));
         if (least != 0 && time >= least) continue;
@@ -109,15 +111,15 @@ class TileChooser {
     const AxisId axis = blocking_.rows.axis;
     if (axis != kNoAxis) tiling.tile[axis] = tiling.task[axis] = height;
     fill(tiling.task);
-    if (tiling.tile != tiling.task || !keeps_columns || height <= blocking_.rows.step)
+    if (tiling.tile != tiling.task || !keeps_columns || height <= blocking_.rows.length)
       return {tiling.task, tiling.task};
     if (has_plain_epilogue()) {
       // Each register tile is finished at once, so that its stores drain while the next is multiplied.
-      tiling.tile[axis] = blocking_.rows.step;
-      tiling.tile[blocking_.columns.axis] = std::min(width, blocking_.columns.step);
+      tiling.tile[axis] = blocking_.rows.length;
+      tiling.tile[blocking_.columns.axis] = std::min(width, blocking_.columns.length);
     } else {
       // Transposing takes whole squares.
-      tiling.tile[axis] = std::min(height, 8 * blocking_.rows.step);
+      tiling.tile[axis] = std::min(height, 8 * blocking_.rows.length);
     }
     return tiling;
   }

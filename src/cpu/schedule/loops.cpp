@@ -84,7 +84,7 @@ class NestWriter {
       }
       append_transposing(copy.loops, source, axis,
                          choose_lanes(problem_, {id}, std::min(tile_[axis], tile_[source])));
-      copy.prefetches = prefetch_across(problem_, {id}, source, axis, copy.loops.back().step);
+      copy.prefetches = prefetch_across(problem_, {id}, source, axis, copy.loops.back().by);
       blocks.push_back(std::move(copy));
       ready_[id] = true;
       transposed_rows_ = source;

@@ -6,7 +6,7 @@
 #include "kernel/contraction.h"
 #include "support/arith.h"
 
-namespace frit::schedule::gpu {
+namespace frit::schedule::cuda {
 namespace {
 
 /// Terms that pass through shared memory at a time.
@@ -57,7 +57,7 @@ Sides choose_sides(const Problem& problem, ExprId id) {
 }
 
 /// Each thread's accumulators: a vector or two, for a few rows.
-Layout lay_out_product(const Problem& problem, ExprId id, const Extents& lengths, bool is_large) {
+RegisterLayout lay_out_product(const Problem& problem, ExprId id, const Extents& lengths, bool is_large) {
   const Expr& expr = problem.section[id];
   const Sides sides = choose_sides(problem, id);
   std::vector<AxisId> order{sides.columns, sides.rows};
@@ -116,7 +116,7 @@ Tiling tile_contraction(const Problem& problem, ExprId id) {
   if (!is_tiled(section, id)) return tile_rows(problem, assess_untiled(problem, id));
   // Tasks are counted from the size of the result, since an epilogue may keep its axes from merging.
   const std::int64_t tasks = ceil_div(section.volume(expr.axes), 64 * 64);
-  const Layout layout = lay_out_product(problem, id, unit_tile(section, {}), tasks >= 2 * kBusyTasks);
+  const RegisterLayout layout = lay_out_product(problem, id, unit_tile(section, {}), tasks >= 2 * kBusyTasks);
   Extents tile = layout.held;
   const std::vector<AxisId> sum = order_sum(problem, expr);
   const auto blocks = [&](AxisId axis) {
@@ -158,7 +158,7 @@ Block write_contraction(const Problem& problem, const Pass& pass, const Tiling& 
                       leads ? tiling.layout : choose_layout(assess_untiled(problem, id), tile, 1), tile);
   }
 
-  const Layout layout = leads ? tiling.layout : lay_out_product(problem, id, tile, true);
+  const RegisterLayout layout = leads ? tiling.layout : lay_out_product(problem, id, tile, true);
   Block outer;
   Extents stretch = tile;
   for (const AxisId axis : problem.ordered(expr.axes)) {
@@ -186,4 +186,4 @@ Block write_contraction(const Problem& problem, const Pass& pass, const Tiling& 
   return outer;
 }
 
-}  // namespace frit::schedule::gpu
+}  // namespace frit::schedule::cuda

@@ -5,7 +5,7 @@
 
 #include "cuda/schedule/spread.h"
 
-namespace frit::schedule::gpu {
+namespace frit::schedule::cuda {
 
 /// Whether it has rows and columns enough for tiles in shared memory. If not, it is an ordinary reduction.
 [[nodiscard]] bool is_tiled(const Section& section, ExprId contraction);
@@ -19,4 +19,4 @@ namespace frit::schedule::gpu {
 /// The block that computes a contraction over one tile of a nest.
 [[nodiscard]] Block write_contraction(const Problem& problem, const Pass& pass, const Tiling& tiling);
 
-}  // namespace frit::schedule::gpu
+}  // namespace frit::schedule::cuda

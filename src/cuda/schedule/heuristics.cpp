@@ -7,7 +7,7 @@
 #include "cuda/schedule/layout.h"
 #include "kernel/contraction.h"
 
-namespace frit::schedule::gpu {
+namespace frit::schedule::cuda {
 namespace {
 
 /// The cost of writing a float and reading it back: a GPU runs about ten instructions while it moves a byte.
@@ -18,7 +18,7 @@ constexpr double kLaunchCost = 1e8;
 /// Transposed copies in one pass.
 constexpr int kMaxTransposed = 4;
 
-bool holds_tile(const Layout& layout, const Extents& tile, AxisSet axes) {
+bool holds_tile(const RegisterLayout& layout, const Extents& tile, AxisSet axes) {
   return std::all_of(axes.begin(), axes.end(), [&](AxisId axis) { return layout.held[axis] >= tile[axis]; });
 }
 
@@ -93,15 +93,15 @@ class GpuHeuristics final : public Heuristics {
     order.insert(order.begin(), walk.side);
     Spread threads(unit_tile(section_, {}), order, 1);
     threads.add_threads(walk.free, kBlockThreads);
-    Layout layout = threads.finish();
+    RegisterLayout layout = threads.finish();
     walk.task = layout.held;
     return std::move(layout.loops);
   }
 
  private:
   /// Passes share a layout wherever they can, so that values stay in registers from one to the next.
-  [[nodiscard]] Layout layout_of(const Nest& nest, AxisSet domain) const {
-    const Layout& shared = nest.tiling.layout;
+  [[nodiscard]] RegisterLayout layout_of(const Nest& nest, AxisSet domain) const {
+    const RegisterLayout& shared = nest.tiling.layout;
     if (!shared.held.empty() && shared.domain.covers(domain)) return shared;
     std::vector<Step> stages = nest.steps_over(domain);
     std::erase_if(stages, [&](const Step& step) {
@@ -137,4 +137,4 @@ std::unique_ptr<Heuristics> make_heuristics(const Problem& problem) {
   return std::make_unique<GpuHeuristics>(problem);
 }
 
-}  // namespace frit::schedule::gpu
+}  // namespace frit::schedule::cuda

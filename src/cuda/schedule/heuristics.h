@@ -6,8 +6,8 @@
 
 #include "schedule/auto/problem.h"
 
-namespace frit::schedule::gpu {
+namespace frit::schedule::cuda {
 
 [[nodiscard]] std::unique_ptr<Heuristics> make_heuristics(const Problem& problem);
 
-}  // namespace frit::schedule::gpu
+}  // namespace frit::schedule::cuda

@@ -7,7 +7,7 @@
 #include "kernel/dependence.h"
 #include "support/arith.h"
 
-namespace frit::schedule::gpu {
+namespace frit::schedule::cuda {
 namespace {
 
 /// Registers for a thread's data. It has 255, and the more it takes the fewer teams run at once.
@@ -64,7 +64,7 @@ Tiling tile_combination(const Problem& problem, const Expr& reduction) {
   Spread spread(unit_tile(problem.section, {}), order, 1);
   spread.add_threads(
       domain, std::max<std::int64_t>(8, floor_power_of_two(problem.section.volume(domain) / kBusyTasks)));
-  const Layout layout = spread.finish();
+  const RegisterLayout layout = spread.finish();
   return {layout.held, layout.held, layout};
 }
 
@@ -88,7 +88,7 @@ std::optional<Tiling> tile_transposition(const Problem& problem, const Demand& d
     const std::int64_t side = is_large || is_narrow ? 64 : 32;
     for (const AxisId axis : {order[0], source})
       spread.add_registers(AxisSet::of(axis), std::max<std::int64_t>(1, side / spread.finish().held[axis]));
-    const Layout layout = spread.finish();
+    const RegisterLayout layout = spread.finish();
     return Tiling{layout.held, layout.held, layout};
   }
   return std::nullopt;
@@ -139,7 +139,7 @@ Demand assess(const Problem& problem, const std::vector<Step>& steps) {
   return demand;
 }
 
-Layout choose_layout(const Demand& demand, const Extents& lengths, std::int64_t tasks) {
+RegisterLayout choose_layout(const Demand& demand, const Extents& lengths, std::int64_t tasks) {
   const AxisSet kept = demand.domain - demand.reduced;
   Spread spread(lengths, demand.order, demand.lanes);
   std::int64_t unroll = demand.unroll;
@@ -160,7 +160,7 @@ Layout choose_layout(const Demand& demand, const Extents& lengths, std::int64_t 
 
 Tiling tile_rows(const Problem& problem, const Demand& demand) {
   const Section& section = problem.section;
-  const Layout layout = choose_layout(demand, unit_tile(section, {}), kBusyTasks);
+  const RegisterLayout layout = choose_layout(demand, unit_tile(section, {}), kBusyTasks);
   const std::int64_t tasks = count_pieces(section, layout.held, demand.domain - demand.reduced);
   const std::int64_t trips = count_pieces(section, layout.held, demand.reduced);
   const std::int64_t points =
@@ -192,4 +192,4 @@ AxisId transposed_from(const Section& section, const Expr& expr, AxisId along, c
   return std::min(tile[source], tile[along]) >= kMinTransposedSide ? source : kNoAxis;
 }
 
-}  // namespace frit::schedule::gpu
+}  // namespace frit::schedule::cuda

@@ -4,7 +4,7 @@
 
 #include "cuda/schedule/spread.h"
 
-namespace frit::schedule::gpu {
+namespace frit::schedule::cuda {
 
 /// The most shared memory to spend on values that could be recomputed. More would lower occupancy.
 inline constexpr std::int64_t kKeptBytes = std::int64_t{64} << 10;
@@ -25,7 +25,7 @@ struct Demand {
 [[nodiscard]] Demand assess(const Problem& problem, const std::vector<Step>& steps);
 
 /// A layout for `lengths` that leaves at least `tasks` pieces along the unreduced axes, if there is the work.
-[[nodiscard]] Layout choose_layout(const Demand& demand, const Extents& lengths, std::int64_t tasks);
+[[nodiscard]] RegisterLayout choose_layout(const Demand& demand, const Extents& lengths, std::int64_t tasks);
 
 /// Each tile is one layout long along the unreduced axes. Reduced axes are cut only to fill the GPU.
 [[nodiscard]] Tiling tile_rows(const Problem& problem, const Demand& demand);
@@ -38,4 +38,4 @@ struct Demand {
 [[nodiscard]] AxisId transposed_from(const Section& section, const Expr& expr, AxisId along,
                                      const Extents& tile);
 
-}  // namespace frit::schedule::gpu
+}  // namespace frit::schedule::cuda

@@ -4,7 +4,7 @@
 
 #include "support/arith.h"
 
-namespace frit::schedule::gpu {
+namespace frit::schedule::cuda {
 namespace {
 
 /// Whether a vector of `lanes` along `axis` starts at a multiple of its length, or is one element repeated.
@@ -19,28 +19,28 @@ bool is_aligned(const kernel::Index& index, AxisId axis, int lanes) {
 
 Spread::Spread(const Extents& lengths, const std::vector<AxisId>& order, int lanes) : lengths_(lengths) {
   for (const AxisId axis : order) {
-    const std::int64_t step = sides_.empty() ? lanes : 1;
-    sides_.push_back({axis, step, ceil_div(lengths[axis], step)});
+    const std::int64_t step = shares_.empty() ? lanes : 1;
+    shares_.push_back({axis, step, ceil_div(lengths[axis], step)});
   }
 }
 
-std::int64_t Spread::Side::trips() const { return ceil_div(vectors, threads * registers); }
+std::int64_t Spread::Share::trips() const { return ceil_div(vectors, threads * registers); }
 
 std::int64_t Spread::vectors(AxisSet axes) const {
   std::int64_t product = 1;
-  for (const Side& side : sides_) product *= axes.has(side.axis) ? side.vectors : 1;
+  for (const Share& share : shares_) product *= axes.has(share.axis) ? share.vectors : 1;
   return product;
 }
 
 std::int64_t Spread::trips(AxisSet axes) const {
   std::int64_t product = 1;
-  for (const Side& side : sides_) product *= axes.has(side.axis) ? side.trips() : 1;
+  for (const Share& share : shares_) product *= axes.has(share.axis) ? share.trips() : 1;
   return product;
 }
 
 int Spread::spare_threads() const {
   std::int64_t spare = kBlockThreads;
-  for (const Side& side : sides_) spare /= side.threads;
+  for (const Share& share : shares_) spare /= share.threads;
   return static_cast<int>(spare);
 }
 
@@ -48,15 +48,15 @@ void Spread::add_threads(AxisSet axes, std::int64_t most) {
   most = std::min<std::int64_t>(most, spare_threads());
   // First only threads that are busy on nearly every trip, and then any that have something to do.
   for (const bool is_thrifty : {true, false}) {
-    for (Side& side : sides_) {
-      if (!axes.has(side.axis)) continue;
-      const std::int64_t trips = side.trips();
+    for (Share& share : shares_) {
+      if (!axes.has(share.axis)) continue;
+      const std::int64_t trips = share.trips();
       // Fewer than this along the fastest axis would leave cache lines partly read.
-      const std::int64_t least = &side == sides_.data() ? std::max<std::int64_t>(8, 32 / side.lanes) : 1;
+      const std::int64_t least = &share == shares_.data() ? std::max<std::int64_t>(8, 32 / share.lanes) : 1;
       std::int64_t more = std::min(most, ceil_power_of_two(trips));
-      while (is_thrifty && more > 1 && more * side.threads > least && 4 * round_up(trips, more) > 5 * trips)
+      while (is_thrifty && more > 1 && more * share.threads > least && 4 * round_up(trips, more) > 5 * trips)
         more /= 2;
-      side.threads *= more;
+      share.threads *= more;
       most /= more;
     }
   }
@@ -65,30 +65,30 @@ void Spread::add_threads(AxisSet axes, std::int64_t most) {
 std::int64_t Spread::add_registers(AxisSet axes, std::int64_t most) {
   // A part of the fastest axis comes last, since registers along any other share what varies only along it.
   for (const bool takes_part_of_fastest : {false, true}) {
-    for (Side& side : sides_) {
-      const std::int64_t trips = side.trips();
-      if (!axes.has(side.axis) || (&side == sides_.data() && trips > most && !takes_part_of_fastest))
+    for (Share& share : shares_) {
+      const std::int64_t trips = share.trips();
+      if (!axes.has(share.axis) || (&share == shares_.data() && trips > most && !takes_part_of_fastest))
         continue;
       const std::int64_t more = ceil_div(trips, ceil_div(trips, most));
-      side.registers *= more;
+      share.registers *= more;
       most /= more;
     }
   }
   return most;
 }
 
-Layout Spread::finish() const {
-  Layout layout{.held = lengths_};
+RegisterLayout Spread::finish() const {
+  RegisterLayout layout{.held = lengths_};
   int stride = 1;
-  for (const Side& side : sides_) {
-    layout.domain |= AxisSet::of(side.axis);
-    const std::int64_t reach = side.lanes * side.threads * side.registers;
-    layout.held[side.axis] = std::min(lengths_[side.axis], reach);
+  for (const Share& share : shares_) {
+    layout.domain |= AxisSet::of(share.axis);
+    const std::int64_t reach = share.lanes * share.threads * share.registers;
+    layout.held[share.axis] = std::min(lengths_[share.axis], reach);
     if (reach == 1) continue;
-    const auto threads = static_cast<int>(side.threads);
-    layout.loops.insert(layout.loops.begin(), {.axis = side.axis,
-                                               .step = side.lanes,
-                                               .role = side.lanes > 1 ? Role::Vector : Role::Unrolled,
+    const auto threads = static_cast<int>(share.threads);
+    layout.loops.insert(layout.loops.begin(), {.axis = share.axis,
+                                               .by = share.lanes,
+                                               .role = share.lanes > 1 ? Role::Vector : Role::Unrolled,
                                                .threads = threads,
                                                .thread_stride = stride});
     stride *= threads;
@@ -144,12 +144,13 @@ int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId
   return lanes;
 }
 
-void append_registers(std::vector<Loop>& loops, const Layout& layout, AxisSet axes) {
+void append_registers(std::vector<Loop>& loops, const RegisterLayout& layout, AxisSet axes) {
   std::copy_if(layout.loops.begin(), layout.loops.end(), std::back_inserter(loops),
                [&](const Loop& loop) { return axes.has(loop.axis); });
 }
 
-Block write_pass(const Problem& problem, const Pass& pass, const Layout& layout, const Extents& lengths) {
+Block write_pass(const Problem& problem, const Pass& pass, const RegisterLayout& layout,
+                 const Extents& lengths) {
   Block leaf{.steps = pass.steps};
   // The reduced axes come last, so that accumulators stay in registers.
   for (const AxisSet axes : {pass.domain - pass.over, pass.over}) {
@@ -190,4 +191,4 @@ Block write_copy(const Problem& problem, const Step& step, AxisId source, const 
   return write_pass(problem, {expr.axes, {}, {step}}, spread.finish(), lengths);
 }
 
-}  // namespace frit::schedule::gpu
+}  // namespace frit::schedule::cuda

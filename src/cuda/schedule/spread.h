@@ -8,9 +8,9 @@
 #include "runtime/cuda/wave.h"
 #include "schedule/auto/problem.h"
 
-namespace frit::schedule::gpu {
+namespace frit::schedule::cuda {
 
-using cuda::kBlockThreads;
+using frit::cuda::kBlockThreads;
 
 /// Tasks that keep a large GPU busy: two teams on each of some 128 multiprocessors, and eight to fill them.
 inline constexpr std::int64_t kBusyTasks = 256;
@@ -19,7 +19,8 @@ inline constexpr std::int64_t kFullTasks = 1024;
 /// The widest access of one thread.
 inline constexpr int kAccessBytes = 16;
 
-/// Builds a `Layout`. Faster axes get the lower bits of the thread's number, so a warp's accesses coalesce.
+/// Builds a `RegisterLayout`. Faster axes get the lower bits of the thread's number, so a warp's accesses
+/// coalesce.
 class Spread {
  public:
   /// Covers part of `lengths` along the axes of `order`, fastest first, with vectors along the first.
@@ -36,10 +37,10 @@ class Spread {
   /// Multiplies each thread's registers along `axes` by up to `most`. Returns the factor that is left.
   std::int64_t add_registers(AxisSet axes, std::int64_t most);
 
-  [[nodiscard]] Layout finish() const;
+  [[nodiscard]] RegisterLayout finish() const;
 
  private:
-  struct Side {
+  struct Share {
     AxisId axis;
     std::int64_t lanes;
     std::int64_t vectors;
@@ -50,7 +51,7 @@ class Spread {
   };
 
   Extents lengths_;
-  std::vector<Side> sides_;
+  std::vector<Share> shares_;
 };
 
 /// The members of `axes`, fastest first.
@@ -63,10 +64,10 @@ class Spread {
 [[nodiscard]] int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis);
 
 /// Appends the register loops of `layout` over `axes`.
-void append_registers(std::vector<Loop>& loops, const Layout& layout, AxisSet axes);
+void append_registers(std::vector<Loop>& loops, const RegisterLayout& layout, AxisSet axes);
 
 /// A leaf that covers `lengths` of the steps' domain with `layout`.
-[[nodiscard]] Block write_pass(const Problem& problem, const Pass& pass, const Layout& layout,
+[[nodiscard]] Block write_pass(const Problem& problem, const Pass& pass, const RegisterLayout& layout,
                                const Extents& lengths);
 
 /// The bytes that one element of a kept value takes in shared memory.
@@ -86,4 +87,4 @@ inline constexpr int kMaxTransposedLanes = 8;
 [[nodiscard]] Block write_copy(const Problem& problem, const Step& step, AxisId source,
                                const Extents& lengths);
 
-}  // namespace frit::schedule::gpu
+}  // namespace frit::schedule::cuda

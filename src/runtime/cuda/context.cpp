@@ -41,7 +41,7 @@ Registry* start() {
   const api::Status status = driver().cuInit(0);
   int count = 0;
   if (status != api::kNoDevice) {
-    check_status(status, "cuInit");
+    check_call(status, "cuInit");
     FRIT_CUDA_CALL(cuDeviceGetCount, &count);
   }
   if (count == 0) {
@@ -122,7 +122,7 @@ std::vector<const Gpu*> gpus_in_use() {
   return gpus;
 }
 
-void check_status(api::Status status, std::string_view name) {
+void check_call(api::Status status, std::string_view name) {
   if (status == api::kSuccess) return;
   const char* code = nullptr;
   const char* meaning = nullptr;

@@ -31,10 +31,10 @@ struct Gpu {
 [[nodiscard]] std::vector<const Gpu*> gpus_in_use();
 
 /// Throws `MemoryError` or `DeviceError` unless the driver's function `name` succeeded.
-void check_status(api::Status status, std::string_view name);
+void check_call(api::Status status, std::string_view name);
 
 /// Calls a function of the driver and checks its result.
-#define FRIT_CUDA_CALL(name, ...) ::frit::cuda::check_status(::frit::cuda::driver().name(__VA_ARGS__), #name)
+#define FRIT_CUDA_CALL(name, ...) ::frit::cuda::check_call(::frit::cuda::driver().name(__VA_ARGS__), #name)
 
 /// Makes a GPU's primary context current on this thread while it lives, and then restores the caller's.
 class ContextScope {

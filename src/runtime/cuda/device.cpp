@@ -36,7 +36,7 @@ bool is_pinned(const void* pointer) {
   const api::Status status =
       driver().cuPointerGetAttribute(&index, api::kPointerDeviceOrdinal, address_of(pointer));
   if (status == api::kInvalidValue) return false;
-  check_status(status, "cuPointerGetAttribute");
+  check_call(status, "cuPointerGetAttribute");
   return index >= 0;
 }
 
@@ -58,7 +58,7 @@ std::shared_ptr<void> allocate(Device device, std::size_t bytes, Stream stream) 
     throw MemoryError(text("{} is out of memory: cannot allocate {} bytes, with {} held by frit's arrays",
                            to_string(device), bytes, pool_attribute(gpu, api::kPoolUsedBytes)));
   }
-  check_status(status, "cuMemAllocFromPoolAsync");
+  check_call(status, "cuMemAllocFromPoolAsync");
   return {pointer_to(address), [&gpu, stream](void* data) {
             release_on(gpu, [&] { FRIT_CUDA_CALL(cuMemFreeAsync, address_of(data), stream); });
           }};

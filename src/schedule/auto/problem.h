@@ -49,16 +49,16 @@ struct Pass {
 };
 
 /// How a team holds a box of `held` points of `domain` in its threads' registers.
-struct Layout {
+struct RegisterLayout {
   AxisSet domain{};
   Extents held{};
   std::vector<Loop> loops{};  ///< The register loops that cover `held`.
 };
 
 struct Tiling {
-  Extents tile;     ///< What the passes work on in turn; small enough to stay in a cache.
-  Extents task;     ///< What one task covers; a whole number of tiles.
-  Layout layout{};  ///< With teams: the layout of passes over (part of) the nest's first domain.
+  Extents tile;             ///< What the passes work on in turn; small enough to stay in a cache.
+  Extents task;             ///< What one task covers; a whole number of tiles.
+  RegisterLayout layout{};  ///< With teams: the layout of passes over (part of) the nest's first domain.
 };
 
 struct Nest {

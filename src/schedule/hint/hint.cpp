@@ -25,14 +25,14 @@ using Mapping = HintLoop::Mapping;
 struct Wish {
   int position;
   AxisId axis;
-  std::int64_t step;
+  std::int64_t by;
   std::int64_t span;  ///< What the loops outside it leave of the axis.
   Mapping mapping;
   bool is_rounded = false;
   int threads = 1;
   std::string refusal{};  ///< Why it lacks the mapping that was asked for.
 
-  [[nodiscard]] std::int64_t trips() const { return ceil_div(span, step); }
+  [[nodiscard]] std::int64_t trips() const { return ceil_div(span, by); }
 };
 
 /// The stage with the most points.
@@ -113,12 +113,12 @@ std::vector<Wish> untangle(const Hint& hint, const Shape& extents, Part& part) {
   while (true) {
     std::vector<Wish> wishes = wishes_for(hint, extents, *part.section);
     const auto coarser =
-        std::find_if(wishes.begin(), wishes.end(), [](const Wish& w) { return w.step > w.span; });
+        std::find_if(wishes.begin(), wishes.end(), [](const Wish& w) { return w.by > w.span; });
     if (coarser == wishes.end()) {
       std::erase_if(wishes, [](const Wish& wish) { return wish.trips() == 1; });
       return wishes;
     }
-    regroup(part, {.axis = coarser->axis, .length = coarser->step});
+    regroup(part, {.axis = coarser->axis, .length = coarser->by});
   }
 }
 
@@ -162,7 +162,7 @@ void fit_to_target(std::vector<Wish>& wishes, const Target& target) {
   int free = target.team_size;
   AxisSet has_inner;
   for (auto wish = wishes.rbegin(); wish != wishes.rend(); ++wish) {
-    const bool fills_vector = wish == wishes.rbegin() && wish->step == 1 && wish->span <= target.max_lanes &&
+    const bool fills_vector = wish == wishes.rbegin() && wish->by == 1 && wish->span <= target.max_lanes &&
                               std::has_single_bit(static_cast<std::uint64_t>(wish->span));
     const auto deals = [&](const Wish& w) { return w.axis == wish->axis && w.mapping == Mapping::Thread; };
     // A thread takes adjacent elements as a vector, whether or not the hint says so.
@@ -197,7 +197,7 @@ class HintedHeuristics final : public Heuristics {
         own_(problem.target.make_heuristics(problem)),
         task_(unit_tile(section_, {})) {
     for (const Wish& wish : wishes)
-      task_[wish.axis] = wish.mapping == Mapping::Block ? wish.step : task_[wish.axis];
+      task_[wish.axis] = wish.mapping == Mapping::Block ? wish.by : task_[wish.axis];
   }
 
   [[nodiscard]] bool hoists(ExprId /*id*/, int /*cost*/, AxisSet /*domain*/) const override { return false; }
@@ -219,8 +219,8 @@ class HintedHeuristics final : public Heuristics {
     if (!is_hinted(nest)) return own_->write_nest(nest, ready);
     Block block;
     for (const Wish& wish : wishes_) {
-      if (wish.mapping == Mapping::Block && wish.step == task_[wish.axis])
-        block.loops.push_back({wish.axis, wish.step, Role::Grid});
+      if (wish.mapping == Mapping::Block && wish.by == task_[wish.axis])
+        block.loops.push_back({wish.axis, wish.by, Role::Grid});
     }
     const bool is_cut = nest.tiling.task == task_;
     if (!is_cut) block.loops = grid_loops(problem_, nest);
@@ -248,7 +248,7 @@ class HintedHeuristics final : public Heuristics {
       if (!pass.domain.has(wish.axis) || wish.mapping == Mapping::Block) continue;
       const bool is_vector = wish.mapping == Mapping::Vector;
       if (!is_vector && (wish.mapping != Mapping::Thread || !target.has_teams())) {
-        leaf.loops.push_back({wish.axis, wish.step, Role::Serial});
+        leaf.loops.push_back({wish.axis, wish.by, Role::Serial});
         continue;
       }
       // An axis has one loop in registers, which takes the threads of those before it.
@@ -263,12 +263,12 @@ class HintedHeuristics final : public Heuristics {
     }
     // The innermost loop gets vectors even if the hint is silent about them.
     if (target.has_vector_arithmetic && registers.empty() && !leaf.loops.empty() &&
-        leaf.loops.back().step == 1) {
+        leaf.loops.back().by == 1) {
       Loop& last = leaf.loops.back();
-      const std::int64_t span = trips_of(section_, std::vector{&leaf}).back().span;
-      last.step =
+      const std::int64_t span = loops_of(section_, std::vector{&leaf}).back().span;
+      last.by =
           own_->lanes(body_of(section_, pass.steps, ready), last.axis, std::min(span, task_[last.axis]));
-      registers.push_back({last.axis, last.step, Role::Vector});
+      registers.push_back({last.axis, last.by, Role::Vector});
     }
     leaf.loops.insert(leaf.loops.end(), registers.begin(), registers.end());
     return leaf;
@@ -283,7 +283,7 @@ class HintedHeuristics final : public Heuristics {
 };
 
 std::string describe(const Wish& wish, const Target& target) {
-  std::string what = text("{} by {}", axis_name(wish.axis), wish.step);
+  std::string what = text("{} by {}", axis_name(wish.axis), wish.by);
   if (wish.is_rounded) what += ", the nearest that the axes allow";
   switch (wish.mapping) {
     case Mapping::Block:

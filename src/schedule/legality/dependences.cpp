@@ -21,7 +21,7 @@ std::vector<Statement> statements_of(const Section& section, const std::vector<P
   std::vector<Statement> statements;
   for (const Path& path : leaves) {
     AxisSet axes = domain(section, *path.back());
-    for (const Trip& trip : trips_of(section, path)) axes |= AxisSet::of(trip.loop->axis);
+    for (const SpannedLoop& spanned : loops_of(section, path)) axes |= AxisSet::of(spanned.loop->axis);
     statements.push_back({{axes.begin(), axes.end()}, path.back()->steps, homes.bodies.at(path.back())});
   }
   return statements;
@@ -54,15 +54,15 @@ class Checker {
           FRIT_ISL(map_intersect)(*open, *model_.pairs(dependence.source, dependence.sink, condition)));
     };
     std::vector<std::vector<std::int64_t>> steps(section_.num_axes());
-    for (const Trip& trip : trips_of(section_, source)) {
-      const Loop& loop = *trip.loop;
-      if (std::find(sink.begin(), sink.end(), trip.block) == sink.end() || loop.is_in_registers()) break;
-      if (!trip.repeats()) continue;
+    for (const SpannedLoop& spanned : loops_of(section_, source)) {
+      const Loop& loop = *spanned.loop;
+      if (std::find(sink.begin(), sink.end(), spanned.block) == sink.end() || loop.is_in_registers()) break;
+      if (!spanned.repeats()) continue;
       std::vector<std::int64_t>& outer = steps[loop.axis];
       const auto number = [&](char letter) {
         std::string offset = text("{}{}", letter, loop.axis);
         for (const std::int64_t step : outer) offset = text("({} mod {})", offset, step);
-        return text("floor({}/{})", offset, loop.step);
+        return text("floor({}/{})", offset, loop.by);
       };
       const std::string first = number('a');
       const std::string second = number('b');
@@ -71,8 +71,8 @@ class Checker {
                  text("the loop '{}' {}", to_string(loop),
                       is_grid ? "puts them in different tasks" : "reverses them"));
       open = where(text("{} = {}", first, second));
-      while (!outer.empty() && outer.back() % loop.step == 0) outer.pop_back();
-      outer.push_back(loop.step);
+      while (!outer.empty() && outer.back() % loop.by == 0) outer.pop_back();
+      outer.push_back(loop.by);
     }
     // Within a pass, loads come before stores.
     const bool is_same = dependence.source == dependence.sink;

@@ -11,7 +11,7 @@ namespace frit::schedule {
 void check_legal(const Section& section, const Schedule& schedule, const Target& target);
 
 /// The parts of `check_legal`, in order; each relies on those before. "Form" is the tree's well-formedness.
-void check_form(const Section& section, const Schedule& schedule, const Target& target);
+void check_structure(const Section& section, const Schedule& schedule, const Target& target);
 void check_dependences(const Section& section, const Schedule& schedule, const Homes& homes);
 void check_storage(const Section& section, const Schedule& schedule, const Homes& homes,
                    const Target& target);

@@ -18,25 +18,25 @@ class StorageChecker {
 
   void check_leaf(const Path& path) const {
     const Block& leaf = *path.back();
-    const std::vector<Trip> trips = trips_of(section_, path);
+    const std::vector<SpannedLoop> loops = loops_of(section_, path);
     for (const Step& step : leaf.steps) {
-      check_repeats(step, trips);
+      check_repeats(step, loops);
       check_layout(step);
       if (step.panel != 0) check_panels(step);
       if (step.streams) check_streaming(step);
-      if (accumulates(section_, step)) check_reduction(step, trips);
+      if (accumulates(section_, step)) check_reduction(step, loops);
       if (target_.has_teams()) check_sharing(step, leaf);
     }
     for (const ExprId id : homes_.bodies.at(&leaf)) {
-      if (section_[id].kind == ExprKind::Scan) check_scan(id, leaf, trips);
+      if (section_[id].kind == ExprKind::Scan) check_scan(id, leaf, loops);
     }
     for (const Prefetch& wanted : leaf.prefetches) {
       if (!target_.has_prefetch || !can_prefetch(section_, homes_, leaf, wanted.expr))
         refuse(leaf.steps[0], text("cannot prefetch %{}", wanted.expr));
     }
     double tasks = 1;
-    for (const Trip& trip : trips)
-      tasks *= trip.loop->role == Role::Grid ? static_cast<double>(trip.registers()) : 1;
+    for (const SpannedLoop& spanned : loops)
+      tasks *= spanned.loop->role == Role::Grid ? static_cast<double>(spanned.registers()) : 1;
     if (target_.launches_each_task && tasks > INT32_MAX)
       refuse(leaf.steps[0], "has more blocks than a launch can hold");
   }
@@ -47,13 +47,13 @@ class StorageChecker {
   }
 
   /// Only a value that stays within its task may be computed again and again.
-  void check_repeats(const Step& step, const std::vector<Trip>& trips) const {
+  void check_repeats(const Step& step, const std::vector<SpannedLoop>& loops) const {
     const Home& home = homes_.of.at(&step);
     if (!section_[step.expr].is_stage() && (!home.is_read || home.block != nullptr)) return;
-    for (const Trip& trip : trips) {
-      if (trip.repeats() && !domain(section_, step).has(trip.loop->axis))
-        refuse(step,
-               text("would be repeated by the loop '{}', over an axis that it lacks", to_string(*trip.loop)));
+    for (const SpannedLoop& spanned : loops) {
+      if (spanned.repeats() && !domain(section_, step).has(spanned.loop->axis))
+        refuse(step, text("would be repeated by the loop '{}', over an axis that it lacks",
+                          to_string(*spanned.loop)));
     }
   }
 
@@ -88,20 +88,21 @@ class StorageChecker {
     for (const Path& path : users) {
       const auto below = std::find(path.begin(), path.end(), home.block) + 1;
       bool is_aligned = true;
-      for (const Trip& trip : trips_of(section_, path)) {
-        const Loop& loop = *trip.loop;
-        if (loop.axis != home.axes.back() || std::find(below, path.end(), trip.block) == path.end()) continue;
-        if (trip.span == 1 || (is_aligned && trip.span <= step.panel)) break;
+      for (const SpannedLoop& spanned : loops_of(section_, path)) {
+        const Loop& loop = *spanned.loop;
+        if (loop.axis != home.axes.back() || std::find(below, path.end(), spanned.block) == path.end())
+          continue;
+        if (spanned.span == 1 || (is_aligned && spanned.span <= step.panel)) break;
         if (loop.is_in_registers())
           refuse(step, text("is kept in panels of {}, and the loop '{}' straddles them", step.panel,
                             to_string(loop)));
         is_aligned =
-            is_aligned && (!trip.repeats() || loop.step % step.panel == 0 || step.panel % loop.step == 0);
+            is_aligned && (!spanned.repeats() || loop.by % step.panel == 0 || step.panel % loop.by == 0);
       }
     }
   }
 
-  void check_reduction(const Step& step, const std::vector<Trip>& trips) const {
+  void check_reduction(const Step& step, const std::vector<SpannedLoop>& loops) const {
     const Expr& expr = section_[step.expr];
     const Home& home = homes_.of.at(&step);
     const auto combines = [&](const Path& reader) { return holds(*reader.back(), step.expr); };
@@ -109,15 +110,15 @@ class StorageChecker {
         (home.readers.empty() || !std::all_of(home.readers.begin(), home.readers.end(), combines)))
       refuse(step, "is cut into pieces by the grid, so a step of a later nest must combine them");
     bool is_open = false;
-    for (const Trip& trip : trips) {
-      const Loop& loop = *trip.loop;
+    for (const SpannedLoop& spanned : loops) {
+      const Loop& loop = *spanned.loop;
       if (loop.role != Role::Serial) continue;
       if (is_open && !target_.accumulates_in_scratch && expr.axes.has(loop.axis))
         refuse(step,
                text("accumulates in registers on a GPU, so the loop '{}' must lie outside its serial loops "
                     "over reduced axes",
                     to_string(loop)));
-      is_open = is_open || (trip.repeats() && expr.over.has(loop.axis));
+      is_open = is_open || (spanned.repeats() && expr.over.has(loop.axis));
     }
   }
 
@@ -140,27 +141,27 @@ class StorageChecker {
   }
 
   /// Its state is in registers, from the pass's first loop along it to the end of that loop.
-  void check_scan(ExprId id, const Block& leaf, const std::vector<Trip>& trips) const {
+  void check_scan(ExprId id, const Block& leaf, const std::vector<SpannedLoop>& loops) const {
     const AxisSet sequence = section_.index(section_[id].index).axes;
     bool has_begun = false;
     AxisSet ragged;  // A CPU takes a piece of unknown length one register at a time.
-    for (const Trip& trip : trips) {
-      const Loop& loop = *trip.loop;
+    for (const SpannedLoop& spanned : loops) {
+      const Loop& loop = *spanned.loop;
       if (loop.is_in_registers()) continue;
-      const auto holds_less = [&](const Trip& inner) {
+      const auto holds_less = [&](const SpannedLoop& inner) {
         return inner.loop->axis == loop.axis && inner.loop->is_in_registers() && inner.repeats();
       };
       const bool repeats =
-          trip.repeats() || (ragged.has(loop.axis) && std::ranges::any_of(trips, holds_less));
-      if (!target_.masks_tails && (repeats || loop.role == Role::Grid) && trip.span % loop.step != 0)
+          spanned.repeats() || (ragged.has(loop.axis) && std::ranges::any_of(loops, holds_less));
+      if (!target_.masks_tails && (repeats || loop.role == Role::Grid) && spanned.span % loop.by != 0)
         ragged |= AxisSet::of(loop.axis);
       if (!repeats) continue;
       const bool is_along = sequence.has(loop.axis);
-      if (is_along ? trip.block != &leaf : has_begun) {
+      if (is_along ? spanned.block != &leaf : has_begun) {
         refuse({id},
                text("carries its state in registers, so its own loops must be the last serial loops of its "
                     "pass, and '{}' is out of place",
-                    to_string(*trip.loop)));
+                    to_string(*spanned.loop)));
       }
       has_begun = has_begun || is_along;
     }

@@ -67,8 +67,8 @@ class FormChecker {
 
   void check_sizes(const Loop& loop) const {
     const auto is_power = [](std::int64_t n) { return std::has_single_bit(static_cast<std::uint64_t>(n)); };
-    if (loop.role == Role::Unrolled && loop.step != 1) refuse(loop, "must go by 1");
-    if (loop.role == Role::Vector && (!is_power(loop.step) || loop.step > target_.max_lanes))
+    if (loop.role == Role::Unrolled && loop.by != 1) refuse(loop, "must go by 1");
+    if (loop.role == Role::Vector && (!is_power(loop.by) || loop.by > target_.max_lanes))
       refuse(loop, text("needs a power of two of lanes, up to {}", target_.max_lanes));
     if (loop.threads == 1) return;
     if (!target_.has_teams())
@@ -99,30 +99,30 @@ class FormChecker {
     const Block& leaf = *path.back();
     const std::string name = describe_value(section_, leaf.steps[0].expr);
     const AxisSet axes = domain(section_, leaf);
-    const std::vector<Trip> trips = trips_of(section_, path);
-    if (trips.size() > kMaxDepth) throw ScheduleError(text("{} lies in more than {} loops", name, kMaxDepth));
-    std::map<AxisId, const Trip*> innermost;
+    const std::vector<SpannedLoop> loops = loops_of(section_, path);
+    if (loops.size() > kMaxDepth) throw ScheduleError(text("{} lies in more than {} loops", name, kMaxDepth));
+    std::map<AxisId, const SpannedLoop*> innermost;
     AxisSet covered;
     std::int64_t registers = 1;
     int register_loops = 0;
     int thread_bits = 0;
-    for (const Trip& trip : trips) {
-      const Loop& loop = *trip.loop;
-      const Trip* const outer = std::exchange(innermost[loop.axis], &trip);
-      if (loop.step == 1 || loop.is_in_registers()) covered |= AxisSet::of(loop.axis);
+    for (const SpannedLoop& spanned : loops) {
+      const Loop& loop = *spanned.loop;
+      const SpannedLoop* const outer = std::exchange(innermost[loop.axis], &spanned);
+      if (loop.by == 1 || loop.is_in_registers()) covered |= AxisSet::of(loop.axis);
       if (!loop.is_in_registers()) continue;
       if (!axes.has(loop.axis)) refuse(loop, text("is over an axis that {} lacks", name));
       if (outer != nullptr && outer->loop->is_in_registers())
         refuse(loop, "is the second of its axis in registers");
       if (!target_.masks_tails && (outer == nullptr || outer->block != &leaf ||
-                                   outer->loop->role != Role::Serial || outer->loop->step % loop.step != 0))
+                                   outer->loop->role != Role::Serial || outer->loop->by % loop.by != 0))
         refuse(loop,
                "must follow a serial loop of its pass, over the same axis and by a multiple of its step");
       if (!target_.masks_tails && ++register_loops > kMaxRegisterLoops)
         refuse(loop, text("is one more in registers than the limit of {}", kMaxRegisterLoops));
       if ((thread_bits & loop.thread_bits()) != 0) refuse(loop, "takes threads that another loop has");
       thread_bits |= loop.thread_bits();
-      registers *= std::min(trip.registers(), kMaxRegisters + 1);
+      registers *= std::min(spanned.registers(), kMaxRegisters + 1);
       if (registers > kMaxRegisters)
         refuse(loop, text("brings its pass to more than {} points in registers", kMaxRegisters));
     }
@@ -141,12 +141,12 @@ class FormChecker {
 
 }  // namespace
 
-void check_form(const Section& section, const Schedule& schedule, const Target& target) {
+void check_structure(const Section& section, const Schedule& schedule, const Target& target) {
   FormChecker(section, target).run(schedule);
 }
 
 void check_legal(const Section& section, const Schedule& schedule, const Target& target) {
-  check_form(section, schedule, target);
+  check_structure(section, schedule, target);
   const Homes homes = find_homes(section, schedule);
   check_dependences(section, schedule, homes);
   check_storage(section, schedule, homes, target);

@@ -10,10 +10,10 @@
 
 namespace frit::schedule {
 
-/// The loops over an axis: those that go by `step`, or if that is zero all of them.
+/// The loops over an axis: those whose trips are `by` long, or if that is zero all of them.
 struct LoopName {
   AxisId axis;
-  std::int64_t step = 0;
+  std::int64_t by = 0;
 };
 
 /// A `stage` may be `kNoExpr`, for every pass that has the axis.

@@ -23,7 +23,7 @@ Paths select(Part& part, AxisId axis, ExprId stage) {
 }
 
 bool matches(const Loop& loop, LoopName name) {
-  return loop.axis == name.axis && !loop.is_in_registers() && (name.step == 0 || loop.step == name.step);
+  return loop.axis == name.axis && !loop.is_in_registers() && (name.by == 0 || loop.by == name.by);
 }
 
 /// The leaf's loop in registers over `axis`. A new one is unrolled, and covers one element.
@@ -48,10 +48,10 @@ void hold(const Section& section, Block& leaf, AxisId axis, std::int64_t length)
                       {axis, length, Role::Serial});
     return;
   }
-  last->step = length;
+  last->by = length;
   const auto end = std::prev(last.base());
   leaf.loops.erase(std::remove_if(leaf.loops.begin(), end,
-                                  [&](const Loop& loop) { return is_serial(loop) && loop.step <= length; }),
+                                  [&](const Loop& loop) { return is_serial(loop) && loop.by <= length; }),
                    end);
 }
 
@@ -71,7 +71,7 @@ bool reorder_within(Block& block, Role role, const std::vector<LoopName>& order)
   for (auto outer = block.loops.begin(); outer != block.loops.end(); ++outer) {
     for (auto inner = outer + 1; inner != block.loops.end() && outer->role == role; ++inner) {
       const auto is_moved = [&](auto loop) { return std::count(places.begin(), places.end(), &*loop) != 0; };
-      if (inner->role == role && inner->axis == outer->axis && inner->step > outer->step &&
+      if (inner->role == role && inner->axis == outer->axis && inner->by > outer->by &&
           (is_moved(inner) || is_moved(outer)))
         throw ScheduleError(text("'{}' works within a piece of '{}', so it cannot go outside it",
                                  to_string(*outer), to_string(*inner)));
@@ -115,13 +115,13 @@ void split(Part& part, AxisId axis, std::int64_t length, ExprId stage) {
   for (const std::vector<Block*>& path : select(part, axis, stage)) {
     for (Block* block : path) {
       const auto finer = std::find_if(block->loops.begin(), block->loops.end(), [&](const Loop& loop) {
-        return loop.axis == axis && (loop.step <= length || loop.is_in_registers());
+        return loop.axis == axis && (loop.by <= length || loop.is_in_registers());
       });
       if (finer == block->loops.end()) continue;
       if (finer->role == Role::Grid)
         throw ScheduleError(
             text("'{}' leaves a task no more than that; change it with parallel", to_string(*finer)));
-      if (finer->is_in_registers() || finer->step < length)
+      if (finer->is_in_registers() || finer->by < length)
         block->loops.insert(std::min(finer, first_in_registers(*block)), {axis, length, Role::Serial});
       break;
     }
@@ -138,7 +138,7 @@ void fuse_loops(Part& part, LoopName outer, LoopName inner) {
           block->loops.begin(), block->loops.end(),
           [&](const Loop& a, const Loop& b) { return matches(a, outer) && matches(b, inner); });
       if (pair == block->loops.end()) continue;
-      pair->step = std::next(pair)->step;
+      pair->by = std::next(pair)->by;
       block->loops.erase(std::next(pair));
       is_found = true;
     }
@@ -153,7 +153,8 @@ void reorder(Part& part, const std::vector<LoopName>& order, ExprId stage) {
     bool exists = false;
     for (const std::vector<Block*>& path : select(part, name.axis, stage)) {
       blocks.insert(path.begin(), path.end());
-      for (const Trip& trip : trips_of(*part.section, path)) exists = exists || matches(*trip.loop, name);
+      for (const SpannedLoop& spanned : loops_of(*part.section, path))
+        exists = exists || matches(*spanned.loop, name);
     }
     if (!exists) throw ScheduleError(text("{} has no such grid or serial loop", axis_name(name.axis)));
   }
@@ -172,7 +173,7 @@ void parallelise(Part& part, AxisId axis, std::int64_t length, ExprId stage) {
     if (present == end_of_grid(nest)) {
       nest.loops.insert(present, {axis, length, Role::Grid});
     } else {
-      present->step = length;
+      present->by = length;
     }
   }
 }
@@ -194,7 +195,7 @@ void deal_to_threads(Part& part, AxisId axis, int count, ExprId stage) {
   for (const std::vector<Block*>& path : select(part, axis, stage)) {
     Loop& loop = register_loop(*path.back(), axis);
     loop.threads = count;
-    hold(*part.section, *path.back(), axis, loop.step * count);
+    hold(*part.section, *path.back(), axis, loop.by * count);
   }
 }
 
@@ -204,7 +205,7 @@ void vectorise(Part& part, AxisId axis, int lanes, ExprId stage) {
     if (!leaf.loops.empty() && leaf.loops.back().role == Role::Vector && leaf.loops.back().axis != axis) {
       Loop& old = leaf.loops.back();
       old.role = Role::Unrolled;
-      old.step = 1;
+      old.by = 1;
       hold(*part.section, leaf, old.axis, old.threads);
     }
     Loop& loop = register_loop(leaf, axis);
@@ -218,7 +219,7 @@ void vectorise(Part& part, AxisId axis, int lanes, ExprId stage) {
 void unroll(Part& part, AxisId axis, int count, ExprId stage) {
   for (const std::vector<Block*>& path : select(part, axis, stage)) {
     const Loop& loop = register_loop(*path.back(), axis);
-    hold(*part.section, *path.back(), axis, loop.step * loop.threads * count);
+    hold(*part.section, *path.back(), axis, loop.by * loop.threads * count);
   }
 }
 

@@ -51,14 +51,14 @@ class Mutator {
     if (loop == nullptr) return;
     std::int64_t unit = 1;
     for (const Loop& inner : leaf().loops)
-      unit = inner.is_in_registers() && inner.axis == loop->axis ? inner.step * inner.threads : unit;
-    const std::int64_t units = ceil_div(loop->step, unit);
+      unit = inner.is_in_registers() && inner.axis == loop->axis ? inner.by * inner.threads : unit;
+    const std::int64_t units = ceil_div(loop->by, unit);
     const std::array options{2 * units, units / 2, 4 * units, units / 4, units + 1, units - 1};
     const std::int64_t chosen = options[below(units <= 12 ? options.size() : 4)];
-    if (chosen < 1 || (chosen > units && loop->step >= section_.extent(loop->axis))) return;
+    if (chosen < 1 || (chosen > units && loop->by >= section_.extent(loop->axis))) return;
     if (units == 1 && unit == 1 && loop->role == Role::Serial && chosen <= 4)
       return unroll(part_, loop->axis, static_cast<int>(chosen), leaf().steps[0].expr);
-    loop->step = chosen * unit;
+    loop->by = chosen * unit;
   }
 
   void swap_loops() {
@@ -79,7 +79,7 @@ class Mutator {
       loop->threads /= 2;
       other->threads *= 2;
     } else if (loop->role == Role::Vector) {
-      loop->step = below(2) == 0 && loop->step > 2 ? loop->step / 2 : 2 * loop->step;
+      loop->by = below(2) == 0 && loop->by > 2 ? loop->by / 2 : 2 * loop->by;
     }
   }
 

@@ -60,21 +60,21 @@ class Leaf {
   }
 
   void finish(AxisId axis) {
-    std::vector<Trip> trips = trips_of(section_, path_);
-    std::erase_if(trips, [&](const Trip& trip) { return trip.loop->axis != axis; });
-    if (trips.empty() || !trips.back().loop->is_in_registers()) {
-      const auto is_finest = [](const Trip& trip) { return trip.loop->step == 1; };
-      if (std::none_of(trips.begin(), trips.end(), is_finest)) insert_serial(axis, 1);
+    std::vector<SpannedLoop> loops = loops_of(section_, path_);
+    std::erase_if(loops, [&](const SpannedLoop& spanned) { return spanned.loop->axis != axis; });
+    if (loops.empty() || !loops.back().loop->is_in_registers()) {
+      const auto is_finest = [](const SpannedLoop& spanned) { return spanned.loop->by == 1; };
+      if (std::none_of(loops.begin(), loops.end(), is_finest)) insert_serial(axis, 1);
       return;
     }
-    const Loop inner = *trips.back().loop;
-    const Trip* const outer = trips.size() > 1 ? &trips[trips.size() - 2] : nullptr;
+    const Loop inner = *loops.back().loop;
+    const SpannedLoop* const outer = loops.size() > 1 ? &loops[loops.size() - 2] : nullptr;
     const bool is_held = outer != nullptr && outer->block == &leaf_ && outer->loop->role == Role::Serial;
     if (target_.masks_tails) {
-      if (trips.back().registers() > kMaxHeld && !is_held)
-        insert_serial(axis, inner.step * inner.threads * kUsualHeld);
-    } else if (!is_held || outer->loop->step % inner.step != 0) {
-      insert_serial(axis, inner.step);
+      if (loops.back().registers() > kMaxHeld && !is_held)
+        insert_serial(axis, inner.by * inner.threads * kUsualHeld);
+    } else if (!is_held || outer->loop->by % inner.by != 0) {
+      insert_serial(axis, inner.by);
     }
   }
 
@@ -83,12 +83,12 @@ class Leaf {
     const Expr& first = section_[leaf_.steps[0].expr];
     const bool multiplies = kernel::is_contraction(first) && is_float(first.dtype);
     std::vector<Loop> loops;
-    for (const Trip& trip : trips_of(section_, path_)) {
-      if (trip.block != &leaf_) continue;
-      const Loop& loop = *trip.loop;
+    for (const SpannedLoop& spanned : loops_of(section_, path_)) {
+      if (spanned.block != &leaf_) continue;
+      const Loop& loop = *spanned.loop;
       if (loop.role == Role::Serial && over_.has(loop.axis)) {
-        const bool is_long = multiplies && trip.registers() > kMaxProducts;
-        append_serial(loops, loop.axis, trip.span, loop.step,
+        const bool is_long = multiplies && spanned.registers() > kMaxProducts;
+        append_serial(loops, loop.axis, spanned.span, loop.by,
                       is_long || sums_floats(section_, pass, loop.axis));
         loops.pop_back();
       }
@@ -112,8 +112,9 @@ void add_combinations(Part& part) {
   std::vector<std::pair<std::ptrdiff_t, ExprId>> cut;
   for (const std::vector<Block*>& path : leaves_of(part.schedule)) {
     AxisSet across;
-    for (const Trip& trip : trips_of(section, path))
-      across |= AxisSet::of(trip.loop->role == Role::Grid && trip.repeats() ? trip.loop->axis : kNoAxis);
+    for (const SpannedLoop& spanned : loops_of(section, path))
+      across |=
+          AxisSet::of(spanned.loop->role == Role::Grid && spanned.repeats() ? spanned.loop->axis : kNoAxis);
     for (const Step& step : path.back()->steps) {
       if (step.combines) combined.insert(step.expr);
       if (!step.combines && section[step.expr].over.meets(across))
