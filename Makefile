@@ -21,7 +21,7 @@ CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -
 
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 
-.PHONY: demo test test-cuda test-torch test-peers test-cpus workloads bench scaling soak sanitize fuzz-parsers
+.PHONY: demo test test-cuda test-torch test-conda test-peers test-cpus workloads bench scaling soak sanitize fuzz-parsers
 .PHONY: lint format clean build configure packages linters emulators clang configure-address configure-thread
 .NOTPARALLEL:
 
@@ -41,6 +41,9 @@ test-cuda: build
 test-torch: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS) torch
 	scripts/with-cuda-sim $(PEERS)/bin/python -m pytest tests/torch
+
+test-conda: build
+	scripts/test_conda.sh $(VENV)/python build/conda
 
 test-peers: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS)
