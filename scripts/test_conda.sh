@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs frit beside conda-forge's PyTorch, importing each first in turn. That PyTorch needs conda's own libstdc++, and
+# Runs frit beside conda-forge's PyTorch, in each order of imports. That PyTorch needs conda's own libstdc++, and
 # cannot be imported once something has loaded an older one from the system.
 #
 # usage: test_conda.sh PYTHON ENVIRONMENT    (with frit, as built for PYTHON, on the PYTHONPATH)
@@ -18,9 +18,11 @@ if [[ ! -e $environment/lib/python$version/site-packages/torch ]]; then
     "python=$version" pytorch-cpu numpy ml_dtypes
 fi
 
-# NumPy comes last, because conda's NumPy would load the right libstdc++ and so hide the fault.
-for imports in "frit, torch" "torch, frit"; do
-  FRIT_CACHE_DIR='' "$environment/bin/python" - <<PYTHON
+# frit imports NumPy, and conda's build of NumPy happens to load the right libstdc++. So that this cannot hide the
+# fault, the last order loads frit's extension before anything else.
+extension=$("$1" -c 'from frit import _core; print(_core.__file__)')
+for imports in "frit, torch" "torch, frit" "ctypes, sys; ctypes.CDLL(sys.argv[1]); import torch, frit"; do
+  FRIT_CACHE_DIR='' "$environment/bin/python" - "$extension" <<PYTHON
 import $imports
 
 x = torch.linspace(-3, 3, 201).reshape(3, 67)
@@ -33,6 +35,6 @@ for call, error in ((lambda: x @ x, RuntimeError), (lambda: frit.matmul(x.numpy(
     except error:
         continue
     raise AssertionError(f"no {error.__name__} was raised")
-print("import $imports works.")
+print("Works: import $imports")
 PYTHON
 done
