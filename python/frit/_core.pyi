@@ -313,6 +313,7 @@ class NodeReport:
 @final
 class Report:
     def to_html(self) -> str: ...
+    def _repr_html_(self) -> str: ...
     nodes: Final[list[NodeReport]]
     notes: Final[list[str]]
     schedule: Final[Schedule]

@@ -69,8 +69,8 @@ def differences(stub):
         # Type checkers assume the special methods of `object`, and never see those of copying and pickling.
         is_implied = ours is None and (hasattr(object, member) or member in ("__deepcopy__", "__setstate__"))
         # Methods that are not bound through nanobind have no signature to compare.
-        is_opaque = theirs in (None, "method") and ours and member in vars(getattr(_core, owner, object))
-        if ours != theirs and not is_opaque and not (is_implied and member != "__init__"):
+        is_opaque = theirs in (None, "method") and member in vars(getattr(_core, owner, object))
+        if ours != theirs and not (is_opaque and ours is not None) and not (is_implied and member != "__init__"):
             found[name] = ours, theirs
     return found
 

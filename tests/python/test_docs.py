@@ -12,7 +12,7 @@ from composite_files import softmax_kernel, write
 from frit import _cli, _core
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 SIMULATOR = ROOT / "scripts" / "with-cuda-sim"
 
 
@@ -40,6 +40,21 @@ def _elsewhere(tmp_path, monkeypatch):
 def test_the_python_of_a_page(page, tmp_path):
     (tmp_path / "page.py").write_text("\n".join(blocks(page, "python")))
     run(page, sys.executable, "page.py")
+
+
+def test_the_architecture_page_shows_what_the_phases_print(tmp_path, monkeypatch):
+    page = ROOT / "docs" / "architecture.md"
+    monkeypatch.setenv("FRIT_CPU_TARGET", "x86-64-v3")
+    monkeypatch.setenv("FRIT_NUM_THREADS", "2")
+    (script,) = blocks(page, "python")
+    for device in ("", ", device='cuda'"):
+        run(page, sys.executable, "-c", f"{script.rstrip().removesuffix(')')}{device})")
+    printed = "\n".join(file.read_text() for file in tmp_path.glob("dump/*/[1-4]-*.txt"))
+    listings = blocks(page, "text")
+    assert len(listings) >= 6
+    for listing in listings:
+        pieces = re.split(r"^ *\.\.\.\n", listing, flags=re.MULTILINE)
+        assert re.search(".*".join(map(re.escape, pieces)), printed, re.DOTALL), listing
 
 
 def test_the_cpp_of_all_pages(tmp_path):
