@@ -45,7 +45,7 @@ PUBLIC_HEADERS = {
 }
 
 #: The only folders that may include each of these libraries.
-LIBRARIES = {"llvm": ["cpu"], "isl": ["schedule/isl", "formats"]}
+LIBRARIES = {"llvm": ["cpu", "formats"], "isl": ["schedule/isl", "formats"]}
 
 
 def folder_of(file: Path) -> Path:

@@ -18,7 +18,7 @@ find_faults = runpy.run_path(str(ROOT / "scripts" / "check_includes.py"))["find_
         ({"src/kernel/a.cpp": "frit/program.h"}, "driver is not below kernel"),
         ({"include/frit/program.h": "cuda/b.h"}, "includes the private cuda/b.h"),
         ({"src/runtime/a.cpp": "../driver/b.h"}, "by a relative path"),
-        ({"src/runtime/a.cpp": "llvm/IR/Module.h"}, "only cpu may"),
+        ({"src/runtime/a.cpp": "llvm/IR/Module.h"}, "only cpu and formats may"),
         ({"src/novel/a.cpp": "vector"}, "novel/a.cpp is in no layer"),
         ({"src/cuda/a.h": "cuda/b.h", "src/cuda/b.h": "cuda/a.h"}, "include each other"),
     ],
