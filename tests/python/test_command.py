@@ -143,10 +143,11 @@ def test_check_uses_each_schedule_and_a_hint_beside_the_file(command, tmp_path):
 def test_check_carries_on_past_bad_files_wrong_values_and_crashes(command, tmp_path, monkeypatch):
     call = kernels.call
 
-    def faulty(kernel, *arguments):
+    def faulty(kernel, inputs, **options):
         if "storing" in kernel.label:
             os._exit(9)
-        return [x._replace(array=x.array + ("softmax" in kernel.label)) for x in call(kernel, *arguments)]
+        results = call(kernel, inputs, **options)
+        return [x._replace(array=x.array + ("softmax" in kernel.label)) for x in results]
 
     (tmp_path / "kernels/broken.json").write_text('{"op_desc": [')
     monkeypatch.setattr(kernels, "call", faulty)

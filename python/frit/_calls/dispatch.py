@@ -125,7 +125,7 @@ class Policy:
         return None if isinstance(leaf, CONSTANTS) else self.adapt_object(leaf, argument)
 
     def adapt_object(self, leaf: Any, argument: Argument) -> Any:
-        """The rest of `adapt`, for an object that is not a container, a run-time array or a plain constant."""
+        """The rest of `adapt`, for an object that is no container, run-time array or plain constant."""
         raise NotImplementedError
 
     def name_of(self, argument: Argument) -> str:

@@ -6,9 +6,11 @@ import statistics
 import time
 from collections.abc import Callable
 
-import frit
+from frit._base import runtime
 from frit._cli import kernels, options, sampling, wording
+from frit._jit import jitted
 from frit._jit.composite import Kernel, printable
+from frit._ops.conversion import asarray
 
 HELP = """\
 The inputs are random. "first call" includes tracing and compiling, or loading
@@ -37,7 +39,7 @@ def _time(call: Callable[[], object], count: int, device: str) -> float:
     start = time.perf_counter()
     for _ in range(count):
         call()
-    frit.synchronize(device)
+    runtime.synchronize(device)
     return (time.perf_counter() - start) / count
 
 
@@ -52,9 +54,9 @@ def _medians(calls: list[Callable[[], object]], device: str, seconds: float) -> 
 
 def _bench(kernel: Kernel, arguments: argparse.Namespace) -> None:
     inputs = sampling.random(kernel, arguments.extent, arguments.seed)
-    arrays = kernels.copies_on_device(kernel, inputs)
+    arrays = [asarray(x, device=kernel.device, copy=True) for x in inputs]
     schedules = arguments.schedule or ["auto"]
-    functions = [frit.jit(kernel, **options.for_jit(arguments, schedule)) for schedule in schedules]
+    functions = [jitted.jit(kernel, **options.for_jit(arguments, schedule)) for schedule in schedules]
     calls: list[Callable[[], object]] = [functools.partial(function, *arrays) for function in functions]
     firsts = [_time(call, 1, arguments.device) for call in calls]
     medians = _medians(calls, arguments.device, arguments.seconds)

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import frit
 from frit import _errors
 from frit._base.forked import Crash, Forked
 from frit._base.types import NumpyArray
 from frit._cli import comparing, editing, kernels, options, sampling, wording
 from frit._jit.composite import Kernel, printable
+from frit._ops.conversion import asarray
 
 HELP = """\
 Each kernel runs on random inputs. Its outputs, and the inputs that it stores
@@ -86,7 +86,7 @@ def _check(path: str, arguments: argparse.Namespace) -> _Outcome:
     launches = len(kernels.explain(kernel, inputs, **options.for_jit(arguments, "auto")).kernels)
     names = []
     for name, chosen in _setups(path, kernel, inputs, arguments):
-        results = kernels.call(kernel, frit.jit(kernel, **chosen), inputs)
+        results = kernels.call(kernel, inputs, **chosen)
         for (port, got), want in zip(results, expected, strict=True):
             if difference := comparing.difference(got, want, tolerance):
                 return _Outcome(_FAILED, f"under {name}, {port.name!a}: {difference}")
@@ -95,7 +95,7 @@ def _check(path: str, arguments: argparse.Namespace) -> _Outcome:
 
 
 def _try_device(device: str) -> _Outcome:
-    kernels.on_host(frit.asarray(np.zeros(1, np.float32), device=device) + 1)
+    kernels.on_host(asarray(np.zeros(1, np.float32), device=device) + 1)
     return _Outcome(_PASSED, "")
 
 

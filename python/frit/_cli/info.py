@@ -4,11 +4,12 @@ import argparse
 import os
 from collections.abc import Callable
 
-import frit
 from frit import _core, _errors
+from frit._base import runtime
 from frit._cli import wording
 from frit._jit import jitted
 from frit._jit.composite import printable
+from frit._jit.schedule_options import Tuning
 
 HELP = """\
 FRIT_CPU_TARGET, FRIT_NUM_THREADS, FRIT_CACHE_DIR and FRIT_TUNING_FILE change
@@ -45,14 +46,14 @@ def _cuda() -> list[list[str]]:
 
 
 def _cache() -> str:
-    info = frit.cache_info()
+    info = runtime.cache_info()
     if info.disk_folder is None:
         return "off, or its folder is unusable"
     return f"{printable(info.disk_folder)} ({info.disk_bytes / 1e6:.1f} MB)"
 
 
 def _tuning_file() -> str:
-    file = frit.Tuning().file
+    file = Tuning().file
     return printable(file) + " (not written yet)" * (not os.path.exists(file))
 
 
@@ -60,7 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
     rows = [
         ["version", _core.version],
         ["target", _core.explain(_core.Graph(), jitted.compile_options()).target],
-        ["threads", str(frit.get_num_threads())],
+        ["threads", str(runtime.get_num_threads())],
         *_cuda(),
         ["cache", _cache()],
         ["tuning file", _or_reason(_tuning_file)],

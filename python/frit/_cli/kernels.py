@@ -10,11 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-import frit
 from frit import _core, _errors
 from frit._base.types import NumpyArray
+from frit._calls.dispatch import clear_caches
 from frit._cli import wording
+from frit._jit import jitted
 from frit._jit.composite import Kernel, printable
+from frit._ops.conversion import asarray
 
 HINT_SUFFIX = ".hint.json"
 
@@ -58,7 +60,7 @@ def for_each(paths: Sequence[str], device: str, work: Callable[[Kernel], None]) 
                 raise
             print(f"frit: error: {blaming(path, wording.error(error))}", file=sys.stderr)
             status = 1
-        frit.clear_caches()
+        clear_caches()
     return status
 
 
@@ -66,12 +68,8 @@ def blaming(path: str, message: str) -> str:
     return f"{printable(path)}: {message.removeprefix(printable(path) + ': ')}"
 
 
-def copies_on_device(kernel: Kernel, arrays: Sequence[NumpyArray]) -> list[frit.Array]:
-    return [frit.asarray(x, device=kernel.device, copy=True) for x in arrays]
-
-
 def on_host(x: Any) -> NumpyArray:
-    return np.asarray(frit.asarray(x, device="cpu"))
+    return np.asarray(asarray(x, device="cpu"))
 
 
 def _graph(kernel: Kernel, inputs: Sequence[NumpyArray]) -> tuple[_core.Graph, list[_core.Value | None]]:
@@ -79,10 +77,6 @@ def _graph(kernel: Kernel, inputs: Sequence[NumpyArray]) -> tuple[_core.Graph, l
     graph = _core.Graph()
     outputs, stores = kernel.composite.apply(graph, [graph.input("", x) for x in inputs])
     return graph, outputs + stores
-
-
-def stored_inputs(kernel: Kernel, inputs: Sequence[NumpyArray]) -> list[bool]:
-    return [value is not None for value in _graph(kernel, inputs)[1][len(kernel.composite.outputs) :]]
 
 
 def interpret(kernel: Kernel, inputs: Sequence[NumpyArray]) -> list[NumpyArray]:
@@ -94,20 +88,21 @@ def interpret(kernel: Kernel, inputs: Sequence[NumpyArray]) -> list[NumpyArray]:
     return _core.interpret(graph, list(inputs))
 
 
-def call(kernel: Kernel, function: Any, inputs: Sequence[NumpyArray]) -> list[Named]:
+def call(kernel: Kernel, inputs: Sequence[NumpyArray], **options: Any) -> list[Named]:
     """Runs the kernel on copies of `inputs`. Gives its outputs, then the copies that it stored to."""
-    stored = stored_inputs(kernel, inputs)
+    stored = [value is not None for value in _graph(kernel, inputs)[1][len(kernel.composite.outputs) :]]
     arguments = [
-        frit.asarray(x, device=kernel.device, copy=is_stored or None)
+        asarray(x, device=kernel.device, copy=is_stored or None)
         for x, is_stored in zip(inputs, stored, strict=True)
     ]
-    results = [*function(*arguments), *(x if s else None for x, s in zip(arguments, stored, strict=True))]
+    outputs = jitted.jit(kernel, **options)(*arguments)
+    results = [*outputs, *(x if s else None for x, s in zip(arguments, stored, strict=True))]
     ports = [*kernel.composite.outputs, *kernel.composite.inputs]
     return [Named(port, on_host(x)) for port, x in zip(ports, results, strict=True) if x is not None]
 
 
 def explain(kernel: Kernel, inputs: Sequence[NumpyArray], **options: Any) -> _core.Report:
-    return frit.jit(kernel, **options).explain(*inputs, device=kernel.device)
+    return jitted.jit(kernel, **options).explain(*inputs, device=kernel.device)
 
 
 def notes(report: _core.Report) -> list[str]:

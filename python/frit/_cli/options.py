@@ -6,9 +6,12 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import frit
 from frit import _core, _errors
+from frit._base import runtime
+from frit._core import Schedule
+from frit._jit import jitted
 from frit._jit.composite import printable
+from frit._jit.schedule_options import Tuning
 
 SCHEDULERS = ("auto", "polyhedral", "tune")
 MANUAL = "manual"
@@ -123,18 +126,18 @@ def add_compiling(
 def prepare(arguments: argparse.Namespace) -> None:
     """Applies what holds for the whole process, and refuses a wrong hint or schedule before any work."""
     if arguments.threads is not None:
-        frit.set_num_threads(arguments.threads)
+        runtime.set_num_threads(arguments.threads)
     given = getattr(arguments, "schedule", None)
     for schedule in given if isinstance(given, list) else [given]:
-        frit.jit(**for_jit(arguments, "auto" if schedule == MANUAL else schedule))
+        jitted.jit(**for_jit(arguments, "auto" if schedule == MANUAL else schedule))
 
 
 def for_jit(arguments: argparse.Namespace, schedule: str | None) -> dict[str, Any]:
     chosen: Any = schedule or "auto"
     if schedule == "tune":
-        chosen = frit.Tuning(arguments.tuning_seconds, arguments.tuning_file, again=arguments.again)
+        chosen = Tuning(arguments.tuning_seconds, arguments.tuning_file, again=arguments.again)
     elif chosen not in SCHEDULERS:
-        chosen = frit.Schedule.load(chosen)
+        chosen = Schedule.load(chosen)
     return {
         "schedule": chosen,
         "hint": arguments.hint,

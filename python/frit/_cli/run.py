@@ -4,7 +4,6 @@ import argparse
 
 import numpy as np
 
-import frit
 from frit import _errors
 from frit._base.types import NumpyArray
 from frit._cli import array_files, kernels, options, sampling, wording
@@ -56,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
         tensors = list(map(kernels.Named, kernel.composite.inputs, inputs))
         array_files.write(arguments.save_inputs, tensors, "input")
     chosen = options.for_jit(arguments, arguments.schedule)
-    results = kernels.call(kernel, frit.jit(kernel, **chosen), inputs)
+    results = kernels.call(kernel, inputs, **chosen)
     if arguments.output:
         array_files.write(arguments.output, results, "result")
     print(wording.table([["result", "dtype", "shape", "min", "mean", "max"], *map(_summary, results)]))

@@ -2,7 +2,6 @@
 
 import argparse
 
-import frit
 from frit._cli import kernels, options, sampling
 from frit._jit.composite import Kernel, printable
 
@@ -28,7 +27,7 @@ def _tune(kernel: Kernel, arguments: argparse.Namespace) -> None:
     print(kernel.label)
     inputs = sampling.random(kernel, arguments.extent, arguments.seed)
     chosen = options.for_jit(arguments, "tune")
-    kernels.call(kernel, frit.jit(kernel, **chosen), inputs)
+    kernels.call(kernel, inputs, **chosen)
     for note in kernels.notes(kernels.explain(kernel, inputs, **chosen)):
         print(f"  {note}")
 

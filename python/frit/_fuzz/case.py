@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-import frit
 from frit._base import dtypes
 from frit._base.types import DType, NumpyArray
 from frit._fuzz import arrays
@@ -19,6 +18,8 @@ from frit._fuzz.setups import Setup
 NAME = re.compile(r"\b[xv]\d+\b")
 #: An array of no more elements is written out.
 LITERAL_ELEMENTS = 40
+#: A program uses only these public names, as a user's would.
+_IMPORTS = "import numpy as np\nimport frit\n"
 
 
 def spelled(dtype: DType) -> str:
@@ -89,8 +90,8 @@ class Case:
         return "\n    ".join([f"def f({self._parameters()}):", *lines])
 
     def function(self) -> Callable[..., Any]:
-        names: dict[str, Any] = {"np": np, "frit": frit}
-        exec(self.definition(), names)
+        names: dict[str, Any] = {}
+        exec(_IMPORTS + self.definition(), names)
         function: Callable[..., Any] = names["f"]
         return function
 
@@ -103,6 +104,6 @@ class Case:
         helpers = [name for name in ("laid_out", "sample") if f"{name}(" in values]
         imported = ", ".join(["Setup", *helpers, "verify"])
         return (
-            f"import numpy as np\nimport frit\nfrom frit._fuzz import {imported}\n\n"
+            f"{_IMPORTS}from frit._fuzz import {imported}\n\n"
             f"{self.definition()}\n\n{values}verify(f, [{self._parameters()}], {self.setup})\n"
         )

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-import frit
+from frit._base import dtypes
 from frit._fuzz.estimates import Estimate
 from frit._fuzz.formulas import FORMULAS
 from frit._fuzz.intervals import Interval, exact, is_float, require, rounded
@@ -19,42 +19,46 @@ from frit._fuzz.intervals import Interval, exact, is_float, require, rounded
 DIFFERS = "the interpreter differs from NumPy"
 
 #: Takes a function's name, the function, and its positional and keyword arguments.
-_Handler = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
+_OnCall = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
 
 _PATHS = frozenset({*FORMULAS, *(name.rpartition(".")[0] for name in FORMULAS)})
 
 
 class _StandIn:
-    def __init__(self, target: Any, path: str, handler: _Handler) -> None:
-        self._target, self._path, self._handler = target, path, handler
+    def __init__(self, target: Any, path: str, on_call: _OnCall) -> None:
+        self._target, self._path, self._on_call = target, path, on_call
 
     def __getattr__(self, name: str) -> Any:
-        member, path = getattr(self._target, name), f"{self._path}.{name}"
-        return _StandIn(member, path, self._handler) if path in _PATHS else member
+        path = f"{self._path}.{name}"
+        if path not in _PATHS:
+            return getattr(self._target, name)
+        return _StandIn(getattr(self._target, name, None), path, self._on_call)  # A formula needs no target.
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return self._handler(self._path, self._target, args, kwargs)
+        return self._on_call(self._path, self._target, args, kwargs)
 
 
-def _stand_ins(handler: _Handler) -> dict[str, Any]:
-    return {"np": _StandIn(np, "np", handler), "frit": _StandIn(frit, "frit", handler)}
+def _stand_ins(names: dict[str, Any], on_call: _OnCall) -> dict[str, Any]:
+    """A program's globals, with stand-ins for its `np` and `frit`."""
+    return names | {name: _StandIn(names[name], name, on_call) for name in names.keys() & {"np", "frit"}}
 
 
-def _with_globals(function: Callable[..., Any], names: dict[str, Any]) -> Callable[..., Any]:
+def _with_stand_ins(function: Callable[..., Any], on_call: _OnCall) -> Callable[..., Any]:
     assert isinstance(function, types.FunctionType)
-    return types.FunctionType(function.__code__, function.__globals__ | names, closure=function.__closure__)
+    names = _stand_ins(function.__globals__, on_call)
+    return types.FunctionType(function.__code__, names, closure=function.__closure__)
 
 
 def noting(function: Callable[..., Any], notes: list[Any]) -> Callable[..., Any]:
     """The function, to be traced. It appends the result of each call that has a formula."""
 
-    def handle(_name: str, call: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def on_call(_name: str, call: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = call(*args, **kwargs)
         if result is not None:
             notes.append(result.copy())
         return result
 
-    return _with_globals(function, _stand_ins(handle))
+    return _with_stand_ins(function, on_call)
 
 
 def _allowed(result: Any) -> Interval:
@@ -66,7 +70,7 @@ def _allowed(result: Any) -> Interval:
 def following(function: Callable[..., Any], notes: Iterator[Any]) -> Callable[..., Any]:
     """The function on NumPy. It raises `Mismatch` at the first note that a formula does not allow."""
 
-    def handle(name: str, _call: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def on_call(name: str, _call: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         result = FORMULAS[name](*args, **kwargs)
         if result is None:
             return None
@@ -74,7 +78,7 @@ def following(function: Callable[..., Any], notes: Iterator[Any]) -> Callable[..
         require(DIFFERS, name, noted, _allowed(result))
         return noted
 
-    return _with_globals(function, _stand_ins(handle))
+    return _with_stand_ins(function, on_call)
 
 
 def _by_formula(name: str, _call: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -84,8 +88,8 @@ def _by_formula(name: str, _call: Callable[..., Any], args: tuple[Any, ...], kwa
 
 def numpy_globals() -> dict[str, Any]:
     """With these, a program runs on NumPy alone."""
-    return _stand_ins(_by_formula)
+    return _stand_ins({"np": np, "frit": types.SimpleNamespace(bfloat16=dtypes.bfloat16())}, _by_formula)
 
 
 def on_numpy(function: Callable[..., Any]) -> Callable[..., Any]:
-    return _with_globals(function, numpy_globals())
+    return _with_stand_ins(function, _by_formula)

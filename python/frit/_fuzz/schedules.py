@@ -6,9 +6,11 @@ import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import frit
+from frit import _errors
 from frit._base.types import Shape
+from frit._core import Schedule
 from frit._fuzz.dice import Dice
+from frit._jit.schedule_options import Tuning
 
 #: How often each is drawn. A search takes many times as long as a graph otherwise does.
 KINDS = {"auto": 55, "manual": 22, "polyhedral": 11, "hint": 11, "tune": 1}
@@ -71,7 +73,7 @@ def _stepped(blocks: list[dict[str, Any]]) -> list[str]:
     return own + [value for block in blocks for value in _stepped(block.get("blocks", []))]
 
 
-def _edited(section: frit.Schedule, edit: str) -> frit.Schedule:
+def _edited(section: Schedule, edit: str) -> Schedule:
     (kernel,) = json.loads(section.to_json())["kernels"]
     axes, *values = kernel["stages"]
     steps = _stepped(kernel["nests"])
@@ -82,8 +84,8 @@ def _edited(section: frit.Schedule, edit: str) -> frit.Schedule:
         "value": lambda n: f"%{n % len(values)}",
     }
     try:
-        edited: frit.Schedule = eval(f"section.{edit}", names)
-    except frit.ScheduleError:
+        edited: Schedule = eval(f"section.{edit}", names)
+    except _errors.ScheduleError:
         return section
     return edited
 
@@ -98,7 +100,7 @@ def run_edited(jit: Jit, arrays: list[Any], edits: Sequence[str]) -> Outcome:
     while len(history) > 1:
         try:
             return jit(schedule=history.pop())(*arrays), "manual"
-        except frit.ScheduleError:
+        except _errors.ScheduleError:
             continue
     return jit(schedule=history[0])(*arrays), "manual (unchanged)"
 
@@ -119,5 +121,5 @@ def run_polyhedral(jit: Jit, arrays: list[Any]) -> Outcome:
 
 def run_tuned(jit: Jit, arrays: list[Any]) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
-        tuning = frit.Tuning(_TUNING_SECONDS, os.path.join(folder, "tuning.json"), progress=False)
+        tuning = Tuning(_TUNING_SECONDS, os.path.join(folder, "tuning.json"), progress=False)
         return jit(schedule=tuning)(*arrays), "tune"

@@ -8,12 +8,12 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-import frit
 from frit import _core
-from frit._base import checks
+from frit._base import checks, runtime
 from frit._base.types import Shape
 from frit._fuzz import schedules
 from frit._fuzz.dice import Dice
+from frit._jit import jitted
 
 #: How often each is drawn.
 FUSIONS = {"full": 76, "basic": 16, "none": 8}
@@ -101,26 +101,26 @@ def draw(dice: Dice, choices: Choices, shapes: Sequence[Shape], has_gradient: bo
 
 @contextlib.contextmanager
 def _in_force(setup: Setup) -> Iterator[None]:
-    target, threads = os.environ.get(_TARGET_VARIABLE, ""), frit.get_num_threads()
+    target, threads = os.environ.get(_TARGET_VARIABLE, ""), runtime.get_num_threads()
     os.environ[_TARGET_VARIABLE] = setup.target
-    frit.set_num_threads(setup.threads)
+    runtime.set_num_threads(setup.threads)
     _core.assume_changes(setup.varying)
     try:
         yield
     finally:
         _core.assume_changes(None)
         os.environ[_TARGET_VARIABLE] = target
-        frit.set_num_threads(threads)
+        runtime.set_num_threads(threads)
 
 
 def run(
     function: Callable[..., Any], wrap: Callable[[Any], Any], arrays: list[Any], setup: Setup
 ) -> schedules.Outcome:
     """Calls `wrap(function)`, compiled."""
-    jit = functools.partial(frit.jit, wrap(function), fusion=setup.fusion)
+    jit = functools.partial(jitted.jit, wrap(function), fusion=setup.fusion)
     with _in_force(setup):
         if setup.gradient == "outside":
-            return wrap(frit.jit(function, fusion=setup.fusion))(*arrays), "auto"
+            return wrap(jitted.jit(function, fusion=setup.fusion))(*arrays), "auto"
         match setup.schedule:
             case "manual":
                 return schedules.run_edited(jit, arrays, setup.edits)

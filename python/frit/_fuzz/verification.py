@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-import frit
 from frit import _core
+from frit._array import Array
 from frit._base import checks, strided
 from frit._base.types import NumpyArray
 from frit._calls.boundary import trace_call
@@ -15,6 +15,7 @@ from frit._fuzz import differences, enclosure, reference, setups
 from frit._fuzz.arrays import Placed, sample
 from frit._fuzz.intervals import Interval, exact, is_float, require
 from frit._fuzz.setups import Setup
+from frit._gradients import vjp
 from frit._jit import jitted
 from frit._tracing import operands
 
@@ -33,7 +34,7 @@ def _with_gradients(function: Function, count: int) -> Function:
             remaining = iter(floats)
             return list(function(*(next(remaining) if is_float(x) else x for x in arguments)))
 
-        results, pull_back = frit.vjp(of_floats, *filter(is_float, arguments))
+        results, pull_back = vjp(of_floats, *filter(is_float, arguments))
         return [*results, *pull_back(list(cotangents))]
 
     return differentiated
@@ -79,7 +80,7 @@ def _compare_with_numpy(function: Function, arguments: list[NumpyArray], theirs:
 
 
 def _copy_to_host(x: Any) -> NumpyArray:
-    return np.array(x.to_device("cpu") if isinstance(x, frit.Array) else x)
+    return np.array(x.to_device("cpu") if isinstance(x, Array) else x)
 
 
 def _layouts(x: NumpyArray) -> Iterator[str]:

@@ -6,8 +6,10 @@ import os
 import traceback
 from typing import NamedTuple
 
-import frit
+from frit import _errors
+from frit._base import runtime
 from frit._base.forked import Crash, Forked
+from frit._calls.dispatch import clear_caches
 from frit._fuzz.case import Case
 from frit._fuzz.generator import Scope, generate
 from frit._fuzz.intervals import Mismatch
@@ -29,8 +31,8 @@ def _examine(job: int | Case, scope: Scope) -> Tally | Failure:
         return verify(case.function(), case.arrays(), case.setup)
     except Mismatch as mismatch:
         return Failure(mismatch.kind, "\n".join(traceback.format_exception_only(mismatch)).partition(": ")[2])
-    except frit.Error as error:
-        if isinstance(error, frit.TraceError) and "tracing cannot follow that write" in str(error):
+    except _errors.Error as error:
+        if isinstance(error, _errors.TraceError) and "tracing cannot follow that write" in str(error):
             return Tally([("graphs", "refused for a write through a reshape")])  # See docs/tracing.md.
         return Failure(type(error).__name__, "".join(traceback.format_exception_only(error)))
     except Exception as error:
@@ -40,8 +42,8 @@ def _examine(job: int | Case, scope: Scope) -> Tally | Failure:
 @functools.cache
 def _start_afresh() -> None:
     os.environ["FRIT_CACHE_DIR"] = ""
-    frit.clear_caches()
-    frit.set_num_threads(1)
+    clear_caches()
+    runtime.set_num_threads(1)
     gc.freeze()
 
 
