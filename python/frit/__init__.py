@@ -51,7 +51,11 @@ from frit._gradients import (
     value_and_grad as value_and_grad,
     vjp as vjp,
 )
-from frit._interop import absent_names as _absent_names, array_api as _array_api
+from frit._interop import (
+    absent_names as _absent_names,
+    array_api as _array_api,
+    einops_backend as _einops_backend,
+)
 from frit._jit import old_pickles as _old_pickles
 from frit._jit.composite import load_composite as load_composite
 from frit._jit.jitted import jit as jit
@@ -206,7 +210,7 @@ _array_methods.install(_sys.modules[__name__])
 _old_pickles.install(_sys.modules[__name__])
 _report_methods.install()
 _runtime.add_wheel_folders()
-_array_api.register_with_einops()
+_einops_backend.register()
 
 
 def __dir__() -> list[str]:

@@ -22,10 +22,10 @@ void bind_compiler(nb::module_& module);
 void bind_composite(nb::module_& module);
 void bind_dispatcher(nb::module_& module);
 void bind_dlpack(nb::module_& module);
+void bind_fuzzing(nb::module_& module);
 void bind_gpu_arrays(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_graph(nb::module_& module);
-void bind_nodes(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_schedules(nb::module_& module);
 

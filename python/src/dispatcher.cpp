@@ -184,9 +184,9 @@ nb::object make_type() {
   return checked(PyType_FromSpec(&spec));
 }
 
-void set_array_class(nb::type_object type, nb::str attribute) {
+void set_array_class(nb::type_object type) {
   Policy::array_type = reinterpret_cast<PyTypeObject*>(type.release().ptr());
-  Policy::array_data = attribute.release().ptr();
+  Policy::array_data = checked(PyUnicode_InternFromString("_data")).release().ptr();
 }
 
 }  // namespace

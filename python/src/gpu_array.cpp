@@ -7,7 +7,6 @@
 #include "casters.h"
 #include "driver/cuda_code.h"
 #include "gil.h"
-#include "runtime/cuda/libraries.h"
 
 namespace frit::python {
 namespace {
@@ -49,30 +48,6 @@ void assign(const GpuArray& to, const GpuArray& from) {
   with_room([&] { driver::assign_on_gpu(to.tensor(), from.tensor(), nullptr); });
 }
 
-void wait_for(const std::string& device_name) {
-  const Device device(device_name);
-  if (device.is_cuda()) cuda::drop_retired();
-  synchronize(device);
-}
-
-void bind_class(nb::module_& module) {
-  using Self = const GpuArray&;
-  const nb::handle type =
-      nb::class_<GpuArray>(module, "GpuArray")
-          .def_prop_ro("dtype", [](Self self) { return self.tensor().dtype(); })
-          .def_prop_ro("shape", [](Self self) { return nb::tuple(nb::cast(self.tensor().shape())); })
-          .def_prop_ro("steps", [](Self self) { return nb::tuple(nb::cast(self.tensor().strides())); })
-          .def_prop_ro("size", [](Self self) { return self.tensor().size(); })
-          .def_prop_ro("device", [](Self self) { return to_string(self.tensor().device()); })
-          .def_prop_ro("address",
-                       [](Self self) { return reinterpret_cast<std::uintptr_t>(self.tensor().data()); })
-          .def_prop_ro("is_writable", &GpuArray::is_writable)
-          .def_prop_ro("has_views", [](Self self) { return self.memory().use_count() > 1; })
-          .def("view", view)
-          .def("assign", assign, WithoutGil());
-  gpu_array_type = reinterpret_cast<PyTypeObject*>(type.ptr());
-}
-
 }  // namespace
 
 GpuMemory::~GpuMemory() {
@@ -103,11 +78,22 @@ Tensor tensor_of(nb::handle array) {
 }
 
 void bind_gpu_arrays(nb::module_& module) {
-  bind_class(module);
+  using Self = const GpuArray&;
+  const nb::handle type =
+      nb::class_<GpuArray>(module, "GpuArray")
+          .def_prop_ro("dtype", [](Self self) { return self.tensor().dtype(); })
+          .def_prop_ro("shape", [](Self self) { return nb::tuple(nb::cast(self.tensor().shape())); })
+          .def_prop_ro("steps", [](Self self) { return nb::tuple(nb::cast(self.tensor().strides())); })
+          .def_prop_ro("size", [](Self self) { return self.tensor().size(); })
+          .def_prop_ro("device", [](Self self) { return to_string(self.tensor().device()); })
+          .def_prop_ro("address",
+                       [](Self self) { return reinterpret_cast<std::uintptr_t>(self.tensor().data()); })
+          .def_prop_ro("is_writable", &GpuArray::is_writable)
+          .def_prop_ro("has_views", [](Self self) { return self.memory().use_count() > 1; })
+          .def("view", view)
+          .def("assign", assign, WithoutGil());
+  gpu_array_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   module.def("copy_to", copy_array);
-  module.def("device_name", [](const std::string& name) { return to_string(Device(name)); });
-  module.def("synchronize", wait_for, WithoutGil());
-  module.def("add_library_folder", [](const nb::bytes& path) { cuda::add_library_folder(path.c_str()); });
 }
 
 }  // namespace frit::python

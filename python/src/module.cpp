@@ -1,5 +1,6 @@
 #include <exception>
 #include <new>
+#include <string>
 
 #include "bindings.h"
 #include "frit/error.h"
@@ -56,6 +57,11 @@ void start_unwinder() {
 
 }  // namespace
 
+std::string path_of(nb::handle path) {
+  const auto bytes = nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(path));
+  return {bytes.c_str(), bytes.size()};
+}
+
 void raise_current_exception() noexcept {
   try {
     translate(std::current_exception(), nullptr);
@@ -81,7 +87,7 @@ NB_MODULE(_core, module) {
   bind_dlpack(module);
   bind_graph(module);
   bind_gradients(module);
-  bind_nodes(module);
+  bind_fuzzing(module);
   bind_schedules(module);
   bind_compiler(module);
   bind_composite(module);

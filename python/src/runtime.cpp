@@ -1,10 +1,14 @@
-// The settings and counters of the whole process.
+// The settings, counters and devices of the whole process.
 
 #include "frit/runtime.h"
 
+#include <nanobind/stl/string.h>
 #include <unistd.h>
 
+#include <string>
+
 #include "bindings.h"
+#include "frit/device.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/libraries.h"
 #include "runtime/cuda/retire.h"
@@ -37,6 +41,12 @@ nb::str repr_of(const CacheInfo& info) {
               info.disk_bytes);
 }
 
+void wait_for(const std::string& device_name) {
+  const Device device(device_name);
+  if (device.is_cuda()) cuda::drop_retired();
+  synchronize(device);
+}
+
 int gpu_architecture(int index) { return cuda::find_gpu(Device::cuda(index)).architecture; }
 
 nb::tuple nvrtc_version() {
@@ -63,6 +73,9 @@ void bind_runtime(nb::module_& module) {
   module.def("get_num_threads", get_num_threads);
   module.def("cache_info", cache_info, WithoutGil());
   module.def("clear_caches", clear_all, WithoutGil());
+  module.def("device_name", [](const std::string& name) { return to_string(Device(name)); });
+  module.def("synchronize", wait_for, WithoutGil());
+  module.def("add_library_folder", [](const nb::bytes& path) { cuda::add_library_folder(path.c_str()); });
   module.def("count_gpus", cuda::count_gpus, WithoutGil());
   module.def("gpu_architecture", gpu_architecture, WithoutGil());
   module.def("nvrtc_version", nvrtc_version);

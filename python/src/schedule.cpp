@@ -28,11 +28,6 @@ Schedule reorder(const Schedule& schedule, const nb::args& loops, const Stage& s
 
 }  // namespace
 
-std::string path_of(nb::handle path) {
-  const auto bytes = nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(path));
-  return {bytes.c_str(), bytes.size()};
-}
-
 void bind_schedules(nb::module_& module) {
   const auto stage = "stage"_a = nb::none();
   nb::class_<Schedule>(module, "Schedule", "The loops of a kernel. Each edit returns a new schedule.")

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 import frit
 from frit import _core
 from frit._base import trees
-from frit._calls import dispatch, recording
+from frit._calls import dispatch, handlers
 from frit._jit import jitted
 from frit._tracing import operands
 
@@ -80,8 +80,8 @@ class _GpuOptions:
 
 def install(monkeypatch):
     handler_for, with_captured, explain = (
-        recording.handler_for,
-        recording.with_captured,
+        handlers.handler_for,
+        handlers.with_captured,
         jitted.JitPolicy.explain,
     )
 
@@ -102,7 +102,7 @@ def install(monkeypatch):
     def explain_for_gpu(self, /, *args, device=GPU, **kwargs):
         return explain(self, *args, device=device, **kwargs)
 
-    monkeypatch.setattr(recording, "handler_for", handler_for_gpu)
-    monkeypatch.setattr(recording, "with_captured", with_captured_on_gpu)
+    monkeypatch.setattr(handlers, "handler_for", handler_for_gpu)
+    monkeypatch.setattr(handlers, "with_captured", with_captured_on_gpu)
     monkeypatch.setattr(jitted.JitPolicy, "explain", explain_for_gpu)
     frit.clear_caches()

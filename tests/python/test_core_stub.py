@@ -70,7 +70,11 @@ def differences(stub):
         is_implied = ours is None and (hasattr(object, member) or member in ("__deepcopy__", "__setstate__"))
         # Methods that are not bound through nanobind have no signature to compare.
         is_opaque = theirs in (None, "method") and member in vars(getattr(_core, owner, object))
-        if ours != theirs and not (is_opaque and ours is not None) and not (is_implied and member != "__init__"):
+        if (
+            ours != theirs
+            and not (is_opaque and ours is not None)
+            and not (is_implied and member != "__init__")
+        ):
             found[name] = ours, theirs
     return found
 

@@ -57,7 +57,7 @@ KERNELS = {
     "whole": (frit.sum, (64, 1024)),
     "stitched_rows": (frit.layer_norm, (32, 768)),
     "stitched_columns": (lambda x: frit.softmax(x, 0), (128, 128)),
-    "packed": (lambda x, y: (x * 2, y.sum(1)), (3000,), (16, 512)),
+    "bundled": (lambda x, y: (x * 2, y.sum(1)), (3000,), (16, 512)),
     "matrix_by_vector": (frit.matmul, (128, 256), (256,)),
 }
 

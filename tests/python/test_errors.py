@@ -149,7 +149,7 @@ def test_bad_options(pattern, fn):
     assert_raises(frit.Error, pattern, fn)
 
 
-def test_a_dump_has_every_stage(tmp_path, monkeypatch):
+def test_a_dump_has_every_phase(tmp_path, monkeypatch):
     monkeypatch.setenv("FRIT_DUMP", str(tmp_path))
     frit.jit(frit.softmax)(np.ones((3, 40), np.float32))
     (folder,) = tmp_path.iterdir()

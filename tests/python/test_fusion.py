@@ -6,7 +6,7 @@ import pytest
 import frit
 from checks import BF16, F16, F32, F64, LEVELS, check, sample
 
-#: Too large for kernels to be packed together, so that one launch means one fused kernel.
+#: Too large for kernels to be bundled, so that one launch means one fused kernel.
 LARGE = (521, 517)
 
 
@@ -167,7 +167,7 @@ def test_independent_small_kernels_share_a_launch():
     assert launches(updates, (3, 5), (67,), (19, 33), (2, 3, 4), (130,), (1,)) == [6, 6, 1]
 
 
-def test_packing_keeps_dependent_kernels_in_order():
+def test_bundling_keeps_dependent_kernels_in_order():
     small = explained(lambda x, y: (mirrored(x), mirrored(y)), (19, 33), (7, 67))
     assert len(small.kernels) == 2
 

@@ -195,10 +195,10 @@ def test_strides_that_no_element_uses_do_not_retrace():
 
 
 def test_awkward_memory():
-    packed = np.zeros(6, [("pad", "u1"), ("x", "f4")])
-    packed["x"] = X
+    records = np.zeros(6, [("pad", "u1"), ("x", "f4")])
+    records["x"] = X
     misaligned = np.frombuffer(b"\0" + X.tobytes(), np.float32, offset=1)
-    for x in (X[::-2], np.broadcast_to(X, (2, 6)), packed["x"], misaligned, X.astype(">f4")):
+    for x in (X[::-2], np.broadcast_to(X, (2, 6)), records["x"], misaligned, X.astype(">f4")):
         assert_array_equal(double(x), x * 2)
         assert_array_equal(frit.jit(lambda y, x=x: y * x)(np.float32(2)), x * 2)
 

@@ -117,10 +117,10 @@ def test_i6_one_function_takes_every_alignment(count):
         check(compiled(ones_past_alignment(offset, count)), (f32(count), np.full(count, 2, F32)))
 
 
-def test_i6_packed_swapped_and_read_only_arguments():
+def test_i6_misaligned_swapped_and_read_only_arguments():
     total = frit.jit(lambda x: x.sum())
     read_only = np.ones(33, F32)
     read_only.flags.writeable = False
-    packed = np.ones(33, [("tag", "u1"), ("value", "f4")])["value"]
-    for ones in (np.ones(33, F32), packed, np.ones(33, F32.newbyteorder()), read_only):
+    misaligned = np.ones(33, [("tag", "u1"), ("value", "f4")])["value"]
+    for ones in (np.ones(33, F32), misaligned, np.ones(33, F32.newbyteorder()), read_only):
         check(total(ones), f32(33))

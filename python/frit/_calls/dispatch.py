@@ -156,4 +156,4 @@ def clear_caches() -> None:
     _core.clear_caches()
 
 
-_core.set_array_class(Array, "_data")
+_core.set_array_class(Array)

@@ -7,7 +7,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._calls import dispatch, recording
+from frit._calls import dispatch, handlers
 from frit._calls.boundary import trace_call
 from frit._calls.dispatch import Argument, Call, Handler
 from frit._tracing import operands, trace, tracers
@@ -67,7 +67,7 @@ class Operation(dispatch.Policy):
     def make_handler(self, call: Call) -> Handler:
         arrays = [original for original, _ in call[2] if type(original) is not float]
         returns_numpy = bool(arrays) and all(map(dispatch.is_numpy, arrays))
-        return recording.handler_for(call, trace_call(self, call), _OPTIONS, returns_numpy=returns_numpy)
+        return handlers.handler_for(call, trace_call(self, call), _OPTIONS, returns_numpy=returns_numpy)
 
 
 def operation(function: Function) -> Function:

@@ -11,10 +11,11 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._base import dtypes
+from frit._base.escaping import printable
 from frit._base.types import NumpyArray
 from frit._cli import wording
 from frit._cli.kernels import Named
-from frit._jit.composite import Kernel, as_complex, as_pairs, printable
+from frit._jit.composite import Kernel, as_complex, as_pairs
 
 _ZIP_MAGIC = b"PK"
 #: What `np.savez` calls the arrays that it is given without names.

@@ -7,9 +7,10 @@ import time
 from collections.abc import Callable
 
 from frit._base import runtime
+from frit._base.escaping import printable
 from frit._cli import kernels, options, sampling, wording
 from frit._jit import jitted
-from frit._jit.composite import Kernel, printable
+from frit._jit.composite import Kernel
 from frit._ops.conversion import asarray
 
 HELP = """\

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from frit import _errors
+from frit._base.escaping import printable
 from frit._base.forked import Crash, Forked
 from frit._base.types import NumpyArray
-from frit._cli import comparing, editing, kernels, options, sampling, wording
-from frit._jit.composite import Kernel, printable
+from frit._cli import comparing, kernels, manual_schedules, options, sampling, wording
+from frit._jit.composite import Kernel
 from frit._ops.conversion import asarray
 
 HELP = """\
@@ -62,7 +63,7 @@ def _setups(
 
     for schedule in arguments.schedule or ["auto"]:
         if schedule == options.MANUAL:
-            sections, count = editing.edited(
+            sections, count = manual_schedules.edited(
                 explain("auto").schedule, explain, f"{arguments.seed} {kernel.__name__}"
             )
             yield f"manual ({wording.count(count, 'edit')})", plain | {"schedule": sections}

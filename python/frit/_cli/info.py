@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from frit import _core, _errors
 from frit._base import runtime
+from frit._base.escaping import printable
 from frit._cli import wording
 from frit._jit import jitted
-from frit._jit.composite import printable
 from frit._jit.schedule_options import Tuning
 
 HELP = """\

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from frit import _core, _errors
+from frit._base.escaping import printable
 from frit._base.types import NumpyArray
 from frit._calls.dispatch import clear_caches
 from frit._cli import wording
 from frit._jit import jitted
-from frit._jit.composite import Kernel, printable
+from frit._jit.composite import Kernel
 from frit._ops.conversion import asarray
 
 HINT_SUFFIX = ".hint.json"

@@ -8,9 +8,9 @@ from typing import Any
 
 from frit import _core, _errors
 from frit._base import runtime
+from frit._base.escaping import printable
 from frit._core import Schedule
 from frit._jit import jitted
-from frit._jit.composite import printable
 from frit._jit.schedule_options import Tuning
 
 SCHEDULERS = ("auto", "polyhedral", "tune")

@@ -5,9 +5,10 @@ import argparse
 import numpy as np
 
 from frit import _errors
+from frit._base.escaping import printable
 from frit._base.types import NumpyArray
 from frit._cli import array_files, kernels, options, sampling, wording
-from frit._jit.composite import Kernel, printable
+from frit._jit.composite import Kernel
 
 HELP = """\
 The results are the kernel's outputs and the inputs that it stores to. Each is

@@ -2,8 +2,9 @@
 
 import argparse
 
+from frit._base.escaping import printable
 from frit._cli import kernels, options, sampling
-from frit._jit.composite import Kernel, printable
+from frit._jit.composite import Kernel
 
 HELP = """\
 A candidate must give the automatic schedule's values, and beat its time. The

@@ -1,6 +1,6 @@
 """Formatting the commands' output: counts, durations, errors and tables."""
 
-from frit._jit.composite import printable
+from frit._base.escaping import printable
 
 
 def count(number: int, noun: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from frit._base import dtypes
 from frit._base.types import DType, NumpyArray, Shape
-from frit._fuzz import arrays, reference
+from frit._fuzz import arrays, numpy_reference
 from frit._fuzz.case import Argument, Statement, literal, spelled
 from frit._fuzz.dice import Dice
 from frit._fuzz.intervals import is_float
@@ -45,7 +45,7 @@ class Builder:
         self.statements: list[Statement] = []
         #: The values that later steps may use.
         self.pool: list[str] = []
-        self._values = reference.numpy_globals()
+        self._values = numpy_reference.numpy_globals()
 
     def __getitem__(self, name: str) -> NumpyArray:
         value: NumpyArray = self._values[name]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from frit._fuzz import arrays, reference
+from frit._fuzz import arrays, numpy_reference
 from frit._fuzz.case import LITERAL_ELEMENTS, NAME, Argument, Case, Statement, spelled
 from frit._fuzz.intervals import is_float
 from frit._fuzz.setups import Setup
@@ -17,7 +17,7 @@ _TRIALS = 400
 
 def _values(case: Case) -> dict[str, Any] | None:
     """What each name holds when it is defined, or None if the case is no valid program."""
-    names = reference.numpy_globals() | {each.name: each.array() for each in case.arguments}
+    names = numpy_reference.numpy_globals() | {each.name: each.array() for each in case.arguments}
     values = {each.name: each.values for each in case.arguments}
     try:
         with np.errstate(all="ignore"):

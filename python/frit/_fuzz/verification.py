@@ -11,7 +11,7 @@ from frit._array import Array
 from frit._base import checks, strided
 from frit._base.types import NumpyArray
 from frit._calls.boundary import trace_call
-from frit._fuzz import differences, enclosure, reference, setups
+from frit._fuzz import enclosure, finite_differences, numpy_reference, setups
 from frit._fuzz.arrays import Placed, sample
 from frit._fuzz.intervals import Interval, exact, is_float, require
 from frit._fuzz.setups import Setup
@@ -49,7 +49,7 @@ class _Interpretation:
 
     def __init__(self, function: Function, arrays: list[NumpyArray], wrap: Callable[[Function], Function]):
         notes: list[Any] = []
-        noting = wrap(reference.noting(function, notes))
+        noting = wrap(numpy_reference.noting(function, notes))
 
         def everything(*arguments: Any) -> list[Any]:
             return [x.copy() for x in (*noting(*arguments), *arguments, *notes)]
@@ -73,10 +73,10 @@ def _named(results: Sequence[Any], finals: Sequence[Any]) -> dict[str, Any]:
 
 def _compare_with_numpy(function: Function, arguments: list[NumpyArray], theirs: _Interpretation) -> None:
     copies = _copies(arguments)
-    results = reference.following(function, iter(theirs.notes))(*copies)
+    results = numpy_reference.following(function, iter(theirs.notes))(*copies)
     interpreted = _named(theirs.results, theirs.finals)
     for name, expected in _named(results, copies).items():
-        require(reference.DIFFERS, name, interpreted[name], exact(expected))
+        require(numpy_reference.DIFFERS, name, interpreted[name], exact(expected))
 
 
 def _copy_to_host(x: Any) -> NumpyArray:
@@ -119,7 +119,7 @@ def verify(function: Function, arguments: Sequence[NumpyArray], setup: Setup | N
 
     with np.errstate(all="ignore"):
         if setup.gradient:
-            likes = reference.on_numpy(function)(*arguments)
+            likes = numpy_reference.on_numpy(function)(*arguments)
             cotangents = [sample(y.dtype, y.shape, "whole", i) for i, y in enumerate(likes)]
         arrays = arguments + cotangents
         interpreted = _Interpretation(function, arrays, wrap)
@@ -141,10 +141,12 @@ def verify(function: Function, arguments: Sequence[NumpyArray], setup: Setup | N
         pairs = zip(arrays, finals, allowed[len(results) :], strict=True)
         written = [interval for before, after, interval in pairs if before.tobytes() != after.tobytes()]
         tally = _sharpness([*allowed[: len(results)], *written])
-        if setup.gradient and differences.are_sound(nodes, arguments):
+        if setup.gradient and finite_differences.are_sound(nodes, arguments):
             tail = slice(len(cotangents), len(results))
             slopes = interpreted.results[tail], allowed[tail]
-            is_telling = differences.compare(reference.on_numpy(function), arguments, cotangents, *slopes)
+            is_telling = finite_differences.compare(
+                numpy_reference.on_numpy(function), arguments, cotangents, *slopes
+            )
             tally["graphs", "with a gradient checked by differences"] += is_telling
 
     tally["graphs", "with an argument changed"] += bool(written)

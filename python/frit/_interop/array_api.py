@@ -1,15 +1,11 @@
-"""What libraries written for the Python array API standard ask of frit, and a back end for einops."""
+"""What libraries written for the Python array API standard ask of frit."""
 
-import functools
-import sys
 from typing import Any
 
 from frit import _errors
-from frit._array import Array
 from frit._base import checks, runtime
-from frit._base.dtypes import FLOATS, STANDARD, float64, int64, isdtype
+from frit._base.dtypes import STANDARD, float64, int64, isdtype
 from frit._base.types import DType
-from frit._ops import contractions, joining, views
 
 VERSION = "2024.12"
 _VERSIONS = ("2021.12", "2022.12", "2023.12", VERSION)
@@ -46,32 +42,3 @@ class Info:
         checks.as_device(device)
         chosen = (dtype for dtype in STANDARD if kind is None or isdtype(dtype, kind))
         return {dtype.name: dtype for dtype in sorted(chosen, key=lambda dtype: dtype.num)}
-
-
-@functools.cache
-def _einops_backend(base: type) -> type:
-    """einops finds its back ends among the subclasses of `base`."""
-
-    class FritBackend(base):  # type: ignore[misc]
-        framework_name = "frit"
-        stack_on_zeroth_dimension = staticmethod(joining.stack)
-        add_axis = staticmethod(views.expand_dims)
-        tile = staticmethod(joining.tile)
-        einsum = staticmethod(contractions.einsum)
-
-        def is_appropriate_type(self, tensor: Any) -> bool:
-            return isinstance(tensor, Array)
-
-        def is_float_type(self, x: Array) -> bool:
-            return x.dtype in FLOATS
-
-        def concat(self, tensors: list[Array], axis: int) -> Any:
-            return joining.concat(tensors, axis=axis)
-
-    return FritBackend
-
-
-def register_with_einops() -> None:
-    """Lets `einops.rearrange` and its kin take frit's arrays, if einops has been imported."""
-    if base := getattr(sys.modules.get("einops._backends"), "AbstractBackend", None):
-        _einops_backend(base)

@@ -11,15 +11,11 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._base import checks
+from frit._base.escaping import printable
 from frit._jit.jitted import Jitted, jit
 from frit._jit.schedule_options import HintOption, Path
 from frit._tracing import operands, trace, tracers, writes
 from frit._tracing.tracers import Role, Tracer
-
-
-def printable(text: str) -> str:
-    """With escapes for whatever would steer a terminal or cannot be encoded."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def _parameter_names(ports: list[_core.Port]) -> list[str]:

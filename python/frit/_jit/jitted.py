@@ -13,11 +13,11 @@ import numpy as np
 
 from frit import _core, _errors, _frames
 from frit._base import checks, dlpack, trees
-from frit._calls import dispatch, recording
+from frit._calls import dispatch, handlers
 from frit._calls.boundary import Traced, trace_call
 from frit._calls.dispatch import Argument, Call, Handler
 from frit._calls.guards import Snapshot, holds
-from frit._interop import array_api, interception
+from frit._interop import einops_backend, interception
 from frit._jit import captured_arrays, pickling, schedule_options, trace_reuse
 from frit._jit.schedule_options import HintOption, ScheduleOption
 from frit._tracing import operands
@@ -117,7 +117,7 @@ class JitPolicy(dispatch.Policy):
     def run_traced(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
         """Calls the function, and refuses changes to its containers, which are copies of the caller's."""
         before = list(self._walk(args, kwargs))
-        array_api.register_with_einops()
+        einops_backend.register()
         with interception.intercepting():
             result = self.function(*args, **kwargs)
         after = dict(self._walk(args, kwargs))
@@ -173,7 +173,7 @@ class JitPolicy(dispatch.Policy):
         causes |= {f"the variable {guard.key!r}": guard.value for guard in traced.guards if guard.is_named}
         self._warn_of_retraces(causes)
         returns_numpy = all(dispatch.is_numpy(original) for original, _ in call[2])
-        return recording.handler_for(call, traced, self._options, returns_numpy=returns_numpy)
+        return handlers.handler_for(call, traced, self._options, returns_numpy=returns_numpy)
 
     def _warn_of_retraces(self, causes: dict[str, Any]) -> None:
         if self._has_warned:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from frit import _errors
-from frit._calls import dispatch, guards, recording
+from frit._calls import dispatch, guards, handlers
 from frit._calls.dispatch import Argument, Call, Handler
 from frit._tracing.changing_floats import ChangingFloat, Tape, identity_of
 
@@ -46,7 +46,7 @@ class _History:
         self._variants = variants
         for tape, handler in variants:
             if (captured := tape.replay(floats, handler.captured)) is not None:
-                return recording.with_captured(handler, captured)
+                return handlers.with_captured(handler, captured)
         # A function that changes its own state is traced at every call anyway, and must not run twice.
         if not self._changing or self._needs_constants or self._changes_state:
             return self._traced(floats, frozenset(), trace)

@@ -1,7 +1,7 @@
-"""Running a traced graph on arrays that are being differentiated eagerly.
+"""Making the handler that runs a traced graph, and that records the call if `grad` is watching an input.
 
-The graph, be it one op or a whole jitted function, becomes one step of the tape: a fused forward program
-that also returns what the gradients need, and a fused backward program.
+A recorded graph, be it one op or a whole jitted function, becomes one step of the tape: a fused forward
+program that also returns what the gradients need, and a fused backward program.
 """
 
 from __future__ import annotations

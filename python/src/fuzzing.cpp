@@ -50,7 +50,7 @@ std::vector<std::string> cpu_targets() {
 
 }  // namespace
 
-void bind_nodes(nb::module_& module) {
+void bind_fuzzing(nb::module_& module) {
   nb::class_<Node>(module, "Node")
       .def_prop_ro("op", [](const Node& node) { return std::string(info(node.op).name); })
       .def_prop_ro("dtype", [](const Node& node) { return node.dtype; })
