@@ -15,18 +15,6 @@
 #include "support/format.h"
 
 namespace frit::formats {
-namespace {
-
-Descriptor open_folder_of(const std::string& path) {
-  const std::string folder = path.substr(0, path.rfind('/') + 1) + '.';
-  for (std::size_t end = folder.find('/', 1); end != std::string::npos; end = folder.find('/', end + 1))
-    mkdir(folder.substr(0, end).c_str(), S_IRWXU);
-  Descriptor opened(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (opened.get() < 0) throw ValueError(text("cannot be written: {}", std::strerror(errno)));
-  return opened;
-}
-
-}  // namespace
 
 void check_file_size(std::int64_t bytes) {
   if (bytes > kMaxFileBytes)
@@ -79,7 +67,9 @@ void write_file(const std::string& path, const std::string& contents) {
   throw ValueError(text("cannot be written: {}", std::strerror(error)));
 }
 
-FolderLock::FolderLock(const std::string& path) : folder_(open_folder_of(path)) {
+FolderLock::FolderLock(const std::string& path)
+    : folder_(open_folder(path.substr(0, path.rfind('/') + 1) + '.')) {
+  if (folder_.get() < 0) throw ValueError(text("cannot be written: {}", std::strerror(errno)));
   while (flock(folder_.get(), LOCK_EX) != 0 && errno == EINTR) {
   }
 }

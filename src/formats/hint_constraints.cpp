@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <nlohmann/json.hpp>
 #include <optional>
 
 #include "formats/hint_loops.h"
@@ -85,7 +86,7 @@ Row parse_row(std::string_view source) {
 }
 
 int count_in(const Field& value) {
-  if (!value.is_string()) return static_cast<int>(value.integer(0, kMaxCount));
+  if (!value.json().is_string()) return static_cast<int>(value.integer(0, kMaxCount));
   Scanner scanner(value.string());
   const std::int64_t count = scanner.number_from(0);
   scanner.expect_end();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <nlohmann/json.hpp>
 
 #include "formats/hint_loops.h"
 #include "support/format.h"
@@ -29,7 +30,7 @@ class Reader {
     if (hint_.source.empty())
       note("not applied: it has no 'tree', 'soft constraints' or 'schedule' that can be used");
     for (const Field& member : root_.members()) {
-      if (!member.is_null()) read_other(member);
+      if (!member.json().is_null()) read_other(member);
     }
     return std::move(hint_);
   }
@@ -93,7 +94,7 @@ class Reader {
     const std::string key = text("gpu.{}", positions.key());
     for (const Field& item : positions.items()) {
       // Later files give a list for each dimension of the grid.
-      if (item.is_list()) {
+      if (item.json().is_array()) {
         map_loops(item, mapping);
         continue;
       }
@@ -125,7 +126,7 @@ class Reader {
     const std::string key(member.key());
     if (key == "gpu") {
       for (const Field& part : member.members()) {
-        if (!part.is_null()) read_gpu(part);
+        if (!part.json().is_null()) read_gpu(part);
       }
     } else if (key == "operator") {
       decline(key, "a hint is for the function that it is given to, whatever its name");

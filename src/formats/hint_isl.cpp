@@ -4,6 +4,7 @@
 #include <isl/ilp.h>
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "formats/hint_loops.h"
 #include "support/format.h"
@@ -48,7 +49,7 @@ const char* screened(const Field& value) {
 
 /// A single string stands for a list of one.
 std::vector<Field> strings_in(const Field& value) {
-  return value.is_list() ? value.items() : std::vector{value};
+  return value.json().is_array() ? value.items() : std::vector{value};
 }
 
 HintStatement& statement_for(const isl::Context& context, const Ref<isl_set>& set,

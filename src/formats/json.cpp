@@ -135,29 +135,22 @@ std::shared_ptr<const Json> parse_json(std::string_view source) {
 
 std::string dump_json(const Json& root) { return spell(root, 0) + '\n'; }
 
-bool Field::is_null() const { return value_->is_null(); }
-bool Field::is_bool() const { return value_->is_boolean(); }
-bool Field::is_integer() const { return value_->is_number_integer(); }
-bool Field::is_string() const { return value_->is_string(); }
-bool Field::is_list() const { return value_->is_array(); }
-bool Field::is_object() const { return value_->is_object(); }
-
 void Field::refuse(std::string_view wanted) const {
-  const std::string found = is_list()     ? "a list"
-                            : is_object() ? "an object"
-                            : is_string() ? "the string " + in_quotes(string())
-                                          : spell(*value_);
+  const std::string found = value_->is_array()    ? "a list"
+                            : value_->is_object() ? "an object"
+                            : value_->is_string() ? "the string " + in_quotes(string())
+                                                  : spell(*value_);
   throw ValueError(text("expected {}{}, not {}", wanted, place(), found));
 }
 
 bool Field::boolean() const {
-  if (!is_bool()) refuse("true or false");
+  if (!value_->is_boolean()) refuse("true or false");
   return value_->get<bool>();
 }
 
 std::int64_t Field::integer(std::int64_t low, std::int64_t high) const {
   constexpr double kExact = 0x1p53;
-  if (!is_integer() &&
+  if (!value_->is_number_integer() &&
       !(value_->is_number() && std::abs(number()) <= kExact && std::trunc(number()) == number()))
     refuse("an integer");
   const auto value = value_->get<std::int64_t>();
@@ -171,12 +164,12 @@ double Field::number() const {
 }
 
 const std::string& Field::string() const {
-  if (!is_string()) refuse("a string");
+  if (!value_->is_string()) refuse("a string");
   return value_->get_ref<const std::string&>();
 }
 
 std::vector<Field> Field::items() const {
-  if (!is_list()) refuse("a list");
+  if (!value_->is_array()) refuse("a list");
   std::vector<Field> fields;
   fields.reserve(value_->size());
   for (const Json& item : *value_) fields.emplace_back(item, key_);
@@ -184,14 +177,14 @@ std::vector<Field> Field::items() const {
 }
 
 std::vector<Field> Field::members() const {
-  if (!is_object()) refuse("an object");
+  if (!value_->is_object()) refuse("an object");
   std::vector<Field> fields;
   for (const auto& [key, member] : value_->get_ref<const Json::object_t&>()) fields.emplace_back(member, key);
   return fields;
 }
 
 std::optional<Field> Field::find(std::string_view key) const {
-  if (!is_object()) refuse("an object");
+  if (!value_->is_object()) refuse("an object");
   const auto found = value_->find(key);
   if (found == value_->end() || found->is_null()) return std::nullopt;
   return Field(*found, found.key());

@@ -1,8 +1,7 @@
 #pragma once
 
 // JSON is held in nlohmann's tree. This adds frit's limits on input, its layout of output, and typed reads
-// whose errors name the key. Code that only reads needs nothing else of the library, which is slow to
-// compile.
+// whose errors name the key.
 
 #include <cstdint>
 #include <memory>
@@ -19,9 +18,9 @@ namespace frit::formats {
 /// Objects keep their keys in the order of the file.
 using Json = nlohmann::ordered_json;
 
-/// Takes UTF-8, or UTF-16 with a byte-order mark. Throws `ValueError` for bad syntax, for a key that an
-/// object repeats, and for text past the limits in docs/running.md. The limit on nesting lets callers
-/// recurse.
+/// Takes UTF-8, or UTF-16 with a byte-order mark. An integer past int64 becomes a float. Throws `ValueError`
+/// for bad syntax, for a key that an object repeats, and for text past the limits in docs/running.md. The
+/// limit on nesting lets callers recurse.
 [[nodiscard]] std::shared_ptr<const Json> parse_json(std::string_view source);
 
 /// Indented, with short lists and objects on one line.
@@ -38,14 +37,6 @@ class Field {
   [[nodiscard]] const Json& json() const { return *value_; }
   /// The items of a list share its key.
   [[nodiscard]] std::string_view key() const { return key_; }
-
-  [[nodiscard]] bool is_null() const;
-  [[nodiscard]] bool is_bool() const;
-  /// Whether it was written as an integer, and int64 holds it.
-  [[nodiscard]] bool is_integer() const;
-  [[nodiscard]] bool is_string() const;
-  [[nodiscard]] bool is_list() const;
-  [[nodiscard]] bool is_object() const;
 
   [[nodiscard]] bool boolean() const;
   /// Also takes a number such as 4.0.

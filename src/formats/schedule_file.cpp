@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <functional>
 #include <initializer_list>
 #include <nlohmann/json.hpp>
 
@@ -26,8 +27,8 @@ constexpr std::size_t kMaxRegroupings = 64;
 void check_keys(const Field& object, std::initializer_list<std::string_view> known) {
   for (const Field& member : object.members()) {
     if (std::find(known.begin(), known.end(), member.key()) == known.end()) {
-      throw ValueError(text("{} is not among the keys {}", in_quotes(member.key()),
-                            join(known, ", ", [](std::string_view key) { return std::string(key); })));
+      throw ValueError(
+          text("{} is not among the keys {}", in_quotes(member.key()), join(known, ", ", std::identity())));
     }
   }
 }

@@ -24,16 +24,6 @@ std::optional<std::int64_t> private_size(const Descriptor& file, mode_t type) {
   return status.st_size;
 }
 
-Descriptor open_folder(const std::string& path) {
-  const auto attempt = [&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); };
-  if (const int found = attempt(); found >= 0) return Descriptor(found);
-  for (std::size_t end = 0; end != std::string::npos;) {
-    end = path.find('/', end + 1);
-    mkdir(path.substr(0, end).c_str(), S_IRWXU);
-  }
-  return Descriptor(attempt());
-}
-
 bool write_to_end(const Descriptor& file, std::string_view contents) {
   // Passing this limit would raise a signal that ends the process.
   rlimit limit{};
@@ -47,6 +37,16 @@ bool write_to_end(const Descriptor& file, std::string_view contents) {
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
+}
+
+Descriptor open_folder(const std::string& path) {
+  const auto attempt = [&] { return open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); };
+  if (const int found = attempt(); found >= 0) return Descriptor(found);
+  for (std::size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    mkdir(path.substr(0, end).c_str(), S_IRWXU);
+  }
+  return Descriptor(attempt());
 }
 
 std::optional<PrivateFolder> PrivateFolder::open(const std::string& path) {

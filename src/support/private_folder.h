@@ -25,6 +25,9 @@ class Descriptor {
   int number_;
 };
 
+/// Makes the folder and its parents if need be, for this user alone. A failure sets `errno`.
+[[nodiscard]] Descriptor open_folder(const std::string& path);
+
 class PrivateFolder {
  public:
   struct File {

@@ -3,6 +3,7 @@
 #include "formats/composite/operators.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <span>
 
 #include "graph/build/build.h"
@@ -278,7 +279,7 @@ Shape Call::integers(std::string_view name, std::optional<Shape> fallback) const
     return *fallback;
   } else {
     const Field value = required_attribute(op, name);
-    if (!value.is_list()) return {value.integer()};
+    if (!value.json().is_array()) return {value.integer()};
     for (const Field& item : value.items()) list.push_back(item.integer());
   }
   if (std::ssize(list) > kMaxAxes)

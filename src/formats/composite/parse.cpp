@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <unordered_map>
 
 #include "formats/composite/operators.h"
@@ -38,20 +39,20 @@ Shape read_shape(const Field& list) {
 }
 
 Scalar read_element(const Field& value, DType dtype) {
-  if (value.is_bool()) return Scalar(value.boolean()).cast(dtype);
-  if (value.is_string() && is_float(dtype)) {  // JSON has no numbers for these.
+  if (value.json().is_boolean()) return Scalar(value.boolean()).cast(dtype);
+  if (value.json().is_string() && is_float(dtype)) {  // JSON has no numbers for these.
     if (value.string() == "inf") return Scalar(INFINITY).cast(dtype);
     if (value.string() == "-inf") return Scalar(-INFINITY).cast(dtype);
     if (value.string() == "nan") return Scalar(NAN).cast(dtype);
   }
-  return (value.is_integer() ? Scalar(value.integer()) : Scalar(value.number())).cast(dtype);
+  return (value.json().is_number_integer() ? Scalar(value.integer()) : Scalar(value.number())).cast(dtype);
 }
 
 std::vector<Scalar> read_values(const Field& value, const Declared& tensor) {
   if (std::ranges::count(tensor.shape, kRunTime) > 0) throw ValueError("a constant has a run-time extent");
   const std::int64_t size = num_elements(tensor.shape);
   if (size == 0) return {};  // The newest files write garbage for an empty list.
-  if (!value.is_list()) return {read_element(value, tensor.dtype)};
+  if (!value.json().is_array()) return {read_element(value, tensor.dtype)};
   const std::vector<Field> items = value.items();
   check_count(items.size(), kMaxListLength, "values");
   if (std::ssize(items) != size)
@@ -92,7 +93,7 @@ std::vector<Declared> read_tensors(const std::optional<Field>& list) {
   std::vector<Declared> tensors;
   if (!list) return tensors;
   for (const Field& port : list->items()) {
-    if (!port.is_list()) {
+    if (!port.json().is_array()) {
       tensors.push_back(read_tensor(port));
       continue;
     }
@@ -138,7 +139,7 @@ void read_operator(const Field& json, Operator& op) {
     throw ValueError(text("it cannot have {} results", op.results.size()));
   // Some real files write {} for no attributes.
   const std::optional<Field> attributes = json.find("attr");
-  if (attributes && !(attributes->is_object() && attributes->members().empty())) {
+  if (attributes && attributes->json() != Json::object()) {
     for (const Field& attribute : attributes->items()) {
       const std::optional<Field> value = attribute.find("value");
       if (!value) continue;
@@ -186,7 +187,7 @@ class Scope {
 };
 
 void read_kernel(const Field& root, Kernel& kernel) {
-  if (!root.is_object() || !root.find("op_desc"))
+  if (!root.json().is_object() || !root.find("op_desc"))
     throw ValueError("it is no composite kernel, which is a JSON object with a list 'op_desc'");
   if (const std::optional<Field> version = root.find("version"); version && version->integer(0) > 2)
     throw ValueError(text("version {} of the format is unknown; frit reads 0, 1 and 2", version->integer()));
@@ -230,7 +231,7 @@ const Field* Operator::attribute(std::string_view name) const {
 bool Operator::flag(std::string_view name) const {
   const Field* value = attribute(name);
   if (value == nullptr) return false;
-  return value->is_integer() ? value->integer(0, 1) == 1 : value->boolean();
+  return value->json().is_number_integer() ? value->integer(0, 1) == 1 : value->boolean();
 }
 
 bool agree(const Shape& a, const Shape& b) {
