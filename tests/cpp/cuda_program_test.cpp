@@ -98,7 +98,7 @@ TEST_F(CudaProgram, BuffersBeyondTheParameterSpaceGoThroughMemory) {
   const Tensor result(DType::I64, {copies}, gpu);
   std::vector<void*> buffers;
   buffers.reserve(source.parameters.size());
-  for (const cuda::Parameter& each : source.parameters)
+  for (const cuda::BufferParameter& each : source.parameters)
     buffers.push_back(result.data<std::int64_t>() + each.section);
   const auto table = cuda::allocate(gpu, cuda::Module::table_bytes(buffers.size()), nullptr);
   driver::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, buffers, nullptr, table.get());

@@ -326,7 +326,7 @@ TEST(Saving, ChangesNoBitOfTheGradientsOfRandomGraphs) {
     for (const Value& y : transform::call(sample.graph, random.graph, arguments))
       total = total + sum(astype(y, F64));
     SCOPED_TRACE(seed);
-    if (transform::varying_nodes(sample.graph.body(), variables)[total.id()])
+    if (transform::active_nodes(sample.graph.body(), variables)[total.id()])
       saved_for(sample, total, variables);
   }
 }
@@ -337,7 +337,7 @@ TEST(Saving, AMissingCotangentMeetsNoInfiniteSlope) {
   const Value other = sample.input({2}, F32);
   const Graph function = sample.with_outputs({x * 3, sqrt(x) + other, floor(x)});
   const transform::Halves halves = transform::split_vjp(function, {true, true}, Saving::Inputs);
-  EXPECT_EQ(halves.varying, (std::vector{true, true, false}));
+  EXPECT_EQ(halves.active, (std::vector{true, true, false}));
   const auto gradients =
       transform::call_backward(sample.graph, halves.backward, {x, other}, {full_like(x, 1), std::nullopt});
   EXPECT_TRUE(same(sample.run({gradients[0].value_or(x)})[0], tensor(F32, {3, 3})));

@@ -31,7 +31,7 @@ inline void scramble(schedule::Part& part, Dice& dice) {
     case 6:
       path.back()->prefetches.push_back({static_cast<int>(dice.below(part.section->size())), 64});
       break;
-    case 7: any_place()->step = 1 + dice.below(70); break;
+    case 7: any_place()->by = 1 + dice.below(70); break;
     case 8: any_place()->continues_sum = true; break;
     case 9: std::iter_swap(any_place(), any_place()); break;
     case 10: block.loops.erase(any_place()); break;
