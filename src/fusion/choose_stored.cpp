@@ -2,6 +2,7 @@
 
 #include "fusion/limits.h"
 #include "fusion/seeds.h"
+#include "graph/shapes.h"
 #include "support/arith.h"
 
 namespace frit::fusion {
@@ -13,25 +14,15 @@ using graph::NodeId;
 using graph::Op;
 using graph::OpKind;
 
-/// A view that only changes the index.
-bool is_pure_view(Op op) {
-  return op == Op::Broadcast || op == Op::Reshape || op == Op::Permute || op == Op::Slice;
-}
-
 int code_size(const Node& node) {
   if (graph::info(node.op).kind == OpKind::Source || is_pure_view(node.op)) return 0;
   if (graph::info(node.op).kind == OpKind::View) return 3 * static_cast<int>(node.operands.size());
-  if (node.op == Op::RandomBits) return 40;
   return std::max(1, graph::info(node.op).cost) + (is_narrow_float(node.dtype) ? 2 : 0);
 }
 
 bool regroups_axes(const Body& body, const Node& node) {
-  if (node.op != Op::Reshape) return false;
-  Shape from = body[node.operands[0]].shape;
-  Shape to = node.shape;
-  std::erase(from, 1);
-  std::erase(to, 1);
-  return from != to;
+  return node.op == Op::Reshape &&
+         graph::without_ones(body[node.operands[0]].shape) != graph::without_ones(node.shape);
 }
 
 /// What it takes to compute one element of a node from the nearest values that are surely in memory. Shared

@@ -19,10 +19,10 @@ void MergeableDag::add_edge(int from, int to) {
   predecessors_[to].insert(from);
 }
 
-std::set<int> MergeableDag::between(int first, int second, bool from_first, std::size_t limit) const {
+std::set<int> MergeableDag::between(int first, int second, bool from_first) const {
   std::set<int> found;
   std::vector<int> pending{from_first ? first : second};
-  while (!pending.empty() && found.size() < limit) {
+  while (!pending.empty() && found.size() < kSearchLimit) {
     const int vertex = pending.back();
     pending.pop_back();
     for (const int next : from_first ? successors_[vertex] : predecessors_[vertex]) {
@@ -35,9 +35,8 @@ std::set<int> MergeableDag::between(int first, int second, bool from_first, std:
 }
 
 bool MergeableDag::can_merge(int first, int second) const {
-  const std::set<int> after = between(first, second, true, kSearchLimit);
-  if (after.size() >= kSearchLimit || between(first, second, false, kSearchLimit).size() >= kSearchLimit)
-    return false;
+  const std::set<int> after = between(first, second, true);
+  if (after.size() >= kSearchLimit || between(first, second, false).size() >= kSearchLimit) return false;
   return std::none_of(after.begin(), after.end(),
                       [&](int vertex) { return successors_[vertex].contains(second); });
 }
@@ -49,9 +48,9 @@ void MergeableDag::merge(int first, int second) {
     std::sort(sorted.begin(), sorted.end(), [&](int a, int b) { return ranks_[a] < ranks_[b]; });
     return sorted;
   };
-  std::vector<int> order = by_rank(between(first, second, false, kSearchLimit));
+  std::vector<int> order = by_rank(between(first, second, false));
   order.insert(order.end(), {first, second});
-  for (const int vertex : by_rank(between(first, second, true, kSearchLimit))) order.push_back(vertex);
+  for (const int vertex : by_rank(between(first, second, true))) order.push_back(vertex);
   std::vector<int> ranks;
   ranks.reserve(order.size());
   for (const int vertex : order) ranks.push_back(ranks_[vertex]);

@@ -27,8 +27,9 @@ class MergeableDag {
   void merge(int first, int second);
 
  private:
-  /// The vertices ranked strictly between the two that `first` reaches, or that reach `second`.
-  [[nodiscard]] std::set<int> between(int first, int second, bool from_first, std::size_t limit) const;
+  /// The vertices ranked strictly between the two that `first` reaches, or that reach `second`. The search
+  /// stops at `kSearchLimit` of them.
+  [[nodiscard]] std::set<int> between(int first, int second, bool from_first) const;
 
   std::vector<int> ranks_;
   std::vector<std::set<int>> predecessors_;

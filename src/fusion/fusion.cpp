@@ -27,16 +27,7 @@ struct Separated {
 /// can serve as the buffer of the value before it.
 Separated separate_outputs(const Body& body, const std::vector<Update>& updates,
                            const std::vector<bool>& deferred) {
-  Body result;
-  for (NodeId id = 0; id < body.size(); ++id) {
-    const graph::Node& node = body[id];
-    if (node.op == Op::Input) {
-      const graph::Input& input = body.inputs()[node.ints[0]];
-      result.add_input(input.name, node.dtype, node.shape, input.strides);
-    } else {
-      result.add(node);
-    }
-  }
+  Body result = body;
   const auto copy = [&](NodeId id) {
     return result.add({Op::Copy, result[id].dtype, result[id].shape, {id}});
   };
@@ -63,16 +54,8 @@ Separated separate_outputs(const Body& body, const std::vector<Update>& updates,
                          Overwrite{input.node, runtime::offset_of(update, input.strides), is_deferred});
     }
   }
-  for (const NodeId output : outputs) result.add_output(output);
+  result.set_outputs(std::move(outputs));
   return {std::move(result), std::move(overwrites)};
-}
-
-std::vector<Kernel> form_kernels(const Body& body, const Overwrites& overwrites, Fusion level,
-                                 const Target& target, bool bundles_large) {
-  const LibraryCalls calls = target.has_matmul_library ? find_library_calls(body) : LibraryCalls();
-  std::vector<Seed> seeds =
-      make_seeds(body, choose_stored(body, level, calls, overwrites), overwrites, target);
-  return bundle(body, group(body, std::move(seeds), level, target, calls, overwrites), level, bundles_large);
 }
 
 void redirect(std::vector<Kernel>& kernels, const Overwrites& overwrites) {
@@ -92,7 +75,11 @@ Partition partition(const Body& body, Fusion level, const Target& target, const 
   std::vector<bool> deferred(body.outputs().size());
   for (int round = 1;; ++round) {
     auto [separated, overwrites] = separate_outputs(body, updates, deferred);
-    std::vector<Kernel> kernels = form_kernels(separated, overwrites, level, target, bundles_large);
+    const LibraryCalls calls = target.has_matmul_library ? find_library_calls(separated) : LibraryCalls();
+    const std::vector<bool> stored = choose_stored(separated, level, calls, overwrites);
+    std::vector<Seed> seeds = make_seeds(separated, stored, overwrites, target);
+    std::vector<Group> groups = group(separated, std::move(seeds), level, target, calls, overwrites);
+    std::vector<Kernel> kernels = bundle(separated, std::move(groups), level, bundles_large);
     const std::vector<NodeId> unsafe = unsafe_overwrites(kernels, overwrites);
     if (unsafe.empty()) {
       if (!overwrites.empty()) redirect(kernels, overwrites);

@@ -11,10 +11,6 @@ namespace frit::fusion {
 /// `second` may read what `first` stores, but not the reverse. Axes are paired, and split where a reshape
 /// calls for it, so that each such load is at the point that computes the value, and can be replaced by it.
 /// Nothing if no pairing does so. Where possible, axes along which both read one buffer are paired too.
-///
-/// Axes are paired, and split where a reshape calls for it, so that each such read is at the very point that
-/// computes the value; the read then becomes that value. Gives nothing if no pairing does so. Axes along
-/// which both read the same buffer are paired too, where they can be.
 [[nodiscard]] std::optional<kernel::Section> join(const kernel::Section& first,
                                                   const kernel::Section& second);
 

@@ -5,8 +5,6 @@
 #include <optional>
 #include <utility>
 
-#include "graph/uses.h"
-
 namespace frit::fusion {
 namespace {
 
@@ -22,11 +20,6 @@ struct View {
   std::int64_t offset;
   Strides strides;
 };
-
-View whole(const Body& body, NodeId id) {
-  const Node& node = body[id];
-  return {id, 0, node.op == Op::Input ? body.inputs()[node.ints[0]].strides : dense_strides(node.shape)};
-}
 
 /// The strides of the same elements in another shape, unless that joins axes that do not follow each other.
 std::optional<Strides> reshaped(const Shape& from, const Strides& strides, const Shape& to) {
@@ -51,14 +44,13 @@ std::optional<Strides> reshaped(const Shape& from, const Strides& strides, const
 View look_through_views(const Body& body, NodeId id, int depth = 0) {
   constexpr int kMaxDepth = 8;
   const Node& node = body[id];
-  const bool is_view =
-      node.op == Op::Broadcast || node.op == Op::Permute || node.op == Op::Slice || node.op == Op::Reshape;
-  if (!is_view || depth == kMaxDepth) return whole(body, id);
+  View whole{id, 0, body.strides(id)};
+  if (!is_pure_view(node.op) || depth == kMaxDepth) return whole;
   const View source = look_through_views(body, node.operands[0], depth + 1);
   const Shape& from = body[node.operands[0]].shape;
   if (node.op == Op::Reshape) {
     const std::optional<Strides> strides = reshaped(from, source.strides, node.shape);
-    return strides ? View{source.buffer, source.offset, *strides} : whole(body, id);
+    return strides ? View{source.buffer, source.offset, *strides} : whole;
   }
   View view = source;
   for (std::size_t i = 0; i < from.size(); ++i) {
@@ -83,11 +75,12 @@ std::optional<LibraryMatmul::Matrix> as_matrices(const Node& node, const View& v
   return LibraryMatmul::Matrix{view.buffer, node.dtype, view.offset, row, column, batch};
 }
 
-LibraryMatmul::Matrix operand(const Body& body, NodeId id, const Shape& shape) {
+/// Where the library reads an operand: in the array that it is a view of, or else in a dense buffer of its
+/// own. Nothing for an argument whose strides the library refuses, since an argument gets no other buffer.
+std::optional<LibraryMatmul::Matrix> operand(const Body& body, NodeId id, const Shape& shape) {
   const auto in_place = as_matrices(body[id], look_through_views(body, id), shape);
-  return in_place ? *in_place
-                  : LibraryMatmul::Matrix{
-                        id, body[id].dtype, 0, shape[2], 1, shape[0] == 1 ? 0 : shape[1] * shape[2]};
+  if (in_place || body[id].op == Op::Input) return in_place;
+  return LibraryMatmul::Matrix{id, body[id].dtype, 0, shape[2], 1, shape[0] == 1 ? 0 : shape[1] * shape[2]};
 }
 
 /// A generated kernel runs on the plain multiply-add units, where 2^24 products take a few microseconds. Up
@@ -123,19 +116,15 @@ LibraryCalls find_library_calls(const Body& body) {
     call.k = body[left].shape.back();
     call.batch = num_elements(node.shape) / (call.m * call.n);
     if (call.k == 0) continue;
-    call.b = operand(body, right, {call.batch, call.k, call.n});
+    const auto b = operand(body, right, {call.batch, call.k, call.n});
     // A batch that shares its second operand is one tall matrix.
-    if (call.b.batch_stride == 0) call.m *= std::exchange(call.batch, 1);
-    call.a = operand(body, left, {call.batch, call.m, call.k});
+    if (b && b->batch_stride == 0) call.m *= std::exchange(call.batch, 1);
+    const auto a = operand(body, left, {call.batch, call.m, call.k});
+    if (!a || !b || !is_large(call)) continue;
+    call.a = *a;
+    call.b = *b;
     call.c = {id, node.dtype, 0, call.n, 1, call.m * call.n};
-    // An argument that the library cannot stride over is no node that could be stored instead.
-    const auto is_readable = [&](NodeId operand_id, const Shape& shape) {
-      return body[operand_id].op != Op::Input ||
-             as_matrices(body[operand_id], whole(body, operand_id), shape);
-    };
-    if (is_large(call) && is_readable(left, {call.batch, call.m, call.k}) &&
-        is_readable(right, {call.batch, call.k, call.n}))
-      calls.emplace(id, call);
+    calls.emplace(id, call);
   }
   return calls;
 }

@@ -4,6 +4,7 @@
 
 #include "fusion/limits.h"
 #include "fusion/seeds.h"
+#include "kernel/dependence.h"
 #include "kernel/rewrite.h"
 #include "support/check.h"
 
@@ -40,7 +41,7 @@ class Inliner {
 
   Seed overwrite(const Overwrite& target) {
     const Place place = spread(body_[root_].shape);
-    const Strides& strides = body_.inputs()[body_[target.argument].ints[0]].strides;
+    const Strides strides = body_.strides(target.argument);
     const IndexId index = pool().affine(pool().offset(place.coordinates, strides), 1, target.offset);
     return store({compute(root_, place), kNoExpr, kNoExpr}, index);
   }
@@ -158,12 +159,10 @@ class Inliner {
     if (!is_new) return known->second;
     const Node& node = body_[id];
     if (node.op == Op::Input || stored_[id]) {
-      const Strides strides =
-          node.op == Op::Input ? body_.inputs()[node.ints[0]].strides : dense_strides(node.shape);
       return known->second = section_.add({.kind = ExprKind::Load,
                                            .dtype = node.dtype,
                                            .args = {place.guard, kNoExpr, kNoExpr},
-                                           .index = pool().offset(place.coordinates, strides),
+                                           .index = pool().offset(place.coordinates, body_.strides(id)),
                                            .number = id});
     }
     nodes_.push_back(id);
@@ -172,14 +171,12 @@ class Inliner {
 
   ExprId compute(NodeId id, const Place& place) {
     const Node& node = body_[id];
+    if (is_pure_view(node.op))
+      return element(node.operands[0], {through_view(node, place.coordinates), place.guard});
     switch (node.op) {
       case Op::Constant: return constant(node.scalar);
       case Op::Iota: return position(place.coordinates[node.ints[0]]);
       case Op::Copy: return element(node.operands[0], place);
-      case Op::Broadcast:
-      case Op::Reshape:
-      case Op::Permute:
-      case Op::Slice: return element(node.operands[0], {through_view(node, place.coordinates), place.guard});
       case Op::Pad: return pad(node, place);
       case Op::Concat: return concat(node, place);
       case Op::Gather: return gather(node, place);
@@ -237,21 +234,18 @@ class Inliner {
     return section_.add({.kind = ExprKind::Position, .dtype = DType::I64, .index = index});
   }
 
-  ExprId equal(ExprId a, ExprId b) {
-    return section_.add(
-        {.kind = ExprKind::Apply, .dtype = DType::Bool, .op = Op::Eq, .args = {a, b, kNoExpr}});
+  ExprId apply(Op op, DType dtype, const std::array<ExprId, 3>& args) {
+    return section_.add({.kind = ExprKind::Apply, .dtype = dtype, .op = op, .args = args});
   }
 
+  ExprId equal(ExprId a, ExprId b) { return apply(Op::Eq, DType::Bool, {a, b, kNoExpr}); }
+
   ExprId both(ExprId a, ExprId b) {
-    if (a == kNoExpr || b == kNoExpr) return std::max(a, b);
-    return section_.add(
-        {.kind = ExprKind::Apply, .dtype = DType::Bool, .op = Op::And, .args = {a, b, kNoExpr}});
+    return a == kNoExpr || b == kNoExpr ? std::max(a, b) : apply(Op::And, DType::Bool, {a, b, kNoExpr});
   }
 
   ExprId select(ExprId condition, ExprId a, ExprId b) {
-    if (condition == kNoExpr) return a;
-    return section_.add(
-        {.kind = ExprKind::Apply, .dtype = section_[a].dtype, .op = Op::Select, .args = {condition, a, b}});
+    return condition == kNoExpr ? a : apply(Op::Select, section_[a].dtype, {condition, a, b});
   }
 
   [[nodiscard]] bool is_never_within(IndexId index, std::int64_t extent) const {
@@ -321,14 +315,12 @@ class Inliner {
   }
 
   [[nodiscard]] bool depends_on(ExprId user, ExprId used) const {
-    if (user <= used) return user == used;
-    std::vector<bool> reached(user + 1);
-    reached[user] = true;
-    for (ExprId id = user; id > used; --id) {
-      if (!reached[id]) continue;
-      for (const ExprId operand : section_.operands(id)) reached[operand] = true;
-    }
-    return reached[used];
+    bool found = user == used;
+    kernel::walk_operands(section_, user, [&](ExprId id) {
+      found = found || id == used;
+      return id > used;
+    });
+    return found;
   }
 
   ExprId random(const Node& node, const Place& place) {

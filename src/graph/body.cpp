@@ -26,4 +26,19 @@ NodeId Body::add_input(std::string name, DType dtype, Shape shape, Strides strid
   return id;
 }
 
+Strides Body::strides(NodeId id) const {
+  const Node& node = nodes_[id];
+  return node.op == Op::Input ? inputs_[node.ints[0]].strides : dense_strides(node.shape);
+}
+
+std::vector<int> count_uses(const Body& body) {
+  std::vector<int> uses(body.size());
+  for (const NodeId output : body.outputs()) ++uses[output];
+  for (NodeId id = body.size(); id-- > 0;) {
+    if (uses[id] == 0) continue;
+    for (const NodeId operand : body[id].operands) ++uses[operand];
+  }
+  return uses;
+}
+
 }  // namespace frit::graph

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "frit/scalar.h"
@@ -44,18 +45,24 @@ class Body {
   NodeId add(Node node);
   NodeId add_input(std::string name, DType dtype, Shape shape, Strides strides);
   void add_output(NodeId node) { outputs_.push_back(node); }
+  void set_outputs(std::vector<NodeId> nodes) { outputs_ = std::move(nodes); }
 
   /// The reference stays valid as nodes are added.
   [[nodiscard]] const Node& operator[](NodeId id) const { return nodes_[id]; }
   [[nodiscard]] NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   [[nodiscard]] const std::vector<Input>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<NodeId>& outputs() const { return outputs_; }
+  /// The strides of a node in memory, which are row-major unless it is an input.
+  [[nodiscard]] Strides strides(NodeId id) const;
 
  private:
   std::deque<Node> nodes_;
   std::vector<Input> inputs_;
   std::vector<NodeId> outputs_;
 };
+
+/// How often each node is an output, or an operand of a node that an output needs. Dead nodes get 0.
+[[nodiscard]] std::vector<int> count_uses(const Body& body);
 
 /// Throws `InternalError` unless every node has the operands, attributes, dtype and shape that its op needs.
 void verify(const Body& body);

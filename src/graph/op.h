@@ -158,7 +158,7 @@ struct OpInfo {
   OpKind kind;
   int arity;          ///< -1 for any number of operands.
   DTypeSet accepts;   ///< Dtypes of the data operands.
-  int cost = 0;       ///< Roughly the vector instructions that a float32 evaluation takes.
+  int cost = 0;       ///< Roughly the vector instructions that a float32 evaluation takes. 0 for views.
   bool exact = true;  ///< Every correct implementation gives the same bits.
   /// The meaning of an elementwise op on one element.
   Scalar (*eval)(std::span<const Scalar> operands, DType result) = nullptr;
@@ -169,6 +169,10 @@ struct OpInfo {
 [[nodiscard]] const OpInfo& info(Op op);
 [[nodiscard]] std::span<const OpInfo> op_table();
 [[nodiscard]] inline bool accepts(Op op, DType dtype) { return (info(op).accepts & set_of(dtype)) != 0; }
+/// Whether the op is a view that only changes the index at which its one operand is read.
+[[nodiscard]] constexpr bool is_pure_view(Op op) {
+  return op == Op::Broadcast || op == Op::Reshape || op == Op::Permute || op == Op::Slice;
+}
 
 /// A reduction's identity element. ArgMin, ArgMax and MatMul have those of Min, Max and Sum.
 [[nodiscard]] Scalar reduction_identity(Op op, DType dtype);

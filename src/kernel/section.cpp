@@ -66,7 +66,6 @@ ExprId Section::add(Expr expr) {
 }
 
 int cost(const Section& section, ExprId id) {
-  constexpr int kPhiloxCost = 40;  // Ten rounds of four instructions.
   const Expr& expr = section[id];
   const int narrow = is_narrow_float(expr.dtype) ? 1 : 0;
   switch (expr.kind) {
@@ -74,7 +73,7 @@ int cost(const Section& section, ExprId id) {
     case ExprKind::Position: return 1;
     case ExprKind::InRange: return 2;
     case ExprKind::Checked: return 4;
-    case ExprKind::Random: return kPhiloxCost;
+    case ExprKind::Random: return graph::info(graph::Op::RandomBits).cost;
     case ExprKind::Load:
     case ExprKind::Store: return 1 + narrow;
     case ExprKind::Scan: return 2;

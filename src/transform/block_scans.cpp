@@ -20,9 +20,7 @@ bool is_blocked(Op op, DType dtype, std::int64_t length) {
 
 Value blocked_scan(const Value& x, std::int64_t axis, Op op) {
   const auto plain_scan = [&](const Value& value, std::int64_t along) {
-    return graph::emit(
-        x.graph(),
-        {Op::Scan, value.dtype(), value.shape(), {value.id()}, {along, static_cast<std::int64_t>(op)}});
+    return emit(Op::Scan, value.dtype(), value.shape(), {value}, {along, static_cast<std::int64_t>(op)});
   };
   const std::int64_t length = x.shape()[axis];
   if (!is_blocked(op, x.dtype(), length) || x.shape().size() == graph::kMaxRank) return plain_scan(x, axis);
@@ -42,8 +40,7 @@ Value blocked_scan(const Value& x, std::int64_t axis, Op op) {
   const Value before =
       graph::pad_along(astype(totals, carried), axis, 1, 0, graph::combining_identity(op, carried));
   const Value starts = broadcast_to(blocked_scan(before, axis, op), shape);
-  const Value whole =
-      graph::emit(x.graph(), {op, carried, shape, {starts.id(), astype(local, carried).id()}});
+  const Value whole = emit(op, carried, shape, {starts, astype(local, carried)});
   return graph::slice_along(reshape(astype(whole, x.dtype()), padded.shape()), axis, {0, length});
 }
 

@@ -28,27 +28,6 @@ void check_floats(std::string_view op, std::string_view what, const Graph& graph
   }
 }
 
-/// The cotangent of each node so far. A sum is kept in float32 or wider.
-class Cotangents {
- public:
-  explicit Cotangents(const graph::Body& body) : body_(body), totals_(body.size()) {}
-
-  void add(NodeId id, const Value& term) {
-    check(term.shape() == body_[id].shape, "a gradient has the wrong shape");
-    const Node& node = body_[term.id()];
-    if (node.op == Op::Constant && node.scalar.bits() == 0) return;
-    const DType wide = graph::working_dtype(body_[id].dtype);
-    std::optional<Value>& total = totals_[id];
-    total = total ? astype(*total, wide) + astype(term, wide) : term;
-  }
-
-  [[nodiscard]] const std::optional<Value>& operator[](NodeId id) const { return totals_[id]; }
-
- private:
-  const graph::Body& body_;
-  std::vector<std::optional<Value>> totals_;
-};
-
 std::vector<Value> differentiate(std::string_view op, const std::vector<Value>& outputs,
                                  const std::vector<Value>& seeds, const std::vector<Value>& inputs) {
   if (inputs.empty()) return {};
@@ -59,8 +38,17 @@ std::vector<Value> differentiate(std::string_view op, const std::vector<Value>& 
 
   const graph::Body& body = graph.body();
   const std::vector<bool> active = transform::active_nodes(body, inputs);
-  Cotangents cotangents(body);
-  for (std::size_t i = 0; i < outputs.size(); ++i) cotangents.add(outputs[i].id(), seeds[i]);
+  // The cotangent of each node so far. A sum is kept in float32 or wider.
+  std::vector<std::optional<Value>> cotangents(body.size());
+  const auto accumulate = [&](NodeId id, const Value& term) {
+    check(term.shape() == body[id].shape, "a gradient has the wrong shape");
+    const Node& node = body[term.id()];
+    if (node.op == Op::Constant && node.scalar.bits() == 0) return;
+    const DType wide = graph::working_dtype(body[id].dtype);
+    std::optional<Value>& total = cotangents[id];
+    total = total ? astype(*total, wide) + astype(term, wide) : term;
+  };
+  for (std::size_t i = 0; i < outputs.size(); ++i) accumulate(outputs[i].id(), seeds[i]);
   for (auto id = static_cast<NodeId>(active.size()); id-- > 0;) {
     const Node& node = body[id];
     const graph::OpInfo& row = info(node.op);
@@ -69,8 +57,7 @@ std::vector<Value> differentiate(std::string_view op, const std::vector<Value>& 
     // A view does no arithmetic, so rounding can wait until after the sum that a broadcast becomes.
     const Value cotangent = row.kind == graph::OpKind::View ? *total : astype(*total, node.dtype);
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
-      if (active[node.operands[i]])
-        cotangents.add(node.operands[i], row.vjp({node, {graph, id}, cotangent, i}));
+      if (active[node.operands[i]]) accumulate(node.operands[i], row.vjp({node, {graph, id}, cotangent, i}));
     }
   }
 
@@ -121,8 +108,6 @@ std::vector<Value> grad(const Value& output, const std::vector<Value>& inputs) {
   return differentiate("grad", {output}, {full_like(output, 1)}, inputs);
 }
 
-Value stop_gradient(const Value& x) {
-  return graph::emit(x.graph(), {Op::StopGradient, x.dtype(), x.shape(), {x.id()}});
-}
+Value stop_gradient(const Value& x) { return emit(Op::StopGradient, x.dtype(), x.shape(), {x}); }
 
 }  // namespace frit

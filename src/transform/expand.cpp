@@ -1,10 +1,10 @@
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
 #include "graph/build/build.h"
 #include "graph/build/gates.h"
+#include "graph/shapes.h"
 #include "support/check.h"
 #include "transform/rewrite.h"
 #include "transform/transforms.h"
@@ -54,8 +54,6 @@ Value expand_var(const Call& call) {
   return spread(call).sum_of_squares / std::max(freedom, 0.0);
 }
 
-Value expand_std(const Call& call) { return sqrt(expand_var(call)); }
-
 Value expand_logsumexp(const Call& call) {
   const Value top = call.max(call.x);
   const Value shift = where(isfinite(top), top, full_like(top, 0));  // An infinite one would give inf - inf.
@@ -96,20 +94,12 @@ Value gated(const Value& value, const Value& gate) {
   return numerator / (tail + 1);
 }
 
-Value expand_sigmoid(const Call& call) { return gated(full_like(call.x, 1), call.x); }
-
-Value expand_silu(const Call& call) { return gated(graph::bounded_below(call.x), call.x); }
-
 Value expand_gelu(const Call& call) {
   const Value x = graph::bounded_below(call.x);
   if (call.node.ints[0] != 0) return gated(x, graph::gelu_gate(x));
   const Value twice_cdf = graph::twice_normal_cdf(x);
   return x * 0.5 * twice_cdf;
 }
-
-Value expand_relu(const Call& call) { return maximum(call.operand(0), full_like(call.operand(0), 0)); }
-
-Value expand_stop_gradient(const Call& call) { return call.operand(0); }
 
 /// Keeps the elements where `random::bernoulli` is true for a float32 chance of 1 - rate.
 Value expand_dropout(const Call& call) {
@@ -123,35 +113,24 @@ Value expand_dropout(const Call& call) {
   return where(less(words, full_like(words, threshold)), scaled, full_like(scaled, 0));
 }
 
-struct Expansion {
-  Op op;
-  Value (*build)(const Call&);
-};
-
-constexpr std::array kExpansions{
-    Expansion{Op::Mean, expand_mean},
-    Expansion{Op::Var, expand_var},
-    Expansion{Op::Std, expand_std},
-    Expansion{Op::LogSumExp, expand_logsumexp},
-    Expansion{Op::Softmax, expand_softmax},
-    Expansion{Op::LogSoftmax, expand_log_softmax},
-    Expansion{Op::LayerNorm, expand_layer_norm},
-    Expansion{Op::RmsNorm, expand_rms_norm},
-    Expansion{Op::Sigmoid, expand_sigmoid},
-    Expansion{Op::Silu, expand_silu},
-    Expansion{Op::Gelu, expand_gelu},
-    Expansion{Op::Relu, expand_relu},
-    Expansion{Op::StopGradient, expand_stop_gradient},
-    Expansion{Op::Dropout, expand_dropout},
-};
-
-Value expand_node(const Graph& result, const Node& node) {
-  for (const Expansion& expansion : kExpansions) {
-    if (expansion.op != node.op) continue;
-    const Value wide = expansion.build({node, graph::widen({result, node.operands[0]})});
-    return astype(reshape(wide, node.shape), node.dtype);
+Value expand_node(const Call& call) {
+  switch (call.node.op) {
+    case Op::Mean: return expand_mean(call);
+    case Op::Var: return expand_var(call);
+    case Op::Std: return sqrt(expand_var(call));
+    case Op::LogSumExp: return expand_logsumexp(call);
+    case Op::Softmax: return expand_softmax(call);
+    case Op::LogSoftmax: return expand_log_softmax(call);
+    case Op::LayerNorm: return expand_layer_norm(call);
+    case Op::RmsNorm: return expand_rms_norm(call);
+    case Op::Sigmoid: return gated(full_like(call.x, 1), call.x);
+    case Op::Silu: return gated(graph::bounded_below(call.x), call.x);
+    case Op::Gelu: return expand_gelu(call);
+    case Op::Relu: return maximum(call.operand(0), full_like(call.operand(0), 0));
+    case Op::StopGradient: return call.operand(0);
+    case Op::Dropout: return expand_dropout(call);
+    default: internal_error("a composed op has no expansion");
   }
-  internal_error("a composed op has no expansion");
 }
 
 }  // namespace
@@ -159,7 +138,8 @@ Value expand_node(const Graph& result, const Node& node) {
 Graph expand(const Graph& graph) {
   return rewrite(graph, [](const Graph& result, graph::NodeId /*id*/, Node node) {
     if (info(node.op).kind != graph::OpKind::Composed) return result.body().add(std::move(node));
-    return expand_node(result, node).id();
+    const Value wide = expand_node({node, graph::widen({result, node.operands[0]})});
+    return astype(reshape(wide, node.shape), node.dtype).id();
   });
 }
 

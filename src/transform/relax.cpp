@@ -4,8 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "graph/body.h"
 #include "graph/build/build.h"
-#include "graph/uses.h"
 #include "transform/rewrite.h"
 #include "transform/transforms.h"
 
@@ -56,7 +56,7 @@ Graph multiply_by_reciprocals(const Graph& graph) {
   });
 }
 
-Graph contract(const Graph& graph) {
+Graph form_fmas(const Graph& graph) {
   const graph::Body& body = graph.body();
   const std::vector<int> uses = count_uses(body);
   return rewrite(graph, [&](const Graph& result, NodeId id, Node node) {
@@ -78,7 +78,7 @@ Graph contract(const Graph& graph) {
 
 Graph relax(const Graph& graph) {
   // Simplifying moves the new casts before the broadcasts, where they do not hide a broadcast divisor.
-  return contract(multiply_by_reciprocals(simplify(widen_chains(graph))));
+  return form_fmas(multiply_by_reciprocals(simplify(widen_chains(graph))));
 }
 
 }  // namespace frit::transform

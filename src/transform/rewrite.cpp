@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include "graph/uses.h"
-
 namespace frit::transform {
 
 Graph rewrite(const Graph& source, const Rule& rule) {

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "graph/build/build.h"
+#include "graph/shapes.h"
 #include "support/arith.h"
 #include "transform/node_builder.h"
 #include "transform/rewrite.h"

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/shapes.h"
 #include "transform/node_builder.h"
 
 namespace frit::transform {
@@ -40,18 +41,12 @@ std::optional<NodeId> simplify_reshape(NodeBuilder& nodes, const Node& node) {
   return nodes.view(Op::Broadcast, nodes.view(Op::Reshape, x.operands[0], *small), node.shape);
 }
 
-std::vector<std::int64_t> permuted(const std::vector<std::int64_t>& values, const Axes& order) {
-  std::vector<std::int64_t> result;
-  for (const std::int64_t axis : order) result.push_back(values[axis]);
-  return result;
-}
-
 std::optional<NodeId> simplify_permute(NodeBuilder& nodes, const Node& node) {
   const Node& x = nodes[node.operands[0]];
   if (x.op == Op::Permute)
-    return nodes.view(Op::Permute, x.operands[0], node.shape, permuted(x.ints, node.ints));
+    return nodes.view(Op::Permute, x.operands[0], node.shape, graph::entries_at(x.ints, node.ints));
   if (x.op == Op::Broadcast) {
-    const Shape small = permuted(nodes[x.operands[0]].shape, node.ints);
+    const Shape small = graph::entries_at(nodes[x.operands[0]].shape, node.ints);
     return nodes.view(Op::Broadcast, nodes.view(Op::Permute, x.operands[0], small, node.ints), node.shape);
   }
   Axes long_axes = node.ints;

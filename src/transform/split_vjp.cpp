@@ -4,6 +4,7 @@
 
 #include "frit/gradient.h"
 #include "graph/build/build.h"
+#include "graph/shapes.h"
 #include "support/check.h"
 #include "transform/differentiate.h"
 #include "transform/min_cut.h"
@@ -173,17 +174,16 @@ Halves split_vjp(const Graph& graph, const std::vector<bool>& wanted, Saving sav
   // Simplifying merges what the gradients recompute with the forward values, so that it can be saved.
   const Joint joint(saving == Saving::Inputs ? both : simplify(expand(both)), std::ssize(body.inputs()),
                     std::ssize(body.outputs()));
-  NodeIds saved = saving == Saving::Inputs ? joint.inputs : cheapest_to_save(joint);
-  NodeIds available = joint.inputs;
-  available.insert(available.end(), joint.outputs.begin(), joint.outputs.end());
+  const NodeIds saved = saving == Saving::Inputs ? joint.inputs : cheapest_to_save(joint);
+  NodeIds available = graph::concatenated(joint.inputs, joint.outputs);
   for (const NodeId id : saved) {
     halves.saved.push_back(std::find(available.begin(), available.end(), id) - available.begin());
     if (halves.saved.back() == available.size()) available.push_back(id);
   }
   halves.forward = extract(joint.graph.body(), joint.inputs,
                            {available.begin() + std::ssize(joint.inputs), available.end()});
-  saved.insert(saved.end(), joint.cotangents.begin(), joint.cotangents.end());
-  halves.backward = extract(joint.graph.body(), saved, joint.gradients);
+  halves.backward =
+      extract(joint.graph.body(), graph::concatenated(saved, joint.cotangents), joint.gradients);
   return halves;
 }
 

@@ -14,6 +14,7 @@
 #include "frit/gradient.h"
 #include "frit/program.h"
 #include "graph/build/build.h"
+#include "graph/shapes.h"
 #include "random_views.h"
 
 namespace frit::test {

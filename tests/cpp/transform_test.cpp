@@ -2,7 +2,8 @@
 
 #include <set>
 
-#include "graph/uses.h"
+#include "graph/body.h"
+#include "graph/shapes.h"
 #include "random_graph.h"
 #include "transform/transforms.h"
 

@@ -4,19 +4,17 @@
 
 #include "formats/composite/operators.h"
 #include "graph/build/build.h"
+#include "graph/shapes.h"
 #include "graph/validate.h"
 #include "support/format.h"
 
 namespace frit::formats::composite {
 namespace {
 
+using graph::concatenated;
+
 Shape extents(const Value& x, std::int64_t first, std::int64_t last) {
   return {x.shape().begin() + first, x.shape().begin() + last};
-}
-
-Shape joined(Shape a, const Shape& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
 }
 
 /// `x` as a matrix, with a row for each element of its first `count` axes.
@@ -82,7 +80,8 @@ Value build_gather(const Call& call) {
   call.index_uses.push_back({indices, x.shape()[axis]});
   Shape along(x.rank(), 1);
   along[axis] = num_elements(indices.shape());
-  const Shape shape = joined(joined(extents(x, 0, axis), indices.shape()), extents(x, axis + 1, x.rank()));
+  const Shape shape =
+      concatenated(concatenated(extents(x, 0, axis), indices.shape()), extents(x, axis + 1, x.rank()));
   return call.as_declared(reshape(take_along_axis(x, reshape(indices, along), axis), shape));
 }
 
@@ -92,7 +91,7 @@ Value build_gather_nd(const Call& call) {
   const std::int64_t length = tuple_length(x, indices);
   const Rows rows = rows_of(call, indices, extents(x, 0, length));
   const Value taken = take_along_axis(as_rows(x, length), rows.numbers, 0);
-  const Shape shape = joined(extents(indices, 0, indices.rank() - 1), extents(x, length, x.rank()));
+  const Shape shape = concatenated(extents(indices, 0, indices.rank() - 1), extents(x, length, x.rank()));
   return call.as_declared(reshape(where(rows.is_inside, taken, full_like(taken, 0)), shape));
 }
 
@@ -104,7 +103,7 @@ Value build_segment_sum(const Call& call) {
                           to_string(x.shape())));
   }
   const std::int64_t count = call.integer("num_segments");
-  const Value zeros = full(x.graph(), joined({count}, extents(x, ids.rank(), x.rank())), 0, x.dtype());
+  const Value zeros = full(x.graph(), concatenated({count}, extents(x, ids.rank(), x.rank())), 0, x.dtype());
   return reshape(add_rows(as_rows(zeros, 1), rows_of(call, ids, {count}), x), zeros.shape());
 }
 
@@ -112,8 +111,8 @@ Value build_scatter_add(const Call& call) {
   const Value& x = call.x[0];
   const Value indices = call.x[1].rank() == 1 ? expand_dims(call.x[1], 1) : call.x[1];
   const std::int64_t length = tuple_length(x, indices);
-  const Shape wanted = joined(extents(indices, 0, indices.rank() - 1), extents(x, length, x.rank()));
-  if (without_ones(call.x[2].shape()) != without_ones(wanted))
+  const Shape wanted = concatenated(extents(indices, 0, indices.rank() - 1), extents(x, length, x.rank()));
+  if (graph::without_ones(call.x[2].shape()) != graph::without_ones(wanted))
     throw ShapeError(
         text("the updates have the shape {}, not {}", to_string(call.x[2].shape()), to_string(wanted)));
   const Rows rows = rows_of(call, indices, extents(x, 0, length));

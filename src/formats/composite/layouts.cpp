@@ -4,7 +4,7 @@
 
 #include "formats/composite/operators.h"
 #include "graph/build/build.h"
-#include "graph/build/contract.h"
+#include "graph/shapes.h"
 #include "graph/validate.h"
 #include "support/arith.h"
 #include "support/format.h"
@@ -16,9 +16,7 @@ constexpr std::int64_t kBlock = 16;
 
 /// Replaces the last `count` extents.
 Value reshape_end(const Value& x, std::int64_t count, const Shape& end) {
-  Shape shape(x.shape().begin(), x.shape().end() - count);
-  shape.insert(shape.end(), end.begin(), end.end());
-  return reshape(x, shape);
+  return reshape(x, graph::concatenated(Shape(x.shape().begin(), x.shape().end() - count), end));
 }
 
 Value permute_end(const Value& x, const Axes& end) {

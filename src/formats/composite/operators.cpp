@@ -7,6 +7,7 @@
 #include <span>
 
 #include "graph/build/build.h"
+#include "graph/shapes.h"
 #include "graph/validate.h"
 #include "support/format.h"
 
@@ -266,11 +267,6 @@ DType common_dtype(DType a, DType b) {
   return is_float(a) ? std::max({a, b, DType::F32}) : DType::I64;
 }
 
-Shape without_ones(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
 Shape Call::integers(std::string_view name, std::optional<Shape> fallback) const {
   Shape list;
   if (const auto lifted = op.parameters.find(name); lifted != op.parameters.end()) {
@@ -301,8 +297,8 @@ std::string Call::string(std::string_view name, const char* fallback) const {
 
 Value Call::as_declared(const Value& value) const {
   if (agree(value.shape(), shape)) return value;
-  const Shape extents = without_ones(value.shape());
-  if (!agree(extents, without_ones(shape))) return value;
+  const Shape extents = graph::without_ones(value.shape());
+  if (!agree(extents, graph::without_ones(shape))) return value;
   Shape fitted = shape;
   auto next = extents.begin();
   for (std::int64_t& extent : fitted) extent = extent == 1 ? 1 : *next++;

@@ -79,7 +79,6 @@ struct Definition {
 
 /// A dtype that holds the values of both. Of a float and an integer dtype, it is the float one.
 [[nodiscard]] DType common_dtype(DType a, DType b);
-[[nodiscard]] Shape without_ones(Shape shape);
 
 // layouts.cpp
 Builder build_reshape, build_broadcast, build_transpose, build_expand_dims, build_tile, build_pad,

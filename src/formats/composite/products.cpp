@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "formats/composite/operators.h"
+#include "frit/contraction.h"
 #include "graph/build/build.h"
-#include "graph/build/contract.h"
 #include "support/format.h"
 
 namespace frit::formats::composite {

@@ -8,7 +8,8 @@
 #include <utility>
 
 #include "formats/composite/translation.h"
-#include "graph/build/build.h"
+#include "graph/body.h"
+#include "graph/shapes.h"
 
 namespace frit::formats::composite {
 namespace {

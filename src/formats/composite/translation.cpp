@@ -5,6 +5,7 @@
 
 #include "formats/files.h"
 #include "graph/build/build.h"
+#include "graph/shapes.h"
 #include "graph/validate.h"
 #include "support/format.h"
 
@@ -122,7 +123,8 @@ void Translation::store(const Operator& op) {
   const Shape shape = read(target).real.shape();
   Entry& entry = tensors_.at(target.name);
   entry.parts = map_parts(converted(read(op.operands[1]), target), [&](const Value& x) {
-    return without_ones(x.shape()) == without_ones(shape) ? reshape(x, shape) : broadcast_to(x, shape);
+    return graph::without_ones(x.shape()) == graph::without_ones(shape) ? reshape(x, shape)
+                                                                        : broadcast_to(x, shape);
   });
   entry.is_stored = true;
 }

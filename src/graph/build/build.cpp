@@ -12,25 +12,26 @@ Value emit(const Graph& graph, Node node) {
   return {graph, graph.body().add(std::move(node))};
 }
 
+Value emit(Op op, DType dtype, Shape shape, const std::vector<Value>& operands,
+           std::vector<std::int64_t> ints, Scalar scalar) {
+  Node node{op, dtype, std::move(shape), {}, std::move(ints), scalar};
+  for (const Value& operand : operands) node.operands.push_back(operand.id());
+  return emit(operands[0].graph(), std::move(node));
+}
+
 std::optional<Scalar> constant_value(const Value& x) {
   // Front ends wrap a number in only a few nodes, and a bound keeps building linear in the size of the graph.
   constexpr int kMaxDepth = 16;
   const Body& body = x.graph().body();
   std::vector<DType> dtypes;
   for (const Node* node = &body[x.id()]; dtypes.size() < kMaxDepth; node = &body[node->operands[0]]) {
-    switch (node->op) {
-      case Op::Constant: {
-        Scalar value = node->scalar;
-        for (auto dtype = dtypes.rbegin(); dtype != dtypes.rend(); ++dtype) value = value.cast(*dtype);
-        return value;
-      }
-      case Op::Cast:
-      case Op::Broadcast:
-      case Op::Reshape:
-      case Op::Permute:
-      case Op::Slice: dtypes.push_back(node->dtype); break;
-      default: return std::nullopt;
+    if (node->op == Op::Constant) {
+      Scalar value = node->scalar;
+      for (auto dtype = dtypes.rbegin(); dtype != dtypes.rend(); ++dtype) value = value.cast(*dtype);
+      return value;
     }
+    if (node->op != Op::Cast && !is_pure_view(node->op)) break;
+    dtypes.push_back(node->dtype);
   }
   return std::nullopt;
 }

@@ -13,6 +13,9 @@ namespace frit::graph {
 
 /// Adds the node to the graph. Only its shape is checked, not its operands or attributes.
 Value emit(const Graph& graph, Node node);
+/// The same for a node with operands, which goes into their graph.
+Value emit(Op op, DType dtype, Shape shape, const std::vector<Value>& operands,
+           std::vector<std::int64_t> ints = {}, Scalar scalar = {});
 
 /// Applies the elementwise op of that name in the op table. The operands and the result have one dtype.
 [[nodiscard]] Value apply_named(std::string_view name, std::initializer_list<Value> operands);
@@ -52,12 +55,16 @@ Value emit(const Graph& graph, Node node);
 
 /// `axes`, or all for nullopt, checked, counted from the front and sorted. Errors give the name `op`.
 [[nodiscard]] Axes sorted_axes(std::string_view op, const ReduceAxes& axes, std::int64_t rank);
-/// What a reduction over the sorted `axes` leaves of `shape`.
-[[nodiscard]] Shape reduced_shape(const Shape& shape, const Axes& axes, bool keepdims);
-/// How many elements a reduction over `axes` combines into each result.
-[[nodiscard]] std::int64_t reduced_count(const Shape& shape, const Axes& axes);
 /// Adds a reduction node. `scalar` is its attribute, such as the correction of a variance.
 [[nodiscard]] Value reduce(Op op, const Value& x, const ReduceAxes& axes, bool keepdims, Scalar scalar = {});
+
+/// `x` as a stack of matrices: the `batch` axes, then `rows` merged into one axis, and `columns` into
+/// another.
+[[nodiscard]] Value as_matrices(const Value& x, const Axes& batch, const Axes& rows, const Axes& columns);
+
+/// Multiplies two stacks of matrices with one batch shape. For 16-bit floats the result is float32, and the
+/// caller rounds it. If just one operand is a 16-bit float, it is widened to match the other.
+[[nodiscard]] Value contract(const Value& a, const Value& b);
 
 /// Throws unless `key` is a random key.
 void check_key(std::string_view op, const Value& key);

@@ -15,10 +15,7 @@ Value compose(Op op, const std::vector<Value>& operands, std::vector<std::int64_
               Scalar scalar = {}) {
   const Value& x = operands[0];
   graph::check_dtype(info(op).name, x.dtype(), info(op).accepts);
-  graph::Node node{
-      .op = op, .dtype = x.dtype(), .shape = x.shape(), .ints = std::move(ints), .scalar = scalar};
-  for (const Value& operand : operands) node.operands.push_back(operand.id());
-  return emit(x.graph(), std::move(node));
+  return emit(op, x.dtype(), x.shape(), operands, std::move(ints), scalar);
 }
 
 Value along_axes(Op op, const Value& x, const Axes& axes) {

@@ -3,42 +3,20 @@
 #include <numeric>
 #include <utility>
 
+#include "frit/contraction.h"
 #include "frit/error.h"
 #include "graph/build/build.h"
-#include "graph/build/contract.h"
+#include "graph/shapes.h"
 #include "graph/validate.h"
 #include "support/format.h"
 
 namespace frit {
 namespace graph {
 
-Axes inverse_permutation(const Axes& order) {
-  Axes inverse(order.size());
-  for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
-  return inverse;
-}
-
-Axes other_axes(const Axes& taken, std::int64_t rank) {
-  Axes others;
-  for (std::int64_t axis = 0; axis < rank; ++axis) {
-    if (std::find(taken.begin(), taken.end(), axis) == taken.end()) others.push_back(axis);
-  }
-  return others;
-}
-
-Shape extents_along(const Value& x, const Axes& axes) {
-  Shape extents;
-  for (const std::int64_t axis : axes) extents.push_back(x.shape()[axis]);
-  return extents;
-}
-
 Value as_matrices(const Value& x, const Axes& batch, const Axes& rows, const Axes& columns) {
-  Axes order = batch;
-  Shape shape = extents_along(x, batch);
-  for (const Axes* group : {&rows, &columns}) {
-    order.insert(order.end(), group->begin(), group->end());
-    shape.push_back(reduced_count(x.shape(), *group));
-  }
+  const Axes order = concatenated(concatenated(batch, rows), columns);
+  const Shape shape = concatenated(entries_at(x.shape(), batch),
+                                   {reduced_count(x.shape(), rows), reduced_count(x.shape(), columns)});
   return reshape(std::is_sorted(order.begin(), order.end()) ? x : permute_dims(x, order), shape);
 }
 
@@ -52,7 +30,7 @@ Value contract(const Value& a, const Value& b) {
   }
   Shape shape = a.shape();
   shape.back() = b.shape().back();
-  return emit(a.graph(), {Op::MatMul, working_dtype(a.dtype()), std::move(shape), {a.id(), b.id()}});
+  return emit(Op::MatMul, working_dtype(a.dtype()), std::move(shape), {a, b});
 }
 
 }  // namespace graph
@@ -74,8 +52,8 @@ Value stack_like(const Value& matrices, Shape batch) {
 }
 
 void check_paired(const Value& a, const Value& b, const Axes& a_axes, const Axes& b_axes, bool strict) {
-  const Shape left = graph::extents_along(a, a_axes);
-  const Shape right = graph::extents_along(b, b_axes);
+  const Shape left = graph::entries_at(a.shape(), a_axes);
+  const Shape right = graph::entries_at(b.shape(), b_axes);
   const bool flattens = num_elements(left) == num_elements(right);
   if (strict ? left == right : flattens) return;
   throw ShapeError(text("tensordot: cannot contract axes {} of shape {} with axes {} of shape {}: {}",
@@ -137,8 +115,8 @@ Value tensordot(const Value& a, const Value& b, const Axes& a_axes, const Axes& 
 
   const Axes rows = graph::other_axes(a_summed, a.rank());
   const Axes columns = graph::other_axes(b_summed, b.rank());
-  Shape shape = graph::extents_along(a, rows);
-  for (const std::int64_t axis : columns) shape.push_back(b.shape()[axis]);
+  const Shape shape =
+      graph::concatenated(graph::entries_at(a.shape(), rows), graph::entries_at(b.shape(), columns));
   graph::check_shape("tensordot", shape, a.dtype());
   const Value product = graph::contract(graph::as_matrices(a, {}, rows, a_summed),
                                         graph::as_matrices(b, {}, b_summed, columns));

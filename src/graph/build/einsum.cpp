@@ -1,9 +1,10 @@
 #include <algorithm>
 
+#include "frit/contraction.h"
 #include "frit/error.h"
 #include "graph/build/build.h"
-#include "graph/build/contract.h"
 #include "graph/build/einsum.h"
+#include "graph/shapes.h"
 #include "support/format.h"
 
 namespace frit {
@@ -62,7 +63,7 @@ Term diagonals(Term term) {
     const Axes others = graph::other_axes({first, second}, term.value.rank());
     const std::int64_t extent = term.value.shape()[first];
     const Value squares = graph::as_matrices(term.value, {}, others, {first, second});
-    Shape shape = graph::extents_along(term.value, others);
+    Shape shape = graph::entries_at(term.value.shape(), others);
     shape.push_back(extent);
     term.value = reshape(slice(squares, {{0, squares.shape()[0]}, {0, extent, extent + 1}}), shape);
     term.labels.erase(term.labels.begin() + second);
@@ -90,9 +91,7 @@ Term multiplied(const Term& a, const Term& b, const LabelSet& kept, const graph:
   const Value left = graph::as_matrices(a.value, a.axes(batch), a.axes(rows), a.axes(inner));
   const Value right = graph::as_matrices(b.value, b.axes(batch), b.axes(inner), b.axes(columns));
 
-  Labels labels = batch;
-  labels.insert(labels.end(), rows.begin(), rows.end());
-  labels.insert(labels.end(), columns.begin(), columns.end());
+  const Labels labels = graph::concatenated(graph::concatenated(batch, rows), columns);
   Shape shape;
   for (const Label label : labels) shape.push_back(extents[label]);
   return {reshape(graph::contract(left, right), shape), labels};

@@ -14,9 +14,7 @@ namespace {
 using graph::Op;
 
 Value emit_elementwise(Op op, DType dtype, const std::vector<Value>& operands) {
-  graph::Node node{.op = op, .dtype = dtype, .shape = operands[0].shape()};
-  for (const Value& operand : operands) node.operands.push_back(operand.id());
-  return emit(operands[0].graph(), std::move(node));
+  return emit(op, dtype, operands[0].shape(), operands);
 }
 
 /// Checks that the operands have one dtype, and broadcasts them.

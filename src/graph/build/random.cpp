@@ -37,7 +37,7 @@ void check_float_draw(std::string_view op, const Value& key, const Shape& shape,
 }
 
 Value words(const Value& key, const Shape& shape, std::int64_t stream) {
-  return graph::emit(key.graph(), {Op::RandomBits, DType::U32, shape, {key.id()}, {stream}});
+  return emit(Op::RandomBits, DType::U32, shape, {key}, {stream});
 }
 
 /// The top `count` bits of each word as binary digits that end `places` after the point.

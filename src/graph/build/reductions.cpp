@@ -2,7 +2,7 @@
 
 #include "frit/error.h"
 #include "graph/build/build.h"
-#include "graph/build/contract.h"
+#include "graph/shapes.h"
 #include "graph/validate.h"
 #include "support/format.h"
 
@@ -16,30 +16,11 @@ Axes sorted_axes(std::string_view op, const ReduceAxes& axes, std::int64_t rank)
   return sorted;
 }
 
-Shape reduced_shape(const Shape& shape, const Axes& axes, bool keepdims) {
-  Shape result;
-  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (!std::binary_search(axes.begin(), axes.end(), axis)) {
-      result.push_back(shape[axis]);
-    } else if (keepdims) {
-      result.push_back(1);
-    }
-  }
-  return result;
-}
-
-std::int64_t reduced_count(const Shape& shape, const Axes& axes) {
-  std::int64_t count = 1;
-  for (const std::int64_t axis : axes) count *= shape[axis];
-  return count;
-}
-
 Value reduce(Op op, const Value& x, const ReduceAxes& axes, bool keepdims, Scalar scalar) {
   check_dtype(info(op).name, x.dtype(), info(op).accepts);
   const Axes sorted = sorted_axes(info(op).name, axes, x.rank());
   const DType dtype = op == Op::ArgMin || op == Op::ArgMax ? DType::I64 : x.dtype();
-  const Value result =
-      emit(x.graph(), {op, dtype, reduced_shape(x.shape(), sorted, false), {x.id()}, sorted, scalar});
+  const Value result = emit(op, dtype, reduced_shape(x.shape(), sorted, false), {x}, sorted, scalar);
   return keepdims ? reshape(result, reduced_shape(x.shape(), sorted, true)) : result;
 }
 

@@ -28,9 +28,8 @@ Value scan(const Value& x, std::int64_t axis, Combine combine) {
   axis = graph::resolve_axis("scan", axis, x.rank());
   if (op == Op::Copy) return x;
   const Value wide = graph::widen(x);
-  const Value result = graph::emit(
-      x.graph(), {Op::Scan, wide.dtype(), x.shape(), {wide.id()}, {axis, static_cast<std::int64_t>(op)}});
-  return astype(result, x.dtype());
+  return astype(emit(Op::Scan, wide.dtype(), x.shape(), {wide}, {axis, static_cast<std::int64_t>(op)}),
+                x.dtype());
 }
 
 Value scatter(const Value& x, const Value& indices, const Value& updates, std::int64_t axis,
@@ -46,11 +45,8 @@ Value scatter(const Value& x, const Value& indices, const Value& updates, std::i
     throw ShapeError(text("{}: off axis {}, the indices of shape {} must broadcast to the array's shape {}",
                           kName, axis, to_string(indices.shape()), to_string(x.shape())));
   }
-  return graph::emit(x.graph(), {Op::Scatter,
-                                 x.dtype(),
-                                 x.shape(),
-                                 {x.id(), places.id(), graph::stretch(kName, updates, shape).id()},
-                                 {axis, static_cast<std::int64_t>(op)}});
+  return emit(Op::Scatter, x.dtype(), x.shape(), {x, places, graph::stretch(kName, updates, shape)},
+              {axis, static_cast<std::int64_t>(op)});
 }
 
 }  // namespace frit

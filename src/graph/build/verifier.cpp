@@ -3,6 +3,7 @@
 
 #include "graph/body.h"
 #include "graph/build/build.h"
+#include "graph/shapes.h"
 #include "graph/validate.h"
 #include "support/check.h"
 #include "support/format.h"

@@ -4,6 +4,7 @@
 
 #include "frit/error.h"
 #include "graph/build/build.h"
+#include "graph/shapes.h"
 #include "graph/validate.h"
 #include "support/arith.h"
 #include "support/format.h"
@@ -12,10 +13,6 @@ namespace frit {
 namespace {
 
 using graph::Op;
-
-Value emit_view(Op op, const Value& x, Shape shape, std::vector<std::int64_t> ints = {}, Scalar scalar = {}) {
-  return graph::emit(x.graph(), {op, x.dtype(), std::move(shape), {x.id()}, std::move(ints), scalar});
-}
 
 /// `shape` with ones in front, up to `rank` axes.
 Shape with_rank(Shape shape, std::size_t rank) {
@@ -69,7 +66,7 @@ Value graph::stretch(std::string_view op, const Value& x, const Shape& shape) {
     throw ShapeError(text("{}: cannot broadcast shape {} to {}", op, to_string(x.shape()), to_string(shape)));
   }
   const Value aligned = reshape(x, with_rank(x.shape(), shape.size()));
-  return aligned.shape() == shape ? aligned : emit_view(Op::Broadcast, aligned, shape);
+  return aligned.shape() == shape ? aligned : emit(Op::Broadcast, x.dtype(), shape, {aligned});
 }
 
 std::vector<Value> graph::broadcast_together(std::string_view op, std::vector<Value> values) {
@@ -99,15 +96,13 @@ Value reshape(const Value& x, const Shape& shape) {
                           to_string(x.shape()), size, to_string(shape)));
   }
   if (unknown != result.end()) *unknown = size / known;
-  return result == x.shape() ? x : emit_view(Op::Reshape, x, std::move(result));
+  return result == x.shape() ? x : emit(Op::Reshape, x.dtype(), std::move(result), {x});
 }
 
 Value permute_dims(const Value& x, const Axes& axes) {
   check_one_per_axis("permute_dims", "axes", axes.size(), x);
-  Axes order = graph::resolve_axes("permute_dims", axes, x.rank());
-  Shape shape;
-  for (const std::int64_t axis : order) shape.push_back(x.shape()[axis]);
-  return emit_view(Op::Permute, x, std::move(shape), std::move(order));
+  const Axes order = graph::resolve_axes("permute_dims", axes, x.rank());
+  return emit(Op::Permute, x.dtype(), graph::entries_at(x.shape(), order), {x}, order);
 }
 
 Value expand_dims(const Value& x, std::int64_t axis) {
@@ -132,7 +127,7 @@ Value slice(const Value& x, const std::vector<Slice>& slices) {
     ints.push_back(part.count > 0 ? part.start : 0);
     ints.push_back(part.count > 1 ? part.step : 1);
   }
-  return emit_view(Op::Slice, x, std::move(shape), std::move(ints));
+  return emit(Op::Slice, x.dtype(), std::move(shape), {x}, std::move(ints));
 }
 
 Value tile(const Value& x, const Shape& repetitions) {
@@ -171,7 +166,7 @@ Value pad(const Value& x, const Shape& before, const Shape& after, Scalar value)
       if (__builtin_add_overflow(shape[axis], width, &shape[axis])) too_long("pad", axis);
     }
   }
-  return emit_view(Op::Pad, x, std::move(shape), before, value.cast(x.dtype()));
+  return emit(Op::Pad, x.dtype(), std::move(shape), {x}, before, value.cast(x.dtype()));
 }
 
 Value concat(const std::vector<Value>& parts, std::int64_t axis) {
@@ -179,18 +174,16 @@ Value concat(const std::vector<Value>& parts, std::int64_t axis) {
   const Value& first = parts[0];
   axis = graph::resolve_axis("concat", axis, first.rank());
   const Shape common = with_extent(first.shape(), axis, 0);
-  graph::Node node{.op = Op::Concat, .dtype = first.dtype(), .shape = common, .ints = {axis}};
+  Shape shape = common;
   for (const Value& part : parts) {
     graph::check_alike("concat", first, part);
     if (part.rank() != first.rank() || with_extent(part.shape(), axis, 0) != common) {
       throw ShapeError(text("concat: the shapes {} and {} may differ only along axis {}",
                             to_string(first.shape()), to_string(part.shape()), axis));
     }
-    if (__builtin_add_overflow(node.shape[axis], part.shape()[axis], &node.shape[axis]))
-      too_long("concat", axis);
-    node.operands.push_back(part.id());
+    if (__builtin_add_overflow(shape[axis], part.shape()[axis], &shape[axis])) too_long("concat", axis);
   }
-  return emit(first.graph(), std::move(node));
+  return emit(Op::Concat, first.dtype(), std::move(shape), parts, {axis});
 }
 
 Value graph::slice_along(const Value& x, std::int64_t axis, Slice part) {
@@ -262,7 +255,7 @@ Value take_along_axis(const Value& x, const Value& indices, std::int64_t axis) {
   axis = graph::resolve_axis(kName, axis, x.rank());
   const Value places = graph::places_along(kName, x, indices, axis);
   const Value source = graph::stretch(kName, x, with_extent(places.shape(), axis, x.shape()[axis]));
-  return graph::emit(x.graph(), {Op::Gather, x.dtype(), places.shape(), {source.id(), places.id()}, {axis}});
+  return emit(Op::Gather, x.dtype(), places.shape(), {source, places}, {axis});
 }
 
 Value one_hot(const Value& indices, std::int64_t depth, std::int64_t axis, Scalar on, Scalar off,

@@ -11,9 +11,8 @@
 
 #include "frit/error.h"
 #include "graph/arguments.h"
-#include "graph/build/build.h"
 #include "graph/reference/elements.h"
-#include "graph/uses.h"
+#include "graph/shapes.h"
 #include "support/check.h"
 #include "support/format.h"
 
@@ -72,13 +71,7 @@ void write_block(const Tensor& whole, const Tensor& part, std::int64_t start) {
 }
 
 Tensor permute(const Tensor& x, const Axes& order) {
-  Shape shape;
-  Strides strides;
-  for (const std::int64_t axis : order) {
-    shape.push_back(x.shape()[axis]);
-    strides.push_back(x.strides()[axis]);
-  }
-  return read_strided(x, shape, strides);
+  return read_strided(x, entries_at(x.shape(), order), entries_at(x.strides(), order));
 }
 
 Tensor broadcast(const Node& node, const Tensor& x) {
@@ -234,11 +227,7 @@ Scalar find(Scalar extreme, const Row& row) {
 }
 
 Tensor reduction(const Node& node, const Tensor& x) {
-  Axes order(x.shape().size());
-  std::iota(order.begin(), order.end(), 0);
-  order = reduced_shape(order, node.ints, false);
-  order.insert(order.end(), node.ints.begin(), node.ints.end());
-  const Tensor rows = permute(x, order);
+  const Tensor rows = permute(x, concatenated(other_axes(node.ints, std::ssize(x.shape())), node.ints));
   const std::int64_t count = reduced_count(x.shape(), node.ints);
   const Scalar identity = reduction_identity(node.op, x.dtype());
   return generate(node, [&](std::int64_t i) {

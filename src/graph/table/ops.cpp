@@ -37,8 +37,8 @@ constexpr OpInfo composed(Op op, std::string_view name, int arity, DTypeSet acce
   return {op, name, OpKind::Composed, arity, accepts, 0, kInexact, nullptr, vjp};
 }
 
-constexpr OpInfo view(Op op, std::string_view name, int arity, int cost, vjp::Rule* vjp) {
-  return {op, name, OpKind::View, arity, kAll, cost, true, nullptr, vjp};
+constexpr OpInfo view(Op op, std::string_view name, int arity, vjp::Rule* vjp) {
+  return {op, name, OpKind::View, arity, kAll, 0, true, nullptr, vjp};
 }
 
 constexpr OpInfo accumulation(Op op, std::string_view name, vjp::Rule* vjp) {
@@ -117,15 +117,15 @@ constexpr std::array kTable{
     maths(Op::Erf, "erf", 1, kFloats, 24, eval::libm<::erf, ::erfl>, vjp::erf),
     maths(Op::Erfc, "erfc", 1, kFloats, 34, eval::libm<::erfc, ::erfcl>, vjp::erfc),
 
-    view(Op::Broadcast, "broadcast_to", 1, 0, vjp::broadcast),
-    view(Op::Reshape, "reshape", 1, 0, vjp::reshape),
-    view(Op::Permute, "permute_dims", 1, 0, vjp::permute),
-    view(Op::Slice, "slice", 1, 0, vjp::slice),
-    view(Op::Pad, "pad", 1, 2, vjp::pad),
-    view(Op::Concat, "concat", -1, 2, vjp::concat),
-    view(Op::Gather, "take_along_axis", 2, 12, vjp::gather),
+    view(Op::Broadcast, "broadcast_to", 1, vjp::broadcast),
+    view(Op::Reshape, "reshape", 1, vjp::reshape),
+    view(Op::Permute, "permute_dims", 1, vjp::permute),
+    view(Op::Slice, "slice", 1, vjp::slice),
+    view(Op::Pad, "pad", 1, vjp::pad),
+    view(Op::Concat, "concat", -1, vjp::concat),
+    view(Op::Gather, "take_along_axis", 2, vjp::gather),
 
-    OpInfo{Op::RandomBits, "random_bits", OpKind::Random, 1, set_of(DType::U32), 20},
+    OpInfo{Op::RandomBits, "random_bits", OpKind::Random, 1, set_of(DType::U32), 40},  // Ten rounds of four.
 
     accumulation(Op::Sum, "sum", vjp::sum),
     accumulation(Op::Prod, "prod", vjp::prod),

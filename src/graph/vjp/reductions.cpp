@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "graph/build/contract.h"
+#include "graph/shapes.h"
 #include "graph/vjp/vjp.h"
 
 namespace frit::graph {
@@ -67,10 +67,10 @@ Value vjp::sum(const Backward& step) {
 
 Value vjp::prod(const Backward& step) {
   const Value x = step.x();
-  Axes order = other_axes(step.node.ints, x.rank());
-  const Value others = products_of_others(as_matrices(x, {}, order, step.node.ints));
-  order.insert(order.end(), step.node.ints.begin(), step.node.ints.end());
-  const Value permuted = frit::reshape(others, extents_along(x, order));
+  const Axes rows = other_axes(step.node.ints, x.rank());
+  const Value others = products_of_others(as_matrices(x, {}, rows, step.node.ints));
+  const Axes order = concatenated(rows, step.node.ints);
+  const Value permuted = frit::reshape(others, entries_at(x.shape(), order));
   return permute_dims(permuted, inverse_permutation(order)) * kept(step, step.cotangent);
 }
 

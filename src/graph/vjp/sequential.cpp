@@ -27,53 +27,6 @@ Value product_gradient(const Backward& step, std::int64_t axis) {
 /// The elements that attain an extreme. NaNs beat every number.
 Value attains(const Value& x, const Value& extreme) { return bitwise_or(equal(x, extreme), isnan(x)); }
 
-class ScatterGradient {
- public:
-  explicit ScatterGradient(const Backward& step)
-      : step_(step), g_(step.g()), x_(widen(step.operand(0))), updates_(widen(step.operand(2))) {}
-
-  [[nodiscard]] Value of_sum() const { return is_of_updates() ? picked(g_) : g_; }
-
-  /// Of several updates to one place, only the last counts.
-  [[nodiscard]] Value of_replacement() const {
-    if (!is_of_updates()) return put(g_, full_like(updates_, 0), Combine::Replace);
-    const Value turn = iota(g_.graph(), updates_.shape(), axis());
-    const Value last = put(full(g_.graph(), g_.shape(), 0, DType::I64), turn, Combine::Replace);
-    return Backward::only(equal(picked(last), turn), picked(g_));
-  }
-
-  [[nodiscard]] Value of_product() const {
-    if (!is_of_updates()) return put(g_, updates_, Combine::Multiply);
-    const Value zeros = astype(equal(updates_, full_like(updates_, 0)), DType::I64);
-    const Value all_zeros = put(full(g_.graph(), g_.shape(), 0, DType::I64), zeros, Combine::Add);
-    const Value factors = Backward::nonzero(updates_);
-    const Value others = picked(put(x_, factors, Combine::Multiply)) / factors;
-    return Backward::only(equal(picked(all_zeros), zeros), picked(g_) * others);
-  }
-
-  /// Ties share equally.
-  [[nodiscard]] Value of_extreme() const {
-    const Value y = widen(step_.result);
-    const Value stays = attains(x_, y);
-    const Value wins = attains(updates_, picked(y));
-    const Value share = g_ / put(astype(stays, g_.dtype()), astype(wins, g_.dtype()), Combine::Add);
-    return is_of_updates() ? Backward::only(wins, picked(share)) : Backward::only(stays, share);
-  }
-
- private:
-  [[nodiscard]] bool is_of_updates() const { return step_.index == 2; }
-  [[nodiscard]] std::int64_t axis() const { return step_.node.ints[0]; }
-  [[nodiscard]] Value picked(const Value& x) const { return take_along_axis(x, step_.operand(1), axis()); }
-  [[nodiscard]] Value put(const Value& x, const Value& updates, Combine combine) const {
-    return scatter(x, step_.operand(1), updates, axis(), combine);
-  }
-
-  const Backward& step_;
-  Value g_;
-  Value x_;
-  Value updates_;
-};
-
 }  // namespace
 
 Value vjp::scan(const Backward& step) {
@@ -88,12 +41,38 @@ Value vjp::scan(const Backward& step) {
 }
 
 Value vjp::scatter(const Backward& step) {
-  const ScatterGradient gradient(step);
+  const std::int64_t axis = step.node.ints[0];
+  const bool is_of_updates = step.index == 2;
+  const Value g = step.g();
+  const Value x = widen(step.operand(0));
+  const Value updates = widen(step.operand(2));
+  const auto picked = [&](const Value& from) { return take_along_axis(from, step.operand(1), axis); };
+  const auto put = [&](const Value& into, const Value& values, Combine combine) {
+    return frit::scatter(into, step.operand(1), values, axis, combine);
+  };
   switch (combining_op(step.node)) {
-    case Op::Copy: return gradient.of_replacement();
-    case Op::Add: return gradient.of_sum();
-    case Op::Mul: return gradient.of_product();
-    default: return gradient.of_extreme();
+    case Op::Add: return is_of_updates ? picked(g) : g;
+    case Op::Copy: {  // Of several updates to one place, only the last counts.
+      if (!is_of_updates) return put(g, full_like(updates, 0), Combine::Replace);
+      const Value turn = iota(g.graph(), updates.shape(), axis);
+      const Value last = put(full(g.graph(), g.shape(), 0, DType::I64), turn, Combine::Replace);
+      return Backward::only(equal(picked(last), turn), picked(g));
+    }
+    case Op::Mul: {
+      if (!is_of_updates) return put(g, updates, Combine::Multiply);
+      const Value zeros = astype(equal(updates, full_like(updates, 0)), DType::I64);
+      const Value all_zeros = put(full(g.graph(), g.shape(), 0, DType::I64), zeros, Combine::Add);
+      const Value factors = Backward::nonzero(updates);
+      const Value others = picked(put(x, factors, Combine::Multiply)) / factors;
+      return Backward::only(equal(picked(all_zeros), zeros), picked(g) * others);
+    }
+    default: {  // A minimum or a maximum, whose ties share equally.
+      const Value y = widen(step.result);
+      const Value stays = attains(x, y);
+      const Value wins = attains(updates, picked(y));
+      const Value share = g / put(astype(stays, g.dtype()), astype(wins, g.dtype()), Combine::Add);
+      return is_of_updates ? Backward::only(wins, picked(share)) : Backward::only(stays, share);
+    }
   }
 }
 

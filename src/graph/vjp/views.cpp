@@ -1,6 +1,7 @@
 // The gradients of the views, and of matmul, which is mostly a matter of views.
 
-#include "graph/build/contract.h"
+#include "frit/contraction.h"
+#include "graph/shapes.h"
 #include "graph/vjp/vjp.h"
 
 namespace frit::graph {
@@ -14,13 +15,8 @@ Value sum_over_batch(const Value& product, const Axes& axes) {
   const std::int64_t rows = product.rank() - 2;
   const std::int64_t columns = rows + 1;
   const Axes kept = other_axes(axes, rows);
-  const auto followed_by = [&](std::int64_t last) {
-    Axes inner = axes;
-    inner.push_back(last);
-    return inner;
-  };
-  return contract(as_matrices(operand_of(product, 0), kept, {rows}, followed_by(columns)),
-                  as_matrices(operand_of(product, 1), kept, followed_by(rows), {columns}));
+  return contract(as_matrices(operand_of(product, 0), kept, {rows}, concatenated(axes, {columns})),
+                  as_matrices(operand_of(product, 1), kept, concatenated(axes, {rows}), {columns}));
 }
 
 }  // namespace

@@ -1,0 +1,59 @@
+#pragma once
+
+// Arithmetic on shapes and lists of axes. Every axis is counted from the front, and nothing is checked.
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "frit/shape.h"
+
+namespace frit::graph {
+
+template <typename T = std::int64_t>
+[[nodiscard]] std::vector<T> concatenated(std::vector<T> first, const std::vector<T>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// The extents or strides of `axes`, in the order listed.
+[[nodiscard]] inline Shape entries_at(const Shape& list, const Axes& axes) {
+  Shape entries;
+  for (const std::int64_t axis : axes) entries.push_back(list[axis]);
+  return entries;
+}
+
+[[nodiscard]] inline Shape without_ones(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
+/// The permutation that undoes `order`.
+[[nodiscard]] inline Axes inverse_permutation(const Axes& order) {
+  Axes inverse(order.size());
+  for (std::int64_t axis = 0; axis < std::ssize(order); ++axis) inverse[order[axis]] = axis;
+  return inverse;
+}
+
+/// The axes of an array of this `rank` that are not among `taken`, in rising order.
+[[nodiscard]] inline Axes other_axes(const Axes& taken, std::int64_t rank) {
+  Axes others;
+  for (std::int64_t axis = 0; axis < rank; ++axis) {
+    if (std::find(taken.begin(), taken.end(), axis) == taken.end()) others.push_back(axis);
+  }
+  return others;
+}
+
+/// What a reduction over `axes` leaves of `shape`.
+[[nodiscard]] inline Shape reduced_shape(Shape shape, const Axes& axes, bool keepdims) {
+  if (!keepdims) return entries_at(shape, other_axes(axes, std::ssize(shape)));
+  for (const std::int64_t axis : axes) shape[axis] = 1;
+  return shape;
+}
+
+/// How many elements a reduction over `axes` combines into each result.
+[[nodiscard]] inline std::int64_t reduced_count(const Shape& shape, const Axes& axes) {
+  return num_elements(entries_at(shape, axes));
+}
+
+}  // namespace frit::graph
