@@ -329,7 +329,7 @@ def literal(value: Real) -> str:
 
 
 def list_definition(name: str, lists: Iterable[Sequence[Real]]) -> Iterator[str]:
-    yield f"inline constexpr ByPrecision<Numbers> {name}{{"
+    yield f"inline constexpr ByPrecision<Doubles> {name}{{"
     for values in lists:
         line = "{" + ", ".join(map(literal, values)) + "},"
         yield from textwrap.wrap(

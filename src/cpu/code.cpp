@@ -127,8 +127,6 @@ struct Code::Memory final : llvm::RuntimeDyld::MemoryManager {
   std::size_t used_ = 0;
 };
 
-Code::Code(const std::string& object, std::size_t num_functions) : Code(object, num_functions, nullptr) {}
-
 Code::Code(const std::string& object, std::size_t num_functions,
            const std::function<void*(const std::string&)>& find) {
   const auto file = unwrap(llvm::object::ObjectFile::createObjectFile({object, "kernel"}));
@@ -150,7 +148,7 @@ Code::Code(const std::string& object, std::size_t num_functions,
   for (std::size_t i = 0; i < num_functions; ++i) {
     void* const address = linker.getSymbolLocalAddress(function_symbol(i));
     check(address != nullptr, "a kernel's object file lacks one of its functions");
-    entries_.push_back(reinterpret_cast<runtime::Entry>(address));
+    entries_.push_back(reinterpret_cast<runtime::EntryPoint>(address));
   }
 }
 

@@ -116,6 +116,8 @@ const llvm::Target& find_backend(const Target& target) {
   return *backend;
 }
 
+enum class Output : std::uint8_t { Ir, Assembly, Object };
+
 /// An LLVM target machine and its passes, reused because setting one up costs as much as a small compile.
 class Generator {
  public:
@@ -134,11 +136,22 @@ class Generator {
     return kind == kind_ && target.triple == target_.triple && target.features == target_.features;
   }
 
-  [[nodiscard]] llvm::DataLayout layout() const { return machine_->createDataLayout(); }
+  [[nodiscard]] std::string generate(Functions functions, const Target& target, Output output) {
+    llvm::LLVMContext context;
+    context.setDiscardValueNames(true);
+    llvm::Module module(std::string(kTargetPrefix) + target.name, context);
+    module.setTargetTriple(Triple(target.triple));
+    module.setDataLayout(machine_->createDataLayout());
+    for (std::size_t i = 0; i < functions.size(); ++i)
+      translate(functions[i], function_symbol(i), target, module);
 
-  [[nodiscard]] std::string emit(llvm::Module& module) {
     output_.clear();
-    passes_.run(module);
+    if (output == Output::Ir) {
+      if (llvm::verifyModule(module, &stream_)) internal_error("invalid LLVM IR: " + std::string(output_));
+      module.print(stream_, nullptr);
+    } else {
+      passes_.run(module);
+    }
     return std::string(output_);
   }
 
@@ -182,8 +195,9 @@ class Generators {
     return instance;
   }
 
-  template <typename Use>
-  std::string lend(Functions functions, const Target& target, CodeGenFileType kind, Use use) {
+  std::string generate(Functions functions, const Target& target, Output output) {
+    const auto kind =
+        output == Output::Assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
     std::unique_ptr<Generator> generator;
     std::string result;
     {
@@ -200,7 +214,7 @@ class Generators {
       if (backend == nullptr) backend = &find_backend(target);
       lock.unlock();
       if (!generator) generator = std::make_unique<Generator>(*backend, target, kind);
-      result = use(*generator);
+      result = generator->generate(functions, target, output);
     }
     const std::scoped_lock lock(mutex_);
     if (idle_.size() == kMaxIdle) idle_.erase(idle_.begin());
@@ -235,48 +249,22 @@ class Generators {
   std::vector<std::unique_ptr<Generator>> idle_;
 };
 
-/// Made at load time, so that `fork` takes this lock after those of code that compiles under its own.
+/// Registers the fork handler at load time. `fork` runs later handlers first, so it takes any lock that a
+/// caller holds while compiling before it takes this one.
 [[maybe_unused]] const Generators& generators_at_load = Generators::shared();
-
-/// Translates the functions, and returns what `use` makes of the module and a generator for it.
-template <typename Use>
-std::string with_module(Functions functions, const Target& target, CodeGenFileType kind, Use use) {
-  return Generators::shared().lend(functions, target, kind, [&](Generator& generator) {
-    llvm::LLVMContext context;
-    context.setDiscardValueNames(true);
-    llvm::Module module(std::string(kTargetPrefix) + target.name, context);
-    module.setTargetTriple(Triple(target.triple));
-    module.setDataLayout(generator.layout());
-    for (std::size_t i = 0; i < functions.size(); ++i)
-      translate(functions[i], function_symbol(i), target, module);
-    return use(module, generator);
-  });
-}
-
-std::string emit(Functions functions, const Target& target, CodeGenFileType kind) {
-  return with_module(functions, target, kind,
-                     [](llvm::Module& module, Generator& generator) { return generator.emit(module); });
-}
 
 }  // namespace
 
 std::string llvm_source(Functions functions, const Target& target) {
-  return with_module(functions, target, CodeGenFileType::ObjectFile,
-                     [](llvm::Module& module, Generator& /*unused*/) {
-                       std::string result;
-                       llvm::raw_string_ostream out(result);
-                       if (llvm::verifyModule(module, &out)) internal_error("invalid LLVM IR: " + result);
-                       module.print(out, nullptr);
-                       return result;
-                     });
+  return Generators::shared().generate(functions, target, Output::Ir);
 }
 
 std::string assembly(Functions functions, const Target& target) {
-  return emit(functions, target, CodeGenFileType::AssemblyFile);
+  return Generators::shared().generate(functions, target, Output::Assembly);
 }
 
 std::string compile_object(Functions functions, const Target& target) {
-  return emit(functions, target, CodeGenFileType::ObjectFile);
+  return Generators::shared().generate(functions, target, Output::Object);
 }
 
 }  // namespace frit::cpu

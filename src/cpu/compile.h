@@ -27,22 +27,21 @@ namespace frit::cpu {
 /// Throws `ValueError` if this machine cannot run the object's target.
 class Code {
  public:
-  Code(const std::string& object, std::size_t num_functions);
-  /// Relocates the code for another process, such as an emulator, that copies `bytes` to the start of a page.
-  /// `find` gives the address that a function of the C library has there, or null.
+  /// With `find`, relocates the code for another process, such as an emulator, that copies `bytes` to the
+  /// start of a page. `find` gives the address that a function of the C library has there, or null.
   Code(const std::string& object, std::size_t num_functions,
-       const std::function<void*(const std::string&)>& find);
+       const std::function<void*(const std::string&)>& find = {});
   ~Code();
   Code(const Code&) = delete;
   Code& operator=(const Code&) = delete;
 
-  [[nodiscard]] runtime::Entry entry(std::size_t function) const { return entries_[function]; }
+  [[nodiscard]] runtime::EntryPoint entry(std::size_t function) const { return entries_[function]; }
   [[nodiscard]] std::string_view bytes() const;
 
  private:
   struct Memory;
   std::unique_ptr<Memory> memory_;
-  std::vector<runtime::Entry> entries_;
+  std::vector<runtime::EntryPoint> entries_;
 };
 
 }  // namespace frit::cpu

@@ -22,10 +22,18 @@ llvm::Type* vector_of(llvm::Type* element, int lanes) {
   return lanes == 1 ? element : llvm::FixedVectorType::get(element, lanes);
 }
 
+int lanes_of(llvm::Type* type) {
+  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
+  return vector == nullptr ? 1 : static_cast<int>(vector->getNumElements());
+}
+
+llvm::Align alignment_of(llvm::Type* type) { return llvm::Align(type->getScalarSizeInBits() / 8); }
+
 bool is_scattered(const Access& access) { return access.offset->getType()->isVectorTy(); }
 
 /// How many lanes a constant mask sets, if they are the first ones; otherwise 0.
-int prefix_length(Value* mask, int lanes) {
+int prefix_length(Value* mask) {
+  const int lanes = lanes_of(mask->getType());
   const auto* known = llvm::dyn_cast<llvm::Constant>(mask);
   if (known == nullptr || lanes == 1) return 0;
   int length = 0;
@@ -44,13 +52,6 @@ Emitter::Emitter(llvm::Function& function, const Target& target)
       target_(target) {
   SetInsertPoint(new_block());
 }
-
-int Emitter::lanes_of(llvm::Type* type) {
-  const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(type);
-  return vector == nullptr ? 1 : static_cast<int>(vector->getNumElements());
-}
-
-llvm::Align Emitter::alignment_of(llvm::Type* type) { return llvm::Align(type->getScalarSizeInBits() / 8); }
 
 llvm::Type* Emitter::type_of(loop::Type type) {
   switch (type.dtype) {
@@ -140,7 +141,7 @@ Value* Emitter::any(Value* mask) {
 }
 
 Value* Emitter::divide(Value* a, Value* b) {
-  // Where LLVM knows a lane of both operands to be zero, it takes the quotient for zero too, and drops masks.
+  // Without the fence, LLVM folds 0 / 0 to 0 in lanes that a masked load leaves zero, and then drops masks.
   Value* const quotient = CreateFDiv(a, b);
   const bool is_safe = lanes_of(a->getType()) == 1 || llvm::isa<llvm::Constant>(quotient);
   return is_safe ? quotient : CreateArithmeticFence(quotient, quotient->getType());
@@ -398,7 +399,7 @@ Value* Emitter::access_by_lanes(const Access& access, Value* value) {
 Value* Emitter::load(const Access& access) {
   if (access.mask == nullptr) return load_directly(access);
   const int lanes = lanes_of(access.type);
-  const int length = prefix_length(access.mask, lanes);
+  const int length = prefix_length(access.mask);
   if (length == 0 || is_scattered(access) || has_avx512()) {
     return has_masked_form(access) ? load_directly(access) : access_by_lanes(access, nullptr);
   }
@@ -411,7 +412,7 @@ Value* Emitter::load(const Access& access) {
 
 void Emitter::store(const Access& access, Value* value) {
   if (access.mask == nullptr) return store_directly(access, value);
-  const int length = prefix_length(access.mask, lanes_of(access.type));
+  const int length = prefix_length(access.mask);
   if (length != 0 && !is_scattered(access) && !has_avx512()) {
     Value* const prefix = slice(value, 0, length);
     store_directly({prefix->getType(), access.base, access.offset}, prefix);

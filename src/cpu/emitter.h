@@ -58,8 +58,6 @@ class Emitter : public llvm::IRBuilder<llvm::TargetFolder> {
  private:
   using PerLane = llvm::function_ref<void(Value* lane)>;
 
-  [[nodiscard]] static int lanes_of(llvm::Type* type);
-  [[nodiscard]] static llvm::Align alignment_of(llvm::Type* type);
   [[nodiscard]] bool has_avx2() const { return target_.vector_bytes >= 32; }
   [[nodiscard]] bool has_avx512() const { return target_.vector_bytes == 64; }
 

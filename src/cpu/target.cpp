@@ -22,7 +22,7 @@ constexpr bool kHostIsX86 = false;
 #error "frit generates code for x86-64 and AArch64 only"
 #endif
 
-struct Level {
+struct IsaLevel {
   std::string_view name;
   std::string_view alias;
   /// What an x86 level adds to the one before it, in LLVM's words.
@@ -30,7 +30,7 @@ struct Level {
 };
 
 /// The x86 levels in rising order, then AArch64.
-constexpr std::array<Level, 5> kLevels{{
+constexpr std::array<IsaLevel, 5> kLevels{{
     {"x86-64", "sse2", {"sse2"}},
     {"x86-64-v2", "sse4", {"cx16", "popcnt", "sahf", "sse3", "ssse3", "sse4.1", "sse4.2"}},
     {"x86-64-v3", "avx2", {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"}},
@@ -85,7 +85,7 @@ std::string x86_features(int level) {
   return result;
 }
 
-/// Intel's processors take as long over this instruction as over two FMAs.
+/// Only AMD's processors gain from the bfloat16 dot product. On Intel's it takes as long as two FMAs.
 const bool host_has_pair_dot =
     tuning_at_load.starts_with("znver") && llvm::sys::getHostCPUFeatures().lookup("avx512bf16");
 
@@ -111,6 +111,7 @@ Target make_target(int level) {
           .has_prefetch = true,
           .has_streaming_stores = true,
           .has_fma = level >= kAvx2,
+          .has_ternary_logic = level == kAvx512,
           .has_half_conversion = level >= kAvx2,
           .has_pair_dot = has_pair_dot};
 }
@@ -120,7 +121,7 @@ int find_level(std::string_view name) {
   for (int level = 0; level < std::ssize(kLevels); ++level) {
     if (name == kLevels[level].name || name == kLevels[level].alias) return level;
   }
-  const auto describe = [](const Level& level) { return text("{} ({})", level.name, level.alias); };
+  const auto describe = [](const IsaLevel& level) { return text("{} ({})", level.name, level.alias); };
   throw ValueError(text("unknown CPU target '{}': choose host, {}", name, join(kLevels, ", ", describe)));
 }
 

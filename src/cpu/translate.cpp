@@ -19,7 +19,7 @@ using loop::Inst;
 using loop::InstId;
 using loop::Opcode;
 
-/// The parameters of `Entry`.
+/// The parameters of `EntryPoint`.
 enum Parameter : std::uint8_t { kBuffers, kScratchMemory, kBegin, kEnd };
 
 /// Whichever of three things suits the dtype. Bool counts as unsigned.
@@ -80,7 +80,7 @@ class Translator {
       if (inst.opcode == Opcode::Loop) {
         counted_loop(id);
       } else if (inst.opcode == Opcode::If) {
-        conditional(inst);
+        guarded(arg(inst, 0), inst, [&] { block(inst.imm); });
       } else {
         values_[id] = instruction(inst);
         depths_[id] = loops_.size();
@@ -153,10 +153,6 @@ class Translator {
     ir_.SetInsertPoint(inside);
     body();
     rejoin(skipped, after);
-  }
-
-  void conditional(const Inst& inst) {
-    guarded(arg(inst, 0), inst, [&] { block(inst.imm); });
   }
 
   void counted_loop(InstId id) {

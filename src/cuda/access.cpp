@@ -4,28 +4,15 @@
 #include <array>
 #include <bit>
 
+#include "runtime/cuda/wave.h"
 #include "support/format.h"
 
 namespace frit::cuda {
-namespace {
-
-constexpr int kWidestWord = 16;
-
-std::string_view word_type(int bytes) {
-  static constexpr std::array<std::string_view, 5> kBySize{"u8", "u16", "u32", "uint2", "uint4"};
-  return kBySize[std::countr_zero(static_cast<unsigned>(bytes))];
-}
-
-std::string all_of(const Lanes& conditions) {
-  return join(conditions, " & ", [](const std::string& condition) { return condition; });
-}
-
-}  // namespace
 
 int word_bytes(const loop::Inst& inst, const loop::Function& function) {
   const int element = size_of(inst.type.dtype);
   if ((inst.flags & loop::kAligned) == 0 || function.insts[inst.args[0]].type.lanes > 1) return element;
-  return std::min(kWidestWord, element << std::countr_zero(static_cast<unsigned>(inst.type.lanes)));
+  return std::min(kWidestAccess, element << std::countr_zero(static_cast<unsigned>(inst.type.lanes)));
 }
 
 Access::Access(const loop::Inst& inst, int word_bytes, Lanes offsets, Lanes mask)
@@ -67,15 +54,15 @@ std::string Access::load_lane(int lane) const {
 }
 
 std::string Access::load_word(int first) const {
-  // The choice is between whole words, which are taken apart afterwards. So no branch waits for its load, and
-  // a thread can have several on their way.
+  // The mask selects between whole words, and the lanes are taken apart afterwards. So no branch waits for
+  // its load, and a thread can have several loads in flight.
   std::string word = read(word_bytes_, first);
   const Lanes needed = conditions(first);
   if (needed.size() == 1) word = text("{} ? {} : {}{{}}", needed[0], word, word_type(word_bytes_));
   if (needed.size() > 1) {
     Lanes lanes;
     for (int lane = first; lane < first + lanes_per_word(); ++lane) lanes.push_back(load_lane(lane));
-    word = text("{} ? {} : bit_cast<{}>({})", all_of(needed), word, word_type(word_bytes_),
+    word = text("{} ? {} : bit_cast<{}>({})", join(needed, " & "), word, word_type(word_bytes_),
                 vector_of(inst_.type.dtype, lanes));
   }
   return text("bit_cast<{}>({})", vector_type(inst_.type.dtype, lanes_per_word()), word);
@@ -100,7 +87,7 @@ std::vector<std::string> Access::store(const Lanes& value) const {
     const std::string whole =
         write(word_bytes_, first, text("bit_cast<{}>({})", word_type(word_bytes_), lanes));
     const Lanes needed = conditions(first);
-    lines.push_back(needed.empty() ? whole : text("if ({}) {}", all_of(needed), whole));
+    lines.push_back(needed.empty() ? whole : text("if ({}) {}", join(needed, " & "), whole));
     if (needed.size() <= 1) continue;
     lines.emplace_back("else {");
     for (int lane = first; lane < first + count; ++lane)

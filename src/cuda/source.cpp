@@ -11,33 +11,33 @@ namespace frit::cuda {
 namespace {
 
 /// What decides how a section runs, but for the addresses of its buffers.
-struct Code {
+struct Translation {
   std::vector<std::string> nests;
   std::vector<std::int64_t> tasks;
   std::size_t num_buffers = 0;
   std::int64_t shared_bytes = 0;
 
-  bool operator==(const Code&) const = default;
+  bool operator==(const Translation&) const = default;
 };
 
 /// Sections with the same code. Their blocks are consecutive, and so are their parameters.
-struct Group {
-  Code code;
+struct SharedCode {
+  Translation code;
   std::vector<std::size_t> sections{};
   std::size_t first_parameter = 0;
 };
 
-std::vector<Group> translate_sections(std::span<const SectionCode> sections, Tables& tables) {
-  std::vector<Group> groups;
+std::vector<SharedCode> translate_sections(std::span<const SectionCode> sections, Tables& tables) {
+  std::vector<SharedCode> groups;
   for (std::size_t number = 0; number < sections.size(); ++number) {
     const auto& [lowered, is_aligned] = sections[number];
-    Code code{{}, {}, is_aligned.size(), lowered->scratch_bytes};
+    Translation code{{}, {}, is_aligned.size(), lowered->scratch_bytes};
     for (std::size_t nest = 0; nest < lowered->functions.size(); ++nest) {
       code.tasks.push_back(lowered->grids[nest].tasks);
       code.nests.push_back(translate(lowered->functions[nest], code.tasks.back(), is_aligned, tables));
     }
     const auto same = std::find_if(groups.begin(), groups.end(), [&](auto& g) { return g.code == code; });
-    Group& group = same == groups.end() ? groups.emplace_back(Group{std::move(code)}) : *same;
+    SharedCode& group = same == groups.end() ? groups.emplace_back(SharedCode{std::move(code)}) : *same;
     group.sections.push_back(number);
   }
   return groups;
@@ -59,12 +59,12 @@ void add_parameters(const SectionCode& section, std::size_t number,
   }
 }
 
-std::string function_name(const Group& group, std::size_t nest) {
+std::string function_name(const SharedCode& group, std::size_t nest) {
   return text("section{}_nest{}", group.sections[0], nest);
 }
 
 /// Runs the task of `block`, when the group's blocks start at `first_block`.
-std::string call(const Group& group, std::size_t nest, std::int64_t first_block) {
+std::string call(const SharedCode& group, std::size_t nest, std::int64_t first_block) {
   std::string task = first_block == 0 ? "block" : text("block - {}", first_block);
   std::string buffers = "arguments.buffers";
   if (group.first_parameter != 0) buffers += text(" + {}", group.first_parameter);
@@ -77,15 +77,15 @@ std::string call(const Group& group, std::size_t nest, std::int64_t first_block)
   return text("{}({}, {});", function_name(group, nest), task, buffers);
 }
 
-void add_wave(const std::vector<Group>& groups, Source& source) {
+void add_wave(const std::vector<SharedCode>& groups, Source& source) {
   const std::size_t nest = source.waves.size();
   Wave& wave = source.waves.emplace_back(Wave{text("wave{}", nest)});
-  std::vector<const Group*> taking_part;
-  for (const Group& group : groups) {
+  std::vector<const SharedCode*> taking_part;
+  for (const SharedCode& group : groups) {
     if (nest < group.code.nests.size()) taking_part.push_back(&group);
   }
   std::string body = "  const i64 block = arguments.first_block + blockIdx.x;\n";
-  for (const Group* group : taking_part) {
+  for (const SharedCode* group : taking_part) {
     const std::string statement = call(*group, nest, wave.blocks);
     wave.blocks += group->code.tasks[nest] * std::ssize(group->sections);
     wave.shared_bytes = std::max(wave.shared_bytes, static_cast<int>(group->code.shared_bytes));
@@ -106,10 +106,10 @@ void add_wave(const std::vector<Group>& groups, Source& source) {
 
 Source write_source(std::span<const SectionCode> sections) {
   Tables tables;
-  std::vector<Group> groups = translate_sections(sections, tables);
+  std::vector<SharedCode> groups = translate_sections(sections, tables);
   Source source{std::string(kPrelude) + tables.definitions(), {}, {}};
   std::size_t num_waves = 0;
-  for (Group& group : groups) {
+  for (SharedCode& group : groups) {
     group.first_parameter = source.parameters.size();
     for (const std::size_t number : group.sections)
       add_parameters(sections[number], number, source.parameters);

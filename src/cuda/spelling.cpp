@@ -12,7 +12,7 @@ namespace {
 
 using loop::Opcode;
 
-/// Never in decimal fractions, so that no compiler's rounding comes into it.
+/// Writes a whole number or a hexadecimal float, never a decimal fraction that a compiler would round.
 std::string float_literal(DType dtype, std::uint64_t bits) {
   const bool single = dtype == DType::F32;
   const auto narrow = std::bit_cast<float>(static_cast<std::uint32_t>(bits));
@@ -69,10 +69,6 @@ std::string_view symbol(Opcode opcode) {
   }
 }
 
-std::string listed(std::span<const std::string> items) {
-  return join(items, ", ", [](const std::string& item) { return item; });
-}
-
 }  // namespace
 
 std::string_view type_name(DType dtype) {
@@ -81,9 +77,9 @@ std::string_view type_name(DType dtype) {
   return kNames[static_cast<std::size_t>(dtype)];
 }
 
-DType bits_dtype(DType dtype) {
-  constexpr std::array kBySize{DType::U8, DType::U16, DType::U32, DType::U64};
-  return kBySize[std::countr_zero(static_cast<unsigned>(size_of(dtype)))];
+std::string_view word_type(int bytes) {
+  static constexpr std::array<std::string_view, 5> kBySize{"u8", "u16", "u32", "uint2", "uint4"};
+  return kBySize[std::countr_zero(static_cast<unsigned>(bytes))];
 }
 
 std::string literal(DType dtype, std::int64_t bits) {
@@ -101,12 +97,12 @@ std::string vector_type(DType dtype, std::size_t lanes) {
 }
 
 std::string vector_of(DType dtype, std::span<const std::string> lanes) {
-  return text("{}{{{{{}}}}}", vector_type(dtype, lanes.size()), listed(lanes));
+  return text("{}{{{{{}}}}}", vector_type(dtype, lanes.size()), join(lanes, ", "));
 }
 
 std::string operation(const loop::Inst& inst, DType dtype, bool fits, std::span<const std::string> operands) {
   const std::string& a = operands[0];
-  const auto call = [&](std::string_view name) { return text("{}({})", name, listed(operands)); };
+  const auto call = [&](std::string_view name) { return text("{}({})", name, join(operands, ", ")); };
   const auto from_math = [&](std::string_view name) {
     return call(text("{}{}", name, dtype == DType::F32 ? "f" : ""));
   };

@@ -17,8 +17,8 @@ using Lanes = std::vector<std::string>;
 
 [[nodiscard]] std::string_view type_name(DType dtype);
 
-/// The unsigned integer of the same size.
-[[nodiscard]] DType bits_dtype(DType dtype);
+/// The type through which the prelude's loads and stores move so many bytes: 1, 2, 4, 8 or 16.
+[[nodiscard]] std::string_view word_type(int bytes);
 
 /// An expression of exactly this type and these bits, which is safe as any operator's operand.
 [[nodiscard]] std::string literal(DType dtype, std::int64_t bits);

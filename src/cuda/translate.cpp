@@ -6,6 +6,7 @@
 #include "cuda/access.h"
 #include "cuda/ranges.h"
 #include "cuda/spelling.h"
+#include "loop/bits.h"
 #include "support/format.h"
 
 namespace frit::cuda {
@@ -183,7 +184,7 @@ class Translator {
     const std::string table = tables_.name(inst);
     const Lanes index = value(inst.args[0], DType::U32);
     define(id, each_lane(inst, [&](int lane) {
-             return reinterpreted(type_name(dtype), type_name(bits_dtype(dtype)),
+             return reinterpreted(type_name(dtype), type_name(loop::unsigned_dtype(dtype)),
                                   text("{}[{} & {}]", table, index[lane], inst.list.size() - 1));
            }));
   }
@@ -214,7 +215,7 @@ class Translator {
       case Opcode::Thread: return define(id, {"threadIdx.x"});
       case Opcode::Barrier: return line("__syncthreads();");
       case Opcode::Bitcast: return bitcast(id, inst);
-      case Opcode::Any: return define(id, {join(values_[a], " | ", [](const std::string& x) { return x; })});
+      case Opcode::Any: return define(id, {join(values_[a], " | ")});
       case Opcode::Lookup: return lookup(id, inst);
       case Opcode::Call: return call(id, inst);
       case Opcode::Load: return load(id, inst);
@@ -249,7 +250,7 @@ class Translator {
 }  // namespace
 
 std::string Tables::name(const loop::Inst& lookup) {
-  const Table table{bits_dtype(lookup.type.dtype), lookup.list};
+  const Table table{loop::unsigned_dtype(lookup.type.dtype), lookup.list};
   const auto number = std::find(tables_.begin(), tables_.end(), table) - tables_.begin();
   if (number == std::ssize(tables_)) tables_.push_back(table);
   return text("table{}", number);

@@ -11,7 +11,7 @@
 namespace frit::driver {
 namespace {
 
-/// Everything that the machine code depends on. It makes no use of alignment.
+/// The cache key: all that the machine code depends on. A CPU's code ignores the flag `kAligned`.
 std::string key_of(std::span<const loop::Function> functions, const Target& target) {
   std::string key = target.triple + ' ' + target.cpu + ' ' + target.features + ' ';
   const auto put = [&](std::int64_t number) {

@@ -29,7 +29,7 @@ cuda::Source write_source(const LoweredKernel& kernel, Misaligned misaligned) {
   return cuda::write_source(sections);
 }
 
-/// All but the module.
+/// A source's waves and buffers. The caller supplies the module.
 CudaCode outline_code(const LoweredKernel& kernel, const cuda::Source& source) {
   CudaCode code{nullptr, source.waves, {}};
   for (const auto& [section, buffer, alignment] : source.parameters)

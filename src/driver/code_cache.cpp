@@ -111,7 +111,8 @@ void for_each_in_parallel(const std::vector<std::size_t>& units, Work work) {
                         [&](std::int64_t /*begin*/, std::int64_t /*end*/) {
                           try {
                             for (std::size_t i = next++; i < units.size(); i = next++) {
-                              // Not for a lone unit, which a GPU's launch may ask for during a run.
+                              // The first unit is never interrupted: a GPU's launch may be compiling it in
+                              // the middle of a run.
                               if (i > 0) check_interrupt();
                               work(units[i]);
                             }

@@ -1,13 +1,12 @@
 #include "driver/cuda_code.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstdlib>
-#include <string_view>
 #include <vector>
 
 #include "cuda/prelude.h"
+#include "cuda/spelling.h"
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/module.h"
 #include "support/arith.h"
@@ -37,9 +36,6 @@ extern "C" __global__ void __launch_bounds__({0}) assign(const __grid_constant__
 }}
 )";
 
-/// By the logarithm of their size.
-constexpr std::array<std::string_view, 5> kWords{"u8", "u16", "u32", "uint2", "uint4"};
-
 /// Strides are in bytes.
 struct Axis {
   std::int64_t extent;
@@ -68,11 +64,11 @@ std::vector<Axis> merged_axes(const Tensor& to, const Tensor& from) {
   return merged;
 }
 
-/// The logarithm of the widest word that is aligned everywhere.
+/// The bytes of the widest word that is aligned everywhere.
 int word_for(const Tensor& to, const Tensor& from, const std::vector<Axis>& axes) {
   std::uint64_t offsets = cuda::address_of(to.data()) | cuda::address_of(from.data()) | axes[0].extent;
   for (std::size_t i = 1; i < axes.size(); ++i) offsets |= axes[i].to | axes[i].from;
-  return std::min<int>(std::countr_zero(offsets), kWords.size() - 1);
+  return 1 << std::countr_zero(offsets | cuda::kWidestAccess);
 }
 
 }  // namespace
@@ -85,8 +81,8 @@ void assign_on_gpu(const Tensor& to, const Tensor& from, Stream stream) {
   if (axes.size() == 1) return cuda::copy(to.device(), to.data(), from.data(), axes[0].extent, stream);
 
   const int word = word_for(to, from, axes);
-  axes[0] = {axes[0].extent >> word, 1 << word, 1 << word};
-  const std::int64_t count = (to.size() * size_of(to.dtype())) >> word;
+  axes[0] = {axes[0].extent / word, word, word};
+  const std::int64_t count = to.size() * size_of(to.dtype()) / word;
   std::vector<void*> arguments{to.data(), from.data(), cuda::pointer_to(count)};
   for (const Axis& axis : axes) {
     if (axis.extent == 1) continue;
@@ -97,7 +93,7 @@ void assign_on_gpu(const Tensor& to, const Tensor& from, Stream stream) {
   const cuda::Gpu& gpu = cuda::find_gpu(to.device());
   const cuda::Source source{
       .text = std::string(cuda::kPrelude) + text(kKernel, cuda::kBlockThreads, arguments.size(),
-                                                 count <= UINT32_MAX ? "u32" : "u64", kWords[word]),
+                                                 count <= UINT32_MAX ? "u32" : "u64", cuda::word_type(word)),
       .waves = {{.name = "assign", .blocks = ceil_div(count, cuda::kBlockThreads)}},
       .parameters = {}};
   cuda_code({&source}, gpu)[0]->launch(source.waves, arguments, stream);

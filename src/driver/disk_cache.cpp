@@ -27,7 +27,7 @@ constexpr std::string_view kEnding = ".frit-kernel";
 constexpr const char* kTally = ".frit-tally";
 constexpr std::size_t kDigestLength = 16;
 
-/// Each step is one-to-one, so a change within any one word always shows.
+/// A checksum. Each step is one-to-one, so a change within any one word always shows.
 std::string digest(std::string_view bytes) {
   std::size_t hash = hash_mix(0, bytes.size());
   for (std::size_t at = 0; at < bytes.size(); at += sizeof(std::uint64_t)) {
@@ -104,8 +104,7 @@ std::int64_t DiskCache::bytes() const {
 void DiskCache::trim() const {
   std::vector<PrivateFolder::File> entries = folder_.list();
   std::erase_if(entries, [](const PrivateFolder::File& file) { return !file.name.ends_with(kEnding); });
-  std::sort(entries.begin(), entries.end(),
-            [](const auto& a, const auto& b) { return a.last_used < b.last_used; });
+  std::ranges::sort(entries, {}, &PrivateFolder::File::last_used);
   std::int64_t blocks = 0;
   for (const PrivateFolder::File& entry : entries) blocks += blocks_of(entry.bytes);
 

@@ -10,9 +10,9 @@ namespace {
 
 /// When it is full, the history starts again. That costs each form one more compile.
 constexpr std::size_t kMaxForms = 4096;
-/// In all. Each is some kilobytes.
+/// The precedents of all forms together. Each takes some kilobytes.
 constexpr std::size_t kMaxPrecedents = 1024;
-/// Of one form. Trying each takes a lowering.
+/// The precedents of one form. Trying each takes a lowering.
 constexpr std::size_t kMaxAlternatives = 24;
 
 struct Seen {

@@ -7,15 +7,15 @@
 
 #include "frit/error.h"
 #include "support/arith.h"
+#include "support/machine.h"
 
 namespace frit::driver {
 namespace {
 
-constexpr std::int64_t kAlignment = 64;
 constexpr std::int64_t kMaxBytes = std::int64_t{1} << 60;
 
 /// Best fit, with free neighbours merged.
-class Arena {
+class FreeList {
  public:
   std::int64_t take(std::int64_t bytes) {
     if (const auto fit = by_size_.lower_bound({bytes, 0}); fit != by_size_.end()) {
@@ -75,20 +75,20 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& temporaries) {
   }
   std::sort(events.begin(), events.end());
 
-  Arena arena;
+  FreeList memory;
   std::vector<std::int64_t> offsets(temporaries.size());
   for (const auto& [launch, ends, i] : events) {
-    if (temporaries[i].bytes > kMaxBytes - arena.size())
+    if (temporaries[i].bytes > kMaxBytes - memory.size())
       throw MemoryError("the program's temporaries exceed any memory");
-    const std::int64_t bytes = round_up(temporaries[i].bytes, kAlignment);
+    const std::int64_t bytes = round_up(temporaries[i].bytes, kLineBytes);
     if (bytes == 0) continue;
     if (ends) {
-      arena.give_back(offsets[i], bytes);
+      memory.give_back(offsets[i], bytes);
     } else {
-      offsets[i] = arena.take(bytes);
+      offsets[i] = memory.take(bytes);
     }
   }
-  return {std::move(offsets), arena.size()};
+  return {std::move(offsets), memory.size()};
 }
 
 }  // namespace frit::driver

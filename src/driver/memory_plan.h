@@ -15,7 +15,7 @@ struct Lifetime {
 };
 
 struct MemoryPlan {
-  std::vector<std::int64_t> offsets;  ///< Of each temporary, in one block. Multiples of 64.
+  std::vector<std::int64_t> offsets;  ///< Of each temporary, in one block. Whole cache lines.
   std::int64_t bytes = 0;
 };
 

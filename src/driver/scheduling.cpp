@@ -55,7 +55,7 @@ Scheduling::Scheduling(const graph::Body& graph, const CompileOptions& options, 
   }
 }
 
-/// A part serves other extents only if no section has its own. Of several, the last counts.
+/// The last of the user's parts with this section's extents, or else the last whose extents no section has.
 const Part* Scheduling::manual_for(const Section& section) const {
   if (options_.schedule.parts().empty()) return nullptr;
   const Part own = schedule::make_part(section, program_.target);

@@ -56,7 +56,7 @@ TestBed::TestBed(const kernel::Section& section, Device device) : device_(device
     const Tensor first = made_up(use.dtype, origin + use.range.high + 1, buffer, has_indices);
     const Tensor memory = use.is_written || device.is_cuda() ? copy_to(first, device) : first;
     arrays_.emplace(buffer,
-                    Array{use.is_written ? first : memory, memory, origin, use.is_written, use.is_read});
+                    Buffer{use.is_written ? first : memory, memory, origin, use.is_written, use.is_read});
   }
 }
 

@@ -20,7 +20,7 @@ class TestBed {
   [[nodiscard]] double time(const Program& program, int calls);
 
  private:
-  struct Array {
+  struct Buffer {
     Tensor first;  ///< The initial contents; on the CPU if the array is written.
     Tensor memory;
     std::int64_t origin;  ///< The element at index zero.
@@ -31,7 +31,7 @@ class TestBed {
   void run(const Program& program, int calls) const;
 
   Device device_;
-  std::map<kernel::BufferId, Array> arrays_;
+  std::map<kernel::BufferId, Buffer> arrays_;
 };
 
 /// Whether the elements have the same bits, except that any two NaNs count as the same.

@@ -181,7 +181,7 @@ void tune(const LoweredProgram& lowered, const Tuning& tuning) {
       file.store(*section, lowered.target,
                  Search(*section, lowered, file.find(*section, lowered.target)).run(deadline, report));
     } catch (const IndexError&) {
-      // It computes indices from the made-up data, and so cannot be run.
+      // The section computes bad indices from the made-up data, so it is recorded with no winner.
       file.store(*section, lowered.target, {});
     }
   }

@@ -46,7 +46,7 @@ inline constexpr std::int64_t kMaxBoundedRow = 512;
 /// A scan or scatter along the fastest axis is scalar code, so at most this much work is fused with it.
 inline constexpr int kMaxScalarCost = 20;
 
-/// The threads to spread a scatter over, on a target with teams. Each owns a part of the result: it reads
+/// The threads to spread a scatter over, where threads hide latency. Each owns a part of the result: it reads
 /// every index, and applies only the updates that fall in its part.
 inline constexpr std::int64_t kScatterThreads = std::int64_t{1} << 15;
 

@@ -364,7 +364,7 @@ std::vector<Seed> make_seeds(const Body& body, const std::vector<bool>& stored, 
       const std::int64_t lines = num_elements(node.shape) / places;
       seeds.push_back(Inliner(body, stored, id).part(node.operands[0], 0));
       seeds.push_back(Inliner(body, stored, id)
-                          .scatter(target.has_teams() ? std::min(places, kScatterThreads / lines) : 1));
+                          .scatter(target.hides_latency ? std::min(places, kScatterThreads / lines) : 1));
     } else if (node.op == Op::MatMul) {
       seeds.push_back(Inliner(body, stored, id).contraction());
     } else if (graph::info(node.op).kind == OpKind::Reduction) {

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <iterator>
+#include <span>
 
 namespace frit::kernel {
 
@@ -40,6 +41,12 @@ class AxisSet {
   /// Empty for `kNoAxis`.
   [[nodiscard]] static AxisSet of(AxisId axis) {
     return AxisSet(axis == kNoAxis ? 0 : std::uint64_t{1} << axis);
+  }
+
+  [[nodiscard]] static AxisSet of(std::span<const AxisId> axes) {
+    AxisSet set;
+    for (const AxisId axis : axes) set |= of(axis);
+    return set;
   }
 
   [[nodiscard]] bool empty() const { return bits_ == 0; }

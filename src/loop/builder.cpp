@@ -53,7 +53,7 @@ bool resolve_mask(const Builder& builder, Inst& access) {
   return mask.imm != 0;
 }
 
-Val spread(Val value, int lanes) { return value ? splat(value, lanes) : value; }
+Val splat_if_present(Val value, int lanes) { return value ? splat(value, lanes) : value; }
 
 }  // namespace
 
@@ -64,14 +64,14 @@ struct Builder::State {
     std::size_t block = 0;
     std::size_t floor = 0;  ///< The least depth to which instructions may be hoisted from here.
   };
-  struct Home {
+  struct Site {
     std::size_t block = 0;
     std::size_t depth = 0;
   };
 
   Target target;
   std::deque<Inst> insts{};
-  std::vector<Home> homes{};
+  std::vector<Site> sites{};
   std::vector<std::vector<InstId>> blocks{{}};
   std::vector<Scope> scopes{{}};
   std::unordered_map<const Inst*, InstId, HashInst, SameInst> shared{};
@@ -79,7 +79,7 @@ struct Builder::State {
   [[nodiscard]] std::size_t depth() const { return scopes.size() - 1; }
 
   [[nodiscard]] bool in_scope(InstId id) const {
-    return homes[id].depth <= depth() && scopes[homes[id].depth].block == homes[id].block;
+    return sites[id].depth <= depth() && scopes[sites[id].depth].block == sites[id].block;
   }
 
   void check_scope(const Inst& inst) const {
@@ -90,7 +90,7 @@ struct Builder::State {
 
   InstId define(Inst inst, std::size_t at_depth) {
     insts.push_back(std::move(inst));
-    homes.push_back({scopes[at_depth].block, at_depth});
+    sites.push_back({scopes[at_depth].block, at_depth});
     return static_cast<InstId>(insts.size() - 1);
   }
 
@@ -105,7 +105,7 @@ struct Builder::State {
     if (found != shared.end() && in_scope(found->second)) return found->second;
     std::size_t at_depth = inst.opcode == Opcode::Const ? 0 : scopes.back().floor;
     for (const InstId arg : inst.args) {
-      if (arg != kNone) at_depth = std::max(at_depth, homes[arg].depth);
+      if (arg != kNone) at_depth = std::max(at_depth, sites[arg].depth);
     }
     const InstId id = append(std::move(inst), at_depth);
     shared[&insts[id]] = id;
@@ -177,12 +177,13 @@ Val Builder::exchange(Val value, int partner) {
 void Builder::barrier() { emit({Opcode::Barrier}); }
 
 Val Builder::load(Type type, int buffer, Val offset, Val mask, std::uint8_t flags) {
-  return emit({Opcode::Load, type, {offset.id(), spread(mask, type.lanes).id(), kNone}, buffer, flags});
+  return emit(
+      {Opcode::Load, type, {offset.id(), splat_if_present(mask, type.lanes).id(), kNone}, buffer, flags});
 }
 
 void Builder::store(int buffer, Val offset, Val value, Val mask, std::uint8_t flags) {
   const int lanes = std::max({value.lanes(), offset.lanes(), mask ? mask.lanes() : 1});
-  mask = spread(mask, lanes);
+  mask = splat_if_present(mask, lanes);
   value = splat(value, lanes);
   emit({Opcode::Store, value.type(), {offset.id(), mask.id(), value.id()}, buffer, flags});
 }

@@ -29,7 +29,7 @@ class Common {
 
   InstId operator()(const Operand& operand) const {
     if (operand.value()) return splat(operand.value(), type_.lanes).id();
-    // No number is a Bool, so this is what an absent `Val` leaves behind.
+    // An operand made from an absent `Val` holds the default number, a Bool, which no constructor gives.
     check(operand.number().dtype() != DType::Bool, "an absent value is used");
     return builder_->constant(type_.dtype, operand.number(), type_.lanes).id();
   }

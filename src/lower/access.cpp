@@ -36,9 +36,7 @@ Val operand_for(const Address& address, int lanes) {
 
 Address affine_address(const Tile& tile, int point, Val base, Number constant, AxisStrides strides) {
   const Cursor& cursor = tile.cursor();
-  std::stable_sort(strides.begin(), strides.end(), [&](const auto& a, const auto& b) {
-    return cursor[a.first].depth < cursor[b.first].depth;
-  });
+  std::ranges::stable_sort(strides, {}, [&](const auto& stride) { return cursor[stride.first].depth; });
   Builder& builder = cursor.builder();
   Address address{base ? base : builder.index(0)};
   for (const auto& [axis, stride] : strides)

@@ -1,6 +1,5 @@
 #include "lower/accumulate.h"
 
-#include "support/arith.h"
 #include "support/check.h"
 
 namespace frit::loop {

@@ -6,15 +6,6 @@
 #include "support/arith.h"
 
 namespace frit::loop {
-namespace {
-
-AxisSet set_of(const std::vector<AxisId>& axes) {
-  AxisSet set;
-  for (const AxisId axis : axes) set |= AxisSet::of(axis);
-  return set;
-}
-
-}  // namespace
 
 std::int64_t Arena::take(std::int64_t bytes) {
   const std::int64_t start = used;
@@ -25,10 +16,10 @@ std::int64_t Arena::take(std::int64_t bytes) {
 
 Array::Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, std::int64_t copies)
     : dtype_(register_dtype(dtype)),
-      axes_(set_of(home.axes)),
-      stored_(home.is_transposed && size_of(dtype_) < 4 ? DType::I32 : memory_dtype(dtype_)),
+      axes_(AxisSet::of(home.axes)),
+      stored_(home.step->is_transposed && size_of(dtype_) < 4 ? DType::I32 : memory_dtype(dtype_)),
       buffer_(arena.buffer),
-      panel_(home.panel),
+      panel_(home.step->panel),
       shift_(cursor.builder().index(0)) {
   Numbers& numbers = cursor.numbers();
   std::int64_t size = 1;
@@ -42,7 +33,7 @@ Array::Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, 
     varies = varies || (span.limit_varies && !(is_fastest && panel_ > 0));
     if (is_fastest) {
       lengths_.push_back(panel_ > 0 ? panel_ : round_up(span.limit, home.lanes));
-      size = pitch_ = (lengths_[0] + home.padding) | (home.is_transposed ? 1 : 0);
+      size = pitch_ = (lengths_[0] + home.step->padding) | (home.step->is_transposed ? 1 : 0);
     } else {
       size *= lengths_.emplace_back(span.limit);
     }
@@ -60,7 +51,7 @@ Array::Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, 
 }
 
 Array::Array(const Cursor& cursor, DType dtype, const Home& home)
-    : dtype_(register_dtype(dtype)), axes_(set_of(home.axes)) {
+    : dtype_(register_dtype(dtype)), axes_(AxisSet::of(home.axes)) {
   Builder& builder = cursor.builder();
   const Tile tile(cursor, home.path.back()->loops, axes_);
   for (int point = 0; point < tile.size(); ++point)
@@ -103,7 +94,7 @@ AxisSet Array::padded_axes(const Tile& tile) const {
   AxisSet padded;
   for (std::size_t i = 0; i < strides_.size(); ++i) {
     const AxisId axis = strides_[i].first;
-    // Where only the last piece is masked, that costs less than code for each alignment.
+    // Padding along a varying axis would need code for each alignment. Masking a peeled tail costs less.
     if (tile.cursor().numbers().varying_axes().has(axis) && !tile.cursor().builder().target().masks_tails)
       continue;
     // Whole registers can lie past the end only if the target masks them.

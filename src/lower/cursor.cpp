@@ -108,13 +108,10 @@ Tile::Tile(const Cursor& cursor, std::span<const schedule::Loop> loops, AxisSet 
   }
 }
 
-const Tile::Dimension* Tile::dimension(AxisId axis) const {
-  const auto found = std::find_if(dimensions_.begin(), dimensions_.end(),
-                                  [&](const Dimension& s) { return s.axis == axis; });
-  return found == dimensions_.end() ? nullptr : &*found;
+Tile::Dimension Tile::dimension(AxisId axis) const {
+  const auto found = std::ranges::find(dimensions_, axis, &Dimension::axis);
+  return found == dimensions_.end() ? Dimension{axis} : *found;
 }
-
-int Tile::count(AxisId axis) const { return dimension(axis) == nullptr ? 1 : dimension(axis)->count; }
 
 std::vector<AxisId> Tile::unrolled_axes() const {
   std::vector<AxisId> axes;
@@ -125,24 +122,24 @@ std::vector<AxisId> Tile::unrolled_axes() const {
 }
 
 int Tile::coordinate(int point, AxisId axis) const {
-  const Dimension* s = dimension(axis);
-  return s == nullptr ? 0 : point / s->stride % s->count;
+  const Dimension s = dimension(axis);
+  return point / s.stride % s.count;
 }
 
 std::int64_t Tile::displacement(int point, AxisId axis) const {
-  const Dimension* s = dimension(axis);
-  return s == nullptr ? 0 : coordinate(point, axis) * s->by * s->threads;
+  const Dimension s = dimension(axis);
+  return coordinate(point, axis) * s.by * s.threads;
 }
 
 Val Tile::thread_offset(AxisId axis) const {
-  const Dimension* s = dimension(axis);
-  if (s == nullptr || s->threads == 1) return cursor_.builder().index(0);
-  return convert(pick_thread_bits(cursor_.builder(), s->thread_bits) * s->by, DType::I64);
+  const Dimension s = dimension(axis);
+  if (s.threads == 1) return cursor_.builder().index(0);
+  return convert(pick_thread_bits(cursor_.builder(), s.thread_bits) * s.by, DType::I64);
 }
 
 std::int64_t Tile::reach(AxisId axis) const {
-  const Dimension* s = dimension(axis);
-  return s == nullptr ? 1 : s->count * s->by * s->threads;
+  const Dimension s = dimension(axis);
+  return s.count * s.by * s.threads;
 }
 
 int Tile::project(int point, AxisSet axes) const {
@@ -164,12 +161,11 @@ int Tile::number_within(int point, AxisSet axes) const {
 }
 
 Val Tile::remaining(int point, AxisId axis) const {
-  const Dimension* s = dimension(axis);
-  if (s == nullptr) return {};
+  const Dimension s = dimension(axis);
   const Span& span = cursor_[axis];
   const std::optional<Scalar> known = span.length.constant();
   const std::int64_t start = displacement(point, axis);
-  if (start + s->by * s->threads <= (known ? known->to_int() : span.unit)) return {};
+  if (start + s.by * s.threads <= (known ? known->to_int() : span.unit)) return {};
   return span.length - start - thread_offset(axis);
 }
 

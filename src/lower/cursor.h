@@ -32,8 +32,8 @@ class Cursor {
 
   [[nodiscard]] Builder& builder() const { return builder_; }
   [[nodiscard]] Numbers& numbers() const { return numbers_; }
-  /// Whether the span is too short to need a loop by `step`. A CPU's schedule keeps its loops for any length,
-  /// so there a varying span never is.
+  /// Whether the span is too short to need a loop by `step`. A varying span never is, unless the target
+  /// `fixes_task_size`.
   [[nodiscard]] bool fits(AxisId axis, std::int64_t step) const;
   [[nodiscard]] const Span& operator[](AxisId axis) const { return spans_[axis]; }
 
@@ -73,7 +73,7 @@ class Tile {
   [[nodiscard]] AxisId vector_axis() const { return vector_axis_; }
   [[nodiscard]] int lanes() const { return lanes_; }
   /// Registers along `axis`; 1 if the tile does not extend along it.
-  [[nodiscard]] int count(AxisId axis) const;
+  [[nodiscard]] int count(AxisId axis) const { return dimension(axis).count; }
   [[nodiscard]] std::vector<AxisId> unrolled_axes() const;
 
   /// The point's register number along `axis`.
@@ -101,13 +101,14 @@ class Tile {
  private:
   struct Dimension {
     AxisId axis;
-    std::int64_t by;
-    int threads;
-    int thread_bits;
-    int count;
-    int stride;  ///< In point numbers.
+    std::int64_t by = 1;
+    int threads = 1;
+    int thread_bits = 0;
+    int count = 1;
+    int stride = 1;  ///< In point numbers.
   };
-  [[nodiscard]] const Dimension* dimension(AxisId axis) const;
+  /// One element long if the tile does not extend along `axis`.
+  [[nodiscard]] Dimension dimension(AxisId axis) const;
 
   const Cursor& cursor_;
   std::vector<Dimension> dimensions_;

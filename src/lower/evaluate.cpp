@@ -4,9 +4,10 @@
 #include <cstdlib>
 #include <limits>
 
+#include "loop/bits.h"
+#include "loop/lowered.h"
 #include "loop/ops/elementwise.h"
 #include "loop/ops/philox.h"
-#include "lower/lower.h"
 #include "support/arith.h"
 #include "support/check.h"
 
@@ -18,12 +19,6 @@ using kernel::ExprKind;
 using kernel::Index;
 using kernel::IndexId;
 using kernel::kNoExpr;
-
-namespace {
-
-DType unsigned_twin(DType dtype) { return dtype == DType::I32 ? DType::U32 : DType::U64; }
-
-}  // namespace
 
 DType position_dtype(const Index& index) {
   // Sums wrap, so only the final value has to fit. The margin is for the identity of ArgMax and for rounding.
@@ -89,12 +84,12 @@ Val Evaluator::constant(ExprId id) {
 
 Val Evaluator::atom_value(const Atom& atom, int point) {
   if (atom.kind == Atom::Kind::Value) return value(atom.operand, point);
-  // Shifted to be non-negative, where unsigned division rounds down and is cheapest.
+  // The dividend is shifted to be non-negative, so that the cheaper unsigned division rounds down.
   const Index& dividend = section_.index(atom.operand);
   const std::int64_t periods = std::min<std::int64_t>(0, floor_div(dividend.range.low, atom.number));
   Val at = position(atom.operand, point);
   if (atom.number > std::numeric_limits<std::int32_t>::max() / 2) at = convert(at, DType::I64);
-  const Val shifted = convert(at, unsigned_twin(at.dtype())) + -periods * atom.number;
+  const Val shifted = convert(at, unsigned_dtype(at.dtype())) + -periods * atom.number;
   if (atom.kind == Atom::Kind::Remainder) return convert(shifted % atom.number, at.dtype());
   return convert(shifted / atom.number, at.dtype()) + periods;
 }
@@ -236,7 +231,7 @@ Val Evaluator::checked(ExprId id, int point) {
 void Evaluator::prefetch(const schedule::Prefetch& wanted) {
   const Expr& expr = section_[wanted.expr];
   const auto kept = sources_.kept.find(wanted.expr);
-  // Of a kept value only the first row is asked for, and of a load every row.
+  // A load is prefetched for every row of the tile, and a kept value only for the first.
   AxisId along = tile_.vector_axis();
   AxisSet covered = expr.axes & AxisSet::of(along);
   if (kept == sources_.kept.end()) {

@@ -18,7 +18,7 @@ struct Sources {
   std::map<ExprId, Val> invariants;  ///< Those of `kept` that have been read outside the present loop.
   std::map<ExprId, std::vector<Val>> running;  ///< The variables of each scan under way, by point.
   std::set<kernel::BufferId> overwritten;
-  Terms terms = Terms::Single;
+  Pairing pairing = Pairing::Single;
 };
 
 /// Generates a section's expressions at the points of one register tile, each once.
@@ -39,7 +39,7 @@ class Evaluator {
   /// Sets a value that the caller has computed.
   void define(ExprId id, int point, Val value);
 
-  [[nodiscard]] Terms terms() const { return sources_.terms; }
+  [[nodiscard]] Pairing pairing() const { return sources_.pairing; }
 
   /// The index in each lane, as int32 if it always fits and otherwise as int64.
   Val position(kernel::IndexId id, int point);

@@ -32,7 +32,7 @@ std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context
   for (std::size_t i = 0; i < grid.size(); ++i) {
     const schedule::Loop& loop = grid[i];
     const auto reduces = [&](const schedule::Step* step) {
-      return accumulates(section, *step) && section[step->expr].over.has(loop.axis);
+      return reduced_axes(section, *step).has(loop.axis);
     };
     const bool is_literal = context.target.fixes_task_size && std::ranges::none_of(steps, reduces);
     cursor.enter_piece(loop.axis, chosen[i], is_literal ? loop.by : number(loop, loop.by));

@@ -7,6 +7,7 @@
 #include "loop/ops/elementwise.h"
 #include "lower/accumulate.h"
 #include "lower/grid.h"
+#include "schedule/tree.h"
 
 namespace frit::loop {
 namespace {
@@ -20,7 +21,7 @@ using schedule::Path;
 using schedule::Role;
 using schedule::Step;
 
-/// Bounded scratch memory that kept values leave free, for threads to merge their reductions through.
+/// Under a `scratch_limit`, the bytes that kept values must leave free for `Reducer::merge_threads`.
 constexpr std::int64_t kMergingBytes = std::int64_t{16} << 10;
 
 std::vector<const Step*> steps_under(const Block& block) {
@@ -61,9 +62,7 @@ class NestLowering {
                                           Handover{arrays_[step], context_.numbers.make(at.pieces, varies)});
     }
 
-    const auto grid_end = std::find_if(nest_.loops.begin(), nest_.loops.end(),
-                                       [](const Loop& l) { return l.role != Role::Grid; });
-    const std::span<const Loop> grid(nest_.loops.begin(), grid_end);
+    const std::span<const Loop> grid(nest_.loops.begin(), end_of_grid(nest_));
     tasks_ = count_tasks(section_, grid);
     const auto run_task = [&](Val task) {
       task_ = task;
@@ -89,7 +88,6 @@ class NestLowering {
 
  private:
   [[nodiscard]] const Home& home(const Step& step) const { return context_.homes.of.at(&step); }
-  [[nodiscard]] bool accumulates(const Step& step) const { return schedule::accumulates(section_, step); }
 
   [[nodiscard]] std::vector<DType> dtypes(const Step& step) const {
     const Expr& expr = section_[step.expr];
@@ -111,7 +109,7 @@ class NestLowering {
 
     std::vector<Accumulation*> opened;
     for (const Step* step : repeats ? steps_under(block) : std::vector<const Step*>()) {
-      if (!accumulates(*step) || !section_[step->expr].over.has(loop.axis)) continue;
+      if (!reduced_axes(section_, *step).has(loop.axis)) continue;
       if (loop.continues_sum && accumulation(*step).is_in_registers()) continue;
       opened.push_back(&accumulation(*step));
       if (walks_result(*step, loop)) {
@@ -132,11 +130,11 @@ class NestLowering {
       cursor_.for_register_pieces(loop.axis, loop.by, in_registers->by, body);
     } else if (pairs_.strides(loop)) {
       const Val is_tiny = pairs_.has_met_tiny();
-      sources_.terms = Terms::Pairs;
+      sources_.pairing = Pairing::Pairs;
       builder_.when(~is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); });
-      sources_.terms = Terms::TinyPairs;
+      sources_.pairing = Pairing::TinyPairs;
       builder_.when(is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); }, kUnlikely);
-      sources_.terms = Terms::Single;
+      sources_.pairing = Pairing::Single;
     } else {
       cursor_.for_pieces(loop.axis, loop.by, body);
     }
@@ -147,7 +145,7 @@ class NestLowering {
   /// Reads the kept values that stay the same from a leaf's loop `at` inwards. The builder hoists what is
   /// computed from them, but cannot tell that scratch does not change.
   void load_invariants(const Block& leaf, std::size_t at) {
-    AxisSet fixed = domain(section_, leaf.steps[0]);
+    AxisSet fixed = domain(section_, leaf);
     for (; at < leaf.loops.size(); ++at) fixed = fixed - AxisSet::of(leaf.loops[at].axis);
     for (const auto& [id, array] : sources_.kept) {
       if (fixed.covers(section_[id].axes) && !sources_.invariants.contains(id))
@@ -261,7 +259,7 @@ class NestLowering {
   }
 
   void emit_leaf(const Block& leaf) {
-    const Tile tile(cursor_, leaf.loops, domain(section_, leaf.steps[0]));
+    const Tile tile(cursor_, leaf.loops, domain(section_, leaf));
     Evaluator evaluator(section_, sources_, tile, overwrites(leaf));
     for (const schedule::Prefetch& wanted : leaf.prefetches) evaluator.prefetch(wanted);
     for (const Step& step : leaf.steps) {
@@ -287,7 +285,7 @@ class NestLowering {
       }
     }
     for (const Step& step : leaf.steps) {
-      if (accumulates(step)) accumulation(step).add(evaluator, tile);
+      if (accumulates(section_, step)) accumulation(step).add(evaluator, tile);
       for (int point = 0; point < tile.size() && section_[step.expr].kind != ExprKind::Reduce; ++point) {
         if (section_[step.expr].kind == ExprKind::Store) {
           evaluator.store(step.expr, point, step.streams);

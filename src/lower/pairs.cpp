@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernel/contraction.h"
+#include "schedule/tree.h"
 
 namespace frit::loop {
 namespace {
@@ -17,7 +18,8 @@ constexpr std::int64_t kHighHalf = 0xffff0000;
 /// The bits of 2^-56. From there on a bfloat16 is a multiple of 2^-63, so no product or sum is subnormal.
 constexpr std::int64_t kLeastSafe = std::int64_t{127 - 56} << 23;
 
-/// Whether no loop on the way parts a pair, but for one by 1 in the leaf.
+/// Whether each loop over `axis` has an even step, and so never splits a pair of terms. Only `exception` may
+/// go by 1, or if that is null the leaf's own loops.
 bool keeps_pairs(const schedule::Path& path, AxisId axis, const Loop* exception) {
   for (const Block* block : path) {
     for (const Loop& loop : block->loops) {
@@ -31,7 +33,7 @@ bool keeps_pairs(const schedule::Path& path, AxisId axis, const Loop* exception)
 
 /// The leaf's innermost serial loop, if it goes along the sum by 1 around whole vectors of results.
 const Loop* innermost_of_sum(const kernel::Expr& expr, const Block& leaf) {
-  const auto registers = std::ranges::find_if(leaf.loops, &Loop::is_in_registers);
+  const auto registers = first_in_registers(leaf);
   if (leaf.steps.size() != 1 || registers == leaf.loops.begin() || registers == leaf.loops.end())
     return nullptr;
   const Loop& loop = registers[-1];
@@ -60,7 +62,7 @@ Pairs::Pairs(const kernel::Section& section, const schedule::Homes& homes,
       }
       const Home& home = homes.of.at(*packing);
       return home.block != nullptr && !home.is_resident && home.readers.size() == 1 &&
-             (home.panel == 0 || home.axes.back() != loop->axis) &&
+             (home.step->panel == 0 || home.axes.back() != loop->axis) &&
              keeps_pairs(home.path, loop->axis, nullptr);
     };
     if (!can_pack(expr.args[0]) || !can_pack(expr.args[1])) continue;
@@ -73,7 +75,7 @@ Pairs::Pairs(const kernel::Section& section, const schedule::Homes& homes,
 void Pairs::store(kernel::ExprId operand, const Array& array, const Tile& tile, int point, Val value) const {
   Builder& builder = value.builder();
   const Val bits = bitcast(splat(value, tile.lanes()), DType::U32) & kHighHalf;
-  // Without the sign, and less one so that zero wraps to the top.
+  // Tests 0 < |x| < 2^-56 in one comparison: the shift drops the sign, and less one a zero wraps to the top.
   const Val is_tiny = (bits << 1) - 1 < 2 * kLeastSafe - 1;
   builder.assign(tiny_, builder.read(tiny_) | convert(any(is_tiny), DType::I32));
 
@@ -94,8 +96,8 @@ void Pairs::store(kernel::ExprId operand, const Array& array, const Tile& tile, 
 
 Val Pairs::has_met_tiny() const { return ne(tiny_.builder().read(tiny_), 0); }
 
-Val add_pair(Terms terms, Val a, Val b, Val sum) {
-  if (terms == Terms::Pairs)
+Val add_pair(Pairing pairing, Val a, Val b, Val sum) {
+  if (pairing == Pairing::Pairs)
     return sum.builder().emit(
         {Opcode::PairDot, sum.type(), {splat(a, kLanes).id(), splat(b, kLanes).id(), sum.id()}});
   const auto first = [](Val pair) { return bitcast(bitcast(pair, DType::U32) & kHighHalf, DType::F32); };

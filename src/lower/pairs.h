@@ -35,9 +35,9 @@ class Pairs {
 };
 
 /// How a contraction's step reads its operands.
-enum class Terms : std::uint8_t { Single, Pairs, TinyPairs };
+enum class Pairing : std::uint8_t { Single, Pairs, TinyPairs };
 
 /// `sum` plus the products of both halves of `a` and `b`.
-[[nodiscard]] Val add_pair(Terms terms, Val a, Val b, Val sum);
+[[nodiscard]] Val add_pair(Pairing pairing, Val a, Val b, Val sum);
 
 }  // namespace frit::loop

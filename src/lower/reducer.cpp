@@ -30,11 +30,6 @@ State take_lanes(const State& state, std::int64_t first, int count) {
   return part;
 }
 
-Val apply_to(Op op, DType result, DType operand, Val a, Val b) {
-  const std::array operands{a, b};
-  return apply(op, result, operand, operands);
-}
-
 /// Exchanges a vector lane by lane.
 Val exchange(Val value, int partner) {
   const int half = value.lanes() / 2;
@@ -65,7 +60,8 @@ State Reducer::step(const State& state, Evaluator& evaluator, int point) const {
   State element{evaluator.value(expr_.args[0], point)};
   if (expr_.op == Op::MatMul) {
     const Val other = evaluator.value(expr_.args[1], point);
-    if (evaluator.terms() != Terms::Single) return {add_pair(evaluator.terms(), element[0], other, state[0])};
+    if (evaluator.pairing() != Pairing::Single)
+      return {add_pair(evaluator.pairing(), element[0], other, state[0])};
     const bool fuses = is_float(expr_.dtype) && other.builder().target().has_fma;
     return {fuses ? fma(element[0], other, state[0]) : element[0] * other + state[0]};
   }
@@ -75,11 +71,10 @@ State Reducer::step(const State& state, Evaluator& evaluator, int point) const {
 
 State Reducer::merge(const State& a, const State& b) const {
   const DType dtype = dtypes_[0];
-  if (dtypes_.size() == 1) return {apply_to(merging_op(expr_.op), dtype, dtype, a[0], b[0])};
+  if (dtypes_.size() == 1) return {apply(merging_op(expr_.op), dtype, dtype, std::array{a[0], b[0]})};
 
   const auto beats = [&](Val x, Val y) {
-    const Val ordered = expr_.op == Op::ArgMin ? apply_to(Op::Lt, DType::Bool, dtype, x, y)
-                                               : apply_to(Op::Lt, DType::Bool, dtype, y, x);
+    const Val ordered = expr_.op == Op::ArgMin ? x < y : y < x;
     return is_float(dtype) ? ordered | (ne(x, x) & eq(y, y)) : ordered;
   };
   const Val takes_b = beats(b[0], a[0]) | (~beats(a[0], b[0]) & (b[1] < a[1]));
@@ -104,10 +99,9 @@ State Reducer::merge_threads(State state, int bits, Arena& scratch) const {
   const int warps = bits & -kWarpSize;
   if (warps == 0) return state;
 
-  // Threads that post more than one access holds would meet in the banks of shared memory.
-  constexpr int kWidestAccess = 16;
+  // A state wider than one access is merged in halves, since storing it whole would cause bank conflicts.
   const int lanes = state[0].lanes();
-  if (lanes * size_of(state[0].dtype()) > kWidestAccess) {
+  if (lanes * size_of(state[0].dtype()) > state[0].builder().target().vector_bytes) {
     const State low = merge_threads(take_lanes(state, 0, lanes / 2), warps, scratch);
     const State high = merge_threads(take_lanes(state, lanes / 2, lanes / 2), warps, scratch);
     for (std::size_t part = 0; part < state.size(); ++part)
@@ -115,7 +109,7 @@ State Reducer::merge_threads(State state, int bits, Arena& scratch) const {
     return state;
   }
 
-  // Every thread posts its state, and then merges those of its partners in the order of their numbers.
+  // Every thread stores its state in scratch, and then merges its partners' in the order of their numbers.
   Builder& builder = state[0].builder();
   const std::int64_t used = scratch.used;
   std::vector<std::int64_t> starts;

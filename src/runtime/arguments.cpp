@@ -1,6 +1,7 @@
 #include "runtime/arguments.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "frit/error.h"
@@ -20,8 +21,7 @@ std::string mismatch(std::size_t position, const Parameter& parameter, std::stri
 
 void check_inputs(const std::vector<Parameter>& parameters, const Tensors& inputs, Device device) {
   if (inputs.size() != parameters.size()) {
-    const std::string names =
-        join(parameters, ", ", [](const Parameter& parameter) { return parameter.name; });
+    const std::string names = join(parameters, ", ", std::mem_fn(&Parameter::name));
     throw ValueError(
         text("the graph takes {} inputs ({}), but got {}", parameters.size(), names, inputs.size()));
   }
@@ -65,21 +65,21 @@ OverlapCheck::OverlapCheck(const std::vector<Parameter>& parameters, const std::
     const auto& [name, dtype, shape, strides] = parameters[position];
     if (num_elements(shape) == 0) continue;
     const auto [lowest, highest] = reach_of(shape, strides, size_of(dtype)).value();
-    spans_.push_back({position, lowest, highest + size_of(dtype), is_updated[position]});
+    ranges_.push_back({position, lowest, highest + size_of(dtype), is_updated[position]});
   }
 }
 
 std::int64_t OverlapCheck::find(std::span<const void* const> inputs) const {
-  std::vector<Span> placed = spans_;
-  for (Span& reach : placed) {
+  std::vector<ByteRange> placed = ranges_;
+  for (ByteRange& reach : placed) {
     const auto address = reinterpret_cast<std::intptr_t>(inputs[reach.position]);
     reach.begin += address;
     reach.end += address;
   }
-  std::sort(placed.begin(), placed.end(), [](const Span& a, const Span& b) { return a.begin < b.begin; });
+  std::ranges::sort(placed, {}, &ByteRange::begin);
   std::int64_t end_of_any = 0;
   std::int64_t end_of_updated = 0;
-  for (const Span& reach : placed) {
+  for (const ByteRange& reach : placed) {
     if (reach.begin < (reach.is_updated ? end_of_any : end_of_updated))
       return static_cast<std::int64_t>(reach.position);
     end_of_any = std::max(end_of_any, reach.end);

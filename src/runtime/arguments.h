@@ -38,14 +38,14 @@ class OverlapCheck {
 
  private:
   /// The bytes that the argument at `position` spans, relative to its address.
-  struct Span {
+  struct ByteRange {
     std::size_t position;
     std::int64_t begin;
     std::int64_t end;
     bool is_updated;
   };
 
-  std::vector<Span> spans_;
+  std::vector<ByteRange> ranges_;
 };
 
 }  // namespace frit::runtime

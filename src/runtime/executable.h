@@ -51,12 +51,12 @@ struct Frame {
 };
 
 /// Runs tasks `begin` to `end`. `scratch` is aligned to 64 bytes and belongs to the calling thread.
-using Entry = void (*)(void* const* buffers, void* scratch, std::int64_t begin, std::int64_t end);
+using EntryPoint = void (*)(void* const* buffers, void* scratch, std::int64_t begin, std::int64_t end);
 
 struct CpuWork {
   /// The tasks of one loop nest of one section.
   struct Job {
-    Entry entry;
+    EntryPoint entry;
     std::size_t buffers;  ///< Where its buffers start in `CpuWork::buffers`.
     std::int64_t begin;   ///< Its tasks, in the numbering of its wave.
     std::int64_t end;

@@ -16,7 +16,7 @@ using Wave = CpuWork::Wave;
 /// Work that repays waking one more thread, and moving the data to its cache.
 constexpr std::int64_t kCyclesPerThread = 12000;
 
-/// Days of one core's time. Only huge broadcasts need so much, and a run cannot be stopped.
+/// Days of one core's time. A run cannot be stopped, so one this long, from a huge broadcast, is refused.
 constexpr std::int64_t kMaxCycles = 1'000'000'000'000'000;
 
 /// Null if there is no memory for it.

@@ -30,16 +30,16 @@ namespace frit {
 namespace {
 
 constexpr int kMaxThreads = 1024;
-/// A late thread then costs at most an eighth of a share, and claims stay rare.
+/// Each thread's share is cut into this many chunks, so that a late thread delays the job by at most one.
 constexpr int kChunksPerShare = 8;
 /// A wake-up is a system call, so each thread wakes only this many others.
 constexpr int kWakeFanOut = 4;
-/// Bridges the gap between two launches from Python. Waking a sleeper takes a third of this.
+/// How long an idle thread spins: the gap between two launches from Python, and three times a wake-up.
 constexpr std::chrono::microseconds kSpinTime{150};
 /// Workers also run LLVM, whose passes recurse deeply.
 constexpr std::size_t kStackBytes = std::size_t{16} << 20U;
 /// Two cache lines, as processors fetch them in pairs.
-constexpr std::size_t kNoFalseSharing = 128;
+constexpr std::size_t kNoFalseSharing = 2 * kLineBytes;
 
 void relax_cpu() {
 #if defined(__x86_64__)

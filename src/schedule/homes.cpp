@@ -78,10 +78,10 @@ class Finder {
 
   [[nodiscard]] Home describe(const Step& step) const {
     const Expr& expr = section_[step.expr];
-    Home home{.path = path_};
+    Home home{.step = &step, .path = path_};
     for (const Block* block : path_) {
       for (const Loop& loop : block->loops) {
-        if (loop.role == Role::Grid && !step.combines && expr.over.has(loop.axis)) {
+        if (loop.role == Role::Grid && reduced_axes(section_, step).has(loop.axis)) {
           home.pieces *= ceil_div(section_.extent(loop.axis), loop.by);
         }
         if (!expr.axes.has(loop.axis)) continue;
@@ -91,9 +91,6 @@ class Finder {
       }
     }
     if (!step.layout.empty()) home.axes = step.layout;
-    home.panel = step.panel;
-    home.padding = step.padding;
-    home.is_transposed = step.is_transposed;
     home.is_read = home.pieces > 1;
     return home;
   }

@@ -14,6 +14,7 @@ using Path = std::vector<const Block*>;
 
 /// What lowering needs to know of one step.
 struct Home {
+  const Step* step;
   Path path;  ///< To the leaf that holds the step.
   /// Whether another leaf reads the value. If none does, it needs no memory.
   bool is_read = false;
@@ -24,9 +25,6 @@ struct Home {
   /// The value's axes in memory order, the fastest last. `lanes` is the width of the vectors that write it.
   std::vector<AxisId> axes{};
   int lanes = 1;
-  std::int64_t panel = 0;
-  std::int64_t padding = 0;
-  bool is_transposed = false;
   /// Whether every reader finds the value in the registers where it was computed, so that it needs no memory.
   bool is_resident = false;
   /// The paths of the leaves that read it.

@@ -116,6 +116,16 @@ struct Schedule {
   return section[step.expr].kind == ExprKind::Reduce && !step.combines;
 }
 
+/// The axes along which a step adds up terms. Empty unless it `accumulates`.
+[[nodiscard]] inline AxisSet reduced_axes(const Section& section, const Step& step) {
+  return step.combines ? AxisSet() : section[step.expr].over;
+}
+
+/// Whether it is a reduction whose rounding depends on the order of its terms.
+[[nodiscard]] inline bool depends_on_order(const Expr& expr) {
+  return expr.kind == ExprKind::Reduce && is_float(expr.dtype) && !graph::info(expr.op).exact;
+}
+
 /// A tile that is one element long along `axes`, and covers the whole of the other axes.
 [[nodiscard]] Extents unit_tile(const Section& section, AxisSet axes);
 

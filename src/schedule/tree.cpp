@@ -1,24 +1,31 @@
 #include "schedule/tree.h"
 
+#include <iterator>
+
 #include "support/format.h"
 
 namespace frit::schedule {
 namespace {
 
-template <typename AnyBlock, typename AnySchedule>
-std::vector<std::vector<AnyBlock*>> collect_leaves(AnySchedule& schedule) {
-  std::vector<std::vector<AnyBlock*>> leaves;
-  std::vector<AnyBlock*> path;
-  for (AnyBlock& nest : schedule.nests)
-    for_each_leaf(nest, path, [&](const std::vector<AnyBlock*>& found) { leaves.push_back(found); });
+template <typename Blocks, typename AnyPath>
+std::vector<AnyPath> leaves_under(Blocks& blocks, const AnyPath& outer) {
+  std::vector<AnyPath> leaves;
+  for (auto& block : blocks) {
+    AnyPath path = outer;
+    path.push_back(&block);
+    std::ranges::move(leaves_under(block.children, path), std::back_inserter(leaves));
+    if (block.children.empty()) leaves.push_back(std::move(path));
+  }
   return leaves;
 }
 
 }  // namespace
 
-std::vector<Path> leaves_of(const Schedule& schedule) { return collect_leaves<const Block>(schedule); }
+std::vector<Path> leaves_of(const Schedule& schedule) { return leaves_under(schedule.nests, Path()); }
 
-std::vector<std::vector<Block*>> leaves_of(Schedule& schedule) { return collect_leaves<Block>(schedule); }
+std::vector<std::vector<Block*>> leaves_of(Schedule& schedule) {
+  return leaves_under(schedule.nests, std::vector<Block*>());
+}
 
 std::string describe_value(const Section& section, ExprId id) {
   const Expr& expr = section[id];

@@ -10,15 +10,7 @@
 
 namespace frit::schedule {
 
-/// Calls `visit(path)` for each leaf under `block`, in order. `path` holds the blocks from the nest to it.
-template <typename AnyBlock, typename Visit>
-void for_each_leaf(AnyBlock& block, std::vector<AnyBlock*>& path, const Visit& visit) {
-  path.push_back(&block);
-  if (block.children.empty()) visit(path);
-  for (AnyBlock& child : block.children) for_each_leaf(child, path, visit);
-  path.pop_back();
-}
-
+/// The path to each leaf, in order.
 [[nodiscard]] std::vector<Path> leaves_of(const Schedule& schedule);
 [[nodiscard]] std::vector<std::vector<Block*>> leaves_of(Schedule& schedule);
 
@@ -45,6 +37,14 @@ template <typename AnyPath>
     }
   }
   return loops;
+}
+
+/// Where a nest's grid loops end, and where a leaf's register loops begin.
+[[nodiscard]] auto end_of_grid(auto& nest) {
+  return std::ranges::find_if(nest.loops, [](const Loop& loop) { return loop.role != Role::Grid; });
+}
+[[nodiscard]] auto first_in_registers(auto& leaf) {
+  return std::ranges::find_if(leaf.loops, &Loop::is_in_registers);
 }
 
 /// The axes that the steps of a leaf loop over.

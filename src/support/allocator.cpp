@@ -19,7 +19,7 @@
 namespace frit {
 namespace {
 
-constexpr std::size_t kAlignment = 64;
+constexpr std::size_t kAlignment = kLineBytes;
 /// Below this malloc reuses memory by itself. From twice this on it hands freed pages back to the system.
 constexpr std::size_t kSmallestPooled = std::size_t{64} << 10U;
 constexpr std::size_t kHugePage = std::size_t{2} << 20U;

@@ -29,4 +29,9 @@ template <typename Range, typename Describe>
   return result;
 }
 
+template <typename Range>
+[[nodiscard]] std::string join(const Range& items, const char* separator) {
+  return join(items, separator, [](const auto& item) { return text("{}", item); });
+}
+
 }  // namespace frit

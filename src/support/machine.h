@@ -8,6 +8,9 @@
 
 namespace frit {
 
+/// The bytes of a cache line. The sizes of the caches are in `Target::caches`.
+inline constexpr std::int64_t kLineBytes = 64;
+
 /// The CPUs in the affinity mask, or fewer if a cgroup's quota says so. At least 1.
 [[nodiscard]] int usable_cpus();
 

@@ -8,15 +8,14 @@
 #include <optional>
 #include <string>
 
+#include "support/machine.h"
+
 namespace frit {
 
 namespace schedule {
 class Heuristics;
 struct Problem;
 }  // namespace schedule
-
-/// The bytes of a cache line.
-inline constexpr std::int64_t kLineBytes = 64;
 
 /// The bytes of L1, L2 and last-level data cache that schedules count on. Each is the least that current
 /// cores have, and not the host's own, so that a kernel is the same on every machine.
@@ -76,6 +75,7 @@ struct Target {
   // Arithmetic.
 
   bool has_fma = false;
+  bool has_ternary_logic = false;      ///< Any bitwise function of three operands is one instruction.
   bool has_half_conversion = false;    ///< Converts between float16 and float32 in one instruction.
   bool has_bfloat_conversion = false;  ///< Rounds float32 to bfloat16 in one instruction.
   bool has_pair_dot = false;           ///< Adds two products of bfloat16 in the time of one FMA.

@@ -44,7 +44,7 @@ void masked_copy(Builder& b, loop::Type type, bool scattered, Val first, Val las
 }
 
 /// The lanes that are off lie in an unreadable page: those in front if there are any, else those behind.
-void check_masked_copy(runtime::Entry entry, loop::Type type, int first, int last) {
+void check_masked_copy(runtime::EntryPoint entry, loop::Type type, int first, int last) {
   const std::ptrdiff_t size = size_of(type.dtype);
   const GuardedMemory source(1);
   const GuardedMemory copy(1);

@@ -6,7 +6,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "cpu/schedule/nest.h"
+#include "schedule/auto/problem.h"
 
 namespace frit::schedule::cpu {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cpu/schedule/contraction.h"
+#include "cpu/schedule/heuristics.h"
 #include "cpu/schedule/prefetch.h"
 #include "cpu/schedule/vectorise.h"
 
@@ -118,8 +119,8 @@ class Writer {
     return outer;
   }
 
-  /// `held` is how much of the columns is at hand. `blocks` are loops over the sum that each register tile
-  /// runs for itself.
+  /// The leaf that multiplies. `held` is the extents of the columns that it reads, and `blocks` are loops
+  /// over the sum that go inside the loops over register tiles.
   [[nodiscard]] Block multiply(const Extents& held, const std::vector<Loop>& blocks) const {
     const std::int64_t held_bytes =
         volume(held, section_[blocking_.columns.operand].axes) * size_of(expr_.dtype);
@@ -142,7 +143,7 @@ class Writer {
     return leaf;
   }
 
-  /// What an operand loads `along` an axis, `count` steps further `across` another.
+  /// Prefetches for an operand's loads that are contiguous `along` an axis, `count` steps ahead `across` one.
   [[nodiscard]] std::vector<Prefetch> prefetch_source(const Side& side, AxisId along, AxisId across,
                                                       std::int64_t count) const {
     if (problem_.is_stage[side.operand]) return {};
@@ -150,7 +151,7 @@ class Writer {
                            count);
   }
 
-  /// For the multiplication, where the hardware cannot follow its rows.
+  /// Prefetches the broadcast operand if its reads are too short or far apart for the hardware to predict.
   [[nodiscard]] std::vector<Prefetch> prefetch_rows() const {
     constexpr std::int64_t kShortRunBytes = 256;
     const AxisId along = blocking_.inner.back();
@@ -170,7 +171,7 @@ class Writer {
            source_axis(problem_, blocking_.rows.operand) == blocking_.rows.axis;
   }
 
-  /// A broadcast takes any layout, so rows that lie side by side stay so.
+  /// Packs the broadcast operand. Any layout will do, so adjacent rows stay so and need no transpose.
   [[nodiscard]] Block pack_rows(const Extents& stretch) const {
     if (has_adjacent_rows() && stretch[blocking_.rows.axis] > 1) {
       Block copy = pack(blocking_.rows, blocking_.rows.axis, stretch);
@@ -232,7 +233,8 @@ class Writer {
 }  // namespace
 
 std::int64_t strip_height(const Problem& problem, const Blocking& blocking) {
-  // Rows contiguous along the sum are packed per register tile. Others need whole vectors or squares.
+  // Rows contiguous along the sum are packed one register tile at a time. Others are copied as vectors across
+  // the rows, or transposed in squares, and so need several tiles of rows.
   constexpr std::int64_t kTiles = 8;
   return blocking.rows.length *
          (source_axis(problem, blocking.rows.operand) == blocking.inner.back() ? 1 : kTiles);

@@ -12,19 +12,19 @@ namespace {
 
 /// Up to this many rows, each element of the other operand is used too few times to repay packing it.
 constexpr std::int64_t kFewRows = 4;
-/// Fewer columns than this fill no vector, and a shorter sum than this repays no sum across lanes.
+/// The fewest columns that fill a vector, and the shortest sum that repays adding up the lanes of one.
 constexpr std::int64_t kMinColumns = 8;
 constexpr std::int64_t kMinDot = 16;
 
 /// Terms added in registers between visits to the accumulators in memory: enough to hide the visit, and few
 /// enough for the rows of the broadcast operand to stay in the first-level cache.
 constexpr std::int64_t kBlock = 384;
-/// Few lengths of a block mean few kernels for sums of many lengths.
-constexpr std::int64_t kBlockUnit = 64;
-/// The same when few rows stream past a large operand, which then has to be read nearly in order.
+/// `kBlock` when a few rows multiply a large operand, which then has to be read nearly in memory order.
 constexpr std::int64_t kStreamedBlock = 8;
-/// A stretch of a contiguous axis that uses its cache lines well.
-constexpr std::int64_t kRun = 32;
+/// Blocks are rounded up to a multiple of this, so that sums of many lengths share few kernels.
+constexpr std::int64_t kBlockUnit = 64;
+/// The least block along a contiguous axis: two cache lines of float32.
+constexpr std::int64_t kRun = 2 * kLineBytes / 4;
 
 /// A long sum with a small result is cut until there are this many tasks, each of at least `kMinPiece` terms.
 constexpr std::int64_t kWantedTasks = 16;
@@ -35,7 +35,7 @@ int lanes_for(std::int64_t length, int most) {
   return static_cast<int>(std::min<std::int64_t>(most, ceil_power_of_two(length)));
 }
 
-/// The cost of covering `length` with pieces of `by`, and the rest one at a time.
+/// The cost of covering `length` with pieces of `step`, and the rest one at a time.
 double cover(std::int64_t length, std::int64_t step, double piece_cost, double single_cost) {
   const auto [pieces, rest] = std::div(length, step);
   return static_cast<double>(pieces) * piece_cost + static_cast<double>(rest) * single_cost;
@@ -53,9 +53,7 @@ class Blocker {
     few_ = count(blocking_.rows);
     many_ = count(blocking_.columns);
     full_lanes_ = problem.target.vector_bytes / size_of(expr_.dtype);
-    for (AxisId axis = 0; axis < section_.num_axes(); ++axis)
-      blocking_.piece.push_back(section_.extent(axis));
-    blocking_.block = blocking_.piece;
+    blocking_.block = blocking_.piece = unit_tile(section_, {});
   }
 
   Blocking run() {
@@ -103,8 +101,7 @@ class Blocker {
     const auto merit = [&](AxisId axis) {
       return std::pair(contiguous_.has(axis) && section_.extent(axis) >= kMinColumns, section_.extent(axis));
     };
-    std::stable_sort(blocking_.inner.begin(), blocking_.inner.end(),
-                     [&](AxisId a, AxisId b) { return merit(a) < merit(b); });
+    std::ranges::stable_sort(blocking_.inner, {}, merit);
   }
 
   /// Cuts the summed axis that has the most blocks, given how many tasks the result alone can feed.
@@ -117,8 +114,7 @@ class Blocker {
     if (most < 2) return;
     const std::int64_t pieces = floor_power_of_two(most);  // Three would leave one of two threads idle.
     const auto blocks = [&](AxisId axis) { return ceil_div(section_.extent(axis), blocking_.block[axis]); };
-    const AxisId axis = *std::max_element(blocking_.inner.begin(), blocking_.inner.end(),
-                                          [&](AxisId a, AxisId b) { return blocks(a) < blocks(b); });
+    const AxisId axis = *std::ranges::max_element(blocking_.inner, {}, blocks);
     blocking_.piece[axis] =
         std::min(section_.extent(axis), ceil_div(blocks(axis), pieces) * blocking_.block[axis]);
   }
@@ -146,8 +142,9 @@ class Blocker {
     choose_blocks(streams ? kStreamedBlock : kBlock);
     cut_sum(streams ? ceil_div(many_, 512) : ceil_div(few_, 128) * ceil_div(many_, 128));
 
-    // From here on only speed is at stake. Vectors should run along the result's fastest axis, and an operand
-    // that is already on chip should be the broadcast one, which takes any layout.
+    // The order of the sum is now fixed, and the rest affects only speed. Vectors should run along the
+    // result's fastest axis, and an operand that an earlier stage keeps should be the broadcast one, which
+    // takes any layout.
     if (streams) blocking_.columns.axis = source_axis(problem_, blocking_.columns.operand);
     const bool suits_vectors =
         !streams && length(blocking_.rows) >= kMinColumns && !problem_.is_stage[blocking_.rows.operand];

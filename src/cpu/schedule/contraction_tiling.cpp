@@ -92,7 +92,7 @@ class TileChooser {
   }
 
  private:
-  /// In cycles for each summed term.
+  /// How long the threads take over `tasks` of this size, in cycles for each summed term.
   [[nodiscard]] double finish_time(std::int64_t height, std::int64_t width, std::int64_t tasks) const {
     const auto [h, w] = std::pair(static_cast<double>(height), static_cast<double>(width));
     const auto traffic = [](const Side& side) { return side.is_packed ? kPackCycles : kReadCycles; };
@@ -118,7 +118,7 @@ class TileChooser {
       tiling.tile[axis] = blocking_.rows.length;
       tiling.tile[blocking_.columns.axis] = std::min(width, blocking_.columns.length);
     } else {
-      // Transposing takes whole squares.
+      // The epilogue transposes square blocks in registers, so the tile takes 8 register tiles of rows.
       tiling.tile[axis] = std::min(height, 8 * blocking_.rows.length);
     }
     return tiling;
@@ -138,12 +138,11 @@ class TileChooser {
 
   /// Gives a small task more of the axes outside its matrices.
   void fill(Extents& tile) const {
-    const std::vector<AxisId> outer =
-        problem_.ordered(expr_.axes - AxisSet::of(blocking_.rows.axis) - AxisSet::of(blocking_.columns.axis));
-    for (auto axis = outer.rbegin(); axis != outer.rend(); ++axis) {
+    const AxisSet outer = expr_.axes - AxisSet::of(blocking_.rows.axis) - AxisSet::of(blocking_.columns.axis);
+    for (const AxisId axis : problem_.fastest_first(outer)) {
       const std::int64_t more = std::min(kTaskProducts / volume(tile, expr_.domain()),
                                          tile_bytes(problem_.target) / 8 / volume(tile, expr_.axes));
-      tile[*axis] = std::clamp(tile[*axis] * more, tile[*axis], section_.extent(*axis));
+      tile[axis] = std::clamp(tile[axis] * more, tile[axis], section_.extent(axis));
     }
   }
 
@@ -170,12 +169,13 @@ Tiling tile_stitched_rows(const Problem& problem) {
   const AxisId axis = problem.fastest(sharing);
   if (axis == kNoAxis) return {tile, tile};
 
-  // 24 rows suit register tiles of 4, 6, 8 and 12. Long rows leave the first-level cache anyway, and then
-  // more of them save trips of the packed operands through the others.
+  // The height is a multiple of 24, which register tiles of 4, 6, 8 and 12 rows divide. Long rows overflow L1
+  // at any height, so their tiles are taller, and the packed operands are read again less often.
   constexpr std::int64_t kUnit = 24;
   const std::int64_t extent = section.extent(axis);
   const std::int64_t fitting = tile_bytes(problem.target) / (2 * row_length * 4);
-  tile[axis] = std::min(extent, row_length >= 2048 ? 2 * kUnit : std::max(kUnit, fitting / kUnit * kUnit));
+  const bool is_long = row_length * 4 >= problem.target.caches.first / 4;
+  tile[axis] = std::min(extent, is_long ? 2 * kUnit : std::max(kUnit, fitting / kUnit * kUnit));
   Extents task = tile;
   const std::int64_t pieces =
       ceil_div(std::int64_t{4} * problem.target.threads, section.volume(rows) / extent);

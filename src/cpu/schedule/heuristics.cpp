@@ -21,7 +21,7 @@ constexpr std::int64_t kLongRow = 512;
 
 class CpuHeuristics final : public Heuristics {
  public:
-  explicit CpuHeuristics(const Problem& problem) : problem_(problem), section_(problem.section) {}
+  using Heuristics::Heuristics;
 
   [[nodiscard]] bool hoists(ExprId id, int cost, AxisSet domain) const override {
     const AxisSet axes = section_[id].axes;
@@ -44,7 +44,7 @@ class CpuHeuristics final : public Heuristics {
   [[nodiscard]] int keeping_threshold(const Nest& writer, const Nest& reader, AxisSet domain) const override {
     if (&writer != &reader)
       return section_.volume(domain) <= near_elements(problem_.target) ? kNearCost + 1 : kFarCost;
-    // A strip of columns stays in a cache only once copied: its rows are often a power of two apart.
+    // Always keep a strip of columns: its source rows are often a power of two apart and thrash.
     const bool is_strip = cut_axes(section_, reader.tiling.tile).has(problem_.fastest(domain));
     if (is_strip) return 1;
     return volume(reader.tiling.tile, domain) <= 4 * near_elements(problem_.target) ? kNearCost + 1
@@ -55,8 +55,7 @@ class CpuHeuristics final : public Heuristics {
     return write_loops(problem_, nest, ready);
   }
 
-  [[nodiscard]] int lanes(const std::vector<ExprId>& body, AxisId /*axis*/,
-                          std::int64_t length) const override {
+  [[nodiscard]] int lanes(const std::vector<ExprId>& body, std::int64_t length) const override {
     return choose_lanes(problem_, body, length);
   }
 
@@ -68,7 +67,7 @@ class CpuHeuristics final : public Heuristics {
     auto& [ordered, free, side, has_vectors, task, leaf] = walk;
     const std::vector<ExprId> body = body_of(section_, leaf.steps, std::vector<bool>(section_.size()));
     const std::int64_t length = problem_.varying.has(side) ? INT32_MAX : section_.extent(side);
-    const int width = has_vectors ? lanes(body, side, length) : 1;
+    const int width = has_vectors ? lanes(body, length) : 1;
     const std::int64_t chains = floor_power_of_two(
         std::clamp<std::int64_t>(kMaxCost / kernel::total_cost(section_), 1, has_vectors ? 8 : 4));
     task[side] = std::min(section_.extent(side), width * chains);
@@ -86,10 +85,6 @@ class CpuHeuristics final : public Heuristics {
       leaf.prefetches = prefetch_across(problem_, body, side, ordered.back(), kLookahead);
     return {{side, width, has_vectors ? Role::Vector : Role::Unrolled}};
   }
-
- private:
-  const Problem& problem_;
-  const Section& section_;
 };
 
 }  // namespace

@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "cpu/schedule/contraction.h"
-#include "cpu/schedule/nest.h"
+#include "cpu/schedule/heuristics.h"
 #include "cpu/schedule/prefetch.h"
 #include "cpu/schedule/vectorise.h"
-#include "support/arith.h"
 
 namespace frit::schedule::cpu {
 namespace {
@@ -67,7 +66,7 @@ class NestWriter {
   /// Passes over one domain agree on their vector axis, since they hand values on in its order.
   [[nodiscard]] AxisId shared_vector_axis(const Pass& of) const {
     const std::vector<ExprId> all = body_of(section_, nest_.steps_over(of.domain), ready_);
-    // A small contraction sums in one order, whatever its epilogue would prefer.
+    // A small contraction is never vectorised along its sum, whose order must not depend on the epilogue.
     return choose_vector_axis(problem_, all, of.is_contraction ? of.domain - of.over : of.domain, tile_);
   }
 
@@ -117,7 +116,7 @@ class NestWriter {
                                       [&](ExprId id) { return is_scattered(section_, section_[id], axis); });
     const int lanes = choose_lanes(problem_, exprs, scatters ? std::min(length, kMaxScatteredLanes) : length);
 
-    // Beyond two vectors, their number decides the order of a sum, which must not depend on what varies.
+    // A tiny pass is not unrolled, unless that would change the order of a sum over more than two vectors.
     const bool is_tiny = section_.volume(pass.domain) <= kRolledVolume && !pass.domain.meets(varying) &&
                          !(pass.over.has(axis) && length > 2 * lanes && rounds_in_reduction(pass));
     if (scatters || is_tiny || 16 * section_.volume(pass.domain) <= kernel::peak_volume(section_))
@@ -139,10 +138,8 @@ class NestWriter {
   }
 
   [[nodiscard]] bool rounds_in_reduction(const Pass& pass) const {
-    return std::any_of(pass.steps.begin(), pass.steps.end(), [&](const Step& step) {
-      const Expr& expr = section_[step.expr];
-      return expr.kind == ExprKind::Reduce && is_float(expr.dtype) && !graph::info(expr.op).exact;
-    });
+    return std::ranges::any_of(pass.steps,
+                               [&](const Step& step) { return depends_on_order(section_[step.expr]); });
   }
 
   [[nodiscard]] Block write_pass(const Pass& pass, AxisId axis) const {
@@ -150,7 +147,7 @@ class NestWriter {
     for (Step step : pass.steps) {
       const Expr& expr = section_[step.expr];
       if (expr.kind == ExprKind::Load && !problem_.is_stage[step.expr] && ready_[step.expr])
-        continue;  // Transposed.
+        continue;  // `transpose_loads` has given it a block of its own.
       step.streams = expr.kind == ExprKind::Store && !expr.overwrites &&
                      section_.volume(expr.axes) * size_of(expr.dtype) >= problem_.target.caches.last;
       block.steps.push_back(step);

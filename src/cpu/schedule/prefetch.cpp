@@ -43,7 +43,7 @@ std::vector<Prefetch> prefetch_along(const Problem& problem, const std::vector<E
   for (const ExprId id : exprs) {
     const Expr& expr = section[id];
     if (!is_streamed(problem, expr, axis)) continue;
-    // Where runs are short, most of what lies ahead is not read next. But tasks do follow in order.
+    // Prefetch only along runs much longer than the lead. A tile that is one run continues in the next task.
     const std::int64_t lead = kLeadBytes / size_of(expr.dtype);
     const bool has_outer_axes = volume(tile, expr.axes) > run_length(section, expr, tile);
     const std::int64_t run = run_length(section, expr, has_outer_axes ? tile : unit_tile(section, {}));

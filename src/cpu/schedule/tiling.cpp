@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "cpu/schedule/contraction.h"
-#include "cpu/schedule/nest.h"
+#include "cpu/schedule/heuristics.h"
 #include "kernel/contraction.h"
 #include "kernel/dependence.h"
 #include "support/arith.h"
@@ -13,7 +13,7 @@
 namespace frit::schedule::cpu {
 namespace {
 
-/// Cost times elements in one task: a microsecond or two, against some nanoseconds to start it.
+/// The work of one task, as cost times points: a microsecond or two, against some nanoseconds to start it.
 constexpr std::int64_t kTaskWork = std::int64_t{1} << 17;
 
 /// Fewer tasks than this leave threads idle or unevenly loaded, which matters above `kSerialVolume` points.
@@ -25,16 +25,14 @@ constexpr std::int64_t kSerialVolume = std::int64_t{1} << 16;
 constexpr std::int64_t kReductionTasks = 64;
 constexpr std::int64_t kMinTermsInPiece = 64;
 
-/// Columns whose float32 accumulators fit the first-level cache, with a sibling's.
-constexpr std::int64_t kMaxColumns = 2048;
-
 /// The side of a tile whose operands disagree on the fast axis, and the narrowest strip of columns.
 constexpr std::int64_t kTransposeSide = 64;
 constexpr std::int64_t kMinStrip = 32;
 constexpr std::int64_t kMaxStrip = 256;
 
-/// A transposition of this many points waits for memory, and takes larger tiles for their longer runs.
-constexpr std::int64_t kUncachedVolume = std::int64_t{1} << 20;
+/// A transposition waits for memory if this many bytes a point would overflow the last-level cache. It then
+/// takes larger tiles, for their longer runs.
+constexpr std::int64_t kUncachedPointBytes = 16;
 constexpr std::int64_t kLargeTransposeTile = std::int64_t{1} << 15;
 
 /// What the passes over a tile may share in a cache. The other half is for the data that streams through.
@@ -50,7 +48,7 @@ class Tiler {
     const std::vector<ExprId> stitched = kernel::stitched_reductions(section_);
     std::vector<bool> seen = problem.is_stage;
     for (const Step& step : core) {
-      const AxisSet over = step.combines ? AxisSet() : section_[step.expr].over;
+      const AxisSet over = reduced_axes(section_, step);
       if (!over.empty() && !reduced_.empty() && over != reduced_) has_several_passes_ = true;
       reduced_ |= over;
       if (std::binary_search(stitched.begin(), stitched.end(), step.expr)) row_ |= over;
@@ -70,13 +68,15 @@ class Tiler {
     }
     Extents tile = unit_tile(section_, domain_);
     Extents caps = unit_tile(section_, {});
-    if (!reduced_.empty() && !reduced_.has(fastest_)) caps[fastest_] = std::min(caps[fastest_], kMaxColumns);
+    // The float32 accumulators of a column reduction, and of one beside it, must stay in L1.
+    const std::int64_t max_columns = room(problem_.target.caches.first) / 4 / 2;
+    if (!reduced_.empty() && !reduced_.has(fastest_)) caps[fastest_] = std::min(caps[fastest_], max_columns);
     for (const AxisId axis : crossing_) tile[axis] = std::min(section_.extent(axis), kTransposeSide);
     std::int64_t points = std::clamp<std::int64_t>(kTaskWork / cost_, 256, 16384);
     if (!crossing_.empty()) {
-      // What a short side lacks of the square goes to the other, so that memory is read in long runs.
+      // If one side of the square is short the other grows to keep the area, so memory is read in long runs.
       std::int64_t side = floor_power_of_two(kTransposeSide * kTransposeSide / volume(tile, crossing_));
-      if (reduced_.empty() && section_.volume(domain_) >= kUncachedVolume &&
+      if (reduced_.empty() && section_.volume(domain_) >= problem_.target.caches.last / kUncachedPointBytes &&
           point_bytes_ * kLargeTransposeTile <= problem_.target.caches.second) {
         side = std::max(side, 2 * kTransposeSide);
         points = kLargeTransposeTile;
@@ -98,12 +98,11 @@ class Tiler {
 
   /// Lengthens `tile` along `axes`, fastest first, until it has about `points` points.
   void grow(Extents& tile, const Extents& caps, AxisSet axes, std::int64_t points) const {
-    const std::vector<AxisId> order = problem_.ordered(axes);
-    for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
+    for (const AxisId axis : problem_.fastest_first(axes)) {
       const std::int64_t wanted =
-          std::max(tile[*axis], floor_power_of_two(points / volume(tile, domain_ - AxisSet::of(*axis))));
-      // Rather a longer tile than a second one that is mostly empty.
-      tile[*axis] = 2 * caps[*axis] <= 3 * wanted ? caps[*axis] : wanted;
+          std::max(tile[axis], floor_power_of_two(points / volume(tile, domain_ - AxisSet::of(axis))));
+      // A tile may grow by half to reach the cap, which saves a second tile that is mostly empty.
+      tile[axis] = 2 * caps[axis] <= 3 * wanted ? caps[axis] : wanted;
     }
   }
 

@@ -2,7 +2,7 @@
 
 // Chooses the axis and the width of a pass's vectors on a CPU.
 
-#include "cpu/schedule/nest.h"
+#include "schedule/auto/problem.h"
 
 namespace frit::schedule::cpu {
 

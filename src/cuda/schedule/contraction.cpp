@@ -1,6 +1,7 @@
 #include "cuda/schedule/contraction.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "cuda/schedule/layout.h"
 #include "kernel/contraction.h"
@@ -16,11 +17,10 @@ constexpr std::int64_t kMinPiece = 64;
 
 /// The longest of `axes`, and of equals the fastest.
 AxisId longest(const Problem& problem, AxisSet axes) {
-  const std::vector<AxisId> order = fastest_first(problem, axes);
-  // Any that fills a tile is long enough.
+  const std::vector<AxisId> order = problem.fastest_first(axes);
+  // Lengths beyond 64, which fills a tile, count as equal.
   const auto length = [&](AxisId axis) { return std::min<std::int64_t>(64, problem.section.extent(axis)); };
-  return *std::max_element(order.begin(), order.end(),
-                           [&](AxisId a, AxisId b) { return length(a) < length(b); });
+  return *std::ranges::max_element(order, {}, length);
 }
 
 /// The summed axes, the innermost first.
@@ -32,7 +32,7 @@ std::vector<AxisId> order_sum(const Problem& problem, const Expr& expr) {
     const std::int64_t extent = problem.section.extent(axis);
     return std::pair(contiguous.has(axis) && 2 * extent >= kBlock, extent);
   };
-  std::stable_sort(order.begin(), order.end(), [&](AxisId a, AxisId b) { return merit(a) > merit(b); });
+  std::ranges::stable_sort(order, std::greater(), merit);
   return order;
 }
 
@@ -63,7 +63,7 @@ RegisterLayout lay_out_product(const Problem& problem, ExprId id, const Extents&
   std::vector<AxisId> order{sides.columns, sides.rows};
   const AxisSet matrix = AxisSet::of(sides.columns) | AxisSet::of(sides.rows);
   for (const AxisId axis : expr.axes - matrix) order.push_back(axis);
-  Spread spread(lengths, order, size_of(expr.dtype) == 8 ? 2 : 4);
+  LayoutBuilder spread(lengths, order, size_of(expr.dtype) == 8 ? 2 : 4);
   spread.add_threads(AxisSet::of(sides.columns), 16);
   spread.add_threads(AxisSet::of(sides.rows), 64);
   spread.add_threads(AxisSet::of(sides.columns), 2);
@@ -81,7 +81,7 @@ Demand assess_untiled(const Problem& problem, ExprId id) {
       section.volume(section[expr.args[1]].axes) > section.volume(section[expr.args[0]].axes);
   const ExprId larger = expr.args[is_second ? 1 : 0];
   Demand demand{.domain = expr.domain(), .reduced = expr.over, .order = order_sum(problem, expr)};
-  for (const AxisId axis : fastest_first(problem, expr.axes)) demand.order.push_back(axis);
+  for (const AxisId axis : problem.fastest_first(expr.axes)) demand.order.push_back(axis);
   const auto source = std::find(demand.order.begin(), demand.order.end(), source_axis(problem, larger));
   if (source != demand.order.end()) std::rotate(demand.order.begin(), source, source + 1);
   if (!demand.order.empty())
@@ -122,8 +122,7 @@ Tiling tile_contraction(const Problem& problem, ExprId id) {
   const auto blocks = [&](AxisId axis) {
     return ceil_div(section.extent(axis), axis == sum[0] ? kBlock : 1);
   };
-  const AxisId cut =
-      *std::max_element(sum.begin(), sum.end(), [&](AxisId a, AxisId b) { return blocks(a) < blocks(b); });
+  const AxisId cut = *std::ranges::max_element(sum, {}, blocks);
   const std::int64_t pieces = std::min(kBusyTasks / tasks, section.volume(expr.over) / kMinPiece);
   if (pieces >= 4)
     tile[cut] = std::min(tile[cut], ceil_div(blocks(cut), pieces) * (cut == sum[0] ? kBlock : 1));

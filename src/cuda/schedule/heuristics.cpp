@@ -15,7 +15,7 @@ constexpr int kFarCost = 80;
 /// A launch takes as long as this many instructions.
 constexpr double kLaunchCost = 1e8;
 
-/// Transposed copies in one pass.
+/// The most loads that one pass transposes through shared memory.
 constexpr int kMaxTransposed = 4;
 
 bool holds_tile(const RegisterLayout& layout, const Extents& tile, AxisSet axes) {
@@ -24,7 +24,7 @@ bool holds_tile(const RegisterLayout& layout, const Extents& tile, AxisSet axes)
 
 class GpuHeuristics final : public Heuristics {
  public:
-  explicit GpuHeuristics(const Problem& problem) : problem_(problem), section_(problem.section) {}
+  using Heuristics::Heuristics;
 
   [[nodiscard]] bool hoists(ExprId id, int cost, AxisSet domain) const override {
     // A thread already shares the value among a few points, and cheap work hides behind the loads.
@@ -44,7 +44,7 @@ class GpuHeuristics final : public Heuristics {
   }
 
   [[nodiscard]] Extents task(const Nest& nest, AxisSet reduced) const override {
-    // Sums go on from tile to tile only in registers.
+    // A task can span several tiles only if each pass holds its tile, and so its running sums, in registers.
     const Extents& tile = nest.tiling.tile;
     const auto fits = [&](const Pass& pass) {
       return holds_tile(layout_of(nest, pass.domain), tile, pass.domain);
@@ -83,15 +83,10 @@ class GpuHeuristics final : public Heuristics {
     return block;
   }
 
-  [[nodiscard]] int lanes(const std::vector<ExprId>& body, AxisId axis,
-                          std::int64_t /*length*/) const override {
-    return choose_lanes(section_, body, axis);
-  }
-
   [[nodiscard]] std::vector<Loop> spread(Walk& walk) const override {
-    std::vector<AxisId> order = fastest_first(problem_, walk.free - AxisSet::of(walk.side));
+    std::vector<AxisId> order = problem_.fastest_first(walk.free - AxisSet::of(walk.side));
     order.insert(order.begin(), walk.side);
-    Spread threads(unit_tile(section_, {}), order, 1);
+    LayoutBuilder threads(unit_tile(section_, {}), order, 1);
     threads.add_threads(walk.free, kBlockThreads);
     RegisterLayout layout = threads.finish();
     walk.task = layout.held;
@@ -115,9 +110,8 @@ class GpuHeuristics final : public Heuristics {
                        std::vector<Block>& blocks) const {
     for (const ExprId id : body_of(section_, pass.steps, ready)) {
       const AxisId source = transposed_from(section_, section_[id], problem_.fastest(pass.domain), tile);
-      const auto is_own = [&](const Step& step) { return step.expr == id; };
       if (source == kNoAxis || std::ssize(blocks) == kMaxTransposed ||
-          std::any_of(pass.steps.begin(), pass.steps.end(), is_own))
+          std::ranges::count(pass.steps, id, &Step::expr) > 0)
         continue;
       Step step{.expr = id,
                 .layout = problem_.ordered(section_[id].axes - AxisSet::of(source)),
@@ -126,9 +120,6 @@ class GpuHeuristics final : public Heuristics {
       blocks.push_back(write_copy(problem_, step, source, tile));
     }
   }
-
-  const Problem& problem_;
-  const Section& section_;
 };
 
 }  // namespace

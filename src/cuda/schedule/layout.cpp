@@ -24,10 +24,10 @@ constexpr std::int64_t kMinStitchedTasks = 64;
 constexpr std::int64_t kMinTransposedSide = 16;
 
 /// Threads along the reduced axes, where a warp reads along them.
-std::int64_t threads_along_rows(const Demand& demand, const Spread& spread, std::int64_t tasks) {
+std::int64_t threads_along_rows(const Demand& demand, const LayoutBuilder& spread, std::int64_t tasks) {
   const std::int64_t row = spread.vectors(demand.reduced);
   const std::int64_t most = std::min<std::int64_t>(kBlockThreads, ceil_power_of_two(row));
-  // The fewer share a row, the less they have to exchange. A row that is not kept can take several trips.
+  // Fewer threads on a row exchange less, so each gets several vectors: as many as it can hold, if stitched.
   const std::int64_t each = demand.is_stitched ? std::min(demand.unroll, demand.capacity) : 4 * demand.unroll;
   std::int64_t threads =
       std::min(most, std::max<std::int64_t>({8, 32 / demand.lanes, ceil_power_of_two(ceil_div(row, each))}));
@@ -38,8 +38,8 @@ std::int64_t threads_along_rows(const Demand& demand, const Spread& spread, std:
   return threads;
 }
 
-/// The same where a warp reads across them.
-std::int64_t threads_down_columns(const Demand& demand, const Spread& spread, std::int64_t columns,
+/// Threads along the reduced axes, where a warp reads across them, as in a sum down columns.
+std::int64_t threads_down_columns(const Demand& demand, const LayoutBuilder& spread, std::int64_t columns,
                                   std::int64_t tasks) {
   const std::int64_t height = spread.vectors(demand.reduced);
   const std::int64_t narrowest = demand.is_stitched ? std::max(8, 32 / demand.lanes) : 32;
@@ -52,23 +52,24 @@ std::int64_t threads_down_columns(const Demand& demand, const Spread& spread, st
   return std::max(threads, kBlockThreads / ceil_power_of_two(ceil_div(columns, demand.lanes)));
 }
 
-/// Few threads along the results, which leaves the others to share the pieces of each.
+/// Tiles the step that combines a reduction's pieces. Few threads lie along the results, so that the rest
+/// can share the pieces of each.
 Tiling tile_combination(const Problem& problem, const Expr& reduction) {
   const AxisSet domain = reduction.axes;
-  std::vector<AxisId> order = fastest_first(problem, domain);
+  std::vector<AxisId> order = problem.fastest_first(domain);
   // The pieces of a contraction lie as its result does, whichever way its operands run.
   if (kernel::is_contraction(reduction) && !order.empty()) {
     const auto stored = std::find(order.begin(), order.end(), stored_along(problem, domain));
     std::rotate(order.begin(), stored, stored + 1);
   }
-  Spread spread(unit_tile(problem.section, {}), order, 1);
+  LayoutBuilder spread(unit_tile(problem.section, {}), order, 1);
   spread.add_threads(
       domain, std::max<std::int64_t>(8, floor_power_of_two(problem.section.volume(domain) / kBusyTasks)));
   const RegisterLayout layout = spread.finish();
   return {layout.held, layout.held, layout};
 }
 
-/// Squares, if some load runs across the fastest axis.
+/// A square tile, if some load is not contiguous along the fastest axis and has to be transposed.
 std::optional<Tiling> tile_transposition(const Problem& problem, const Demand& demand,
                                          const std::vector<ExprId>& body) {
   const Section& section = problem.section;
@@ -80,9 +81,8 @@ std::optional<Tiling> tile_transposition(const Problem& problem, const Demand& d
     std::erase(order, source);
     order.insert(order.begin() + 1, source);
     const int lanes = std::min(demand.lanes, kMaxTransposedLanes);
-    Spread spread = spread_by_banks(whole, order, lanes, transposed_size(section[id].dtype));
-    // Each side has a row for every warp of the pass that runs across it. 64 elements make whole cache lines
-    // even at 16 bits.
+    LayoutBuilder spread = spread_by_banks(whole, order, lanes, transposed_size(section[id].dtype));
+    // A side of 32 gives each warp a row. A side of 64 makes whole cache lines even of 16-bit elements.
     const bool is_large = demand.unroll >= 4 && section.volume(demand.domain) >= kBusyTasks * 64 * 64;
     const bool is_narrow = std::max(lanes, choose_lanes(section, {id}, source)) > 4;
     const std::int64_t side = is_large || is_narrow ? 64 : 32;
@@ -99,13 +99,13 @@ std::optional<Tiling> tile_transposition(const Problem& problem, const Demand& d
 Demand assess(const Problem& problem, const std::vector<Step>& steps) {
   const Section& section = problem.section;
   Demand demand{.domain = domain(section, steps[0]), .reduced = {}, .order = {}};
-  demand.order = fastest_first(problem, demand.domain);
+  demand.order = problem.fastest_first(demand.domain);
   const std::vector<ExprId> stitched = kernel::stitched_reductions(section);
   AxisSet row;
   for (const Step& step : steps) {
-    if (step.combines) continue;
-    demand.reduced |= section[step.expr].over;
-    if (std::binary_search(stitched.begin(), stitched.end(), step.expr)) row |= section[step.expr].over;
+    const AxisSet over = reduced_axes(section, step);
+    demand.reduced |= over;
+    if (std::ranges::binary_search(stitched, step.expr)) row |= over;
   }
   demand.is_stitched = !row.empty();
   if (demand.is_stitched) demand.reduced = row;
@@ -141,7 +141,7 @@ Demand assess(const Problem& problem, const std::vector<Step>& steps) {
 
 RegisterLayout choose_layout(const Demand& demand, const Extents& lengths, std::int64_t tasks) {
   const AxisSet kept = demand.domain - demand.reduced;
-  Spread spread(lengths, demand.order, demand.lanes);
+  LayoutBuilder spread(lengths, demand.order, demand.lanes);
   std::int64_t unroll = demand.unroll;
   if (!demand.reduced.empty()) {
     spread.add_threads(demand.reduced,

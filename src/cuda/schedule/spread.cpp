@@ -17,38 +17,33 @@ bool is_aligned(const kernel::Index& index, AxisId axis, int lanes) {
 
 }  // namespace
 
-Spread::Spread(const Extents& lengths, const std::vector<AxisId>& order, int lanes) : lengths_(lengths) {
+LayoutBuilder::LayoutBuilder(const Extents& lengths, const std::vector<AxisId>& order, int lanes)
+    : lengths_(lengths) {
   for (const AxisId axis : order) {
     const std::int64_t step = shares_.empty() ? lanes : 1;
     shares_.push_back({axis, step, ceil_div(lengths[axis], step)});
   }
 }
 
-std::int64_t Spread::Share::trips() const { return ceil_div(vectors, threads * registers); }
-
-std::int64_t Spread::vectors(AxisSet axes) const {
+std::int64_t LayoutBuilder::vectors(AxisSet axes) const {
   std::int64_t product = 1;
-  for (const Share& share : shares_) product *= axes.has(share.axis) ? share.vectors : 1;
+  for (const AxisLayout& share : shares_) product *= axes.has(share.axis) ? share.vectors : 1;
   return product;
 }
 
-std::int64_t Spread::trips(AxisSet axes) const {
+std::int64_t LayoutBuilder::trips(AxisSet axes) const {
   std::int64_t product = 1;
-  for (const Share& share : shares_) product *= axes.has(share.axis) ? share.trips() : 1;
+  for (const AxisLayout& share : shares_) product *= axes.has(share.axis) ? share.trips() : 1;
   return product;
 }
 
-int Spread::spare_threads() const {
+void LayoutBuilder::add_threads(AxisSet axes, std::int64_t most) {
   std::int64_t spare = kBlockThreads;
-  for (const Share& share : shares_) spare /= share.threads;
-  return static_cast<int>(spare);
-}
-
-void Spread::add_threads(AxisSet axes, std::int64_t most) {
-  most = std::min<std::int64_t>(most, spare_threads());
-  // First only threads that are busy on nearly every trip, and then any that have something to do.
+  for (const AxisLayout& share : shares_) spare /= share.threads;
+  most = std::min(most, spare);
+  // The first round adds only threads that are busy on nearly every trip. The second adds any that have work.
   for (const bool is_thrifty : {true, false}) {
-    for (Share& share : shares_) {
+    for (AxisLayout& share : shares_) {
       if (!axes.has(share.axis)) continue;
       const std::int64_t trips = share.trips();
       // Fewer than this along the fastest axis would leave cache lines partly read.
@@ -62,10 +57,11 @@ void Spread::add_threads(AxisSet axes, std::int64_t most) {
   }
 }
 
-std::int64_t Spread::add_registers(AxisSet axes, std::int64_t most) {
-  // A part of the fastest axis comes last, since registers along any other share what varies only along it.
+void LayoutBuilder::add_registers(AxisSet axes, std::int64_t most) {
+  // Unless it fits whole, the fastest axis gets registers last: those along another axis can share the values
+  // that vary only along the fastest.
   for (const bool takes_part_of_fastest : {false, true}) {
-    for (Share& share : shares_) {
+    for (AxisLayout& share : shares_) {
       const std::int64_t trips = share.trips();
       if (!axes.has(share.axis) || (&share == shares_.data() && trips > most && !takes_part_of_fastest))
         continue;
@@ -74,13 +70,12 @@ std::int64_t Spread::add_registers(AxisSet axes, std::int64_t most) {
       most /= more;
     }
   }
-  return most;
 }
 
-RegisterLayout Spread::finish() const {
+RegisterLayout LayoutBuilder::finish() const {
   RegisterLayout layout{.held = lengths_};
   int stride = 1;
-  for (const Share& share : shares_) {
+  for (const AxisLayout& share : shares_) {
     layout.domain |= AxisSet::of(share.axis);
     const std::int64_t reach = share.lanes * share.threads * share.registers;
     layout.held[share.axis] = std::min(lengths_[share.axis], reach);
@@ -96,11 +91,6 @@ RegisterLayout Spread::finish() const {
   return layout;
 }
 
-std::vector<AxisId> fastest_first(const Problem& problem, AxisSet axes) {
-  const std::vector<AxisId> order = problem.ordered(axes);
-  return {order.rbegin(), order.rend()};
-}
-
 AxisId stored_along(const Problem& problem, AxisSet axes) {
   for (const ExprId store : problem.section.stores()) {
     const AxisId axis = contiguous_axis(problem.section, problem.section[store]);
@@ -110,7 +100,7 @@ AxisId stored_along(const Problem& problem, AxisSet axes) {
 }
 
 int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis) {
-  // Lanes take registers, and shared memory where threads merge their sums.
+  // The most bytes in one vector. Lanes take registers, and shared memory when threads merge their sums.
   constexpr int kMaxLaneBytes = 64;
   int widest = 1;
   std::vector<const Expr*> runs;
@@ -131,7 +121,7 @@ int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId
   int lanes = 1;
   for (const Expr* run : runs) {
     total += weight(run);
-    lanes = std::max(lanes, kAccessBytes / size_of(run->dtype));
+    lanes = std::max(lanes, frit::cuda::kWidestAccess / size_of(run->dtype));
   }
   lanes = static_cast<int>(
       std::min<std::int64_t>({lanes, kMaxLaneBytes / widest, ceil_power_of_two(section.extent(axis))}));
@@ -164,10 +154,10 @@ Block write_pass(const Problem& problem, const Pass& pass, const RegisterLayout&
   return leaf;
 }
 
-Spread spread_by_banks(const Extents& lengths, const std::vector<AxisId>& order, int lanes,
-                       int element_bytes) {
+LayoutBuilder spread_by_banks(const Extents& lengths, const std::vector<AxisId>& order, int lanes,
+                              int element_bytes) {
   constexpr int kBankBytes = 128;
-  Spread spread(lengths, order, lanes);
+  LayoutBuilder spread(lengths, order, lanes);
   spread.add_threads(AxisSet::of(order[0]), std::clamp(kBankBytes / (lanes * element_bytes), 1, 32));
   for (std::size_t i = 1; i <= order.size(); ++i)
     spread.add_threads(AxisSet::of(order[i % order.size()]), kBlockThreads);
@@ -179,14 +169,14 @@ Block write_copy(const Problem& problem, const Step& step, AxisId source, const 
   const Expr& expr = problem.section[step.expr];
   if (expr.axes.empty()) return {.steps = {step}};
   if (source == kNoAxis) source = problem.fastest(expr.axes);
-  std::vector<AxisId> order = fastest_first(problem, expr.axes - AxisSet::of(source));
+  std::vector<AxisId> order = problem.fastest_first(expr.axes - AxisSet::of(source));
   order.insert(order.begin(), source);
   // A piece that starts inside a vector cannot be read as vectors.
   int lanes = choose_lanes(problem.section, body_of(problem.section, step, problem.is_stage), source);
   while (lengths[source] < problem.section.extent(source) && lengths[source] % lanes != 0) lanes /= 2;
   if (step.is_transposed) lanes = std::min(lanes, kMaxTransposedLanes);
-  Spread spread = spread_by_banks(lengths, order, lanes,
-                                  (step.is_transposed ? transposed_size : shared_size)(expr.dtype));
+  LayoutBuilder spread = spread_by_banks(lengths, order, lanes,
+                                         (step.is_transposed ? transposed_size : shared_size)(expr.dtype));
   spread.add_registers(expr.axes, std::max<std::int64_t>(kMaxRegisters, 16 / lanes));
   return write_pass(problem, {expr.axes, {}, {step}}, spread.finish(), lengths);
 }

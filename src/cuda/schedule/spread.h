@@ -7,6 +7,7 @@
 
 #include "runtime/cuda/wave.h"
 #include "schedule/auto/problem.h"
+#include "support/arith.h"
 
 namespace frit::schedule::cuda {
 
@@ -16,46 +17,39 @@ using frit::cuda::kBlockThreads;
 inline constexpr std::int64_t kBusyTasks = 256;
 inline constexpr std::int64_t kFullTasks = 1024;
 
-/// The widest access of one thread.
-inline constexpr int kAccessBytes = 16;
-
 /// Builds a `RegisterLayout`. Faster axes get the lower bits of the thread's number, so a warp's accesses
 /// coalesce.
-class Spread {
+class LayoutBuilder {
  public:
   /// Covers part of `lengths` along the axes of `order`, fastest first, with vectors along the first.
-  Spread(const Extents& lengths, const std::vector<AxisId>& order, int lanes);
+  LayoutBuilder(const Extents& lengths, const std::vector<AxisId>& order, int lanes);
 
   /// The vectors that it takes to cover `axes`.
   [[nodiscard]] std::int64_t vectors(AxisSet axes) const;
   /// The serial trips that it takes to cover `axes`, with the threads and registers assigned so far.
   [[nodiscard]] std::int64_t trips(AxisSet axes) const;
-  [[nodiscard]] int spare_threads() const;
 
   /// Multiplies the threads along `axes` by up to `most`, a power of two, leaving few of them idle.
   void add_threads(AxisSet axes, std::int64_t most);
-  /// Multiplies each thread's registers along `axes` by up to `most`. Returns the factor that is left.
-  std::int64_t add_registers(AxisSet axes, std::int64_t most);
+  /// Multiplies each thread's registers along `axes` by up to `most`.
+  void add_registers(AxisSet axes, std::int64_t most);
 
   [[nodiscard]] RegisterLayout finish() const;
 
  private:
-  struct Share {
+  struct AxisLayout {
     AxisId axis;
     std::int64_t lanes;
     std::int64_t vectors;
     std::int64_t threads = 1;
     std::int64_t registers = 1;
 
-    [[nodiscard]] std::int64_t trips() const;
+    [[nodiscard]] std::int64_t trips() const { return ceil_div(vectors, threads * registers); }
   };
 
   Extents lengths_;
-  std::vector<Share> shares_;
+  std::vector<AxisLayout> shares_;
 };
-
-/// The members of `axes`, fastest first.
-[[nodiscard]] std::vector<AxisId> fastest_first(const Problem& problem, AxisSet axes);
 
 /// The member of `axes` along which some store is contiguous, or else the fastest.
 [[nodiscard]] AxisId stored_along(const Problem& problem, AxisSet axes);
@@ -80,8 +74,8 @@ inline constexpr int kMaxTransposedLanes = 8;
 
 /// Assigns threads so that a warp spans all of shared memory's banks along `order[0]`, and continues along
 /// `order[1]`. If rows have an odd length there are then no bank conflicts, whichever way the rows run.
-[[nodiscard]] Spread spread_by_banks(const Extents& lengths, const std::vector<AxisId>& order, int lanes,
-                                     int element_bytes);
+[[nodiscard]] LayoutBuilder spread_by_banks(const Extents& lengths, const std::vector<AxisId>& order,
+                                            int lanes, int element_bytes);
 
 /// A leaf that copies `lengths` of a value into shared memory, reading along its contiguous axis `source`.
 [[nodiscard]] Block write_copy(const Problem& problem, const Step& step, AxisId source,

@@ -32,49 +32,49 @@ inline constexpr ByPrecision<double> kErfcCentre{0x1.fdcffp-2, 0x1.fdcffp-2, 0x1
 inline constexpr ByPrecision<double> kPowOctave{0x1.7p-1, 0x1.7p-1, 0x1.68p-1};
 
 /// ln(2) as a sum of two floats.
-inline constexpr ByPrecision<Numbers> kLn2{
+inline constexpr ByPrecision<Doubles> kLn2{
     {0x1.62e43p-1, -0x1.05c61p-29},
     {0x1.62e43p-1, -0x1.05c61p-29},
     {0x1.62e42fefa39efp-1, 0x1.abc9e3b39803fp-56},
 };
 
 /// ln(2), with a first word short enough that its multiples are exact.
-inline constexpr ByPrecision<Numbers> kShortLn2{
+inline constexpr ByPrecision<Doubles> kShortLn2{
     {0x1.62ep-1, 0x1.0bfbe8p-15},
     {0x1.62ep-1, 0x1.0bfbe8p-15},
     {0x1.62e42fefap-1, 0x1.cf79abc9e3b3ap-40},
 };
 
 /// log2(e).
-inline constexpr ByPrecision<Numbers> kLog2OfE{
+inline constexpr ByPrecision<Doubles> kLog2OfE{
     {0x1.715476p+0, 0x1.4ae0cp-26},
     {0x1.715476p+0, 0x1.4ae0cp-26},
     {0x1.71547652b82fep+0, 0x1.777d0ffda0d24p-56},
 };
 
 /// log10(e).
-inline constexpr ByPrecision<Numbers> kLog10OfE{
+inline constexpr ByPrecision<Doubles> kLog10OfE{
     {0x1.bcb7b2p-2, -0x1.5b235ep-27},
     {0x1.bcb7b2p-2, -0x1.5b235ep-27},
     {0x1.bcb7b1526e50ep-2, 0x1.95355baaafad3p-57},
 };
 
 /// log10(2). Both words are positive, so that it can multiply an infinity.
-inline constexpr ByPrecision<Numbers> kLog10Of2{
+inline constexpr ByPrecision<Doubles> kLog10Of2{
     {0x1.344134p-2, 0x1.09f7ap-26},
     {0x1.344134p-2, 0x1.09f7ap-26},
     {0x1.34413509f79fep-2, 0x1.e623e2566b02ep-55},
 };
 
 /// pi/2 as a sum of three floats.
-inline constexpr ByPrecision<Numbers> kHalfPi{
+inline constexpr ByPrecision<Doubles> kHalfPi{
     {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
     {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50},
     {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110},
 };
 
 /// For each cell of an octave, a c near 1/m that makes m c - 1 exact.
-inline constexpr ByPrecision<Numbers> kPowInverse{
+inline constexpr ByPrecision<Doubles> kPowInverse{
     {0x1.5p+0, 0x1.4p+0, 0x1.2p+0, 0x1.1p+0, 0x1p+0, 0x1.cp-1, 0x1.ap-1, 0x1.7p-1},
     {0x1.5p+0, 0x1.4p+0, 0x1.2p+0, 0x1.1p+0, 0x1p+0, 0x1.cp-1, 0x1.ap-1, 0x1.7p-1},
     {0x1.6p+0, 0x1.58p+0, 0x1.48p+0, 0x1.38p+0, 0x1.3p+0, 0x1.28p+0, 0x1.18p+0, 0x1.1p+0, 0x1.08p+0, 0x1p+0,
@@ -82,7 +82,7 @@ inline constexpr ByPrecision<Numbers> kPowInverse{
 };
 
 /// -ln(c), which adds exactly to kShortLn2.
-inline constexpr ByPrecision<Numbers> kPowLogHigh{
+inline constexpr ByPrecision<Doubles> kPowLogHigh{
     {-0x1.1674p-2, -0x1.c9p-3, -0x1.e27p-4, -0x1.f0ap-5, 0x0p+0, 0x1.1178p-3, 0x1.a94p-3, 0x1.522cp-2},
     {-0x1.1674p-2, -0x1.c9p-3, -0x1.e27p-4, -0x1.f0ap-5, 0x0p+0, 0x1.1178p-3, 0x1.a94p-3, 0x1.522cp-2},
     {-0x1.4618bc21c4p-2, -0x1.2e8e2bae1p-2, -0x1.fb9186d5ep-3, -0x1.9525a9cf48p-3, -0x1.5ff3070a78p-3,
@@ -91,7 +91,7 @@ inline constexpr ByPrecision<Numbers> kPowLogHigh{
 };
 
 /// The rest of -ln(c).
-inline constexpr ByPrecision<Numbers> kPowLogLow{
+inline constexpr ByPrecision<Doubles> kPowLogLow{
     {-0x1.cababap-18, 0x1.070cacp-20, -0x1.db8abcp-22, -0x1.86008cp-20, 0x0p+0, 0x1.d044fcp-20,
      -0x1.2c3752p-19, -0x1.1f8c76p-18},
     {-0x1.cababap-18, 0x1.070cacp-20, -0x1.db8abcp-22, -0x1.86008cp-20, 0x0p+0, 0x1.d044fcp-20,
@@ -103,7 +103,7 @@ inline constexpr ByPrecision<Numbers> kPowLogLow{
 };
 
 /// 2^(i / size).
-inline constexpr ByPrecision<Numbers> kPowExp2High{
+inline constexpr ByPrecision<Doubles> kPowExp2High{
     {0x1p+0, 0x1.172b84p+0, 0x1.306fep+0, 0x1.4bfdaep+0, 0x1.6a09e6p+0, 0x1.8ace54p+0, 0x1.ae89fap+0,
      0x1.d5818ep+0},
     {0x1p+0, 0x1.172b84p+0, 0x1.306fep+0, 0x1.4bfdaep+0, 0x1.6a09e6p+0, 0x1.8ace54p+0, 0x1.ae89fap+0,
@@ -115,7 +115,7 @@ inline constexpr ByPrecision<Numbers> kPowExp2High{
 };
 
 /// The rest of 2^(i / size).
-inline constexpr ByPrecision<Numbers> kPowExp2Low{
+inline constexpr ByPrecision<Doubles> kPowExp2Low{
     {0x0p+0, -0x1.c15742p-27, 0x1.4636e2p-25, -0x1.593abcp-25, 0x1.9fcef4p-26, 0x1.15506ep-27,
      -0x1.a94b14p-26, -0x1.822dbcp-27},
     {0x0p+0, -0x1.c15742p-27, 0x1.4636e2p-25, -0x1.593abcp-25, 0x1.9fcef4p-26, 0x1.15506ep-27,
@@ -128,7 +128,7 @@ inline constexpr ByPrecision<Numbers> kPowExp2Low{
 
 /// e^r = 1 + r + r^2 P(r) for |r| <= ln(2) / 2.
 /// Relative error of the fit: 2^-15.6, 2^-26.1, 2^-55.5.
-inline constexpr ByPrecision<Numbers> kExp{
+inline constexpr ByPrecision<Doubles> kExp{
     {0x1.00022ep-1, 0x1.57093p-3, 0x1.54dd7cp-5},
     {0x1.fffffep-2, 0x1.5554bp-3, 0x1.555718p-5, 0x1.1227b8p-7, 0x1.6b7182p-10},
     {0x1.0000000000005p-1, 0x1.555555555553fp-3, 0x1.55555555520efp-5, 0x1.11111111177f8p-7,
@@ -138,7 +138,7 @@ inline constexpr ByPrecision<Numbers> kExp{
 
 /// 2^r = 1 + r P(r) for |r| <= 1/2.
 /// Relative error of the fit: 2^-18.4, 2^-27.9, 2^-57.4.
-inline constexpr ByPrecision<Numbers> kExp2{
+inline constexpr ByPrecision<Doubles> kExp2{
     {0x1.62e12cp-1, 0x1.ec0376p-3, 0x1.c9fc78p-5, 0x1.3a034cp-7},
     {0x1.62e43p-1, 0x1.ebfbd6p-3, 0x1.c6af76p-5, 0x1.3b3208p-7, 0x1.5f0b86p-10, 0x1.3eb4ccp-13},
     {0x1.62e42fefa39efp-1, 0x1.ebfbdff82c5a4p-3, 0x1.c6b08d704a127p-5, 0x1.3b2ab6fba01b2p-7,
@@ -148,7 +148,7 @@ inline constexpr ByPrecision<Numbers> kExp2{
 
 /// ln(1 + f) = f + f^2 P(f) for 1 + f between sqrt(1/2) and sqrt(2).
 /// Relative error of the fit: 2^-16.9, 2^-25.0, 2^-56.7.
-inline constexpr ByPrecision<Numbers> kLog{
+inline constexpr ByPrecision<Doubles> kLog{
     {-0x1.ffea56p-2, 0x1.54b9e6p-2, -0x1.03f986p-2, 0x1.c1156cp-3, -0x1.231dfp-3},
     {-0x1.fffffap-2, 0x1.5556f4p-2, -0x1.0004bp-2, 0x1.98d2b2p-3, -0x1.535a0ep-3, 0x1.3182d2p-3,
      -0x1.25167ep-3, 0x1.65fbccp-4},
@@ -161,7 +161,7 @@ inline constexpr ByPrecision<Numbers> kLog{
 
 /// ln(1 + r) = r - r^2 / 2 + r^3 P(r) for the r that kPowInverse leaves.
 /// Relative error of the fit: unused, 2^-30.5, 2^-67.2.
-inline constexpr ByPrecision<Numbers> kPowLog{
+inline constexpr ByPrecision<Doubles> kPowLog{
     {},
     {0x1.555502p-2, -0x1.fffc6ep-3, 0x1.9b733cp-3, -0x1.5a53eap-3},
     {0x1.5555555555556p-2, -0x1.ffffffffffe77p-3, 0x1.9999999994b03p-3, -0x1.55555558306c2p-3,
@@ -171,7 +171,7 @@ inline constexpr ByPrecision<Numbers> kPowLog{
 
 /// e^r = 1 + r + r^2 P(r) within half a step of kPowExp2High.
 /// Relative error of the fit: unused, 2^-32.4, 2^-66.2.
-inline constexpr ByPrecision<Numbers> kPowExp{
+inline constexpr ByPrecision<Doubles> kPowExp{
     {},
     {0x1p-1, 0x1.555c7ap-3, 0x1.5558acp-5},
     {0x1.0000000000004p-1, 0x1.555555555553ep-3, 0x1.5555555484bep-5, 0x1.11111112f77c9p-7,
@@ -180,7 +180,7 @@ inline constexpr ByPrecision<Numbers> kPowExp{
 
 /// 1 / sqrt(t) = P(t) for the t = x y^2 that the first guess y leaves.
 /// Relative error of the fit: 2^-21.2, unused, unused.
-inline constexpr ByPrecision<Numbers> kRsqrt{
+inline constexpr ByPrecision<Doubles> kRsqrt{
     {0x1.39f2b4p+1, -0x1.8a851cp+1, 0x1.294a42p+1, -0x1.6362e2p-1},
     {},
     {},
@@ -188,7 +188,7 @@ inline constexpr ByPrecision<Numbers> kRsqrt{
 
 /// sin(r) = r + r^3 P(r^2) for |r| up to a little over pi/4.
 /// Relative error of the fit: 2^-18.4, 2^-27.1, 2^-57.9.
-inline constexpr ByPrecision<Numbers> kSin{
+inline constexpr ByPrecision<Doubles> kSin{
     {-0x1.553df8p-3, 0x1.0a92fep-7},
     {-0x1.55553cp-3, 0x1.1103c8p-7, -0x1.9827c6p-13},
     {-0x1.5555555555548p-3, 0x1.111111110f72fp-7, -0x1.a01a019be8f1p-13, 0x1.71de3554f8805p-19,
@@ -197,7 +197,7 @@ inline constexpr ByPrecision<Numbers> kSin{
 
 /// cos(r) = 1 + r^2 P(r^2) for |r| up to a little over pi/4.
 /// Relative error of the fit: 2^-23.7, 2^-31.6, 2^-63.8.
-inline constexpr ByPrecision<Numbers> kCos{
+inline constexpr ByPrecision<Doubles> kCos{
     {-0x1.ffff84p-2, 0x1.55362p-5, -0x1.62ff36p-10},
     {-0x1p-1, 0x1.555542p-5, -0x1.6c07c6p-10, 0x1.98c39cp-16},
     {-0x1p-1, 0x1.555555555554ap-5, -0x1.6c16c16c14e29p-10, 0x1.a01a019c63111p-16, -0x1.27e4f7d3b1879p-22,
@@ -206,7 +206,7 @@ inline constexpr ByPrecision<Numbers> kCos{
 
 /// asin(x) = x + x^3 P(x^2) for |x| <= 1/2.
 /// Relative error of the fit: 2^-19.1, 2^-27.6, 2^-55.9.
-inline constexpr ByPrecision<Numbers> kAsin{
+inline constexpr ByPrecision<Doubles> kAsin{
     {0x1.559be6p-3, 0x1.268072p-4, 0x1.069534p-4},
     {0x1.5555c8p-3, 0x1.330206p-4, 0x1.747b72p-5, 0x1.8c415ap-6, 0x1.5959aap-5},
     {0x1.555555555539p-3, 0x1.333333336e7fdp-4, 0x1.6db6db427b6a6p-5, 0x1.f1c72c388e079p-6,
@@ -216,7 +216,7 @@ inline constexpr ByPrecision<Numbers> kAsin{
 
 /// atan(x) = x + x^3 P(x^2) for |x| <= 1.
 /// Relative error of the fit: 2^-17.6, 2^-25.8, 2^-55.0.
-inline constexpr ByPrecision<Numbers> kAtan{
+inline constexpr ByPrecision<Doubles> kAtan{
     {-0x1.55153cp-2, 0x1.91c788p-3, -0x1.f5cce8p-4, 0x1.e16578p-5, -0x1.c9333ap-7},
     {-0x1.5554dcp-2, 0x1.9978eep-3, -0x1.230abp-3, 0x1.b4dfdcp-4, -0x1.3553f6p-4, 0x1.61f768p-5,
      -0x1.0c243p-6, 0x1.7ec274p-9},
@@ -229,7 +229,7 @@ inline constexpr ByPrecision<Numbers> kAtan{
 
 /// erfc(x) = e^(-x^2) t (1 + y P(y)) up to kErfcLimit: t = 1 / (x + kErfcPole), y = x t - kErfcCentre.
 /// Relative error of the fit: 2^-17.5, 2^-25.4, 2^-57.5.
-inline constexpr ByPrecision<Numbers> kErfc{
+inline constexpr ByPrecision<Doubles> kErfc{
     {-0x1.379624p+0, 0x1.6ea7cep-1, 0x1.0bc66ap-3, -0x1.67189p-2, -0x1.13a604p-4, 0x1.227976p-3},
     {-0x1.3798fcp+0, 0x1.6edfa8p-1, 0x1.1027fp-3, -0x1.72d79p-2, -0x1.8bf25ap-4, 0x1.beef98p-3, 0x1.219ab4p-3,
      -0x1.993e6p-4, -0x1.decc0ep-4},
@@ -244,7 +244,7 @@ inline constexpr ByPrecision<Numbers> kErfc{
 
 /// erf(i kErfStep + t) = P_i(t) within half a step: a table over i for each power of t in turn.
 /// Relative error of the fit: 2^-17.3, 2^-24.2, 2^-53.9.
-inline constexpr ByPrecision<Numbers> kErf{
+inline constexpr ByPrecision<Doubles> kErf{
     {0x0p+0, 0x1.18559p-1, 0x1.bbef2cp-1, 0x1.f39bcep-1, 0x1.fea42p-1, 0x1.ffe968p-1, 0x1.ffff24p-1,
      0x1.fffffcp-1, 0x1.20dd3p+0, 0x1.b3ab7p-1, 0x1.75c3d8p-2, 0x1.6c86f2p-4, 0x1.93c13ep-7, 0x1.fb15f2p-11,
      0x1.684328p-15, 0x1.20a8f8p-20, 0x1.070d6cp-11, -0x1.cebdaap-2, -0x1.8d20fp-2, -0x1.229646p-3,

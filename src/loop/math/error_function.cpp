@@ -1,9 +1,8 @@
-#include "loop/math/error_function.h"
-
 #include <cmath>
 #include <numbers>
 
 #include "loop/math/coefficients.h"
+#include "loop/math/functions.h"
 
 namespace frit::loop::math {
 

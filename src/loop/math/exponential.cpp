@@ -1,9 +1,8 @@
-#include "loop/math/exponential.h"
-
 #include <numbers>
 #include <vector>
 
 #include "loop/math/coefficients.h"
+#include "loop/math/functions.h"
 
 namespace frit::loop::math {
 namespace {

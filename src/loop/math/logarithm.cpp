@@ -1,10 +1,8 @@
-#include "loop/math/logarithm.h"
-
 #include <cmath>
 #include <numbers>
 
 #include "loop/math/coefficients.h"
-#include "loop/math/exponential.h"
+#include "loop/math/functions.h"
 
 namespace frit::loop::math {
 namespace {
@@ -44,8 +42,8 @@ Decomposed decompose(Val x, double octave) {
   const std::uint64_t start = format.encode(octave);
   const double unit = std::ldexp(1, format.fraction_bits);
   // The offset carries into the exponent field just where a new octave starts.
-  const auto position_of = [&](Val normal) { return to_bits(normal) + (format.encode(1) - start); };
-  // Not a conversion, which few processors have for vectors of 64-bit integers.
+  const auto position_of = [&](Val normal) { return as_bits(normal) + (format.encode(1) - start); };
+  // Turns the exponent field into a float by bit operations: few processors convert vectors of int64.
   const auto exponent_at = [&](Val position) {
     return from_bits((position >> format.fraction_bits) | format.encode(unit)) - (unit + format.bias);
   };

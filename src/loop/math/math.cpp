@@ -1,10 +1,6 @@
 #include "loop/math/math.h"
 
-#include "loop/math/error_function.h"
-#include "loop/math/exponential.h"
-#include "loop/math/logarithm.h"
-#include "loop/math/power.h"
-#include "loop/math/trigonometry.h"
+#include "loop/math/functions.h"
 #include "support/check.h"
 
 namespace frit::loop {

@@ -1,12 +1,9 @@
-#include "loop/math/power.h"
-
 #include <bit>
 #include <cmath>
 #include <numbers>
 
 #include "loop/math/coefficients.h"
-#include "loop/math/exponential.h"
-#include "loop/math/logarithm.h"
+#include "loop/math/functions.h"
 
 namespace frit::loop::math {
 namespace {
@@ -40,7 +37,7 @@ Val apply_special_cases(Val size, Val x, Val y) {
   const Val whole = eq(floor(y), y);
   const Val odd = whole & ne(floor(y * 0.5), y * 0.5);
   const Val unsigned_power = select(eq(y, 0) | eq(abs(x), 1), 1, size);
-  const Val power = select(odd, flip_sign(unsigned_power, to_bits(x)), unsigned_power);
+  const Val power = select(odd, flip_sign(unsigned_power, as_bits(x)), unsigned_power);
   return select(~whole & (x < 0) & (x > -kInfinity), kNaN, power);
 }
 
@@ -70,7 +67,7 @@ Val pow(Val x, Val y, Precision precision) {
   const Val growth = expm1_near_zero(r, kPowExp[precision]);
   const Val mantissa = step + fma(step, growth, entry(kPowExp2Low[precision], n.bits));
   const Val octaves = n.bits >> std::countr_zero(table_size);
-  const Val normal = from_bits(to_bits(mantissa) + (octaves << format.fraction_bits));
+  const Val normal = from_bits(as_bits(mantissa) + (octaves << format.fraction_bits));
 
   const Val is_normal = abs(product) < (format.bias - 2) * ln2;
   return unless_rare(normal, ~is_normal | (x < 0), [&] {
@@ -88,7 +85,7 @@ Val rsqrt(Val x, Precision precision) {
   if (x.builder().target().has_rsqrt) return call("rsqrtf", x);
   // Halving and negating the bits does roughly that to the exponent. Of all offsets, this one leaves the
   // narrowest range of x guess^2, from 3/4 to 27/32.
-  const Val guess = from_bits(0x5f200000U - (to_bits(x) >> 1));
+  const Val guess = from_bits(0x5f200000U - (as_bits(x) >> 1));
   return unless_rare(guess * polynomial(x * guess * guess, kRsqrt[precision]), is_unusual(x), by_division);
 }
 

@@ -23,6 +23,6 @@ struct ByPrecision {
   }
 };
 
-using Numbers = std::initializer_list<double>;
+using Doubles = std::initializer_list<double>;
 
 }  // namespace frit::loop::math

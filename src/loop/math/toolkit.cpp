@@ -6,10 +6,8 @@
 namespace frit::loop::math {
 namespace {
 
-constexpr Format kSingle{
-    .real = DType::F32, .bits = DType::U32, .width = 32, .fraction_bits = 23, .bias = 127};
-constexpr Format kDouble{
-    .real = DType::F64, .bits = DType::U64, .width = 64, .fraction_bits = 52, .bias = 1023};
+constexpr Format kSingle{.real = DType::F32, .fraction_bits = 23, .bias = 127};
+constexpr Format kDouble{.real = DType::F64, .fraction_bits = 52, .bias = 1023};
 
 /// Horner's rule on every `stride`th coefficient.
 Val horner(Val x, std::span<const double> coefficients, std::size_t stride) {
@@ -28,23 +26,19 @@ Format format_of(Val x) { return size_of(x.dtype()) == 4 ? kSingle : kDouble; }
 
 Val number(Val like, double value) { return like.builder().constant(like.dtype(), value); }
 
-Val to_bits(Val x) { return bitcast(x, format_of(x).bits); }
-
 Val from_bits(Val bits) { return bitcast(bits, format_of(bits).real); }
 
-Val has_sign_bit(Val x) { return bitcast(x, x.dtype() == DType::F32 ? DType::I32 : DType::I64) < 0; }
-
-Val flip_sign(Val x, Val bits) { return from_bits(to_bits(x) ^ (bits & format_of(x).sign_mask())); }
+Val flip_sign(Val x, Val bits) { return from_bits(as_bits(x) ^ (bits & top_bit(x.dtype()))); }
 
 Val with_sign(Val x, Val sign) {
-  const std::uint64_t mask = format_of(x).sign_mask();
-  return from_bits((to_bits(x) & (mask - 1)) | (to_bits(sign) & mask));
+  const std::uint64_t mask = top_bit(x.dtype());
+  return from_bits((as_bits(x) & (mask - 1)) | (as_bits(sign) & mask));
 }
 
 Val is_unusual(Val x) {
   const Format format = format_of(x);
   const std::uint64_t least_normal = format.fraction_mask() + 1;
-  return to_bits(x) - least_normal >= format.encode(kInfinity) - least_normal;
+  return as_bits(x) - least_normal >= format.encode(kInfinity) - least_normal;
 }
 
 Val at_most(Val x, double high) { return min(high, x); }
@@ -55,7 +49,7 @@ Integer nearest(Val x, double factor, int bias) {
   // Floats near this number are one apart, so adding it rounds, and leaves the integer in the low bits.
   const double shift = std::ldexp(1.5, format_of(x).fraction_bits) + bias;
   const Val shifted = fma(x, factor, shift);
-  return {.value = shifted - shift, .bits = to_bits(shifted)};
+  return {.value = shifted - shift, .bits = as_bits(shifted)};
 }
 
 Val from_exponent_field(Val field) { return from_bits(field << format_of(field).fraction_bits); }

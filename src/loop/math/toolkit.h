@@ -6,6 +6,7 @@
 #include <limits>
 #include <span>
 
+#include "loop/bits.h"
 #include "loop/builder.h"
 #include "loop/math/precision.h"
 
@@ -17,13 +18,10 @@ inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
 /// The layout of a floating-point type.
 struct Format {
   DType real;
-  DType bits;  ///< The unsigned integer of the same size.
-  int width;
   int fraction_bits;
   int bias;
 
   [[nodiscard]] std::uint64_t encode(double value) const { return Scalar(value).cast(real).bits(); }
-  [[nodiscard]] std::uint64_t sign_mask() const { return std::uint64_t{1} << (width - 1); }
   [[nodiscard]] std::uint64_t fraction_mask() const { return (std::uint64_t{1} << fraction_bits) - 1; }
 };
 
@@ -32,11 +30,8 @@ struct Format {
 /// `value` as a scalar of the dtype of `like`.
 [[nodiscard]] Val number(Val like, double value);
 
-[[nodiscard]] Val to_bits(Val x);
 [[nodiscard]] Val from_bits(Val bits);
 
-/// The sign of `x` as a mask, so set for -0.
-[[nodiscard]] Val has_sign_bit(Val x);
 /// `x`, negated where the top bit of the integer `bits` is set.
 [[nodiscard]] Val flip_sign(Val x, Val bits);
 /// The magnitude of `x` with the sign of `sign`.

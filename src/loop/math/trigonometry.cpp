@@ -1,9 +1,8 @@
-#include "loop/math/trigonometry.h"
-
 #include <numbers>
 #include <string>
 
 #include "loop/math/coefficients.h"
+#include "loop/math/functions.h"
 
 namespace frit::loop::math {
 namespace {
@@ -30,7 +29,7 @@ Quadrant quadrant(Val x, Precision precision) {
 }
 
 /// Moves bit `bit` of an integer to where a float's sign is.
-Val as_sign(Val bits, int bit) { return bits << (format_of(bits).width - 1 - bit); }
+Val as_sign(Val bits, int bit) { return bits << (width_of(bits.dtype()) - 1 - bit); }
 
 /// Leaves angles too large for `quadrant` to the C library's function `name`.
 Val unless_huge(Val usual, Val x, const std::string& name, Precision precision) {
@@ -57,7 +56,7 @@ Val first_quadrant_angle(Val rise, Val run, Precision precision) {
   const Val is_steep = rise > run;
   const Val slope = select(is_steep, run, rise) / select(is_steep, rise, run);
   const Val angle = odd_series(slope, slope * slope, kAtan[precision]);
-  // The diagonal takes in two infinities, whose quotient is NaN.
+  // Equal sides give pi / 4 directly, since for two infinities the slope is NaN.
   return select(eq(rise, run), pi / 4, select(is_steep, pi / 2 - angle, angle));
 }
 
@@ -65,7 +64,7 @@ Val first_quadrant_angle(Val rise, Val run, Precision precision) {
 
 Val sin(Val x, Precision precision) {
   const Quadrant q = quadrant(x, precision);
-  const Val sine = flip_sign(select(q.is_odd, q.cos_r, q.sin_r), as_sign(q.n, 1) ^ to_bits(x));
+  const Val sine = flip_sign(select(q.is_odd, q.cos_r, q.sin_r), as_sign(q.n, 1) ^ as_bits(x));
   return unless_huge(sine, x, "sin", precision);
 }
 
@@ -78,7 +77,7 @@ Val cos(Val x, Precision precision) {
 Val tan(Val x, Precision precision) {
   const Quadrant q = quadrant(x, precision);
   const Val ratio = select(q.is_odd, q.cos_r, q.sin_r) / select(q.is_odd, q.sin_r, q.cos_r);
-  return unless_huge(flip_sign(ratio, as_sign(q.n, 0) ^ to_bits(x)), x, "tan", precision);
+  return unless_huge(flip_sign(ratio, as_sign(q.n, 0) ^ as_bits(x)), x, "tan", precision);
 }
 
 Val asin(Val x, Precision precision) {

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "loop/ops/bits.h"
+#include "loop/bits.h"
 #include "loop/ops/elementwise.h"
 
 namespace frit::loop {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "loop/ops/bits.h"
+#include "loop/bits.h"
 
 namespace frit::loop {
 namespace {

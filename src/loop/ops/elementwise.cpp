@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "loop/bits.h"
 #include "loop/math/math.h"
-#include "loop/ops/bits.h"
 #include "loop/ops/cast.h"
 #include "loop/ops/division.h"
 #include "support/check.h"
@@ -40,8 +40,8 @@ Val float_extremum(bool greatest, Val a, Val b) {
   const Val other = as_bits(greatest ? max(b, a) : min(b, a));
   const Val either = one | other;
   if (!greatest) return bitcast(either, dtype);
-  // It remains to clear the sign of such a zero. Targets with lane masks also join three operands at once.
-  if (a.builder().target().has_lane_masks && either.lanes() > 1) {
+  // It remains to clear the sign of such a zero. With ternary logic that takes one instruction.
+  if (a.builder().target().has_ternary_logic && either.lanes() > 1) {
     return bitcast((either & ~top_bit(dtype)) | (one & other), dtype);
   }
   return bitcast(either, dtype) - bitcast(one ^ other, dtype);
@@ -57,8 +57,6 @@ Val sign(Val x) {
   if (is_integer(x.dtype())) return min(is_signed_int(x.dtype()) ? max(x, -1) : x, 1);
   return select(abs(x) > 0, with_sign_of(x.builder().constant(x.dtype(), 1), x), abs(x));
 }
-
-Val sign_bit(Val x) { return bitcast(x, x.dtype() == DType::F32 ? DType::I32 : DType::I64) < 0; }
 
 Val reinterpret(Val value, DType from, DType to) {
   return from_memory(bitcast(to_memory(value, from), memory_dtype(to)), to);
@@ -169,7 +167,7 @@ Val apply(Op op, DType result, DType operand, std::span<const Val> operands) {
     case Op::Not: return ~a;
     case Op::Shl:
     case Op::Shr: return shift(op == Op::Shl, a, b);
-    case Op::SignBit: return sign_bit(a);
+    case Op::SignBit: return has_sign_bit(a);
     case Op::Eq: return logical ? ~(a ^ b) : eq(a, b);
     case Op::Ne: return logical ? a ^ b : ne(a, b);
     case Op::Lt: return a < b;

@@ -30,7 +30,7 @@ void report_bad_index(const Gpu& gpu) {
   runtime::check_status(length, std::atomic_ref(gpu.status[1]).load());
 }
 
-/// The driver knows of no other memory on the host. It needs a current context to say.
+/// Whether host memory is pinned, which is the only kind that the driver knows. Needs a current context.
 bool is_pinned(const void* pointer) {
   int index = 0;
   const api::Status status =

@@ -90,7 +90,7 @@ api::Driver load_driver() {
   return functions;
 }
 
-/// NVRTC asks for its other half by bare name, which finds nothing in a wheel's folder unless it is loaded.
+/// Preloads libnvrtc-builtins from NVRTC's folder. NVRTC opens it by bare name, which fails inside a wheel.
 void load_builtins(const api::Nvrtc& functions) {
   int major = 0;
   int minor = 0;

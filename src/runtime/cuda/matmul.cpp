@@ -40,18 +40,15 @@ void check_blas(api::Status status, std::string_view name) {
 
 /// A handle belongs to the context that is current when it is made. Like that, it is never destroyed.
 api::Blas handle_for(const Gpu& gpu) {
-  struct Handles {
-    std::mutex mutex;
-    std::map<const Gpu*, api::Blas> by_gpu;
-  };
-  static Handles handles;
-  const std::scoped_lock lock(handles.mutex);
-  if (!handles.by_gpu.contains(&gpu)) {
+  static std::mutex mutex;
+  static std::map<const Gpu*, api::Blas> handles;
+  const std::scoped_lock lock(mutex);
+  if (!handles.contains(&gpu)) {
     api::Blas handle = nullptr;
     FRIT_BLAS_CALL(cublasLtCreate, &handle);
-    handles.by_gpu.emplace(&gpu, handle);
+    handles.emplace(&gpu, handle);
   }
-  return handles.by_gpu.at(&gpu);
+  return handles.at(&gpu);
 }
 
 int element_type(DType dtype) {
@@ -127,7 +124,7 @@ Matmul::Matmul(const Gpu& gpu, const LibraryMatmul& matmul)
       std::swap(rows, columns);
     }
     const int size = size_of(matrix.dtype);
-    Operand& operand = operands_[which];
+    BlasMatrix& operand = operands_[which];
     operand.buffer = swaps && which < 2 ? 1 - which : which;
     operand.offset_bytes = matrix.offset * size;
     operand.stride_bits = matrix.column_stride * size;
@@ -149,7 +146,7 @@ Matmul::Matmul(const Gpu& gpu, const LibraryMatmul& matmul)
 Matmul::Alignments Matmul::alignments(const std::array<void*, 3>& buffers) const {
   Alignments result{};
   for (std::size_t i = 0; i < result.size(); ++i) {
-    const Operand& operand = operands_[i];
+    const BlasMatrix& operand = operands_[i];
     const std::uint64_t start = address_of(buffers[operand.buffer]) + operand.offset_bytes;
     result[i] = 1U << std::countr_zero(start | operand.stride_bits | kMostAlignment);
   }
@@ -204,7 +201,9 @@ bool Matmul::run(std::array<void*, 3> buffers, void* workspace, Stream stream) c
   const auto scale = [&](int i) {
     return is_double_ ? static_cast<const void*>(&kDoubles[i]) : &kSingles[i];
   };
-  const auto start = [&](const Operand& x) { return static_cast<char*>(buffers[x.buffer]) + x.offset_bytes; };
+  const auto start = [&](const BlasMatrix& x) {
+    return static_cast<char*>(buffers[x.buffer]) + x.offset_bytes;
+  };
   const auto& [a, b, c] = operands_;
   const api::Status status =
       blas()->cublasLtMatmul(handle_, operation_.get(), scale(0), start(a), a.layout.get(), start(b),

@@ -38,7 +38,7 @@ class Matmul {
   using Alignments = std::array<std::uint32_t, 3>;
 
   /// One of the three matrices as cuBLASLt sees it, where columns are contiguous.
-  struct Operand {
+  struct BlasMatrix {
     std::size_t buffer = 0;  ///< Which of `run`'s buffers it lies in.
     std::int64_t offset_bytes = 0;
     std::int64_t stride_bits = 0;  ///< The bitwise or of its column and batch strides, in bytes.
@@ -55,7 +55,7 @@ class Matmul {
   api::Blas handle_;
   bool is_double_;
   Owned<api::OpaqueOperation> operation_{nullptr, nullptr};
-  std::array<Operand, 3> operands_;
+  std::array<BlasMatrix, 3> operands_;
   mutable std::mutex mutex_;
   mutable std::map<Alignments, std::optional<api::Heuristic>> algorithms_;
 };

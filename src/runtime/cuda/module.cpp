@@ -15,8 +15,8 @@ constexpr std::int64_t kMaxGridBlocks = INT32_MAX;
 /// A kernel has to ask for more dynamic shared memory than this.
 constexpr int kDefaultSharedBytes = 48 << 10;
 
-/// Starts as each of the prelude's `Arguments` and its `ArgumentTable` do. The driver copies only as much as
-/// the kernel declares.
+/// A kernel's parameter. The prelude's `Arguments<N>` and `ArgumentTable` are both prefixes of it, and the
+/// driver copies only as much as the kernel declares.
 struct Arguments {
   std::int64_t first_block;
   std::array<void*, kMaxDirectBuffers> buffers;

@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t kMaxWaitingBytes = std::size_t{256} << 20;
 constexpr std::size_t kMaxWaitingOwners = 1024;
 
-struct Entry {
+struct Retiree {
   const Gpu* gpu;
   api::Event event;  ///< Null if it waits for the whole device.
   std::shared_ptr<void> owner;
@@ -29,8 +29,8 @@ struct Retired {
   }
 
   std::mutex mutex;
-  std::deque<Entry> after_event;  ///< Oldest first.
-  std::deque<Entry> after_device;
+  std::deque<Retiree> after_event;  ///< Oldest first.
+  std::deque<Retiree> after_device;
   std::size_t waiting_bytes = 0;
   std::atomic<bool> has_events = false;
 };
@@ -45,32 +45,33 @@ const Gpu* gpu_in_use(Device device) {
   return nullptr;
 }
 
-void destroy_event(const Entry& entry) {
-  if (entry.event != nullptr) release_on(*entry.gpu, [&] { FRIT_CUDA_CALL(cuEventDestroy_v2, entry.event); });
+void destroy_event(const Retiree& retiree) {
+  if (retiree.event != nullptr)
+    release_on(*retiree.gpu, [&] { FRIT_CUDA_CALL(cuEventDestroy_v2, retiree.event); });
 }
 
 /// A broken context runs nothing more, so an error counts as done.
-bool is_done(const Entry& entry) {
+bool is_done(const Retiree& retiree) {
   bool done = true;
-  release_on(*entry.gpu, [&] { done = driver().cuEventQuery(entry.event) != api::kNotReady; });
+  release_on(*retiree.gpu, [&] { done = driver().cuEventQuery(retiree.event) != api::kNotReady; });
   return done;
 }
 
-std::optional<Entry> take_finished(Retired& retired) {
+std::optional<Retiree> take_finished(Retired& retired) {
   const std::scoped_lock lock(retired.mutex);
   retired.has_events = !retired.after_event.empty();
   if (retired.after_event.empty() || !is_done(retired.after_event.front())) return std::nullopt;
-  Entry entry = std::move(retired.after_event.front());
+  Retiree retiree = std::move(retired.after_event.front());
   retired.after_event.pop_front();
-  return entry;
+  return retiree;
 }
 
-std::deque<Entry> take_all(Retired& retired) {
+std::deque<Retiree> take_all(Retired& retired) {
   const std::scoped_lock lock(retired.mutex);
-  std::deque<Entry> entries = std::exchange(retired.after_event, {});
-  for (Entry& entry : std::exchange(retired.after_device, {})) entries.push_back(std::move(entry));
+  std::deque<Retiree> retirees = std::exchange(retired.after_event, {});
+  for (Retiree& retiree : std::exchange(retired.after_device, {})) retirees.push_back(std::move(retiree));
   retired.waiting_bytes = 0;
-  return entries;
+  return retirees;
 }
 
 }  // namespace
@@ -105,20 +106,20 @@ void retire_after_device(Device device, std::shared_ptr<void> owner, std::size_t
 void drop_finished() noexcept {
   Retired& retired = Retired::instance();
   if (!retired.has_events || !is_usable()) return;
-  while (const std::optional<Entry> entry = take_finished(retired)) destroy_event(*entry);
+  while (const std::optional<Retiree> retiree = take_finished(retired)) destroy_event(*retiree);
 }
 
 bool drop_retired() noexcept {
   if (!is_usable()) return false;
-  const std::deque<Entry> entries = take_all(Retired::instance());
+  const std::deque<Retiree> retirees = take_all(Retired::instance());
   const Gpu* waited_for = nullptr;
-  for (const Entry& entry : entries) {
+  for (const Retiree& retiree : retirees) {
     // Not `synchronize_device`, which would take away the report of an index out of range.
-    if (entry.gpu != waited_for) release_on(*entry.gpu, [] { FRIT_CUDA_CALL(cuCtxSynchronize); });
-    waited_for = entry.gpu;
-    destroy_event(entry);
+    if (retiree.gpu != waited_for) release_on(*retiree.gpu, [] { FRIT_CUDA_CALL(cuCtxSynchronize); });
+    waited_for = retiree.gpu;
+    destroy_event(retiree);
   }
-  return !entries.empty();
+  return !retirees.empty();
 }
 
 }  // namespace frit::cuda

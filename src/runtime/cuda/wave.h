@@ -9,6 +9,8 @@ namespace frit::cuda {
 
 /// The threads of a block. Every kernel has as many, so that any sections can share a launch.
 inline constexpr int kBlockThreads = 256;
+/// The bytes of the widest load or store of one thread.
+inline constexpr int kWidestAccess = 16;
 /// Shared memory that a block may use. Every GPU from sm_80 on offers this much.
 inline constexpr int kMaxSharedBytes = 96 << 10;
 /// This many addresses and the first block's number fill the 4096 bytes of kernel parameters that every

@@ -8,7 +8,8 @@
 namespace frit::schedule {
 namespace {
 
-/// A tile of stitched contractions has too few rows for vectors, unless they lie side by side in memory.
+/// Makes the row axes the slowest, since a tile of stitched contractions has too few rows to fill a vector.
+/// A row axis along which some matrix is contiguous keeps its place.
 void put_rows_outside(Problem& problem) {
   const Section& section = problem.section;
   AxisSet rows = kernel::row_axes(section);
@@ -31,7 +32,7 @@ Schedule schedule_in_order(const Problem& problem, const Heuristics& heuristics,
                     [&](AxisId a, AxisId b) { return sequence.stride(a) > sequence.stride(b); });
   for (const ExprId id : section.stores()) walk.leaf.steps.push_back({id});
   walk.task = unit_tile(section, walk.free);
-  // If results lie side by side along an axis that is free, so should lanes or threads.
+  // Lanes or threads go along the axis where the results are contiguous, if that axis is free.
   const AxisId contiguous = contiguous_axis(section, store);
   walk.is_contiguous = walk.free.has(contiguous);
   walk.side = walk.is_contiguous ? contiguous : problem.fastest(walk.free);

@@ -11,7 +11,7 @@ std::vector<AxisId> order_axes(const Section& section) {
   std::vector<std::vector<double>> slower(count, std::vector<double>(count));
   for (ExprId id = 0; id < section.size(); ++id) {
     const Expr& expr = section[id];
-    // Where memory has no say, as over the scores of an attention, reductions run along rows.
+    // A small vote makes reduced axes the faster ones where no access decides, as for attention's scores.
     for (const AxisId kept : expr.axes) {
       for (const AxisId reduced : expr.over) slower[kept][reduced] += 0.5;
     }
@@ -36,8 +36,7 @@ std::vector<AxisId> order_axes(const Section& section) {
       for (const AxisId other : left) votes += std::max(0.0, slower[axis][other] - slower[other][axis]);
       return votes;
     };
-    const auto fastest = std::min_element(
-        left.begin(), left.end(), [&](AxisId a, AxisId b) { return votes_against(a) < votes_against(b); });
+    const auto fastest = std::ranges::min_element(left, {}, votes_against);
     order[left.size() - 1] = *fastest;
     left.erase(fastest);
   }

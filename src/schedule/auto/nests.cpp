@@ -14,9 +14,9 @@ namespace {
 /// A stage over this few points may join any nest that it fits.
 constexpr std::int64_t kTinyVolume = 4096;
 
-class Former {
+class NestFormer {
  public:
-  Former(const Problem& problem, const Heuristics& heuristics)
+  NestFormer(const Problem& problem, const Heuristics& heuristics)
       : problem_(problem), heuristics_(heuristics), section_(problem.section), done_(section_.size()) {
     for (ExprId stage = 0; stage < section_.size(); ++stage) {
       if (!problem.is_stage[stage]) continue;
@@ -38,8 +38,8 @@ class Former {
   }
 
  private:
-  /// Makes the stores into arguments wait for the same stages, among them all that read those arguments. So
-  /// they come last, in one pass.
+  /// A store into an argument must follow every stage that reads the argument. All such stores wait for the
+  /// same stages, so they come last, in one pass.
   void delay_overwrites() {
     const std::set<kernel::BufferId> arguments = kernel::buffers_overwritten(section_);
     if (arguments.empty()) return;
@@ -62,13 +62,10 @@ class Former {
 
   void sort_pending() {
     const auto rank = [&](const Step& step) { return std::pair(section_[step.expr].overwrites, step.expr); };
-    std::sort(pending_.begin(), pending_.end(),
-              [&](const Step& a, const Step& b) { return rank(a) < rank(b); });
+    std::ranges::sort(pending_, {}, rank);
   }
 
-  [[nodiscard]] bool is_reduction(const Step& step) const { return accumulates(section_, step); }
-
-  /// Whether one of the grouping's lists keeps two stages apart. It has no say on combining pieces.
+  /// Whether one of the grouping's lists keeps two stages apart. Combining steps are exempt.
   [[nodiscard]] static bool are_apart(const std::vector<int>& numbers, const Step& a, const Step& b) {
     return !numbers.empty() && !a.combines && !b.combines && numbers[a.expr] != numbers[b.expr];
   }
@@ -83,10 +80,8 @@ class Former {
         ready.push_back(step);
     }
     check(!ready.empty(), "no stage is ready");
-    const auto smaller = [&](const Step& a, const Step& b) {
-      return section_.volume(domain(section_, a)) < section_.volume(domain(section_, b));
-    };
-    const Step chosen = *std::min_element(ready.begin(), ready.end(), smaller);
+    const auto points = [&](const Step& step) { return section_.volume(domain(section_, step)); };
+    const Step chosen = *std::ranges::min_element(ready, {}, points);
     std::erase_if(ready, [&](const Step& step) {
       return domain(section_, step) != domain(section_, chosen) ||
              are_apart(problem_.grouping.nest, step, chosen);
@@ -124,7 +119,7 @@ class Former {
         continue;
       }
       const std::size_t pass = add_to_pass(nest.passes, earliest, step);
-      if (!is_reduction(step)) {
+      if (!accumulates(section_, step)) {
         available_from[step.expr] = pass;
       } else if (section_[step.expr].over.meets(cut)) {
         reduced |= section_[step.expr].over & cut;
@@ -133,10 +128,8 @@ class Former {
       }
     }
 
-    if (std::none_of(nest.passes.begin(), nest.passes.end(),
-                     [](const Pass& pass) { return pass.is_contraction; })) {
+    if (std::ranges::none_of(nest.passes, &Pass::is_contraction))
       nest.tiling.task = heuristics_.task(nest, reduced);
-    }
     pending_ = std::move(later);
     retire(nest);
     return nest;
@@ -144,8 +137,8 @@ class Former {
 
   std::size_t add_to_pass(std::vector<Pass>& passes, std::size_t earliest, const Step& step) const {
     const AxisSet axes = domain(section_, step);
-    const AxisSet over = is_reduction(step) ? section_[step.expr].over : AxisSet();
-    const bool contracts = is_reduction(step) && kernel::is_contraction(section_[step.expr]);
+    const AxisSet over = reduced_axes(section_, step);
+    const bool contracts = !step.combines && kernel::is_contraction(section_[step.expr]);
     const auto fits = [&](const Pass& pass) {
       return !contracts && !pass.is_contraction && pass.domain == axes &&
              (over.empty() || pass.over.empty() || pass.over == over) &&
@@ -164,7 +157,7 @@ class Former {
     const AxisSet across_tasks = cut_axes(section_, nest.tiling.task);
     for (const Pass& pass : nest.passes) {
       for (const Step& step : pass.steps) {
-        if (is_reduction(step) && section_[step.expr].over.meets(across_tasks)) {
+        if (reduced_axes(section_, step).meets(across_tasks)) {
           pending_.push_back({.expr = step.expr, .combines = true});
         } else {
           done_[step.expr] = true;
@@ -185,7 +178,7 @@ class Former {
 }  // namespace
 
 std::vector<Nest> form_nests(const Problem& problem, const Heuristics& heuristics) {
-  return Former(problem, heuristics).run();
+  return NestFormer(problem, heuristics).run();
 }
 
 }  // namespace frit::schedule

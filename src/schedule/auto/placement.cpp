@@ -19,7 +19,7 @@ int recompute_cost(const Section& section, ExprId id, const std::vector<bool>& r
 }
 
 /// Where a value was first computed.
-struct Origin {
+struct FirstUse {
   Nest* nest = nullptr;
   Pass* pass = nullptr;
 };
@@ -39,7 +39,7 @@ void choose_hoisted(Problem& problem, const Heuristics& heuristics) {
   std::vector<bool> is_operand(section.size());
   for (ExprId stage = section.size() - 1; stage >= 0; --stage) {
     if (kernel::is_contraction(section[stage])) {
-      // An operand gets a pass to itself: its contraction packs it, unless earlier stages feed it.
+      // An operand that reads an earlier reduction becomes a stage. The contraction packs any other itself.
       for (const ExprId operand : section.operands(stage)) {
         problem.is_stage[operand] = kernel::follows_reduction(section, operand);
         is_operand[operand] = true;
@@ -58,7 +58,7 @@ void choose_hoisted(Problem& problem, const Heuristics& heuristics) {
 
 void keep_shared(const Problem& problem, const Heuristics& heuristics, std::vector<Nest>& nests) {
   const Section& section = problem.section;
-  std::vector<Origin> origins(section.size());
+  std::vector<FirstUse> first_uses(section.size());
   std::vector<bool> lasting = problem.is_stage;
   for (Nest& nest : nests) {
     std::vector<bool> ready = lasting;
@@ -66,14 +66,14 @@ void keep_shared(const Problem& problem, const Heuristics& heuristics, std::vect
       const auto visit = [&](ExprId id) {
         if (ready[id]) return false;
         if (section[id].axes != pass.domain) return true;
-        Origin& origin = origins[id];
-        if (origin.pass == nullptr || origin.pass == &pass ||
+        FirstUse& first = first_uses[id];
+        if (first.pass == nullptr || first.pass == &pass ||
             recompute_cost(section, id, ready) <
-                heuristics.keeping_threshold(*origin.nest, nest, pass.domain)) {
-          if (origin.nest != &nest) origin = {&nest, &pass};
+                heuristics.keeping_threshold(*first.nest, nest, pass.domain)) {
+          if (first.nest != &nest) first = {&nest, &pass};
           return true;
         }
-        lasting[id] = step_for(*origin.pass, id).outlives_nest = origin.nest != &nest;
+        lasting[id] = step_for(*first.pass, id).outlives_nest = first.nest != &nest;
         ready[id] = true;
         return false;
       };

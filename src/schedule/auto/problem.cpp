@@ -28,6 +28,11 @@ std::vector<AxisId> Problem::ordered(AxisSet axes) const {
   return result;
 }
 
+std::vector<AxisId> Problem::fastest_first(AxisSet axes) const {
+  const std::vector<AxisId> slowest_first = ordered(axes);
+  return {slowest_first.rbegin(), slowest_first.rend()};
+}
+
 AxisId Problem::fastest(AxisSet axes) const { return axes.empty() ? kNoAxis : ordered(axes).back(); }
 
 std::vector<Step> Nest::steps_over(AxisSet domain) const {
@@ -62,7 +67,7 @@ std::vector<ExprId> body_of(const Section& section, const std::vector<Step>& ste
 bool sums_floats(const Section& section, const Pass& pass, AxisId axis) {
   return std::any_of(pass.steps.begin(), pass.steps.end(), [&](const Step& step) {
     const Expr& expr = section[step.expr];
-    return !step.combines && expr.over.has(axis) && expr.op == graph::Op::Sum && is_float(expr.dtype);
+    return reduced_axes(section, step).has(axis) && expr.op == graph::Op::Sum && is_float(expr.dtype);
   });
 }
 
@@ -110,13 +115,11 @@ std::int64_t count_pieces(const Section& section, const Extents& lengths, AxisSe
 Extents limit_pieces(const Problem& problem, const Extents& tile, AxisSet reduced, std::int64_t allowed) {
   const Section& section = problem.section;
   Extents grown = tile;
-  const std::vector<AxisId> order = problem.ordered(reduced);
-  for (auto axis = order.rbegin(); axis != order.rend() && count_pieces(section, grown, reduced) > allowed;
-       ++axis) {
+  for (const AxisId axis : problem.fastest_first(reduced)) {
+    if (count_pieces(section, grown, reduced) <= allowed) break;
     const std::int64_t along =
-        std::max<std::int64_t>(1, allowed / count_pieces(section, grown, reduced - AxisSet::of(*axis)));
-    grown[*axis] =
-        std::min(section.extent(*axis), round_up(ceil_div(section.extent(*axis), along), tile[*axis]));
+        std::max<std::int64_t>(1, allowed / count_pieces(section, grown, reduced - AxisSet::of(axis)));
+    grown[axis] = std::min(section.extent(axis), round_up(ceil_div(section.extent(axis), along), tile[axis]));
   }
   return grown;
 }

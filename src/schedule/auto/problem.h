@@ -36,6 +36,7 @@ struct Problem {
 
   /// The members of `axes`, slowest first.
   [[nodiscard]] std::vector<AxisId> ordered(AxisSet axes) const;
+  [[nodiscard]] std::vector<AxisId> fastest_first(AxisSet axes) const;
   /// The fastest of `axes`, or `kNoAxis`.
   [[nodiscard]] AxisId fastest(AxisSet axes) const;
 };
@@ -91,6 +92,7 @@ struct Walk {
 /// The decisions that differ between targets. Costs are those of `kernel::cost`, for one point.
 class Heuristics {
  public:
+  explicit Heuristics(const Problem& problem) : problem_(problem), section_(problem.section) {}
   virtual ~Heuristics() = default;
 
   /// Whether `id`, of that `cost`, should be a stage, rather than be recomputed at each point of `domain`.
@@ -104,12 +106,17 @@ class Heuristics {
                                               AxisSet domain) const = 0;
   /// `ready` marks the stages, and the values that earlier nests left in memory.
   [[nodiscard]] virtual Block write_nest(const Nest& nest, const std::vector<bool>& ready) const = 0;
-  /// The lanes of a vector along `length` elements of `axis`, in a loop that evaluates `body`.
-  [[nodiscard]] virtual int lanes(const std::vector<ExprId>& body, AxisId axis,
-                                  std::int64_t length) const = 0;
+  /// The lanes for `length` elements, in a loop that evaluates `body`. Only asked if `has_vector_arithmetic`.
+  [[nodiscard]] virtual int lanes(const std::vector<ExprId>& /*body*/, std::int64_t /*length*/) const {
+    return 1;
+  }
   /// Sets `walk.task`, and gives `walk.leaf` the loops over free axes that go outside the ordered loops.
   /// Returns the register loops that go inside them.
   [[nodiscard]] virtual std::vector<Loop> spread(Walk& walk) const = 0;
+
+ protected:
+  const Problem& problem_;
+  const Section& section_;
 };
 
 [[nodiscard]] std::vector<AxisId> order_axes(const Section& section);

@@ -11,13 +11,13 @@ namespace frit::schedule {
 namespace {
 
 /// A loop over a reduced axis, and whether its accumulators are in memory, where that shows in the result.
-using Level = std::tuple<AxisId, std::int64_t, Role, bool, bool>;
+using SumLoop = std::tuple<AxisId, std::int64_t, Role, bool, bool>;
 
-std::vector<Level> levels_of(const Expr& reduction, const std::vector<SpannedLoop>& loops) {
-  const bool rounds = is_float(reduction.dtype) && !graph::info(reduction.op).exact;
+std::vector<SumLoop> sum_loops_of(const Expr& reduction, const std::vector<SpannedLoop>& loops) {
+  const bool rounds = depends_on_order(reduction);
   const bool reduces_lanes = !loops.empty() && loops.back().loop->role == Role::Vector &&
                              reduction.over.has(loops.back().loop->axis);
-  std::vector<Level> levels;
+  std::vector<SumLoop> sum_loops;
   AxisSet has_inner;
   bool walks_result = false;
   bool feeds_registers = true;
@@ -29,19 +29,19 @@ std::vector<Level> levels_of(const Expr& reduction, const std::vector<SpannedLoo
     if (loop.role == Role::Serial && !spanned->repeats() && has_inner.has(loop.axis)) continue;
     if (loop.role == Role::Serial) has_inner |= AxisSet::of(loop.axis);
     const bool is_in_memory = loop.role == Role::Serial && walks_result && (reduces_lanes || feeds_registers);
-    levels.emplace_back(loop.axis, loop.by, loop.role, loop.continues_sum, is_in_memory);
+    sum_loops.emplace_back(loop.axis, loop.by, loop.role, loop.continues_sum, is_in_memory);
     feeds_registers = loop.continues_sum || loop.is_in_registers();
   }
-  return levels;
+  return sum_loops;
 }
 
 /// What decides how each reduction rounds, and into how many pieces it is cut.
-std::map<ExprId, std::vector<Level>> order_of_sums(const Section& section, const Schedule& schedule) {
-  std::map<ExprId, std::vector<Level>> order;
+std::map<ExprId, std::vector<SumLoop>> order_of_sums(const Section& section, const Schedule& schedule) {
+  std::map<ExprId, std::vector<SumLoop>> order;
   for (const Path& path : leaves_of(schedule)) {
     for (const Step& step : path.back()->steps) {
       if (accumulates(section, step))
-        order[step.expr] = levels_of(section[step.expr], loops_of(section, path));
+        order[step.expr] = sum_loops_of(section[step.expr], loops_of(section, path));
     }
   }
   return order;

@@ -4,7 +4,8 @@
 
 #include <optional>
 
-#include "schedule/auto/problem.h"
+#include "schedule/schedule.h"
+#include "target/target.h"
 
 namespace frit::schedule {
 

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <functional>
 
 #include "frit/error.h"
 #include "kernel/dependence.h"
@@ -57,7 +58,7 @@ std::vector<AxisId> numbering(const Section& section) {
     if (!stage.axes.has(axis)) return std::int64_t{-1};
     return store == section.stores().end() ? 0 : std::abs(section.index(section[*store].index).stride(axis));
   };
-  std::stable_sort(axes.begin(), axes.end(), [&](AxisId a, AxisId b) { return rank(a) > rank(b); });
+  std::ranges::stable_sort(axes, std::greater(), rank);
   return axes;
 }
 
@@ -108,7 +109,8 @@ std::vector<Wish> wishes_for(const Hint& hint, const Shape& extents, const Secti
   return wishes;
 }
 
-/// A loop can go outside a coarser one only once they run along different axes.
+/// A hint may put a fine loop outside a coarser one of the same axis, which no schedule can. This splits
+/// such axes in two, and returns the wishes that have more than one trip.
 std::vector<Wish> untangle(const Hint& hint, const Shape& extents, Part& part) {
   while (true) {
     std::vector<Wish> wishes = wishes_for(hint, extents, *part.section);
@@ -122,13 +124,10 @@ std::vector<Wish> untangle(const Hint& hint, const Shape& extents, Part& part) {
   }
 }
 
-/// Where the hint maps nothing, the outer loops become tasks, and on a GPU the inner ones threads.
+/// Where the hint maps nothing, the outer loops become tasks, and the inner ones a team's threads.
 void map_by_default(std::vector<Wish>& wishes, const Part& part) {
   constexpr std::int64_t kTaskPoints = 1024;
-  const auto has = [&](Mapping mapping) {
-    return std::any_of(wishes.begin(), wishes.end(),
-                       [&](const Wish& wish) { return wish.mapping == mapping; });
-  };
+  const auto has = [&](Mapping mapping) { return std::ranges::count(wishes, mapping, &Wish::mapping) > 0; };
   const Expr& stage = main_stage(*part.section);
   std::int64_t points = part.section->volume(stage.domain());
   for (Wish& wish : has(Mapping::Block) ? std::span<Wish>() : wishes) {
@@ -146,7 +145,7 @@ void map_by_default(std::vector<Wish>& wishes, const Part& part) {
   }
 }
 
-/// Takes away the mappings that cannot be had, and counts out a GPU's threads.
+/// Takes away the mappings that cannot be had, and shares a team's threads among the loops.
 void fit_to_target(std::vector<Wish>& wishes, const Target& target) {
   const auto demote = [](Wish& wish, std::string why) {
     wish.mapping = Mapping::None;
@@ -190,8 +189,7 @@ void fit_to_target(std::vector<Wish>& wishes, const Target& target) {
 class HintedHeuristics final : public Heuristics {
  public:
   HintedHeuristics(const Problem& problem, const std::vector<Wish>& wishes)
-      : problem_(problem),
-        section_(problem.section),
+      : Heuristics(problem),
         wishes_(wishes),
         domain_(main_stage(section_).domain()),
         own_(problem.target.make_heuristics(problem)),
@@ -228,16 +226,11 @@ class HintedHeuristics final : public Heuristics {
     return block;
   }
 
-  [[nodiscard]] int lanes(const std::vector<ExprId>& body, AxisId axis, std::int64_t length) const override {
-    return own_->lanes(body, axis, length);
-  }
-
   [[nodiscard]] std::vector<Loop> spread(Walk& walk) const override { return own_->spread(walk); }
 
  private:
   [[nodiscard]] bool is_hinted(const Nest& nest) const {
-    return std::any_of(nest.passes.begin(), nest.passes.end(),
-                       [&](const Pass& pass) { return pass.domain == domain_; });
+    return std::ranges::count(nest.passes, domain_, &Pass::domain) > 0;
   }
 
   [[nodiscard]] Block write_pass(const Pass& pass, const std::vector<bool>& ready) const {
@@ -251,14 +244,13 @@ class HintedHeuristics final : public Heuristics {
         leaf.loops.push_back({wish.axis, wish.by, Role::Serial});
         continue;
       }
-      // An axis has one loop in registers, which takes the threads of those before it.
+      // An axis may have only one register loop, so this one replaces any earlier and takes its threads.
       Loop held{wish.axis, is_vector ? wish.span : 1, is_vector ? Role::Vector : Role::Unrolled, false,
                 wish.threads};
-      const auto is_same = [&](const Loop& loop) { return loop.axis == wish.axis; };
-      if (const auto outer = std::find_if(registers.begin(), registers.end(), is_same);
-          outer != registers.end())
+      if (const auto outer = std::ranges::find(registers, wish.axis, &Loop::axis); outer != registers.end()) {
         held.threads *= outer->threads;
-      std::erase_if(registers, is_same);
+        registers.erase(outer);
+      }
       registers.push_back(held);
     }
     // The innermost loop gets vectors even if the hint is silent about them.
@@ -266,16 +258,13 @@ class HintedHeuristics final : public Heuristics {
         leaf.loops.back().by == 1) {
       Loop& last = leaf.loops.back();
       const std::int64_t span = loops_of(section_, std::vector{&leaf}).back().span;
-      last.by =
-          own_->lanes(body_of(section_, pass.steps, ready), last.axis, std::min(span, task_[last.axis]));
+      last.by = own_->lanes(body_of(section_, pass.steps, ready), std::min(span, task_[last.axis]));
       registers.push_back({last.axis, last.by, Role::Vector});
     }
     leaf.loops.insert(leaf.loops.end(), registers.begin(), registers.end());
     return leaf;
   }
 
-  const Problem& problem_;
-  const Section& section_;
   const std::vector<Wish>& wishes_;
   AxisSet domain_;
   std::unique_ptr<Heuristics> own_;

@@ -50,17 +50,6 @@ std::int64_t Context::integer(isl_val* value) const {
   return FRIT_ISL(val_get_num_si)(value);
 }
 
-#define FRIT_ISL_DEFINE(type)                         \
-  template <>                                         \
-  isl_##type* Ref<isl_##type>::operator*() const {    \
-    return FRIT_ISL(type##_copy)(get());              \
-  }                                                   \
-  template <>                                         \
-  void Ref<isl_##type>::release(isl_##type* object) { \
-    FRIT_ISL(type##_free)(object);                    \
-  }
-FRIT_ISL_TYPES(FRIT_ISL_DEFINE)
-
 namespace {
 
 /// For isl's `foreach` functions.

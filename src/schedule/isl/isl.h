@@ -75,19 +75,27 @@ class Ref {
   std::shared_ptr<T> object_;
 };
 
-#define FRIT_ISL_TYPES(X) \
-  X(aff)                  \
-  X(map)                  \
-  X(multi_union_pw_aff)   \
-  X(pw_aff)               \
-  X(schedule) X(schedule_node) X(set) X(union_map) X(union_pw_aff) X(union_pw_multi_aff) X(union_set)
-#define FRIT_ISL_DECLARE(type)                    \
-  template <>                                     \
-  isl_##type* Ref<isl_##type>::operator*() const; \
-  template <>                                     \
-  void Ref<isl_##type>::release(isl_##type* object);
-FRIT_ISL_TYPES(FRIT_ISL_DECLARE)
-#undef FRIT_ISL_DECLARE
+#define FRIT_ISL_REF(type)                                   \
+  template <>                                                \
+  inline isl_##type* Ref<isl_##type>::operator*() const {    \
+    return FRIT_ISL(type##_copy)(get());                     \
+  }                                                          \
+  template <>                                                \
+  inline void Ref<isl_##type>::release(isl_##type* object) { \
+    FRIT_ISL(type##_free)(object);                           \
+  }
+FRIT_ISL_REF(aff)
+FRIT_ISL_REF(map)
+FRIT_ISL_REF(multi_union_pw_aff)
+FRIT_ISL_REF(pw_aff)
+FRIT_ISL_REF(schedule)
+FRIT_ISL_REF(schedule_node)
+FRIT_ISL_REF(set)
+FRIT_ISL_REF(union_map)
+FRIT_ISL_REF(union_pw_aff)
+FRIT_ISL_REF(union_pw_multi_aff)
+FRIT_ISL_REF(union_set)
+#undef FRIT_ISL_REF
 
 /// The function of each statement.
 [[nodiscard]] std::vector<Ref<isl_pw_aff>> parts_of(const Context& context, const Ref<isl_union_pw_aff>& all);

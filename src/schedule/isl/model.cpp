@@ -4,7 +4,6 @@
 #include <map>
 #include <set>
 
-#include "kernel/dependence.h"
 #include "support/format.h"
 
 namespace frit::schedule {
@@ -92,9 +91,7 @@ Ref<isl_map> Model::pairs(int first, int second, AxisSet axes) const {
 }
 
 Ref<isl_map> Model::neighbours(int statement, AxisId axis) const {
-  AxisSet others;
-  for (const AxisId other : statements_[statement].axes)
-    others |= AxisSet::of(other == axis ? kNoAxis : other);
+  const AxisSet others = AxisSet::of(statements_[statement].axes) - AxisSet::of(axis);
   return pairs(statement, statement, text("{0} and b{1} = a{1} + 1", agreement(others), axis));
 }
 
@@ -153,9 +150,7 @@ std::vector<Dependence> Model::dependences() const {
       const kernel::IndexId turn = expr.is_scatter() ? section_[expr.args[2]].index : expr.index;
       std::map<ExprId, std::int64_t> none;
       // A scan that is broadcast runs again at each point of the axes that it lacks.
-      AxisSet lines = expr.axes;
-      for (const AxisId axis : statements_[sink].axes)
-        lines |= AxisSet::of(expr.is_scatter() ? kNoAxis : axis);
+      const AxisSet lines = expr.is_scatter() ? expr.axes : expr.axes | AxisSet::of(statements_[sink].axes);
       const std::string in_order = text("{} and {} < {}", agreement(lines - section_.index(turn).axes),
                                         spell(section_, turn, 'a', none), spell(section_, turn, 'b', none));
       found.push_back({Dependence::Kind::Sequence, sink, sink, id, pairs(sink, sink, in_order)});

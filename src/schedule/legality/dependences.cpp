@@ -36,7 +36,7 @@ class Checker {
 
   void run() const {
     for (const Dependence& dependence : model_.dependences()) {
-      // A leaf reads a kept value only from a step that has been through the same tile before it.
+      // Kept values need no check: `find_homes` lets a leaf read one only from an earlier step on its tile.
       const bool is_kept =
           dependence.kind == Dependence::Kind::Value && section_[dependence.expr].kind != ExprKind::Reduce;
       if (!is_kept) check(dependence);

@@ -10,7 +10,7 @@ namespace frit::schedule {
 /// Throws `ScheduleError` unless the schedule keeps every dependence, and lowering can turn it into code.
 void check_legal(const Section& section, const Schedule& schedule, const Target& target);
 
-/// The parts of `check_legal`, in order; each relies on those before. "Form" is the tree's well-formedness.
+/// The parts of `check_legal`, in order; each relies on those before.
 void check_structure(const Section& section, const Schedule& schedule, const Target& target);
 void check_dependences(const Section& section, const Schedule& schedule, const Homes& homes);
 void check_storage(const Section& section, const Schedule& schedule, const Homes& homes,

@@ -46,7 +46,7 @@ class StorageChecker {
     throw ScheduleError(text("{} {}", describe_value(section_, step.expr), why));
   }
 
-  /// Only a value that stays within its task may be computed again and again.
+  /// A loop over an axis that a step lacks repeats the step. Only a value private to its task may repeat.
   void check_repeats(const Step& step, const std::vector<SpannedLoop>& loops) const {
     const Home& home = homes_.of.at(&step);
     if (!section_[step.expr].is_stage() && (!home.is_read || home.block != nullptr)) return;
@@ -62,8 +62,7 @@ class StorageChecker {
     const bool is_shaped = !step.layout.empty() || step.panel != 0 || step.padding != 0 || step.is_transposed;
     if (is_shaped && (expr.is_stage() || expr.axes.empty()))
       refuse(step, "is no kept array, so it has no layout");
-    AxisSet listed;
-    for (const AxisId axis : step.layout) listed |= AxisSet::of(axis);
+    const AxisSet listed = AxisSet::of(step.layout);
     if (!step.layout.empty() &&
         (listed != expr.axes || std::ssize(step.layout) != std::popcount(listed.bits())))
       refuse(step, text("needs each of {} once in its layout", join(expr.axes, ", ", axis_name)));
@@ -140,11 +139,11 @@ class StorageChecker {
     if (!step.combines) kernel::walk_operands(section_, step.expr, visit);
   }
 
-  /// Its state is in registers, from the pass's first loop along it to the end of that loop.
+  /// A scan carries its running value in registers, so no other serial loop may lie inside its own loops.
   void check_scan(ExprId id, const Block& leaf, const std::vector<SpannedLoop>& loops) const {
     const AxisSet sequence = section_.index(section_[id].index).axes;
     bool has_begun = false;
-    AxisSet ragged;  // A CPU takes a piece of unknown length one register at a time.
+    AxisSet ragged;  // Axes with a peeled tail, which runs as a loop of one register a trip.
     for (const SpannedLoop& spanned : loops) {
       const Loop& loop = *spanned.loop;
       if (loop.is_in_registers()) continue;

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "frit/error.h"
-#include "kernel/dependence.h"
 #include "schedule/legality/legality.h"
 #include "schedule/tree.h"
 #include "support/format.h"
@@ -15,14 +14,14 @@ namespace {
 
 using kernel::axis_name;
 
-/// Compile time grows with both, and each loop in registers doubles the code for its tail.
+/// Limits that bound compile time. Where tails are peeled, each register loop doubles the code of its pass.
 constexpr std::size_t kMaxDepth = 192;
 constexpr int kMaxRegisterLoops = 4;
 constexpr std::int64_t kMaxCode = 200'000;
 
-class FormChecker {
+class StructureChecker {
  public:
-  FormChecker(const Section& section, const Target& target) : section_(section), target_(target) {}
+  StructureChecker(const Section& section, const Target& target) : section_(section), target_(target) {}
 
   void run(const Schedule& schedule) {
     for (const Block& nest : schedule.nests) {
@@ -142,7 +141,7 @@ class FormChecker {
 }  // namespace
 
 void check_structure(const Section& section, const Schedule& schedule, const Target& target) {
-  FormChecker(section, target).run(schedule);
+  StructureChecker(section, target).run(schedule);
 }
 
 void check_legal(const Section& section, const Schedule& schedule, const Target& target) {

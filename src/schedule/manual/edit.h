@@ -5,7 +5,6 @@
 
 #include <vector>
 
-#include "schedule/auto/problem.h"
 #include "schedule/manual/part.h"
 
 namespace frit::schedule {
@@ -38,8 +37,6 @@ void settle(Part& part);
 
 /// The path to the leaf with the first step for a value.
 [[nodiscard]] std::vector<Block*> find_leaf(Part& part, ExprId value);
-/// A block's first register loop.
-[[nodiscard]] std::vector<Loop>::iterator first_in_registers(Block& block);
 /// A nest that holds only this step, with the loops that the target's heuristics choose.
 [[nodiscard]] Block write_lone_nest(const Part& part, const Step& step);
 

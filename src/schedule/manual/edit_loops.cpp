@@ -29,8 +29,7 @@ bool matches(const Loop& loop, LoopName name) {
 /// The leaf's loop in registers over `axis`. A new one is unrolled, and covers one element.
 Loop& register_loop(Block& leaf, AxisId axis) {
   const auto first = first_in_registers(leaf);
-  const auto found =
-      std::find_if(first, leaf.loops.end(), [&](const Loop& loop) { return loop.axis == axis; });
+  const auto found = std::ranges::find(first, leaf.loops.end(), axis, &Loop::axis);
   return found != leaf.loops.end() ? *found : *leaf.loops.insert(first, {axis, 1, Role::Unrolled});
 }
 
@@ -65,8 +64,7 @@ bool reorder_within(Block& block, Role role, const std::vector<LoopName>& order)
     ranked.emplace_back(name - order.begin(), loop);
     places.push_back(&loop);
   }
-  std::stable_sort(ranked.begin(), ranked.end(),
-                   [](const auto& a, const auto& b) { return a.first < b.first; });
+  std::ranges::stable_sort(ranked, {}, [](const auto& entry) { return entry.first; });
   for (std::size_t i = 0; i < places.size(); ++i) *places[i] = ranked[i].second;
   for (auto outer = block.loops.begin(); outer != block.loops.end(); ++outer) {
     for (auto inner = outer + 1; inner != block.loops.end() && outer->role == role; ++inner) {
@@ -80,14 +78,8 @@ bool reorder_within(Block& block, Role role, const std::vector<LoopName>& order)
   return !ranked.empty() && ranked.front().first != ranked.back().first;
 }
 
-std::vector<Loop>::iterator end_of_grid(Block& nest) {
-  return std::find_if(nest.loops.begin(), nest.loops.end(),
-                      [](const Loop& loop) { return loop.role != Role::Grid; });
-}
-
 std::vector<Loop>::iterator find_grid(Block& nest, AxisId axis) {
-  return std::find_if(nest.loops.begin(), end_of_grid(nest),
-                      [&](const Loop& loop) { return loop.axis == axis; });
+  return std::ranges::find(nest.loops.begin(), end_of_grid(nest), axis, &Loop::axis);
 }
 
 /// Hands the serial loops of a block with one child down to it, where they can change places with its own.

@@ -9,23 +9,11 @@
 namespace frit::schedule {
 namespace {
 
-void remove_steps(Schedule& schedule, ExprId value) {
-  for (const std::vector<Block*>& path : leaves_of(schedule))
-    std::erase_if(path.back()->steps, [&](const Step& step) { return step.expr == value; });
-}
-
-void check_is_no_stage(const Part& part, ExprId value) {
-  if ((*part.section)[value].is_stage())
-    throw ScheduleError(text("{} is a stage, which always has a step", describe_value(*part.section, value)));
-}
-
 /// Moves all of a nest's loops but the grid, and what they hold, into a block of their own.
 void push_down(Block& nest) {
   Block inner = std::exchange(nest, {});
-  while (!inner.loops.empty() && inner.loops[0].role == Role::Grid) {
-    nest.loops.push_back(inner.loops[0]);
-    inner.loops.erase(inner.loops.begin());
-  }
+  nest.loops.assign(inner.loops.begin(), end_of_grid(inner));
+  inner.loops.erase(inner.loops.begin(), end_of_grid(inner));
   nest.children.push_back(std::move(inner));
 }
 
@@ -60,7 +48,7 @@ void fuse_passes(Part& part, ExprId first, ExprId second) {
   for (Step& step : std::exchange(from.steps, {})) {
     if (!holds(to, step.expr)) to.steps.push_back(std::move(step));
   }
-  std::sort(to.steps.begin(), to.steps.end(), [](const Step& a, const Step& b) { return a.expr < b.expr; });
+  std::ranges::sort(to.steps, {}, &Step::expr);
 }
 
 void keep(Part& part, ExprId value, bool whole) {
@@ -79,7 +67,7 @@ void keep(Part& part, ExprId value, bool whole) {
   const std::vector<Block*>& path = users[0];
   const auto own =
       std::mismatch(path.begin(), path.end() - 1, users.back().begin(), users.back().end()).first;
-  // It walks its axes as its first user does.
+  // The new leaf copies its first user's loops over the value's axes.
   Block leaf{.steps = {{value}}};
   for (auto block = own; block != path.end(); ++block) {
     for (const Loop& loop : (*block)->loops) {
@@ -91,8 +79,10 @@ void keep(Part& part, ExprId value, bool whole) {
 }
 
 void recompute(Part& part, ExprId value) {
-  check_is_no_stage(part, value);
-  remove_steps(part.schedule, value);
+  if ((*part.section)[value].is_stage())
+    throw ScheduleError(text("{} is a stage, which always has a step", describe_value(*part.section, value)));
+  for (const std::vector<Block*>& path : leaves_of(part.schedule))
+    std::erase_if(path.back()->steps, [&](const Step& step) { return step.expr == value; });
   settle(part);
 }
 
@@ -100,17 +90,16 @@ void separate(Part& part, ExprId stage) {
   std::vector<Block>& nests = part.schedule.nests;
   const auto at = nests.begin() + (find_leaf(part, stage)[0] - nests.data());
   const auto first = nests.insert(at, Block(*at));
+  // Of the two copies, the first keeps the steps before `stage`, and the second keeps the rest.
   for (const bool keeps_rest : {false, true}) {
     bool is_reached = false;
-    std::vector<Block*> path;
-    for_each_leaf(*(first + (keeps_rest ? 1 : 0)), path, [&](const std::vector<Block*>& found) {
-      std::vector<Step> kept;
-      for (const Step& step : found.back()->steps) {
+    for (const std::vector<Block*>& path : leaves_of(part.schedule)) {
+      if (path[0] != &first[keeps_rest ? 1 : 0]) continue;
+      for (Step& step : std::exchange(path.back()->steps, {})) {
         is_reached = is_reached || step.expr == stage;
-        if (is_reached == keeps_rest) kept.push_back(step);
+        if (is_reached == keeps_rest) path.back()->steps.push_back(std::move(step));
       }
-      found.back()->steps = std::move(kept);
-    });
+    }
   }
 }
 

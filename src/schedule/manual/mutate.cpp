@@ -12,9 +12,7 @@ class Mutator {
  public:
   Mutator(Part& part, std::mt19937& random) : part_(part), section_(*part.section), random_(random) {
     for (ExprId id = 0; id < section_.size(); ++id) {
-      const Expr& expr = section_[id];
-      if (expr.kind == ExprKind::Reduce && is_float(expr.dtype) && !graph::info(expr.op).exact)
-        fixed_ |= expr.over;
+      if (depends_on_order(section_[id])) fixed_ |= section_[id].over;
     }
     const std::vector<std::vector<Block*>> leaves = leaves_of(part.schedule);
     path_ = leaves[below(leaves.size())];

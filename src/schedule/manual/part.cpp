@@ -41,7 +41,8 @@ void check_fusion(const Section& section, AxisId outer, AxisId inner) {
 
 }  // namespace
 
-Section regroup(const Section& section, const Regrouping& change) {
+void regroup(Part& part, const Regrouping& change) {
+  const Section& section = *part.section;
   for (const AxisId axis : {change.axis, change.inner}) {
     if (axis >= section.num_axes()) throw ScheduleError(text("the kernel has no axis {}", axis_name(axis)));
   }
@@ -73,7 +74,8 @@ Section regroup(const Section& section, const Regrouping& change) {
   }
   kernel::Copier copier(section, result, std::move(positions));
   for (ExprId id = 0; id < section.size(); ++id) copier.copy(id);
-  return result;
+  part.section = std::make_shared<const Section>(std::move(result));
+  part.regroupings.push_back(change);
 }
 
 std::string kernel_id(const Section& section) {
@@ -82,10 +84,9 @@ std::string kernel_id(const Section& section) {
   std::string spelt;
   for (ExprId id = 0; id < section.size(); ++id) {
     const Expr& expr = section[id];
-    spelt +=
-        text("{} {} {} ({}) {} {} {};", kKinds.at(static_cast<int>(expr.kind)), graph::info(expr.op).name,
-             name_of(expr.dtype), join(section.operands(id), ",", [](ExprId e) { return text("{}", e); }),
-             expr.axes.bits(), expr.over.bits(), expr.overwrites);
+    spelt += text("{} {} {} ({}) {} {} {};", kKinds.at(static_cast<int>(expr.kind)),
+                  graph::info(expr.op).name, name_of(expr.dtype), join(section.operands(id), ","),
+                  expr.axes.bits(), expr.over.bits(), expr.overwrites);
     if (expr.is_access() && !section.index(expr.index).is_affine()) spelt += "irregular;";
   }
   if (const kernel::IndexId sequence = kernel::sequence_of(section); sequence != kernel::kNoIndex)
@@ -93,17 +94,14 @@ std::string kernel_id(const Section& section) {
   return digest(spelt);
 }
 
-std::string numbers_id(const Section& section) {
-  return digest(join(kernel::outline(section).numbers, ",", [](std::int64_t n) { return text("{}", n); }));
-}
+std::string numbers_id(const Section& section) { return digest(join(kernel::outline(section).numbers, ",")); }
 
 Part make_part(const Section& section, const Target& target) {
-  Part part{.kernel = kernel_id(section),
-            .device = target.device,
-            .section = std::make_shared<const Section>(section),
-            .target = target};
-  for (AxisId axis = 0; axis < section.num_axes(); ++axis) part.extents.push_back(section.extent(axis));
-  return part;
+  return {.kernel = kernel_id(section),
+          .device = target.device,
+          .extents = unit_tile(section, {}),
+          .section = std::make_shared<const Section>(section),
+          .target = target};
 }
 
 Part automatic_part(const Section& section, const Target& target) {
@@ -118,11 +116,6 @@ Part bind(const Part& stored, const Section& section, const Target& target) {
   part.schedule = stored.schedule;
   check_legal(*part.section, part.schedule, target);
   return part;
-}
-
-void regroup(Part& part, const Regrouping& change) {
-  part.section = std::make_shared<const Section>(regroup(*part.section, change));
-  part.regroupings.push_back(change);
 }
 
 }  // namespace frit::schedule

@@ -21,9 +21,6 @@ struct Regrouping {
   std::int64_t length = 0;
 };
 
-/// Throws `ScheduleError` if the axes cannot be changed so.
-[[nodiscard]] Section regroup(const Section& section, const Regrouping& change);
-
 struct Part {
   /// It applies to sections with this `kernel_id` and device, and by preference with these extents.
   std::string kernel;
@@ -50,6 +47,7 @@ struct Part {
 [[nodiscard]] Part automatic_part(const Section& section, const Target& target);
 /// Attaches `stored` to this section. Throws `ScheduleError` unless it is legal there.
 [[nodiscard]] Part bind(const Part& stored, const Section& section, const Target& target);
+/// Throws `ScheduleError` if the axes cannot be changed so.
 void regroup(Part& part, const Regrouping& change);
 
 }  // namespace frit::schedule

@@ -3,6 +3,7 @@
 
 #include "kernel/contraction.h"
 #include "schedule/auto/auto_schedule.h"
+#include "schedule/auto/problem.h"
 #include "schedule/legality/legality.h"
 #include "schedule/manual/edit.h"
 #include "schedule/tree.h"
@@ -16,7 +17,7 @@ constexpr std::int64_t kUsualHeld = 4;
 /// Products that a contraction adds in a row.
 constexpr std::int64_t kMaxProducts = 1024;
 
-/// Returns the axes that the steps under `block` loop over.
+/// Drops empty blocks and unused loops. Returns the axes that the steps under `block` loop over.
 AxisSet prune(const Section& section, Block& block) {
   AxisSet axes = block.steps.empty() ? AxisSet() : domain(section, block);
   for (Block& child : block.children) axes |= prune(section, child);
@@ -26,12 +27,11 @@ AxisSet prune(const Section& section, Block& block) {
   return axes;
 }
 
-class Leaf {
+class LeafSettler {
  public:
-  Leaf(const Part& part, const std::vector<Block*>& path)
+  LeafSettler(const Part& part, const std::vector<Block*>& path)
       : section_(*part.section), target_(part.target), path_(path), leaf_(*path.back()) {
-    for (const Step& step : leaf_.steps)
-      over_ |= accumulates(section_, step) ? section_[step.expr].over : AxisSet();
+    for (const Step& step : leaf_.steps) over_ |= reduced_axes(section_, step);
   }
 
   void settle() {
@@ -50,7 +50,7 @@ class Leaf {
  private:
   void insert_serial(AxisId axis, std::int64_t step) {
     auto place = first_in_registers(leaf_);
-    // Accumulators in registers cannot move along the result within a sum.
+    // If accumulators must stay in registers, a loop over the result has to go outside the sum's loops.
     for (auto loop = place;
          !target_.accumulates_in_scratch && !over_.has(axis) && loop != leaf_.loops.begin();) {
       if ((--loop)->axis == axis || loop->role == Role::Grid) break;
@@ -112,13 +112,12 @@ void add_combinations(Part& part) {
   std::vector<std::pair<std::ptrdiff_t, ExprId>> cut;
   for (const std::vector<Block*>& path : leaves_of(part.schedule)) {
     AxisSet across;
-    for (const SpannedLoop& spanned : loops_of(section, path))
-      across |=
-          AxisSet::of(spanned.loop->role == Role::Grid && spanned.repeats() ? spanned.loop->axis : kNoAxis);
+    for (const SpannedLoop& spanned : loops_of(section, path)) {
+      if (spanned.loop->role == Role::Grid && spanned.repeats()) across |= AxisSet::of(spanned.loop->axis);
+    }
     for (const Step& step : path.back()->steps) {
       if (step.combines) combined.insert(step.expr);
-      if (!step.combines && section[step.expr].over.meets(across))
-        cut.emplace_back(path[0] - nests.data(), step.expr);
+      if (reduced_axes(section, step).meets(across)) cut.emplace_back(path[0] - nests.data(), step.expr);
     }
   }
   for (auto last = cut.rbegin(); last != cut.rend(); ++last) {
@@ -129,11 +128,6 @@ void add_combinations(Part& part) {
 }
 
 }  // namespace
-
-std::vector<Loop>::iterator first_in_registers(Block& block) {
-  return std::find_if(block.loops.begin(), block.loops.end(),
-                      [](const Loop& loop) { return loop.is_in_registers(); });
-}
 
 Block write_lone_nest(const Part& part, const Step& step) {
   Problem problem = pose_problem(*part.section, part.target);
@@ -150,7 +144,7 @@ void settle(Part& part) {
   std::vector<Block>& nests = part.schedule.nests;
   for (Block& nest : nests) prune(section, nest);
   std::erase_if(nests, [](const Block& nest) { return nest.steps.empty() && nest.children.empty(); });
-  for (const std::vector<Block*>& path : leaves_of(part.schedule)) Leaf(part, path).settle();
+  for (const std::vector<Block*>& path : leaves_of(part.schedule)) LeafSettler(part, path).settle();
   add_combinations(part);
 
   const Homes homes = find_homes(section, part.schedule);

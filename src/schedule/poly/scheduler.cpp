@@ -19,11 +19,11 @@ namespace {
 using isl::Ref;
 using Node = Ref<isl_schedule_node>;
 
-/// isl's integer programs take longer the larger their constants, and without shifts its choice does not
-/// depend on them. What it returns is checked at the true extents.
+/// The extent that isl is told for each axis. Large constants slow it down, and with shifts ruled out they do
+/// not change its choice. The result is checked at the true extents.
 constexpr std::int64_t kModelExtent = 4;
 
-/// About a second. FRIT_ISL_BUDGET replaces it.
+/// The operations that isl may spend: FRIT_ISL_BUDGET, or else about a second of them.
 std::int64_t budget() {
   constexpr std::int64_t kDefault = 2'000'000;
   const char* const given = std::getenv("FRIT_ISL_BUDGET");
@@ -77,7 +77,7 @@ class PolyhedralScheduler {
       // Within a statement, loads come before the store.
       if (dependence.kind == Dependence::Kind::Overwrite && dependence.source == dependence.sink) continue;
       add(validity, dependence.pairs);
-      // A value that was hoisted out of a loop is small, and not worth turning its users' loops around for.
+      // A hoisted value is small, so it asks for no proximity, which could reorder its users' loops.
       const Expr& source = section_[stage(dependence.source)];
       if (source.is_stage() || kernel::follows_reduction(section_, stage(dependence.source)))
         add(proximity, dependence.pairs);
@@ -108,8 +108,8 @@ class PolyhedralScheduler {
     return FRIT_ISL(schedule_constraints_set_proximity)(all, *proximity);
   }
 
-  /// The axes that a loop runs along: in each statement one, or none. isl reverses a loop only to run
-  /// it before the other statements of its band, as the order of the passes does.
+  /// The axes that a loop runs along: in each statement one, or none. Direction is ignored: isl reverses a
+  /// loop only to run a statement before the rest of its band, which the order of the passes ensures.
   [[nodiscard]] AxisSet axes_of(const Ref<isl_union_pw_aff>& loop) const {
     AxisSet found;
     for (const Ref<isl_pw_aff>& part : isl::parts_of(context_, loop)) {
@@ -169,8 +169,7 @@ class PolyhedralScheduler {
     }
     const bool permutes =
         loops.size() > 1 && context_.holds(FRIT_ISL(schedule_node_band_get_permutable)(band.get()));
-    return text("{}[{}]", permutes ? "permutable " : "",
-                join(loops, ", ", [](const std::string& l) { return l; }));
+    return text("{}[{}]", permutes ? "permutable " : "", join(loops, ", "));
   }
 
   const Section& section_;

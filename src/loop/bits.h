@@ -23,6 +23,11 @@ namespace frit::loop {
 
 [[nodiscard]] inline Val as_bits(Val value) { return bitcast(value, unsigned_dtype(value.dtype())); }
 
+/// The sign of a float as a mask, so set for -0.
+[[nodiscard]] inline Val has_sign_bit(Val x) {
+  return bitcast(x, x.dtype() == DType::F32 ? DType::I32 : DType::I64) < 0;
+}
+
 /// `magnitude`, whose sign bit is clear, with the sign bit of `source`.
 [[nodiscard]] inline Val with_sign_of(Val magnitude, Val source) {
   return bitcast(as_bits(magnitude) | (as_bits(source) & top_bit(source.dtype())), source.dtype());
