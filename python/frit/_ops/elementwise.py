@@ -120,19 +120,11 @@ def _unchanged(x: _core.Value) -> _core.Value:
     return x
 
 
-def _only_floats_change(op: str) -> Rule:
-    return lambda x: _core.unary(op, x) if x.dtype in dtypes.FLOATS else x
-
-
-def _absolute(x: _core.Value) -> _core.Value:
-    return x if x.dtype == dtypes.bool_ else _core.unary("abs", x)
-
-
 def _logical_not(x: _core.Value) -> _core.Value:
     return _core.unary("bitwise_invert", _core.astype(x, dtypes.bool_))
 
 
-abs = _unary("abs", np.absolute, _absolute)
+abs = _unary("abs", np.absolute)
 acos = _unary("acos", np.arccos)
 acosh = _unary("acosh", np.arccosh)
 asin = _unary("asin", np.arcsin)
@@ -140,15 +132,15 @@ asinh = _unary("asinh", np.arcsinh)
 atan = _unary("atan", np.arctan)
 atanh = _unary("atanh", np.arctanh)
 bitwise_invert = _unary("bitwise_invert", np.invert)
-ceil = _unary("ceil", np.ceil, _only_floats_change("ceil"))
+ceil = _unary("ceil", np.ceil)
 conj = _unary("conj", np.conjugate, _unchanged)
 cos = _unary("cos", np.cos)
 cosh = _unary("cosh", np.cosh)
 exp = _unary("exp", np.exp)
 exp2 = _unary("exp2", np.exp2)
 expm1 = _unary("expm1", np.expm1)
-fabs = _unary("fabs", np.fabs, _absolute)
-floor = _unary("floor", np.floor, _only_floats_change("floor"))
+fabs = _unary("fabs", np.fabs, lambda x: _core.unary("abs", x))
+floor = _unary("floor", np.floor)
 isfinite = _unary("isfinite", np.isfinite)
 isinf = _unary("isinf", np.isinf)
 isnan = _unary("isnan", np.isnan)
@@ -160,7 +152,7 @@ logical_not = _unary("logical_not", np.logical_not, _logical_not)
 negative = _unary("negative", np.negative)
 positive = _unary("positive", np.positive, _unchanged)
 reciprocal = _unary("reciprocal", np.reciprocal)
-rint = _unary("rint", np.rint, _only_floats_change("round"))
+rint = _unary("rint", np.rint, lambda x: _core.unary("round", x))
 sign = _unary("sign", np.sign)
 signbit = _unary("signbit", np.signbit)
 sin = _unary("sin", np.sin)
@@ -169,7 +161,7 @@ sqrt = _unary("sqrt", np.sqrt)
 square = _unary("square", np.square)
 tan = _unary("tan", np.tan)
 tanh = _unary("tanh", np.tanh)
-trunc = _unary("trunc", np.trunc, _only_floats_change("trunc"))
+trunc = _unary("trunc", np.trunc)
 
 add = _binary("add", np.add, on_bools="bitwise_or")
 atan2 = _binary("atan2", np.arctan2)

@@ -50,20 +50,10 @@ def _spliced(x: Value, axis: int, pick: range, new: Value) -> Value:
     return result
 
 
-def _spread(x: Value, axis: int, step: int) -> Value:
-    """With `step - 1` zeros between neighbours."""
-    before, extent, after = x.shape[:axis], x.shape[axis], x.shape[axis + 1 :]
-    gaps = [step - 1 if i == axis + 1 else 0 for i in range(len(x.shape) + 1)]
-    padded = _core.pad(_core.reshape(x, (*before, extent, 1, *after)), [0] * len(gaps), gaps, np.False_)
-    return _along(
-        _core.reshape(padded, (*before, extent * step, *after)), axis, range((extent - 1) * step + 1)
-    )
-
-
 def _placed(x: Value, picks: Picks, shape: tuple[int, ...]) -> Value:
     for axis, pick in enumerate(picks):
-        if len(pick) > 1 and pick.step > 1:
-            x = _spread(x, axis, pick.step)
+        if len(pick) > 1 and pick.step > 1:  # Only the gaps, so that one pad adds all the margins.
+            x = _core.unslice_along(x, axis, 0, pick.step, pick[-1] - pick[0] + 1)
     after = [extent - 1 - pick[-1] for extent, pick in zip(shape, picks, strict=True)]
     return _core.pad(x, [pick[0] for pick in picks], after, np.False_)
 
