@@ -43,8 +43,7 @@ def layout(memory: Memory) -> tuple[Any, ...]:
 
 def distinct_elements(memory: Memory) -> Memory:
     """A view without the repeats that a stride of zero makes."""
-    strides = memory.steps if isinstance(memory, GpuArray) else memory.strides
-    return sliced(memory, [slice(None) if stride else slice(1) for stride in strides])
+    return sliced(memory, [slice(None) if stride else slice(1) for stride in strides_of(memory)])
 
 
 def sliced(memory: Memory, slices: Sequence[slice]) -> Memory:
@@ -67,11 +66,6 @@ def permuted(memory: Memory, axes: Sequence[int]) -> Memory:
     if len(axes) != len(shape):
         raise ValueError(f"there are {len(axes)} axes for {len(shape)}")
     return memory.view(0, [shape[axis] for axis in axes], [steps[axis] for axis in axes], True)
-
-
-def _stand_in(shape: Shape) -> NumpyArray:
-    """An array without memory, on which NumPy checks a change of shape."""
-    return np.broadcast_to(np.False_, shape)
 
 
 def broadcast(memory: Memory, shape: Shape) -> Memory:
@@ -121,7 +115,7 @@ def reshaped_steps(old_shape: Shape, old_steps: Shape, shape: Shape) -> list[int
 
 def reshaped_view(memory: GpuArray, shape: Shape) -> GpuArray | None:
     """A view with the new shape, in which one extent may be -1. None if the strides allow no view."""
-    shape = _stand_in(memory.shape).reshape(shape).shape
+    shape = np.broadcast_to(np.False_, memory.shape).reshape(shape).shape  # NumPy checks it, on no memory.
     steps = reshaped_steps(memory.shape, memory.steps, shape) if math.prod(shape) else []
     return None if steps is None else memory.view(0, shape, steps, True)
 

@@ -70,22 +70,19 @@ class Operation(dispatch.Policy):
         return handlers.handler_for(call, trace_call(self, call), _OPTIONS, returns_numpy=returns_numpy)
 
 
-def operation(function: Function) -> Function:
+def operation(function: Function, *, run_time_floats: bool = True) -> Function:
     """Makes a function of traced values work outside `jit` too.
 
     Its module postpones annotations, so that `ArrayLike` can be recognised by name. Python floats are passed
-    at run time, so a new value compiles nothing.
+    at run time, so a new value compiles nothing. An op whose code depends on their values turns that off.
     """
-    return cast(Function, Operation(function, run_time_floats=True).dispatcher())
+    return cast(Function, Operation(function, run_time_floats=run_time_floats).dispatcher())
 
 
-def operation_on_constants(function: Function) -> Function:
-    """As `operation`, for an op whose code depends on the values of Python floats."""
-    return cast(Function, Operation(function, run_time_floats=False).dispatcher())
-
-
-def named(function: Function, name: str, doc: str) -> Function:
-    """Gives a function that a factory made the name under which it is exported."""
+def named_operation(
+    name: str, function: Function, doc: str = "", *, run_time_floats: bool = True
+) -> Function:
+    """As `operation`, for a function that a factory made, and that is exported under `name`."""
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
-    return function
+    return operation(function, run_time_floats=run_time_floats)

@@ -80,16 +80,13 @@ def _check(path: str, arguments: argparse.Namespace) -> _Outcome:
     if arguments.max_elements is not None and largest > arguments.max_elements:
         return _Outcome(_SKIPPED, f"a tensor has {largest} elements")
     inputs = sampling.random(kernel, arguments.extent, arguments.seed)
-    expected, tolerance = (
-        kernels.interpret(kernel, inputs),
-        comparing.Tolerance(arguments.rtol, arguments.atol),
-    )
+    expected = kernels.interpret(kernel, inputs)
     launches = len(kernels.explain(kernel, inputs, **options.for_jit(arguments, "auto")).kernels)
     names = []
     for name, chosen in _setups(path, kernel, inputs, arguments):
         results = kernels.call(kernel, inputs, **chosen)
         for (port, got), want in zip(results, expected, strict=True):
-            if difference := comparing.difference(got, want, tolerance):
+            if difference := comparing.difference(got, want, arguments.rtol, arguments.atol):
                 return _Outcome(_FAILED, f"under {name}, {port.name!a}: {difference}")
         names.append(name)
     return _Outcome(_PASSED, f"{wording.count(launches, 'launch')}; {', '.join(names)}")

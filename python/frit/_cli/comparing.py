@@ -1,7 +1,5 @@
 """How far a result is from the interpreter's."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from frit._base.types import NumpyArray
@@ -10,12 +8,7 @@ from frit._base.types import NumpyArray
 _CHUNK = 1 << 15
 
 
-class Tolerance(NamedTuple):
-    relative: float
-    absolute: float
-
-
-def difference(got: NumpyArray, want: NumpyArray, tolerance: Tolerance) -> str | None:
+def difference(got: NumpyArray, want: NumpyArray, rtol: float, atol: float) -> str | None:
     """Describes a mismatch, or gives None. Integers and bools must be equal, and all NaNs match."""
     if (got.dtype, got.shape) != (want.dtype, want.shape):
         return f"it is {got.dtype} {got.shape}, not {want.dtype} {want.shape}"
@@ -26,7 +19,7 @@ def difference(got: NumpyArray, want: NumpyArray, tolerance: Tolerance) -> str |
         places = np.flatnonzero(ours.view(bits) != theirs.view(bits))
         if places.size and got.dtype.kind not in "biu":
             wide = ours[places].astype(np.float64), theirs[places].astype(np.float64)
-            places = places[~np.isclose(*wide, *tolerance, equal_nan=True)]
+            places = places[~np.isclose(*wide, rtol, atol, equal_nan=True)]
         if places.size and not count:
             first = start + int(places[0])
         count += places.size

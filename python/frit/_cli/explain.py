@@ -18,8 +18,7 @@ examples:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_kernel(parser)
-    options.add_inputs(parser)
+    options.add_kernel_and_inputs(parser)
     meaning = "write a self-contained page in place of the text; - is the standard output"
     parser.add_argument("--html", metavar="FILE", help=meaning)
     parser.add_argument("--source", action="store_true", help="add the generated code to the text")

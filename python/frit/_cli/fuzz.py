@@ -13,7 +13,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._base import checks
-from frit._cli import options
+from frit._cli import options, wording
 from frit._fuzz import schedules, setups
 from frit._fuzz.case import Argument, Case
 from frit._fuzz.generator import Scope, generate
@@ -148,7 +148,7 @@ class _Campaign:
         verdict = (
             f"{len(self.failed)} failed: {', '.join(map(str, self.failed))}" if self.failed else "all agree"
         )
-        print(f"{self.count} graph{'s' * (self.count != 1)} from seed {first}: {verdict}", flush=True)
+        print(f"{wording.count(self.count, 'graph')} from seed {first}: {verdict}", flush=True)
 
 
 def run(arguments: argparse.Namespace) -> int:

@@ -64,16 +64,13 @@ def add_device(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--device", type=_device, default="cpu", help="cpu, cuda or cuda:N (default: cpu)")
 
 
-def add_kernel(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kernel", metavar="KERNEL", help="a composite JSON file")
-
-
 def add_kernels(parser: argparse.ArgumentParser) -> None:
     meaning = "a composite JSON file, or a folder to search for such files"
     parser.add_argument("paths", nargs="+", metavar="PATH", help=meaning)
 
 
-def add_inputs(parser: argparse.ArgumentParser) -> None:
+def add_kernel_and_inputs(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("kernel", metavar="KERNEL", help="a composite JSON file")
     meaning = "FILE.npy for the next input, NAME=FILE.npy for that of a name, or FILE.npz for several"
     parser.add_argument("inputs", nargs="*", default=[], metavar="INPUT", help=meaning)
     parser.add_argument("--cast", action="store_true", help="convert arrays to the dtypes of the inputs")

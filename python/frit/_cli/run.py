@@ -22,8 +22,7 @@ examples:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    options.add_kernel(parser)
-    options.add_inputs(parser)
+    options.add_kernel_and_inputs(parser)
     parser.add_argument("--random", action="store_true", help="make up the inputs that no file gives")
     meaning = "write the results to FILE.npz, to FILE.npy if there is one, or else into a folder"
     parser.add_argument("-o", "--output", metavar="PATH", help=meaning)

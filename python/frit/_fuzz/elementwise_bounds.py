@@ -42,10 +42,6 @@ def _any_of(masks: Any) -> Any:
     return functools.reduce(np.logical_or, masks)
 
 
-def _selection(condition: Interval, a: Interval, b: Interval) -> Interval:
-    return hull(np.where(choice, a[end], b[end]) for choice in condition for end in (0, 1))
-
-
 def _has_other_extremes(op: str, operands: list[Interval], result: Interval) -> Any:
     """Where the values at the corners of the operands' box need not enclose those inside it."""
     x, y = operands[0], operands[-1]
@@ -122,7 +118,8 @@ def bound(op: str, evaluate: Evaluate, operands: list[Interval], *, is_on_cpu: b
     if all(x.is_exact for x in operands):
         result = exact(evaluate(*lows))
     elif op == "where":
-        return _selection(*operands)
+        condition, a, b = operands
+        return hull(np.where(choice, a[end], b[end]) for choice in condition for end in (0, 1))
     else:
         doubtful = _any_of(x.doubtful() for x in operands)
         result = _from_corners(op, evaluate, operands, doubtful)

@@ -90,7 +90,7 @@ def _edited(section: Schedule, edit: str) -> Schedule:
     return edited
 
 
-def run_edited(jit: Jit, arrays: list[Any], edits: Sequence[str]) -> Outcome:
+def _run_edited(jit: Jit, arrays: list[Any], edits: Sequence[str]) -> Outcome:
     """Each section takes the edits that fit it. Those from the end are undone until the result is legal."""
     history = [jit().explain(*arrays).schedule.sections]
     for edit in edits:
@@ -111,15 +111,16 @@ def _run_noted(jitted: Any, arrays: list[Any], kind: str, sign: str) -> Outcome:
     return jitted(*arrays), kind if applies else f"{kind} (not applied)"
 
 
-def run_hinted(jit: Jit, arrays: list[Any], hint: dict[str, Any] | None) -> Outcome:
-    return _run_noted(jit(hint=hint), arrays, "hint", "hint: loop")
-
-
-def run_polyhedral(jit: Jit, arrays: list[Any]) -> Outcome:
-    return _run_noted(jit(schedule="polyhedral"), arrays, "polyhedral", "isl chose")
-
-
-def run_tuned(jit: Jit, arrays: list[Any]) -> Outcome:
-    with tempfile.TemporaryDirectory() as folder:
-        tuning = Tuning(_TUNING_SECONDS, os.path.join(folder, "tuning.json"), progress=False)
-        return jit(schedule=tuning)(*arrays), "tune"
+def run(jit: Jit, arrays: list[Any], kind: str, edits: Sequence[str], hint: dict[str, Any] | None) -> Outcome:
+    match kind:
+        case "manual":
+            return _run_edited(jit, arrays, edits)
+        case "hint":
+            return _run_noted(jit(hint=hint), arrays, kind, "hint: loop")
+        case "polyhedral":
+            return _run_noted(jit(schedule=kind), arrays, kind, "isl chose")
+        case "tune":
+            with tempfile.TemporaryDirectory() as folder:
+                tuning = Tuning(_TUNING_SECONDS, os.path.join(folder, "tuning.json"), progress=False)
+                return jit(schedule=tuning)(*arrays), kind
+    return jit(schedule=kind)(*arrays), kind

@@ -121,13 +121,4 @@ def run(
     with _in_force(setup):
         if setup.gradient == "outside":
             return wrap(jitted.jit(function, fusion=setup.fusion))(*arrays), "auto"
-        match setup.schedule:
-            case "manual":
-                return schedules.run_edited(jit, arrays, setup.edits)
-            case "hint":
-                return schedules.run_hinted(jit, arrays, setup.hint)
-            case "polyhedral":
-                return schedules.run_polyhedral(jit, arrays)
-            case "tune":
-                return schedules.run_tuned(jit, arrays)
-        return jit(schedule=setup.schedule)(*arrays), setup.schedule
+        return schedules.run(jit, arrays, setup.schedule, setup.edits, setup.hint)

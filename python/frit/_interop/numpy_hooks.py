@@ -4,7 +4,6 @@ What frit lacks is refused by name on a traced or differentiated array. On other
 """
 
 import functools
-import inspect
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from frit import _errors
 from frit._array import Array
 from frit._base import checks, trees
 from frit._base.types import Function
+from frit._calls import dispatch
 from frit._interop import numpy_arrays, numpy_table
 from frit._ops import in_place, indexing, scans, views
 from frit._ops.mask_selection import Selection
@@ -35,10 +35,7 @@ _DEFAULTS: dict[str, tuple[object, ...]] = {
 #: With another dtype in `out`, the other functions also compute in another dtype.
 _CAST_INTO_OUT = (np.clip, np.concatenate, np.stack)
 
-
-@functools.lru_cache(maxsize=1024)
-def _parameters(function: Function) -> dict[str, inspect.Parameter]:
-    return dict(inspect.signature(function).parameters)
+_parameters = functools.lru_cache(maxsize=1024)(dispatch.parameters_of)
 
 
 @functools.cache

@@ -125,7 +125,7 @@ FUNCTIONS: dict[Function, tuple[Function, str]] = {
     np.matrix_transpose: (views.matrix_transpose, "x"),
     np.max: (statistics.max, _EXTREME),
     np.mean: (statistics.mean, "a axis dtype out keepdims"),
-    np.meshgrid: (arranging.meshgrid, "*"),
+    np.meshgrid: (creation.numpy_meshgrid, "*"),
     np.min: (statistics.min, _EXTREME),
     np.moveaxis: (views.moveaxis, "a=x source destination"),
     np.nan_to_num: (formulas.nan_to_num, "*"),

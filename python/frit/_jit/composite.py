@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import keyword
 import os
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -80,11 +80,6 @@ class Kernel:
             raise _errors.TypeError(f"{self.label}: the kernel stores to an argument that is no array")
         return writes.as_target(self.label, argument)
 
-    def jit(self, **options: Any) -> Any:
-        jitted = jit(self, **options)
-        has_complex = any(port.is_complex for port in (*self.composite.inputs, *self.composite.outputs))
-        return _WithComplex(jitted, self) if has_complex else jitted
-
 
 def as_pairs(x: Any) -> Any:
     """A view of a NumPy complex64 array as float32, with a last axis of 2. Anything else stays as it is."""
@@ -131,5 +126,8 @@ def load_composite(
         device: Where it runs. By default that is where its arguments are, or without any the CPU.
         **jit_options: Those of `jit`.
     """
-    function: Jitted[..., tuple[Any, ...]] = Kernel.read(path, device).jit(hint=hint, **jit_options)
-    return function
+    kernel = Kernel.read(path, device)
+    jitted: Any = jit(kernel, hint=hint, **jit_options)
+    if any(port.is_complex for port in (*kernel.composite.inputs, *kernel.composite.outputs)):
+        jitted = _WithComplex(jitted, kernel)
+    return cast(Jitted[..., tuple[Any, ...]], jitted)

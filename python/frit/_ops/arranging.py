@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from frit import _core, _errors
 from frit._base import checks, dtypes
-from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
+from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Function, Ints
 from frit._calls.eager import operation
 from frit._ops import creation, gathering, joining, views
 from frit._ops.elementwise import where
 from frit._tracing import operands
 from frit._tracing.tracers import Tracer, in_row_major_order, possible_view, value_of
-
-Function = Callable[..., Any]
 
 
 def _needs_axes(op: str, x: ArrayLike, count: int) -> Any:
@@ -237,10 +235,3 @@ def kron(a: ArrayLike, b: ArrayLike) -> ArrayResult:
         [n for extent in inner for n in (1, extent)]
     )
     return operands.copy_of(product.reshape([m * n for m, n in zip(outer, inner, strict=True)]))
-
-
-def meshgrid(*xi: ArrayLike, copy: bool = True, sparse: bool = False, indexing: str = "xy") -> ArrayResult:
-    grids = creation.coordinate_lines(xi, indexing)
-    if not sparse:
-        grids = views.broadcast_arrays(*grids)
-    return tuple(grid.copy() if copy else grid for grid in grids)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
 
@@ -201,19 +200,23 @@ def triu(x: ArrayLike, /, k: int = 0) -> ArrayResult:
     return _triangle("triu", x, k, lower=False)
 
 
-def coordinate_lines(arrays: Sequence[ArrayLike], indexing: str) -> list[ArrayResult]:
-    """The grids of `meshgrid`, before they are broadcast."""
+def numpy_meshgrid(
+    *xi: ArrayLike, copy: bool = True, sparse: bool = False, indexing: str = "xy"
+) -> tuple[ArrayResult, ...]:
     if indexing not in ("xy", "ij"):
         raise _errors.ValueError(f'meshgrid: indexing must be "xy" or "ij", not {indexing!r}')
-    axes = list(range(len(arrays)))
+    axes = list(range(len(xi)))
     if indexing == "xy":
         axes[:2] = reversed(axes[:2])
-    return [
+    grids = [
         views.reshape(x, [-1 if i == axis else 1 for i in range(len(axes))])
-        for x, axis in zip(arrays, axes, strict=True)
+        for x, axis in zip(xi, axes, strict=True)
     ]
+    if not sparse:
+        grids = views.broadcast_arrays(*grids)
+    return tuple(grid.copy() if copy else grid for grid in grids)
 
 
 def meshgrid(*arrays: ArrayLike, indexing: str = "xy") -> tuple[ArrayResult, ...]:
     """Coordinate arrays from coordinate vectors. "xy" swaps the first two axes, and "ij" does not."""
-    return tuple(grid.copy() for grid in views.broadcast_arrays(*coordinate_lines(arrays, indexing)))
+    return numpy_meshgrid(*arrays, indexing=indexing)

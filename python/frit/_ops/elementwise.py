@@ -11,7 +11,7 @@ import numpy as np
 from frit import _core
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike
-from frit._calls.eager import named, operation, operation_on_constants
+from frit._calls.eager import named_operation, operation
 from frit._ops import views
 from frit._tracing import trace, tracers
 from frit._tracing.operands import Operand, cast, kind_of, operand, promoted, traced
@@ -19,7 +19,6 @@ from frit._tracing.tracers import Role, Tracer
 
 #: Adds the op, given operands in the dtypes of the ufunc's loop.
 Rule = Callable[..., _core.Value]
-_Decorator = Callable[[Any], Any]
 
 #: The function that stands in for each ufunc.
 BY_UFUNC: dict[np.ufunc, Callable[..., ArrayResult]] = {}
@@ -40,9 +39,10 @@ def in_loop_dtypes(op: str, ufunc: np.ufunc, dtype: DTypeLike, *operands: Operan
     return [cast(op, x, target) for x, target in zip(operands, loop, strict=True)]
 
 
-def _register(op: str, ufunc: np.ufunc, function: Any, make_operation: _Decorator) -> Any:
+def _register(op: str, ufunc: np.ufunc, function: Any) -> Any:
     doc = f"Elementwise `{op}`, with the values and dtypes of `numpy.{ufunc.__name__}`."
-    BY_UFUNC[ufunc] = make_operation(named(function, op, doc))
+    # A power has code of its own for exponents such as 2 and 0.5, so it must see their values.
+    BY_UFUNC[ufunc] = named_operation(op, function, doc, run_time_floats=ufunc is not np.power)
     return BY_UFUNC[ufunc]
 
 
@@ -51,37 +51,29 @@ def _unary(op: str, ufunc: np.ufunc, rule: Rule | None = None) -> Unary:
         (value,) = in_loop_dtypes(op, ufunc, dtype, operand(op, x))
         return Tracer(rule(value) if rule else _core.unary(op, value))
 
-    result: Unary = _register(op, ufunc, function, operation)
+    result: Unary = _register(op, ufunc, function)
     return result
 
 
-def _binary_of_operands(
-    op: str, ufunc: np.ufunc, build: Rule, make_operation: _Decorator = operation
-) -> Binary:
+def _binary_of_operands(op: str, ufunc: np.ufunc, build: Rule) -> Binary:
     def function(x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult:
         return Tracer(build(operand(op, x1), operand(op, x2), dtype))
 
-    result: Binary = _register(op, ufunc, function, make_operation)
+    result: Binary = _register(op, ufunc, function)
     return result
 
 
-def _binary(
-    op: str, ufunc: np.ufunc, *, on_bools: str | None = None, make_operation: _Decorator = operation
-) -> Binary:
+def _binary(op: str, ufunc: np.ufunc, *, on_bools: str | None = None) -> Binary:
     def build(x1: Operand, x2: Operand, dtype: DTypeLike) -> _core.Value:
         a, b = in_loop_dtypes(op, ufunc, dtype, x1, x2)
         return _core.binary(on_bools if on_bools and a.dtype == dtypes.bool_ else op, a, b)
 
-    return _binary_of_operands(op, ufunc, build, make_operation)
-
-
-def _truth(op: str, x: Operand) -> _core.Value:
-    return cast(op, x, dtypes.bool_)
+    return _binary_of_operands(op, ufunc, build)
 
 
 def _logical(op: str, ufunc: np.ufunc, bitwise: str) -> Binary:
     def build(x1: Operand, x2: Operand, dtype: DTypeLike) -> _core.Value:
-        truths = Tracer(_truth(op, x1)), Tracer(_truth(op, x2))
+        truths = (Tracer(cast(op, x, dtypes.bool_)) for x in (x1, x2))
         return _core.binary(bitwise, *in_loop_dtypes(op, ufunc, dtype, *truths))
 
     return _binary_of_operands(op, ufunc, build)
@@ -180,7 +172,7 @@ maximum = _binary("maximum", np.maximum)
 minimum = _binary("minimum", np.minimum)
 multiply = _binary("multiply", np.multiply, on_bools="bitwise_and")
 nextafter = _binary("nextafter", np.nextafter)
-pow = _binary("pow", np.power, make_operation=operation_on_constants)
+pow = _binary("pow", np.power)
 remainder = _binary("remainder", np.remainder)
 subtract = _binary("subtract", np.subtract)
 
@@ -234,5 +226,5 @@ def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = 
 @operation
 def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> ArrayResult:
     """`x1` where the condition is not zero, and `x2` elsewhere."""
-    chooser = _truth("where", operand("where", condition))
+    chooser = cast("where", operand("where", condition), dtypes.bool_)
     return Tracer(_core.where(chooser, *promoted("where", (x1, x2))), Role.TEMPORARY)

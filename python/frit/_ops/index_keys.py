@@ -156,10 +156,6 @@ def integer_arrays(key: Key) -> tuple[Shape, list[Any], Shape]:
         raise _errors.IndexError(f"the index arrays of shapes {shapes} do not broadcast together") from None
     for axis, array in pairs if all(shape) else ():
         if isinstance(array, Fixed):
-            _check_ranges(array, axis, key.shape)
+            _check_range(int(array.min()), axis, key.shape)
+            _check_range(int(array.max()), axis, key.shape)
     return tuple(axis for axis, _ in pairs), [array for _, array in pairs], shape
-
-
-def _check_ranges(indices: NumpyArray, axis: int, shape: Shape) -> None:
-    for extreme in (indices.min(), indices.max()):
-        _check_range(int(extreme), axis, shape)

@@ -41,13 +41,6 @@ def refused(what: str) -> _errors.UnsupportedError:
     )
 
 
-def _method(function: Any) -> Function:
-    def method(*args: Any, **kwargs: Any) -> Any:
-        return function(*args, **kwargs)
-
-    return method
-
-
 class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
     """Stands for `x[mask]`. Along `axis`, `dense` holds all of the elements, whether selected or not."""
 
@@ -190,8 +183,9 @@ class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
     def astype(self, dtype: DTypeLike) -> Selection:
         return Selection(self._dense.astype(dtype), self._mask, self._axis)  # type: ignore[arg-type]
 
-    all, any, clip, copy, max, mean = map(_method, (np.all, np.any, np.clip, np.copy, np.max, np.mean))
-    min, prod, round, std, sum, var = map(_method, (np.min, np.prod, np.round, np.std, np.sum, np.var))
+    # NumPy's functions bind as methods do, and come back through `__array_function__`.
+    all, any, clip, copy, max, mean = np.all, np.any, np.clip, np.copy, np.max, np.mean
+    min, prod, round, std, sum, var = np.min, np.prod, np.round, np.std, np.sum, np.var
 
     def _refuse(self, *_args: Any, **_kwargs: Any) -> NoReturn:
         raise refused("this use of")

@@ -5,44 +5,31 @@ Those defined for floats alone convert bools and integers as `exp` does.
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from frit import _core
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
-from frit._calls.eager import operation
+from frit._calls.eager import named_operation, operation
 from frit._tracing import operands, trace
 from frit._tracing.tracers import Tracer
-
-
-def _on_floats(op: str, x: ArrayLike) -> Tracer:
-    return Tracer(_core.unary(op, operands.floating(op, x)))
 
 
 def _floating_or_none(op: str, x: ArrayLike | None) -> _core.Value | None:
     return None if x is None else operands.floating(op, x)
 
 
-@operation
-def rsqrt(x: ArrayLike, /) -> ArrayResult:
-    """`1 / sqrt(x)`."""
-    return _on_floats("rsqrt", x)
+def _on_floats(op: str, doc: str) -> Callable[[ArrayLike], ArrayResult]:
+    def function(x: ArrayLike, /) -> ArrayResult:
+        return Tracer(_core.unary(op, operands.floating(op, x)))
+
+    return named_operation(op, function, doc)
 
 
-@operation
-def erf(x: ArrayLike, /) -> ArrayResult:
-    """The error function."""
-    return _on_floats("erf", x)
-
-
-@operation
-def sigmoid(x: ArrayLike, /) -> ArrayResult:
-    """`1 / (1 + exp(-x))`."""
-    return _on_floats("sigmoid", x)
-
-
-@operation
-def silu(x: ArrayLike, /) -> ArrayResult:
-    """`x * sigmoid(x)`."""
-    return _on_floats("silu", x)
+rsqrt = _on_floats("rsqrt", "`1 / sqrt(x)`.")
+erf = _on_floats("erf", "The error function.")
+sigmoid = _on_floats("sigmoid", "`1 / (1 + exp(-x))`.")
+silu = _on_floats("silu", "`x * sigmoid(x)`.")
 
 
 @operation

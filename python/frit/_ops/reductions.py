@@ -7,7 +7,7 @@ from typing import Protocol
 from frit import _core
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints, Shape
-from frit._calls.eager import named, operation
+from frit._calls.eager import named_operation, operation
 from frit._tracing import operands
 from frit._tracing.tracers import Tracer
 
@@ -105,7 +105,7 @@ def _of_any_dtype(op: str, doc: str) -> Reduction:
     def function(x: ArrayLike, /, axis: Ints | None = None, *, keepdims: bool = False) -> ArrayResult:
         return _reduce(op, operands.value(op, x), axis, keepdims)
 
-    return operation(named(function, op, doc))
+    return named_operation(op, function, doc)
 
 
 min: Reduction = _of_any_dtype("min", "The smallest element, or NaN if there is one.")

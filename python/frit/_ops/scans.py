@@ -9,7 +9,7 @@ import numpy as np
 from frit import _core, _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Function, Ints
-from frit._calls.eager import named, operation
+from frit._calls.eager import named_operation, operation
 from frit._core import Combine
 from frit._ops import gathering, joining, statistics, views
 from frit._ops.elementwise import isnan, where
@@ -122,7 +122,7 @@ def _flat_by_default(op: str, ufunc: np.ufunc, *, skips_nan: bool = False) -> Fu
             terms = where(isnan(terms), ufunc.identity, terms)
         return _cumulative(op, ufunc, views.ravel(terms) if axis is None else terms, axis, dtype, False)
 
-    return operation(named(function, op, ""))
+    return named_operation(op, function)
 
 
 cumsum: Function = _flat_by_default("cumsum", np.add)

@@ -10,7 +10,7 @@ import numpy as np
 from frit import _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Function, Ints, Shape
-from frit._calls.eager import named, operation
+from frit._calls.eager import named_operation, operation
 from frit._ops import reductions, views
 from frit._ops.elementwise import isnan, maximum, minimum, multiply, sqrt, where as choose
 from frit._tracing import operands, tracers
@@ -64,7 +64,7 @@ def _accumulation(op: str, reduce: Function, combine: np.ufunc, *, skips_nan: bo
         total = reduce(terms, axis, dtype=dtype, keepdims=keepdims)
         return total if initial is None else combine(_in_dtype(initial, total.dtype), total)
 
-    return operation(named(function, op, ""))
+    return named_operation(op, function)
 
 
 def _test(op: str, reduce: Function, neutral: bool) -> Function:
@@ -74,7 +74,7 @@ def _test(op: str, reduce: Function, neutral: bool) -> Function:
         x = operands.traced(op, a)
         return reduce(_filled(x, _included(op, x, where), neutral), axis, keepdims=keepdims)
 
-    return operation(named(function, op, ""))
+    return named_operation(op, function)
 
 
 def _extreme(op: str, reduce: Function, combine: Function) -> Function:
@@ -96,7 +96,7 @@ def _extreme(op: str, reduce: Function, combine: Function) -> Function:
             return operands.copy_of(views.broadcast_to(start, x.any(axis, keepdims=keepdims).shape))
         return combine(start, reduce(_filled(x, mask, start), axis, keepdims=keepdims))
 
-    return operation(named(function, op, ""))
+    return named_operation(op, function)
 
 
 def _float_dtypes(op: str, x: Tracer, dtype: DTypeLike) -> tuple[DType, DType]:
@@ -127,7 +127,7 @@ def _mean(op: str, *, skips_nan: bool = False) -> Function:
             return reductions.mean(x, axis, dtype=dtype, keepdims=keepdims)
         return _masked_mean(x.astype(work), mask, axis, keepdims).astype(result)
 
-    return operation(named(function, op, ""))
+    return named_operation(op, function)
 
 
 def _spread(op: str, plain: Function, *, skips_nan: bool = False) -> Function:
@@ -154,7 +154,7 @@ def _spread(op: str, plain: Function, *, skips_nan: bool = False) -> Function:
             variance = choose(freedom > 0, variance, math.nan)
         return (sqrt(variance.astype(work)) if plain is reductions.std else variance).astype(result)
 
-    return operation(named(function, op, ""))
+    return named_operation(op, function)
 
 
 def _nan_extreme(op: str, reduce: Function, *, lowest: bool, is_place: bool = False) -> Function:
@@ -170,7 +170,7 @@ def _nan_extreme(op: str, reduce: Function, *, lowest: bool, is_place: bool = Fa
         tracers.raise_if(~has_number.all(), _errors.ValueError, f"{op}: a slice holds nothing but NaN")
         return result
 
-    return operation(named(function, op, ""))
+    return named_operation(op, function)
 
 
 sum: Function = _accumulation("sum", reductions.sum, np.add)

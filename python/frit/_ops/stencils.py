@@ -12,7 +12,7 @@ from frit import _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, Ints
 from frit._calls.eager import operation
-from frit._ops import arranging, joining, views
+from frit._ops import arranging, gathering, joining, views
 from frit._tracing import operands
 from frit._tracing.tracers import Tracer
 
@@ -88,7 +88,7 @@ def trapezoid(y: ArrayLike, x: ArrayLike = None, dx: ArrayLike = 1.0, axis: int 
     if x is not None:
         places: Any = operands.traced("trapezoid", x)
         if places.ndim == 1:
-            places = places.reshape([places.size if i == along else 1 for i in range(heights.ndim)])
+            places = gathering.as_line(places, along, heights.ndim)
         dx = diff(places, axis=axis)
     later, earlier = _neighbours(heights, along)
     return (dx * (later + earlier) / 2.0).sum(axis)

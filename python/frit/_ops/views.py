@@ -243,13 +243,9 @@ def ravel(x: ArrayLike, /) -> ArrayResult:
 def contiguous(x: AnyArray) -> AnyArray:
     """The array itself if it is dense and row-major, and otherwise a copy."""
     if not isinstance(x, Tracer):
-        memory = _memory_of(x)
-        steps = (
-            strided.reshaped_steps(x.shape, strided.strides_of(memory), (x.size,))
-            if x.size > 1
-            else [x.itemsize]
-        )
-        return x if steps == [x.itemsize] else x.copy()
+        strides = strided.strides_of(_memory_of(x))
+        is_kept = x.size <= 1 or strided.reshaped_steps(x.shape, strides, (x.size,)) == [x.itemsize]
+        return x if is_kept else x.copy()
     if is_dense := is_row_major(x):
         return x
     value = tracers.value_of(x)
