@@ -153,6 +153,11 @@ IndexId IndexPool::remainder(IndexId a, std::int64_t divisor) {
   const Index& index = indices_[rest];
   const std::int64_t least = floor_div(index.range.low, divisor);
   if (least == floor_div(index.range.high, divisor)) return affine(rest, 1, -least * divisor);
+  // Coefficients count only modulo the divisor, so (i + 33 * j) mod 32 is i + j if that stays below 32.
+  Index reduced{.constant = index.constant, .terms = index.terms};
+  for (Term& term : reduced.terms) term.coefficient %= divisor;
+  const IndexId small = intern(std::move(reduced));
+  if (indices_[small].range.low >= 0 && indices_[small].range.high < divisor) return small;
   if (const std::int64_t factor = carry_free_factor(rest, divisor); factor > 1) {
     const Parts parts = split(rest, factor);
     return add(parts.rest, remainder(parts.whole, divisor / factor), factor);

@@ -241,3 +241,10 @@ def test_elementwise_results_have_the_same_bits_at_each_level(dtype):
     arguments = sample((37, 67), dtype), sample(67, dtype, 1), sample((37, 1), dtype, 2)
     unfused, *fused = (frit.jit(formula, fusion=fusion)(*arguments) for fusion in LEVELS)
     check(fused, [unfused] * 2)
+
+
+@pytest.mark.parametrize("window", [(1, 40), (3, 3), (LARGE[0] - 1, 2)])
+def test_sliding_windows_are_read_in_place_with_no_division(window):
+    report = explained(lambda x: np.lib.stride_tricks.sliding_window_view(x, window).max((2, 3)), LARGE)
+    assert len(report.kernels) == 1
+    assert " mod " not in str(report)
