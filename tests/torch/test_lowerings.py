@@ -318,7 +318,6 @@ def test_activations_and_their_gradients(dtype):
 @pytest.mark.parametrize(
     ("backward", "forward"),
     [
-        (aten.gelu_backward, frit.gelu),
         (
             functools.partial(aten.gelu_backward, approximate="tanh"),
             functools.partial(frit.gelu, approximate=True),

@@ -27,7 +27,8 @@ def _affine(x: Term, weight: _Maybe, bias: _Maybe) -> Term:
 def _normalise(x: Term, axes: Ints, weight: _Maybe, bias: _Maybe, eps: float) -> tuple[Term, ...]:
     """`simplify` merges the moments with those inside `layer_norm`."""
     mean, spread = _moments(x, axes)
-    out = x.new(_core.layer_norm(x.value, weight and weight.value, bias and bias.value, axes, eps))
+    scale, shift = (None if each is None else each.value for each in (weight, bias))
+    out = x.new(_core.layer_norm(x.value, scale, shift, axes, eps))
     return out, mean, (spread + eps).apply("rsqrt")
 
 
