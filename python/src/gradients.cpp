@@ -31,7 +31,6 @@ void bind_gradients(nb::module_& module) {
   module.def("alias", alias);
   module.def("stop_gradient", stop_gradient);
   module.def("vjp", vjp);
-  module.def("gelu_gradient", graph::gelu_gradient);
   module.def("softmax_gradient", graph::softmax_gradient);
   module.def("log_softmax_gradient", graph::log_softmax_gradient);
   module.def("norm_gradient", graph::norm_gradient);

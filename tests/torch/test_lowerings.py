@@ -318,6 +318,7 @@ def test_activations_and_their_gradients(dtype):
 @pytest.mark.parametrize(
     ("backward", "forward"),
     [
+        (aten.gelu_backward, frit.gelu),
         (
             functools.partial(aten.gelu_backward, approximate="tanh"),
             functools.partial(frit.gelu, approximate=True),

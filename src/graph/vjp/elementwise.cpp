@@ -43,11 +43,6 @@ Value gated_slope(const Value& gate, const Value& rate) {
 
 }  // namespace
 
-Value gelu_gradient(const Value& g, const Value& x, const Value& normal_cdf) {
-  const Value density = exp(square(x) * -0.5) * (inv_sqrtpi / std::numbers::sqrt2);
-  return g * fma(x, density, normal_cdf);
-}
-
 Value vjp::identity(const Backward& step) { return step.cotangent; }
 Value vjp::negative(const Backward& step) { return -step.cotangent; }
 Value vjp::abs(const Backward& step) { return step.g() * sign(step.x()); }
@@ -143,7 +138,8 @@ Value vjp::gelu(const Backward& step) {
     const Value rate = x * frit::fma(square(x), full_like(x, 3 * kGeluCubic), full_like(x, kGeluLinear));
     return step.g() * gated_slope(gelu_gate(low), rate);
   }
-  return gelu_gradient(step.g(), x, twice_normal_cdf(low) * 0.5);
+  const Value density = frit::exp(square(x) * -0.5) * (inv_sqrtpi / std::numbers::sqrt2);
+  return step.g() * frit::fma(x, density, twice_normal_cdf(low) * 0.5);
 }
 
 // The result is tested and not the operand, because the next layer's gradient needs the result anyway.

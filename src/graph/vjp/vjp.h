@@ -48,7 +48,6 @@ struct Backward {
 // Formulas over the values that a forward computation saved, for the rules and for PyTorch's backward ops.
 // `g` is the cotangent, and the operands are all float32 or all float64.
 
-[[nodiscard]] Value gelu_gradient(const Value& g, const Value& x, const Value& normal_cdf);
 [[nodiscard]] Value softmax_gradient(const Value& g, const Value& probabilities, const Axes& axes);
 [[nodiscard]] Value log_softmax_gradient(const Value& g, const Value& probabilities, const Axes& axes);
 /// For `normalised = (x - mean(x)) * scale`, or `x * scale` unless `centred`, where `scale` is the rsqrt of

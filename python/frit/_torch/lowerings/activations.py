@@ -2,44 +2,43 @@
 
 from __future__ import annotations
 
-import math
-
 import torch
 
 from frit import _core
 from frit._torch import terms
 from frit._torch.lowerings.elementwise import clamp
-from frit._torch.table import Op, lower_each, lowers
+from frit._torch.table import Lowering, Op, lower_each, lowers
 from frit._torch.terms import Term
+
+
+@lowers("gelu")
+def _gelu(op: Op, x: Term, approximate: str = "none") -> Term:
+    return x.new(_core.gelu(x.value, approximate == "tanh"))
+
+
+def _backward_of(forward: Lowering) -> Lowering:
+    """The backward op that takes the operand of `forward`, by frit's own gradient rule."""
+
+    def lower(op: Op, grad: Term, x: Term, **how: str) -> Term:
+        x = op.operand(x)
+        return x.new(*_core.vjp([forward(op, x, **how).value], [op.operand(grad).value], [x.value]))
+
+    return lower
+
 
 lower_each(
     {
-        "gelu": lambda op, x, approximate="none": x.new(_core.gelu(x.value, approximate == "tanh")),
         "hardtanh": lambda op, x, low=-1, high=1: clamp(op, x, low, high),
         "leaky_relu": lambda op, x, slope=0.01: x.wide().where(x > 0, x.wide() * slope),
         "threshold": lambda op, x, threshold, value: x.where(~(x.wide() <= threshold), value),
         "threshold_backward": lambda op, grad, x, threshold: grad.where(~(x.wide() <= threshold), 0),
+        "silu_backward": _backward_of(lambda op, x: x.apply("silu")),
+        "gelu_backward": _backward_of(_gelu),
         "sigmoid_backward": lambda op, grad, out: op.operand(grad) * (1 - op.operand(out)) * out,
         "tanh_backward": lambda op, grad, out: op.operand(grad) * (1 - op.operand(out) * out),
         "native_dropout_backward": lambda op, grad, mask, scale: grad.wide() * mask * scale,
     }
 )
-
-
-@lowers("silu_backward")
-def _silu_backward(op: Op, grad: Term, x: Term) -> Term:
-    grad, x = op.operand(grad), op.operand(x)
-    return x.new(*_core.vjp([x.apply("silu").value], [grad.value], [x.value]))
-
-
-@lowers("gelu_backward")
-def _gelu_backward(op: Op, grad: Term, x: Term, approximate: str = "none") -> Term:
-    grad, x = op.operand(grad), op.operand(x)
-    if approximate == "tanh":
-        return x.new(*_core.vjp([_core.gelu(x.value, True)], [grad.value], [x.value]))
-    # By erf, as in PyTorch. The erfc of frit's own rule is slower with no forward pass to share it.
-    normal_cdf = (x * math.sqrt(0.5)).apply("erf").fma(0.5, 0.5)
-    return x.new(_core.gelu_gradient(grad.value, x.value, normal_cdf.value))
 
 
 @lowers("native_dropout")
