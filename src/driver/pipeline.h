@@ -48,7 +48,7 @@ using Changes = std::function<std::vector<bool>(const kernel::Outline&)>;
                                                  const Changes& changes);
 
 /// Searches for schedules of the program's untuned sections, and stores the outcomes in the tuning file.
-void tune(const LoweredProgram& program, const Tuning& tuning);
+void tune(const LoweredProgram& lowered, const Tuning& tuning);
 
 /// Assigns each section's buffers their locations, by the memory plan, and sets `temporary_bytes`.
 void place_buffers(LoweredProgram& program);

@@ -56,7 +56,7 @@ std::int64_t estimate_cycles(const Context& context, Steps steps) {
     const bool is_vector = !leaf.loops.empty() && leaf.loops.back().role == schedule::Role::Vector;
     const double lanes = is_vector ? static_cast<double>(leaf.loops.back().by) : 1;
     double per_point = 0;
-    for (const ExprId id : context.homes.bodies.at(&leaf)) {
+    for (const kernel::ExprId id : context.homes.bodies.at(&leaf)) {
       per_point += kernel::cost(section, id) / (lanes * kCostPerCycle);
       if (section[id].is_access()) per_point += size_of(section[id].dtype) / kBytesPerCycle;
     }

@@ -11,7 +11,7 @@ Lowered lower(const kernel::Section& section, const schedule::Schedule& schedule
   std::vector<kernel::BufferId> buffers;
   std::unordered_map<kernel::BufferId, int> places;
   const auto next_place = [&] { return kFirstBuffer + static_cast<int>(buffers.size()); };
-  for (ExprId id = 0; id < section.size(); ++id) {
+  for (kernel::ExprId id = 0; id < section.size(); ++id) {
     if (section[id].is_access() && places.emplace(section[id].buffer(), next_place()).second)
       buffers.push_back(section[id].buffer());
   }

@@ -1,5 +1,6 @@
 // Whether there is a place for all that a schedule accumulates, keeps and stores.
 
+#include "frit/error.h"
 #include "frit/runtime.h"
 #include "kernel/dependence.h"
 #include "schedule/legality/legality.h"
