@@ -85,6 +85,10 @@ def allocate(size):
     return _created("cuMemAlloc_v2", c_size_t(size)).value
 
 
+def free(address):
+    call("cuMemFree_v2", c_uint64(address))
+
+
 class Stream:
     """Nothing orders it with the default stream unless asked."""
 

@@ -253,13 +253,15 @@ def test_a_bad_index_is_reported_by_the_next_wait_and_only_once(wait):
 
 def test_a_few_elements_may_lie_past_32_bit_offsets():
     """Only they are written, so that the simulator need not touch 2 GiB."""
-    z = frit.from_dlpack(foreign.Producer(2**31 + 1, None))
+    producer = foreign.Producer(2**31 + 1, None)
+    z = frit.from_dlpack(producer)
     z[:: 2**25], z[-67:] = 0, 0
     z[-1] = 7
     check(down(z[:: 2**30] + 1), np.uint8([1, 1, 8]))
     check(down(frit.take(z, up(np.array([2**31, 0, -1])))), np.uint8([7, 0, 7]))
     results = frit.jit(lambda z: (z[:: -(2**30)] + 1, z[:: 2**25].argmax(), z[-67:].max()))(z)
     check(list(map(down, results)), (np.uint8([8, 1, 1]), np.int64(64), np.uint8(7)))
+    foreign.free(producer.address)  # Later tests need the room.
 
 
 def test_the_process_survives_running_out_of_memory():
