@@ -2,8 +2,11 @@
 
 #include <isl/id.h>
 #include <isl/ilp.h>
+#include <isl/stream.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <memory>
 #include <nlohmann/json.hpp>
 
 #include "formats/hint_loops.h"
@@ -148,11 +151,36 @@ void add_bands(const isl::Context& context, const Ref<isl_schedule_node>& node, 
     add_bands(context, child, mapping, statements);
 }
 
+/// Where isl expects a key or a string in a tree, it takes a number for a pointer, and crashes.
+void check_numbers(const isl::Context& context, const char* tree) {
+  const std::unique_ptr<isl_stream, void (*)(isl_stream*)> stream(
+      context.made(FRIT_ISL(stream_new_str)(context.get(), tree)), FRIT_ISL(stream_free));
+  std::string word;
+  std::vector<int> since_word;  // The types of the tokens after it, but for those within a list of flags.
+  while (isl_token* const next = FRIT_ISL(stream_next_token)(stream.get())) {
+    const std::unique_ptr<isl_token, void (*)(isl_token*)> token(next, FRIT_ISL(token_free));
+    const int type = FRIT_ISL(token_get_type)(next);
+    if (type == ISL_TOKEN_IDENT || type == ISL_TOKEN_STRING) {
+      const std::unique_ptr<char, void (*)(void*)> spelt(
+          context.made(FRIT_ISL(token_get_str)(context.get(), next)), std::free);
+      word = spelt.get();
+      since_word.clear();
+      continue;
+    }
+    const bool is_in_list = word == "coincident" && since_word == std::vector<int>{':', '['};
+    if (is_in_list && (type == ISL_TOKEN_VALUE || type == ',')) continue;
+    if (type == ISL_TOKEN_VALUE && (word != "permutable" || since_word != std::vector<int>{':'}))
+      throw ValueError(text("a number stands where a key or a string must, after {}", in_quotes(word)));
+    since_word.push_back(type);
+  }
+}
+
 Ref<isl_schedule> parse_tree(const isl::Context& context, const Field& tree, HintStatements& statements) {
   const char* const source = screened(tree);
   // The other style of YAML nests by indentation, which `screened` does not bound.
   if (tree.string().find_first_not_of(" \t\r\n") != tree.string().find('{'))
     throw ValueError("a schedule tree must be in braces");
+  check_numbers(context, source);
   Ref parsed(context.made(FRIT_ISL(schedule_read_from_str)(context.get(), source)));
   add_extents(context, Ref(FRIT_ISL(schedule_get_domain)(parsed.get())), statements);
   return parsed;

@@ -133,6 +133,20 @@ def test_a_hint_cannot_break_a_dependence():
     check(frit.jit(lambda x: x - x.max(1, keepdims=True), hint=hint)(X), X - X.max(1, keepdims=True))
 
 
+BAND = 'schedule: "[{ S_0[r, c] -> [r] }, { S_0[r, c] -> [c] }]"'
+
+
+def tree_file(child):
+    return json.dumps(
+        {"tree": f'{{ domain: "{{ S_0[r, c] : 0 <= r < 24 and 0 <= c < 512 }}", child: {{ {child} }} }}'}
+    )
+
+
+def test_the_flags_of_a_band_are_numbers():
+    hint = json.loads(tree_file(f'{BAND}, "permutable": 1, coincident: [ 1, 0 ]'))
+    check(frit.jit(add, hint=hint)(X, ROW), X + ROW)
+
+
 @pytest.mark.cpu_only
 @pytest.mark.parametrize(
     ("contents", "cause"),
@@ -140,6 +154,11 @@ def test_a_hint_cannot_break_a_dependence():
         ('{"schedule": ["{ S_0[i] -> [i', "line 1"),
         ('{"schedule": ["{ S_0[i] -> [i/ }"]}', "'schedule'"),
         ('{"schedule": 4}', "'schedule'"),
+        ('{"tree": "{ domain: 4 }"}', "a number stands .* after 'domain'"),
+        ('{"tree": "{ 4: 4 }"}', "a number stands"),
+        (tree_file("mark: 67"), "a number stands .* after 'mark'"),
+        (tree_file(f"{BAND}, permutable: 1, 4: 1"), "a number stands"),
+        (tree_file(f"{BAND}, coincident: [1], 4: 1"), "a number stands"),
         ('{"gpu": {"blocks": ["x"]}}', "blocks"),
         ('{"op_desc": []}', "composite kernel, not a hint"),
         ("[]", "object"),
