@@ -183,7 +183,9 @@ def shared_kernels(*folders):
 
 @needs_shared
 def test_all_of_akgs_kernels_load():
-    assert len(shared_kernels(".")) == 260
+    # A folder named for a release of MindSpore holds files that it wrote, not AKG's.
+    folders = [each for each in SHARED.iterdir() if each.is_dir() and not each.name.startswith("mindspore")]
+    assert len(shared_kernels(*folders)) == 260
 
 
 @needs_shared
