@@ -5,16 +5,15 @@
 #include "arrays.h"
 #include "gpu_array.h"
 #include "runtime/cuda/device.h"
+#include "runtime/cuda/wave.h"
+#include "support/arith.h"
 #include "support/reach.h"
 
 namespace frit::python {
 namespace {
 
-/// Inputs up to this size are copied into one batch. For a larger one, that costs as much as its own
-/// transfer.
+/// Inputs up to this size are copied into one batch. A larger one is as quick to transfer by itself.
 constexpr std::size_t kMaxBatchedBytes = std::size_t{1} << 14;
-/// Each input in the batch is aligned for a kernel's widest load.
-constexpr std::size_t kAlignment = 16;
 
 /// The bytes from an ndarray's lowest element to its highest.
 struct Extent {
@@ -52,7 +51,7 @@ void GpuInputs::add(nb::handle array) {
   batch_offsets_.emplace_back(addresses_.size(), batch_.size() + extent.origin);
   addresses_.push_back(nullptr);
   batch_.insert(batch_.end(), extent.first, extent.first + extent.bytes);
-  batch_.resize((batch_.size() + kAlignment - 1) / kAlignment * kAlignment);
+  batch_.resize(round_up(std::ssize(batch_), cuda::kWidestAccess));
 }
 
 void GpuInputs::add_constant(nb::handle array, std::shared_ptr<void>& copy) {

@@ -17,12 +17,11 @@ namespace frit {
 namespace {
 
 using formats::in_quotes;
+using formats::kMaxLength;
 using formats::number_after;
 using kernel::AxisId;
 using kernel::ExprId;
 using schedule::Part;
-
-constexpr std::int64_t kMaxLength = std::int64_t{1} << 48;
 
 AxisId axis_named(const Part& part, std::string_view name) {
   const std::optional<std::int64_t> axis = number_after("i", name);

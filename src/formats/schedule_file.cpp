@@ -19,7 +19,6 @@ using schedule::Step;
 
 constexpr const char* kScheduleFormat = "frit-schedule";
 constexpr int kVersion = 1;
-constexpr std::int64_t kMaxLength = std::int64_t{1} << 48;
 constexpr std::int64_t kMaxPadding = 1 << 16;
 constexpr std::size_t kMaxRegroupings = 64;
 

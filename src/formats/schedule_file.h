@@ -13,6 +13,9 @@
 
 namespace frit::formats {
 
+/// The longest trip of a loop, in a file or an edit.
+inline constexpr std::int64_t kMaxLength = std::int64_t{1} << 48;
+
 using SharedParts = std::vector<std::shared_ptr<const schedule::Part>>;
 
 /// The text of a schedule file, with an entry for each part.
