@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from frit import _core
-from frit._base.dtypes import bfloat16
+from frit._base.dtypes import bfloat16, is_bfloat16
 from frit._base.types import DType
 
 Number: TypeAlias = bool | int | float
@@ -74,7 +74,7 @@ class Term:
     def __init__(self, graph: _core.Graph, value: _core.Value) -> None:
         self.graph, self.value = graph, value
         self.shape = value.shape
-        self.dtype = _TORCH_DTYPES.get(value.dtype, torch.bfloat16)
+        self.dtype = torch.bfloat16 if is_bfloat16(value.dtype) else _TORCH_DTYPES[value.dtype]
 
     def new(self, value: _core.Value) -> Term:
         return Term(self.graph, value)
