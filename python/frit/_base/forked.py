@@ -33,9 +33,8 @@ class Forked(Generic[Job, Answer]):
         self._connection, theirs = multiprocessing.Pipe()
         context = multiprocessing.get_context("fork")
         self._process = context.Process(target=_serve, args=(theirs, self._connection, work), daemon=True)
-        with warnings.catch_warnings(
-            action="ignore", category=DeprecationWarning
-        ):  # About forking with threads.
+        # Python warns against forking a process that has threads.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             self._process.start()
         theirs.close()
 

@@ -77,8 +77,9 @@ Declared read_tensor(const Field& json) {
     const std::optional<Field> symbols = json.find("symbolic_shape");
     for (std::size_t axis = 0; symbols && axis < tensor.shape.size(); ++axis) {
       if (tensor.shape[axis] != kRunTime) continue;
-      if (symbols->items().size() != tensor.shape.size()) throw ValueError("symbolic_shape has another rank");
-      const std::string symbol = symbols->items()[axis].string();
+      const std::vector<Field> names = symbols->items();
+      if (names.size() != tensor.shape.size()) throw ValueError("symbolic_shape has another rank");
+      const std::string& symbol = names[axis].string();
       if (symbol != "-1") tensor.symbols[axis] = symbol;
     }
     const std::optional<Field> format = json.find("format");
