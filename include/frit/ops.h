@@ -143,7 +143,7 @@ Value tile(const Value& x, const Shape& repetitions);
 /// Adds `before[i]` and `after[i]` copies of `value` around each axis i.
 Value pad(const Value& x, const Shape& before, const Shape& after, Scalar value = 0);
 Value concat(const std::vector<Value>& parts, std::int64_t axis = 0);
-/// Negative indices wrap. One out of range makes the run throw `IndexError`.
+/// Negative indices wrap. One out of range makes the run throw `IndexError`, even if no output needs it.
 Value take_along_axis(const Value& x, const Value& indices, std::int64_t axis = -1);
 /// The new axis of length `depth` lands at `axis`. An index outside 0..depth-1 gives all `off`.
 Value one_hot(const Value& indices, std::int64_t depth, std::int64_t axis = -1, Scalar on = 1, Scalar off = 0,

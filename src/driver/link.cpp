@@ -13,7 +13,7 @@ void place_buffers(LoweredProgram& program) {
   std::unordered_map<kernel::BufferId, Location> locations;
   for (std::int64_t i = 0; i < std::ssize(body.inputs()); ++i)
     locations[body.inputs()[i].node] = {Location::Kind::Input, i};
-  for (std::int64_t i = 0; i < std::ssize(body.outputs()); ++i)
+  for (std::int64_t i = 0; i < program.num_results; ++i)
     locations[body.outputs()[i]] = {Location::Kind::Output, i};
 
   // A temporary's location holds its number until the memory plan gives its offset.

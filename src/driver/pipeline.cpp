@@ -21,11 +21,13 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
   Graph primitive = transform::simplify(transform::block_scans(transform::expand(graph)));
   if (options.fast_math) primitive = transform::simplify(transform::relax(primitive));
   if (target.has_vector_arithmetic) primitive = transform::order_bits(primitive);
+  primitive = transform::place_checks(primitive);
   graph::verify(primitive.body());
   check_interrupt();
 
   LoweredProgram program{target, fusion::partition(primitive.body(), options.fusion, target, options.updates,
                                                    options.packs_large)};
+  program.num_results = std::ssize(graph.body().outputs());
   program.updates = options.updates;
   program.device = options.device;
   Scheduling scheduling(graph.body(), options, program);

@@ -29,6 +29,7 @@ struct LoweredProgram {
   Target target;
   fusion::Partition partition;
   std::vector<LoweredKernel> kernels{};  ///< One for each of the partition's.
+  std::int64_t num_results = 0;  ///< The partition's later outputs only check indices, and are temporaries.
   std::int64_t temporary_bytes = 0;
   Device device{};
   std::vector<Update> updates{};

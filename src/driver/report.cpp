@@ -52,7 +52,8 @@ void count_bytes(const graph::Body& body, const kernel::Section& section, Kernel
   }
 }
 
-std::vector<NodeReport> describe_nodes(const fusion::Partition& partition) {
+std::vector<NodeReport> describe_nodes(const driver::LoweredProgram& program) {
+  const fusion::Partition& partition = program.partition;
   const graph::Body& body = partition.body;
   std::vector<NodeReport> nodes;
   for (graph::NodeId id = 0; id < body.size(); ++id) {
@@ -62,7 +63,7 @@ std::vector<NodeReport> describe_nodes(const fusion::Partition& partition) {
         {id, std::string(graph::info(node.op).name), name, node.dtype, node.shape, node.operands});
   }
   for (const graph::Input& input : body.inputs()) nodes[input.node].name = input.name;
-  for (const graph::NodeId output : body.outputs()) nodes[output].is_output = true;
+  for (std::int64_t i = 0; i < program.num_results; ++i) nodes[body.outputs()[i]].is_output = true;
   for (int number = 0; number < std::ssize(partition.kernels); ++number) {
     for (const graph::NodeId id : partition.kernels[number].nodes) nodes[id].kernels.push_back(number);
   }
@@ -76,7 +77,7 @@ Report driver::describe(const LoweredProgram& program) {
   Report report{.target = program.target.name,
                 .kernels = {},
                 .temporary_bytes = program.temporary_bytes,
-                .nodes = describe_nodes(program.partition),
+                .nodes = describe_nodes(program),
                 .notes = program.notes};
   std::map<kernel::BufferId, std::size_t> writers;
   for (std::size_t number = 0; number < program.kernels.size(); ++number) {

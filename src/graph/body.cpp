@@ -34,6 +34,7 @@ Strides Body::strides(NodeId id) const {
 std::vector<int> count_uses(const Body& body) {
   std::vector<int> uses(body.size());
   for (const NodeId output : body.outputs()) ++uses[output];
+  for (const IndexCheck& check : body.checks()) ++uses[check.indices];
   for (NodeId id = body.size(); id-- > 0;) {
     if (uses[id] == 0) continue;
     for (const NodeId operand : body[id].operands) ++uses[operand];

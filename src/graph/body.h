@@ -39,6 +39,12 @@ struct Input {
   Strides strides;  ///< One for each axis.
 };
 
+/// A run fails unless every element of `indices` is in [-extent, extent), whether or not a result needs them.
+struct IndexCheck {
+  NodeId indices;
+  std::int64_t extent;
+};
+
 /// The nodes of a graph, in SSA form: operands come before their users, and a node never changes.
 class Body {
  public:
@@ -46,12 +52,15 @@ class Body {
   NodeId add_input(std::string name, DType dtype, Shape shape, Strides strides);
   void add_output(NodeId node) { outputs_.push_back(node); }
   void set_outputs(std::vector<NodeId> nodes) { outputs_ = std::move(nodes); }
+  void add_check(IndexCheck check) { checks_.push_back(check); }
+  void set_checks(std::vector<IndexCheck> checks) { checks_ = std::move(checks); }
 
   /// The reference stays valid as nodes are added.
   [[nodiscard]] const Node& operator[](NodeId id) const { return nodes_[id]; }
   [[nodiscard]] NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
   [[nodiscard]] const std::vector<Input>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<NodeId>& outputs() const { return outputs_; }
+  [[nodiscard]] const std::vector<IndexCheck>& checks() const { return checks_; }
   /// The strides of a node in memory, which are row-major unless it is an input.
   [[nodiscard]] Strides strides(NodeId id) const;
 
@@ -59,9 +68,11 @@ class Body {
   std::deque<Node> nodes_;
   std::vector<Input> inputs_;
   std::vector<NodeId> outputs_;
+  std::vector<IndexCheck> checks_;
 };
 
-/// How often each node is an output, or an operand of a node that an output needs. Dead nodes get 0.
+/// How often each node is an output, is checked, or is an operand of a node that those need. Dead nodes get
+/// 0.
 [[nodiscard]] std::vector<int> count_uses(const Body& body);
 
 /// Throws `InternalError` unless every node has the operands, attributes, dtype and shape that its op needs.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
 
 #include "frit/error.h"
 #include "frit/gradient.h"
@@ -37,6 +38,7 @@ std::vector<Value> differentiate(std::string_view op, const std::vector<Value>& 
   check_floats(op, "a cotangent", graph, seeds);
 
   const graph::Body& body = graph.body();
+  std::vector<graph::IndexCheck> forward_checks = body.checks();
   const std::vector<bool> active = transform::active_nodes(body, inputs);
   // The cotangent of each node so far. A sum is kept in float32 or wider.
   std::vector<std::optional<Value>> cotangents(body.size());
@@ -60,6 +62,8 @@ std::vector<Value> differentiate(std::string_view op, const std::vector<Value>& 
       if (active[node.operands[i]]) accumulate(node.operands[i], row.vjp({node, {graph, id}, cotangent, i}));
     }
   }
+  // A rule's indices are those of its op, or in range by construction.
+  graph.body().set_checks(std::move(forward_checks));
 
   std::vector<Value> gradients;
   gradients.reserve(inputs.size());

@@ -20,7 +20,14 @@ Graph rewrite(const Graph& source, const Rule& rule) {
     }
   }
   for (const graph::NodeId output : body.outputs()) result.body().add_output(replacement[output]);
+  for (const auto& [indices, extent] : body.checks()) result.body().add_check({replacement[indices], extent});
   return result;
+}
+
+Graph without_dead_nodes(const Graph& source) {
+  return rewrite(source, [](const Graph& result, graph::NodeId /*id*/, graph::Node node) {
+    return result.body().add(std::move(node));
+  });
 }
 
 }  // namespace frit::transform

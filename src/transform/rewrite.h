@@ -13,7 +13,9 @@ namespace frit::transform {
 /// operands are already nodes of `result`.
 using Rule = std::function<graph::NodeId(const Graph& result, graph::NodeId id, graph::Node node)>;
 
-/// Builds a new graph in one sweep: every input as it is, and `rule` of each other node that an output needs.
+/// Builds a new graph in one sweep: every input as it is, and `rule` of each other node that is not dead.
 [[nodiscard]] Graph rewrite(const Graph& source, const Rule& rule);
+
+[[nodiscard]] Graph without_dead_nodes(const Graph& source);
 
 }  // namespace frit::transform

@@ -110,9 +110,7 @@ Graph simplify(const Graph& graph) {
     return nodes->add(std::move(node));
   });
   // The rules leave the nodes that they bypass behind, and a second sweep drops them.
-  return rewrite(simplified, [](const Graph& result, NodeId /*id*/, Node node) {
-    return result.body().add(std::move(node));
-  });
+  return without_dead_nodes(simplified);
 }
 
 }  // namespace frit::transform

@@ -56,6 +56,13 @@ class Copier {
     return copies;
   }
 
+  void copy_checks() {
+    NodeIds indices;
+    for (const graph::IndexCheck& each : source_.checks()) indices.push_back(each.indices);
+    copy(indices);
+    for (const auto& [id, extent] : source_.checks()) target_.body().add_check({copies_[id], extent});
+  }
+
  private:
   static constexpr NodeId kNone = -1;
 
@@ -65,11 +72,12 @@ class Copier {
 };
 
 /// The graph that computes `outputs` from `inputs`, which may be any nodes.
-Graph extract(const Body& body, const NodeIds& inputs, const NodeIds& outputs) {
+Graph extract(const Body& body, const NodeIds& inputs, const NodeIds& outputs, bool has_checks) {
   Graph part;
   Copier copier(body, part);
   for (const NodeId id : inputs) copier.replace_by_input(id);
   for (const Value& output : copier.copy(outputs)) part.output(output);
+  if (has_checks) copier.copy_checks();
   return part;
 }
 
@@ -181,9 +189,9 @@ Halves split_vjp(const Graph& graph, const std::vector<bool>& wanted, Saving sav
     if (halves.saved.back() == available.size()) available.push_back(id);
   }
   halves.forward = extract(joint.graph.body(), joint.inputs,
-                           {available.begin() + std::ssize(joint.inputs), available.end()});
+                           {available.begin() + std::ssize(joint.inputs), available.end()}, true);
   halves.backward =
-      extract(joint.graph.body(), graph::concatenated(saved, joint.cotangents), joint.gradients);
+      extract(joint.graph.body(), graph::concatenated(saved, joint.cotangents), joint.gradients, false);
   return halves;
 }
 
@@ -191,7 +199,9 @@ std::vector<Value> call(const Graph& target, const Graph& function, const std::v
   const Body& body = function.body();
   Copier copier(body, target);
   for (std::size_t i = 0; i < arguments.size(); ++i) copier.replace(body.inputs().at(i).node, arguments[i]);
-  return copier.copy(body.outputs());
+  std::vector<Value> results = copier.copy(body.outputs());
+  copier.copy_checks();
+  return results;
 }
 
 std::vector<std::optional<Value>> call_backward(const Graph& target, const Graph& backward,

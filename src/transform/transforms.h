@@ -24,6 +24,11 @@ namespace frit::transform {
 /// - an elementwise op whose operands are all broadcast along an axis runs before that broadcast.
 [[nodiscard]] Graph simplify(const Graph& graph);
 
+/// Turns the graph's checks into nodes. A gather or a scatter that is computed whole checks its own indices,
+/// so most need none. Each of the others adds an output, which nothing reads, after the graph's own. Run
+/// after the other rewrites, since they may drop a gather.
+[[nodiscard]] Graph place_checks(const Graph& graph);
+
 /// The rewrites of `fast_math`: contracts into FMA, multiplies by the reciprocal of a constant or broadcast
 /// divisor, and keeps chains of 16-bit arithmetic in float32. Run between two rounds of `simplify`.
 [[nodiscard]] Graph relax(const Graph& graph);

@@ -233,6 +233,41 @@ def test_an_index_out_of_range_raises_and_writes_nothing(fn):
     assert_alike(x, X)
 
 
+def overwritten(x, i):
+    y = x.copy()
+    y[i] = 1
+    return y[:0]
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda x, i: x[i][:1],
+        lambda x, i: x[0, i][0] + x[i % 2].max(),
+        lambda x, i: (x[i], x + 1)[1],
+        lambda x, i: x[i].shape[0] * x,
+        lambda x, i: x[i][np.array([0, 0])],
+        lambda x, i: x[np.abs(i)][:0],
+        lambda x, i: np.where(True, x[:2], x[i]),
+        lambda x, i: x[i, :1].argmax(1),
+        lambda x, i: np.concatenate([x, x[i]])[:2],
+        lambda x, i: (np.zeros(9)[i], x[i][0]),
+        lambda x, i: np.add(x, x[i][0, 0], out=x),
+        overwritten,
+    ],
+)
+def test_an_index_is_checked_even_if_its_element_is_not_used(fn):
+    compare(fn, X, np.array([0, -1]))
+    x = X.copy()
+    assert_refused(IndexError, None, fn, x, np.array([0, 5]))
+    assert_alike(x, X)
+
+
+def test_a_gather_that_is_computed_whole_needs_no_other_check():
+    report = frit.jit(lambda x, i: np.exp(x[i]).T[::-1]).explain(X, np.array([0, 1]))
+    assert str(report).count("checked(") == 1
+
+
 def test_a_captured_mask_or_index_may_change():
     mask, places = X[:, 0] > 0, np.array([0, 1])
 

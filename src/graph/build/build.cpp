@@ -19,6 +19,12 @@ Value emit(Op op, DType dtype, Shape shape, const std::vector<Value>& operands,
   return emit(operands[0].graph(), std::move(node));
 }
 
+Value emit_checked(Op op, Shape shape, const std::vector<Value>& operands, std::vector<std::int64_t> ints) {
+  const Value& x = operands[0];
+  x.graph().body().add_check({operands[1].id(), x.shape()[ints[0]]});
+  return emit(op, x.dtype(), std::move(shape), operands, std::move(ints));
+}
+
 std::optional<Scalar> constant_value(const Value& x) {
   // Front ends wrap a number in only a few nodes, and a bound keeps building linear in the size of the graph.
   constexpr int kMaxDepth = 16;

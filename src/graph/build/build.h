@@ -53,6 +53,9 @@ Value emit(Op op, DType dtype, Shape shape, const std::vector<Value>& operands,
 }
 [[nodiscard]] inline Value widen(const Value& x) { return astype(x, working_dtype(x.dtype())); }
 
+/// Adds a Gather or a Scatter, and the check of its indices, which stays even if the node is never needed.
+Value emit_checked(Op op, Shape shape, const std::vector<Value>& operands, std::vector<std::int64_t> ints);
+
 /// `axes`, or all for nullopt, checked, counted from the front and sorted. Errors give the name `op`.
 [[nodiscard]] Axes sorted_axes(std::string_view op, const ReduceAxes& axes, std::int64_t rank);
 /// Adds a reduction node. `scalar` is its attribute, such as the correction of a variance.

@@ -45,8 +45,8 @@ Value scatter(const Value& x, const Value& indices, const Value& updates, std::i
     throw ShapeError(text("{}: off axis {}, the indices of shape {} must broadcast to the array's shape {}",
                           kName, axis, to_string(indices.shape()), to_string(x.shape())));
   }
-  return emit(Op::Scatter, x.dtype(), x.shape(), {x, places, graph::stretch(kName, updates, shape)},
-              {axis, static_cast<std::int64_t>(op)});
+  return emit_checked(Op::Scatter, x.shape(), {x, places, graph::stretch(kName, updates, shape)},
+                      {axis, static_cast<std::int64_t>(op)});
 }
 
 }  // namespace frit

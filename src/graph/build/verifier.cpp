@@ -233,6 +233,9 @@ void verify(const Body& body) {
   for (NodeId id = 0; id < body.size(); ++id) NodeVerifier(body, id).run();
   for (const NodeId output : body.outputs())
     check(output >= 0 && output < body.size(), "an output is not a node");
+  for (const auto& [indices, extent] : body.checks())
+    check(indices >= 0 && indices < body.size() && body[indices].dtype == DType::I64,
+          "a check has no indices");
 }
 
 }  // namespace frit::graph

@@ -255,7 +255,7 @@ Value take_along_axis(const Value& x, const Value& indices, std::int64_t axis) {
   axis = graph::resolve_axis(kName, axis, x.rank());
   const Value places = graph::places_along(kName, x, indices, axis);
   const Value source = graph::stretch(kName, x, with_extent(places.shape(), axis, x.shape()[axis]));
-  return emit(Op::Gather, x.dtype(), places.shape(), {source, places}, {axis});
+  return emit_checked(Op::Gather, places.shape(), {source, places}, {axis});
 }
 
 Value one_hot(const Value& indices, std::int64_t depth, std::int64_t axis, Scalar on, Scalar off,
