@@ -20,8 +20,9 @@ from frit._calls import dispatch
 from frit._calls.eager import operation
 from frit._ops.conversion import asarray, astype
 from frit._ops.creation import zeros
-from frit._ops.elementwise import add
+from frit._ops.elementwise import add, logical_or
 from frit._tracing import operands, tape, trace
+from frit._tracing.cotangents import Cotangent
 from frit._tracing.tracers import Role, Tracer
 
 
@@ -50,9 +51,10 @@ def _as_floats(op: str, path: str, leaf: Any) -> Array:
     return array
 
 
-def _add_cotangents(a: Array, b: Array) -> Any:
-    is_narrow = a.dtype.itemsize == b.dtype.itemsize == 2
-    return add(a, b, dtype=dtypes.float32 if is_narrow else None)
+def _add_cotangents(a: Cotangent, b: Cotangent) -> Cotangent:
+    is_narrow = a.value.dtype.itemsize == b.value.dtype.itemsize == 2
+    mask = None if a.mask is None or b.mask is None else logical_or(a.mask, b.mask)
+    return Cotangent(add(a.value, b.value, dtype=dtypes.float32 if is_narrow else None), mask)
 
 
 class _InGraph:
@@ -94,7 +96,7 @@ class _OnTape:
 
     def gradients(self, outputs: list[Array], cotangents: list[Array], variables: list[Array]) -> list[Any]:
         starts = [
-            (output._origin, cotangent)
+            (output._origin, Cotangent(cotangent))
             for output, cotangent in zip(outputs, cotangents, strict=True)
             if isinstance(output, tape.Recorded) and self._scope in output._origin.step.scopes
         ]
@@ -111,7 +113,7 @@ class _OnTape:
             total = totals.get(x._origin.step)
             if total is None:
                 return zeros(x.shape, x.dtype, device=x.device)
-            return astype(total, x.dtype, copy=id(total) in given)
+            return astype(total.value, x.dtype, copy=id(total.value) in given)
 
         return [self.export(gradient(x)) for x in variables]
 

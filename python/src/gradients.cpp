@@ -8,6 +8,7 @@
 namespace frit::python {
 namespace {
 
+using transform::Cotangent;
 using transform::Halves;
 
 Value alias(const Value& x) {
@@ -19,9 +20,20 @@ Halves split_vjp(const Graph& graph, const std::vector<bool>& wanted, bool saves
                               saves_inputs ? transform::Saving::Inputs : transform::Saving::FewestBytes);
 }
 
+transform::Cotangents pull_back(const std::vector<Value>& outputs, const std::vector<Cotangent>& cotangents,
+                                const std::vector<Value>& inputs, bool with_masks) {
+  transform::Cotangents gradients = transform::pull_back(outputs, cotangents, inputs, with_masks);
+  if (!with_masks || inputs.empty()) return gradients;
+  return transform::with_small_masks(inputs[0].graph(), std::move(gradients));
+}
+
 }  // namespace
 
 void bind_gradients(nb::module_& module) {
+  nb::class_<Cotangent>(module, "Cotangent")
+      .def(nb::init<Value, std::optional<Value>>(), nb::arg(), nb::arg().none())
+      .def_ro("value", &Cotangent::value, nb::rv_policy::copy)
+      .def_ro("mask", &Cotangent::mask, nb::rv_policy::copy);
   nb::class_<Halves>(module, "Halves")
       .def_ro("forward", &Halves::forward)
       .def_ro("backward", &Halves::backward)
@@ -31,6 +43,7 @@ void bind_gradients(nb::module_& module) {
   module.def("alias", alias);
   module.def("stop_gradient", stop_gradient);
   module.def("vjp", vjp);
+  module.def("pull_back", pull_back);
   module.def("softmax_gradient", graph::softmax_gradient);
   module.def("log_softmax_gradient", graph::log_softmax_gradient);
   module.def("norm_gradient", graph::norm_gradient);

@@ -29,6 +29,38 @@ void check_floats(std::string_view op, std::string_view what, const Graph& graph
   }
 }
 
+/// For each node, whether anything reads the mask of its cotangent. `wanted` are read by the caller.
+std::vector<bool> mask_readers(const graph::Body& body, const std::vector<bool>& active,
+                               const std::vector<Value>& wanted) {
+  std::vector<bool> reads(body.size());
+  for (const Value& value : wanted) reads[value.id()] = true;
+  for (NodeId id = 0; id < body.size(); ++id) {
+    if (!active[id]) continue;
+    for (const NodeId operand : body[id].operands) {
+      if (active[operand] && (reads[operand] || graph::has_slope(body[id]))) reads[id] = true;
+    }
+  }
+  return reads;
+}
+
+/// The cotangent of a node so far. A sum is kept in float32 or wider.
+struct Total {
+  std::optional<Value> value;
+  graph::Reach reach;
+
+  void add(const Node& node, const Value& term, const graph::Reach& of_term) {
+    check(term.shape() == node.shape, "a gradient has the wrong shape");
+    const DType wide = graph::working_dtype(node.dtype);
+    reach = value ? either(reach, of_term) : of_term;
+    value = value ? astype(*value, wide) + astype(term, wide) : term;
+  }
+};
+
+bool is_zero(const Value& term) {
+  const Node& node = graph::node_of(term);
+  return node.op == Op::Constant && node.scalar.bits() == 0;
+}
+
 std::vector<Value> differentiate(std::string_view op, const std::vector<Value>& outputs,
                                  const std::vector<Value>& seeds, const std::vector<Value>& inputs) {
   if (inputs.empty()) return {};
@@ -37,44 +69,63 @@ std::vector<Value> differentiate(std::string_view op, const std::vector<Value>& 
   check_floats(op, "an output", graph, outputs);
   check_floats(op, "a cotangent", graph, seeds);
 
+  std::vector<transform::Cotangent> cotangents;
+  cotangents.reserve(seeds.size());
+  for (const Value& seed : seeds) cotangents.push_back({seed});
+  std::vector<Value> gradients;
+  for (const auto& gradient : transform::pull_back(outputs, cotangents, inputs, /*with_masks=*/false))
+    gradients.push_back(gradient ? gradient->value : full_like(inputs[gradients.size()], 0));
+  return gradients;
+}
+
+}  // namespace
+
+transform::Cotangents transform::pull_back(const std::vector<Value>& outputs,
+                                           const std::vector<Cotangent>& cotangents,
+                                           const std::vector<Value>& inputs, bool with_masks) {
+  if (inputs.empty()) return {};
+  const Graph& graph = inputs[0].graph();
   const graph::Body& body = graph.body();
   std::vector<graph::IndexCheck> forward_checks = body.checks();
-  const std::vector<bool> active = transform::active_nodes(body, inputs);
-  // The cotangent of each node so far. A sum is kept in float32 or wider.
-  std::vector<std::optional<Value>> cotangents(body.size());
-  const auto accumulate = [&](NodeId id, const Value& term) {
-    check(term.shape() == body[id].shape, "a gradient has the wrong shape");
-    const Node& node = body[term.id()];
-    if (node.op == Op::Constant && node.scalar.bits() == 0) return;
-    const DType wide = graph::working_dtype(body[id].dtype);
-    std::optional<Value>& total = cotangents[id];
-    total = total ? astype(*total, wide) + astype(term, wide) : term;
-  };
-  for (std::size_t i = 0; i < outputs.size(); ++i) accumulate(outputs[i].id(), seeds[i]);
+  const std::vector<bool> active = active_nodes(body, inputs);
+  const std::vector<bool> reads_mask = mask_readers(body, active, with_masks ? inputs : std::vector<Value>{});
+  std::vector<Total> totals(body.size());
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const auto& [seed, mask] = cotangents.at(i);
+    if (is_zero(seed)) continue;
+    const NodeId id = outputs[i].id();
+    totals[id].add(body[id], seed, mask ? graph::Reach{broadcast_to(*mask, seed.shape())} : graph::Reach{});
+  }
   for (auto id = static_cast<NodeId>(active.size()); id-- > 0;) {
     const Node& node = body[id];
     const graph::OpInfo& row = info(node.op);
-    const std::optional<Value>& total = cotangents[id];
-    if (!total || !active[id] || row.vjp == nullptr) continue;
+    const auto& [total, reach] = totals[id];
+    if (!total || !active[id] || row.vjp == nullptr || num_elements(node.shape) == 0) continue;
     // A view does no arithmetic, so rounding can wait until after the sum that a broadcast becomes.
     const Value cotangent = row.kind == graph::OpKind::View ? *total : astype(*total, node.dtype);
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
-      if (active[node.operands[i]]) accumulate(node.operands[i], row.vjp({node, {graph, id}, cotangent, i}));
+      const NodeId operand = node.operands[i];
+      if (!active[operand]) continue;
+      const graph::Backward step{node, {graph, id}, cotangent, i, reach};
+      const Value term = row.vjp(step);
+      if (is_zero(term)) continue;
+      const bool clears = needs_clearing(step);
+      const bool is_read = clears || reads_mask[operand] || node.op == Op::MatMul;
+      const graph::Reach of_term = is_read ? operand_reach(step) : graph::Reach{};
+      totals[operand].add(body[operand], clears ? of_term.only(term) : term, of_term);
     }
   }
   // A rule's indices are those of its op, or in range by construction.
   graph.body().set_checks(std::move(forward_checks));
 
-  std::vector<Value> gradients;
-  gradients.reserve(inputs.size());
+  Cotangents gradients;
   for (const Value& input : inputs) {
-    const std::optional<Value>& total = cotangents[input.id()];
-    gradients.push_back(total ? astype(*total, input.dtype()) : full_like(input, 0));
+    const auto& [total, reach] = totals[input.id()];
+    gradients.emplace_back();
+    if (total) gradients.back() = {astype(*total, input.dtype()), with_masks ? reach.mask : std::nullopt};
   }
   return gradients;
 }
-
-}  // namespace
 
 std::vector<bool> transform::active_nodes(const graph::Body& body, const std::vector<Value>& variables) {
   std::vector<bool> active(body.size());

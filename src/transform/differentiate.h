@@ -13,11 +13,29 @@ namespace frit::transform {
 /// For each node, whether it is active: a gradient can flow from it back to one of the `variables`.
 [[nodiscard]] std::vector<bool> active_nodes(const graph::Body& body, const std::vector<Value>& variables);
 
+struct Cotangent {
+  Value value;
+  /// Bools that broadcast to `value`: the elements that reach the result. Without a mask, all do.
+  std::optional<Value> mask{};
+};
+
+/// A missing one means that no element reaches the result.
+using Cotangents = std::vector<std::optional<Cotangent>>;
+
+/// `vjp` for a part of a longer computation. The gradients have masks only if `with_masks`.
+[[nodiscard]] Cotangents pull_back(const std::vector<Value>& outputs,
+                                   const std::vector<Cotangent>& cotangents, const std::vector<Value>& inputs,
+                                   bool with_masks);
+
+/// Gives each mask an extent of 1 along the axes that it does not vary along, and drops one that is all true.
+[[nodiscard]] Cotangents with_small_masks(const Graph& graph, Cotangents cotangents);
+
 /// A graph and its gradients as two programs.
 struct Halves {
   /// Takes the graph's inputs, and returns its outputs followed by any other values that are saved.
   Graph forward;
-  /// Takes the saved values and then a cotangent for each active output. Returns each wanted gradient.
+  /// Takes the saved values, and then a cotangent and its mask for each active output. Returns each wanted
+  /// gradient and its mask.
   Graph backward;
   /// Where each saved value is among the inputs of `forward` followed by its outputs.
   std::vector<std::size_t> saved;
@@ -41,10 +59,8 @@ enum class Saving : std::uint8_t {
 [[nodiscard]] std::vector<Value> call(const Graph& target, const Graph& function,
                                       const std::vector<Value>& arguments);
 
-/// `call` for a backward half, in which a missing cotangent or gradient stands for zeros. Unlike real zeros,
-/// those do not turn an infinite slope into NaN.
-[[nodiscard]] std::vector<std::optional<Value>> call_backward(
-    const Graph& target, const Graph& backward, const std::vector<Value>& saved,
-    const std::vector<std::optional<Value>>& cotangents);
+/// `call` for a backward half.
+[[nodiscard]] Cotangents call_backward(const Graph& target, const Graph& backward,
+                                       const std::vector<Value>& saved, const Cotangents& cotangents);
 
 }  // namespace frit::transform

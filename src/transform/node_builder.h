@@ -33,5 +33,7 @@ class NodeBuilder {
 std::optional<graph::NodeId> simplify_elementwise(NodeBuilder& nodes, graph::Node& node);
 /// Merges views, and moves broadcasts after the other views so that elementwise ops can see them.
 std::optional<graph::NodeId> simplify_view(NodeBuilder& nodes, graph::Node& node);
+/// For a node of bools: moves work before broadcasts and pads, and joins boxes.
+std::optional<graph::NodeId> simplify_mask(NodeBuilder& nodes, const graph::Node& node);
 
 }  // namespace frit::transform

@@ -73,6 +73,9 @@ std::optional<NodeId> simplify_sequential(const NodeBuilder& nodes, const Node& 
 std::optional<NodeId> simplify_node(NodeBuilder& nodes, Node& node) {
   if (node.op == Op::Constant) return std::nullopt;
   if (num_elements(node.shape) == 0) return nodes.constant(Scalar(0).cast(node.dtype), node.shape);
+  if (node.dtype == DType::Bool) {
+    if (const std::optional<NodeId> simpler = simplify_mask(nodes, node)) return simpler;
+  }
   switch (info(node.op).kind) {
     case OpKind::Source: return simplify_iota(nodes, node);
     case OpKind::Elementwise: return simplify_elementwise(nodes, node);

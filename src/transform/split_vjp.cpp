@@ -97,6 +97,11 @@ std::vector<bool> downstream(const Body& body, const NodeIds& origins) {
   return reached;
 }
 
+Value mask_of(const Cotangent& cotangent) {
+  const auto& [value, mask] = cotangent;
+  return mask ? broadcast_to(*mask, value.shape()) : full(value.graph(), value.shape(), true, DType::Bool);
+}
+
 /// A function and its gradients in one graph.
 struct Joint {
   Graph graph;
@@ -170,14 +175,20 @@ Halves split_vjp(const Graph& graph, const std::vector<bool>& wanted, Saving sav
   }
   const std::vector<bool> active = active_nodes(body, variables);
   std::vector<Value> outputs;
-  std::vector<Value> cotangents;
+  std::vector<Cotangent> cotangents;
   for (const NodeId id : body.outputs()) {
     halves.active.push_back(active[id]);
     if (!active[id]) continue;
     outputs.emplace_back(both, id);
-    cotangents.push_back(both.input("cotangent", body[id].dtype, body[id].shape));
+    const Value cotangent = both.input("cotangent", body[id].dtype, body[id].shape);
+    cotangents.push_back({cotangent, both.input("mask", DType::Bool, body[id].shape)});
   }
-  for (const Value& gradient : vjp(outputs, cotangents, variables)) both.output(gradient);
+  const Cotangents gradients = pull_back(outputs, cotangents, variables, /*with_masks=*/true);
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    const Cotangent gradient = gradients[i].value_or(Cotangent{full_like(variables[i], 0)});
+    both.output(gradient.value);
+    both.output(mask_of(gradient));
+  }
 
   // Simplifying merges what the gradients recompute with the forward values, so that it can be saved.
   const Joint joint(saving == Saving::Inputs ? both : simplify(expand(both)), std::ssize(body.inputs()),
@@ -204,32 +215,58 @@ std::vector<Value> call(const Graph& target, const Graph& function, const std::v
   return results;
 }
 
-std::vector<std::optional<Value>> call_backward(const Graph& target, const Graph& backward,
-                                                const std::vector<Value>& saved,
-                                                const std::vector<std::optional<Value>>& cotangents) {
+Cotangents with_small_masks(const Graph& graph, Cotangents cotangents) {
+  NodeIds masks;
+  for (const std::optional<Cotangent>& cotangent : cotangents) {
+    if (cotangent && cotangent->mask) masks.push_back(cotangent->mask->id());
+  }
+  const NodeIds inputs = input_nodes(graph.body());
+  std::vector<Value> arguments;
+  for (const NodeId id : inputs) arguments.emplace_back(graph, id);
+  const std::vector<Value> simplest =
+      call(graph, simplify(extract(graph.body(), inputs, masks, false)), arguments);
+  auto next = simplest.begin();
+  for (std::optional<Cotangent>& cotangent : cotangents) {
+    if (!cotangent || !cotangent->mask) continue;
+    const Value& mask = *next++;
+    const Node& node = graph.body()[mask.id()];
+    cotangent->mask = node.op == Op::Broadcast ? Value(graph, node.operands[0]) : mask;
+    if (node.op == Op::Constant && node.scalar.bits() != 0) cotangent->mask.reset();
+  }
+  return cotangents;
+}
+
+Cotangents call_backward(const Graph& target, const Graph& backward, const std::vector<Value>& saved,
+                         const Cotangents& cotangents) {
   const Body& body = backward.body();
   const NodeIds inputs = input_nodes(body);
   Copier copier(body, target);
   for (std::size_t i = 0; i < saved.size(); ++i) copier.replace(inputs.at(i), saved[i]);
   NodeIds given;
   NodeIds missing;
-  for (const std::optional<Value>& cotangent : cotangents) {
-    const NodeId id = inputs.at(saved.size() + given.size() + missing.size());
-    (cotangent ? given : missing).push_back(id);
-    if (cotangent) copier.replace(id, astype(*cotangent, body[id].dtype));
+  for (const std::optional<Cotangent>& cotangent : cotangents) {
+    const std::size_t place = saved.size() + given.size() + missing.size();
+    const NodeId value = inputs.at(place);
+    const NodeId mask = inputs.at(place + 1);
+    NodeIds& group = cotangent ? given : missing;
+    group.insert(group.end(), {value, mask});
+    if (!cotangent) continue;
+    copier.replace(value, astype(cotangent->value, body[value].dtype));
+    copier.replace(mask, mask_of(*cotangent));
   }
-  // Every node that reads a cotangent is linear in the cotangents, so it is zero if all that it reads are.
+  // A node that reads cotangents or masks is zero, or false, if all those that it reads are.
   const std::vector<bool> reads_given = downstream(body, given);
   const std::vector<bool> reads_missing = downstream(body, missing);
   for (NodeId id = 0; id < body.size(); ++id) {
     if (reads_missing[id] && !reads_given[id])
       copier.replace(id, full(target, body[id].shape, 0, body[id].dtype));
   }
-  std::vector<std::optional<Value>> gradients;
-  for (const Value& gradient : copier.copy(body.outputs()))
-    gradients.push_back(reads_given[body.outputs()[gradients.size()]] ? std::optional(gradient)
-                                                                      : std::nullopt);
-  return gradients;
+  const std::vector<Value> results = copier.copy(body.outputs());
+  Cotangents gradients(results.size() / 2);
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (reads_given[body.outputs()[2 * i]]) gradients[i] = {results[2 * i], results[2 * i + 1]};
+  }
+  return with_small_masks(target, std::move(gradients));
 }
 
 }  // namespace frit::transform

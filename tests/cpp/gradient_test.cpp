@@ -209,6 +209,22 @@ TEST(Gradients, DoNotPassWhatIsFlat) {
   EXPECT_TRUE(has_gradient([](const Value& x) { return astype(astype(sqrt(x), I32), F32); }, {0}, {0}));
 }
 
+TEST(Gradients, AreZeroForWhatIsLeftOut) {
+  const auto positive_roots = [](const Value& x) {
+    return where(greater(x, full_like(x, 0)), sqrt(x), full_like(x, 0));
+  };
+  const auto slope = [&](const Value& x) { return grad(sum(positive_roots(x)), {x})[0]; };
+  EXPECT_TRUE(has_gradient(positive_roots, {4, 0, -1}, {0.25, 0, 0}));
+  EXPECT_TRUE(has_gradient(slope, {4, 0, -1}, {-0.03125, 0, 0}));
+  EXPECT_TRUE(has_gradient([](const Value& x) { return max(log(x)); }, {0, 2}, {0, 0.5}));
+  const auto corner = [](const Value& x) {
+    const Value matrix = reshape(x, {2, 2});
+    return slice(matmul(matrix, matrix), {{0, 1}, {0, 1}});
+  };
+  EXPECT_TRUE(has_gradient(corner, {1, 2, 3, kNaN}, {2, 3, 2, 0}));
+  EXPECT_TRUE(has_gradient(corner, {1, kNaN, 3, 4}, {2, 3, kNaN, 0}));
+}
+
 TEST(Gradients, OfSixteenBitBroadcastsAreSummedWide) {
   EXPECT_TRUE(has_gradient([](const Value& x) { return broadcast_to(x, {4096}); }, {1}, {4096}, F16));
   const auto repeated = [](const Value& x) { return concat(Values(300, x)); };
@@ -287,8 +303,9 @@ std::multiset<Shape> saved_for(Sample& sample, const Value& y, const Values& var
   }
   const Tensors expected = sample.run(vjp({y}, {sample.input(y.shape(), y.dtype())}, variables));
   arguments.push_back(sample.inputs.back());
+  arguments.push_back(sample.run({full(sample.graph, y.shape(), true, Bool)})[0]);
   const Tensors actual = interpret(halves.backward, arguments);
-  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(same(actual[i], expected[i]));
+  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(same(actual[2 * i], expected[i]));
   return shapes;
 }
 
@@ -338,9 +355,10 @@ TEST(Saving, AMissingCotangentMeetsNoInfiniteSlope) {
   const Graph function = sample.with_outputs({x * 3, sqrt(x) + other, floor(x)});
   const transform::Halves halves = transform::split_vjp(function, {true, true}, Saving::Inputs);
   EXPECT_EQ(halves.active, (std::vector{true, true, false}));
-  const auto gradients =
-      transform::call_backward(sample.graph, halves.backward, {x, other}, {full_like(x, 1), std::nullopt});
-  EXPECT_TRUE(same(sample.run({gradients[0].value_or(x)})[0], tensor(F32, {3, 3})));
+  const auto gradients = transform::call_backward(sample.graph, halves.backward, {x, other},
+                                                  {transform::Cotangent{full_like(x, 1)}, std::nullopt});
+  EXPECT_TRUE(
+      same(sample.run({gradients[0].value_or(transform::Cotangent{x}).value})[0], tensor(F32, {3, 3})));
   EXPECT_FALSE(gradients[1].has_value());
 }
 

@@ -20,6 +20,7 @@ ON_BOTH_TARGETS = (
     "test_composite",
     "test_contractions",
     "test_fusion",
+    "test_gradient_gaps",
     "test_gradient_rules",
     "test_hints",
     "test_indexing",

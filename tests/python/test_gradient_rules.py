@@ -113,7 +113,7 @@ ELEMENTWISE_CORNERS = {
         [4, 0, -1],
         [0.25, 0, 0],
     ),
-    "g1_unguarded_sqrt": (lambda x: np.where(x > 0, np.sqrt(x), 0), [4, 0, -1], [0.25, np.nan, np.nan]),
+    "g1_unguarded_sqrt": (lambda x: np.where(x > 0, np.sqrt(x), 0), [4, 0, -1], [0.25, 0, 0]),
     "g2_sigmoid": (frit.sigmoid, [-200, 0, 200], [0, 0.25, 0]),
     "g2_tanh": (frit.tanh, [200, -200], [0, 0]),
     "gelu": (frit.gelu, [-np.inf, 0, np.inf], [0, 0.5, 1]),

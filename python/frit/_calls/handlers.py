@@ -21,6 +21,7 @@ from frit._calls import dispatch
 from frit._calls.boundary import Traced, trace_call
 from frit._calls.dispatch import Call, Fallback, Handler
 from frit._tracing import operands, tape, trace
+from frit._tracing.cotangents import Cotangent
 from frit._tracing.tape import Origin, Recorded, Step
 from frit._tracing.tracers import Tracer
 
@@ -71,7 +72,7 @@ class _Program(dispatch.Policy):
 
 
 def _values(arrays: Any) -> list[Any]:
-    return [None if x is None else operands.value("grad", x) for x in arrays]
+    return [operands.value("grad", x) for x in arrays]
 
 
 class _Halves:
@@ -84,17 +85,19 @@ class _Halves:
         def forward(*inputs: Any) -> list[Tracer]:
             return list(map(Tracer, _core.call(trace.current().graph, halves.forward, _values(inputs))))
 
-        def backward(saved: list[Any], cotangents: list[Any], wanted: tuple[bool, ...]) -> list[Any]:
-            target = trace.current().graph
-            gradients = _core.call_backward(target, halves.backward, _values(saved), _values(cotangents))
-            pairs = zip(gradients, wanted, strict=True)
-            return [Tracer(value) if is_wanted and value is not None else None for value, is_wanted in pairs]
+        def backward(saved: list[Any], cotangents: list[Any], wanted: tuple[int, ...]) -> list[Any]:
+            given = [None if x is None else x.in_graph() for x in cotangents]
+            gradients = _core.call_backward(trace.current().graph, halves.backward, _values(saved), given)
+            return [
+                Cotangent.of(x, with_mask=want == tape.WITH_MASK) if want else None
+                for x, want in zip(gradients, wanted, strict=True)
+            ]
 
         self.forward = _Program(forward, fusion, traced.device).dispatcher()
         self._backward = _Program(backward, fusion, traced.device).dispatcher()
 
     def pull_back(
-        self, saved: list[Array], devices: list[str], cotangents: list[Any], wanted: tuple[bool, ...]
+        self, saved: list[Array], devices: list[str], cotangents: list[Any], wanted: tuple[int, ...]
     ) -> Any:
         """Each gradient goes to the device of its input, which for a scalar may not be that of the call."""
         gradients = self._backward(list(map(tape.as_now, saved)), cotangents, wanted)

@@ -53,8 +53,8 @@ def moved(op: str, x: Array, device: str | None) -> Array:
     if not tape.is_live(x):
         return Array._over(data)
 
-    def pull_back(cotangents: list[Any], _wanted: tuple[bool, ...]) -> list[Array]:
-        return [moved(op, cotangents[0], source)]
+    def pull_back(cotangents: list[Any], _wanted: tuple[int, ...]) -> list[Any]:
+        return [cotangents[0].to_device(source)]
 
     return Recorded.of(data, Origin(Step(frozenset(tape.open_scopes(x)), [x._origin], pull_back)))
 

@@ -13,6 +13,7 @@ from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Function
 from frit._calls.eager import operation
 from frit._ops import creation, elementwise, in_place, joining, views
+from frit._ops.conversion import astype
 from frit._ops.elementwise import isinf, isnan, signbit, where
 from frit._tracing import tracers, writes
 from frit._tracing.operands import operand, promoted, traced
@@ -89,8 +90,12 @@ def imag(val: ArrayLike) -> ArrayResult:
 @operation
 def sinc(x: ArrayLike) -> ArrayResult:
     angle = math.pi * traced("sinc", x)
-    angle = where(angle == 0, dtypes.finfo(angle).eps, angle)
-    return elementwise.sin(angle) / angle
+    # Near zero the derivatives of the quotient cancel to nothing, and those of its Taylor series do not.
+    wide = _widened(angle)
+    square, series = wide * wide, 0.0
+    for power in reversed(range(9 if wide.dtype == dtypes.float64 else 6)):
+        series = series * square + (-1) ** power / math.factorial(2 * power + 1)
+    return where(square < 0.25, astype(series, angle.dtype), elementwise.sin(angle) / angle)
 
 
 @operation

@@ -18,7 +18,7 @@ from frit._ops import in_place, scans, scattering, statistics, views
 from frit._ops.elementwise import where
 from frit._ops.gathering import as_line
 from frit._tracing import operands, tracers, writes
-from frit._tracing.tracers import Role, Tracer
+from frit._tracing.tracers import Tracer
 
 #: Functions that treat each element by itself, and how many leading arguments are not such arrays.
 ELEMENTWISE: dict[Function, int] = {
@@ -81,19 +81,13 @@ class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
             raise refused(f"combining an array of shape {shape} with")
         return x
 
-    def _shielded(self, x: Any) -> Any:
-        """Zeroes the elements that are not selected, so that no NaN among them reaches a gradient."""
-        is_float = isinstance(x, Tracer) and x.dtype in dtypes.FLOATS and x._role is not Role.PYTHON_FLOAT
-        return where(self._selected(), x, 0) if is_float else x
-
     def _map(self, function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        def dense(x: Any) -> Any:
-            return self._shielded(self._dense_of(x))
-
         def selection(x: Tracer) -> Selection:
             return Selection(x, self._mask, self._axis + x.ndim - self.ndim)
 
-        result = function(*map(dense, args), **{name: dense(x) for name, x in kwargs.items()})
+        result = function(
+            *map(self._dense_of, args), **{name: self._dense_of(x) for name, x in kwargs.items()}
+        )
         return tuple(map(selection, result)) if isinstance(result, tuple) else selection(result)
 
     def _reduce(self, function: Function, axis: Ints | None = None, **options: Any) -> Any:
@@ -102,7 +96,7 @@ class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
         axes = checks.as_axes(function.__name__, axis, self.ndim)
         if self._axis not in axes:
             dropped = 0 if options.get("keepdims") else sum(each < self._axis for each in axes)
-            dense = function(self._shielded(self._dense), axis=axes, **options)
+            dense = function(self._dense, axis=axes, **options)
             return Selection(dense, self._mask, self._axis - dropped)
         if function in _EXTREMES and "initial" not in options:
             name = _EXTREMES[function]

@@ -94,7 +94,8 @@ def _extreme(op: str, reduce: Function, combine: Function) -> Function:
         start = _in_dtype(initial, x.dtype)
         if not x.size:
             return operands.copy_of(views.broadcast_to(start, x.any(axis, keepdims=keepdims).shape))
-        return combine(start, reduce(_filled(x, mask, start), axis, keepdims=keepdims))
+        neutral = bound(x.dtype, lowest=combine is maximum)
+        return combine(start, reduce(_filled(x, mask, neutral), axis, keepdims=keepdims))
 
     return named_operation(op, function)
 
@@ -152,7 +153,7 @@ def _spread(op: str, plain: Function, *, skips_nan: bool = False) -> Function:
         variance = (deviations * deviations).sum(axis, keepdims=keepdims) / freedom
         if skips_nan and x.dtype in dtypes.FLOATS:
             variance = choose(freedom > 0, variance, math.nan)
-        return (sqrt(variance.astype(work)) if plain is reductions.std else variance).astype(result)
+        return (_root(sqrt, variance.astype(work)) if plain is reductions.std else variance).astype(result)
 
     return named_operation(op, function)
 
@@ -248,7 +249,7 @@ def _magnitudes(x: ArrayLike) -> Any:
 
 def _root(root: Function, total: ArrayResult) -> ArrayResult:
     """`root(total)`, but with a gradient of 0 at 0, where the root's own slope is infinite."""
-    return choose(total == 0, 0, root(choose(total == 0, 1, total)))
+    return choose(total == 0, 0, root(total))
 
 
 @operation
@@ -267,7 +268,10 @@ def vector_norm(
     if ord == 2:
         return _root(sqrt, (sizes * sizes).sum(axis, keepdims=keepdims))
     power = checks.as_float("norm", "ord", ord)
-    total, exponent = (sizes**power).sum(axis, keepdims=keepdims), 1 / sizes.dtype.type(power)
+    terms = sizes**power
+    if power < 1:  # The slope at a zero is infinite, and the gradient there is to be 0.
+        terms = choose(sizes == 0, 0 if power > 0 else math.inf, terms)
+    total, exponent = terms.sum(axis, keepdims=keepdims), 1 / sizes.dtype.type(power)
     return _root(lambda x: x**exponent, total) if power > 1 else total**exponent
 
 

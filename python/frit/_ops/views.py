@@ -19,6 +19,7 @@ from frit._base.strided import Memory
 from frit._base.types import ArrayLike, ArrayResult, Ints, NumpyArray, Shape
 from frit._calls.eager import operation
 from frit._tracing import operands, splicing, tape, trace, tracers
+from frit._tracing.cotangents import Cotangent
 from frit._tracing.storage import Step
 from frit._tracing.tracers import Role, Tracer
 
@@ -36,12 +37,13 @@ def as_array(op: str, x: ArrayLike) -> AnyArray:
 
 
 @operation
-def _pull_back(cotangent: ArrayLike, shape: Shape, view: tuple[Any, ...]) -> ArrayResult:
+def _pull_back(cotangent: ArrayLike, shape: Shape, view: tuple[Any, ...], wanted: int) -> ArrayResult:
     """The cotangent of the base of a view. A view is linear, so zeros can stand in for that base."""
-    given = operands.value("grad", cotangent)
-    base = trace.constant("grad", 0, given.dtype, shape)
+    given = cotangent.in_graph()
+    base = trace.constant("grad", 0, given.value.dtype, shape)
     builder, *arguments = view
-    return Tracer(_core.vjp([builder(base, *arguments)], [given], [base])[0])
+    (gradient,) = _core.pull_back([builder(base, *arguments)], [given], [base], wanted == tape.WITH_MASK)
+    return Cotangent.of(gradient)
 
 
 def _memory_of(x: AnyArray) -> Memory:
@@ -56,7 +58,9 @@ def _step(op: str, x: AnyArray, view: tuple[Any, ...], on_memory: Callable[[Memo
     except ValueError as error:
         raise _errors.ShapeError(f"{op}: cannot do this to the shape {shape}: {error}") from None
     if tape.is_live(x):
-        return tape.view(x, memory, lambda cotangents, _: [_pull_back(cotangents[0], shape, view)])
+        return tape.view(
+            x, memory, lambda cotangents, wanted: [_pull_back(cotangents[0], shape, view, wanted[0])]
+        )
     return Array._over(memory) if isinstance(x, Array) else memory
 
 

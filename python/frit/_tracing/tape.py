@@ -19,9 +19,11 @@ from frit import _errors, _frames
 from frit._array import Array
 from frit._base.strided import Memory
 
-#: Takes the cotangent of each result and whether each source's is wanted, and returns those of the sources.
-#: None stands for zeros.
-Pullback: TypeAlias = Callable[[list[Any], tuple[bool, ...]], Sequence[Any]]
+#: Takes the `Cotangent` of each result and what is wanted of each source's, and returns those of the sources.
+#: None stands for a value that does not reach the result.
+Pullback: TypeAlias = Callable[[list[Any], tuple[int, ...]], Sequence[Any]]
+#: What is wanted of a cotangent. These are plain ints, which the native call path compares fastest.
+NOTHING, WITHOUT_MASK, WITH_MASK = range(3)
 
 _clock = itertools.count()
 
@@ -119,7 +121,7 @@ def as_now(x: Array) -> Array:
     return Recorded.of(x._data, x._origin) if is_live(x) else Array._over(x._data)
 
 
-def _pass_on(cotangents: list[Any], _wanted: tuple[bool, ...]) -> list[Any]:
+def _pass_on(cotangents: list[Any], _wanted: tuple[int, ...]) -> list[Any]:
     return cotangents
 
 
@@ -139,6 +141,13 @@ def view(base: Recorded, data: Memory, pullback: Pullback) -> Recorded:
 def is_sole_owner(x: Recorded) -> bool:
     """Whether a write into `x` would be seen through no other array."""
     return x._origin.owns_memory and all(view() is None for view in x._origin.views)
+
+
+def _wanted(scope: Scope, step: Step) -> int:
+    if scope not in step.scopes:
+        return NOTHING
+    is_variable = not any(scope in source.step.scopes for source in step.sources)
+    return WITHOUT_MASK if is_variable else WITH_MASK
 
 
 def walk_back(
@@ -161,7 +170,7 @@ def walk_back(
     while pending:
         step = heapq.heappop(pending)
         cotangents = totals.pop(step)
-        wanted = tuple(scope in source.step.scopes for source in step.sources)
+        wanted = tuple(_wanted(scope, source.step) for source in step.sources)
         if not any(wanted):
             variables[step] = cotangents[0]
             continue

@@ -13,9 +13,9 @@ using std::numbers::ln2;
 Value nothing(const Backward& step) { return full_like(step.cotangent, 0); }
 
 /// Equal operands get half each.
-Value share(const Backward& step, const Value& loses) {
+Value share(const Backward& step) {
   const Value g = step.g();
-  return where(loses, full_like(g, 0), where(equal(step.x(), step.other()), g * 0.5, g));
+  return where(step.loses(), full_like(g, 0), where(equal(step.x(), step.other()), g * 0.5, g));
 }
 
 /// 1 - x^2, without cancellation near 1.
@@ -63,8 +63,8 @@ Value vjp::fmod(const Backward& step) {
   return step.index == 0 ? step.cotangent : step.g() * round((step.y() - step.other()) / step.x());
 }
 
-Value vjp::minimum(const Backward& step) { return share(step, greater(step.x(), step.other())); }
-Value vjp::maximum(const Backward& step) { return share(step, less(step.x(), step.other())); }
+Value vjp::minimum(const Backward& step) { return share(step); }
+Value vjp::maximum(const Backward& step) { return share(step); }
 
 Value vjp::copysign(const Backward& step) {
   return step.index == 0 ? step.g() * (sign(step.x()) * sign(step.y())) : nothing(step);

@@ -3,16 +3,12 @@
 
 #include <algorithm>
 
+#include "frit/gradient.h"
 #include "graph/shapes.h"
 #include "graph/vjp/vjp.h"
 
 namespace frit::graph {
 namespace {
-
-/// A value with the shape of a reduction's result, reshaped to broadcast against its operand.
-Value kept(const Backward& step, const Value& reduced) {
-  return reshape(reduced, reduced_shape(step.operand(0).shape(), step.node.ints, true));
-}
 
 Value row_mean(const Backward& step, const Value& x) { return mean(x, step.node.ints, true); }
 std::int64_t count(const Backward& step) { return reduced_count(step.operand(0).shape(), step.node.ints); }
@@ -34,14 +30,14 @@ Value products_of_others(const Value& matrix) {
 Value variance_gradient(const Backward& step, const Value& scale) {
   const Value rough = step.x() - row_mean(step, step.x());
   const double freedom = std::max(static_cast<double>(count(step)) - step.node.scalar.to_double(), 0.0);
-  return (rough - row_mean(step, rough)) * kept(step, scale / freedom);
+  return (rough - row_mean(step, rough)) * step.kept(scale / freedom);
 }
 
 /// The gradient of `normalised * weight + bias`, where `normalised` is x, centred or not, times `scale`.
 Value affine_norm_gradient(const Backward& step, const Value& normalised, const Value& scale, bool centred) {
   if (step.index == 2) return step.cotangent;
   if (step.index == 1) return step.g() * normalised;
-  const Value g = step.g() * astype(step.operand(1), normalised.dtype());
+  const Value g = step.reach.only(step.g() * astype(step.operand(1), normalised.dtype()));
   return norm_gradient(g, normalised, scale, step.node.ints, centred);
 }
 
@@ -62,7 +58,7 @@ Value norm_gradient(const Value& g, const Value& normalised, const Value& scale,
 }
 
 Value vjp::sum(const Backward& step) {
-  return broadcast_to(kept(step, step.cotangent), step.operand(0).shape());
+  return broadcast_to(step.kept(step.cotangent), step.operand(0).shape());
 }
 
 Value vjp::prod(const Backward& step) {
@@ -71,19 +67,19 @@ Value vjp::prod(const Backward& step) {
   const Value others = products_of_others(as_matrices(x, {}, rows, step.node.ints));
   const Axes order = concatenated(rows, step.node.ints);
   const Value permuted = frit::reshape(others, entries_at(x.shape(), order));
-  return permute_dims(permuted, inverse_permutation(order)) * kept(step, step.cotangent);
+  return permute_dims(permuted, inverse_permutation(order)) * step.kept(step.cotangent);
 }
 
 // The elements that tie for the extreme share equally, and so do NaNs, which beat every number.
 Value vjp::extreme(const Backward& step) {
   const Value x = step.operand(0);
-  const Value wins = bitwise_or(equal(x, kept(step, step.result)), isnan(x));
-  const Value g = kept(step, step.g());
+  const Value wins = Backward::attains(x, step.kept(step.result));
+  const Value g = step.kept(step.g());
   return Backward::only(wins, g / frit::sum(astype(wins, g.dtype()), step.node.ints, true));
 }
 
 Value vjp::mean(const Backward& step) {
-  return broadcast_to(kept(step, step.g() / count(step)), step.operand(0).shape());
+  return broadcast_to(step.kept(step.g() / count(step)), step.operand(0).shape());
 }
 
 Value vjp::var(const Backward& step) { return variance_gradient(step, step.g() * 2); }
@@ -94,8 +90,12 @@ Value vjp::stddev(const Backward& step) {
                            Backward::only(not_equal(y, full_like(y, 0)), step.g() / Backward::nonzero(y)));
 }
 
+// This is softmax, except that elements which equal an infinite maximum share equally, as in `logaddexp`.
 Value vjp::logsumexp(const Backward& step) {
-  return frit::softmax(step.x(), step.node.ints) * kept(step, step.g());
+  const Value x = step.x();
+  const Value top = stop_gradient(reduce(Op::Max, x, step.node.ints, true));
+  const Value weights = frit::exp(where(bitwise_and(isinf(top), equal(x, top)), full_like(x, 0), x - top));
+  return weights * reciprocal(frit::sum(weights, step.node.ints, true)) * step.kept(step.g());
 }
 
 Value vjp::softmax(const Backward& step) { return softmax_gradient(step.g(), step.y(), step.node.ints); }

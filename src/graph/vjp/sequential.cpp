@@ -16,16 +16,13 @@ Value shifted(const Value& x, std::int64_t axis, std::int64_t by, Scalar fill) {
 /// order.
 Value product_gradient(const Backward& step, std::int64_t axis) {
   Value total = step.g();
-  Value factor = shifted(step.x(), axis, 1, 0);
+  Value factor = shifted(operand_reach(step).only(step.x()), axis, 1, 0);
   for (std::int64_t reach = 1; reach < total.shape()[axis]; reach *= 2) {
     total = total + factor * shifted(total, axis, reach, 0);
     factor = factor * shifted(factor, axis, reach, 0);
   }
   return total * shifted(step.result, axis, -1, 1);
 }
-
-/// The elements that attain an extreme. NaNs beat every number.
-Value attains(const Value& x, const Value& extreme) { return bitwise_or(equal(x, extreme), isnan(x)); }
 
 }  // namespace
 
@@ -36,7 +33,8 @@ Value vjp::scan(const Backward& step) {
   if (combining_op(step.node) == Op::Add) return flip_along(frit::scan(flip_along(g, axis), axis), axis);
   if (combining_op(step.node) == Op::Mul) return product_gradient(step, axis);
   // Each result passes its cotangent to the latest element that attains it.
-  const Value places = Backward::only(attains(step.x(), step.result), iota(g.graph(), g.shape(), axis));
+  const Value places =
+      Backward::only(Backward::attains(step.x(), step.result), iota(g.graph(), g.shape(), axis));
   return frit::scatter(full_like(g, 0), frit::scan(places, axis, Combine::Maximum), g, axis, Combine::Add);
 }
 
@@ -68,8 +66,8 @@ Value vjp::scatter(const Backward& step) {
     }
     default: {  // A minimum or a maximum, whose ties share equally.
       const Value y = widen(step.result);
-      const Value stays = attains(x, y);
-      const Value wins = attains(updates, picked(y));
+      const Value stays = Backward::attains(x, y);
+      const Value wins = Backward::attains(updates, picked(y));
       const Value share = g / put(astype(stays, g.dtype()), astype(wins, g.dtype()), Combine::Add);
       return is_of_updates ? Backward::only(wins, picked(share)) : Backward::only(stays, share);
     }

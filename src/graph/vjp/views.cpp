@@ -7,7 +7,6 @@
 namespace frit::graph {
 namespace {
 
-const Node& node_of(const Value& x) { return x.graph().body()[x.id()]; }
 Value operand_of(const Value& x, std::size_t index) { return {x.graph(), node_of(x).operands[index]}; }
 
 /// The sum of a MatMul over batch axes, as one longer contraction that never forms the separate products.
@@ -21,12 +20,18 @@ Value sum_over_batch(const Value& product, const Axes& axes) {
 
 }  // namespace
 
+Axes stretched_axes(const Value& x) {
+  Axes stretched;
+  if (node_of(x).op != Op::Broadcast) return stretched;
+  for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (operand_of(x, 0).shape()[axis] != x.shape()[axis]) stretched.push_back(axis);
+  }
+  return stretched;
+}
+
 Value vjp::broadcast(const Backward& step) {
   const Shape& shape = step.operand(0).shape();
-  Axes stretched;
-  for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
-    if (shape[axis] != step.node.shape[axis]) stretched.push_back(axis);
-  }
+  const Axes stretched = stretched_axes(step.result);
   const Value g = astype(step.cotangent, working_dtype(step.node.dtype));
   const bool folds = node_of(g).op == Op::MatMul && !stretched.empty() && stretched.back() < g.rank() - 2;
   return frit::reshape(folds ? sum_over_batch(g, stretched) : frit::sum(g, stretched), shape);
@@ -66,7 +71,8 @@ Value vjp::gather(const Backward& step) {
   const std::int64_t axis = step.node.ints[0];
   const Shape& shape = step.operand(0).shape();
   const Value indices = step.operand(1);
-  const Value g = astype(step.cotangent, working_dtype(step.node.dtype));
+  const bool is_mask = step.cotangent.dtype() == DType::Bool;
+  const Value g = is_mask ? step.cotangent : astype(step.cotangent, working_dtype(step.node.dtype));
   if (g.shape()[axis] != 1)
     return frit::scatter(full(g.graph(), shape, 0, g.dtype()), indices, g, axis, Combine::Add);
   // One index a row, as in a loss, is a comparison that fuses with whatever uses the gradient.
@@ -76,7 +82,7 @@ Value vjp::gather(const Backward& step) {
 }
 
 Value vjp::matmul(const Backward& step) {
-  const Value other = matrix_transpose(step.operand(1 - step.index));
+  const Value other = matrix_transpose(cleared_factor(step));
   Value g = step.cotangent;
   if (node_of(g).op == Op::Cast && operand_of(g, 0).dtype() == other.dtype()) g = operand_of(g, 0);
   return step.index == 0 ? contract(g, other) : contract(other, g);

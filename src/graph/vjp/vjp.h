@@ -5,11 +5,18 @@
 // Given the cotangent of a node, a rule returns the term that it adds to the cotangent of one operand. The
 // term has the operand's shape and any float dtype, so that a sum of 16-bit terms is rounded only once.
 // `split_vjp` and higher derivatives need every op that a rule applies to the cotangent to be linear in it. A
-// rule returns the constant zero if the operand gets no gradient.
+// rule returns the constant zero if the operand gets no gradient. reach.h deals with the elements that do not
+// reach the result.
 
 #include "graph/build/build.h"
+#include "graph/shapes.h"
+#include "graph/vjp/reach.h"
 
 namespace frit::graph {
+
+[[nodiscard]] inline const Node& node_of(const Value& x) { return x.graph().body()[x.id()]; }
+/// The axes along which `x` repeats its operand, if it is a Broadcast.
+[[nodiscard]] Axes stretched_axes(const Value& x);
 
 /// What a rule is given: a node, its cotangent, and which operand's gradient is wanted.
 struct Backward {
@@ -17,6 +24,7 @@ struct Backward {
   Value result;
   Value cotangent;    ///< In the node's dtype. That of a view may be wider, as it is not rounded yet.
   std::size_t index;  ///< Of the operand.
+  Reach reach;        ///< Of the node. The cotangent is zero outside it.
 
   [[nodiscard]] Value operand(std::size_t i) const { return {result.graph(), node.operands[i]}; }
 
@@ -33,6 +41,19 @@ struct Backward {
     wide.dtype = DType::F32;
     for (NodeId& id : wide.operands) id = widen({result.graph(), id}).id();
     return emit(result.graph(), wide);
+  }
+
+  /// A value with the shape of a reduction's result, reshaped to broadcast against its operand.
+  [[nodiscard]] Value kept(const Value& reduced) const {
+    return reshape(reduced, reduced_shape(operand(0).shape(), node.ints, true));
+  }
+  /// Where a minimum or a maximum takes the other operand.
+  [[nodiscard]] Value loses() const {
+    return node.op == Op::Minimum ? greater(x(), other()) : less(x(), other());
+  }
+  /// The elements that attain an extreme. NaNs beat every number.
+  [[nodiscard]] static Value attains(const Value& x, const Value& extreme) {
+    return bitwise_or(equal(x, extreme), isnan(x));
   }
 
   /// `value` where `condition` holds, and otherwise zero even if `value` is NaN.
