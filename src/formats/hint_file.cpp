@@ -150,7 +150,7 @@ class Reader {
 }  // namespace
 
 schedule::Hint parse_hint(std::string_view json) {
-  const std::shared_ptr<const Json> tree = parse_json(json);
+  const std::shared_ptr<const Json> tree = parse_json(json, NonFinite::AsStrings);
   const Field root(*tree);
   if (root.find("op_desc")) throw ValueError("it is a composite kernel, not a hint");
   return Reader(root).run();

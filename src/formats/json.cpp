@@ -4,6 +4,7 @@
 #include <llvm/Support/ConvertUTF.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -27,7 +28,7 @@ class TreeBuilder {
   bool boolean(bool value) { return put(value); }
   bool number_integer(std::int64_t value) { return put(value); }
   bool number_unsigned(std::uint64_t value) {
-    return value > INT64_MAX ? put(static_cast<double>(value)) : put(static_cast<std::int64_t>(value));
+    return value > INT64_MAX ? put(value) : put(static_cast<std::int64_t>(value));
   }
   bool number_float(double value, const std::string& /*spelling*/) { return put(value); }
   bool string(std::string& value) { return put(std::move(value)); }
@@ -86,60 +87,109 @@ std::string spell_string(std::string_view value) {
   std::string out = "\"";
   for (const char c : value) {
     if (c == '"' || c == '\\') out += '\\';
-    out += static_cast<unsigned char>(c) < ' ' ? text("\\u{:04x}", static_cast<int>(c)) : std::string(1, c);
+    if (static_cast<unsigned char>(c) < ' ') {
+      out += text("\\u{:04x}", static_cast<int>(c));
+    } else {
+      out += c;
+    }
   }
   return out + '"';
 }
 
-/// The library's `dump` writes either one line or a line for each value, and a schedule is hard to edit in
-/// both. A negative `depth` writes one line.
-std::string spell(const Json& value, int depth = -1) {
+std::string spell_leaf(const Json& value) {
   if (value.is_null()) return "null";
   if (value.is_boolean()) return text("{}", value.get<bool>());
+  if (value.is_number_unsigned()) return text("{}", value.get<std::uint64_t>());
   if (value.is_number_integer()) return text("{}", value.get<std::int64_t>());
   if (value.is_number()) return text("{}", value.get<double>());
-  if (value.is_string()) return spell_string(value.get_ref<const std::string&>());
+  return spell_string(value.get_ref<const std::string&>());
+}
+
+/// The library's `dump` writes either one line or a line for each value, and a schedule is hard to edit in
+/// both. A negative `depth` writes one line, and gives up once `out` is longer than `limit`.
+void spell(std::string& out, const Json& value, int depth, std::size_t limit = SIZE_MAX) {
+  if (!value.is_structured()) {
+    out += spell_leaf(value);
+    return;
+  }
   if (depth >= 0) {
     constexpr std::size_t kWidth = 90;
-    if (std::string line = spell(value); line.size() <= kWidth) return line;
+    const std::size_t start = out.size();
+    spell(out, value, -1, start + kWidth);
+    if (out.size() <= start + kWidth) return;
+    out.resize(start);
   }
   const auto new_line = [&](std::size_t level) {
-    return depth < 0 ? "" : '\n' + std::string(2 * level, ' ');
+    if (depth >= 0) out.append("\n").append(2 * level, ' ');
   };
-  std::string out = value.is_array() ? "[" : "{";
-  for (auto part = value.begin(); part != value.end(); ++part) {
+  out += value.is_array() ? '[' : '{';
+  for (auto part = value.begin(); part != value.end() && out.size() <= limit; ++part) {
     if (part != value.begin()) out += depth < 0 ? ", " : ",";
-    out += new_line(depth + 1);
+    new_line(depth + 1);
     if (value.is_object()) out += spell_string(part.key()) + ": ";
-    out += spell(*part, depth < 0 ? depth : depth + 1);
+    spell(out, *part, depth < 0 ? depth : depth + 1, limit);
   }
-  return std::move(out) + new_line(depth) + (value.is_array() ? ']' : '}');
+  new_line(depth);
+  out += value.is_array() ? ']' : '}';
+}
+
+/// The text without a byte-order mark.
+std::string as_utf8(std::string_view source) {
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  const llvm::ArrayRef bytes(source.data(), source.size());
+  if (!llvm::hasUTF16ByteOrderMark(bytes))
+    return std::string(source.substr(source.starts_with(kMark) ? kMark.size() : 0));
+  std::string converted;
+  if (!llvm::convertUTF16ToUTF8String(bytes, converted))
+    throw ValueError("not valid JSON: the UTF-16 text is damaged or cut short");
+  return converted;
+}
+
+bool is_space(std::string_view utf8) { return utf8.find_first_not_of(" \t\r\n") == std::string_view::npos; }
+
+/// The library's parser has no option for these words.
+std::string quote_non_finite(std::string_view rest) {
+  constexpr std::array<std::string_view, 3> kWords{"Infinity", "-Infinity", "NaN"};
+  std::string quoted;
+  for (bool is_in_string = false; !rest.empty();) {
+    const auto* const word =
+        std::ranges::find_if(kWords, [&](std::string_view w) { return rest.starts_with(w); });
+    const bool is_word = !is_in_string && word != kWords.end();
+    const std::string_view piece = is_word ? *word : rest.substr(0, rest[0] == '\\' ? 2 : 1);
+    if (piece == "\"") is_in_string = !is_in_string;
+    quoted += is_word ? spell_string(piece) : piece;
+    rest.remove_prefix(piece.size());
+  }
+  return quoted;
 }
 
 }  // namespace
 
-std::shared_ptr<const Json> parse_json(std::string_view source) {
+bool is_blank(std::string_view source) { return is_space(as_utf8(source)); }
+
+std::shared_ptr<const Json> parse_json(std::string_view source, NonFinite non_finite) {
   check_file_size(std::ssize(source));
-  std::string converted;
-  if (const llvm::ArrayRef bytes(source.data(), source.size()); llvm::hasUTF16ByteOrderMark(bytes)) {
-    if (!llvm::convertUTF16ToUTF8String(bytes, converted))
-      throw ValueError("not valid JSON: the UTF-16 text is damaged or cut short");
-    source = converted;
-  }
+  std::string utf8 = as_utf8(source);
+  if (is_space(utf8)) throw ValueError("not valid JSON: it is empty");
+  if (non_finite == NonFinite::AsStrings) utf8 = quote_non_finite(utf8);
   // The parser would take a zero byte for the end of the text, and ignore the rest.
-  if (source.find('\0') != std::string_view::npos) throw ValueError("not valid JSON: it holds a zero byte");
+  if (utf8.find('\0') != std::string::npos) throw ValueError("not valid JSON: it holds a zero byte");
   TreeBuilder builder;
-  Json::sax_parse(source.begin(), source.end(), &builder);
+  Json::sax_parse(utf8, &builder);
   return std::make_shared<const Json>(builder.take());
 }
 
-std::string dump_json(const Json& root) { return spell(root, 0) + '\n'; }
+std::string dump_json(const Json& root) {
+  std::string out;
+  spell(out, root, 0);
+  return std::move(out) + '\n';
+}
 
 void Field::refuse(std::string_view wanted) const {
   const std::string found = value_->is_array()    ? "a list"
                             : value_->is_object() ? "an object"
                             : value_->is_string() ? "the string " + in_quotes(string())
-                                                  : spell(*value_);
+                                                  : spell_leaf(*value_);
   throw ValueError(text("expected {}{}, not {}", wanted, place(), found));
 }
 
@@ -150,7 +200,8 @@ bool Field::boolean() const {
 
 std::int64_t Field::integer(std::int64_t low, std::int64_t high) const {
   constexpr double kExact = 0x1p53;
-  if (!value_->is_number_integer() &&
+  const bool is_too_large = value_->is_number_unsigned() && value_->get<std::uint64_t>() > INT64_MAX;
+  if ((!value_->is_number_integer() || is_too_large) &&
       !(value_->is_number() && std::abs(number()) <= kExact && std::trunc(number()) == number()))
     refuse("an integer");
   const auto value = value_->get<std::int64_t>();

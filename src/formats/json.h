@@ -18,10 +18,17 @@ namespace frit::formats {
 /// Objects keep their keys in the order of the file.
 using Json = nlohmann::ordered_json;
 
-/// Takes UTF-8, or UTF-16 with a byte-order mark. An integer past int64 becomes a float. Throws `ValueError`
-/// for bad syntax, for a key that an object repeats, and for text past the limits in docs/running.md. The
-/// limit on nesting lets callers recurse.
-[[nodiscard]] std::shared_ptr<const Json> parse_json(std::string_view source);
+/// What becomes of `Infinity`, `-Infinity` and `NaN`, which JSON lacks and Python's `json.dump` writes.
+enum class NonFinite : std::uint8_t { Refused, AsStrings };
+
+/// Takes UTF-8, or UTF-16 with a byte-order mark. An integer past 64 bits becomes a float. Throws
+/// `ValueError` for bad syntax, for a key that an object repeats, and for text past the limits in
+/// docs/running.md. The limit on nesting lets callers recurse.
+[[nodiscard]] std::shared_ptr<const Json> parse_json(std::string_view source,
+                                                     NonFinite non_finite = NonFinite::Refused);
+
+/// Whether the text is only white space, in any encoding that `parse_json` takes.
+[[nodiscard]] bool is_blank(std::string_view source);
 
 /// Indented, with short lists and objects on one line.
 [[nodiscard]] std::string dump_json(const Json& root);

@@ -53,6 +53,13 @@ def test_inplace_assign_gives_its_third_operand_and_assign_its_second(load):
     assert not any(np.shares_memory(result, other) for result in results[:2] for other in (y, z, results[2]))
 
 
+def test_an_assign_that_declares_one_element_gives_a_placeholder(load):
+    a, b = tensor("a", [5]), tensor("b", [5])
+    x, y = sample(5), sample(5, seed=1)
+    assert load(kernel([a, b], [operator("Assign", [a, b], tensor("done", [1]))]))(x, y) == (None,)
+    check(x, y)
+
+
 def test_an_atomic_sum_is_an_ordinary_store(load):
     x, total, target, slot = tensor("x", [9, 4]), *vectors("total target slot", 4)
     operators = [

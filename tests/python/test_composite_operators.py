@@ -38,6 +38,8 @@ def expect(tmp_path):
         path = write(tmp_path / "k.json", kernel(inputs, [operator(name, described, *results, **attributes)]))
         gots = frit.load_composite(path)(*(x for x, _ in pairs if not isinstance(x, dict)))
         for got, each in zip(gots, wants, strict=True):
+            if each.dtype.kind in "iu":
+                np.testing.assert_array_equal(got, each, strict=True)
             tolerance = 1e-3 if each.dtype == F16 else 1e-5
             np.testing.assert_allclose(got, each, rtol=tolerance, atol=tolerance / 4, strict=True)
 
@@ -63,7 +65,9 @@ ELEMENTWISE = {
     "Abs": (np.abs, A),
     "Sign": (np.sign, A),
     "Floor": (np.floor, A),
-    "Round": (np.rint, ODD),
+    "Round": (lambda x: np.copysign(np.floor(abs(x) + 0.5), x), ODD),
+    "FastGeLU": (lambda x: x * scipy.special.expit(1.702 * x), 9 * A),
+    "AddMinValue": (lambda x: x + 2.0**-24, np.zeros(3, F16)),
     "Reciprocal": (np.reciprocal, A),
     "Sqrt": (np.sqrt, LARGE),
     "Rsqrt": (lambda x: 1 / np.sqrt(x), LARGE),
@@ -120,6 +124,39 @@ def test_complex_arithmetic(expect, name):
     expect(name, operands, function(*operands))
 
 
+@pytest.mark.parametrize("name", ["Div", "RealDiv"])
+def test_integers_divide_exactly_and_towards_zero(expect, name):
+    a, b = np.int64([2**53 + 1, 1 - 2**63, -7, 7, -7, 5]), np.int64([1, 3, 2, -2, -2, 0])
+    expect(name, [a, b], np.int64([2**53 + 1, -((2**63 - 1) // 3), -3, -3, 3, 0]))
+    expect(name, [np.uint64([2**64 - 1]), np.uint8([7])], np.uint64([(2**64 - 1) // 7]))
+    expect("Reciprocal", [b], np.int64([1, 0, 0, 0, 0, 0]))
+
+
+def test_ties_go_away_from_zero_unless_there_are_decimals(expect):
+    x = np.float32([2.5, -0.5, 0.49999997, 8388609, 0.125, -250])
+    expect("Round", [x], np.int32([3, -1, 0, 8388609, 0, -250]))
+    for decimals in (0, 2, -2):
+        expect("Round", [x, ints(decimals)], np.round(x, decimals))
+
+
+@pytest.mark.parametrize(("values", "want"), [([-1, 0, np.nan], 0), ([-1, 0.5], 1)])
+def test_elem_any_looks_for_a_positive_element(expect, values, want):
+    expect("ElemAny", [np.float32(values)], np.float32(want))
+
+
+def test_constants_keep_every_bit(expect):
+    x, large = np.uint64([0, 1]), 2**63 + 12345
+    expect("Add", [x, constant([large, 2**64 - 2], "uint64")], np.uint64([large, 2**64 - 1]))
+    expect("PadAkg", [x], np.uint64([large, 0, 1]), head=[1], tail=[0], pad_val=large)
+    expect("Add", [np.int64([0]), ints(-(2**63))], np.int64([-(2**63)]))
+
+
+@pytest.mark.parametrize("value", [np.inf, -np.inf, np.nan])
+def test_numbers_that_json_lacks(expect, value):
+    expect("Add", [B, constant(value)], B + value, note='a \\" NaN \\')
+    expect("PadAkg", [B], np.float32([*B, value]), head=[0], tail=[1], pad_val=value)
+
+
 def test_old_comparisons_give_floats_and_select_takes_them(expect):
     expect("Greater", [A, B], (A > B).astype(np.float32))
     expect("Select", [(A > B).astype(np.float32), A, constant(1.0)], np.where(A > B, A, 1))
@@ -140,6 +177,14 @@ def test_reduction(expect, name, axis):
     expect(f"Reduce{name}", [x], reduce(keepdims=True), axis=axis, keep_dims=True)
     operand = tensor("c", [0], "int64", value=187665893962784) if axis == [] else ints(axis)
     expect(f"Reduce{name}", [x, operand], reduce(), keep_dims=False)
+
+
+def test_a_reductions_flags_may_be_operands_and_its_axis_an_input(expect):
+    expect("ReduceSum", [CUBE, ints([]), constant(False, "bool"), constant(True, "bool")], CUBE)
+    expect("ReduceProd", [CUBE, np.int64([1]), np.array([False])], CUBE.prod(1))
+    expect("ReduceMax", [CUBE[:, :2, :2], np.int64([1])], CUBE[:, :2, :2].max(1, keepdims=True))
+    with pytest.raises(ValueError, match="axis must be a constant, since the shapes"):
+        expect("ReduceMax", [CUBE[:, :2], np.int64([1])], CUBE[:, :2].max(1))
 
 
 def test_float16_is_summed_in_float32(expect):
@@ -167,6 +212,12 @@ PARAMETRISED = {
     "Tile": ([A], np.tile(A, (2, 1, 3)), {"multiples": [2, 1, 3]}),
     "Gather": ([CUBE, IDS], CUBE.take(IDS, 1), {"axis": 1}),
     "StridedSlice": ([CUBE], CUBE[1:9, -1:0:-2], {"begin": [1, -1], "end": [9, 0], "strides": [1, -2]}),
+    "StridedSliceV2": (
+        [CUBE],
+        CUBE[1:, :, -1:0:-2],
+        {"begin": [-1, 1], "end": [0, 2**63 - 1], "axes": [-1, 0], "strides": [-2, 1]},
+    ),
+    "Slice": ([CUBE], CUBE[1:, :2, 1:], {"begin": [1, 0, 1], "size": [1, 2, -1]}),
 }
 
 
@@ -206,6 +257,13 @@ def test_segment_sums_drop_other_ids(expect):
     want = np.stack([CUBE[ids == segment].sum(0) for segment in range(4)])
     expect("UnsortedSegmentSum", [CUBE, ids], want, num_segments=4)
     expect("UnsortedSegmentSum", [CUBE, ids, ints(4)], want)
+
+
+def test_gather_gives_zeros_outside_the_range(expect):
+    ids = np.int64([-1, 2, 3, -(2**40)])
+    expect("Gather", [CUBE, ids], CUBE[:, [2] * 4] * (ids == 2)[:, None], axis=1)
+    expect("Gather", [np.float32([np.nan, 1]), np.int8([5, 1])], np.float32([0, 1]))
+    expect("Gather", [A[:0], ids], np.zeros((4, 5), np.float32))
 
 
 def test_tuples_of_indices(expect):
@@ -266,6 +324,25 @@ def test_convolution(expect, size, stride, dilation, padding, groups):
     want = np.concatenate([np.einsum("nhwcij,oijc->nhwo", *pair) for pair in pairs], -1).astype(np.float32)
     steps = {"stride": [1, 1, *stride], "dilation": [1, 1, *dilation]}
     expect("Conv2D", [x, weights], want, **steps, pad_list=padding, groups=groups, format="NCHW")
+
+
+@pytest.mark.parametrize("multiplier", [None, 1, 2])
+def test_convolution_of_blocked_channels(expect, multiplier):
+    x = sample((2, 2, 6, 7, 3))
+    padded = np.pad(x.astype(float), [(0, 0), (0, 0), (1, 0), (2, 1), (0, 0)])
+    patches = np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))[:, :, ::2, ..., ::2]
+    if multiplier is None:
+        weights = sample((4, 2, 3, 2, 3, 5), seed=1)
+        want = np.einsum("nbhwcij,obijcp->nohwp", patches, weights)
+    else:
+        weights = sample((3 * multiplier, multiplier, 3, 2, 1, 2), seed=1)
+        channels = np.moveaxis(patches, 4, 2).reshape(2, 6, 3, 8, 3, 2).repeat(multiplier, 1)
+        want = np.einsum(
+            "nophwij,oijp->nohwp", channels.reshape(2, -1, 2, 3, 8, 3, 2), weights[:, 0, :, :, 0]
+        )
+    keys = {"data_format": "NC1HWC0", "stride": [2, 1], "dilation": [1, 2], "is_depth_wise": bool(multiplier)}
+    expect("Conv2D", [x, weights], want.astype(np.float32), **keys, pad=[1, 0, 2, 1])
+    expect("Conv2D", [x, weights], want.astype(np.float32), **keys, pad_list=[1, 0, 2, 1])
 
 
 @pytest.mark.parametrize(("kind", "reduce", "fill"), [("max", np.max, -np.inf), ("avg", np.mean, 0)])

@@ -45,8 +45,18 @@ Rows rows_of(const Call& call, const Value& indices, const Shape& bounds) {
   return {where(rows.is_inside, rows.numbers, zero), rows.is_inside};
 }
 
+/// The rows of `x`, which has them on `axis`, with zeros for those that are outside.
+Value take_rows(const Value& x, const Rows& rows, std::int64_t axis) {
+  Shape along(x.rank(), 1);
+  along[axis] = rows.numbers.shape()[0];
+  const Value source = x.shape()[axis] == 0 ? graph::pad_along(x, axis, 0, 1) : x;
+  const Value taken = take_along_axis(source, reshape(rows.numbers, along), axis);
+  return where(reshape(rows.is_inside, along), taken, full_like(taken, 0));
+}
+
 /// Updates whose rows are outside are dropped: adding -0 changes no number.
 Value add_rows(const Value& matrix, const Rows& rows, const Value& updates) {
+  if (matrix.shape()[0] == 0) return matrix;
   const Value wide = graph::widen(matrix);
   const Value addends = astype(reshape(updates, {rows.numbers.shape()[0], matrix.shape()[1]}), wide.dtype());
   return scatter(wide, rows.numbers, where(rows.is_inside, addends, full_like(addends, -0.0)), 0,
@@ -77,22 +87,19 @@ Value build_gather(const Call& call) {
   const Value& indices = call.x[1];
   if (call.integer("batch_dims", 0) != 0) throw ValueError("batch_dims other than 0 is not supported");
   const std::int64_t axis = graph::resolve_axis("axis", call.integer("axis", 0), x.rank());
-  call.index_uses.push_back({indices, x.shape()[axis]});
-  Shape along(x.rank(), 1);
-  along[axis] = num_elements(indices.shape());
+  const Value taken = take_rows(x, rows_of(call, indices, {x.shape()[axis]}), axis);
   const Shape shape =
       concatenated(concatenated(extents(x, 0, axis), indices.shape()), extents(x, axis + 1, x.rank()));
-  return call.as_declared(reshape(take_along_axis(x, reshape(indices, along), axis), shape));
+  return call.as_declared(reshape(taken, shape));
 }
 
 Value build_gather_nd(const Call& call) {
   const Value& x = call.x[0];
   const Value& indices = call.x[1];
   const std::int64_t length = tuple_length(x, indices);
-  const Rows rows = rows_of(call, indices, extents(x, 0, length));
-  const Value taken = take_along_axis(as_rows(x, length), rows.numbers, 0);
+  const Value taken = take_rows(as_rows(x, length), rows_of(call, indices, extents(x, 0, length)), 0);
   const Shape shape = concatenated(extents(indices, 0, indices.rank() - 1), extents(x, length, x.rank()));
-  return call.as_declared(reshape(where(rows.is_inside, taken, full_like(taken, 0)), shape));
+  return call.as_declared(reshape(taken, shape));
 }
 
 Value build_segment_sum(const Call& call) {

@@ -52,6 +52,9 @@ struct Operator {
   std::map<std::string_view, Field> attributes;
   /// The attributes that came as constant operands, as they do in version 2. They take precedence.
   std::map<std::string_view, Shape> parameters;
+  /// Whether a reduction's parameters came as operands that are no constants. Its shapes then say what they
+  /// are.
+  bool has_run_time_parameters = false;
 
   /// Null if it is missing.
   [[nodiscard]] const Field* attribute(std::string_view name) const;
@@ -72,6 +75,9 @@ struct Kernel {
 /// Checks that each tensor is defined once, before its uses, and that every use declares the same dtype and
 /// shape. Whether an operator's operands give its declared result is left to `Translation`.
 [[nodiscard]] Kernel parse_kernel(std::string_view json, const std::string& label);
+
+/// A number, a boolean or a word such as "-inf", rounded to `dtype`. An integer dtype must have room for it.
+[[nodiscard]] Scalar read_element(const Field& value, DType dtype);
 
 /// Whether the shapes are equal, but for run-time extents.
 [[nodiscard]] bool agree(const Shape& a, const Shape& b);

@@ -61,6 +61,12 @@ Slice python_slice(std::optional<std::int64_t> begin, std::optional<std::int64_t
   return {start, std::max<std::int64_t>(count, 0), step};
 }
 
+std::vector<Slice> whole_axes(const Value& x) {
+  std::vector<Slice> slices;
+  for (const std::int64_t extent : x.shape()) slices.push_back({.count = extent});
+  return slices;
+}
+
 /// An axis in a layout such as "NCHW8c", where `8c` is the inner part of C.
 struct LayoutAxis {
   char letter;
@@ -177,7 +183,7 @@ Value build_tile(const Call& call) { return tile(call.x[0], call.integers("multi
 Value build_pad(const Call& call) {
   const Field* value = call.op.attribute("pad_val");
   return pad(call.x[0], per_axis(call, "head"), per_axis(call, "tail"),
-             value == nullptr ? 0 : value->number());
+             value == nullptr ? 0 : read_element(*value, call.x[0].dtype()));
 }
 
 Value build_unpad(const Call& call) {
@@ -244,6 +250,42 @@ Value build_strided_slice(const Call& call) {
                                                                bound("end_mask", end), strides[i], extent));
   }
   skip();
+  return call.as_declared(slice(x, slices));
+}
+
+Value build_strided_slice_v2(const Call& call) {
+  const Value& x = call.x[0];
+  const Shape begin = call.integers("begin");
+  const Shape end = call.integers("end");
+  const Axes axes = call.integers("axes", graph::other_axes({}, std::ssize(begin)));
+  const Shape strides = call.integers("strides", Shape(begin.size(), 1));
+  if (end.size() != begin.size() || axes.size() != begin.size() || strides.size() != begin.size())
+    throw ValueError("begin, end, axes and strides differ in length");
+  (void)graph::sorted_axes("axes", axes, x.rank());  // Refuses an axis that is named twice.
+  std::vector<Slice> slices = whole_axes(x);
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const std::int64_t axis = graph::resolve_axis("axes", axes[i], x.rank());
+    slices[axis] = python_slice(begin[i], end[i], strides[i], x.shape()[axis]);
+  }
+  return call.as_declared(slice(x, slices));
+}
+
+Value build_slice(const Call& call) {
+  const Value& x = call.x[0];
+  const Shape begin = call.integers("begin");
+  const Shape size = call.integers("size");
+  std::vector<Slice> slices = whole_axes(x);
+  bool fits = size.size() == begin.size() && begin.size() <= slices.size();
+  for (std::size_t axis = 0; fits && axis < begin.size(); ++axis) {
+    const std::int64_t extent = x.shape()[axis];
+    fits =
+        begin[axis] >= 0 && begin[axis] <= extent && size[axis] >= -1 && size[axis] <= extent - begin[axis];
+    if (fits) slices[axis] = {begin[axis], size[axis] == -1 ? extent - begin[axis] : size[axis]};
+  }
+  if (!fits) {
+    throw ShapeError(text("begin {} and size {} do not fit the shape {}", to_string(begin), to_string(size),
+                          to_string(x.shape())));
+  }
   return call.as_declared(slice(x, slices));
 }
 

@@ -3,6 +3,7 @@
 #include "formats/composite/operators.h"
 
 #include <algorithm>
+#include <cmath>
 #include <nlohmann/json.hpp>
 #include <span>
 
@@ -46,6 +47,49 @@ Value binary(const Call& call) {
   return result;
 }
 
+/// Integers that give an integer are divided exactly, and rounded towards zero.
+Value quotient(const Call& call, const std::vector<Value>& operands) {
+  const bool is_whole =
+      is_integer(call.dtype()) && !is_float(operands[0].dtype()) && !is_float(operands[1].dtype());
+  const std::vector<Value> x = converted(operands, is_whole ? Domain::Numbers : Domain::Floats);
+  return is_whole ? floor_divide(x[0] - fmod(x[0], x[1]), x[1]) : x[0] / x[1];
+}
+
+Value division(const Call& call) { return quotient(call, call.x); }
+Value inverse(const Call& call) { return quotient(call, {full_like(call.x[0], 1), call.x[0]}); }
+
+/// AKG's kernels round a tie away from zero. They lack the later form with 'decimals', which MindSpore
+/// defines with ties to even.
+Value rounded(const Call& call) {
+  constexpr std::int64_t kMaxDecimals = 22;
+  const std::int64_t decimals = call.integer("decimals", 0);
+  const std::int64_t least = is_float(call.x[0].dtype()) ? -kMaxDecimals : 0;
+  if (decimals < least || decimals > kMaxDecimals)
+    throw ValueError(text("decimals is {}, not from {} to {}", decimals, least, kMaxDecimals));
+  if (!is_float(call.x[0].dtype())) return call.x[0];
+  const Value x = graph::widen(call.x[0]);
+  if (!call.op.parameters.contains("decimals") && call.op.attribute("decimals") == nullptr) {
+    const Value whole = trunc(x);
+    return where(greater_equal(abs(x - whole), full_like(x, 0.5)), whole + sign(x), whole);
+  }
+  const double scale = std::pow(10.0, std::abs(decimals));
+  const Value result = decimals < 0 ? round(x / scale) * scale : round(x * scale) / scale;
+  return where(isfinite(result), result, x);
+}
+
+Value fast_gelu(const Value& x) {
+  constexpr double kSlope = 1.702;
+  const Value wide = graph::widen(x);
+  return wide * sigmoid(wide * kSlope);
+}
+
+/// The amounts are AKG's.
+Value add_min_value(const Call& call) {
+  const Value& x = call.x[0];
+  if (x.dtype() == DType::F16) return x + 0x1p-24;
+  return x.dtype() == DType::F32 ? x + 0x1p-126 : x;
+}
+
 Value first(const Call& call) { return call.x[0]; }
 Value last(const Call& call) { return call.x.back(); }
 Value zeros(const Call& call) { return full_like(call.x[0], 0); }
@@ -63,19 +107,57 @@ Value select_by(const Call& call) {
   return choose(kCompare(compared[0], compared[1]), call);
 }
 
+/// The axes whose removal gives the declared shape, if only one choice does.
+Axes implied_axes(const Shape& from, const Shape& to) {
+  const auto dropped = [](const Shape& extents, const Shape& kept, bool is_reversed) {
+    Axes axes;
+    auto next = kept.begin();
+    for (std::int64_t i = 0; i < std::ssize(extents); ++i) {
+      const std::int64_t axis = is_reversed ? std::ssize(extents) - 1 - i : i;
+      if (next != kept.end() && *next == extents[axis]) {
+        ++next;
+      } else if (extents[axis] != 1) {
+        axes.insert(is_reversed ? axes.begin() : axes.end(), axis);
+      }
+    }
+    return axes;
+  };
+  Axes axes;
+  if (from.size() == to.size()) {
+    for (std::int64_t axis = 0; axis < std::ssize(from); ++axis) {
+      if (to[axis] == 1) axes.push_back(axis);
+    }
+    return axes;
+  }
+  const Shape kept = graph::without_ones(to);
+  axes = dropped(from, kept, false);
+  if (axes != dropped(from, {kept.rbegin(), kept.rend()}, true) || std::ranges::count(to, kRunTime) > 0) {
+    throw ValueError(text("its axis must be a constant, since the shapes {} and {} do not decide it",
+                          to_string(from), to_string(to)));
+  }
+  return axes;
+}
+
 template <Reduction* kOp>
 Value reduction(const Call& call) {
-  const Axes axes = call.integers("axis", Axes{});
-  if (axes.empty() && call.op.flag("skip_mode")) return call.x[0];
   const bool widens = is_float(call.dtype()) || !is_float(call.x[0].dtype());
   const Value x = widens ? astype(call.x[0], common_dtype(call.x[0].dtype(), call.dtype())) : call.x[0];
+  const bool is_given = !call.op.has_run_time_parameters || !call.integers("axis", Axes{}).empty();
+  const Axes axes = is_given ? call.integers("axis", Axes{}) : implied_axes(x.shape(), call.shape);
+  if (axes.empty() && !is_given) return call.as_declared(kOp(expand_dims(x, 0), Axes{0}, false));
+  if (axes.empty() && call.op.flag("skip_mode")) return call.x[0];
   return call.as_declared(kOp(x, axes.empty() ? ReduceAxes() : axes, call.op.flag("keep_dims")));
+}
+
+/// AKG's kernel asks whether an element is above zero.
+Value any_positive(const Value& x, const ReduceAxes& axes, bool keepdims) {
+  return any(x.dtype() == DType::Bool ? x : greater(x, full_like(x, 0)), axes, keepdims);
 }
 
 template <Combine kCombine>
 Value cumulative(const Call& call) {
   Value x = call.x[0];
-  const std::int64_t axis = graph::resolve_axis("axis", call.integer("axis"), x.rank());
+  const std::int64_t axis = graph::resolve_axis("axis", call.integer("axis", 0), x.rank());
   const std::int64_t extent = x.shape()[axis];
   if (extent == 0) return x;
   const Slice order = call.op.flag("reverse") ? Slice{extent - 1, extent, -1} : Slice{0, extent, 1};
@@ -131,14 +213,15 @@ Value not_complex(const Call& /*call*/) { throw ValueError("its result must be c
 const std::vector<Definition>& table() {
   using enum Kind;
   using enum Domain;
+  static const std::vector<std::string_view> of_reductions = {"axis", "keep_dims", "skip_mode"};
   static const std::vector<Definition> rows = {
       {"Add", Elementwise, 2, 2, binary<add>, each_part},
       {"TensorAdd", Elementwise, 2, 2, binary<add>, each_part},
       {"AddN", Elementwise, 1, kMaxListLength, binary<add>, each_part},
       {"Sub", Elementwise, 2, 2, binary<subtract>, each_part},
       {"Mul", Elementwise, 2, 2, binary<multiply>, complex_product},
-      {"RealDiv", Elementwise, 2, 2, binary<divide, Floats>, complex_quotient},
-      {"Div", Elementwise, 2, 2, binary<divide, Floats>, complex_quotient},
+      {"RealDiv", Elementwise, 2, 2, division, complex_quotient},
+      {"Div", Elementwise, 2, 2, division, complex_quotient},
       {"FloorDiv", Elementwise, 2, 2, binary<floor_divide>},
       {"Mod", Elementwise, 2, 2, binary<fmod>},
       {"FloorMod", Elementwise, 2, 2, binary<remainder>},
@@ -151,8 +234,8 @@ const std::vector<Definition>& table() {
       {"Abs", Elementwise, 1, 1, unary<abs, Numbers>, magnitude},
       {"Sign", Elementwise, 1, 1, unary<sign, Numbers>},
       {"Floor", Elementwise, 1, 1, unary<floor, Numbers>},
-      {"Round", Elementwise, 1, 1, unary<round, Numbers>},
-      {"Reciprocal", Elementwise, 1, 1, unary<reciprocal>},
+      {"Round", Elementwise, 1, 1, rounded, nullptr, {"decimals"}},
+      {"Reciprocal", Elementwise, 1, 1, inverse},
       {"Sqrt", Elementwise, 1, 1, unary<sqrt>},
       {"Rsqrt", Elementwise, 1, 1, unary<rsqrt>},
       {"Exp", Elementwise, 1, 1, unary<exp>},
@@ -167,6 +250,8 @@ const std::vector<Definition>& table() {
       {"Asinh", Elementwise, 1, 1, unary<asinh>},
       {"Acosh", Elementwise, 1, 1, unary<acosh>},
       {"Erf", Elementwise, 1, 1, unary<erf>},
+      {"FastGeLU", Elementwise, 1, 1, unary<fast_gelu>},
+      {"AddMinValue", Elementwise, 1, 1, add_min_value},
 
       {"Equal", Elementwise, 2, 2, binary<equal>},
       {"NotEqual", Elementwise, 2, 2, binary<not_equal>},
@@ -195,18 +280,18 @@ const std::vector<Definition>& table() {
       {"Assign", Storing, 2, 2, last, each_part},
       {"InplaceAssign", Storing, 3, 3, last, each_part},
 
-      {"ReduceSum", Plain, 1, 1, reduction<sum>, each_part, {"axis"}},
-      {"ReduceProd", Plain, 1, 1, reduction<prod>, nullptr, {"axis"}},
-      {"ReduceMax", Plain, 1, 1, reduction<max>, nullptr, {"axis"}},
-      {"ReduceMin", Plain, 1, 1, reduction<min>, nullptr, {"axis"}},
-      {"ReduceAll", Plain, 1, 1, reduction<all>, nullptr, {"axis"}},
-      {"ReduceAny", Plain, 1, 1, reduction<any>, nullptr, {"axis"}},
+      {"ReduceSum", Reducing, 1, 1, reduction<sum>, each_part, of_reductions},
+      {"ReduceProd", Reducing, 1, 1, reduction<prod>, nullptr, of_reductions},
+      {"ReduceMax", Reducing, 1, 1, reduction<max>, nullptr, of_reductions},
+      {"ReduceMin", Reducing, 1, 1, reduction<min>, nullptr, of_reductions},
+      {"ReduceAll", Reducing, 1, 1, reduction<all>, nullptr, of_reductions},
+      {"ReduceAny", Reducing, 1, 1, reduction<any>, nullptr, of_reductions},
       {"ElemAll", Plain, 1, 1, reduction<all>},
-      {"ElemAny", Plain, 1, 1, reduction<any>},
-      {"Argmax", Plain, 1, 1, reduction<argmax>, nullptr, {"axis"}},
-      {"Argmin", Plain, 1, 1, reduction<argmin>, nullptr, {"axis"}},
-      {"CumSum", Plain, 1, 1, cumulative<Combine::Add>, each_part, {"axis"}},
-      {"CumProd", Plain, 1, 1, cumulative<Combine::Multiply>, nullptr, {"axis"}},
+      {"ElemAny", Plain, 1, 1, reduction<any_positive>},
+      {"Argmax", Reducing, 1, 1, reduction<argmax>, nullptr, {"axis"}},
+      {"Argmin", Reducing, 1, 1, reduction<argmin>, nullptr, {"axis"}},
+      {"CumSum", Plain, 1, 1, cumulative<Combine::Add>, each_part, {"axis", "exclusive", "reverse"}},
+      {"CumProd", Plain, 1, 1, cumulative<Combine::Multiply>, nullptr, {"axis", "exclusive", "reverse"}},
 
       {"Reshape", Plain, 1, 1, build_reshape, each_part, {""}},
       {"BroadcastTo", Plain, 1, 1, build_broadcast, each_part, {""}},
@@ -218,11 +303,13 @@ const std::vector<Definition>& table() {
       {"Concat", Plain, 1, kMaxListLength, build_concat, each_part},
       {"Split", Splitting, 1, 1, build_split, each_part},
       {"StridedSlice", Plain, 1, 1, build_strided_slice, each_part, {"begin", "end", "strides"}},
+      {"StridedSliceV2", Plain, 1, 1, build_strided_slice_v2, each_part, {"begin", "end", "axes", "strides"}},
+      {"Slice", Plain, 1, 1, build_slice, each_part, {"begin", "size"}},
       {"TransData", Plain, 1, 1, build_trans_data},
       {"LayoutTransform", Plain, 1, 1, build_layout_transform},
 
       {"OneHot", Plain, 3, 3, build_one_hot, nullptr, {"depth"}},
-      {"Gather", Plain, 2, 2, build_gather, nullptr, {"axis"}, 2},
+      {"Gather", Plain, 2, 2, build_gather, nullptr, {"axis", "batch_dims"}, 2},
       {"GatherNd", Plain, 2, 2, build_gather_nd},
       {"UnsortedSegmentSum", Plain, 2, 2, build_segment_sum, nullptr, {"num_segments"}, 2},
       {"TensorScatterAdd", Plain, 3, 3, build_scatter_add},
@@ -257,6 +344,8 @@ const Definition& definition_of(std::string_view name) {
 }
 
 bool is_placeholder(const Operator& op) {
+  if (op.definition->name == "Assign")
+    return op.results[0].shape == Shape{1} && !agree(op.operands[1].shape, {1});
   return op.definition->name == "InplaceAssign" && op.flag("fake_output");
 }
 
@@ -264,6 +353,7 @@ DType common_dtype(DType a, DType b) {
   if (a == b || b == DType::Bool) return a;
   if (a == DType::Bool) return b;
   if (is_float(a) != is_float(b)) return is_float(a) ? a : b;
+  if (is_unsigned_int(a) && is_unsigned_int(b)) return std::max(a, b);
   return is_float(a) ? std::max({a, b, DType::F32}) : DType::I64;
 }
 

@@ -41,8 +41,9 @@ struct Call {
 enum class Kind : std::uint8_t {
   Plain,
   Elementwise,  ///< If one operand is FRACTAL_NZ, the others broadcast against the matrix that it stores.
-  Splitting,    ///< It has several results.
-  Storing,      ///< Operand 1 is stored into operand 0, and the last operand is the result.
+  Reducing,
+  Splitting,  ///< It has several results.
+  Storing,    ///< Operand 1 is stored into operand 0, and the last operand is the result.
 };
 
 /// The real and imaginary parts of a tensor. A real tensor has only the first.
@@ -66,15 +67,17 @@ struct Definition {
   Builder* build;
   /// Used if an operand or the result is complex. Null where that is refused.
   ComplexBuilder* build_complex = nullptr;
-  /// The attributes that version 2 passes as constant operands, from position `first_parameter` on. An empty
-  /// name is an operand to ignore, since it only repeats the dtype or shape that the result declares.
+  /// The attributes that version 2 passes as constant operands, from position `first_parameter` on. Later
+  /// ones may be missing. An empty name is an operand to ignore, since it only repeats the dtype or shape
+  /// that the result declares.
   std::vector<std::string_view> parameters{};
   std::int64_t first_parameter = 1;
 };
 
 /// Throws for a name that is unknown or not supported.
 [[nodiscard]] const Definition& definition_of(std::string_view name);
-/// Whether it is an InplaceAssign with 'fake_output', whose result exists only to keep the store alive.
+/// Whether its result exists only to keep a store alive: that of an InplaceAssign with 'fake_output', or of
+/// an Assign that declares one element and stores another shape.
 [[nodiscard]] bool is_placeholder(const Operator& op);
 
 /// A dtype that holds the values of both. Of a float and an integer dtype, it is the float one.
@@ -83,7 +86,8 @@ struct Definition {
 // layouts.cpp
 Builder build_reshape, build_broadcast, build_transpose, build_expand_dims, build_tile, build_pad,
     build_unpad;
-Builder build_concat, build_split, build_strided_slice, build_trans_data, build_layout_transform;
+Builder build_concat, build_split, build_slice, build_strided_slice, build_strided_slice_v2, build_trans_data,
+    build_layout_transform;
 
 /// The matrices that a FRACTAL_NZ tensor stores: (..., n, m, 16, 16) becomes (..., 16 m, 16 n), with padding.
 [[nodiscard]] Value from_fractal(const Value& x);

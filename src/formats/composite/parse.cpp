@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <unordered_map>
@@ -38,14 +39,27 @@ Shape read_shape(const Field& list) {
   return shape;
 }
 
-Scalar read_element(const Field& value, DType dtype) {
-  if (value.json().is_boolean()) return Scalar(value.boolean()).cast(dtype);
-  if (value.json().is_string() && is_float(dtype)) {  // JSON has no numbers for these.
-    if (value.string() == "inf") return Scalar(INFINITY).cast(dtype);
-    if (value.string() == "-inf") return Scalar(-INFINITY).cast(dtype);
-    if (value.string() == "nan") return Scalar(NAN).cast(dtype);
+Scalar read_number(const Field& value) {
+  if (value.json().is_boolean()) return value.boolean();
+  if (value.json().is_number_unsigned()) return value.json().get<std::uint64_t>();
+  if (value.json().is_number_integer()) return value.integer();
+  if (value.json().is_string()) {  // JSON has no numbers for "inf", "-Infinity" or "nan".
+    const std::string_view word = value.string();
+    double number = 0;
+    if (std::from_chars(word.begin(), word.end(), number).ptr == word.end() && !std::isfinite(number))
+      return number;
   }
-  return (value.json().is_number_integer() ? Scalar(value.integer()) : Scalar(value.number())).cast(dtype);
+  return value.number();
+}
+
+/// Whether an integer dtype holds the number, but for its fraction.
+bool has_room(DType dtype, const Scalar& number) {
+  const int bits = 8 * static_cast<int>(size_of(dtype)) - (is_signed_int(dtype) ? 1 : 0);
+  const double whole = std::trunc(number.to_double());
+  if (is_float(number.dtype()))
+    return whole >= (is_signed_int(dtype) ? -std::ldexp(1, bits) : 0) && whole < std::ldexp(1, bits);
+  const Scalar held = number.cast(dtype);
+  return held.cast(number.dtype()) == number && (held.to_double() < 0) == (whole < 0);
 }
 
 std::vector<Scalar> read_values(const Field& value, const Declared& tensor) {
@@ -108,20 +122,25 @@ std::vector<Declared> read_tensors(const std::optional<Field>& list) {
 void lift_parameters(Operator& op) {
   const Definition& definition = *op.definition;
   const std::vector<std::string_view>& names = definition.parameters;
-  if (names.empty() || std::ssize(op.operands) != definition.most + std::ssize(names)) return;
+  const std::int64_t count = std::ssize(op.operands) - definition.most;
+  if (count < 1 || count > std::ssize(names)) return;
   const auto first = op.operands.begin() + definition.first_parameter;
-  for (std::int64_t i = 0; i < std::ssize(names); ++i) {
+  for (std::int64_t i = 0; i < count; ++i) {
     const Declared& operand = first[i];
     if (names[i].empty()) continue;
-    if (!operand.values || !is_integer(operand.dtype))
+    if (is_float(operand.dtype) || (!operand.values && definition.kind != Kind::Reducing))
       throw ValueError(text("its {}, {}, must be a constant of integers", names[i], in_quotes(operand.name)));
+    if (!operand.values) {
+      op.has_run_time_parameters = true;
+      continue;
+    }
     const std::int64_t size = num_elements(operand.shape);
     check_count(size, kMaxListLength, "values");
     Shape& list = op.parameters[names[i]];
     for (std::int64_t k = 0; k < size; ++k)
       list.push_back((*operand.values)[k % operand.values->size()].to_int());
   }
-  op.operands.erase(first, first + std::ssize(names));
+  op.operands.erase(first, first + count);
 }
 
 void read_operator(const Field& json, Operator& op) {
@@ -224,12 +243,21 @@ void read_kernel(const Field& root, Kernel& kernel) {
 
 }  // namespace
 
+Scalar read_element(const Field& value, DType dtype) {
+  const Scalar number = read_number(value);
+  if (is_integer(dtype) && !has_room(dtype, number))
+    throw ValueError(text("the value {} does not fit {}", to_string(number), name_of(dtype)));
+  return number.cast(dtype);
+}
+
 const Field* Operator::attribute(std::string_view name) const {
   const auto found = attributes.find(name);
   return found == attributes.end() ? nullptr : &found->second;
 }
 
 bool Operator::flag(std::string_view name) const {
+  if (const auto lifted = parameters.find(name); lifted != parameters.end())
+    return !lifted->second.empty() && lifted->second[0] != 0;
   const Field* value = attribute(name);
   if (value == nullptr) return false;
   return value->json().is_number_integer() ? value->integer(0, 1) == 1 : value->boolean();
@@ -244,7 +272,7 @@ Kernel parse_kernel(std::string_view json, const std::string& label) {
   Kernel kernel;
   kernel.label = label;
   in_context(label, [&] {
-    kernel.tree = parse_json(json);
+    kernel.tree = parse_json(json, NonFinite::AsStrings);
     read_kernel(Field(*kernel.tree), kernel);
   });
   return kernel;

@@ -52,6 +52,57 @@ bool is_fractal(const Call& call, std::size_t operand, std::string_view attribut
          (call.string(attribute, "") == "FRACTAL_NZ" && call.x[operand].rank() >= 4);
 }
 
+/// Of NHWC `images` with (out, height, width, in) `filters`.
+Value convolve(const Call& call, const Value& images, const Value& filters, std::int64_t groups,
+               std::string_view padding) {
+  const Shape& data = images.shape();
+  const Shape& filter = filters.shape();
+  if (data.size() != 4 || filter.size() != 4 || groups < 1 || filter[0] % groups != 0 ||
+      data[3] % groups != 0 || data[3] / groups != filter[3]) {
+    throw ShapeError(text(
+        "NHWC data of shape {} and (out, height, width, in) weights of shape {} do not fit, in {} group(s)",
+        to_string(data), to_string(filter), groups));
+  }
+  const auto stride = window_attribute<2>(call, "stride", 1);
+  const auto dilation = window_attribute<2>(call, "dilation", 1);
+  const auto [top, bottom, left, right] = window_attribute<4>(call, padding, 0);
+  Value x = reshape(images, {data[0], data[1], data[2], groups, filter[3]});
+  x = windows(graph::pad_along(x, 2, left, right), 2, filter[2], stride[1], dilation[1]);
+  x = windows(graph::pad_along(x, 1, top, bottom), 1, filter[1], stride[0], dilation[0]);
+  // The axes are now: image, row in window, row, column in window, column, group, channel.
+  const Shape shape{data[0], x.shape()[2], x.shape()[4], filter[0]};
+  const Value patches = graph::as_matrices(x, {5}, {0, 2, 4}, {1, 3, 6});
+  const Value weights = reshape(filters, {groups, filter[0] / groups, patches.shape()[2]});
+  return reshape(permute_dims(product(call, patches, matrix_transpose(weights)), {1, 0, 2}), shape);
+}
+
+/// AKG's form for a CPU, in which channels are cut into blocks. The data are (image, block, row, column,
+/// channel), and the weights (out block, in block, row, column, in channel, out channel).
+Value convolve_blocks(const Call& call, std::int64_t groups) {
+  const Shape& data = call.x[0].shape();
+  const Shape& filter = call.x[1].shape();
+  const std::int64_t channels = data[1] * data[4];
+  Value weights = call.x[1];
+  if (call.op.flag("is_depth_wise")) {
+    // The two axes of inputs only say how many results each channel has.
+    if (channels == 0 || filter[0] * filter[5] / channels != filter[1] * filter[4])
+      throw ShapeError(
+          text("depthwise weights of shape {} do not fit {} channels", to_string(filter), channels));
+    weights = graph::slice_along(graph::slice_along(weights, 1, {0, 1}), 4, {0, 1});
+    groups = channels;
+  }
+  const Value images =
+      reshape(permute_dims(call.x[0], {0, 2, 3, 1, 4}), {data[0], data[2], data[3], channels});
+  const Value filters =
+      reshape(permute_dims(weights, {0, 5, 2, 3, 1, 4}),
+              {filter[0] * filter[5], filter[2], filter[3], weights.shape()[1] * weights.shape()[4]});
+  // AKG's kernel reads 'pad', which may also be one number beside a 'pad_list'.
+  const bool has_pad = call.integers("pad", Shape()).size() == 4 || call.op.attribute("pad_list") == nullptr;
+  const Value y = convolve(call, images, filters, groups, has_pad ? "pad" : "pad_list");
+  return permute_dims(reshape(y, {data[0], y.shape()[1], y.shape()[2], filter[0], filter[5]}),
+                      {0, 3, 1, 2, 4});
+}
+
 }  // namespace
 
 Value build_matmul(const Call& call) {
@@ -78,26 +129,9 @@ Value build_matmul(const Call& call) {
 }
 
 Value build_convolution(const Call& call) {
-  const Shape& data = call.x[0].shape();
-  const Shape& filter = call.x[1].shape();
   const std::int64_t groups = call.integer("groups", call.integer("group", 1));
-  if (data.size() != 4 || filter.size() != 4 || groups < 1 || filter[0] % groups != 0 ||
-      data[3] % groups != 0 || data[3] / groups != filter[3]) {
-    throw ShapeError(text(
-        "NHWC data of shape {} and (out, height, width, in) weights of shape {} do not fit, in {} group(s)",
-        to_string(data), to_string(filter), groups));
-  }
-  const auto stride = window_attribute<2>(call, "stride", 1);
-  const auto dilation = window_attribute<2>(call, "dilation", 1);
-  const auto [top, bottom, left, right] = window_attribute<4>(call, "pad_list", 0);
-  Value x = reshape(call.x[0], {data[0], data[1], data[2], groups, filter[3]});
-  x = windows(graph::pad_along(x, 2, left, right), 2, filter[2], stride[1], dilation[1]);
-  x = windows(graph::pad_along(x, 1, top, bottom), 1, filter[1], stride[0], dilation[0]);
-  // The axes are now: image, row in window, row, column in window, column, group, channel.
-  const Shape shape{data[0], x.shape()[2], x.shape()[4], filter[0]};
-  const Value patches = graph::as_matrices(x, {5}, {0, 2, 4}, {1, 3, 6});
-  const Value weights = reshape(call.x[1], {groups, filter[0] / groups, patches.shape()[2]});
-  return reshape(permute_dims(product(call, patches, matrix_transpose(weights)), {1, 0, 2}), shape);
+  if (call.x[0].rank() == 5 && call.x[1].rank() == 6) return convolve_blocks(call, groups);
+  return convolve(call, call.x[0], call.x[1], groups, "pad_list");
 }
 
 Value build_pool(const Call& call) {
