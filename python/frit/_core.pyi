@@ -205,9 +205,20 @@ class Composite:
         self, graph: Graph, arguments: Sequence[Value], /
     ) -> tuple[list[Value | None], list[Value | None]]:
         """The outputs, and the new contents of each input that is stored to."""
-    def choose_sampling(self, extent: int, /) -> Sampling: ...
+    def choose_sampling(self, extent: int, given: Sequence[_Ints | None], /) -> Sampling: ...
 
-def read_json_file(path: bytes, /) -> bytes:
+@final
+class Draft:
+    """The new contents of a file. formats/draft.h explains it."""
+
+    @staticmethod
+    def open(path: str, /) -> Draft: ...
+    def fileno(self) -> int: ...
+    def commit(self) -> None: ...
+    def close(self) -> None:
+        """Ends the draft, which cannot be used again."""
+
+def read_json_file(path: str | bytes | os.PathLike[str], /) -> bytes:
     """The text of a regular file within the size limit."""
 
 class Fusion(enum.Enum):
@@ -259,6 +270,9 @@ class Hint:
     def from_json(text: str, /) -> Hint: ...
     @staticmethod
     def load(path: str | os.PathLike[str], /) -> Hint: ...
+
+def check_legal(edited: Schedule, /) -> None:
+    """Raises `ScheduleError` if an edited schedule would be refused for the kernel that it came from."""
 
 def default_tuning_file() -> bytes: ...
 

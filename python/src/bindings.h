@@ -22,6 +22,7 @@ void bind_compiler(nb::module_& module);
 void bind_composite(nb::module_& module);
 void bind_dispatcher(nb::module_& module);
 void bind_dlpack(nb::module_& module);
+void bind_files(nb::module_& module);
 void bind_fuzzing(nb::module_& module);
 void bind_gpu_arrays(nb::module_& module);
 void bind_gradients(nb::module_& module);

@@ -7,18 +7,12 @@
 
 #include "casters.h"
 #include "formats/composite/sampling.h"
-#include "formats/files.h"
 
 namespace frit::python {
 namespace {
 
 using formats::composite::SampledInput;
 using formats::composite::Sampling;
-
-nb::bytes read_json_file(const nb::bytes& path) {
-  const std::string contents = formats::read_file({path.c_str(), path.size()});
-  return nb::bytes(contents.data(), contents.size());
-}
 
 Composite parse(const nb::bytes& json, const std::string& label) {
   return Composite::parse({json.c_str(), json.size()}, label);
@@ -54,7 +48,6 @@ void bind_composite(nb::module_& module) {
       .def_prop_ro("is_parallel", &Composite::is_parallel)
       .def("apply", apply_to)
       .def("choose_sampling", formats::composite::choose_sampling);
-  module.def("read_json_file", read_json_file);
 }
 
 }  // namespace frit::python

@@ -1,6 +1,7 @@
 #include <exception>
 #include <new>
 #include <string>
+#include <string_view>
 
 #include "bindings.h"
 #include "frit/error.h"
@@ -13,7 +14,12 @@ namespace {
 void raise_as(const char* name, const std::exception& error) {
   const nb::object module = nb::steal(PyImport_ImportModule("frit._errors"));
   const nb::object type = nb::steal(module ? PyObject_GetAttrString(module.ptr(), name) : nullptr);
-  if (type) PyErr_SetString(type.ptr(), error.what());
+  if (!type) return;
+  // A message may hold a file's name, which is any bytes.
+  const std::string_view what = error.what();
+  const nb::object message =
+      nb::steal(PyUnicode_DecodeUTF8(what.data(), std::ssize(what), "backslashreplace"));
+  if (message) PyErr_SetObject(type.ptr(), message.ptr());
 }
 
 /// Raises the Python counterpart of one of frit's exceptions, and rethrows any other.
@@ -91,6 +97,7 @@ NB_MODULE(_core, module) {
   bind_schedules(module);
   bind_compiler(module);
   bind_composite(module);
+  bind_files(module);
   bind_dispatcher(module);
   bind_addresses(module);
 }

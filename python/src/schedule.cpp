@@ -4,6 +4,8 @@
 
 #include "casters.h"
 #include "frit/schedule.h"
+#include "schedule/legality/legality.h"
+#include "schedule/manual/part.h"
 
 namespace frit::python {
 namespace {
@@ -26,6 +28,19 @@ Schedule reorder(const Schedule& schedule, const nb::args& loops, const Stage& s
   return schedule.reorder(names, stage.value_or(""));
 }
 
+void save(const Schedule& schedule, nb::handle path) {
+  const std::string name = path_of(path);
+  const ReleasedGil released;
+  schedule.save(name);
+}
+
+void check_legal(const Schedule& edited) {
+  for (const auto& part : edited.parts()) {
+    if (!part->section) throw ScheduleError("a schedule from JSON does not know its kernel");
+    schedule::check_legal(*part->section, part->schedule, part->target);
+  }
+}
+
 }  // namespace
 
 void bind_schedules(nb::module_& module) {
@@ -35,8 +50,7 @@ void bind_schedules(nb::module_& module) {
       .def_static(
           "load", [](nb::handle path) { return Schedule::load(path_of(path)); }, "path"_a)
       .def("to_json", &Schedule::to_json)
-      .def(
-          "save", [](const Schedule& schedule, nb::handle path) { schedule.save(path_of(path)); }, "path"_a)
+      .def("save", save, "path"_a)
       .def_prop_ro("sections", &Schedule::sections)
       .def("split", on_stage(&Schedule::split), "axis"_a, "length"_a, nb::kw_only(), stage)
       .def("fuse", &Schedule::fuse, "first"_a, "second"_a)
@@ -71,6 +85,7 @@ void bind_schedules(nb::module_& module) {
   nb::class_<Hint>(module, "Hint")
       .def_static("from_json", &Hint::from_json, WithoutGil())
       .def_static("load", [](nb::handle path) { return Hint::load(path_of(path)); });
+  module.def("check_legal", check_legal, WithoutGil());
   module.def("default_tuning_file", [] { return nb::bytes(default_tuning_file().c_str()); });
 }
 

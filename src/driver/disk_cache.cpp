@@ -9,10 +9,10 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "driver/cache_root.h"
 #include "frit/error.h"
 #include "support/arith.h"
 #include "support/build_id.h"
-#include "support/cache_root.h"
 #include "support/format.h"
 
 namespace frit::driver {

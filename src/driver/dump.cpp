@@ -34,7 +34,7 @@ void dump_if_asked(const Graph& graph, const LoweredProgram& program) {
     }
   }
   formats::in_context("FRIT_DUMP: " + folder, [&] {
-    const formats::FolderLock lock(folder);
+    formats::make_folder_of(folder);
     formats::write_file(folder + "1-graph.txt", to_string(graph));
     formats::write_file(folder + "2-primitives.txt",
                         to_string(Graph(std::make_shared<graph::Body>(program.partition.body))));

@@ -56,12 +56,8 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
 
 Program compile(const Graph& graph, const CompileOptions& options) {
   const driver::LoweredProgram program = driver::lower_program(graph, options, driver::changed_numbers);
-  if (!program.untuned.empty()) {
-    driver::tune(program, options.tuning);
-    CompileOptions searched = options;
-    searched.tuning.again = false;
-    return driver::link(graph.body(), driver::lower_program(graph, searched));
-  }
+  if (!program.untuned.empty() && driver::tune(program, options.tuning))
+    return driver::link(graph.body(), driver::lower_program(graph, options, driver::changed_numbers));
   return driver::link(graph.body(), program);
 }
 

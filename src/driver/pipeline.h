@@ -3,6 +3,7 @@
 // The driver's phases, from a graph to a `Program`, and the data that they pass along.
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "frit/program.h"
@@ -10,6 +11,10 @@
 #include "lower/lower.h"
 #include "runtime/executable.h"
 #include "schedule/manual/part.h"
+
+namespace frit::formats {
+class TuningFile;
+}  // namespace frit::formats
 
 namespace frit::driver {
 
@@ -36,6 +41,8 @@ struct LoweredProgram {
   std::vector<std::string> notes{};
   /// The sections for which the tuner has yet to search.
   std::vector<const kernel::Section*> untuned{};
+  /// The tuning file as it was read, if the options ask for tuning.
+  std::shared_ptr<formats::TuningFile> tuning_file{};
 };
 
 /// Marks the numbers of a section's outline that differ from those of earlier sections of its form.
@@ -49,7 +56,8 @@ using Changes = std::function<std::vector<bool>(const kernel::Outline&)>;
                                                  const Changes& changes);
 
 /// Searches for schedules of the program's untuned sections, and stores the outcomes in the tuning file.
-void tune(const LoweredProgram& lowered, const Tuning& tuning);
+/// Returns whether a section may now have another schedule.
+[[nodiscard]] bool tune(const LoweredProgram& lowered, const Tuning& tuning);
 
 /// Assigns each section's buffers their locations, by the memory plan, and sets `temporary_bytes`.
 void place_buffers(LoweredProgram& program);

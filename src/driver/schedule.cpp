@@ -5,12 +5,12 @@
 
 #include <cstdlib>
 
+#include "driver/cache_root.h"
 #include "formats/files.h"
 #include "formats/hint_file.h"
 #include "formats/schedule_file.h"
 #include "schedule/legality/legality.h"
 #include "schedule/manual/edit.h"
-#include "support/cache_root.h"
 #include "support/format.h"
 
 namespace frit {
@@ -201,7 +201,7 @@ Hint Hint::load(const std::string& path) {
 
 std::string default_tuning_file() {
   if (const char* const named = std::getenv("FRIT_TUNING_FILE"); named != nullptr && *named != '\0')
-    return named;
+    return formats::file_name(named);
   if (const std::string root = cache_root(); !root.empty()) return root + "/tuning.json";
   throw ValueError("frit has no cache folder to keep tuned schedules in; set FRIT_TUNING_FILE");
 }

@@ -1,5 +1,8 @@
 #include "driver/scheduling.h"
 
+#include <set>
+
+#include "formats/tuning_file.h"
 #include "schedule/hint/hint.h"
 #include "schedule/poly/scheduler.h"
 #include "support/format.h"
@@ -10,19 +13,16 @@ namespace {
 using kernel::Section;
 using schedule::Part;
 
-bool is_for(const Part& stored, const Part& section) {
-  return stored.kernel == section.kernel && stored.device == section.device;
-}
+std::string form_of(const Part& part) { return part.kernel + ' ' + part.device; }
 
 }  // namespace
 
-formats::TuningFile open_tuning_file(const Tuning& tuning) {
-  return formats::TuningFile(tuning.file.empty() ? default_tuning_file() : tuning.file);
-}
-
 Scheduling::Scheduling(const graph::Body& graph, const CompileOptions& options, LoweredProgram& program)
     : graph_(graph), options_(options), program_(program) {
-  if (options.scheduler == Scheduler::Tune) tuning_ = open_tuning_file(options.tuning);
+  if (options.scheduler == Scheduler::Tune) {
+    const std::string& file = options.tuning.file;
+    program.tuning_file = std::make_shared<formats::TuningFile>(file.empty() ? default_tuning_file() : file);
+  }
   if (const schedule::Hint* hint = options.hint.get()) {
     program.notes = hint->notes;
     if (program.partition.kernels.empty())
@@ -31,17 +31,26 @@ Scheduling::Scheduling(const graph::Body& graph, const CompileOptions& options, 
   const std::vector<std::shared_ptr<const Part>>& parts = options.schedule.parts();
   if (parts.empty()) return;
 
-  std::set<const Part*> used;
+  std::set<std::string> forms;
+  std::set<Fit> fits;
   for (const fusion::Kernel& kernel : program.partition.kernels) {
     for (const Section& section : kernel.sections) {
       const Part own = schedule::make_part(section, program.target);
-      for (const std::shared_ptr<const Part>& part : parts) {
-        if (is_for(*part, own)) used.insert(part.get());
-        if (is_for(*part, own) && part->extents == own.extents) exact_.insert(part.get());
-      }
+      forms.insert(form_of(own));
+      fits.emplace(form_of(own), own.extents);
     }
   }
-  if (used.empty()) {
+  for (std::size_t i = 0; i < parts.size(); ++i) {
+    const Fit fit{form_of(*parts[i]), parts[i]->extents};
+    if (fits.contains(fit)) {
+      exact_[fit] = parts[i].get();
+    } else if (forms.contains(fit.first)) {
+      similar_[fit.first] = parts[i].get();
+    } else {
+      program.notes.push_back(text("manual: section {} of the schedule is for no kernel here", i));
+    }
+  }
+  if (exact_.empty() && similar_.empty()) {
     const bool is_elsewhere = parts[0]->device != program.target.device;
     throw ScheduleError(text("the schedule is for none of the kernels of this call: {}",
                              is_elsewhere
@@ -49,30 +58,28 @@ Scheduling::Scheduling(const graph::Body& graph, const CompileOptions& options, 
                                  : "it fits only the same ops, dtypes, layouts and fusion; take it from "
                                    "`explain` with these arguments"));
   }
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (!used.contains(parts[i].get()))
-      program.notes.push_back(text("manual: section {} of the schedule is for no kernel here", i));
-  }
 }
 
 /// The last of the user's parts with this section's extents, or else the last whose extents no section has.
 const Part* Scheduling::manual_for(const Section& section) const {
   if (options_.schedule.parts().empty()) return nullptr;
   const Part own = schedule::make_part(section, program_.target);
-  const Part* same = nullptr;
-  const Part* similar = nullptr;
-  for (const std::shared_ptr<const Part>& part : options_.schedule.parts()) {
-    if (is_for(*part, own) && part->extents == own.extents) same = part.get();
-    if (is_for(*part, own) && !exact_.contains(part.get())) similar = part.get();
-  }
-  return same != nullptr ? same : similar;
+  if (const auto same = exact_.find({form_of(own), own.extents}); same != exact_.end()) return same->second;
+  const auto similar = similar_.find(form_of(own));
+  return similar == similar_.end() ? nullptr : similar->second;
 }
 
 std::optional<Part> Scheduling::stored_winner(const Section& section, std::vector<std::string>& notes) {
-  const std::optional<formats::Tuned> tuned = tuning_->find(section, program_.target);
-  if (!tuned || options_.tuning.again) program_.untuned.push_back(&section);
+  const std::optional<formats::Tuned> tuned = program_.tuning_file->find(section, program_.target);
+  if (!tuned || tuned->is_untried() || options_.tuning.again) program_.untuned.push_back(&section);
   if (!tuned) {
     notes.emplace_back("tune: not searched yet; the first call does that");
+    return std::nullopt;
+  }
+  if (tuned->is_untried()) {
+    notes.push_back(
+        text("tune: no candidates were tried in its {:.3g} s of the budget; a larger one searches again",
+             tuned->budget));
     return std::nullopt;
   }
   if (!tuned->winner) {
@@ -121,9 +128,9 @@ std::optional<Part> Scheduling::choose(std::size_t kernel, const Section& sectio
   } else if (options_.scheduler == Scheduler::Polyhedral) {
     part = schedule::make_part(section, target);
     part->schedule = schedule::polyhedral_schedule(section, target, notes);
-  } else if (tuning_ && library) {
+  } else if (program_.tuning_file && library) {
     notes.emplace_back("tune: not searched, since a library runs this kernel");
-  } else if (tuning_) {
+  } else if (program_.tuning_file) {
     part = stored_winner(section, notes);
   }
   return part;

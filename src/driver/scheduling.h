@@ -2,16 +2,15 @@
 
 // Gives each section of a program its schedule: the user's, a hinted one, or that of the chosen scheduler.
 
+#include <map>
 #include <optional>
-#include <set>
+#include <string>
+#include <utility>
+#include <vector>
 
 #include "driver/pipeline.h"
-#include "formats/tuning_file.h"
 
 namespace frit::driver {
-
-/// The file that `tuning` names, or else the default one.
-[[nodiscard]] formats::TuningFile open_tuning_file(const Tuning& tuning);
 
 class Scheduling {
  public:
@@ -23,6 +22,9 @@ class Scheduling {
                                                      std::vector<std::string>& notes);
 
  private:
+  /// A form, which is the id of a kernel with its device, and extents.
+  using Fit = std::pair<std::string, std::vector<std::int64_t>>;
+
   [[nodiscard]] const schedule::Part* manual_for(const kernel::Section& section) const;
   [[nodiscard]] std::optional<schedule::Part> stored_winner(const kernel::Section& section,
                                                             std::vector<std::string>& notes);
@@ -31,8 +33,9 @@ class Scheduling {
   const CompileOptions& options_;
   LoweredProgram& program_;
   /// The parts of the user's schedule that match some section's extents exactly. They serve no other extents.
-  std::set<const schedule::Part*> exact_;
-  std::optional<formats::TuningFile> tuning_;
+  std::map<Fit, const schedule::Part*> exact_;
+  /// The other parts, by form.
+  std::map<std::string, const schedule::Part*> similar_;
 };
 
 }  // namespace frit::driver

@@ -1,18 +1,20 @@
 #include "formats/files.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
+#include <llvm/ADT/SmallString.h>
+#include <llvm/Support/FileSystem.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
-#include <memory>
 
+#include "formats/draft.h"
+#include "formats/messages.h"
 #include "frit/error.h"
 #include "support/format.h"
+#include "support/private_folder.h"
 
 namespace frit::formats {
 
@@ -21,11 +23,17 @@ void check_file_size(std::int64_t bytes) {
     throw ValueError(text("it is larger than the limit of {} MiB", kMaxFileBytes >> 20));
 }
 
+std::string file_name(const std::string& path) {
+  if (path.find('\0') != std::string::npos) throw ValueError("the name holds a zero byte");
+  llvm::SmallString<0> expanded;
+  llvm::sys::fs::expand_tilde(path, expanded);
+  return std::string(expanded);
+}
+
 std::string read_file(const std::string& path) {
   const auto failure = [] { return ValueError(text("cannot be read: {}", std::strerror(errno))); };
-  if (path.find('\0') != std::string::npos) throw ValueError("the name holds a zero byte");
   // Opening a pipe would otherwise wait for a writer.
-  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  const Descriptor file(open(file_name(path).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   if (file.get() < 0) throw failure();
   struct stat status{};
   if (fstat(file.get(), &status) != 0) throw failure();
@@ -42,39 +50,17 @@ std::string read_file(const std::string& path) {
   return contents;
 }
 
-void write_file(const std::string& path, const std::string& contents) {
-  if (path.find('\0') != std::string::npos) throw ValueError("the name holds a zero byte");
-  // Through a link, the file that it names is replaced.
-  const std::unique_ptr<char, void (*)(void*)> resolved(realpath(path.c_str(), nullptr), std::free);
-  const std::string target = resolved ? resolved.get() : path;
-  struct stat old{};
-  const bool exists = stat(target.c_str(), &old) == 0;
-  if (exists && !S_ISREG(old.st_mode)) throw ValueError("it is not a regular file");
-
-  const std::string draft = text("{}.{}.tmp", target, gettid());
-  const Descriptor file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
-                             exists ? old.st_mode : 0666));
-  bool is_written = file.get() >= 0;
-  for (std::string_view rest = contents; is_written && !rest.empty();) {
-    const ssize_t count = write(file.get(), rest.data(), rest.size());
-    is_written = count > 0 || errno == EINTR;
-    rest.remove_prefix(std::max<ssize_t>(count, 0));
-  }
-  is_written = is_written && fsync(file.get()) == 0 && rename(draft.c_str(), target.c_str()) == 0;
-  const int error = errno;
-  if (is_written) return;
-  unlink(draft.c_str());
-  throw ValueError(text("cannot be written: {}", std::strerror(error)));
+void write_file(const std::string& path, std::string_view contents) {
+  in_context("cannot be written", [&] {
+    Draft draft(path);
+    draft.write(contents);
+    draft.commit();
+  });
 }
 
-FolderLock::FolderLock(const std::string& path)
-    : folder_(open_folder(path.substr(0, path.rfind('/') + 1) + '.')) {
-  if (folder_.get() < 0) throw ValueError(text("cannot be written: {}", std::strerror(errno)));
-  while (flock(folder_.get(), LOCK_EX) != 0 && errno == EINTR) {
-  }
+void make_folder_of(const std::string& path) {
+  const std::string name = file_name(path);
+  (void)open_folder(name.substr(0, name.rfind('/') + 1) + '.');
 }
-
-// Closing is not enough, since a child that was forked meanwhile shares the descriptor.
-FolderLock::~FolderLock() { flock(folder_.get(), LOCK_UN); }
 
 }  // namespace frit::formats

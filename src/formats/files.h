@@ -5,8 +5,7 @@
 
 #include <cstdint>
 #include <string>
-
-#include "support/private_folder.h"
+#include <string_view>
 
 namespace frit::formats {
 
@@ -15,23 +14,16 @@ inline constexpr std::int64_t kMaxFileBytes = std::int64_t{64} << 20;
 /// Throws beyond `kMaxFileBytes`.
 void check_file_size(std::int64_t bytes);
 
+/// The name that the system is given for a path: a leading `~` or `~user` becomes that home folder.
+[[nodiscard]] std::string file_name(const std::string& path);
+
 /// Refuses anything but a regular file, since a pipe or a device may block or never end.
 [[nodiscard]] std::string read_file(const std::string& path);
 
-/// Replaces a file in one step, so that a reader or a crash finds the old contents or the new.
-void write_file(const std::string& path, const std::string& contents);
+/// Replaces a file through a `Draft`.
+void write_file(const std::string& path, std::string_view contents);
 
-/// Locks the folder of `path` against other writers, and makes it if need be. A lock on the file itself would
-/// be lost when `write_file` replaces it.
-class FolderLock {
- public:
-  explicit FolderLock(const std::string& path);
-  ~FolderLock();
-  FolderLock(const FolderLock&) = delete;
-  FolderLock& operator=(const FolderLock&) = delete;
-
- private:
-  Descriptor folder_;
-};
+/// Makes the folders that lead to `path`, for this user alone. A failure is left for the write to report.
+void make_folder_of(const std::string& path);
 
 }  // namespace frit::formats

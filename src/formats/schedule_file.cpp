@@ -155,21 +155,23 @@ schedule::Regrouping read_regrouping(const Field& json) {
 std::string dump_schedule(const SharedParts& parts) {
   Json kernels = Json::array();
   for (const auto& part : parts) kernels.push_back(write_part(*part));
-  return dump_document(kScheduleFormat, std::move(kernels));
+  return dump_json(make_document(kScheduleFormat, std::move(kernels)));
 }
 
 SharedParts parse_schedule(std::string_view json) {
   const std::shared_ptr<const Json> root = parse_json(json);
   SharedParts parts;
-  for (const Field& entry : kernels_in(Field(*root), kScheduleFormat)) {
+  const std::vector<Field> entries = kernels_in(Field(*root), kScheduleFormat);
+  check_keys(Field(*root), {"format", "version", "kernels"});
+  for (const Field& entry : entries) {
     in_context(text("kernel {}", parts.size()),
                [&] { parts.push_back(std::make_shared<const schedule::Part>(read_part(entry))); });
   }
   return parts;
 }
 
-std::string dump_document(const char* format, Json kernels) {
-  return dump_json({{"format", format}, {"version", kVersion}, {"kernels", std::move(kernels)}});
+Json make_document(const char* format, Json kernels) {
+  return {{"format", format}, {"version", kVersion}, {"kernels", std::move(kernels)}};
 }
 
 std::vector<Field> kernels_in(const Field& root, const char* format) {

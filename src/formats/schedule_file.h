@@ -27,7 +27,7 @@ using SharedParts = std::vector<std::shared_ptr<const schedule::Part>>;
 
 // Tuning files share the rest. Both kinds are an object with a 'format', a 'version' and a list 'kernels'.
 
-[[nodiscard]] std::string dump_document(const char* format, Json kernels);
+[[nodiscard]] Json make_document(const char* format, Json kernels);
 /// Throws unless `root` is of that format, at a version that this release reads.
 [[nodiscard]] std::vector<Field> kernels_in(const Field& root, const char* format);
 

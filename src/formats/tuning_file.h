@@ -17,6 +17,11 @@ struct Tuned {
   double seconds = 0;
   double automatic_seconds = 0;
   std::int64_t candidates = 0;
+  /// The seconds that the search was given.
+  double budget = 0;
+
+  /// Whether nothing was learned, so that a larger budget should search again.
+  [[nodiscard]] bool is_untried() const { return candidates == 0 && !winner; }
 };
 
 /// The file in which the tuner keeps the best schedule of each section, for each target and thread count.
@@ -28,19 +33,25 @@ class TuningFile {
   explicit TuningFile(std::string path);
 
   [[nodiscard]] std::optional<Tuned> find(const kernel::Section& section, const Target& target) const;
-  /// Makes the file if need be, so that a search does not end with nowhere to put its result.
-  void check_writable();
-  /// Reads the file again under a lock, so that entries which other processes have added are kept.
-  void store(const kernel::Section& section, const Target& target, const Tuned& tuned);
+  /// Makes the folder if need be, so that a search does not end with nowhere to put its result.
+  void check_writable() const;
+  /// Keeps an outcome for `save`.
+  void add(const kernel::Section& section, const Target& target, const Tuned& tuned);
+  /// Writes what has been added. It reads the file again under a lock, to keep what other processes wrote.
+  void save();
 
  private:
+  /// By section, target and threads. They stay JSON, so that keys unknown to this release are written back.
+  using Entries = std::map<std::string, std::shared_ptr<const Json>>;
+
+  /// Parses the file, unless it still holds `contents_`.
   void read();
-  /// Writes the file, with `entry` added unless that is null.
-  void update(const std::shared_ptr<const Json>& entry);
 
   std::string path_;
-  /// By section, target and threads. They stay JSON, so that keys unknown to this release are written back.
-  std::map<std::string, std::shared_ptr<const Json>> entries_;
+  std::string contents_;
+  std::shared_ptr<const Json> root_;
+  Entries entries_;
+  Entries added_;
 };
 
 }  // namespace frit::formats

@@ -39,6 +39,7 @@ WRONG = {
     "repeated key": (b'{"a": {"b": 1, "c": 2, "b": 1}}', "the key 'b' appears twice"),
     "deepest": (b"[" * 64 + b"]" * 64, "expected an object, not a list"),
     "too deep": (b"[" * 65 + b"]" * 65, "nested more than 64 deep"),
+    "blank": (b"\xef\xbb\xbf \r\n", "it is empty"),
     "zero byte": (SAVED.encode() + b"\0more", "zero byte"),
     "half a character": (SAVED.encode("utf-16")[:-1], "UTF-16 text is damaged or cut short"),
     "NaN": (SAVED.replace("300", "NaN").encode(), "not valid JSON.*line 8"),
@@ -62,17 +63,19 @@ def test_the_number_of_values_is_limited(tmp_path):
 def test_an_object_may_have_many_keys(tmp_path):
     # A search for each key among those before it would take minutes.
     document = json.loads(SAVED) | {f"note {i}": i for i in range(500_000)}
-    assert load(tmp_path, json.dumps(document).encode()).to_json() == SAVED
+    with pytest.raises(ValueError, match="'note 0' is not among the keys format, version, kernels"):
+        load(tmp_path, json.dumps(document).encode())
 
 
 def test_a_tuning_file_keeps_the_keys_of_other_entries_in_order(tmp_path):
     entry = (
         '{\n      "threads": 1,\n      "target": "other",\n      "kernel": "k",\n'
-        '      "later": [1e-07, 0.1, true, null],\n'
+        '      "later": [1e-07, 0.1, true, null, 18446744073709551615],\n'
         '      "seconds": 1,\n      "automatic_seconds": 2.5,\n      "candidates": 3\n    }'
     )
     file = tmp_path / "tuning.json"
-    file.write_text(f'{{"format": "frit-tuning", "version": 1, "kernels": [{entry}]}}')
+    file.write_text(f'{{"format": "frit-tuning", "version": 1, "by": "me", "kernels": [{entry}]}}')
     frit.jit(lambda x: x + 1, schedule=frit.Tuning(0.01, file))(sample(300))
     assert len(json.loads(file.read_text())["kernels"]) == 2
     assert entry in file.read_text()
+    assert json.loads(file.read_text())["by"] == "me"

@@ -1,11 +1,14 @@
 """`schedule="tune"`. Which candidate wins depends on timings, so nothing here expects one to."""
 
+import fcntl
 import json
+import os
 
 import pytest
 
 import frit
 from checks import check, sample
+from children import run_forked
 from simulation import reduced
 
 X, ROW = sample((70, 300)), sample(300, seed=1)
@@ -103,3 +106,55 @@ def test_a_file_that_cannot_be_written_is_refused_before_the_search(tmp_path):
 def test_the_budget_is_a_positive_number(seconds):
     with pytest.raises(frit.Error, match="seconds must be"):
         frit.Tuning(seconds)
+
+
+@pytest.mark.cpu_only
+def test_a_budget_that_tried_nothing_is_not_final(file, capsys):
+    frit.jit(standardise, schedule=frit.Tuning(1e-3, file))(X, ROW)
+    frit.jit(standardise, schedule=frit.Tuning(1e-3, file, progress=True))(X, ROW)
+    assert (capsys.readouterr().err, entries(file)[0]["candidates"]) == ("", 0)
+    tuned = frit.jit(standardise, schedule=frit.Tuning(0.2, file))
+    assert "a larger one searches again" in notes(tuned, X, ROW)
+    tuned(X, ROW)
+    (entry,) = entries(file)
+    assert entry["candidates"] > 0
+    frit.jit(standardise, schedule=frit.Tuning(1e-3, file, again=True))(X, ROW)
+    assert entries(file) == [entry]
+
+
+@pytest.mark.cpu_only
+def test_an_interrupt_keeps_the_finished_searches(file, monkeypatch):
+    def interrupt(_bar, _done, status):
+        if status.startswith("kernel 3"):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("frit._jit.schedule_options._ProgressBar.__call__", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        frit.jit(
+            lambda x: (x + 1, x[:9] * 2, x[:, :7].sum()), fusion="none", schedule=frit.Tuning(0.01, file)
+        )(X)
+    assert len(entries(file)) == 2
+
+
+@pytest.mark.cpu_only
+def test_processes_share_a_file_whatever_else_is_locked(tmp_path):
+    def tune(rows):
+        return lambda: [frit.jit(frit.exp, schedule=frit.Tuning(1e-3, file))(X[:rows, :n]) for n in (5, 6, 7)]
+
+    file = tmp_path / "tuning.json"
+    file.touch()
+    folder = os.open(tmp_path, os.O_RDONLY)
+    with file.open() as opened:
+        fcntl.flock(folder, fcntl.LOCK_EX), fcntl.flock(opened, fcntl.LOCK_EX)
+        run_forked(*map(tune, range(2, 6)))
+    os.close(folder)
+    assert len(entries(file)) == 12
+    assert os.listdir(tmp_path) == ["tuning.json"]
+
+
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_blank_file_is_an_empty_one(tmp_path, encoding):
+    (tmp_path / "t.json").write_bytes(" \r\n".encode(encoding))
+    frit.jit(frit.exp, schedule=frit.Tuning(1e-3, tmp_path / "t.json"))(X)
+    assert len(entries(tmp_path / "t.json")) == 1

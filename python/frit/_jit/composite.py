@@ -45,9 +45,11 @@ class Kernel:
             raise _errors.TypeError(f"load_composite: expected a file's path, not {type(path).__name__}")
         label = printable(os.fsdecode(path))
         try:
-            json = _core.read_json_file(os.fsencode(path))
+            json = _core.read_json_file(path)
         except ValueError as error:
-            kind = _errors.ValueError if os.path.exists(path) else _errors.FileNotFoundError
+            kind = (
+                _errors.ValueError if os.path.exists(os.path.expanduser(path)) else _errors.FileNotFoundError
+            )
             raise kind(f"{label}: {error}") from None
         return cls(json, label, device)
 

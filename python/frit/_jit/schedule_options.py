@@ -45,7 +45,7 @@ class Tuning:
         self.seconds = float(seconds)
         self.progress = progress
         self.again = bool(again)
-        self._file = None if file is None else os.path.abspath(file)
+        self._file = None if file is None else os.path.abspath(os.path.expanduser(file))
 
     @property
     def file(self) -> str:

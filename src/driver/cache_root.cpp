@@ -1,12 +1,14 @@
-#include "support/cache_root.h"
+#include "driver/cache_root.h"
 
 #include <cstdlib>
+
+#include "formats/files.h"
 
 namespace frit {
 
 std::string cache_root() {
   // A set-user-ID program must not let its caller choose where code is loaded from.
-  if (const char* chosen = secure_getenv("FRIT_CACHE_DIR")) return chosen;
+  if (const char* chosen = secure_getenv("FRIT_CACHE_DIR")) return formats::file_name(chosen);
   const auto is_absolute = [](const char* path) { return path != nullptr && *path == '/'; };
   if (const char* caches = secure_getenv("XDG_CACHE_HOME"); is_absolute(caches))
     return std::string(caches) + "/frit";
