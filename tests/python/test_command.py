@@ -2,17 +2,21 @@
 
 import json
 import os
+import resource
 import subprocess
 import sys
+import textwrap
+import unittest.mock
 
 import numpy as np
 import pytest
 
 import frit
 from checks import check, sample
+from children import PATIENCE, limited, with_spare_memory
 from composite_files import SHARED, constant, kernel, needs_shared, operator, softmax_kernel, tensor, write
 from frit import _cli, _core
-from frit._cli import kernels
+from frit._cli import kernels, sampling
 
 A, B = sample((3, 40)), sample((3, 40), seed=1)
 
@@ -104,6 +108,12 @@ def test_run_makes_up_inputs_from_a_seed(command):
         ("run kernels/subtract.json --schedule best", "none of auto, polyhedral, tune"),
         ("run kernels/subtract.json --schedule kernels/softmax.json", "softmax.json"),
         ("explain kernels/subtract.json --html no/page.html", "no/page.html: No such file"),
+        (
+            "run kernels/subtract.json b.npy a.npy",
+            "named after the input 'b', but stands at the place of 'a'",
+        ),
+        ("run kernels/subtract.json b.npy --random", "named after the input 'b'"),
+        ("run kernels/subtract.json empty", "holds no input"),
         ("check empty", "holds no kernel"),
     ],
 )
@@ -116,6 +126,157 @@ def test_wrong_input_is_named(command, tmp_path, line, cause):
     (tmp_path / "cut.npy").write_bytes((tmp_path / "a.npy").read_bytes()[:-9])
     (tmp_path / "empty").mkdir()
     assert cause in command(line, 2)
+
+
+def test_run_reads_the_folder_that_it_saved(command):
+    command("run kernels/subtract.json --save-inputs saved -o saved")
+    command("run kernels/subtract.json saved -o again.npy")
+    check(np.load("again.npy"), np.load("saved/difference.npy"))
+    command("run kernels/subtract.json a.npy a.npy"), command("run kernels/subtract.json a=b.npy b=a.npy")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "run kernels/storing.json a.npy b.npy -o .",
+        "run kernels/subtract.json a.npy b.npy -o link.npy",
+        "run kernels/subtract.json a.npy --random --save-inputs .",
+        "run kernels/storing.json --save-inputs new -o new",
+        "run kernels/subtract.json --save-inputs new.npz -o ./new.npz",
+        "explain kernels/subtract.json --html kernels/subtract.json",
+        "explain kernels/subtract.json a.npy --save-schedule a.npy",
+        "explain kernels/subtract.json --html new --save-schedule new",
+    ],
+)
+def test_no_command_replaces_a_file_that_it_needs(command, tmp_path, line):
+    os.symlink("b.npy", "link.npy")
+    before = files_under(tmp_path)
+    assert "would replace a file" in command(line, 2)
+    assert files_under(tmp_path) == before
+
+
+def files_under(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(
+    "option", ["run -o out.npz", "run -o out", "run --save-inputs out", "explain --html out.html"]
+)
+def test_a_full_disk_leaves_earlier_files_whole(command, tmp_path, option):
+    small, large = tensor("small", [2]), tensor("large", [999])
+    negations = [operator("Neg", [x], x | {"tensor_name": f"not_{x['tensor_name']}"}) for x in (small, large)]
+    write(tmp_path / "k.json", kernel([small, large], negations, [op["output_desc"][0] for op in negations]))
+    command(f"{option} k.json")
+    before = files_under(tmp_path)
+    with limited(resource.RLIMIT_FSIZE, 1000):
+        printed = command(f"{option} k.json" + " --seed 1" * option.startswith("run"), 2)
+    assert option.split()[-1] in printed
+    assert "File too large" in printed
+    assert files_under(tmp_path) == before
+
+
+def copying(tmp_path, dtype):
+    x, y = tensor("x", [2], dtype), tensor("y", [2], dtype)
+    write(tmp_path / "k.json", kernel([x], [operator("Cast", [x], y)]))
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        (np.int64([1, 2**31]), "int32"),
+        (np.int8([1, -1]), "uint64"),
+        (np.uint64([1, 2**63]), "int64"),
+        (np.float32([1, 2**63]), "int64"),
+        (np.float16([1, np.inf]), "int32"),
+        (np.float32([1, np.nan]), "uint8"),
+        (np.float32([1, 1e5]), "float16"),
+        (np.float64([1, 1e300]), "bfloat16"),
+    ],
+    ids=str,
+)
+def test_cast_refuses_what_does_not_fit(command, tmp_path, values, dtype):
+    copying(tmp_path, dtype), np.save("x.npy", values)
+    assert f"x.npy: its value {values[1]} does not fit {dtype}" in command("run k.json x.npy --cast", 2)
+
+
+def test_cast_warns_of_fractions_and_reads_bfloat16(command, tmp_path):
+    copying(tmp_path, "int8"), np.save("x.npy", [-128.0, 127.0]), np.save("halves.npy", [1, 127.5])
+    assert "warning" not in command("run k.json x.npy --cast")
+    assert "halves.npy: --cast changes values, such as 127.5 to 127" in command(
+        "run k.json halves.npy --cast"
+    )
+    copying(tmp_path, "bfloat16"), command("run k.json x.npy --cast -o narrow.npy")
+    copying(tmp_path, "float32")
+    assert "it holds bfloat16" in command("run k.json narrow.npy", 2)
+    command("run k.json narrow.npy --cast -o wide.npy")
+    check(np.load("wide.npy"), np.float32([-128, 127]))
+
+
+@pytest.mark.parametrize(
+    ("name", "attributes", "symbols", "shape"),
+    [
+        ("Add", {}, None, (3, 40)),
+        ("Add", {}, ["n", "m"], (3, 40)),
+        ("MatMul", {"transpose_a": True}, None, (3, 40)),
+        ("Concat", {"axis": 0}, None, (3, 40)),
+        ("Transposed", {}, None, (40, 3)),
+    ],
+)
+def test_made_up_inputs_fit_the_given_ones(command, tmp_path, name, attributes, symbols, shape):
+    a, b = (tensor(each, [-1, -1], symbolic_shape=symbols) for each in "ab")
+    turned, y = tensor("turned", [-1, -1]), tensor("y", [-1, -1])
+    both = [operator("Transpose", [b], turned, perm=[1, 0]), operator("Add", [a, turned], y)]
+    write(
+        tmp_path / "k.json",
+        kernel([a, b], both if name == "Transposed" else [operator(name, [a, b], y, **attributes)]),
+    )
+    command("run k.json a.npy --random --save-inputs in.npz"), command("explain k.json a.npy")
+    assert np.load("in.npz")["b"].shape == shape
+
+
+def test_explain_needs_no_memory_for_the_inputs(command, tmp_path):
+    write(tmp_path / "k.json", softmax_kernel(2**18, 2**18))
+    with with_spare_memory(1 << 30):
+        assert "reads 274877.9 MB" in command("explain k.json")
+
+
+@pytest.mark.parametrize("name", ["storing", "softmax"])
+def test_explain_shows_what_a_call_launches(command, name):
+    path = f"kernels/{name}.json"
+    inputs = sampling.random(kernels.Kernel.read(path), 67, 0)
+    assert command(f"explain {path}") == str(frit.load_composite(path).explain(*inputs, device="cpu"))
+
+
+def test_check_follows_links_and_passes_over_frits_own_files(command, tmp_path):
+    (tmp_path / "all").mkdir()
+    os.symlink("../kernels", "all/linked"), os.symlink("../all", "kernels/back"), os.symlink("no", "all/lost")
+    (tmp_path / "all/tuned.json").write_text("\n")
+    command("tune all --seconds 0.001 --tuning-file all/tuned.json")
+    command("explain kernels/softmax.json --save-schedule all/s.json")
+    printed = command("check all all/s.json")
+    assert "3 passed, 0 failed" in printed
+    assert "all/lost: the link leads nowhere" in printed
+
+
+def test_a_manual_check_plans_the_kernel_once(command, tmp_path, monkeypatch):
+    inputs, outputs = ([tensor(f"{name}{i}", [9 + i]) for i in range(4)] for name in "xy")
+    negations = [operator("Neg", [x], y) for x, y in zip(inputs, outputs, strict=True)]
+    write(tmp_path / "k.json", kernel(inputs, negations, outputs))
+    once = unittest.mock.Mock(side_effect=[unittest.mock.DEFAULT], wraps=_core.explain)
+    monkeypatch.setattr(_core, "explain", once)
+    assert "manual (4 edits)" in command("check k.json --schedule manual")
+
+
+def test_a_killed_command_takes_its_process_with_it():
+    source = """
+        import time
+        from frit._base.forked import Forked
+        Forked(lambda seconds: print(flush=True) or time.sleep(seconds)).ask(1000)
+    """
+    with subprocess.Popen([sys.executable, "-c", textwrap.dedent(source)], stdout=subprocess.PIPE) as parent:
+        parent.stdout.readline()
+        parent.kill()
+        parent.communicate(timeout=PATIENCE)  # The pipe ends with its last writer.
 
 
 def test_explain_gives_text_a_page_and_a_schedule_to_edit(command, tmp_path):

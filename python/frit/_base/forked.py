@@ -1,7 +1,9 @@
 """Work in a forked process, so that a crash, a hang or a GPU's lasting fault is the failure of one job."""
 
+import ctypes
 import itertools
 import multiprocessing
+import os
 import signal
 import warnings
 from collections.abc import Callable
@@ -11,12 +13,22 @@ from typing import Generic, Self, TypeVar
 Job = TypeVar("Job")
 Answer = TypeVar("Answer")
 
+_PR_SET_PDEATHSIG = 1
+
 
 class Crash(Exception):
     """The forked process died. The message names the signal or the exit status."""
 
 
-def _serve(connection: Connection, other_end: Connection, work: Callable[[Job], Answer]) -> None:
+def _end_with(parent: int) -> None:
+    """Has Linux kill this process when the thread that forked it ends, which a signal may do at any time."""
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def _serve(connection: Connection, other_end: Connection, work: Callable[[Job], Answer], parent: int) -> None:
+    _end_with(parent)
     other_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears it too, and ends this process.
     try:
@@ -32,7 +44,8 @@ class Forked(Generic[Job, Answer]):
     def __init__(self, work: Callable[[Job], Answer]) -> None:
         self._connection, theirs = multiprocessing.Pipe()
         context = multiprocessing.get_context("fork")
-        self._process = context.Process(target=_serve, args=(theirs, self._connection, work), daemon=True)
+        arguments = theirs, self._connection, work, os.getpid()
+        self._process = context.Process(target=_serve, args=arguments, daemon=True)
         # Python warns against forking a process that has threads.
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             self._process.start()

@@ -71,4 +71,4 @@ def _bench(kernel: Kernel, arguments: argparse.Namespace) -> None:
 def run(arguments: argparse.Namespace) -> int:
     options.prepare(arguments)
     print(_COLUMNS.format("time", "GB/s", "launches", "first call", "schedule", "kernel"))
-    return kernels.for_each(arguments.paths, arguments.device, lambda kernel: _bench(kernel, arguments))
+    return kernels.for_each(arguments, lambda kernel: _bench(kernel, arguments))

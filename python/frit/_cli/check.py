@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from frit import _errors
+from frit import _core, _errors
 from frit._base.escaping import printable
 from frit._base.forked import Crash, Forked
-from frit._base.types import NumpyArray
 from frit._cli import comparing, kernels, manual_schedules, options, sampling, wording
 from frit._jit.composite import Kernel
 from frit._ops.conversion import asarray
@@ -53,19 +52,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _setups(
-    path: str, kernel: Kernel, inputs: list[NumpyArray], arguments: argparse.Namespace
+    path: str, kernel: Kernel, automatic: _core.Schedule, arguments: argparse.Namespace
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each way to compile the kernel, as a name and the options of `jit`."""
     plain = options.for_jit(arguments, "auto")
-
-    def explain(schedule: Any) -> Any:
-        return kernels.explain(kernel, inputs, **plain | {"schedule": schedule})
-
     for schedule in arguments.schedule or ["auto"]:
         if schedule == options.MANUAL:
-            sections, count = manual_schedules.edited(
-                explain("auto").schedule, explain, f"{arguments.seed} {kernel.__name__}"
-            )
+            sections, count = manual_schedules.edited(automatic, f"{arguments.seed} {kernel.__name__}")
             yield f"manual ({wording.count(count, 'edit')})", plain | {"schedule": sections}
         else:
             yield printable(schedule), options.for_jit(arguments, schedule)
@@ -76,20 +69,20 @@ def _setups(
 
 def _check(path: str, arguments: argparse.Namespace) -> _Outcome:
     kernel = Kernel.read(path, arguments.device)
-    largest = kernel.composite.choose_sampling(arguments.extent).largest
+    largest = kernel.composite.choose_sampling(arguments.extent, []).largest
     if arguments.max_elements is not None and largest > arguments.max_elements:
         return _Outcome(_SKIPPED, f"a tensor has {largest} elements")
     inputs = sampling.random(kernel, arguments.extent, arguments.seed)
     expected = kernels.interpret(kernel, inputs)
-    launches = len(kernels.explain(kernel, inputs, **options.for_jit(arguments, "auto")).kernels)
+    report = kernels.explain(kernel, kernels.shapes_of(inputs), **options.for_jit(arguments, "auto"))
     names = []
-    for name, chosen in _setups(path, kernel, inputs, arguments):
+    for name, chosen in _setups(path, kernel, report.schedule, arguments):
         results = kernels.call(kernel, inputs, **chosen)
         for (port, got), want in zip(results, expected, strict=True):
             if difference := comparing.difference(got, want, arguments.rtol, arguments.atol):
                 return _Outcome(_FAILED, f"under {name}, {port.name!a}: {difference}")
         names.append(name)
-    return _Outcome(_PASSED, f"{wording.count(launches, 'launch')}; {', '.join(names)}")
+    return _Outcome(_PASSED, f"{wording.count(len(report.kernels), 'launch')}; {', '.join(names)}")
 
 
 def _try_device(device: str) -> _Outcome:
@@ -115,7 +108,7 @@ def _in_own_process(work: Callable[[], _Outcome]) -> _Outcome:
 
 def run(arguments: argparse.Namespace) -> int:
     options.prepare(arguments)
-    paths = kernels.find(arguments.paths)
+    paths = kernels.find(arguments.paths, arguments.tuning_file)
     if (trial := _in_own_process(functools.partial(_try_device, arguments.device))).verdict == _FAILED:
         raise _errors.DeviceError(trial.detail)
     lines: dict[str, list[str]] = collections.defaultdict(list)

@@ -2,14 +2,14 @@
 
 import json
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from frit import _errors
+from frit import _core, _errors
 from frit._core import Schedule
 
 
 def _edits(section: Schedule, rng: random.Random) -> Iterator[Schedule]:
-    """Edits to try on a section. They leave most loops alone, so that a large kernel still runs quickly."""
+    """Legal edits of a section. They leave most loops alone, so that a large kernel still runs quickly."""
     (described,) = json.loads(section.to_json())["kernels"]
     choices = [
         (edit, f"i{axis}", amount)
@@ -25,22 +25,17 @@ def _edits(section: Schedule, rng: random.Random) -> Iterator[Schedule]:
     for edit, axis, amount in choices:
         try:
             if (changed := edit(axis, amount)) != section:
+                _core.check_legal(changed)
                 yield changed
         except _errors.ScheduleError:
             continue
 
 
-def edited(schedule: Schedule, admit: Callable[[Schedule], object], seed: str) -> tuple[list[Schedule], int]:
-    """Each section, with one edit that `admit` does not refuse if there is any, and how many have one."""
+def edited(schedule: Schedule, seed: str) -> tuple[list[Schedule], int]:
+    """Each section, with one edit if any is legal, and how many have one."""
     rng, sections, count = random.Random(seed), [], 0
     for section in schedule.sections:
-        chosen = section
-        for candidate in _edits(section, rng):
-            try:
-                admit(candidate)
-            except _errors.ScheduleError:
-                continue
-            chosen, count = candidate, count + 1
-            break
+        chosen = next(_edits(section, rng), section)
+        count += chosen is not section
         sections.append(Schedule.from_json(chosen.to_json()))
     return sections, count

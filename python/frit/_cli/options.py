@@ -16,6 +16,9 @@ from frit._jit.schedule_options import Tuning
 SCHEDULERS = ("auto", "polyhedral", "tune")
 MANUAL = "manual"
 
+#: The type of an argument that names a file. A shell leaves the `~` in `--hint=~/hint.json` alone.
+path: Callable[[str], str] = os.path.expanduser
+
 
 def whole_number(least: int, most: int = 2**63 - 1) -> Callable[[str], int]:
     def parse(text: str) -> int:
@@ -49,8 +52,8 @@ def _device(text: str) -> str:
 
 def _schedule(words: Sequence[str]) -> Callable[[str], str]:
     def parse(text: str) -> str:
-        if text in words or os.path.exists(text):
-            return text
+        if text in words or os.path.exists(path(text)):
+            return path(text)
         if text == MANUAL:
             raise argparse.ArgumentTypeError(
                 "give the manual schedule's file, as `frit explain --save-schedule FILE` writes it"
@@ -66,12 +69,14 @@ def add_device(parser: argparse._ActionsContainer) -> None:
 
 def add_kernels(parser: argparse.ArgumentParser) -> None:
     meaning = "a composite JSON file, or a folder to search for such files"
-    parser.add_argument("paths", nargs="+", metavar="PATH", help=meaning)
+    parser.add_argument("paths", nargs="+", type=path, metavar="PATH", help=meaning)
 
 
 def add_kernel_and_inputs(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("kernel", metavar="KERNEL", help="a composite JSON file")
-    meaning = "FILE.npy for the next input, NAME=FILE.npy for that of a name, or FILE.npz for several"
+    parser.add_argument("kernel", type=path, metavar="KERNEL", help="a composite JSON file")
+    meaning = (
+        "FILE.npy for the next input, NAME=FILE.npy for that of a name, or FILE.npz or a folder for several"
+    )
     parser.add_argument("inputs", nargs="*", default=[], metavar="INPUT", help=meaning)
     parser.add_argument("--cast", action="store_true", help="convert arrays to the dtypes of the inputs")
 
@@ -98,7 +103,7 @@ def add_compiling(
             metavar=f"{{{','.join(schedules)},FILE}}",
             help=f"how loops are arranged{'; may be repeated' * repeats} (default: auto)",
         )
-        group.add_argument("--hint", metavar="FILE", help="one of AKG's MindTrick files")
+        group.add_argument("--hint", type=path, metavar="FILE", help="one of AKG's MindTrick files")
     levels = list(_core.Fusion.__members__)
     group.add_argument("--fusion", choices=levels, default="full", help="how much is fused (default: full)")
     group.add_argument("--fast-math", action="store_true", help="allow arithmetic that rounds otherwise")
@@ -106,6 +111,7 @@ def add_compiling(
     group.add_argument("--threads", type=whole_number(1, 2**16), metavar="N", help=meaning)
     group.add_argument(
         "--tuning-file",
+        type=path,
         metavar="FILE",
         help="where tuned schedules are kept (default: FRIT_TUNING_FILE, or tuning.json in the cache folder)",
     )
@@ -127,6 +133,11 @@ def prepare(arguments: argparse.Namespace) -> None:
     given = getattr(arguments, "schedule", None)
     for schedule in given if isinstance(given, list) else [given]:
         jitted.jit(**for_jit(arguments, "auto" if schedule == MANUAL else schedule))
+
+
+def schedule_file(arguments: argparse.Namespace) -> str | None:
+    """The file that the one `--schedule` names, if it does."""
+    return None if arguments.schedule in SCHEDULERS else arguments.schedule
 
 
 def for_jit(arguments: argparse.Namespace, schedule: str | None) -> dict[str, Any]:

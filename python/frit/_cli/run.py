@@ -7,7 +7,7 @@ import numpy as np
 from frit import _errors
 from frit._base.escaping import printable
 from frit._base.types import NumpyArray
-from frit._cli import array_files, kernels, options, sampling, wording
+from frit._cli import array_files, kernels, options, output_files, sampling, wording
 from frit._jit.composite import Kernel
 
 HELP = """\
@@ -18,6 +18,7 @@ examples:
   frit run kernel.json                                 on random inputs
   frit run kernel.json a.npy b.npy -o sum.npy          inputs in the file's order
   frit run kernel.json inputs.npz -o results.npz       by the tensors' names
+  frit run kernel.json inputs/ -o results/             likewise, in files NAME.npy
   frit run kernel.json input_1=b.npy --random -o out/"""
 
 
@@ -25,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_kernel_and_inputs(parser)
     parser.add_argument("--random", action="store_true", help="make up the inputs that no file gives")
     meaning = "write the results to FILE.npz, to FILE.npy if there is one, or else into a folder"
-    parser.add_argument("-o", "--output", metavar="PATH", help=meaning)
-    parser.add_argument("--save-inputs", metavar="PATH", help="write the inputs likewise")
+    parser.add_argument("-o", "--output", type=options.path, metavar="PATH", help=meaning)
+    parser.add_argument("--save-inputs", type=options.path, metavar="PATH", help="write the inputs likewise")
     options.add_sampling(parser)
     options.add_compiling(parser)
 
@@ -36,7 +37,18 @@ def _inputs(kernel: Kernel, arguments: argparse.Namespace) -> list[NumpyArray]:
     missing = [ascii(port.name) for port, x in zip(kernel.composite.inputs, given, strict=True) if x is None]
     if missing and arguments.inputs and not arguments.random:
         raise _errors.ValueError(f"no file gives the input {', '.join(missing)}; --random makes up the rest")
-    return sampling.completed(given, lambda: sampling.random(kernel, arguments.extent, arguments.seed))
+    return sampling.random(kernel, arguments.extent, arguments.seed, given)
+
+
+def _refuse_clashes(kernel: Kernel, inputs: list[NumpyArray], arguments: argparse.Namespace) -> None:
+    read = [options.schedule_file(arguments), *array_files.input_files(kernel, arguments.inputs)]
+    written = {
+        "--save-inputs": array_files.destinations(arguments.save_inputs, kernel.composite.inputs, "input"),
+        "--output": array_files.destinations(
+            arguments.output, kernels.result_ports(kernel, inputs), "result"
+        ),
+    }
+    output_files.refuse_clashes(arguments, read, written)
 
 
 def _summary(tensor: kernels.Named) -> list[str]:
@@ -51,6 +63,7 @@ def run(arguments: argparse.Namespace) -> int:
     options.prepare(arguments)
     kernel = Kernel.read(arguments.kernel, arguments.device)
     inputs = _inputs(kernel, arguments)
+    _refuse_clashes(kernel, inputs, arguments)
     if arguments.save_inputs:
         tensors = list(map(kernels.Named, kernel.composite.inputs, inputs))
         array_files.write(arguments.save_inputs, tensors, "input")
@@ -60,6 +73,6 @@ def run(arguments: argparse.Namespace) -> int:
         array_files.write(arguments.output, results, "result")
     print(wording.table([["result", "dtype", "shape", "min", "mean", "max"], *map(_summary, results)]))
     if arguments.hint or arguments.schedule:
-        for note in kernels.notes(kernels.explain(kernel, inputs, **chosen)):
+        for note in kernels.notes(kernels.explain(kernel, kernels.shapes_of(inputs), **chosen)):
             print(note)
     return 0

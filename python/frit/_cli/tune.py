@@ -29,13 +29,13 @@ def _tune(kernel: Kernel, arguments: argparse.Namespace) -> None:
     inputs = sampling.random(kernel, arguments.extent, arguments.seed)
     chosen = options.for_jit(arguments, "tune")
     kernels.call(kernel, inputs, **chosen)
-    for note in kernels.notes(kernels.explain(kernel, inputs, **chosen)):
+    for note in kernels.notes(kernels.explain(kernel, kernels.shapes_of(inputs), **chosen)):
         print(f"  {note}")
 
 
 def run(arguments: argparse.Namespace) -> int:
     options.prepare(arguments)
     file = options.for_jit(arguments, "tune")["schedule"].file
-    status = kernels.for_each(arguments.paths, arguments.device, lambda kernel: _tune(kernel, arguments))
+    status = kernels.for_each(arguments, lambda kernel: _tune(kernel, arguments))
     print(f"The outcomes are in {printable(file)}")
     return status

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "frit/composite.h"
@@ -24,7 +25,9 @@ struct Sampling {
   std::int64_t largest = 0;
 };
 
-/// Each run-time extent becomes `extent`, unless an operator needs it to match a fixed one.
-[[nodiscard]] Sampling choose_sampling(const Composite& composite, std::int64_t extent);
+/// Each run-time extent becomes `extent`, unless an operator needs it to match another. `given` has the
+/// shapes of the first inputs, where they are settled, with no axis for complex parts.
+[[nodiscard]] Sampling choose_sampling(const Composite& composite, std::int64_t extent,
+                                       const std::vector<std::optional<Shape>>& given);
 
 }  // namespace frit::formats::composite
