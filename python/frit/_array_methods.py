@@ -3,6 +3,7 @@
 `_array` declares each one for type checkers.
 """
 
+import operator
 import types
 from typing import Any
 
@@ -10,25 +11,52 @@ import numpy as np
 
 from frit import _errors
 from frit._array import Array
-from frit._base import checks
+from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, DTypeLike, Function, Ints
-from frit._interop import array_api, numpy_hooks
+from frit._interop import array_api, numpy_hooks, numpy_table
 from frit._interop.numpy_hooks import call_function
 from frit._ops import contractions, conversion, creation, elementwise, in_place, indexing, views
 from frit._ops.mask_selection import Selection
 from frit._tracing import wrapped_ndarrays
 from frit._tracing.operands import is_array_like, shape_of
+from frit._tracing.tracers import Role, Tracer
+
+_NUMBERS = (int, float, np.generic)
+
+
+def _is_scalar(x: Any) -> bool:
+    return x._role in (Role.SCALAR, Role.PYTHON_FLOAT) if isinstance(x, Tracer) else isinstance(x, _NUMBERS)
+
+
+def power(x: Any, y: Any) -> Any:
+    """NumPy's operator, which has shortcuts of its own for arrays, and calls C's `pow` for two scalars."""
+    # Outside a trace, two `Array`s have the special cases of the array API standard, which are C's.
+    if (_is_scalar(x) and _is_scalar(y)) or type(x) is type(y) is Array:
+        return elementwise.pow(x, y)
+    if type(y) is int and y == 2:  # For bools this gives a narrower dtype.
+        return elementwise.square(x)
+    if type(y) is float and y == 0.5 and x.dtype in dtypes.FLOATS:
+        return elementwise.sqrt(x)
+    return elementwise.numpy_power(x, y)
+
+
+def multiply(x: Any, y: Any) -> Any:
+    for count, sequence in ((x, y), (y, x)):
+        if isinstance(sequence, list | tuple) and _is_scalar(count):
+            return sequence * operator.index(count)  # NumPy's scalars leave this to the sequence.
+    return elementwise.multiply(x, y)
+
 
 #: Each of these also has a reflected and an augmented form, as in `__radd__` and `__iadd__`.
 _ARITHMETIC: dict[str, Function] = {
     "add": elementwise.add,
     "sub": elementwise.subtract,
-    "mul": elementwise.multiply,
+    "mul": multiply,
     "matmul": contractions.matmul,
     "truediv": elementwise.divide,
     "floordiv": elementwise.floor_divide,
     "mod": elementwise.remainder,
-    "pow": elementwise.pow,
+    "pow": power,
     "and": elementwise.bitwise_and,
     "or": elementwise.bitwise_or,
     "xor": elementwise.bitwise_xor,
@@ -46,17 +74,57 @@ def _unary(op: Function) -> Function:
     return lambda self: op(self)  # noqa: PLW0108
 
 
+def _takes(self: Any, other: Any) -> bool:
+    """Whether an operator computes with `other`, rather than giving it its turn."""
+    if type(other) in (Array, Tracer, float, int):
+        return True
+    if numpy_hooks.has_own_ufuncs(other) and not numpy_hooks.is_read_as_array(other):
+        return False
+    if is_array_like(other):
+        return True
+    if isinstance(self, Tracer) and not _asks_for_its_turn(other):  # NumPy would make an array of it.
+        raise _errors.unsupported(
+            f"an operator between a traced array and a {type(other).__name__}", "convert that to an array"
+        )
+    return False
+
+
+def _asks_for_its_turn(x: Any) -> bool:
+    return hasattr(type(x), "__array_ufunc__") or hasattr(x, "__array_priority__")
+
+
 def _binary(op: Function) -> Function:
-    return lambda self, other: op(self, other) if is_array_like(other) else NotImplemented
+    return lambda self, other: op(self, other) if _takes(self, other) else NotImplemented
 
 
 def _reflected(op: Function) -> Function:
-    return lambda self, other: op(other, self) if is_array_like(other) else NotImplemented
+    return lambda self, other: op(other, self) if _takes(self, other) else NotImplemented
 
 
 def _augmented(op: Function) -> Function:
     name = op.__name__
-    return lambda self, other: in_place.augment(name, self, op(self, other))
+
+    def method(self: Array, other: Any) -> Array:
+        result = op(self, other)
+        if op is contractions.matmul and (result.shape != self.shape or np.ndim(other) < 2):
+            raise _errors.ShapeError(f"@=: a product of shape {result.shape} cannot replace {self.shape}")
+        return in_place.augment(name, self, result)
+
+    return method
+
+
+def _equality(op: Function, python_op: Function) -> Function:
+    """Without an answer from here, Python would compare the identities of the two objects."""
+
+    def method(self: Array, other: Any) -> Any:
+        if other is None or isinstance(other, str):
+            result = creation.full_like(self, python_op(0, 1), dtype=bool)
+            return result if result.shape else result[()]
+        if _takes(self, other):
+            return op(self, other)
+        return NotImplemented if _asks_for_its_turn(other) else python_op(np.asarray(self), other)
+
+    return method
 
 
 def _like_numpy(function: Function) -> Function:
@@ -74,30 +142,15 @@ def _one_sequence(values: tuple[Any, ...]) -> Any:
     return values[0] if len(values) == 1 else values
 
 
-class _Methods:  # noqa: PLW1641
+class _Methods:
     """The methods that follow no table. `self` is an `Array`."""
 
     __lt__, __le__ = _binary(elementwise.less), _binary(elementwise.less_equal)
     __gt__, __ge__ = _binary(elementwise.greater), _binary(elementwise.greater_equal)
+    __eq__, __ne__ = _equality(elementwise.equal, operator.eq), _equality(elementwise.not_equal, operator.ne)
     __neg__, __pos__ = _unary(elementwise.negative), _unary(elementwise.positive)
     __abs__, __invert__ = _unary(elementwise.abs), _unary(elementwise.bitwise_invert)
     mT = property(_unary(views.matrix_transpose))
-
-    def __eq__(self, other: object) -> Any:
-        if other is None or isinstance(other, str):
-            return creation.zeros_like(self, dtype=bool)
-        return elementwise.equal(self, other) if is_array_like(other) else NotImplemented
-
-    def __ne__(self, other: object) -> Any:
-        if other is None or isinstance(other, str):
-            return creation.ones_like(self, dtype=bool)
-        return elementwise.not_equal(self, other) if is_array_like(other) else NotImplemented
-
-    def __pow__(self, other: ArrayLike) -> Any:
-        # NumPy's operator squares here, which for bools gives a narrower dtype than `pow`.
-        if type(other) is int and other == 2:
-            return elementwise.square(self)
-        return elementwise.pow(self, other) if is_array_like(other) else NotImplemented
 
     def __divmod__(self, other: ArrayLike) -> Any:
         return self // other, self % other
@@ -117,7 +170,11 @@ class _Methods:  # noqa: PLW1641
                 return x.__array_ufunc__(ufunc, method, *inputs, **kwargs)
         return numpy_hooks.array_ufunc(ufunc, method, inputs, kwargs)
 
-    def __array_function__(self, func: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def __array_function__(
+        self: Any, func: Any, types: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+    ) -> Any:
+        if func in numpy_table.TAKE_LIKE:
+            return numpy_hooks.create_like(self, func, args, kwargs)
         if not all(issubclass(kind, Array | np.ndarray) for kind in types):
             return NotImplemented
         return numpy_hooks.array_function(func, args, kwargs)
@@ -129,7 +186,8 @@ class _Methods:  # noqa: PLW1641
         return call_function(np.astype, (self, dtype, *args), kwargs)
 
     def copy(self, order: str = "C") -> Any:
-        return call_function(np.copy, (self, order), {})
+        result = call_function(np.copy, (self, order), {})
+        return result[()] if _is_scalar(self) else result
 
     def fill(self: Any, value: ArrayLike) -> None:
         if shape := shape_of(value):

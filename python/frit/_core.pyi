@@ -51,6 +51,8 @@ def has_blas() -> bool: ...
 @final
 class Value:
     dtype: Final[DType]
+    #: Whether every element is one number, known while the graph is built.
+    is_constant: Final[bool]
     shape: Final[Shape]
 
 @final
@@ -393,6 +395,9 @@ def read_binding(holder: Any, key: Any, /) -> Any:
     The key `...` gives a container's length. What is missing reads as `NotImplemented`, and a
     `frit._jit.captured_arrays.Lent` as its array.
     """
+
+def dlpack_flags(capsule: Any, /) -> int | None:
+    """None for a capsule without a version, which has no flags."""
 
 def import_dlpack(capsule: Any, /) -> GpuArray:
     """Consumes a capsule. Its deleter is called once the work that was queued on the array is done."""

@@ -61,6 +61,10 @@ class BufferError(Error, builtins.BufferError):
     """An array cannot be exported as a DLPack consumer asks."""
 
 
+class CopyError(ValueError, BufferError):
+    """`copy=False` where only a copy will do. The array API standard names both bases for that."""
+
+
 class DeviceError(Error, RuntimeError):
     """A GPU, or a library that frit needs for it, is missing or has failed."""
 
@@ -83,6 +87,14 @@ class ConversionError(TraceError):
 
 class CapturedWriteError(UnsupportedError):
     """A traced value is to be written into an array from outside the arguments."""
+
+
+class UnsupportedDeviceError(UnsupportedError, BufferError):
+    """A DLPack producer whose memory frit cannot read."""
+
+
+class UnsupportedValueError(UnsupportedError, ValueError):
+    """Elements, met at run time, for which NumPy has a result and the compiled program has none."""
 
 
 class UnsupportedNameError(UnsupportedError, AttributeError):

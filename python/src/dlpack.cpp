@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <type_traits>
 #include <utility>
 
@@ -49,6 +50,11 @@ bool relabel_dlpack(nb::handle capsule, std::uint8_t from_code, std::uint8_t to_
   if (tensor == nullptr || tensor->dtype.code != from_code || tensor->dtype.bits != 16) return false;
   tensor->dtype.code = to_code;
   return true;
+}
+
+std::optional<std::uint64_t> dlpack_flags(nb::handle capsule) {
+  const auto* const managed = contents<DLManagedTensorVersioned>(capsule);
+  return managed != nullptr ? std::optional(managed->flags) : std::nullopt;
 }
 
 std::uint8_t code_of(DType dtype) {
@@ -159,6 +165,7 @@ nb::object export_dlpack(const GpuArray& array, std::int64_t stream, bool is_ver
 
 void bind_dlpack(nb::module_& module) {
   module.def("relabel_dlpack", relabel_dlpack);
+  module.def("dlpack_flags", dlpack_flags);
   module.def("import_dlpack", import_dlpack);
   module.def("export_dlpack", export_dlpack);
 }

@@ -68,6 +68,7 @@ Value input_like(Graph& graph, std::string name, nb::handle array) {
 void bind_graph(nb::module_& module) {
   nb::class_<Value>(module, "Value")
       .def_prop_ro("dtype", &Value::dtype)
+      .def_prop_ro("is_constant", [](const Value& value) { return graph::constant_value(value).has_value(); })
       .def_prop_ro("shape", [](const Value& value) { return nb::tuple(nb::cast(value.shape())); });
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())

@@ -55,7 +55,7 @@ def test_a_read_only_import_stays_read_only():
     assert managed.flags == foreign.READ_ONLY
     foreign.give_back(managed)
     with pytest.raises(BufferError, match="read-only"):
-        x.__dlpack__()
+        x.__dlpack__(copy=False)
 
 
 @pytest.mark.parametrize(

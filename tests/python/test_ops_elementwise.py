@@ -119,10 +119,10 @@ def test_nextafter(dtype):
 
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
-def test_integer_powers_wrap_and_negative_ones_truncate(dtype):
+def test_integer_powers_wrap(dtype):
     a, b = operands(dtype, 2)
-    inverse = np.where((a == 1) | (a == -1), a ** (b & 1), 0)
-    check(frit.pow(a, b), np.where(b < 0, inverse, a ** np.maximum(b, 0)))
+    b = np.maximum(b, 0)
+    check(frit.pow(a, b), a**b)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
@@ -190,7 +190,9 @@ def test_binary_maths(name, dtype):
 def test_constant_exponents(dtype):
     exponents = (0, 1, 2, 3, 4, -1, -2, 0.5, -0.5, 1.5)
     (x,) = operands(dtype, 1)
-    for got, exponent in zip(frit.jit(lambda x: [x**n for n in exponents])(x), exponents, strict=True):
+    for got, exponent in zip(
+        frit.jit(lambda x: [frit.pow(x, n) for n in exponents])(x), exponents, strict=True
+    ):
         check_maths(got, np.power(widened(x), np.full(x.shape, exponent)), dtype, 4)
 
 

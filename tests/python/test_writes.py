@@ -231,15 +231,10 @@ def write_under_a_reshape(x):
     return flat
 
 
-def write_through_einsum(x):
-    np.einsum("ii->i", x)[:] = 0
-
-
 @pytest.mark.parametrize(
     ("kind", "pattern", "fn"),
     [
         (frit.TraceError, r"\.copy\(\)", write_under_a_reshape),
-        (frit.TraceError, "the argument 'x' may share", write_through_einsum),
         (frit.UnsupportedError, "captured array", lambda x, out=X: np.add(x, 1, out=out)),
         (ValueError, "read-only", lambda x: np.broadcast_to(x, (2, 4, 4)).fill(0)),
         (ValueError, r"\(4, 4\) to \(4,\)", lambda x: x.__setitem__(0, x)),

@@ -22,6 +22,11 @@ def as_int(op: str, name: str, value: Any) -> int:
     return number
 
 
+def whole(value: Any) -> Any:
+    """For the few counts that NumPy takes as floats: a whole float as an int, and anything else as it is."""
+    return int(value) if isinstance(value, float) and float(value).is_integer() else value
+
+
 def as_float(op: str, name: str, value: Any) -> float:
     if not hasattr(value, "__float__"):
         raise _errors.TypeError(f"{op}: {name} must be a number, not {value!r}")
@@ -37,7 +42,9 @@ def as_flag(op: str, name: str, value: Any) -> bool:
 def as_ints(op: str, name: str, values: Ints) -> Shape:
     """One integer, or a sequence of them, as a tuple."""
     if isinstance(values, Iterable) and getattr(values, "ndim", 1) > 0:
-        return tuple(as_int(op, name, value) for value in values)
+        # An array is read at once. While an op is traced, iterating over one would give traced elements.
+        items = values.tolist() if hasattr(values, "tolist") else values
+        return tuple(as_int(op, name, value) for value in items)
     return (as_int(op, name, values),)
 
 

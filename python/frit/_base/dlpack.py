@@ -4,20 +4,22 @@ frit's GPU work is on the legacy default stream. A producer is asked to order it
 and a consumer's stream is made to wait for it.
 """
 
+import types
 from typing import Any
 
 import numpy as np
 
 from frit import _core, _errors
-from frit._base import dtypes
+from frit._base import dtypes, strided
 from frit._base.checks import CPU
 from frit._base.strided import Memory, device_of
 from frit._base.types import NumpyArray
 from frit._core import GpuArray
 
-# The protocol's numbers for devices, for kinds of elements, and for streams.
+# The protocol's numbers for devices, for kinds of elements, for flags and for streams.
 _CPU, _CUDA, _CUDA_PINNED, _CUDA_MANAGED = 1, 2, 3, 13
 _UINT, _BFLOAT = 1, 4
+_IS_COPIED = 2
 _LEGACY_STREAM = 1
 
 
@@ -26,37 +28,73 @@ def is_producer(x: object) -> bool:
     return hasattr(type(x), "__dlpack__")
 
 
-def _capsule_of(producer: Any, **options: Any) -> Any:
-    try:
-        return producer.__dlpack__(max_version=(1, 0), **options)
-    except TypeError:  # A producer from before the protocol had versions.
-        return producer.__dlpack__(**options)
+class _Request:
+    """Asks a producer for its capsule. To NumPy it is a producer too, with uint16 in place of bfloat16."""
 
-
-class _Bfloat16AsBits:
-    """A DLPack producer that passes on another's capsule, with bfloat16 relabelled as uint16."""
-
-    def __init__(self, producer: Any) -> None:
+    def __init__(self, producer: Any, **options: Any) -> None:
         self._producer = producer
-        self.relabelled = False
+        self._options = {name: value for name, value in options.items() if value is not None}
+        self.flags: int | None = None
+        self.is_relabelled = False
 
-    def __dlpack__(self, /, **_options: Any) -> Any:
-        capsule = _capsule_of(self._producer)
-        self.relabelled = _core.relabel_dlpack(capsule, _BFLOAT, _UINT)
+    def capsule(self, max_version: tuple[int, int] | None = (1, 0)) -> Any:
+        try:
+            capsule = self._producer.__dlpack__(max_version=max_version, **self._options)
+        except TypeError:  # A producer from before the protocol had versions. It never copies or moves.
+            if "dl_device" in self._options:
+                raise _errors.BufferError("this DLPack producer is too old to copy to the CPU") from None
+            self._options.pop("copy", None)
+            capsule = self._producer.__dlpack__(**self._options)
+        self.flags = _core.dlpack_flags(capsule)
+        return capsule
+
+    def __dlpack__(self, /, max_version: tuple[int, int] | None = None, **_options: Any) -> Any:
+        capsule = self.capsule(max_version)
+        self.is_relabelled = _core.relabel_dlpack(capsule, _BFLOAT, _UINT)
         return capsule
 
 
-def _import_dlpack(producer: Any) -> Memory:
+def _is_immutable(producer: Any) -> bool:
+    """Whether the producer's buffer forbids writes, as JAX's does. A capsule without a version cannot say."""
+    try:
+        return memoryview(producer).readonly
+    except TypeError:
+        return False
+    except (BufferError, ValueError):
+        return True
+
+
+def _import_from_cpu(request: _Request, producer: Any) -> NumpyArray:
+    array = np.from_dlpack(request)
+    if request.flags is None and not _is_immutable(producer):  # NumPy makes all of these read-only.
+        interface = {**array.__array_interface__, "data": (array.ctypes.data, False)}
+        array = np.asarray(types.SimpleNamespace(__array_interface__=interface, owner=array))
+    return array.view(dtypes.bfloat16()) if request.is_relabelled else array
+
+
+def import_array(producer: Any, *, to_cpu: bool = False, may_copy: bool = True) -> tuple[Memory, bool]:
+    """A producer's elements, and whether they are a copy. `to_cpu` lets any kind of device send a copy."""
     kind = producer.__dlpack_device__()[0] if hasattr(producer, "__dlpack_device__") else _CPU
-    if kind in (_CUDA, _CUDA_MANAGED):
-        return _core.import_dlpack(_capsule_of(producer, stream=_LEGACY_STREAM))
-    if kind not in (_CPU, _CUDA_PINNED):
-        raise _errors.unsupported(
-            f"an array on a device of DLPack type {int(kind)}", "move it to the CPU or a CUDA GPU"
+    is_foreign = kind not in (_CPU, _CUDA, _CUDA_PINNED, _CUDA_MANAGED)
+    if is_foreign and not to_cpu:
+        raise _errors.UnsupportedDeviceError.at_user_line(
+            f"an array on a device of DLPack type {int(kind)} is not supported; move it to a CUDA GPU, or "
+            'to the CPU with frit.from_dlpack(x, device="cpu")'
         )
-    source = _Bfloat16AsBits(producer)
-    array = np.from_dlpack(source)
-    return array.view(dtypes.bfloat16()) if source.relabelled else array
+    # PyTorch can put off a negation, and its capsule then holds the elements from before it.
+    is_negated = hasattr(type(producer), "resolve_neg") and producer.is_neg()
+    source, copy = producer.resolve_neg() if is_negated else producer, None if may_copy else False
+    memory: Memory
+    if kind in (_CUDA, _CUDA_MANAGED):
+        request = _Request(source, stream=_LEGACY_STREAM, copy=copy)
+        memory = _core.import_dlpack(request.capsule())
+    else:
+        request = _Request(source, dl_device=(_CPU, 0) if is_foreign else None, copy=copy)
+        memory = _import_from_cpu(request, source)
+    is_copy = is_negated or bool((request.flags or 0) & _IS_COPIED)
+    if is_copy and not may_copy:
+        raise _errors.CopyError(f"this {type(producer).__name__} cannot be imported without a copy")
+    return memory, is_copy
 
 
 def dlpack_device(device: str) -> tuple[int, int]:
@@ -104,16 +142,20 @@ def export_dlpack(
     target = source if dl_device is None else _device_named(dl_device)
     if target != source and copy is False:
         raise _errors.BufferError(f"__dlpack__: an array on {source} cannot reach {target} without a copy")
-    is_copied = target != source or (bool(copy) and target != CPU)
+    is_versioned = max_version is not None and max_version[0] >= 1
+    # Without a version a capsule cannot mark memory as read-only, so the consumer gets its own.
+    must_protect = not is_versioned and not (
+        memory.is_writable if isinstance(memory, GpuArray) else memory.flags.writeable
+    )
+    if must_protect and copy is False:
+        raise _errors.BufferError(
+            "__dlpack__: this consumer's DLPack is too old to mark an array as read-only; allow a copy"
+        )
+    is_copied = target != source or must_protect or (bool(copy) and target != CPU)
     if is_copied:
         memory = _core.copy_to(memory, target)
     if not isinstance(memory, GpuArray):
         return _export_from_cpu(memory, stream=stream, max_version=max_version, copy=copy)
-    is_versioned = max_version is not None and max_version[0] >= 1
-    if not memory.is_writable and not is_versioned:
-        raise _errors.BufferError(
-            "__dlpack__: this consumer's DLPack is too old to mark an array as read-only; export x.copy()"
-        )
     return _core.export_dlpack(memory, _checked_stream(stream), is_versioned, is_copied)
 
 
@@ -123,7 +165,8 @@ def view_of(x: Any) -> Memory | None:
         x = x._stands_for
     if not isinstance(x, np.ndarray):
         if is_producer(x):
-            return _import_dlpack(x)
+            memory, is_copy = import_array(x)
+            return strided.broadcast(memory, memory.shape) if is_copy else memory  # A write would be lost.
         return x if isinstance(x, GpuArray) else None
     kind = type(x)
     own_rules = (
@@ -132,6 +175,8 @@ def view_of(x: Any) -> Memory | None:
     if own_rules:
         raise _errors.unsupported(
             f"{kind.__name__}, whose arithmetic is not that of a plain array,",
-            "pass np.asarray(x) if the elements alone are meant",
+            "pass x.filled(value), and np.ma.getmaskarray(x) as another argument"
+            if hasattr(kind, "filled")
+            else "pass np.asarray(x) if the elements alone are meant",
         )
     return x.view(np.ndarray)

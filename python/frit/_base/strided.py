@@ -78,6 +78,14 @@ def broadcast(memory: Memory, shape: Shape) -> Memory:
     return memory.view(0, shape, [0] * (len(shape) - len(steps)) + steps, False)
 
 
+def restrided(memory: Memory, shape: Shape, strides: Shape, *, is_writable: bool) -> Memory:
+    """A view from the same first element, with strides in bytes. The caller keeps it within the array."""
+    if isinstance(memory, GpuArray):
+        return memory.view(0, shape, [stride // memory.dtype.itemsize for stride in strides], is_writable)
+    bits = memory.view(f"u{memory.itemsize}")  # `as_strided` loses the dtype of bfloat16.
+    return np.lib.stride_tricks.as_strided(bits, shape, strides, writeable=is_writable).view(memory.dtype)
+
+
 def strides_of(memory: Memory) -> Shape:
     """The strides in bytes."""
     if isinstance(memory, GpuArray):

@@ -106,8 +106,7 @@ def _maths(function: Formula, *, least_size: float = 0, eps: float = 0) -> Formu
 def _power(base: Any, exponent: Any) -> Any:
     base, exponent = _promoted(base, exponent)
     if not is_float(base):
-        inverse = np.where(np.abs(base) == 1, base ** (exponent & 1), 0)
-        return np.where(exponent < 0, inverse, base ** np.maximum(exponent, 0))
+        return np.power(base, exponent)
     # NumPy would take a lone exponent of 0.5 for a square root.
     wide = (extended(x, base.dtype) for x in np.broadcast_arrays(base, exponent))
     value = np.power(*(np.append(x, 2) for x in wide))[:-1].reshape(np.broadcast(base, exponent).shape)
@@ -279,9 +278,9 @@ FORMULAS: dict[str, Formula] = {
         for name in ("floor_divide", "remainder", "fmod", "sign", "cumsum", "cumprod", "argmin", "argmax")
     },
     "np.logaddexp": _maths(np.logaddexp, least_size=1),
-    "np.power": _power,
+    "frit.pow": _power,
     "np.astype": _astype,
-    "np.nextafter": _nextafter,
+    "frit.nextafter": _nextafter,
     "np.signbit": lambda x: _unless_nan(np.signbit(x), x),
     "np.copysign": lambda x, sign: _unless_nan(np.copysign(*_promoted(x, sign, floating=True)), sign),
     "np.minimum": _minimum,

@@ -51,7 +51,7 @@ def _division(b: Builder, x: str) -> str:
 
 def _on_bits(b: Builder, x: str) -> str:
     if is_float(b[x]) and b.dice.one_in(2):
-        return _either_order(b, b.dice.of("np.copysign({}, {})", "np.nextafter({}, {})"), x, b.operand(x))
+        return _either_order(b, b.dice.of("np.copysign({}, {})", "frit.nextafter({}, {})"), x, b.operand(x))
     x = b.cast(x, b.integer_dtype()) if is_float(b[x]) else x
     return _either_order(b, f"{{}} {b.dice.of('&', '|', '^', '<<', '>>')} {{}}", x, b.operand(x))
 
@@ -88,9 +88,10 @@ def _power(b: Builder, x: str) -> str:
     if not is_float(b[x]):
         x = b.cast(x, b.integer_dtype())
         exponent = b.dice.randrange(7) if b.dice.one_in(2) else b.argument(b[x].shape, b[x].dtype)
-        return b.let(f"np.power({x}, {exponent})")
+        exponent = exponent if isinstance(exponent, int) else b.let(f"np.maximum({exponent}, 0)")
+        return b.let(f"frit.pow({x}, {exponent})")
     x = b.let(f"np.abs({x})") if b.dice.one_in(2) else x
-    return _either_order(b, "np.power({}, {})", x, b.dice.of(b.number(b[x].dtype), b.operand(x)))
+    return _either_order(b, "frit.pow({}, {})", x, b.dice.of(b.number(b[x].dtype), b.operand(x)))
 
 
 def _maths(b: Builder, x: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from frit import _errors
-from frit._base import checks, dtypes
+from frit._base import checks, dtypes, strided
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Function, Ints
 from frit._calls.eager import operation
 from frit._ops import conversion, creation, gathering, in_place, views
@@ -21,11 +21,18 @@ def _in_order(op: str, x: Any, order: str | None, *, is_new: bool) -> Any:
     """Applies NumPy's `order=`, which in frit affects only whether later reshapes are views or copies."""
     if order not in (None, "A", "C", "F", "K"):
         raise _errors.ValueError(f'{op}: order must be "C", "F", "A" or "K", not {order!r}')
-    if order == "C" and is_new:
-        return tracers.in_row_major_order(x) if isinstance(x, Tracer) else x
+    if order == "C" and is_new and isinstance(x, Tracer):
+        return tracers.in_row_major_order(x) if x.shape else x
     if order == "C":
         return views.contiguous(x)
-    return views.contiguous(x.T).T if order == "F" and not is_new else x
+    if order != "F":
+        return x
+    if is_new and isinstance(x, Tracer):
+        x._window.strides = strided.row_major_strides(x.shape[::-1], x.itemsize)[::-1]
+        return x
+    columns = x.T
+    dense = views.contiguous(columns)
+    return x if dense is columns else dense.T
 
 
 def array(
@@ -35,9 +42,29 @@ def array(
     order: str | None = "K",
     ndmin: int = 0,
 ) -> ArrayResult:
-    result = conversion.asarray(object, dtype, copy=copy)
-    result = _in_order("array", result, order, is_new=result is not object)
+    converted = conversion.asarray(object, dtype, copy=copy)
+    is_new = isinstance(converted, Tracer) and converted._role is Role.TEMPORARY and converted is not object
+    result = _in_order("array", converted, order, is_new=is_new)
+    if copy is False:
+        views.check_no_copy("array", result, converted)
     return result.reshape((1,) * (ndmin - result.ndim) + result.shape) if ndmin > result.ndim else result
+
+
+def astype(
+    x: ArrayLike,
+    dtype: DTypeLike,
+    order: str = "K",
+    casting: Any = "unsafe",
+    copy: bool = True,
+    device: str | None = None,
+) -> ArrayResult:
+    if casting != "unsafe":
+        if casting not in ("no", "equiv", "safe", "same_kind"):
+            raise _errors.unsupported(f"astype with casting={casting!r}", "leave it out")
+        if not np.can_cast(x.dtype, target := dtypes.as_dtype("astype", dtype), casting):
+            raise _errors.TypeError(f"astype: casting={casting!r} does not take {x.dtype} to {target}")
+    result = conversion.astype(x, dtype, copy=copy, device=device)
+    return _in_order("astype", result, order, is_new=result is not x)
 
 
 def asarray(
@@ -51,7 +78,7 @@ def ascontiguousarray(a: ArrayLike, dtype: DTypeLike = None) -> ArrayResult:
 
 
 def copy(a: ArrayLike, order: str = "K") -> ArrayResult:
-    return _in_order("copy", conversion.copy_array(a), order, is_new=True)
+    return _in_order("copy", conversion.copy_array(views.as_ndarray("copy", a)), order, is_new=True)
 
 
 def as_scalar_type(kind: type[np.generic], x: ArrayLike, /) -> ArrayResult:
@@ -75,7 +102,9 @@ def full_like(
         return creation.full_like(a, fill_value, dtype, device=device)
     like = views.as_array("full_like", a)
     device = device if trace.is_tracing() else device or like.device
-    return creation.full(shape, fill_value, like.dtype if dtype is None else dtype, device=device)
+    result = creation.full(shape, fill_value, like.dtype if dtype is None else dtype, device=device)
+    keeps_layout = isinstance(like, Tracer) and like.ndim == result.ndim and not views.is_row_major(like)
+    return operands.copy_of(result) if keeps_layout else result
 
 
 def filled_like(fill: int) -> Function:
@@ -111,15 +140,25 @@ def linspace(
     return (values, step if intervals > 0 else math.nan) if retstep else values
 
 
+def as_mask(op: str, where: ArrayLike) -> Any:
+    """For `where=`, which may be numbers in lists, but no array of numbers."""
+    is_listed = isinstance(where, int | list | tuple)
+    mask = conversion.asarray(where, bool) if is_listed else views.as_array(op, where)
+    if mask.dtype != dtypes.bool_:
+        raise _errors.TypeError(f"{op}: where= must hold bools, not {mask.dtype}")
+    return mask
+
+
 def store_where(op: str, target: Any, result: Any, where: ArrayLike) -> None:
     """As `out=` and `where=` of a ufunc."""
     if where is not True:
-        mask = views.as_array(op, where)
-        if mask.dtype != dtypes.bool_:
-            raise _errors.TypeError(f"{op}: where= must hold bools, not {mask.dtype}")
         in_place.check_cast(op, result.dtype, target.dtype)
-        result = choose(mask, result.astype(target.dtype), target)
+        result = choose(as_mask(op, where), result.astype(target.dtype), target)
     in_place.store(op, target, result)
+
+
+def broadcast_arrays(*args: ArrayLike) -> tuple[ArrayResult, ...]:
+    return tuple(views.broadcast_arrays(*args))
 
 
 def copyto(dst: Any, src: ArrayLike, where: ArrayLike = True) -> None:

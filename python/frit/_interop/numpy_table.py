@@ -1,20 +1,21 @@
 """What stands in for each function and ufunc of NumPy."""
 
 import functools
+import math
 import sys
 from typing import Any
 
 import numpy as np
 
 from frit import _errors
-from frit._base import dtypes
-from frit._base.types import Function
+from frit._base import checks, dtypes
+from frit._base.types import Function, Ints
 from frit._interop import numpy_arrays
 from frit._ops import (
     arranging,
     contractions,
-    conversion,
     creation,
+    diagonals,
     elementwise,
     formulas,
     gathering,
@@ -33,12 +34,12 @@ def _where(condition: Any, x: Any = None, y: Any = None) -> Any:
         raise _errors.unsupported(
             "numpy.where with one argument", "its shape depends on the data; pass three"
         )
-    return elementwise.where(condition, x, y)
+    return elementwise.where(condition, *elementwise.numbers_as_chosen("where", (x, y)))
 
 
-def _size(x: Any, axis: int | None = None) -> int:
+def _size(x: Any, axis: Ints | None = None) -> int:
     array = views.as_array("size", x)
-    return array.size if axis is None else array.shape[axis]
+    return math.prod(array.shape[each] for each in checks.as_axes("size", axis, array.ndim))
 
 
 def _divmod(x1: Any, x2: Any, /) -> tuple[Any, Any]:
@@ -69,15 +70,15 @@ FUNCTIONS: dict[Function, tuple[Function, str]] = {
     np.asanyarray: (numpy_arrays.asarray, "a dtype order"),
     np.asarray: (numpy_arrays.asarray, "a dtype order"),
     np.ascontiguousarray: (numpy_arrays.ascontiguousarray, "a dtype"),
-    np.astype: (conversion.astype, "x dtype order=layout casting subok copy"),
+    np.astype: (numpy_arrays.astype, "x dtype order casting subok copy"),
     np.atleast_1d: (arranging.at_least(1), "*"),
     np.atleast_2d: (arranging.at_least(2), "*"),
     np.atleast_3d: (arranging.at_least(3), "*"),
     np.average: (statistics.average, "*"),
     np.bincount: (scattering.bincount, "x weights minlength"),
-    np.broadcast_arrays: (views.broadcast_arrays, "*"),
+    np.broadcast_arrays: (numpy_arrays.broadcast_arrays, "*"),
     np.broadcast_to: (views.broadcast_to, "array=x shape subok"),
-    np.clip: (elementwise.clip, "a=x a_min=min a_max=max out"),
+    np.clip: (elementwise.numpy_clip, "a=x a_min=min a_max=max out"),
     np.column_stack: (arranging.column_stack, "*"),
     np.concatenate: (arranging.concatenate, "arrays axis out"),
     np.convolve: (stencils.convolve, "*"),
@@ -89,7 +90,7 @@ FUNCTIONS: dict[Function, tuple[Function, str]] = {
     np.cumprod: (scans.cumprod, _RUNNING),
     np.cumsum: (scans.cumsum, _RUNNING),
     np.diag: (arranging.diag, "*"),
-    np.diagonal: (arranging.diagonal, "*"),
+    np.diagonal: (diagonals.diagonal, "*"),
     np.diff: (stencils.diff, "a=x n axis prepend append"),
     np.dot: (contractions.dot, "a b out"),
     np.dsplit: (arranging.dsplit, "*"),
@@ -113,7 +114,7 @@ FUNCTIONS: dict[Function, tuple[Function, str]] = {
     np.isposinf: (formulas.isposinf, "x out"),
     np.isscalar: (numpy_arrays.isscalar, "*"),
     np.kron: (arranging.kron, "*"),
-    np.lib.stride_tricks.sliding_window_view: (arranging.sliding_window_view, "*"),
+    np.lib.stride_tricks.sliding_window_view: (diagonals.sliding_window_view, "*"),
     np.linalg.matmul: (contractions.matmul, "x1=a x2=b"),
     np.linalg.matrix_norm: (statistics.matrix_norm, "*"),
     np.linalg.matrix_transpose: (views.matrix_transpose, "x"),
@@ -186,6 +187,62 @@ if hasattr(np, "unstack"):  # From NumPy 2.1 on.
     FUNCTIONS[np.cumulative_prod] = (scans.cumulative_prod, "x")
     FUNCTIONS[np.cumulative_sum] = (scans.cumulative_sum, "x")
     FUNCTIONS[np.unstack] = (views.unstack, "x")
+
+#: These give a scalar for a result without axes, even where our function gives a 0-d array.
+GIVE_SCALARS: frozenset[Function] = frozenset(
+    {
+        *(np.flip, np.nan_to_num, np.nanstd, np.nanvar, np.std, np.var),
+        *(np.linalg.matrix_norm, np.linalg.norm, np.linalg.vector_norm),
+    }
+)
+#: For these, an array without axes has the axis 0, or -1.
+TAKE_AXIS_OF_SCALARS: frozenset[Function] = frozenset(
+    {
+        *(
+            np.all,
+            np.amax,
+            np.amin,
+            np.any,
+            np.argmax,
+            np.argmin,
+            np.count_nonzero,
+            np.max,
+            np.min,
+            np.nanargmax,
+        ),
+        *(
+            np.nanargmin,
+            np.nanmax,
+            np.nanmean,
+            np.nanmin,
+            np.nanprod,
+            np.nanstd,
+            np.nansum,
+            np.nanvar,
+            np.prod,
+        ),
+        *(np.ptp, np.squeeze, np.sum, np.take),
+    }
+)
+#: These end in a ufunc, which stretches its result to the shape of `out`, and casts it.
+END_IN_UFUNC: frozenset[Function] = frozenset({np.clip, np.isneginf, np.isposinf})
+#: The results of these depend on nothing but a few numbers.
+CREATORS: frozenset[Function] = frozenset(
+    {np.arange, np.empty, np.eye, np.identity, np.ones, np.tri, np.zeros}
+)
+#: Only `like=` brings these to frit, and NumPy removes that argument on the way.
+TAKE_LIKE: frozenset[Function] = CREATORS | {
+    *(
+        np.array,
+        np.asanyarray,
+        np.asarray,
+        np.ascontiguousarray,
+        np.asfortranarray,
+        np.frombuffer,
+        np.fromfile,
+    ),
+    *(np.fromfunction, np.fromiter, np.fromstring, np.full, np.genfromtxt, np.loadtxt, np.require),
+}
 
 REDUCERS: dict[np.ufunc, Function] = {
     np.add: statistics.sum,

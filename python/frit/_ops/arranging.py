@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from frit import _core, _errors
+from frit import _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Function, Ints
 from frit._calls.eager import operation
-from frit._ops import creation, gathering, joining, views
-from frit._ops.elementwise import where
+from frit._ops import creation, diagonals, gathering, joining, views
+from frit._ops.elementwise import numbers_as_chosen, where
 from frit._tracing import operands
-from frit._tracing.tracers import Tracer, in_row_major_order, possible_view, value_of
+from frit._tracing.tracers import Tracer, in_row_major_order
 
 
 def _needs_axes(op: str, x: ArrayLike, count: int) -> Any:
@@ -28,7 +28,7 @@ def _needs_axes(op: str, x: ArrayLike, count: int) -> Any:
 def array_split(ary: ArrayLike, indices_or_sections: Ints, axis: int = 0) -> list[ArrayResult]:
     array = views.as_array("split", ary)
     axis = checks.as_axis("split", axis, array.ndim)
-    cuts: Iterable[int] = checks.as_ints("split", "each index", indices_or_sections)
+    cuts: Iterable[int] = checks.as_ints("split", "each index", checks.whole(indices_or_sections))
     if not np.ndim(indices_or_sections):  # type: ignore[arg-type]
         (count,) = cuts
         if count <= 0:
@@ -81,6 +81,8 @@ def _in_dtype(op: str, arrays: Iterable[ArrayLike], dtype: DTypeLike) -> list[An
 
 
 def concatenate(arrays: Sequence[ArrayLike], axis: int | None = 0, dtype: DTypeLike = None) -> ArrayResult:
+    if axis is None and isinstance(arrays, list | tuple):
+        arrays = numbers_as_chosen("concatenate", arrays, dtype)
     return joining.concat(arrays if dtype is None else _in_dtype("concatenate", arrays, dtype), axis=axis)
 
 
@@ -112,7 +114,7 @@ def column_stack(tup: Sequence[ArrayLike]) -> ArrayResult:
 
 @operation
 def append(arr: ArrayLike, values: ArrayLike, axis: int | None = None) -> ArrayResult:
-    return concatenate((arr, values), axis)
+    return concatenate([operands.traced("append", x) for x in (arr, values)], axis)
 
 
 @operation
@@ -144,13 +146,13 @@ def rot90(m: ArrayLike, k: int = 1, axes: Ints = (0, 1)) -> ArrayResult:
 
 @operation
 def repeat(x: ArrayLike, repeats: Ints, /, axis: int | None = None) -> ArrayResult:
-    """Repeats each element along an axis, or of the flat array. The counts are compile-time values."""
+    """Repeats each element along an axis, or of the flat array. Traced counts are refused."""
     array = _at_least(1, operands.traced("repeat", x))
     if axis is None:
         array, axis = views.ravel(array), 0
     axis, counts = (
         checks.as_axis("repeat", axis, array.ndim),
-        checks.as_ints("repeat", "each count", repeats),
+        checks.as_ints("repeat", "each count", checks.whole(repeats)),
     )
     before, extent, after = array.shape[:axis], array.shape[axis], array.shape[axis + 1 :]
     if len(counts) not in (1, extent) or min(counts, default=0) < 0:
@@ -162,28 +164,20 @@ def repeat(x: ArrayLike, repeats: Ints, /, axis: int | None = None) -> ArrayResu
 
 
 @operation
-def diagonal(a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1) -> ArrayResult:
-    array, offset = _needs_axes("diagonal", a, 2), checks.as_int("diagonal", "offset", offset)
-    matrices = views.moveaxis(array, (axis1, axis2), (-2, -1))
-    *batch, rows, columns = matrices.shape
-    count = max(min(rows + min(offset, 0), columns - max(offset, 0)), 0)
-    start = offset if offset >= 0 else -offset * columns
-    line = matrices.reshape(*batch, rows * columns)[..., start :: columns + 1][..., :count]
-    return possible_view(array, value_of(line))
-
-
-@operation
 def trace(
     a: ArrayLike, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: DTypeLike = None
 ) -> ArrayResult:
-    return diagonal(a, offset, axis1, axis2).sum(-1, dtype=dtype)
+    return diagonals.diagonal(a, offset, axis1, axis2).sum(-1, dtype=dtype)
+
+
+def diag(v: ArrayLike, k: int = 0) -> ArrayResult:
+    array = views.as_array("diag", v)
+    return diagonals.diagonal(array, k) if array.ndim == 2 else _on_diagonal(array, k)
 
 
 @operation
-def diag(v: ArrayLike, k: int = 0) -> ArrayResult:
+def _on_diagonal(v: ArrayLike, k: int) -> ArrayResult:
     array, k = operands.traced("diag", v), checks.as_int("diag", "k", k)
-    if array.ndim == 2:
-        return diagonal(array, k)
     if array.ndim != 1:
         raise _errors.ShapeError(f"diag: needs a vector or a matrix, not the shape {array.shape}")
     columns = joining.pad(array, (max(k, 0), max(-k, 0)))
@@ -203,27 +197,6 @@ def fill_diagonal(a: ArrayLike, val: ArrayLike) -> None:
         if is_scalar and isinstance(a, Tracer)
         else (places, places)
     ] = val
-
-
-@operation
-def sliding_window_view(x: ArrayLike, window_shape: Ints, axis: Ints | None = None) -> ArrayResult:
-    op = "sliding_window_view"
-    array = result = operands.traced(op, x)
-    widths = checks.as_shape(op, window_shape)
-    axes = range(array.ndim) if axis is None else checks.as_ints(op, "axis", axis)
-    if len(widths) != len(axes):
-        raise _errors.ValueError(
-            f"{op}: window_shape={window_shape} needs one extent for each of {len(axes)} axes"
-        )
-    for width, number in zip(widths, axes, strict=True):
-        along = checks.as_axis(op, number, array.ndim)
-        if width > result.shape[along]:
-            raise _errors.ShapeError(f"{op}: a window of {width} does not fit axis {along} of {array.shape}")
-        # The two new axes are interchangeable. With the shorter as the size, the gradient is cheaper.
-        size = min(width, result.shape[along] - width + 1)
-        windows = Tracer(_core.windows_along(value_of(result), along, size, 1, 1))
-        result = views.moveaxis(windows, along if size == width else along + 1, -1)
-    return possible_view(array, value_of(result))
 
 
 @operation

@@ -10,11 +10,10 @@ from frit import _core, _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
 from frit._calls.eager import operation
-from frit._ops import views
+from frit._ops import diagonals, views
 from frit._ops.conversion import astype
-from frit._tracing import tracers
 from frit._tracing.operands import promoted, traced
-from frit._tracing.tracers import Tracer
+from frit._tracing.tracers import Role, Tracer
 
 #: The letters of einsum's numbered subscripts, in the order in which an implicit result takes them.
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
@@ -46,11 +45,12 @@ def tensordot(
     left, right = _factors("tensordot", a, b)
     strict = checks.as_flag("tensordot", "strict", strict)
     if not isinstance(axes, Iterable) or getattr(axes, "ndim", 1) == 0:
-        return Tracer(_core.tensordot(left, right, checks.as_int("tensordot", "axes", axes), strict))
+        count = checks.as_int("tensordot", "axes", axes)
+        return Tracer(_core.tensordot(left, right, count, strict), Role.TEMPORARY)
     lists = [checks.as_ints("tensordot", "each axis", side) for side in axes]
     if len(lists) != 2:
         raise _errors.ValueError(f"tensordot: axes must be a number or a pair of lists of axes, not {axes!r}")
-    return Tracer(_core.tensordot_along(left, right, lists[0], lists[1], strict))
+    return Tracer(_core.tensordot_along(left, right, lists[0], lists[1], strict), Role.TEMPORARY)
 
 
 @operation
@@ -88,7 +88,7 @@ def dot(a: ArrayLike, b: ArrayLike, /) -> ArrayResult:
 @operation
 def inner(a: ArrayLike, b: ArrayLike, /) -> ArrayResult:
     a, b = (traced("inner", x) for x in (a, b))
-    return tensordot(a, b, (-1, -1)) if a.ndim and b.ndim else a * b
+    return tensordot(a, b, (-1, -1))[()] if a.ndim and b.ndim else a * b
 
 
 @operation
@@ -106,6 +106,41 @@ def _spelled(numbers: Iterable[Any]) -> str:
         ) from None
 
 
+def _labels(term: str, rank: int) -> list[str | int]:
+    """A label for each axis: its letter, or its place within the ellipsis."""
+    before, dots, after = term.partition("...")
+    return [*before, *range(rank - len(before + after) if dots else 0), *after]
+
+
+def _rearranged(subscripts: str, operand: ArrayLike) -> ArrayResult | None:
+    """The view that NumPy gives if nothing is summed. None otherwise, and for subscripts that do not fit."""
+    array = views.as_array("einsum", operand)
+    given, arrow, wanted = subscripts.replace(" ", "").partition("->")
+    labels = _labels(given, array.ndim)
+    letters = [label for label in labels if isinstance(label, str)]
+    if not arrow:
+        wanted = "..." + "".join(sorted(letter for letter in letters if letters.count(letter) == 1))
+    order = _labels(wanted, len(set(labels)))
+    if len(labels) != array.ndim or not set(letters) <= set(_LETTERS):
+        return None
+    extents = set(zip(labels, array.shape, strict=True))
+    if set(order) != set(labels) or not len(order) == len(extents) == len(set(labels)):
+        return None
+    for label in order:
+        while len(axes := [axis for axis, each in enumerate(labels) if each == label][:2]) == 2:
+            matrices = views.moveaxis(array, axes, (-2, -1))
+            array = diagonals.of_last_axes("einsum", matrices, is_writable=True)
+            labels = [*(each for axis, each in enumerate(labels) if axis not in axes), label]
+    return views.permute_dims(array, list(map(labels.index, order)))[()]
+
+
+def _safely_cast(x: ArrayLike, dtype: DTypeLike) -> ArrayResult:
+    array = views.as_array("einsum", x)
+    if not dtypes.can_cast(array.dtype, dtype):
+        raise _errors.TypeError(f"einsum: dtype={dtype} cannot hold {array.dtype}; use astype")
+    return astype(array, dtype)
+
+
 def numpy_einsum(*args: Any, dtype: DTypeLike = None, optimize: Any = False) -> ArrayResult:
     """Also takes operands that alternate with lists of numbers. The order is always optimised."""
     subscripts, operands = args[0], args[1:]
@@ -113,10 +148,6 @@ def numpy_einsum(*args: Any, dtype: DTypeLike = None, optimize: Any = False) -> 
         subscripts, operands = ",".join(map(_spelled, args[1::2])), args[:-1:2]
         if len(args) % 2:
             subscripts += "->" + _spelled(args[-1])
-    result = einsum(subscripts, *(x if dtype is None else astype(x, dtype) for x in operands))
-    if len(operands) == 1 and isinstance(operands[0], Tracer) and result.shape and dtype is None:
-        inputs, arrow, output = subscripts.partition("->")
-        letters = list(filter(str.isalpha, inputs))
-        if set(letters) <= set(output) if arrow else len(set(letters)) == len(letters):  # Nothing is summed.
-            return tracers.possible_view(operands[0], tracers.value_of(result))
-    return result
+    if len(operands) == 1 and (view := _rearranged(subscripts, operands[0])) is not None:
+        return view  # NumPy ignores `dtype` here.
+    return einsum(subscripts, *(x if dtype is None else _safely_cast(x, dtype) for x in operands))

@@ -11,7 +11,7 @@ from frit._array import Array
 from frit._base import checks, dlpack, dtypes, strided
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike
 from frit._calls.eager import operation
-from frit._ops import views
+from frit._ops import elements, views
 from frit._tracing import operands, tape, trace, tracers
 from frit._tracing.tape import Origin, Recorded, Step
 from frit._tracing.tracers import Role, Tracer
@@ -73,40 +73,51 @@ def _is_out_of_numpys_reach(x: Array) -> bool:
     return tape.is_live(x) or x.device != checks.CPU
 
 
-def _without_cast(obj: ArrayLike, dtype: DType | None) -> Array:
+def _as_it_is(
+    obj: ArrayLike, dtype: DType | None, device: str | None, *, may_copy: bool
+) -> tuple[Array, bool]:
+    """An array of the object, and whether it is known to be a copy. Only what is no array takes `dtype`."""
+    is_new = isinstance(obj, list | tuple | range | int | float | np.generic)
     if trace.is_tracing() or isinstance(obj, Tracer):
+        if dtype is not None:
+            elements.check_fit("asarray", obj, dtype, only_weak=True)
         array = operands.traced("asarray", obj, dtype)
-        return Tracer(tracers.value_of(array), Role.TEMPORARY) if array._role is Role.SCALAR else array
+        is_scalar = array._role is Role.SCALAR
+        if is_new or is_scalar:
+            return Tracer(tracers.value_of(array), Role.TEMPORARY), True
+        return array, False
     if isinstance(obj, Array):
-        return obj
+        return obj, False
     if isinstance(obj, list | tuple) and operands.holds(_is_out_of_numpys_reach, obj):
-        stacked: Array = _stacked(obj, dtype)
-        return stacked
-    memory = operands.to_memory("asarray", obj, dtype)
+        return _stacked(obj, dtype), True
+    if dlpack.is_producer(obj) and not isinstance(obj, np.ndarray):
+        memory, is_new = dlpack.import_array(obj, to_cpu=device is not None, may_copy=may_copy)
+    else:
+        memory = operands.to_memory("asarray", obj, dtype, may_copy=may_copy or is_new)
+    native = dtypes.as_dtype("asarray", memory.dtype)
     if isinstance(memory, np.ndarray):
-        memory = memory.astype(dtypes.as_dtype("asarray", memory.dtype), copy=False)
-    return Array._over(memory)
+        is_new = is_new or not memory.dtype.isnative
+        memory = memory.astype(native, copy=False)
+    return Array._over(memory), is_new
 
 
 def asarray(
     obj: ArrayLike, /, dtype: DTypeLike = None, device: str | None = None, *, copy: bool | None = None
 ) -> Array:
-    """An `Array` of an array of any library, a number or nested lists. It shares memory where it can.
+    """An `Array` of any library's array, a buffer, a number or nested lists. It shares memory where it can.
 
     `copy=True` always copies, and `copy=False` raises where a copy is needed.
     """
     device = checks.as_device(device)
     target = None if dtype is None else dtypes.as_dtype("asarray", dtype)
-    array = _without_cast(obj, target)
+    array, is_new = _as_it_is(obj, target, device, may_copy=copy is not False)
     needs_cast = target is not None and target != array.dtype
-    is_new = isinstance(obj, list | tuple | range | int | float | np.generic)
-    is_swapped = isinstance(obj, np.ndarray) and not obj.dtype.isnative
     moves = device not in (None, array.device) and not isinstance(array, Tracer)
-    if copy is False and (needs_cast or is_new or is_swapped or moves):
-        raise _errors.ValueError(f"asarray: this {type(obj).__name__} cannot be converted without a copy")
+    if copy is False and (needs_cast or is_new or moves):
+        raise _errors.CopyError(f"asarray: this {type(obj).__name__} cannot be converted without a copy")
     if target is not None and needs_cast:
         array = _cast(array, target)
-    elif (copy and not moves) or (is_new and isinstance(array, Tracer)):
+    elif copy and not moves and not is_new:
         array = copy_array(array)
     return moved("asarray", array, device)
 

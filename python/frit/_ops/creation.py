@@ -13,7 +13,7 @@ from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Ints, Sha
 from frit._calls.eager import operation
 from frit._ops import views
 from frit._ops.elementwise import floor, where
-from frit._tracing import operands, trace, tracers
+from frit._tracing import operands, trace, tracers, writes
 from frit._tracing.tracers import Role, Tracer
 
 
@@ -23,10 +23,8 @@ def _ask_for(op: str, device: str | None) -> None:
 
 def _filled(op: str, shape: Ints, fill: ArrayLike, dtype: DType, device: str | None) -> Tracer:
     _ask_for(op, device)
-    value = operands.cast(op, operands.operand(op, fill), dtype)
-    return tracers.in_row_major_order(
-        Tracer(_core.broadcast_to(value, checks.as_shape(op, shape)), Role.TEMPORARY)
-    )
+    value = tracers.value_of(writes.fitted(op, operands.operand(op, fill), dtype, checks.as_shape(op, shape)))
+    return tracers.in_row_major_order(Tracer(value, Role.TEMPORARY))
 
 
 @operation

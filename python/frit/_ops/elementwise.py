@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import builtins
+import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, TypeGuard
 
 import numpy as np
 
-from frit import _core
+from frit import _core, _errors
 from frit._base import checks, dtypes
-from frit._base.types import ArrayLike, ArrayResult, DTypeLike
+from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike
 from frit._calls.eager import named_operation, operation
 from frit._ops import views
-from frit._tracing import trace, tracers
+from frit._tracing import operands, trace, tracers
 from frit._tracing.operands import Operand, cast, kind_of, operand, promoted, traced
 from frit._tracing.tracers import Role, Tracer
 
@@ -32,11 +34,11 @@ class Binary(Protocol):
     def __call__(self, x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult: ...
 
 
-def in_loop_dtypes(op: str, ufunc: np.ufunc, dtype: DTypeLike, *operands: Operand) -> list[_core.Value]:
+def in_loop_dtypes(op: str, ufunc: np.ufunc, dtype: DTypeLike, *xs: Operand) -> list[_core.Value]:
     result = None if dtype is None else dtypes.as_dtype(op, dtype)
-    kinds: list[Any] = [kind_of(x) for x in operands]
+    kinds: list[Any] = [kind_of(x) for x in xs]
     loop = dtypes.loop_dtypes(op, ufunc, result, *kinds)
-    return [cast(op, x, target) for x, target in zip(operands, loop, strict=True)]
+    return [cast(op, x, target) for x, target in zip(xs, loop, strict=True)]
 
 
 def _register(op: str, ufunc: np.ufunc, function: Any) -> Any:
@@ -108,6 +110,46 @@ def _comparison(op: str, ufunc: np.ufunc, holds: Callable[[Any, Any], Any]) -> B
     return _binary_of_operands(op, ufunc, build)
 
 
+def _power(x1: ArrayLike, x2: ArrayLike, dtype: DTypeLike) -> list[Any]:
+    """The base, the exponent and the power. An exponent that may be a negative integer is checked."""
+    given = operand("pow", x2)
+    base, exponent = in_loop_dtypes("pow", np.power, dtype, operand("pow", x1), given)
+    result = _core.binary("pow", base, exponent)  # This checks an exponent that is one constant.
+    if exponent.dtype in dtypes.SIGNED and 0 not in result.shape and not exponent.is_constant:
+        assert isinstance(given, Tracer)
+        message = "pow: integers to negative integer powers are not allowed; use astype to get floats"
+        if isinstance(x2, list | tuple | range) and not operands.holds(lambda _: True, x2):
+            if np.min(x2) < 0:
+                raise _errors.ValueError(message)
+        elif given.dtype in dtypes.SIGNED or not dtypes.can_cast(given.dtype, exponent.dtype):
+            tracers.raise_if((Tracer(exponent) < 0).any(), _errors.ValueError, message)
+    return [Tracer(x) for x in (base, exponent, result)]
+
+
+def _pow(x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult:
+    return _power(x1, x2, dtype)[-1]
+
+
+def _numpy_power(x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult:
+    """For one exponent of 0.5 NumPy takes a square root, which differs from C's `pow` at -0.0 and -inf."""
+    base, exponent, result = _power(x1, x2, dtype)
+    is_lone = not exponent.ndim or exponent.size == 1 < result.size
+    if not is_lone or result.dtype not in (dtypes.float32, dtypes.float64):
+        return result
+    if issubclass(type(x2), int | float | np.generic):
+        return sqrt(base) if x2 == 0.5 else result
+    # A factor, unlike a second root to choose from, puts no NaN into the gradient of other exponents.
+    factor = where((exponent == 0.5) & signbit(base), where(base == 0, -1, result.dtype.type(math.nan)), 1)
+    return result * factor
+
+
+def _numpy_nextafter(x1: Operand, x2: Operand, dtype: DTypeLike) -> _core.Value:
+    """Of two zeros in float16, NumPy gives the first."""
+    a, b = in_loop_dtypes("nextafter", np.nextafter, dtype, x1, x2)
+    result = _core.binary("nextafter", a, b)
+    return _core.where(_core.binary("equal", a, b), a, result) if a.dtype == dtypes.float16 else result
+
+
 def _unchanged(x: _core.Value) -> _core.Value:
     return x
 
@@ -172,9 +214,13 @@ maximum = _binary("maximum", np.maximum)
 minimum = _binary("minimum", np.minimum)
 multiply = _binary("multiply", np.multiply, on_bools="bitwise_and")
 nextafter = _binary("nextafter", np.nextafter)
-pow = _binary("pow", np.power)
+pow: Binary = _register("pow", np.power, _pow)
 remainder = _binary("remainder", np.remainder)
 subtract = _binary("subtract", np.subtract)
+
+# These come second, and so stand in for the ufuncs. Those above keep to the array API standard.
+numpy_power: Binary = _register("pow", np.power, _numpy_power)
+_binary_of_operands("nextafter", np.nextafter, _numpy_nextafter)
 
 logical_and = _logical("logical_and", np.logical_and, "bitwise_and")
 logical_or = _logical("logical_or", np.logical_or, "bitwise_or")
@@ -203,15 +249,19 @@ def round(x: ArrayLike, /, decimals: int = 0) -> ArrayResult:
         return positive(x)
     if decimals == 0:
         return rint(x)
+    if x.dtype == dtypes.bool_:
+        raise _errors.TypeError("round: cannot round bools to decimal places; use astype")
+    # As NumPy finds it: beyond 1e22 each product rounds, and 1e309 is infinite.
+    scale = math.prod([10.0] * builtins.min(builtins.abs(decimals), 309))
     if decimals > 0:
-        return rint(x * 10.0**decimals) / 10.0**decimals
-    rounded = rint(x / 10.0**-decimals) * 10.0**-decimals
+        return rint(x * scale) / scale
+    rounded = rint(x / scale) * scale
     return Tracer(cast("round", rounded, x.dtype)) if is_integer else rounded
 
 
 @operation
-def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> ArrayResult:
-    """Limits each element to the bounds that are not None. A NaN in any of the three gives NaN."""
+def numpy_clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> ArrayResult:
+    """The bounds take part in promotion."""
     x = traced("clip", x)
     # As in NumPy, a Python int that no element can pass is no bound.
     low = None if _is_beyond(min, x) and min < 0 else min
@@ -223,8 +273,51 @@ def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = 
     return Tracer(_core.clip(*promoted("clip", (x, low, high))))
 
 
+def _as_bound(bound: ArrayLike | None, dtype: DType) -> ArrayLike | None:
+    """A bound in the dtype of the array that it limits, unless it is of a higher kind."""
+    limit = None if bound is None else operand("clip", bound)
+    if not isinstance(limit, Tracer) or limit._role is Role.PYTHON_FLOAT or limit.dtype == dtype:
+        return limit
+    if dtype in dtypes.INTEGERS and limit.dtype in dtypes.INTEGERS:
+        ends = np.iinfo(dtype)
+        return numpy_clip(limit, ends.min, ends.max).astype(dtype)
+    return limit.astype(dtype) if dtype in dtypes.FLOATS else limit
+
+
+@operation
+def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> ArrayResult:
+    """Limits each element to the bounds that are not None. A NaN in any of the three gives NaN.
+
+    The result has the dtype of `x`, except that bounds of a higher kind, as floats for integers, promote it.
+    """
+    x = traced("clip", x)
+    return numpy_clip(x, _as_bound(min, x.dtype), _as_bound(max, x.dtype))
+
+
 @operation
 def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> ArrayResult:
     """`x1` where the condition is not zero, and `x2` elsewhere."""
     chooser = cast("where", operand("where", condition), dtypes.bool_)
     return Tracer(_core.where(chooser, *promoted("where", (x1, x2))), Role.TEMPORARY)
+
+
+def power_where(mask: ArrayLike, x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult:
+    """`np.power`, of which only the elements under the mask are wanted, so that no other can raise."""
+    if not isinstance(x2, int | float):
+        exponent = views.as_array("pow", x2)
+        x2 = where(mask, exponent, 0) if exponent.dtype in dtypes.SIGNED else x2
+    return numpy_power(x1, x2, dtype=dtype)
+
+
+def numbers_as_chosen(op: str, xs: Sequence[ArrayLike], dtype: DTypeLike = None) -> list[ArrayLike]:
+    """The operands, with Python's ints converted as `np.where` converts them. Unlike a ufunc, it may wrap."""
+    if not any(type(x) is int for x in xs) or (dtype is None and any(isinstance(x, float) for x in xs)):
+        return list(xs)
+    weak = (x if type(x) is int else views.as_array(op, x) for x in xs)
+    target = dtypes.result_type(*weak) if dtype is None else dtypes.as_dtype(op, dtype)
+    if target not in dtypes.INTEGERS:
+        return list(xs)
+    try:
+        return [np.where(True, x, target.type(0))[()] if type(x) is int else x for x in xs]
+    except OverflowError as error:
+        raise _errors.OverflowError(f"{op}: {error}") from None

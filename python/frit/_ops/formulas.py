@@ -82,9 +82,10 @@ def isneginf(x: ArrayLike) -> ArrayResult:
     return isinf(x) & signbit(x)
 
 
-@operation
 def imag(val: ArrayLike) -> ArrayResult:
-    return creation.zeros_like(val)
+    zeros = creation.zeros_like(val)
+    is_scalar = isinstance(val, Tracer) and val._role in (Role.SCALAR, Role.PYTHON_FLOAT)
+    return zeros[()] if is_scalar else views.broadcast_to(zeros, zeros.shape)  # NumPy's is read-only.
 
 
 @operation
@@ -138,7 +139,9 @@ def select(
         raise _errors.ValueError(f"select: has {len(conditions)} conditions for {len(choicelist)} choices")
     if any(x.dtype != dtypes.bool_ for x in conditions):
         raise _errors.TypeError("select: the conditions must hold bools")
-    *choices, result = map(Tracer, promoted("select", [*choicelist, default]))
+    *choices, result = map(
+        Tracer, promoted("select", elementwise.numbers_as_chosen("select", [*choicelist, default]))
+    )
     for condition, choice in zip(conditions[::-1], choices[::-1], strict=True):
         result = where(condition, choice, result)
     return result

@@ -44,10 +44,18 @@ def take(x: ArrayLike, indices: ArrayLike, /, axis: int | None = None) -> ArrayR
     if axis is None:
         source, axis = views.ravel(source), 0
     axis = checks.as_axis("take", axis, source.ndim)
+    if not source.size and source.shape[axis]:
+        wrapped(places, source.shape[axis])  # Nothing is read, but the indices are still checked.
     taken = _core.take_along_axis(
         tracers.value_of(source), tracers.value_of(as_line(places, axis, source.ndim)), axis
     )
     return Tracer(_core.reshape(taken, (*source.shape[:axis], *places.shape, *source.shape[axis + 1 :])))
+
+
+def as_places(op: str, indices: ArrayLike) -> Any:
+    """The indices of `np.take` or `np.put`, for which bools are 0 and 1, and an empty list holds integers."""
+    places = operands.traced(op, indices, dtypes.int64)
+    return places.astype(np.int64) if places.dtype == dtypes.bool_ else places
 
 
 def in_mode(op: str, places: Any, extent: int, mode: str) -> Any:
@@ -64,7 +72,7 @@ def in_mode(op: str, places: Any, extent: int, mode: str) -> Any:
 def numpy_take(a: ArrayLike, indices: ArrayLike, axis: int | None = None, mode: str = "raise") -> ArrayResult:
     source = operands.traced("take", a)
     extent = source.size if axis is None else source.shape[checks.as_axis("take", axis, source.ndim)]
-    return take(source, in_mode("take", operands.traced("take", indices), extent, mode), axis)
+    return take(source, in_mode("take", as_places("take", indices), extent, mode), axis)
 
 
 def wrapped(index: ArrayLike, extent: int) -> ArrayResult:

@@ -13,7 +13,7 @@ from frit._base import checks, dlpack, strided
 from frit._base.types import ArrayLike, ArrayResult, Shape
 from frit._calls.eager import operation
 from frit._core import Combine
-from frit._ops import gathering, in_place, index_keys, scattering, views
+from frit._ops import elements, gathering, in_place, index_keys, scattering, views
 from frit._ops.index_keys import Fixed, Key
 from frit._ops.mask_selection import Selection
 from frit._tracing import tape, trace, tracers, writes
@@ -22,7 +22,7 @@ from frit._tracing.storage import Step
 from frit._tracing.tracers import Role, Tracer
 
 
-def _view(x: Array, key: Key) -> ArrayResult:
+def _view(x: views.AnyArray, key: Key) -> ArrayResult:
     part = views.sliced("indexing", views.as_array("indexing", x), key.slices)
     return part if part.shape == key.shape else views.reshaped("indexing", part, key.shape)
 
@@ -75,7 +75,7 @@ def _beside(x: Array, index: Any) -> Any:
 
 def select(x: Array, key: Any) -> ArrayResult:
     parsed = index_keys.parse(key, x.shape)
-    result = _view(x, parsed)
+    result = _view(views.as_ndarray("indexing", x) if parsed.has_ellipsis else x, parsed)
     if isinstance(mask := _only_mask(parsed), Tracer):
         return Selection.of(result, mask, parsed.arrays[0][0], parsed.place)
     if parsed.masks and not trace.is_tracing() and x.device == checks.CPU and not tape.is_live(x):
@@ -100,6 +100,9 @@ def _assign_traced(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc | 
     """`target[key] = value` while tracing, or with a ufunc, `ufunc.at(target, key, value)`."""
     op = "assignment" if ufunc is None else f"{ufunc.__name__}.at"
     view = _view(writes.as_target(op, target), key)
+    if ufunc is None:
+        are_integers = all(array.dtype.kind != "b" and not array.shape for _, array in key.arrays)
+        elements.check_fit(op, value, view.dtype, only_weak=not are_integers)
     if not key.arrays:
         # The second half of `x[key] += y` has nothing left to do.
         if not isinstance(value, Tracer) or not value._window.is_same(view._window):
@@ -115,10 +118,12 @@ def _assign_traced(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc | 
     value, combine = (
         (value, Combine.replace) if ufunc is None else scattering.terms_for(op, ufunc, value, view.dtype)
     )
-    new = writes.fitted(op, value, view.dtype, (*rest[: key.place], *shape, *rest[key.place :]))
+    work = view.dtype if ufunc is None else value.dtype
+    new = writes.fitted(op, value, work, (*rest[: key.place], *shape, *rest[key.place :]))
     if new.size:
         indices = _run_time_indices(view, indices, axes, shape)
-        writes.put(op, view, scattering.scattered(view, indices, axes, shape, key.place, new, combine))
+        result = scattering.scattered(copy_of(view, work), indices, axes, shape, key.place, new, combine)
+        writes.put(op, view, copy_of(result, view.dtype))
 
 
 @operation
@@ -151,6 +156,7 @@ def assign(target: Array, key: Any, value: ArrayLike) -> None:
     elif tape.is_live(target) or holds(tape.is_live, value):
         _assign_eagerly(target, parsed, value, None)
     elif not parsed.arrays:
+        elements.check_fit("assignment", value, target.dtype)
         writes.write("assignment", _view(target, parsed)._data, value)
     elif isinstance(target._data, np.ndarray):
         writes.write("assignment", target._data, value, _on_host(key))
@@ -172,7 +178,7 @@ def at(ufunc: np.ufunc, target: Any, key: Any, *operands: ArrayLike) -> None:
     parsed = index_keys.parse(key, target.shape)
     if not parsed.arrays or _only_mask(parsed) is not None:
         strong = (np.asarray(x)[()] if type(x) in (int, float) else x for x in operands)
-        target[key] = ufunc(target[key], *strong)
+        target[key] = ufunc(target[key], *strong).astype(target.dtype)  # A scalar too is cast unchecked.
     elif ufunc not in scattering.UFUNCS:
         raise _errors.unsupported(
             f"{op} with arrays of integers", "if no index repeats, write x[i] = f(x[i], y)"

@@ -9,10 +9,11 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._base import checks, dtypes
-from frit._base.types import ArrayLike, ArrayResult, Ints
+from frit._base.types import ArrayLike, ArrayResult, Ints, NumpyArray
 from frit._calls.eager import operation
-from frit._ops import reductions, views
-from frit._tracing import operands, trace
+from frit._ops import elements, reductions, views
+from frit._ops.elementwise import where
+from frit._tracing import operands, trace, tracers
 from frit._tracing.tracers import Role, Tracer
 
 
@@ -27,8 +28,8 @@ def _parts(op: str, arrays: Sequence[ArrayLike]) -> list[Tracer]:
 def concat(arrays: Sequence[ArrayLike], /, *, axis: int | None = 0) -> ArrayResult:
     """Joins arrays along an existing axis. With `axis=None`, they are flattened first."""
     parts = _parts("concat", arrays)
-    if axis is None:
-        parts, axis = [views.ravel(part) for part in parts], 0
+    if axis is None:  # Only here can an operand be a Python number, which is weakly typed.
+        parts, axis = [views.ravel(Tracer(x)) for x in operands.promoted("concat", arrays)], 0
     return Tracer(_core.concat(operands.promoted("concat", parts), checks.as_int("concat", "axis", axis)))
 
 
@@ -55,7 +56,7 @@ def roll(x: ArrayLike, /, shift: Ints, *, axis: Ints | None = None) -> ArrayResu
     result = operands.traced("roll", x)
     if axis is None:
         return operands.copy_of(roll(views.ravel(result), shift, axis=0).reshape(result.shape))
-    shifts, axes = checks.as_ints("roll", "shift", shift), checks.as_ints("roll", "axis", axis)
+    shifts, axes = checks.as_ints("roll", "shift", checks.whole(shift)), checks.as_ints("roll", "axis", axis)
     (count,) = checks.broadcast_shapes("roll", [(len(shifts),), (len(axes),)])
     for i in range(count):
         along = checks.as_axis("roll", axes[i % len(axes)], result.ndim)
@@ -65,12 +66,16 @@ def roll(x: ArrayLike, /, shift: Ints, *, axis: Ints | None = None) -> ArrayResu
     return operands.copy_of(result)
 
 
-def _pairs(name: str, values: Any, rank: int) -> np.ndarray[Any, Any]:
+def _pairs(name: str, values: Any, rank: int) -> NumpyArray:
     """A (before, after) pair for each axis."""
     try:
         return np.broadcast_to(np.asarray(values), (rank, 2))
     except ValueError:
         raise _errors.ShapeError(f"pad: {name}={values!r} gives no pair for each of {rank} axes") from None
+
+
+def _numbers(values: Any) -> list[Any]:
+    return [x for item in values for x in _numbers(item)] if isinstance(values, list | tuple) else [values]
 
 
 _STATISTICS = {"maximum": reductions.max, "mean": reductions.mean, "minimum": reductions.min}
@@ -110,19 +115,47 @@ def _extended(x: Tracer, axis: int, before: int, after: int, mode: Any) -> Array
     )
 
 
+def _with_constants(x: _core.Value, widths: NumpyArray, fills: Any) -> _core.Value:
+    """One op for each run of sides with the same constant. Later axes own the corners."""
+    run = np.zeros_like(widths)
+    sides = list(np.ndindex(widths.shape))
+    for side, following in zip(sides, [*sides[1:], None], strict=False):
+        run[side] = widths[side]
+        if following is None or fills[following].tobytes() != fills[side].tobytes():
+            fill = trace.as_scalar("pad", elements.converted("pad", fills[side], x.dtype), x.dtype)
+            x = _core.pad(x, run[:, 0].tolist(), run[:, 1].tolist(), fill)
+            run[:] = 0
+    return x
+
+
+def _with_values(x: _core.Value, widths: NumpyArray, values: Tracer) -> _core.Value:
+    """As `_with_constants`, for values that are known only at run time."""
+    places = _pairs("constant_values", np.arange(values.size).reshape(values.shape), len(x.shape))
+    padded = Tracer(_with_constants(x, widths, np.zeros_like(widths)))
+    inside = trace.constant("pad", -1, dtypes.int32, x.shape)
+    sources = Tracer(_with_constants(inside, widths, places))
+    for place in np.unique(places).tolist():
+        fill = values.reshape(-1)[place]
+        elements.check_fit("pad", fill, x.dtype)
+        padded = where(sources == place, fill.astype(x.dtype), padded)
+    return tracers.value_of(padded)
+
+
 @operation
-def pad(array: ArrayLike, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> ArrayResult:
+def pad(
+    array: ArrayLike, pad_width: Any, mode: str = "constant", *, constant_values: ArrayLike = 0
+) -> ArrayResult:
     """Surrounds the array with constants, its own elements or their statistics, as `numpy.pad` does."""
     if mode not in PAD_MODES:
         raise _errors.unsupported(f"pad: mode={mode!r}", f"use frit.concat or one of {', '.join(PAD_MODES)}")
-    if mode != "constant" and np.any(constant_values):
+    if mode != "constant" and (type(constant_values) is not int or constant_values):
         raise _errors.ValueError(f"pad: mode={mode!r} takes no constant_values")
     result = operands.value("pad", array)
     rank = len(result.shape)
     if isinstance(pad_width, dict):
         by_axis = {checks.as_axis("pad", axis, rank): width for axis, width in pad_width.items()}
         pad_width = [_pairs("pad_width", by_axis.get(axis, 0), 1)[0] for axis in range(rank)]
-    widths, fills = _pairs("pad_width", pad_width, rank), _pairs("constant_values", constant_values, rank)
+    widths = _pairs("pad_width", pad_width, rank)
     if widths.dtype not in dtypes.INTEGERS:
         raise _errors.TypeError(f"pad: pad_width must hold integers, not {pad_width!r}")
     if (widths < 0).any():
@@ -131,15 +164,9 @@ def pad(array: ArrayLike, pad_width: Any, mode: str = "constant", *, constant_va
         padded = Tracer(result)
         for axis, (before, after) in enumerate(widths.tolist()):
             padded = _extended(padded, axis, before, after, mode) if before or after else padded
-        return operands.copy_of(padded)
-
-    # One op for each run of sides with the same constant. Later axes own the corners.
-    run = np.zeros_like(widths)
-    sides = list(np.ndindex(rank, 2))
-    for side, following in zip(sides, [*sides[1:], None], strict=False):
-        run[side] = widths[side]
-        if following is None or fills[following].tobytes() != fills[side].tobytes():
-            fill = trace.as_scalar("pad", fills[side].item(), result.dtype)
-            result = _core.pad(result, run[:, 0].tolist(), run[:, 1].tolist(), fill)
-            run[:] = 0
+        result = tracers.value_of(padded)
+    elif all(issubclass(type(x), int | float | np.generic) for x in _numbers(constant_values)):
+        result = _with_constants(result, widths, _pairs("constant_values", constant_values, rank))
+    else:
+        result = _with_values(result, widths, operands.traced("pad", constant_values))
     return Tracer(result, Role.TEMPORARY)

@@ -15,7 +15,7 @@ from frit import _core, _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, DType, DTypeLike, Function, Ints
 from frit._ops import in_place, scans, scattering, statistics, views
-from frit._ops.elementwise import where
+from frit._ops.elementwise import power_where, where
 from frit._ops.gathering import as_line
 from frit._tracing import operands, tracers, writes
 from frit._tracing.tracers import Tracer
@@ -150,7 +150,8 @@ class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
         is_ours = len(out) <= 1 and all(isinstance(x, Selection) for x in out)
         if method != "__call__" or ufunc.signature or not is_ours:
             raise refused(f"this use of {ufunc.__name__} on")
-        result = self._map(ufunc, inputs, kwargs)
+        function = functools.partial(power_where, self._selected()) if ufunc is np.power else ufunc
+        result = self._map(function, inputs, kwargs)
         if not out:
             return result
         in_place.store(ufunc.__name__, out[0]._dense, out[0]._dense_of(result))

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from frit import _core
+from frit._array import Array
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
 from frit._calls.eager import named_operation, operation
@@ -116,5 +117,6 @@ def one_hot(
     op = "one_hot"
     target = dtypes.as_dtype(op, dtype)
     place = checks.as_int(op, "depth", depth), checks.as_int(op, "axis", axis)
+    on, off = (x.item() if isinstance(x, Array) else x for x in (on, off))  # A traced one is refused.
     marks = trace.as_scalar(op, on, target), trace.as_scalar(op, off, target)
     return Tracer(_core.one_hot(operands.value(op, indices), *place, *marks, target))

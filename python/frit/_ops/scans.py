@@ -58,7 +58,7 @@ def _terms(op: str, ufunc: np.ufunc, x: ArrayLike, dtype: DTypeLike) -> Tracer:
 def accumulate(ufunc: np.ufunc, array: ArrayLike, /, axis: int = 0, dtype: DTypeLike = None) -> ArrayResult:
     op = f"{ufunc.__name__}.accumulate"
     terms = _terms(op, ufunc, array, dtype)
-    axis = checks.as_axis(op, axis, terms.ndim)
+    axis = checks.as_axis(op, 0 if axis is None and terms.ndim == 1 else axis, terms.ndim)
     if ufunc in SKIPPING_NAN and terms.dtype in dtypes.FLOATS:
         numbers = where(isnan(terms), statistics.bound(terms.dtype, lowest=ufunc is np.fmax), terms)
         has_number = accumulate(np.logical_or, ~isnan(terms), axis)
@@ -146,11 +146,11 @@ def reduceat(
         )
     starts, result_dtype, extent = starts.astype(np.int64), terms.dtype, terms.shape[axis]
     tracers.raise_if((starts < 0).any(), _errors.IndexError, f"{op}: an index is negative")
-    tracers.raise_if(
-        (starts[1:] < starts[:-1]).any(),
-        _errors.UnsupportedError,
-        f"{op} with indices that go down is not supported; sort them, or reduce each slice",
-    )
+    refusal = f"{op} with indices that go down is not supported; sort them, or reduce each slice"
+    if not isinstance(indices, list | tuple | range) or operands.holds(lambda _: True, indices):
+        tracers.raise_if((starts[1:] < starts[:-1]).any(), _errors.UnsupportedValueError, refusal)
+    elif list(indices) != sorted(indices):
+        raise _errors.UnsupportedError.at_user_line(refusal)
     if result_dtype in dtypes.FLOATS and ufunc is np.add:  # A float64 chain matches NumPy's pairwise sum.
         terms = operands.copy_of(terms, dtypes.float64)
 

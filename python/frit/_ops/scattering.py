@@ -78,8 +78,14 @@ def strongly_typed(op: str, value: ArrayLike, dtype: DType) -> Tracer:
     return operands.traced(op, value, dtype if is_small else None)
 
 
+def _is_exact(value: ArrayLike, dtype: DType) -> bool:
+    """Whether it is a constant that the float dtype holds."""
+    with np.errstate(over="ignore"):
+        return type(value) in (int, float) and float(np.float64(value).astype(dtype)) == value
+
+
 def terms_for(op: str, ufunc: np.ufunc, value: ArrayLike, dtype: DType) -> tuple[Tracer, Combine]:
-    """What `ufunc.at` combines into an array of the dtype, and how."""
+    """What `ufunc.at` combines into an array of the dtype, and how. Floats may be wider than the array."""
     terms: Any = strongly_typed(op, value, dtype)
     loop, _ = dtypes.loop_dtypes(op, ufunc, None, dtype, terms.dtype)
     is_logical = ufunc in scans.LOGICAL
@@ -88,7 +94,11 @@ def terms_for(op: str, ufunc: np.ufunc, value: ArrayLike, dtype: DType) -> tuple
         raise _errors.unsupported(
             f"{op} of {terms.dtype} into {dtype}, which casts at every step,", "give both the result's dtype"
         )
-    narrowed = terms.astype(dtype)
+    # A term that is rounded first can overflow, vanish or cancel where the result does not.
+    is_wider = (
+        dtype in dtypes.FLOATS and ufunc not in (np.maximum, np.minimum) and not _is_exact(value, dtype)
+    )
+    narrowed = terms.astype(loop if is_wider else dtype)
     if ufunc in (np.maximum, np.minimum) and loop != dtype and dtype in dtypes.INTEGERS:
         tracers.raise_if(
             (narrowed != terms).any(), _errors.OverflowError, f"{op}: a value does not fit {dtype}"
@@ -126,7 +136,11 @@ def put_along_axis(arr: ArrayLike, indices: ArrayLike, values: ArrayLike, axis: 
 @operation
 def _with_put(a: ArrayLike, ind: ArrayLike, v: ArrayLike, mode: str) -> ArrayResult:
     x, new = operands.traced("put", a), operands.traced("put", v, a.dtype)
-    places = gathering.in_mode("put", views.ravel(_integers("put", ind)), x.size, mode)
+    places = gathering.in_mode(
+        "put", views.ravel(_integers("put", gathering.as_places("put", ind))), x.size, mode
+    )
+    if places.size and not x.size:
+        raise _errors.IndexError("put: the array has no elements to replace")
     if not new.size or not places.size:
         return operands.copy_of(x)
     cycled = gathering.take(new.astype(x.dtype), gathering.positions(places.size) % new.size)
@@ -149,7 +163,7 @@ def _counts(x: ArrayLike, weights: ArrayLike, length: int) -> ArrayResult:
     tracers.raise_if((bins < 0).any(), _errors.ValueError, f"{op}: a value is negative")
     tracers.raise_if(
         (bins >= length).any(),
-        _errors.ValueError,
+        _errors.UnsupportedValueError,
         f"{op}: a value is {length} or more, but under jit the result has the length minlength; raise it",
     )
     zeros = Tracer(trace.constant(op, 0, terms.dtype, (length,)), Role.TEMPORARY)
@@ -171,4 +185,4 @@ def bincount(x: ArrayLike, weights: ArrayLike = None, minlength: int = 0) -> Arr
             "bincount without minlength, whose length depends on the data,",
             "pass the number of bins as minlength",
         )
-    return _counts(bins, weights, length)
+    return _counts(bins, weights if bins.size else None, length)  # NumPy's zeros are then integers.

@@ -11,7 +11,7 @@ from frit import _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Function, Ints, Shape
 from frit._calls.eager import named_operation, operation
-from frit._ops import reductions, views
+from frit._ops import elements, reductions, views
 from frit._ops.elementwise import isnan, maximum, minimum, multiply, sqrt, where as choose
 from frit._tracing import operands, tracers
 from frit._tracing.tracers import Tracer
@@ -31,7 +31,7 @@ def _included(op: str, x: Tracer, where: ArrayLike, *, skips_nan: bool = False) 
     """A mask in the shape of `x`, or None if every element counts."""
     mask = None
     if where is not True:
-        mask = views.broadcast_to(operands.traced(op, where), x.shape)
+        mask = views.broadcast_to(operands.traced(op, where, dtypes.bool_), x.shape)
         if mask.dtype != dtypes.bool_:
             raise _errors.TypeError(f"{op}: where= must hold bools, not {mask.dtype}")
     if skips_nan and x.dtype in dtypes.FLOATS:
@@ -44,6 +44,7 @@ def _filled(x: Any, mask: Any, fill: ArrayLike) -> Any:
 
 
 def _in_dtype(x: ArrayLike, dtype: DType) -> Tracer:
+    elements.check_fit("initial", x, dtype)
     scalar = Tracer(operands.cast("initial", operands.operand("initial", x), dtype))
     if scalar.shape:
         raise _errors.ValueError(f"initial must be a scalar, not of shape {scalar.shape}")
@@ -93,7 +94,7 @@ def _extreme(op: str, reduce: Function, combine: Function) -> Function:
             return reduce(x, axis, keepdims=keepdims)
         start = _in_dtype(initial, x.dtype)
         if not x.size:
-            return operands.copy_of(views.broadcast_to(start, x.any(axis, keepdims=keepdims).shape))
+            return operands.copy_of(views.broadcast_to(start, x.any(axis, keepdims=keepdims).shape))[()]
         neutral = bound(x.dtype, lowest=combine is maximum)
         return combine(start, reduce(_filled(x, mask, neutral), axis, keepdims=keepdims))
 
@@ -239,7 +240,7 @@ def average(
         total = factors.sum(axis, dtype=dtype, keepdims=keepdims)
         tracers.raise_if((total == 0).any(), _errors.ZeroDivisionError, "average: the weights sum to zero")
         result = multiply(x, factors, dtype=dtype).sum(axis, keepdims=keepdims) / total
-    return (result, operands.copy_of(views.broadcast_to(total, result.shape))) if returned else result
+    return (result, operands.copy_of(views.broadcast_to(total, result.shape))[()]) if returned else result
 
 
 def _magnitudes(x: ArrayLike) -> Any:

@@ -12,7 +12,7 @@ from frit import _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, Ints
 from frit._calls.eager import operation
-from frit._ops import arranging, gathering, joining, views
+from frit._ops import diagonals, gathering, joining, views
 from frit._tracing import operands
 from frit._tracing.tracers import Tracer
 
@@ -25,15 +25,17 @@ def _neighbours(x: ArrayLike, axis: int) -> tuple[Any, Any]:
     return views.along(x, axis, slice(1, None)), views.along(x, axis, slice(-1))
 
 
-@operation
 def diff(
     x: ArrayLike, /, n: int = 1, axis: int = -1, prepend: ArrayLike = None, append: ArrayLike = None
 ) -> ArrayResult:
     """The differences of neighbours, taken `n` times, after joining `prepend` and `append` to the ends."""
-    array = operands.traced("diff", x)
     (times,) = checks.as_shape("diff", n)
-    if not times:
-        return array
+    return _differences(x, times, axis, prepend, append) if times else views.as_array("diff", x)
+
+
+@operation
+def _differences(x: ArrayLike, times: int, axis: int, prepend: ArrayLike, append: ArrayLike) -> ArrayResult:
+    array = operands.traced("diff", x)
     axis = checks.as_axis("diff", axis, array.ndim)
     edge = [1 if i == axis else extent for i, extent in enumerate(array.shape)]
     parts = [operands.traced("diff", part) for part in (prepend, array, append) if part is not None]
@@ -68,7 +70,9 @@ def gradient(f: ArrayLike, *varargs: ArrayLike, axis: Ints | None = None, edge_o
     axes = checks.as_axes("gradient", axis, array.ndim)
     if any(map(operands.shape_of, varargs)):
         raise _errors.unsupported("gradient with arrays of coordinates", "pass the spacing as a scalar")
-    steps = (varargs or (1.0,)) * (len(axes) if len(varargs) <= 1 else 1)
+    # NumPy would compute on a spacing that it holds itself, and only once.
+    spacings = [views.as_array("gradient", x) if isinstance(x, np.ndarray) else x for x in varargs]
+    steps = (spacings or [1.0]) * (len(axes) if len(varargs) <= 1 else 1)
     if len(steps) != len(axes):
         raise _errors.TypeError(f"gradient: {len(steps)} spacings were given for {len(axes)} axes")
     if edge_order not in (1, 2):
@@ -118,7 +122,7 @@ def _filtered(op: str, signal: Any, taps: Any, mode: str) -> Any:
         return np.where(part(is_inside), part(padded) * factors.astype(work), work.type(0))
 
     if count > _MAX_UNROLLED_TAPS:
-        windows = functools.partial(arranging.sliding_window_view, window_shape=count)
+        windows = functools.partial(diagonals.sliding_window_view, window_shape=count)
         return terms(windows, taps).sum(-1, dtype=work).astype(dtype)
     shifts = (operator.itemgetter(slice(i, i + padded.size - count + 1)) for i in range(count))
     return functools.reduce(operator.add, map(terms, shifts, taps)).astype(dtype)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, SupportsIndex, TypeAlias
+from typing import Any, NoReturn, SupportsIndex, TypeAlias
 
 import numpy as np
 
@@ -36,6 +36,14 @@ def as_array(op: str, x: ArrayLike) -> AnyArray:
     return np.asarray(memory) if isinstance(x, np.ndarray | np.generic) else Array._over(memory)
 
 
+def as_ndarray(op: str, x: ArrayLike) -> AnyArray:
+    """As `as_array`, but a traced scalar becomes a new 0-d array, which takes writes."""
+    array = as_array(op, x)
+    if isinstance(array, Tracer) and array._role is Role.SCALAR:
+        return Tracer(tracers.value_of(array), Role.TEMPORARY)
+    return array
+
+
 @operation
 def _pull_back(cotangent: ArrayLike, shape: Shape, view: tuple[Any, ...], wanted: int) -> ArrayResult:
     """The cotangent of the base of a view. A view is linear, so zeros can stand in for that base."""
@@ -50,7 +58,9 @@ def _memory_of(x: AnyArray) -> Memory:
     return x._data if isinstance(x, Array) else x
 
 
-def _step(op: str, x: AnyArray, view: tuple[Any, ...], on_memory: Callable[[Memory], Memory]) -> ArrayResult:
+def eager_view(
+    op: str, x: AnyArray, view: tuple[Any, ...], on_memory: Callable[[Memory], Memory]
+) -> ArrayResult:
     """A view in eager mode. `view` is the builder of the step, followed by its other arguments."""
     shape = x.shape
     try:
@@ -70,7 +80,7 @@ def _reshape(memory: Memory, shape: Shape) -> Memory:
     return strided.reshaped_view(memory, shape) or _reshape(Array._over(memory).copy()._data, shape)
 
 
-def _strides(x: Tracer) -> Shape | None:
+def known_strides(x: Tracer) -> Shape | None:
     """The strides that the array would have in NumPy, if known. A new vector is always dense."""
     window = x._window
     is_line = not window.steps and window.storage.twins is None and x.size == max(x.shape, default=1)
@@ -83,14 +93,14 @@ def is_row_major(x: Tracer) -> bool | None:
     """Whether NumPy would hold the array in row-major order, or None if tracing cannot tell."""
     if x.size <= 1:
         return True
-    strides = _strides(x)
+    strides = known_strides(x)
     return None if strides is None else strided.reshaped_steps(x.shape, strides, (x.size,)) == [x.itemsize]
 
 
 def _reshaped_tracer(x: Tracer, shape: Shape) -> Tracer:
     """A view or a copy, as in NumPy, which copies when the strides do not let it merge axes."""
     value = _core.reshape(tracers.value_of(x), shape)
-    shape, strides = value.shape, _strides(x)
+    shape, strides = value.shape, known_strides(x)
     step = Step(
         ("reshape", shape),
         lambda old: _core.reshape(old, shape),
@@ -109,13 +119,13 @@ def _reshaped_tracer(x: Tracer, shape: Shape) -> Tracer:
 def reshaped(op: str, x: AnyArray, shape: Shape) -> ArrayResult:
     if isinstance(x, Tracer):
         return _reshaped_tracer(x, shape)
-    return _step(op, x, (_core.reshape, shape), lambda memory: _reshape(memory, shape))
+    return eager_view(op, x, (_core.reshape, shape), lambda memory: _reshape(memory, shape))
 
 
 def permuted(op: str, x: AnyArray, axes: Sequence[int]) -> ArrayResult:
     if not isinstance(x, Tracer):
-        return _step(op, x, (_core.permute_dims, axes), lambda memory: strided.permuted(memory, axes))
-    back, strides = sorted(range(len(axes)), key=axes.__getitem__), _strides(x)
+        return eager_view(op, x, (_core.permute_dims, axes), lambda memory: strided.permuted(memory, axes))
+    back, strides = sorted(range(len(axes)), key=axes.__getitem__), known_strides(x)
     step = Step(
         ("permute", *axes),
         lambda old: _core.permute_dims(old, axes),
@@ -128,14 +138,14 @@ def sliced(op: str, x: AnyArray, slices: Sequence[slice]) -> ArrayResult:
     """A view, given one slice for each axis."""
     picks = tuple(range(extent)[part] for extent, part in zip(x.shape, slices, strict=True))
     if not isinstance(x, Tracer):
-        return _step(op, x, (splicing.part, picks), lambda memory: strided.sliced(memory, slices))
+        return eager_view(op, x, (splicing.part, picks), lambda memory: strided.sliced(memory, slices))
     step = Step(
         picks,
         lambda old: splicing.part(old, picks),
         lambda old, new: splicing.with_part(old, picks, new),
         picks,
     )
-    strides = _strides(x)
+    strides = known_strides(x)
     if strides is not None:
         strides = tuple(stride * pick.step for stride, pick in zip(strides, picks, strict=True))
     return tracers.view(x, step, strides)
@@ -146,39 +156,60 @@ def along(x: ArrayLike, axis: int, part: slice) -> ArrayResult:
     return sliced("indexing", x, [part if i == axis else slice(None) for i in range(x.ndim)])
 
 
+def _stretched(op: str, x: AnyArray, shape: Shape, write: Callable[..., Any] | None) -> ArrayResult:
+    if isinstance(x, Tracer):
+        step = Step(("broadcast", shape, write), lambda old: _core.broadcast_to(old, shape), write)
+        return tracers.view(x, step, None)
+    return eager_view(op, x, (_core.broadcast_to, shape), lambda memory: strided.broadcast(memory, shape))
+
+
 def broadcast_to(x: ArrayLike, /, shape: Ints) -> ArrayResult:
     """Stretches the array to the shape. The result is read-only."""
-    target = checks.as_shape("broadcast_to", shape)
-    array = as_array("broadcast_to", x)
-    if isinstance(array, Tracer):
-        return tracers.view(
-            array, Step(("broadcast", target), lambda old: _core.broadcast_to(old, target), None), None
-        )
-    return _step(
-        "broadcast_to", array, (_core.broadcast_to, target), lambda memory: strided.broadcast(memory, target)
-    )
+    op = "broadcast_to"
+    return _stretched(op, as_ndarray(op, x), checks.as_shape(op, shape), None)
+
+
+def _refuse_write(*_values: _core.Value) -> NoReturn:
+    raise _errors.unsupported("writing into an array that broadcast_arrays has stretched", "make a copy")
 
 
 def broadcast_arrays(*arrays: ArrayLike) -> list[ArrayResult]:
-    """Stretches the arrays to their common shape."""
-    parts = [as_array("broadcast_arrays", x) for x in arrays]
-    shape = checks.broadcast_shapes("broadcast_arrays", (part.shape for part in parts))
-    return [broadcast_to(part, shape) for part in parts]
+    """Stretches the arrays to their common shape. Those that repeat no element stay writable."""
+    op = "broadcast_arrays"
+    parts = [as_ndarray(op, x) for x in arrays]
+    shape = checks.broadcast_shapes(op, (part.shape for part in parts))
+
+    def fitted(x: AnyArray) -> ArrayResult:
+        if x.size != math.prod(shape):
+            return _stretched(op, x, shape, _refuse_write)
+        return x if x.shape == shape else reshaped(op, x, shape)
+
+    return list(map(fitted, parts))
+
+
+def _is_view_of(op: str, result: AnyArray, x: AnyArray) -> bool:
+    if not isinstance(x, Tracer) or not isinstance(result, Tracer):
+        return strided.may_overlap(_memory_of(x), _memory_of(result))
+    storage = x._window.storage
+    if result._window.storage is storage or x._role is Role.SCALAR:
+        return True
+    if result._window.storage in (storage.twins or ()):
+        raise _errors.unsupported(f"{op} with copy=False of an array of unknown layout", "leave it out")
+    return False
+
+
+def check_no_copy(op: str, result: AnyArray, x: AnyArray) -> None:
+    """For `copy=False`."""
+    if x.size and not isinstance(x, tape.Recorded) and not _is_view_of(op, result, x):
+        raise _errors.CopyError(f"{op}: these strides cannot give the shape {result.shape} without a copy")
 
 
 def reshape(x: ArrayLike, /, shape: Ints, *, copy: bool | None = None) -> ArrayResult:
     """The elements in row-major order under a new shape, of which one extent may be -1."""
     array = as_array("reshape", x)
     result = reshaped("reshape", array, checks.as_ints("reshape", "each extent", shape))
-    if (
-        copy is False
-        and not isinstance(array, Tracer | tape.Recorded)
-        and array.size
-        and not strided.may_overlap(_memory_of(array), _memory_of(result))
-    ):
-        raise _errors.ValueError(
-            f"reshape: these strides cannot take the shape {result.shape} without a copy"
-        )
+    if copy is False:
+        check_no_copy("reshape", result, array)
     return result.copy() if copy else result
 
 
@@ -225,7 +256,7 @@ def moveaxis(x: ArrayLike, source: Ints, destination: Ints, /) -> ArrayResult:
 
 def expand_dims(x: ArrayLike, /, axis: Ints = 0) -> ArrayResult:
     """Adds an axis of extent 1 at each given place of the result."""
-    array = as_array("expand_dims", x)
+    array = as_ndarray("expand_dims", x)
     rank = array.ndim + len(checks.as_ints("expand_dims", "axis", axis))
     added, extents = checks.as_axes("expand_dims", axis, rank), iter(array.shape)
     return reshaped("expand_dims", array, tuple(1 if i in added else next(extents) for i in range(rank)))
@@ -237,7 +268,8 @@ def squeeze(x: ArrayLike, /, axis: Ints | None = None) -> ArrayResult:
     axes = checks.as_axes("squeeze", axis, array.ndim)
     if axis is not None and any(array.shape[i] != 1 for i in axes):
         raise _errors.ShapeError(f"squeeze: axis {axis} of the shape {array.shape} does not have extent 1")
-    return reshaped("squeeze", array, tuple(n for i, n in enumerate(array.shape) if n != 1 or i not in axes))
+    shape = tuple(n for i, n in enumerate(array.shape) if n != 1 or i not in axes)
+    return array if shape == array.shape else reshaped("squeeze", array, shape)
 
 
 def ravel(x: ArrayLike, /) -> ArrayResult:

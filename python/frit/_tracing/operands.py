@@ -19,6 +19,7 @@ from frit._tracing.wrapped_ndarrays import Made
 Operand: TypeAlias = Tracer | int | float
 
 _ARRAY_LIKE = (np.generic, int, float, complex, list, tuple, range)
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
 def is_array_like(x: Any) -> bool:
@@ -42,14 +43,25 @@ def holds(is_wanted: Callable[[Array], bool], x: Any) -> bool:
     return isinstance(x, Array) and is_wanted(x)
 
 
-def to_memory(op: str, x: ArrayLike, dtype: DTypeLike = None) -> Memory:
-    """The elements of anything but a traced value. `dtype` applies only to what is not yet an array."""
+def _has_elements(x: Any) -> bool:
+    """Whether NumPy finds numbers in the object, rather than taking it for one opaque element."""
+    if is_array_like(x) or any(hasattr(x, name) for name in _ARRAY_PROTOCOLS):
+        return True
+    try:
+        memoryview(x)
+    except TypeError:
+        return False
+    return True
+
+
+def to_memory(op: str, x: ArrayLike, dtype: DTypeLike = None, *, may_copy: bool = True) -> Memory:
+    """The elements of anything but a traced value. The options apply only to what is not yet an array."""
     array = memory_of(x)
     if array is None:
-        if not is_array_like(x) and not isinstance(x, memoryview | bytearray) and not hasattr(x, "__array__"):
-            raise _errors.TypeError(f"{op}: expected an array or a number, not {type(x).__name__}")
+        if not _has_elements(x):
+            raise _errors.UnsupportedError(f"{op}: expected an array or a number, not {type(x).__name__}")
         try:
-            array = np.asarray(x, dtype)
+            array = np.asarray(x, dtype, copy=None if may_copy else False)
         except OverflowError as error:
             raise _errors.OverflowError(f"{op}: {error}") from None
         except ValueError as error:
