@@ -48,14 +48,33 @@ def is_assigning() -> bool:
     return dis.opname[frame.f_code.co_code[frame.f_lasti]] == "STORE_SUBSCR"
 
 
+def is_literal(value: object) -> bool:
+    """Whether this very object is written out in the user's code that is running."""
+    return any(value is constant for constant in _user_frame()[0].f_code.co_consts)
+
+
 def user_stacklevel() -> int:
     """The `stacklevel` at which a warning from the caller points into the user's code."""
     return _user_frame()[1]
 
 
+def _scipy_function() -> str | None:
+    """The outermost public function of SciPy that lies between the user's code and the caller."""
+    frame, name = sys._getframe(1), None
+    while frame.f_back and _package_of(frame) in _ARRAY_LIBRARIES:
+        code = frame.f_code
+        is_public = not code.co_name.startswith("_") and "<" not in code.co_qualname
+        if is_public and _package_of(frame) == "scipy":
+            name = ".".join([*frame.f_globals["__name__"].split(".")[:2], code.co_qualname])
+        frame = frame.f_back
+    return name
+
+
 def with_user_line(message: str) -> str:
     """The message, followed by the line that the user's code is running."""
     frame, _ = _user_frame()
+    if function := _scipy_function():
+        message = f"in {function}: {message}"
     file, line = frame.f_code.co_filename, frame.f_lineno
     return f"{message}\n  at {file}:{line}: {linecache.getline(file, line).strip()}".rstrip(": ")
 
