@@ -11,7 +11,7 @@ from frit._array import Array
 from frit._base import checks, strided
 from frit._base.types import NumpyArray
 from frit._calls.boundary import trace_call
-from frit._fuzz import enclosure, finite_differences, numpy_reference, setups
+from frit._fuzz import enclosure, finite_differences, gaps, numpy_reference, setups
 from frit._fuzz.arrays import Placed, sample
 from frit._fuzz.intervals import Interval, exact, is_float, require
 from frit._fuzz.setups import Setup
@@ -141,8 +141,11 @@ def verify(function: Function, arguments: Sequence[NumpyArray], setup: Setup | N
         pairs = zip(arrays, finals, allowed[len(results) :], strict=True)
         written = [interval for before, after, interval in pairs if before.tobytes() != after.tobytes()]
         tally = _sharpness([*allowed[: len(results)], *written])
+        tail = slice(len(cotangents), len(results))
+        if setup.gradient:
+            has_gap = gaps.compare(interpreted.primitives, nodes, interpreted.inputs, len(arguments), tail)
+            tally["graphs", "with a gradient checked across a gap"] += has_gap
         if setup.gradient and finite_differences.are_sound(nodes, arguments):
-            tail = slice(len(cotangents), len(results))
             slopes = interpreted.results[tail], allowed[tail]
             is_telling = finite_differences.compare(
                 numpy_reference.on_numpy(function), arguments, cotangents, *slopes
