@@ -13,10 +13,10 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import checks, dlpack, dtypes, strided
-from frit._base.trees import children, map_leaves, walk
+from frit._base import checks, dlpack, dtypes, parameters, strided
+from frit._base.trees import children, leaves, map_leaves
 from frit._base.types import ArrayLike, ArrayResult
-from frit._calls import dispatch
+from frit._calls import dispatch, handlers
 from frit._calls.eager import operation
 from frit._ops.conversion import asarray, astype
 from frit._ops.creation import zeros
@@ -28,10 +28,6 @@ from frit._tracing.tracers import Role, Tracer
 
 def _is_number_or_array(x: Any) -> bool:
     return isinstance(x, int | float | np.generic) or dlpack.is_producer(x)
-
-
-def _leaves(tree: Any) -> list[Any]:
-    return [node for _, node in walk(tree) if node is not None and children(node) is None]
 
 
 def _map(replace: Callable[[str, Any], Any], tree: Any, path: str = "") -> Any:
@@ -58,7 +54,7 @@ def _add_cotangents(a: Cotangent, b: Cotangent) -> Cotangent:
 
 
 class _InGraph:
-    """One differentiation under `jit`."""
+    """One differentiation under `jit`. Here and in `_OnTape`, a gradient that nothing reaches is None."""
 
     def variable(self, x: Array) -> Array:
         return Tracer(_core.alias(operands.value("grad", x)), Role.BORROWED if x.shape else Role.SCALAR)
@@ -70,8 +66,9 @@ class _InGraph:
         pass
 
     def gradients(self, outputs: list[Array], cotangents: list[Array], variables: list[Array]) -> list[Any]:
-        values = ([operands.value("vjp", x) for x in arrays] for arrays in (outputs, cotangents, variables))
-        return list(map(Tracer, _core.vjp(*values)))
+        seeds = [Cotangent(x).in_graph() for x in cotangents]
+        ends, starts = ([operands.value("vjp", x) for x in arrays] for arrays in (outputs, variables))
+        return [None if x is None else Tracer(x.value) for x in _core.pull_back(ends, seeds, starts, False)]
 
     def export(self, x: Any, *, copy: bool = False) -> Any:
         return x
@@ -80,19 +77,20 @@ class _InGraph:
 class _OnTape:
     """One differentiation in eager mode."""
 
-    def __init__(self, op: str, *, returns_numpy: bool) -> None:
+    def __init__(self, op: str, arguments: list[Any]) -> None:
         self._op = op
-        self._returns_numpy = returns_numpy
-        self._scope = tape.Scope()
+        self._returns_numpy = all(dispatch.is_numpy(x) or not dlpack.is_producer(x) for x in arguments)
+        self._scope = tape.Scope(arguments)
 
     def variable(self, x: Array) -> Array:
-        return tape.variable(self._scope, x)
+        """The tape relies on memory that never changes, and the caller's may."""
+        return tape.variable(self._scope, x if tape.is_live(x) else handlers.private_copy(x._data))
 
     def hold(self, x: Array) -> Array:
         return tape.as_now(x)
 
     def close(self) -> None:
-        self._scope.is_open = False
+        self._scope.is_open, self._scope.arguments = False, ()
 
     def gradients(self, outputs: list[Array], cotangents: list[Array], variables: list[Array]) -> list[Any]:
         starts = [
@@ -100,9 +98,11 @@ class _OnTape:
             for output, cotangent in zip(outputs, cotangents, strict=True)
             if isinstance(output, tape.Recorded) and self._scope in output._origin.step.scopes
         ]
-        if not starts and self._scope.has_leaked:
+        if self._scope.leak and len(starts) < len(outputs):
+            raise self._scope.leak.error()
+        if not starts and self._scope.has_read:
             raise _errors.TraceError.at_user_line(
-                f"{self._op}: the result depends on the arguments only through float(), item() or "
+                f"{self._op}: the result depends on the arguments only through item() or "
                 "tolist(), so its gradient would be zero. Compute it with frit's functions, or take "
                 "frit.stop_gradient(x) before converting if zero is meant."
             )
@@ -112,10 +112,10 @@ class _OnTape:
         def gradient(x: Array) -> Any:
             total = totals.get(x._origin.step)
             if total is None:
-                return zeros(x.shape, x.dtype, device=x.device)
+                return None
             return astype(total.value, x.dtype, copy=id(total.value) in given)
 
-        return [self.export(gradient(x)) for x in variables]
+        return list(map(gradient, variables))
 
     def export(self, x: Any, *, copy: bool = False) -> Any:
         """A value as the caller gets it, which an outer differentiation may still be recording."""
@@ -130,11 +130,12 @@ class _OnTape:
 class _Differentiation:
     """Runs a function once, and keeps what its gradients need."""
 
-    def __init__(self, op: str, arguments: Any) -> None:
+    def __init__(self, op: str, arguments: Sequence[Any]) -> None:
         self._op = op
-        is_numpy = all(dispatch.is_numpy(x) or not dlpack.is_producer(x) for x in _leaves(arguments))
-        self.mode = _InGraph() if trace.is_tracing() else _OnTape(op, returns_numpy=is_numpy)
-        self._variables: tuple[Any, ...] = ()
+        given = [leaf for argument in arguments for leaf in leaves(argument)]
+        self.mode = _InGraph() if trace.is_tracing() else _OnTape(op, given)
+        #: The containers of the differentiated arguments, in which a parameter's `Leaf` holds its variable.
+        self._arguments: list[Any] = []
         self._result: Any = None
 
     def run(
@@ -147,9 +148,12 @@ class _Differentiation:
     ) -> tuple[Any, Any]:
         """Calls a function that returns a result and other data, with variables at the given positions."""
 
-        def variable(path: str, leaf: Any) -> Array:
-            array = _as_floats(self._op, path, leaf)
-            return self.mode.variable(array.copy() if copies else array)
+        def variable(_path: str, leaf: parameters.Leaf) -> Any:
+            if leaf.is_setting:
+                return leaf.value
+            array = self.mode.variable(_as_floats(self._op, leaf.path, leaf.value))
+            leaf.value = self.mode.hold(array)
+            return array
 
         def output(path: str, leaf: Any) -> Array:
             # A branch may well return a plain 0.
@@ -158,18 +162,15 @@ class _Differentiation:
         traced = list(args)
         try:
             for position in positions:
-                traced[position] = _map(variable, args[position], f"argument {position}")
-            self._variables = self._held(tuple(traced[position] for position in positions))
+                self._arguments.append(parameters.sorted_out(args[position], f"argument {position}"))
+                traced[position] = map_leaves(variable, self._arguments[-1])
             result, other = function(*traced)
             result = _map(output, result, "the result")
-            self._result = self._held(result)
+            self._result = _map(lambda _, x: self.mode.hold(x), result)
         finally:
             self.mode.close()
         exported = _map(lambda _, x: self.mode.export(x, copy=copies), result)
         return exported, _map(lambda _, x: self.mode.export(x), other)
-
-    def _held(self, tree: Any) -> Any:
-        return _map(lambda _, x: self.mode.hold(x), tree)
 
     def _cotangent(self, path: str, output: Array, cotangent: Any) -> Array:
         is_number = type(cotangent) in (int, float)
@@ -195,9 +196,25 @@ class _Differentiation:
     def pull_back(self, cotangent: Any, /) -> tuple[Any, ...]:
         """The gradient of each argument, given a cotangent with the containers and shapes of the result."""
         cotangents = self._cotangents(self._result, cotangent, "the cotangent")
-        gradients = iter(self.mode.gradients(_leaves(self._result), cotangents, _leaves(self._variables)))
-        trees: tuple[Any, ...] = _map(lambda _path, _leaf: next(gradients), self._variables)
-        return trees
+        variables = [x.value for tree in self._arguments for x in leaves(tree) if not x.is_setting]
+        gradients = iter(self.mode.gradients(leaves(self._result), cotangents, variables))
+
+        def gradient(_path: str, leaf: parameters.Leaf) -> Any:
+            return None if leaf.is_setting else self._finished(leaf, next(gradients))
+
+        return tuple(map_leaves(gradient, tree) for tree in self._arguments)
+
+    def _finished(self, leaf: parameters.Leaf, gradient: Any) -> Any:
+        """`gradient` is None if the result does not depend on the leaf."""
+        if gradient is None:
+            gradient = zeros(leaf.value.shape, leaf.value.dtype, device=leaf.value.device)
+        elif leaf.is_derived:
+            raise _errors.unsupported(
+                f"{self._op}: a result that depends on {leaf.path}, which may have been computed from other "
+                "fields before the call,",
+                "make it a property if it is derived, or a field of __init__ if it is a parameter",
+            )
+        return self.mode.export(gradient)
 
 
 def _check_callable(op: str, fn: Any) -> None:
@@ -259,7 +276,7 @@ def _differentiated(
             _check_scalar(op, loss)
             return loss, aux
 
-        differentiation = _Differentiation(op, (args, kwargs))
+        differentiation = _Differentiation(op, [*args, *kwargs.values()])
         value, aux = differentiation.run(loss_and_aux, args, _positions(op, numbers, len(args)))
         gradients = differentiation.pull_back(1.0)
         gradient = gradients if isinstance(argnums, Sequence) else gradients[0]

@@ -155,12 +155,29 @@ def test_a_fault_that_the_interpreter_shares_is_caught(monkeypatch):
         verify(lambda x: [np.sin(x)], [X / 100])
 
 
+def change_gradients(monkeypatch, change):
+    def changed(outputs, cotangents, inputs, with_masks):
+        pairs = zip(pull_back(outputs, cotangents, inputs, with_masks), inputs, strict=True)
+        return [_core.Cotangent(change(gradient.value, x), None) for gradient, x in pairs]
+
+    pull_back = _core.pull_back
+    monkeypatch.setattr(_core, "pull_back", changed)
+
+
 def test_a_wrong_gradient_rule_is_caught(monkeypatch):
-    vjp, x = _core.vjp, np.random.default_rng(0).normal(size=9)
+    x = np.random.default_rng(0).normal(size=9)
     verify(lambda x: [np.sin(x)], [x], Setup(gradient="inside"))
-    monkeypatch.setattr(_core, "vjp", lambda *values: [_core.unary("abs", y) for y in vjp(*values)])
+    change_gradients(monkeypatch, lambda gradient, _: _core.unary("abs", gradient))
     with pytest.raises(Mismatch, match="differs from finite differences"):
         verify(lambda x: [np.sin(x)], [x], Setup(gradient="inside"))
+
+
+def test_a_gradient_that_a_gap_spoils_is_caught(monkeypatch):
+    x = np.random.default_rng(0).normal(size=9)
+    verify(lambda x: [np.sin(x)[:1]], [x], Setup(gradient="inside"))
+    change_gradients(monkeypatch, lambda g, x: _core.binary("add", g, _core.binary("subtract", x, x)))
+    with pytest.raises(Mismatch, match="left out spoils"):
+        verify(lambda x: [np.sin(x)[:1]], [x], Setup(gradient="inside"))
 
 
 def test_generalised_kernels_are_other_code():

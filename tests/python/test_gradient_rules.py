@@ -153,6 +153,14 @@ def test_elementwise_corners_in_vector_bodies_and_tails(name, mode):
         (frit.max, [2, 2, 1], [0.5, 0.5, 0]),
         (frit.min, [2, np.nan, 1], [0, 1, 0]),
         (frit.logsumexp, [1000, 1000, -np.inf], [0.5, 0.5, 0]),
+        (frit.logsumexp, [np.inf, np.inf, 1], [0.5, 0.5, 0]),
+        (lambda x: np.logaddexp(frit.logsumexp(x[1:]), x[0]), [1, -np.inf, -np.inf], [1, 0, 0]),
+        (np.nanstd, [3, np.nan, 3], [0, 0, 0]),
+        (lambda x: np.std(x, where=x < 4), [3, 5, 3], [0, 0, 0]),
+        (lambda x: np.max(x, where=x < 4, initial=3), [3, 5, 6], [0.5, 0, 0]),
+        (lambda x: np.linalg.norm(x, 0.5), [-4, 0], [-1, 0]),
+        (lambda x: np.linalg.norm(x, 0.5), [0, 0], [0, 0]),
+        (lambda x: np.linalg.norm(x, -1), [4, 0], [0, 0]),
     ],
 )
 def test_g2_g3_corners_of_reductions(function, values, slopes, mode):
@@ -269,3 +277,18 @@ def test_the_gradient_of_a_shared_weight_is_not_formed_for_each_batch():
     report = gradient.explain(x, w, g)
     assert len(report.kernels) == 1, str(report)
     assert report.temporary_bytes < 64 * w.nbytes / 4
+
+
+@MODES
+@pytest.mark.parametrize("dtype", [F32, F64], ids=str)
+def test_the_derivatives_of_sinc_near_zero(mode, dtype):
+    x = np.array([0, 1e-30, -1e-8, 1e-3, 0.159, 0.16, -0.75], dtype)
+    # sinc(x) is the mean of cos(pi * x * t) over t from -1 to 1.
+    nodes, weights = np.polynomial.legendre.leggauss(30)
+    rates, weights = np.pi * nodes, weights / 2
+    angles = np.outer(x, rates)
+    slope = frit.grad(lambda x: np.sinc(x).sum())
+    curvature = frit.grad(lambda x: slope(x).sum())
+    limit = 200 * np.finfo(dtype).eps
+    np.testing.assert_allclose(mode(slope)(x), -np.sin(angles) @ (rates * weights), rtol=limit)
+    np.testing.assert_allclose(mode(curvature)(x), -np.cos(angles) @ (rates**2 * weights), rtol=limit)

@@ -2,9 +2,11 @@
 
 import collections
 import dataclasses
+import functools
 import itertools
 import math
 import runpy
+import types
 from pathlib import Path
 
 import numpy as np
@@ -280,11 +282,124 @@ def through_an_element(x):
     return terms.sum()
 
 
-@pytest.mark.parametrize("convert", [float, math.fabs, through_an_element])
-def test_a_gradient_is_not_lost_in_silence_through_a_float(convert):
-    with pytest.warns(RuntimeWarning, match="no gradient") as caught:
-        assert frit.grad(lambda x: convert(x) * x)(3.0) == 3
-    assert caught[0].filename == __file__
+@pytest.mark.parametrize("convert", [float, math.fabs, through_an_element, lambda x: complex(x).real])
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, number: number,
+        lambda x, number: number * x,
+        lambda x, number: x**number,
+        lambda x, number: (x * np.full(2, number)).sum(),
+        lambda x, number: frit.jit(lambda y: y * number)(x),
+        lambda x, number: frit.pad(x[None], 1, constant_values=number).sum(),
+    ],
+)
+def test_a_gradient_is_not_lost_through_a_float(convert, use):
+    with pytest.raises(frit.TraceError, match=r"Python float(.|\n)*test_gradients.py"):
+        frit.grad(lambda x: use(x, convert(x)))(3.0)
+
+
+def test_a_float_that_is_written_into_an_argument_is_noticed():
+    def loss(x, buffer):
+        buffer[0] = x
+        return (x * buffer).sum()
+
+    with pytest.raises(frit.TraceError, match="Python float"):
+        frit.grad(loss)(3.0, np.zeros(2))
+
+
+def test_a_float_may_be_logged_and_compared_and_an_item_is_a_constant():
+    log = []
+
+    def loss(w, y, scale):
+        log.append(float(w.sum()))
+        total = 0.5 * ((w - y) ** 2).sum() * scale if float(w[0]) > 0 else w.sum()
+        log.append(float(total))
+        return total
+
+    check(frit.grad(loss)(X, X * 3, 2.0), -4 * X)
+    assert log == [6, 56]
+    assert frit.grad(lambda x: x.item() * x)(3.0) == 3
+
+
+def test_an_argument_may_change_while_grad_runs():
+    def loss(x):
+        total = (x * x).sum()
+        original[:] = 0
+        return total
+
+    original = X.copy()
+    check(frit.grad(loss)(original), 2 * X)
+
+
+@dataclasses.dataclass
+class Circle:
+    radius: float
+    diameter: float = dataclasses.field(init=False)
+
+    def __post_init__(self):
+        self.diameter, self.girths = 2 * self.radius, [6 * self.radius]
+
+    @functools.cached_property
+    def area(self):
+        return 3 * self.radius**2
+
+
+@MODES
+def test_a_cached_property_is_computed_again(mode):
+    circle = Circle(2.0)
+    assert circle.area == 12
+    assert mode(frit.grad(lambda c: c.area + c.radius))(circle).radius == 13
+
+
+@MODES
+def test_an_attribute_that_was_derived_before_the_call_is_refused(mode):
+    with pytest.raises(frit.UnsupportedError, match=r"argument 0\[0\]\.diameter"):
+        mode(frit.grad(lambda c: c[0].diameter * c[0].radius))([Circle(2.0)])
+    with pytest.raises(frit.UnsupportedError, match=r"girths\[0\]"):
+        mode(frit.grad(lambda c: c.girths[0]))(Circle(2.0))
+
+
+@MODES
+@pytest.mark.parametrize("kind", [dict, types.SimpleNamespace])
+def test_settings_may_stand_beside_parameters(kind, mode):
+    def loss(model):
+        m = model if kind is dict else vars(model)
+        return np.square(m["w"][m["order"]].reshape(m["shape"])).sum() * len(m["name"])
+
+    gradient = mode(frit.grad(loss))(kind(w=X, order=np.array([2, 0]), shape=(1, 2), name="ab"))
+    entries = gradient if kind is dict else vars(gradient)
+    check(entries.pop("w"), np.array([4, 0, 12], F32))
+    assert (type(gradient), entries) == (
+        kind,
+        {"order": None, "shape": (None, None), "name": None},
+    )
+
+
+@pytest.mark.parametrize(
+    ("argument", "words"),
+    [
+        ([1.0, 2], "2.0 for 2"),
+        ([1.0, Circle(2)], "2.0 for 2"),
+        ({"w": 1.0, "layer": object()}, "is a object"),
+    ],
+)
+def test_what_may_be_meant_as_a_parameter_is_no_setting(argument, words):
+    with pytest.raises(TypeError, match=words):
+        frit.grad(lambda _: 0.0)(argument)
+
+
+def test_a_container_that_holds_itself_is_refused():
+    loop = {"x": X}
+    loop["again"] = loop
+    for call in (
+        lambda: frit.grad(len)(loop),
+        lambda: frit.vjp(lambda _: loop, X),
+        lambda: frit.stop_gradient(loop),
+        lambda: frit.jit(lambda _: loop)(X),
+    ):
+        with pytest.raises(ValueError, match="contains itself"):
+            call()
 
 
 def test_the_loss_of_the_transformer_example_falls():
@@ -292,3 +407,17 @@ def test_the_loss_of_the_transformer_example_falls():
     losses = list(example["train"](60))
     assert losses[0] > 2
     assert losses[-1] < losses[0] / 4
+
+
+@MODES
+def test_a_label_out_of_range_raises_though_the_loss_is_not_returned(mode):
+    gradient = mode(frit.grad(lambda x, labels: frit.take_along_axis(frit.log_softmax(x), labels).sum()))
+    with pytest.raises(IndexError):
+        gradient(np.ones((2, 3)), np.array([[3], [0]]))
+
+
+@MODES
+def test_the_refusal_of_a_scipy_function_names_it(mode):
+    special = pytest.importorskip("scipy.special")
+    with pytest.raises(frit.Error, match=r"^in scipy\.special\.logsumexp: "):
+        mode(frit.grad(special.logsumexp))(X)

@@ -98,7 +98,7 @@ class _Boundary:
         if not is_numpy(leaf) and not dlpack.is_producer(leaf) and not is_traced(leaf):
             raise _errors.TypeError(
                 f"{self.function_name} returned a {type(leaf).__name__}; a jitted function returns arrays, "
-                "numbers, strings and None, in tuples, lists, dicts, namedtuples and dataclasses"
+                "numbers, strings and None, in tuples, lists, dicts, namedtuples, dataclasses and namespaces"
             )
         return self.output(operands.value(self.function_name, leaf))
 

@@ -67,7 +67,9 @@ class Operation(dispatch.Policy):
     def make_handler(self, call: Call) -> Handler:
         arrays = [original for original, _ in call[2] if type(original) is not float]
         returns_numpy = bool(arrays) and all(map(dispatch.is_numpy, arrays))
-        return handlers.handler_for(call, trace_call(self, call), _OPTIONS, returns_numpy=returns_numpy)
+        return handlers.handler_for(
+            call, trace_call(self, call), _OPTIONS, returns_numpy=returns_numpy, is_op=True
+        )
 
 
 def operation(function: Function, *, run_time_floats: bool = True) -> Function:

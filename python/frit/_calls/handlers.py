@@ -20,7 +20,7 @@ from frit._base.strided import Memory
 from frit._calls import dispatch
 from frit._calls.boundary import Traced, trace_call
 from frit._calls.dispatch import Call, Fallback, Handler
-from frit._tracing import operands, tape, trace
+from frit._tracing import leaks, operands, tape, trace
 from frit._tracing.cotangents import Cotangent
 from frit._tracing.tape import Origin, Recorded, Step
 from frit._tracing.tracers import Tracer
@@ -32,13 +32,13 @@ def handler_for(
     options: _core.CompileOptions,
     *,
     returns_numpy: bool = False,
+    is_op: bool = False,
 ) -> Handler:
     """Compiles a trace into a handler. If `grad` may be recording an input, the handler records the call."""
     guards, returns_numpy = traced.guards, returns_numpy and traced.device == checks.CPU
     if any(isinstance(x, Recorded) for x in (*(x for x, _ in call[2]), *traced.captured)):
-        return Handler(
-            _Recorder(traced, options.fusion), traced.captured, traced.recipe, guards, returns_numpy
-        )
+        recorder = _Recorder(traced, options.fusion, has_other_floats=not is_op or _has_static_floats(call))
+        return Handler(recorder, traced.captured, traced.recipe, guards, returns_numpy)
     options = options.on(traced.device)
     compiled = _core.Compiled(traced.graph, traced.in_place(options))
     if not traced.updates:
@@ -47,6 +47,11 @@ def handler_for(
         functools.cache(functools.partial(_core.Compiled, traced.graph, options)), traced.recipe
     )
     return Handler(compiled, traced.captured, traced.result, guards, returns_numpy, fallback)
+
+
+def _has_static_floats(call: Call) -> bool:
+    inputs = {id(original) for original, _ in call[2]}
+    return any(id(x) not in inputs and leaks.may_hold_floats(x) for x in trees.leaves(call[:2]))
 
 
 def with_captured(handler: Handler, captured: tuple[Memory | Recorded, ...]) -> Handler:
@@ -105,7 +110,7 @@ class _Halves:
         return [None if x is None else x.to_device(device) for x, device in pairs]
 
 
-def _private_copy(memory: Memory) -> Array:
+def private_copy(memory: Memory) -> Array:
     """A copy that the caller cannot change. A broadcast axis stays broadcast, and takes no memory."""
     distinct = strided.distinct_elements(memory)
     own = distinct.copy(order="K") if isinstance(distinct, np.ndarray) else Array._over(distinct).copy()._data
@@ -115,8 +120,9 @@ def _private_copy(memory: Memory) -> Array:
 class _Recorder:
     """Answers the calls of one signature by running the forward half, and adding a step to the tape."""
 
-    def __init__(self, traced: Traced, fusion: _core.Fusion) -> None:
+    def __init__(self, traced: Traced, fusion: _core.Fusion, *, has_other_floats: bool) -> None:
         self._traced = traced
+        self._has_other_floats = has_other_floats
         self._fusion = fusion
         self._halves: dict[tuple[tuple[bool, ...], bool], _Halves] = {}
 
@@ -136,18 +142,19 @@ class _Recorder:
         def saved(place: int) -> Array:
             if place < len(inputs):
                 x = inputs[place]
-                return tape.as_now(x) if tape.is_live(x) else _private_copy(memory[place])
+                return tape.as_now(x) if tape.is_live(x) else private_copy(memory[place])
             place -= len(inputs)
             result: Array = results[place]
             is_plain_output = place < len(halves.active) and not halves.active[place]
-            return _private_copy(result._data) if is_plain_output else result
+            return private_copy(result._data) if is_plain_output else result
 
         active = [place for place, is_active in enumerate(halves.active) if is_active]
         live = [x for x in inputs if tape.is_live(x)]
         pullback = functools.partial(
             halves.pull_back, list(map(saved, halves.saved)), [x.device for x in live]
         )
-        step = Step(scopes, [x._origin for x in live], pullback, len(active))
+        doubts = tape.doubts(scopes, inputs, has_other_floats=self._has_other_floats)
+        step = Step(scopes, [x._origin for x in live], pullback, len(active), doubts)
         for index, place in enumerate(active):
             results[place] = Recorded.of(results[place]._data, Origin(step, index))
         return trees.follow(self._traced.recipe, lambda i: results[i] if i >= 0 else arguments[~i])

@@ -10,14 +10,14 @@ from __future__ import annotations
 import dataclasses
 import heapq
 import itertools
-import warnings
 import weakref
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
-from frit import _errors, _frames
+from frit import _errors
 from frit._array import Array
 from frit._base.strided import Memory
+from frit._tracing.leaks import Leak
 
 #: Takes the `Cotangent` of each result and what is wanted of each source's, and returns those of the sources.
 #: None stands for a value that does not reach the result.
@@ -30,9 +30,12 @@ _clock = itertools.count()
 
 @dataclasses.dataclass(eq=False, slots=True)
 class Scope:
+    #: The leaves of the arguments, while the function runs.
+    arguments: Sequence[Any] = ()
     is_open: bool = True
-    #: Whether a recorded value has been read as a Python float, through which no gradient passes.
-    has_leaked: bool = False
+    #: Whether `item` or `tolist` has made a constant of a recorded value.
+    has_read: bool = False
+    leak: Leak | None = None
 
 
 @dataclasses.dataclass(eq=False, slots=True)
@@ -43,6 +46,8 @@ class Step:
     sources: list[Origin]
     pullback: Pullback
     num_results: int = 1
+    #: The leaks that may have reached an operand.
+    doubts: Sequence[Leak] = ()
     time: int = dataclasses.field(default_factory=_clock.__next__)
 
     def __lt__(self, other: Step) -> bool:
@@ -83,28 +88,25 @@ class Recorded(Array):
     def _only_element(self, purpose: str) -> Any:
         return Array._over(self._data)._only_element(purpose)
 
-    def _leak(self) -> Array:
+    def _constant(self) -> Array:
         for scope in open_scopes(self):
-            scope.has_leaked = True
+            scope.has_read = True
         return Array._over(self._data)
 
     def __float__(self) -> float:
         """Unlike `item`, this also runs unasked, as in `math.sin(x)` and `numpy_array[0] = x`."""
-        value = float(self._leak())
-        if open_scopes(self):
-            warnings.warn(
-                "a value that is being differentiated became a Python float, through which no gradient "
-                "passes. Compute with frit's functions, or write x.item() if a constant is meant.",
-                RuntimeWarning,
-                stacklevel=_frames.user_stacklevel(),
-            )
-        return value
+        for scope in open_scopes(self):
+            scope.leak = scope.leak or Leak(scope.arguments)
+        return float(Array._over(self._data))
+
+    def __complex__(self) -> complex:
+        return complex(float(self))
 
     def item(self, *index: Any) -> Any:
-        return self._leak().item(*index)
+        return self._constant().item(*index)
 
     def tolist(self) -> Any:
-        return self._leak().tolist()
+        return self._constant().tolist()
 
 
 def open_scopes(x: Any) -> list[Scope]:
@@ -119,6 +121,18 @@ def is_live(x: Any) -> TypeGuard[Recorded]:
 def as_now(x: Array) -> Array:
     """An alias of `x` that keeps its present value if a later `x += y` gives `x` new memory."""
     return Recorded.of(x._data, x._origin) if is_live(x) else Array._over(x._data)
+
+
+def doubts(scopes: Iterable[Scope], operands: Sequence[Any], *, has_other_floats: bool) -> list[Leak]:
+    """The leaks that may have reached a call, which may read floats other than its `operands`."""
+    return [
+        scope.leak
+        for scope in scopes
+        if scope.leak
+        and (
+            has_other_floats or any(scope not in open_scopes(x) and scope.leak.may_be_in(x) for x in operands)
+        )
+    ]
 
 
 def _pass_on(cotangents: list[Any], _wanted: tuple[int, ...]) -> list[Any]:
@@ -169,6 +183,8 @@ def walk_back(
     variables = {}
     while pending:
         step = heapq.heappop(pending)
+        if scope.leak and scope.leak in step.doubts:
+            raise scope.leak.error()
         cotangents = totals.pop(step)
         wanted = tuple(_wanted(scope, source.step) for source in step.sources)
         if not any(wanted):
