@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "frit/gradient.h"
 #include "graph/shapes.h"
 #include "graph/vjp/vjp.h"
 
@@ -93,7 +92,8 @@ Value vjp::stddev(const Backward& step) {
 // This is softmax, except that elements which equal an infinite maximum share equally, as in `logaddexp`.
 Value vjp::logsumexp(const Backward& step) {
   const Value x = step.x();
-  const Value top = stop_gradient(reduce(Op::Max, x, step.node.ints, true));
+  const Value most = reduce(Op::Max, x, step.node.ints, true);
+  const Value top = emit(Op::StopGradient, most.dtype(), most.shape(), {most});
   const Value weights = frit::exp(where(bitwise_and(isinf(top), equal(x, top)), full_like(x, 0), x - top));
   return weights * reciprocal(frit::sum(weights, step.node.ints, true)) * step.kept(step.g());
 }
