@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -18,6 +19,20 @@ constexpr std::size_t kMaxJsonDepth = 64;
 /// A value takes far more memory in the tree than in the text.
 constexpr std::int64_t kMaxJsonValues = 8'000'000;
 
+/// A double holds every integer up to this.
+constexpr double kExact = 0x1p53;
+
+/// The integer in a spelling such as "12.00", if it is one.
+template <typename Integer>
+std::optional<Integer> spelled_integer(std::string_view spelling) {
+  Integer value = 0;
+  const auto [point, error] = std::from_chars(spelling.begin(), spelling.end(), value);
+  const bool is_whole =
+      error == std::errc() &&
+      spelling.find_first_not_of('0', point - spelling.begin() + 1) == std::string_view::npos;
+  return is_whole ? std::optional(value) : std::nullopt;
+}
+
 /// Builds the tree from the parser's events. The library's own builders have no limits, keep the last of two
 /// equal keys, and take quadratic time on an ordered object with many keys.
 class TreeBuilder {
@@ -30,7 +45,12 @@ class TreeBuilder {
   bool number_unsigned(std::uint64_t value) {
     return value > INT64_MAX ? put(value) : put(static_cast<std::int64_t>(value));
   }
-  bool number_float(double value, const std::string& /*spelling*/) { return put(value); }
+  bool number_float(double value, const std::string& spelling) {
+    if (std::abs(value) < kExact) return put(value);
+    if (const auto whole = spelled_integer<std::int64_t>(spelling)) return number_integer(*whole);
+    if (const auto whole = spelled_integer<std::uint64_t>(spelling)) return number_unsigned(*whole);
+    return put(value);
+  }
   bool string(std::string& value) { return put(std::move(value)); }
   static bool binary(Json::binary_t& /*bytes*/) { return false; }
   bool key(std::string& name) {
@@ -199,7 +219,6 @@ bool Field::boolean() const {
 }
 
 std::int64_t Field::integer(std::int64_t low, std::int64_t high) const {
-  constexpr double kExact = 0x1p53;
   const bool is_too_large = value_->is_number_unsigned() && value_->get<std::uint64_t>() > INT64_MAX;
   if ((!value_->is_number_integer() || is_too_large) &&
       !(value_->is_number() && std::abs(number()) <= kExact && std::trunc(number()) == number()))

@@ -35,6 +35,10 @@ def test_a_file_with_a_byte_order_mark_is_saved_again_as_utf_8(tmp_path, encodin
     assert load(tmp_path, ("\ufeff" + SAVED.replace("\n", "\r\n")).encode(encoding)).to_json() == SAVED
 
 
+def test_a_large_integer_may_be_written_with_a_point(tmp_path):
+    assert load(tmp_path, SAVED.replace("807", "807.00").encode()).to_json() == SAVED
+
+
 WRONG = {
     "repeated key": (b'{"a": {"b": 1, "c": 2, "b": 1}}', "the key 'b' appears twice"),
     "deepest": (b"[" * 64 + b"]" * 64, "expected an object, not a list"),

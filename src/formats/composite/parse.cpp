@@ -185,9 +185,9 @@ class Scope {
     if (tensor.values) return;
     const auto found = entries_.find(tensor.name);
     if (found == entries_.end()) {
-      throw ValueError(
-          text("the tensor {} is dangling: it is no input, constant or result of an earlier operator",
-               in_quotes(tensor.name)));
+      throw ValueError(text(
+          "the tensor {} is dangling: it is no input or result of an earlier operator, and has no 'value'",
+          in_quotes(tensor.name)));
     }
     const Declared& defined = *found->second.tensor;
     if (found->second.is_placeholder) return;
