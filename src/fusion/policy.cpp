@@ -37,6 +37,18 @@ std::optional<std::string> size_objection(const Section& section,
   return std::nullopt;
 }
 
+/// Whether it takes `any` or `all` of a mask that no other stage gives it.
+bool reduces_a_given_mask(const Section& section) {
+  for (ExprId id = 0; id < section.size(); ++id) {
+    const Expr& expr = section[id];
+    if (expr.kind == ExprKind::Reduce && expr.dtype == DType::Bool &&
+        !kernel::follows_reduction(section, expr.args[0])) {
+      return true;
+    }
+  }
+  return false;
+}
+
 /// For a section with more than a contraction and its epilogue, all of which must run a few rows at a time.
 std::optional<std::string> contraction_objection(const Section& section, const Target& target) {
   const std::int64_t longest = target.scratch_limit ? kMaxBoundedRow : kMaxStitchedRow;
@@ -48,6 +60,8 @@ std::optional<std::string> contraction_objection(const Section& section, const T
     const std::int64_t columns = section.volume(expr.axes - rows);
     if (rows.empty() && section.volume(expr.domain()) > kSmallVolume)
       return "it needs the whole of a large matmul";
+    if (section.volume(expr.domain()) > kSmallVolume && reduces_a_given_mask(section))
+      return "reducing a mask apart costs less than running a large matmul a few rows at a time";
     const auto has_rows = [&](ExprId operand) { return section[operand].axes.covers(own_rows); };
     if (!has_rows(expr.args[0]) && !has_rows(expr.args[1]))
       return "it would cut a matmul along both rows and columns";

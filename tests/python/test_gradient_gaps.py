@@ -184,3 +184,10 @@ def test_a_selection_that_leaves_no_row_out_costs_the_matmul_nothing(head):
     report = frit.jit(frit.grad(lambda w, x, labels: head(x @ w, labels))).explain(w, x, np.zeros(64, int))
     assert "bool = max" not in str(report)
     assert "bitwise_or" not in str(report)
+
+
+def test_the_reduction_of_a_mask_stays_out_of_a_large_matmul():
+    x, g = np.ones((256, 784), F32), np.ones((256, 512), F32)
+    gradient = frit.jit(frit.grad(lambda w, x, g: np.where(g > 0, (x @ w) * g, 0).sum()))
+    kernels = str(gradient.explain(np.ones((784, 512), F32), x, g)).split("\nkernel ")
+    assert not any("= matmul" in kernel and "= max" in kernel for kernel in kernels)
