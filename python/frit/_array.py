@@ -126,6 +126,9 @@ class Array:
     def __round__(self, ndigits: int | None = None) -> Any:
         return round(self._only_element("round()")) if ndigits is None else self.round(ndigits)
 
+    def __trunc__(self) -> int:
+        return int(self._only_element("math.trunc()"))
+
     def __index__(self) -> int:
         return operator.index(self._on_host("use as an index, an axis or a size"))
 
@@ -150,7 +153,9 @@ class Array:
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):
-            if name.startswith("_") or not hasattr(np.ndarray, name):
+            if name.startswith("_") or not (
+                hasattr(np.ndarray, name) or (not self.shape and hasattr(self.dtype.type, name))
+            ):
                 raise AttributeError(f"'Array' object has no attribute {name!r}")
             raise _errors.UnsupportedNameError.at_user_line(
                 f"Array.{name} is not supported; use np.asarray(x).{name} outside jit"

@@ -92,6 +92,16 @@ def test_read_only_views_follow_their_base(take):
         assert_refused(ValueError, "read-only", lambda x: take(x).fill(0), X.copy(), mode=mode)
 
 
+@MODES
+def test_one_element_is_no_view(mode):
+    def fn(x):
+        x[0, 0], x[1, 2] = x[1, 2], x[0, 0]
+        total = x[2, 2]
+        total += 1
+
+    compare(fn, X, mode=mode)
+
+
 def test_diagonals_and_windows_keep_bfloat16_and_have_gradients():
     x = X.astype(BF16)
     check(np.diag(frit.asarray(x), 1), np.diag(x, 1))
@@ -248,6 +258,7 @@ def test_at_does_not_round_a_wider_value_first(mode):
         (frit.UnsupportedError, "byte-swapped", lambda x: x.astype(x.dtype.newbyteorder())),
         (frit.UnsupportedError, "stretched", lambda x: np.broadcast_arrays(x[0], x)[0].fill(0)),
         (frit.UnsupportedError, "go down", lambda x: np.add.reduceat(x, [2, 0])),
+        (frit.UnsupportedError, "is_integer", lambda x: x.sum().is_integer()),
         (frit.UnsupportedError, "and a object", lambda x: x == object()),
     ],
 )

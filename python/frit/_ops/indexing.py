@@ -83,8 +83,10 @@ def select(x: Array, key: Any) -> ArrayResult:
         return Array._over(strided.on_host(x._data)[_on_host(key)])
     if parsed.arrays:
         result = _picked(result, parsed)
-    is_scalar = isinstance(result, Tracer) and not result.shape and not parsed.has_ellipsis
-    return Tracer(tracers.value_of(result)) if is_scalar else result
+    if result.shape or parsed.has_ellipsis:
+        return result
+    # One element is no view, or `x[0], x[1] = x[1], x[0]` would lose one of the two.
+    return Tracer(tracers.value_of(result)) if isinstance(result, Tracer) else result.copy()
 
 
 def _on_host(key: Any) -> tuple[Any, ...]:
