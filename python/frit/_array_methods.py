@@ -22,6 +22,7 @@ from frit._tracing.operands import is_array_like, shape_of
 from frit._tracing.tracers import Role, Tracer
 
 _NUMBERS = (int, float, np.generic)
+_SEQUENCES = (list, tuple)
 
 
 def _is_scalar(x: Any) -> bool:
@@ -41,9 +42,9 @@ def power(x: Any, y: Any) -> Any:
 
 
 def multiply(x: Any, y: Any) -> Any:
-    for count, sequence in ((x, y), (y, x)):
-        if isinstance(sequence, list | tuple) and _is_scalar(count):
-            return sequence * operator.index(count)  # NumPy's scalars leave this to the sequence.
+    count, sequence = (y, x) if isinstance(x, _SEQUENCES) else (x, y)
+    if isinstance(sequence, _SEQUENCES) and _is_scalar(count):
+        return sequence * operator.index(count)  # NumPy's scalars leave this to the sequence.
     return elementwise.multiply(x, y)
 
 

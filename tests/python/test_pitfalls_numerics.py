@@ -60,7 +60,12 @@ ELEMENTWISE = {
         f32([3, 0.5, 0, nan, 0, -1, 0.5, 0.5]),
         f32([-8, nan, 1, 1, 1, -inf, inf, 0]),
     ),
-    "n8_a power of one half is no sqrt": (lambda x: x**0.5, f32([-inf, -0.0, 9, -1]), f32([inf, 0, 3, nan])),
+    "n8_a power of one half is no sqrt": (
+        lambda x: frit.pow(x, 0.5),
+        f32([-inf, -0.0, 9, -1]),
+        f32([inf, 0, 3, nan]),
+    ),
+    "n8_but NumPy's is": (lambda x: x**0.5, f32([-inf, -0.0, 9, -1]), f32([nan, -0.0, 3, nan])),
     "n8_a float exponent promotes integers": (lambda x: x**-1.0, int32([2, 4]), f64([0.5, 0.25])),
     "n8_an integer exponent keeps float32": (lambda x: x**3, f32([-2, 0.5]), f32([-8, 0.125])),
     "n9_integer division rounds down": (frit.floor_divide, *DIVISION, int32([0, -4, -4, INT_MIN])),

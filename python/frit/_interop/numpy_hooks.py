@@ -227,7 +227,7 @@ def create_like(like: Array, function: Function, args: tuple[Any, ...], kwargs: 
 def has_own_ufuncs(x: Any) -> bool:
     """Whether the operand is another library's, and overrides ufuncs or opts out of them."""
     override = getattr(type(x), "__array_ufunc__", _PLAIN)
-    return override is not _PLAIN and not isinstance(x, Array | Masked | float | np.generic)
+    return override is not _PLAIN and not isinstance(x, (Array, Masked, float, np.generic))
 
 
 def is_read_as_array(x: Any) -> bool:

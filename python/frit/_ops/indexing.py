@@ -13,7 +13,7 @@ from frit._base import checks, dlpack, strided
 from frit._base.types import ArrayLike, ArrayResult, Shape
 from frit._calls.eager import operation
 from frit._core import Combine
-from frit._ops import elements, gathering, in_place, index_keys, scattering, views
+from frit._ops import conversion, elements, gathering, in_place, index_keys, scattering, views
 from frit._ops.index_keys import Fixed, Key
 from frit._ops.mask_selection import Selection
 from frit._tracing import tape, trace, tracers, writes
@@ -86,7 +86,7 @@ def select(x: Array, key: Any) -> ArrayResult:
     if result.shape or parsed.has_ellipsis:
         return result
     # One element is no view, or `x[0], x[1] = x[1], x[0]` would lose one of the two.
-    return Tracer(tracers.value_of(result)) if isinstance(result, Tracer) else result.copy()
+    return Tracer(tracers.value_of(result)) if isinstance(result, Tracer) else conversion.copy_array(result)
 
 
 def _on_host(key: Any) -> tuple[Any, ...]:
