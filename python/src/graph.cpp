@@ -9,6 +9,7 @@
 #include "frit/ops.h"
 #include "gpu_array.h"
 #include "graph/build/build.h"
+#include "graph/build/splice.h"
 
 namespace frit::python {
 namespace {
@@ -47,13 +48,26 @@ Value reduce(const std::string& name, const Value& x, const ReduceAxes& axes, bo
 
 #undef FRIT_NAMED
 
-Value slice_by(const Value& x, const Shape& starts, const Shape& counts, const Shape& steps) {
+std::vector<Slice> box_of(const Shape& starts, const Shape& counts, const Shape& steps) {
   std::vector<Slice> slices;
   slices.reserve(starts.size());
   for (std::size_t axis = 0; axis < starts.size(); ++axis) {
     slices.push_back({.start = starts[axis], .count = counts.at(axis), .step = steps.at(axis)});
   }
-  return slice(x, slices);
+  return slices;
+}
+
+Value slice_by(const Value& x, const Shape& starts, const Shape& counts, const Shape& steps) {
+  return slice(x, box_of(starts, counts, steps));
+}
+
+Value part_of(const Value& x, const Shape& starts, const Shape& counts, const Shape& steps) {
+  return graph::part_of(x, box_of(starts, counts, steps));
+}
+
+Value with_part(const Value& x, const Shape& starts, const Shape& counts, const Shape& steps,
+                const Value& part) {
+  return graph::with_part(x, box_of(starts, counts, steps), part);
 }
 
 Value input_like(Graph& graph, std::string name, nb::handle array) {
@@ -89,6 +103,8 @@ void bind_graph(nb::module_& module) {
   module.def("reshape", reshape);
   module.def("permute_dims", permute_dims);
   module.def("slice", slice_by);
+  module.def("part_of", part_of);
+  module.def("with_part", with_part);
   module.def("unslice_along", graph::unslice_along);
   module.def("windows_along", graph::windows_along);
   module.def("tile", tile);

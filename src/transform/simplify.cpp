@@ -2,6 +2,7 @@
 
 #include "graph/shapes.h"
 #include "support/arith.h"
+#include "transform/flatten_concats.h"
 #include "transform/node_builder.h"
 #include "transform/rewrite.h"
 #include "transform/transforms.h"
@@ -112,8 +113,8 @@ Graph simplify(const Graph& graph) {
     if (!nodes) nodes.emplace(result.body());
     return nodes->add(std::move(node));
   });
-  // The rules leave the nodes that they bypass behind, and a second sweep drops them.
-  return without_dead_nodes(simplified);
+  // The rules leave the nodes that they bypass behind, and the second sweep also drops those.
+  return flatten_concats(simplified);
 }
 
 }  // namespace frit::transform

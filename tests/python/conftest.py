@@ -33,6 +33,7 @@ ON_BOTH_TARGETS = (
     "test_schedule_edits",
     "test_tuning",
     "test_workloads",
+    "test_write_loops",
     "test_writes",
 )
 
