@@ -69,8 +69,6 @@ class Trace:
         self.graph = _core.Graph()
         self.placement = Placement(device)
         self.shared: Shared = {}
-        #: The axis and the pieces of each value that an assignment has spliced together.
-        self.splices: dict[_core.Value, tuple[int, list[_core.Value]]] = {}
         self.writes = 0
         self.checks: list[tuple[_core.Value, Callable[[], Exception]]] = []
         self.contents: list[Contents] = []
