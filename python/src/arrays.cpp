@@ -89,7 +89,10 @@ nb::object readable(nb::handle array) {
              nb::str(nb::object(array.attr("dtype"))).c_str()));
   }
   if (PyArray_ISNOTSWAPPED(source) && is_element_aligned(source)) return nb::borrow(array);
-  return checked(PyArray_FromArray(source, new_reference(*dtype), NPY_ARRAY_CARRAY | NPY_ARRAY_ENSURECOPY));
+  // NumPy releases the GIL while it copies.
+  return checked(sleeping_at_exit([&] {
+    return PyArray_FromArray(source, new_reference(*dtype), NPY_ARRAY_CARRAY | NPY_ARRAY_ENSURECOPY);
+  }));
 }
 
 Tensor view_of(nb::handle array) {

@@ -17,6 +17,9 @@ using WithoutGil = nb::call_guard<ReleasedGil>;
 /// Loads NumPy's C API, which everything in arrays.h needs.
 void import_numpy();
 
+/// Lets Python's signal handlers run during long compiles and runs.
+void listen_for_signals();
+
 void bind_addresses(nb::module_& module);
 void bind_compiler(nb::module_& module);
 void bind_composite(nb::module_& module);

@@ -1,8 +1,8 @@
 // Compiling, explaining and interpreting a graph.
 
-#include <nanobind/stl/function.h>
-
+#include <array>
 #include <cstring>
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -10,6 +10,7 @@
 #include "cuda/compile.h"
 #include "frit/program.h"
 #include "handler.h"
+#include "support/aside.h"
 
 namespace frit::python {
 namespace {
@@ -24,10 +25,25 @@ CompileOptions with_update(CompileOptions options, std::size_t result, std::size
   return options;
 }
 
+/// nanobind's own wrapper takes the GIL at each copy and call, in a way that aborts while Python exits. The
+/// last copy of this one belongs to a Python object, and so goes with the GIL held.
+decltype(Tuning::progress) reporting_to(nb::callable callable) {
+  return
+      [shared = std::make_shared<nb::callable>(std::move(callable))](double done, const std::string& status) {
+        Aside::call_back([&] {
+          const HeldGil gil;
+          const nb::float_ share(done);
+          const nb::str words(status.data(), status.size());
+          const std::array arguments{share.ptr(), words.ptr()};
+          static_cast<void>(checked(call_python(shared->ptr(), arguments.data(), arguments.size())));
+        });
+      };
+}
+
 CompileOptions tuned(CompileOptions options, double seconds, nb::handle file, bool again,
-                     decltype(Tuning::progress) progress) {
+                     nb::callable progress) {
   options.scheduler = Scheduler::Tune;
-  options.tuning = {seconds, path_of(file), again, std::move(progress)};
+  options.tuning = {seconds, path_of(file), again, reporting_to(std::move(progress))};
   return options;
 }
 

@@ -10,13 +10,17 @@
 
 namespace frit::python {
 
+[[noreturn]] inline void sleep_for_ever() {
+  for (;;) pause();
+}
+
 /// Wraps a call that takes the GIL or runs Python code. The call is unwound, so it must own no Python object.
 template <typename Call>
 auto sleeping_at_exit(Call call) {
   try {
     return call();
   } catch (const abi::__forced_unwind&) {
-    for (;;) pause();
+    sleep_for_ever();
   }
 }
 
@@ -32,6 +36,26 @@ class ReleasedGil {
 
  private:
   PyThreadState* state_;
+};
+
+/// Holds the GIL for a scope, on one of Python's own threads. Unlike `nb::gil_scoped_acquire`, it is safe
+/// while the interpreter exits.
+class HeldGil {
+ public:
+  HeldGil() {
+    PyThreadState* const own = PyGILState_GetThisThreadState();
+    if (own == nullptr) sleep_for_ever();
+    was_held_ = own == _PyThreadState_UncheckedGet();
+    if (!was_held_) sleeping_at_exit([own] { PyEval_RestoreThread(own); });
+  }
+  ~HeldGil() {
+    if (!was_held_) PyEval_SaveThread();
+  }
+  HeldGil(const HeldGil&) = delete;
+  HeldGil& operator=(const HeldGil&) = delete;
+
+ private:
+  bool was_held_ = false;
 };
 
 /// `PyObject_Vectorcall`, for Python code that may run long.

@@ -80,10 +80,10 @@ Value input_like(Graph& graph, std::string name, nb::handle array) {
 }  // namespace
 
 void bind_graph(nb::module_& module) {
-  nb::class_<Value>(module, "Value")
-      .def_prop_ro("dtype", &Value::dtype)
-      .def_prop_ro("is_constant", [](const Value& value) { return graph::constant_value(value).has_value(); })
-      .def_prop_ro("shape", [](const Value& value) { return nb::tuple(nb::cast(value.shape())); });
+  const nb::object value_type = make_value_type();
+  module.attr("Value") = value_type;
+  value_type.attr("is_constant") = nb::handle(&PyProperty_Type)(
+      nb::cpp_function([](const Value& value) { return graph::constant_value(value).has_value(); }));
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
       .def("input", input_like)

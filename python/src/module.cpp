@@ -6,6 +6,7 @@
 #include "bindings.h"
 #include "frit/error.h"
 #include "frit/schedule.h"
+#include "low_memory.h"
 
 namespace frit::python {
 namespace {
@@ -24,6 +25,8 @@ void raise_as(const char* name, const std::exception& error) {
 
 /// Raises the Python counterpart of one of frit's exceptions, and rethrows any other.
 void translate(const std::exception_ptr& exception, void* /*payload*/) {
+  // No C++ exception is at hand when the interpreter unwinds a daemon thread at exit.
+  if (!exception) sleep_for_ever();
   try {
     std::rethrow_exception(exception);
   } catch (const ShapeError& error) {
@@ -64,7 +67,9 @@ void start_unwinder() {
 }  // namespace
 
 std::string path_of(nb::handle path) {
-  const auto bytes = nb::cast<nb::bytes>(nb::module_::import_("os").attr("fsencode")(path));
+  const nb::object encode = nb::module_::import_("os").attr("fsencode");
+  PyObject* const argument = path.ptr();
+  const auto bytes = nb::cast<nb::bytes>(checked(call_python(encode.ptr(), &argument, 1)));
   return {bytes.c_str(), bytes.size()};
 }
 
@@ -87,6 +92,8 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate);
   module.attr("version") = FRIT_VERSION;
   start_unwinder();
+  handle_low_memory();
+  listen_for_signals();
   import_numpy();
   bind_runtime(module);
   bind_gpu_arrays(module);

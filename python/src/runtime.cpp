@@ -3,7 +3,6 @@
 #include "frit/runtime.h"
 
 #include <nanobind/stl/string.h>
-#include <unistd.h>
 
 #include <string>
 
@@ -12,7 +11,6 @@
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/libraries.h"
 #include "runtime/cuda/retire.h"
-#include "support/interrupt.h"
 
 namespace frit::python {
 namespace {
@@ -20,13 +18,6 @@ namespace {
 void clear_all() {
   cuda::drop_retired();
   clear_caches();
-}
-
-/// Python handles signals on the process's first thread only.
-void run_signal_handlers() {
-  if (gettid() != getpid() || Py_IsInitialized() == 0) return;
-  const nb::gil_scoped_acquire gil;
-  if (PyErr_CheckSignals() != 0) throw nb::python_error();
 }
 
 nb::object disk_folder(const CacheInfo& info) {
@@ -59,7 +50,6 @@ nb::tuple nvrtc_version() {
 }  // namespace
 
 void bind_runtime(nb::module_& module) {
-  set_interrupt_hook(run_signal_handlers);
   nb::class_<CacheInfo>(module, "CacheInfo")
       .def_ro("compiles", &CacheInfo::compiles)
       .def_ro("hits", &CacheInfo::hits)

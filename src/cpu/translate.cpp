@@ -7,6 +7,7 @@
 
 #include "cpu/emitter.h"
 #include "cpu/offsets.h"
+#include "loop/lowered.h"
 #include "support/check.h"
 
 namespace frit::cpu {
@@ -178,6 +179,7 @@ class Translator {
     const Snapshot phis = snapshot(before.variables);
 
     block(inst.imm);
+    if ((inst.flags & loop::kLong) != 0) return_if_stopped();
 
     loops_.pop_back();
     Value* const next = ir_.CreateNSWAdd(counter, arg(inst, 2));
@@ -187,6 +189,18 @@ class Translator {
     BasicBlock* const after = ir_.new_block();
     ir_.CreateCondBr(ir_.CreateICmpSLT(next, arg(inst, 1)), body, after);
     ir_.SetInsertPoint(after);
+  }
+
+  void return_if_stopped() {
+    Value* const slot = ir_.CreateConstGEP1_64(ir_.getPtrTy(), function_.getArg(kBuffers), loop::kStatus);
+    Value* const status =
+        ir_.CreateLoad(ir_.getInt64Ty(), ir_.CreateLoad(ir_.getPtrTy(), slot), /*isVolatile=*/true);
+    BasicBlock* const stopped = ir_.new_block();
+    BasicBlock* const going_on = ir_.new_block();
+    ir_.branch_rarely(ir_.CreateIsNotNull(status), stopped, going_on);
+    ir_.SetInsertPoint(stopped);
+    ir_.finish();
+    ir_.SetInsertPoint(going_on);
   }
 
   Value* advance(Value* pointer, llvm::Type* element, const Terms& terms) {

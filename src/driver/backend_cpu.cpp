@@ -54,6 +54,13 @@ std::vector<std::shared_ptr<const cpu::Code>> cpu_code(const LoweredProgram& pro
   return find_or_compile<cpu::Code>(Device(), keys, {compile, load});
 }
 
+bool writes_argument(const LoweredSection& section, std::size_t nest) {
+  return std::ranges::any_of(section.lowered.functions[nest].insts, [&](const loop::Inst& inst) {
+    return inst.opcode == loop::Opcode::Store && inst.imm != loop::kScratch &&
+           section.buffers[inst.imm].kind == runtime::Location::Kind::Input;
+  });
+}
+
 runtime::Work link_for_cpu(const LoweredProgram& program) {
   if (!cpu::runs_here(program.target)) {
     throw ValueError(text("compile: this machine cannot run code for the target {}", program.target.name));
@@ -69,10 +76,11 @@ runtime::Work link_for_cpu(const LoweredProgram& program) {
       const std::vector<loop::Grid>& grids = section.lowered.grids;
       work.waves.resize(std::max(work.waves.size(), first_wave + grids.size()));
       for (std::size_t nest = 0; nest < grids.size(); ++nest) {
-        auto& [jobs, cycles] = work.waves[first_wave + nest];
+        auto& [jobs, cycles, writes] = work.waves[first_wave + nest];
         const std::int64_t begin = jobs.empty() ? 0 : jobs.back().end;
         jobs.push_back({(*code)->entry(nest), work.buffers.size(), begin, begin + grids[nest].tasks});
         cycles += grids[nest].cycles;
+        writes = writes || writes_argument(section, nest);
       }
       work.buffers.insert(work.buffers.end(), section.buffers.begin(), section.buffers.end());
       work.scratch_bytes = std::max(work.scratch_bytes, section.lowered.scratch_bytes);

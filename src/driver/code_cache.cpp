@@ -15,6 +15,7 @@
 #include "runtime/threads.h"
 #include "support/allocator.h"
 #include "support/interrupt.h"
+#include "support/stack.h"
 
 namespace frit {
 namespace {
@@ -97,7 +98,7 @@ std::pair<AnyCode, Origin> obtain(std::size_t unit, const std::string& key, cons
       // A driver may refuse what another accepted. If the fault is the device's, it shows again below.
     }
   }
-  const std::string image = recipe.compile(unit);
+  const std::string image = on_deep_stack([&] { return recipe.compile(unit); });
   AnyCode code = recipe.load(unit, image);
   if (disk) disk->store(key, image);
   return {std::move(code), Origin::Compiler};

@@ -8,6 +8,7 @@
 #include "graph/arguments.h"
 #include "runtime/threads.h"
 #include "support/interrupt.h"
+#include "support/stack.h"
 #include "transform/transforms.h"
 
 namespace frit {
@@ -54,15 +55,23 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
   return program;
 }
 
-Program compile(const Graph& graph, const CompileOptions& options) {
+namespace {
+
+Program compile_here(const Graph& graph, const CompileOptions& options) {
   const driver::LoweredProgram program = driver::lower_program(graph, options, driver::changed_numbers);
   if (!program.untuned.empty() && driver::tune(program, options.tuning))
     return driver::link(graph.body(), driver::lower_program(graph, options, driver::changed_numbers));
   return driver::link(graph.body(), program);
 }
 
+}  // namespace
+
+Program compile(const Graph& graph, const CompileOptions& options) {
+  return on_deep_stack([&] { return compile_here(graph, options); });
+}
+
 Report explain(const Graph& graph, const CompileOptions& options) {
-  return driver::describe(driver::lower_program(graph, options));
+  return on_deep_stack([&] { return driver::describe(driver::lower_program(graph, options)); });
 }
 
 }  // namespace frit

@@ -9,6 +9,7 @@
 #include "fusion/policy.h"
 #include "kernel/dependence.h"
 #include "kernel/rewrite.h"
+#include "support/interrupt.h"
 
 namespace frit::fusion {
 namespace {
@@ -118,6 +119,7 @@ class Grouper {
   /// Returns whether the two groups are now one.
   bool try_join(int first, int second, bool as_siblings) {
     if (first == second) return true;
+    check_interrupt();
     if (dag_.rank(first) > dag_.rank(second)) std::swap(first, second);
     const auto refuse = [&](std::string reason) {
       if (!as_siblings) reasons_[{first, second}] = std::move(reason);
@@ -177,6 +179,7 @@ class Grouper {
     std::vector<Group> groups;
     std::vector<int> numbers(seeds_.size(), -1);
     for (const int name : order) {
+      check_interrupt();
       const auto is_written = [&](BufferId buffer) { return is_needed_outside(buffer, name, name); };
       Group made{kernel::compact(seeds_[name].section, is_written), std::move(seeds_[name].nodes), {}, {}};
       // Nothing reads a value that only the padding of a slice, say, seemed to need.

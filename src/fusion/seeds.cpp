@@ -7,6 +7,7 @@
 #include "kernel/dependence.h"
 #include "kernel/rewrite.h"
 #include "support/check.h"
+#include "support/interrupt.h"
 
 namespace frit::fusion {
 namespace {
@@ -348,10 +349,12 @@ std::vector<Seed> make_seeds(const Body& body, const std::vector<bool>& stored, 
   std::vector<Seed> seeds;
   for (NodeId id = 0; id < body.size(); ++id) {
     if (!stored[id]) continue;
+    check_interrupt();
     const Node& node = body[id];
     if (node.op == Op::Concat) {
       std::int64_t start = 0;
       for (const NodeId part : node.operands) {
+        check_interrupt();
         seeds.push_back(Inliner(body, stored, id).part(part, start));
         start += body[part].shape[node.ints[0]];
       }

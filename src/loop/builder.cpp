@@ -204,9 +204,10 @@ void Builder::assign(Val variable, Val value) {
   emit({Opcode::Assign, variable.type(), {variable.id(), splat(value, variable.lanes()).id(), kNone}});
 }
 
-void Builder::loop(Val begin, Val end, std::int64_t step, const std::function<void(Val)>& body) {
+void Builder::loop(Val begin, Val end, std::int64_t step, const std::function<void(Val)>& body,
+                   std::uint8_t flags) {
   check(step > 0, "a loop's step must be positive");
-  Inst inst{Opcode::Loop, kIndex, {begin.id(), end.id(), index(step).id()}};
+  Inst inst{Opcode::Loop, kIndex, {begin.id(), end.id(), index(step).id()}, 0, flags};
   check_types(*this, inst);
   if (const auto span = (end - begin).constant()) {
     if (span->to_int() <= 0) return;

@@ -80,7 +80,8 @@ class Builder {
   void assign(Val variable, Val value);
 
   /// `step` is positive. With constant bounds, an empty loop is dropped and a single trip is inlined.
-  void loop(Val begin, Val end, std::int64_t step, const std::function<void(Val)>& body);
+  void loop(Val begin, Val end, std::int64_t step, const std::function<void(Val)>& body,
+            std::uint8_t flags = 0);
   /// A constant condition is resolved now.
   void when(Val condition, const std::function<void()>& body, std::uint8_t flags = 0);
   /// Runs `body` for 0 to `count` - 1, and interleaves the instructions that the calls add, unless one has a

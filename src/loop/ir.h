@@ -114,6 +114,7 @@ enum Flag : std::uint8_t {
   kStreaming = 2,  ///< Store: aligned to its whole size, unmasked, and better kept out of the caches.
   kUnlikely = 4,   ///< If: rarely taken.
   kAligned = 8,    ///< Load, Store: the scalar offset is a multiple of the lanes.
+  kLong = 16,      ///< Loop: the call may end after any trip, if the first word of the status is not zero.
 };
 
 struct Inst {

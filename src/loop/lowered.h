@@ -12,7 +12,8 @@ namespace frit::loop {
 
 /// Buffer numbers. The workspace and the status come first, and the section's own buffers follow.
 inline constexpr int kWorkspace = 0;
-/// Two int64s, zero at first. A failed index check leaves the axis's length and the bad index there.
+/// Two int64s, zero at first. A failed index check leaves the axis's length and the bad index there. On a
+/// CPU, the runtime sets the first to -1 to stop a run.
 inline constexpr int kStatus = 1;
 inline constexpr int kFirstBuffer = 2;
 

@@ -102,6 +102,7 @@ class Printer {
     if ((inst.flags & kStreaming) != 0) result += " (streaming)";
     if ((inst.flags & kAligned) != 0) result += " (aligned)";
     if ((inst.flags & kUnlikely) != 0) result += " (unlikely)";
+    if ((inst.flags & kLong) != 0) result += " (long)";
     return result;
   }
 

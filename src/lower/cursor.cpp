@@ -49,11 +49,21 @@ void Cursor::with(AxisId axis, const Span& span, const std::function<void()>& bo
   spans_[axis] = outer;
 }
 
+bool Cursor::covers_many_points() const {
+  // At most some tens of milliseconds, and far more than the innermost loops of a matmul cover.
+  constexpr double kManyPoints = 1 << 20;
+  return std::ranges::any_of(watched_, [&](AxisSet domain) {
+    double points = 1;
+    for (const AxisId axis : domain) points *= static_cast<double>(spans_[axis].limit);
+    return points > kManyPoints;
+  });
+}
+
 void Cursor::iterate(AxisId axis, Val begin, Val end, std::int64_t step, bool whole,
                      const std::function<void()>& body) {
   // Counting from zero keeps the trip count a constant wherever the length is one.
   const Span outer = spans_[axis];
-  builder_.loop(begin, end, step, [&](Val at) {
+  const auto trip = [&](Val at) {
     with(axis,
          {.begin = outer.begin + at,
           .length = whole ? builder_.index(step) : min(end - at, step),
@@ -61,7 +71,8 @@ void Cursor::iterate(AxisId axis, Val begin, Val end, std::int64_t step, bool wh
           .unit = whole ? step : std::gcd(outer.unit, step),
           .alignment = std::gcd(outer.alignment, step)},
          body);
-  });
+  };
+  builder_.loop(begin, end, step, trip, covers_many_points() ? kLong : 0);
 }
 
 void Cursor::for_pieces(AxisId axis, std::int64_t step, const std::function<void()>& body) {

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "lower/numbers.h"
@@ -37,6 +38,9 @@ class Cursor {
   [[nodiscard]] bool fits(AxisId axis, std::int64_t step) const;
   [[nodiscard]] const Span& operator[](AxisId axis) const { return spans_[axis]; }
 
+  /// From now on, a loop that covers many points of any of these domains is `kLong`.
+  void mark_long_loops(std::vector<AxisSet> domains) { watched_ = std::move(domains); }
+
   /// Narrows `axis` for good to its piece number `piece` of length `step`.
   void enter_piece(AxisId axis, Val piece, Number step);
 
@@ -53,11 +57,13 @@ class Cursor {
   /// Loops over [begin, end) by `step`, with pieces of exactly `step` if they are `whole`.
   void iterate(AxisId axis, Val begin, Val end, std::int64_t step, bool whole,
                const std::function<void()>& body);
+  [[nodiscard]] bool covers_many_points() const;
   void with(AxisId axis, const Span& span, const std::function<void()>& body);
 
   Builder& builder_;
   Numbers& numbers_;
   std::vector<Span> spans_;
+  std::vector<AxisSet> watched_;
   int depth_ = 0;
 };
 

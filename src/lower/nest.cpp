@@ -24,6 +24,9 @@ using schedule::Step;
 /// Under a `scratch_limit`, the bytes that kept values must leave free for `Reducer::merge_threads`.
 constexpr std::int64_t kMergingBytes = std::int64_t{16} << 10;
 
+/// A run can be stopped between tasks. One that takes longer than this can be stopped in its loops too.
+constexpr std::int64_t kLongTaskCycles = 50'000'000;
+
 std::vector<const Step*> steps_under(const Block& block) {
   std::vector<const Step*> steps;
   steps.reserve(block.steps.size());
@@ -64,6 +67,13 @@ class NestLowering {
 
     const std::span<const Loop> grid(nest_.loops.begin(), end_of_grid(nest_));
     tasks_ = count_tasks(section_, grid);
+    const std::int64_t cycles = estimate_cycles(context_, steps_);
+    if (cycles / tasks_ >= kLongTaskCycles) {
+      std::vector<AxisSet> domains;
+      domains.reserve(steps_.size());
+      for (const Step* step : steps_) domains.push_back(domain(section_, *step));
+      cursor_.mark_long_loops(std::move(domains));
+    }
     const auto run_task = [&](Val task) {
       task_ = task;
       for (const auto& [step, copy] : enter_task(cursor_, context_, grid, steps_, task)) {
@@ -81,7 +91,7 @@ class NestLowering {
 
     Lowered& lowered = context_.lowered;
     lowered.functions.push_back(builder_.finish());
-    lowered.grids.push_back({tasks_, estimate_cycles(context_, steps_)});
+    lowered.grids.push_back({tasks_, cycles});
     lowered.scratch_bytes = std::max(lowered.scratch_bytes, scratch_.peak);
     lowered.workspace_bytes = context_.workspace.peak;
   }

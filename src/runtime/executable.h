@@ -66,6 +66,7 @@ struct CpuWork {
   struct Wave {
     std::vector<Job> jobs;
     std::int64_t cycles = 0;
+    bool writes_argument = false;  ///< From the first such wave on, a run cannot be stopped.
   };
 
   std::vector<Location> buffers;

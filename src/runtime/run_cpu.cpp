@@ -1,12 +1,16 @@
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <mutex>
+#include <span>
 
 #include "frit/error.h"
 #include "runtime/abi/status.h"
 #include "runtime/executable.h"
 #include "runtime/threads.h"
 #include "support/allocator.h"
+#include "support/aside.h"
+#include "support/interrupt.h"
 
 namespace frit::runtime {
 namespace {
@@ -16,7 +20,13 @@ using Wave = CpuWork::Wave;
 /// Work that repays waking one more thread, and moving the data to its cache.
 constexpr std::int64_t kCyclesPerThread = 12000;
 
-/// Days of one core's time. A run cannot be stopped, so one this long, from a huge broadcast, is refused.
+/// A run that gives each thread this much work can be interrupted. That takes one more thread, which costs
+/// about a thousandth as much.
+constexpr std::int64_t kInterruptibleCycles = 100'000'000;
+/// The work between two looks at the status. A kernel with longer tasks looks by itself.
+constexpr std::int64_t kCyclesPerLook = 10'000'000;
+
+/// Days of one core's time. Only a mistake, such as a huge broadcast, makes a run this long.
 constexpr std::int64_t kMaxCycles = 1'000'000'000'000'000;
 
 /// Null if there is no memory for it.
@@ -30,29 +40,74 @@ void* own_scratch(std::int64_t bytes) {
   }
 }
 
-void run_tasks(const Wave& wave, void* const* buffers, void* scratch, std::int64_t begin, std::int64_t end) {
+/// What the tasks of one run share.
+struct Run {
+  void* const* buffers;
+  std::int64_t* status;  ///< `loop::kStatus`. Work stops once its first word is not zero.
+  void* scratch;         ///< The caller's.
+  std::int64_t scratch_bytes;
+};
+
+void run_tasks(const Wave& wave, const Run& run, void* scratch, std::int64_t begin, std::int64_t end) {
   auto job =
       std::partition_point(wave.jobs.begin(), wave.jobs.end(), [&](const auto& j) { return j.end <= begin; });
   for (; job != wave.jobs.end() && job->begin < end; ++job) {
-    job->entry(buffers + job->buffers, scratch, std::max(begin, job->begin) - job->begin,
-               std::min(end, job->end) - job->begin);
+    std::int64_t first = std::max(begin, job->begin) - job->begin;
+    const std::int64_t last = std::min(end, job->end) - job->begin;
+    if (wave.cycles < kCyclesPerLook) {
+      job->entry(run.buffers + job->buffers, scratch, first, last);
+      continue;
+    }
+    const std::int64_t stretch = 1 + (job->end - job->begin) / (wave.cycles / kCyclesPerLook);
+    for (; first < last && std::atomic_ref(*run.status) == 0; first += stretch)
+      job->entry(run.buffers + job->buffers, scratch, first, std::min(last, first + stretch));
   }
 }
 
 /// Never fails, since an earlier wave may have updated an argument. A worker that can get no scratch memory
 /// takes turns with the caller's.
-void run_wave(const Wave& wave, void* const* buffers, void* callers_scratch, std::int64_t scratch_bytes) {
+void run_wave(const Wave& wave, const Run& run) {
   const std::int64_t tasks = wave.jobs.back().end;
   const std::int64_t threads = std::min({tasks, wave.cycles / kCyclesPerThread, std::int64_t{INT32_MAX}});
-  if (threads <= 1) return run_tasks(wave, buffers, callers_scratch, 0, tasks);
+  if (threads <= 1) return run_tasks(wave, run, run.scratch, 0, tasks);
   std::mutex turns;
   parallel_for(tasks, static_cast<int>(threads), [&](std::int64_t begin, std::int64_t end) {
-    if (scratch_bytes == 0) return run_tasks(wave, buffers, nullptr, begin, end);
-    void* const own = own_scratch(scratch_bytes);
-    if (own != nullptr && own != callers_scratch) return run_tasks(wave, buffers, own, begin, end);
+    if (run.scratch_bytes == 0) return run_tasks(wave, run, nullptr, begin, end);
+    void* const own = own_scratch(run.scratch_bytes);
+    if (own != nullptr && own != run.scratch) return run_tasks(wave, run, own, begin, end);
     const std::scoped_lock lock(turns);
-    run_tasks(wave, buffers, callers_scratch, begin, end);
+    run_tasks(wave, run, run.scratch, begin, end);
   });
+}
+
+void run_waves(std::span<const Wave> waves, const Run& run) {
+  const DefaultFloatMode float_mode;
+  for (const Wave& wave : waves) {
+    run_wave(wave, run);
+    if (const std::int64_t length = std::atomic_ref(*run.status)) check_status(length, run.status[1]);
+  }
+}
+
+/// If the waves before the first write to an argument are long, they run aside while the caller takes
+/// interrupts. So a signal handler sees no argument half updated, and one that raises leaves none.
+void run_interruptibly(std::span<const Wave> waves, Run run) {
+  const int threads = available_threads();
+  std::size_t harmless = 0;
+  std::int64_t cycles = 0;
+  for (; harmless < waves.size() && !waves[harmless].writes_argument; ++harmless)
+    cycles += waves[harmless].cycles / std::clamp<std::int64_t>(waves[harmless].jobs.back().end, 1, threads);
+  if (cycles < kInterruptibleCycles || !is_interruptible()) return run_waves(waves, run);
+
+  // A signal handler may call frit, and so use or replace this thread's scratch memory.
+  const Allocation scratch = allocate(run.scratch_bytes);
+  run.scratch = scratch.get();
+  const auto work = [&] {
+    // An OpenMP runtime would start a whole new team for a new thread.
+    const BorrowedThreads as_many({}, threads);
+    run_waves(waves.first(harmless), run);
+  };
+  if (!Aside::run(work, [&] { std::atomic_ref(*run.status) = -1; })) work();
+  run_waves(waves.subspan(harmless), run);
 }
 
 }  // namespace
@@ -75,11 +130,9 @@ void run(const CpuWork& work, const Executable& executable, std::span<const void
   void** const addresses = many.empty() ? few.data() : many.data();
   for (std::size_t i = 0; i < buffers.size(); ++i) addresses[i] = frame[buffers[i]];
 
-  const DefaultFloatMode float_mode;
-  for (const Wave& wave : waves) {
-    run_wave(wave, addresses, scratch, scratch_bytes);
-    check_status(status[0], status[1]);
-  }
+  const Run shared{addresses, status.data(), scratch, scratch_bytes};
+  if (executable.cycles >= kInterruptibleCycles) return run_interruptibly(waves, shared);
+  run_waves(waves, shared);
 }
 
 }  // namespace frit::runtime

@@ -10,7 +10,6 @@
 #include <atomic>
 #include <charconv>
 #include <chrono>
-#include <csignal>
 #include <cstdlib>
 #include <exception>
 #include <optional>
@@ -21,9 +20,12 @@
 
 #include "frit/error.h"
 #include "frit/runtime.h"
+#include "support/affinity.h"
 #include "support/allocator.h"
+#include "support/aside.h"
 #include "support/format.h"
 #include "support/machine.h"
+#include "support/recent.h"
 #include "support/room.h"
 
 namespace frit {
@@ -36,8 +38,8 @@ constexpr int kChunksPerShare = 8;
 constexpr int kWakeFanOut = 4;
 /// How long an idle thread spins: the gap between two launches from Python, and three times a wake-up.
 constexpr std::chrono::microseconds kSpinTime{150};
-/// Workers also run LLVM, whose passes recurse deeply.
-constexpr std::size_t kStackBytes = std::size_t{16} << 20U;
+/// How soon a change of the affinity mask takes effect. Reading the mask costs as much as a small kernel.
+constexpr std::chrono::milliseconds kMaskLifetime{20};
 /// Two cache lines, as processors fetch them in pairs.
 constexpr std::size_t kNoFalseSharing = 2 * kLineBytes;
 
@@ -126,6 +128,7 @@ Share share_of(const SharedJob& job, int seat, int threads, std::uint32_t serial
 struct alignas(kNoFalseSharing) Seat {
   std::atomic<Share> share;
   Waiter waiter;
+  pthread_t thread{};
 
   /// The owner takes chunks from the front and helpers from the back, so the owner's run stays contiguous.
   std::optional<int> claim(std::uint32_t serial, bool as_owner) {
@@ -156,7 +159,9 @@ class Pool {
   /// Does nothing and returns false if another job is running.
   bool try_run(SharedJob& job, int threads) {
     if (busy_.exchange(true)) return false;
+    const int placed = workers_;
     while (workers_ + 1 < threads && start_worker(seats_[workers_ + 1])) ++workers_;
+    if (workers_ > placed || is_mask_stale_) place_workers(placed);
     threads = std::min(threads, workers_ + 1);
 
     job_ = &job;
@@ -170,6 +175,9 @@ class Pool {
     busy_.store(false, std::memory_order_release);
     return true;
   }
+
+  /// Makes the next job see whether the process's CPUs have changed.
+  void doubt_mask() { is_mask_stale_ = true; }
 
   /// For the child of a fork, which has none of the parent's other threads.
   void forget_workers() {
@@ -191,6 +199,16 @@ class Pool {
  private:
   static bool start_worker(Seat& seat);
 
+  /// Gives the workers the process's CPUs, of which the first `placed` have `mask_`. A new one inherits the
+  /// mask of the thread that started it, which may be pinned.
+  void place_workers(int placed) noexcept {
+    is_mask_stale_ = false;
+    const CpuMask mask = CpuMask::of_process();
+    for (int seat = mask == mask_ ? placed + 1 : 1; seat <= workers_; ++seat)
+      mask.apply_to(seats_[seat].thread);
+    mask_ = mask;
+  }
+
   void take_part(int own, std::uint32_t serial) {
     const int threads = threads_.load(std::memory_order_relaxed);
     for (int seat = own * kWakeFanOut + 1; seat <= (own + 1) * kWakeFanOut && seat < threads; ++seat) {
@@ -207,38 +225,37 @@ class Pool {
   SharedJob* job_ = nullptr;
   std::uint32_t serial_ = 0;
   int workers_ = 0;
+  std::atomic<bool> is_mask_stale_ = false;
+  CpuMask mask_;
 };
 
 static_assert(std::is_trivially_destructible_v<Pool>, "workers outlive static destructors");
 constinit Pool pool;
+
+std::int64_t count_cpus() {
+  pool.doubt_mask();
+  return std::min(usable_cpus(), kMaxThreads);
+}
+
+constinit Recent recent_cpus(count_cpus, kMaskLifetime);
+
+constexpr int kOneForEachCpu = -1;
 constinit std::atomic<int> num_threads = 0;  // Zero until set or first asked for.
 
-[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] { pool.forget_workers(); });
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
+  pool.forget_workers();
+  recent_cpus.forget();
+});
 
 bool Pool::start_worker(Seat& seat) {
-  pthread_attr_t attributes;
-  pthread_attr_init(&attributes);
-  pthread_attr_setstacksize(&attributes, kStackBytes);
-  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-
-  // The worker inherits this mask. Signals are for the application's threads, but a fault that is blocked
-  // would bypass its crash handler.
-  sigset_t blocked;
-  sigset_t previous;
-  sigfillset(&blocked);
-  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) sigdelset(&blocked, fault);
-  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-
   const auto main = [](void* own) -> void* {
     pthread_setname_np(pthread_self(), "frit-worker");
     settle_thread();
     pool.serve(*static_cast<Seat*>(own));
   };
-  pthread_t thread{};
-  const bool started = pthread_create(&thread, &attributes, main, &seat) == 0;
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
-  pthread_attr_destroy(&attributes);
-  return started;
+  const std::optional<pthread_t> thread = start_thread(main, &seat);
+  if (thread) pthread_detach(seat.thread = *thread);
+  return thread.has_value();
 }
 
 constinit thread_local const runtime::BorrowedThreads* borrowed = nullptr;
@@ -266,7 +283,7 @@ void run_on_borrowed(SharedJob& job, int threads) {
 int default_num_threads() {
   const char* variable = std::getenv("FRIT_NUM_THREADS");
   const std::string_view setting = variable != nullptr ? variable : "";
-  if (setting.empty()) return std::min(usable_cpus(), kMaxThreads);
+  if (setting.empty()) return kOneForEachCpu;
   int count = 0;
   const char* end = setting.data() + setting.size();
   if (std::from_chars(setting.data(), end, count).ptr != end || count < 1 || count > kMaxThreads) {
@@ -274,6 +291,11 @@ int default_num_threads() {
                           setting, kMaxThreads));
   }
   return count;
+}
+
+int chosen_num_threads() {
+  if (int unset = 0; num_threads == unset) num_threads.compare_exchange_strong(unset, default_num_threads());
+  return num_threads;
 }
 
 }  // namespace
@@ -286,24 +308,32 @@ void set_num_threads(int count) {
 }
 
 int get_num_threads() {
-  if (int unset = 0; num_threads == unset) num_threads.compare_exchange_strong(unset, default_num_threads());
-  return num_threads;
+  const auto cpus = static_cast<int>(recent_cpus.refresh());
+  const int chosen = chosen_num_threads();
+  return chosen == kOneForEachCpu ? cpus : chosen;
 }
 
 namespace runtime {
 
+int available_threads() {
+  // Whatever the count, since this is also what keeps the workers on the process's CPUs.
+  const auto cpus = static_cast<int>(recent_cpus.get());
+  const int chosen = borrowed != nullptr ? std::min(borrowed->count(), kMaxThreads) : chosen_num_threads();
+  return chosen == kOneForEachCpu ? cpus : chosen;
+}
+
 void parallel_for(std::int64_t count, int max_threads, void (*run)(void*, std::int64_t, std::int64_t),
                   void* context) {
   if (count <= 0) return;
-  const int available = borrowed != nullptr ? std::min(borrowed->count(), kMaxThreads) : get_num_threads();
-  const std::int64_t threads = std::min<std::int64_t>(count, std::min(max_threads, available));
+  const std::int64_t threads = std::min<std::int64_t>(count, std::min(max_threads, available_threads()));
   if (threads > 1) {
     SharedJob job{.run = run,
                   .context = context,
                   .count = count,
                   .chunks = static_cast<int>(std::min(count, threads * kChunksPerShare))};
-    if (borrowed != nullptr) run_on_borrowed(job, static_cast<int>(threads));
-    if (borrowed != nullptr || pool.try_run(job, static_cast<int>(threads))) {
+    const bool borrows = borrowed != nullptr && borrowed->runtime().parallel != nullptr;
+    if (borrows) run_on_borrowed(job, static_cast<int>(threads));
+    if (borrows || pool.try_run(job, static_cast<int>(threads))) {
       if (job.error) std::rethrow_exception(job.error);
       return;
     }
@@ -312,7 +342,7 @@ void parallel_for(std::int64_t count, int max_threads, void (*run)(void*, std::i
 }
 
 BorrowedThreads::BorrowedThreads(OpenMp runtime, int count)
-    : runtime_(runtime), count_(count), outer_(std::exchange(borrowed, this)) {}
+    : runtime_(is_forked() ? OpenMp{} : runtime), count_(count), outer_(std::exchange(borrowed, this)) {}
 
 BorrowedThreads::~BorrowedThreads() { borrowed = outer_; }
 

@@ -24,6 +24,9 @@ void parallel_for(std::int64_t count, int max_threads, Body body) {
       &body);
 }
 
+/// The most threads that this thread's next `parallel_for` would use.
+[[nodiscard]] int available_threads();
+
 /// The entry points of an OpenMP runtime that the process has loaded. frit links none.
 struct OpenMp {
   void (*parallel)(void (*body)(void*), void* context, unsigned threads, unsigned flags);  ///< GOMP_parallel
@@ -32,6 +35,9 @@ struct OpenMp {
 
 /// While it lives, this thread's calls of `parallel_for` run on `count` threads of an OpenMP runtime. Those
 /// spin when idle, so frit's own would have to compete with them for the cores.
+///
+/// `count` of frit's own serve if the runtime's entry points are null, and in the child of a fork, where
+/// GNU's runtime would wait for ever for the parent's threads.
 class BorrowedThreads {
  public:
   BorrowedThreads(OpenMp runtime, int count);

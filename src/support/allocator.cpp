@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <cstdlib>
 #include <mutex>
+#include <new>
+#include <optional>
 #include <type_traits>
 
 #include "frit/error.h"
@@ -86,11 +88,15 @@ class Pool {
     return nullptr;
   }
 
-  void put(Block block, std::size_t capacity) {
+  /// False if the block alone exceeds the capacity. The pool ends within it either way.
+  bool put(Block block, std::size_t capacity) {
+    const bool fits = block.bytes <= capacity;
     std::unique_lock lock(mutex_);
-    while (count_ == kMaxPooledBlocks || bytes_ + block.bytes > capacity) delete_oldest(lock);
+    while (count_ == kMaxPooledBlocks || bytes_ + (fits ? block.bytes : 0) > capacity) delete_oldest(lock);
+    if (!fits) return false;
     blocks_[count_++] = block;
     bytes_ += block.bytes;
+    return true;
   }
 
   void clear() {
@@ -135,6 +141,22 @@ void lock_pool() { pool.mutex().lock(); }
 void unlock_pool() { pool.mutex().unlock(); }
 [[maybe_unused]] const int fork_handlers = pthread_atfork(lock_pool, unlock_pool, unlock_pool);
 
+/// The capacity as `bytes` more are freed. A limit can be set at any time, and asking for it takes system
+/// calls, so that is done once for each `kRecheckBytes`.
+std::size_t capacity_for(std::size_t bytes) noexcept {
+  constexpr std::size_t kRecheckBytes = std::size_t{8} << 20U;
+  static constinit std::atomic<std::size_t> capacity = 0;
+  static constinit std::atomic<std::size_t> unchecked = kRecheckBytes;
+  if ((unchecked += bytes) < kRecheckBytes) return capacity;
+  try {
+    const std::size_t present = capacity = pool_capacity();
+    unchecked = 0;
+    return present;
+  } catch (const std::bad_alloc&) {
+    return 0;
+  }
+}
+
 [[noreturn]] void out_of_memory(std::size_t bytes) {
   throw MemoryError(
       text("cannot allocate {} bytes ({:.1f} GiB)", bytes, static_cast<double>(bytes) / 0x1p30));
@@ -157,24 +179,18 @@ Allocation allocate(std::size_t bytes) {
 }
 
 void Release::operator()(void* data) const noexcept {
-  if (bytes >= kSmallestPooled && bytes <= pool_capacity()) {
-    pool.put({data, bytes}, pool_capacity());
-  } else {
-    delete_block({data, bytes});
-  }
+  if (bytes < kSmallestPooled || !pool.put({data, bytes}, capacity_for(bytes))) delete_block({data, bytes});
 }
 
 std::size_t pooled_bytes() { return pool.bytes(); }
 
 std::size_t pool_capacity() {
-  // Not a guarded static, which a fork in mid-initialisation would leave locked in the child.
-  static constinit std::atomic<std::size_t> capacity = 0;
-  if (capacity == 0) {
-    // 2 GiB holds the results of a large training step. Small machines spare less, and large ones more.
-    const std::int64_t memory = usable_memory();
-    capacity = std::clamp(std::int64_t{2} << 30U, memory / 16, memory / 4);
-  }
-  return capacity;
+  // 2 GiB holds the results of a large training step. Small machines spare less, and large ones more.
+  const std::int64_t memory = usable_memory();
+  const std::size_t usual = std::clamp(std::int64_t{2} << 30U, memory / 16, memory / 4);
+  // Other libraries cannot empty the pool when they run into a limit, so most of the room stays theirs.
+  const std::optional<std::int64_t> room = mappable_bytes();
+  return room ? std::min(usual, (*room + pool.bytes()) / 4) : usual;
 }
 
 void release_pooled_memory() { pool.clear(); }

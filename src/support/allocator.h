@@ -20,7 +20,8 @@ using Allocation = std::unique_ptr<void, Release>;
 [[nodiscard]] Allocation allocate(std::size_t bytes);
 
 [[nodiscard]] std::size_t pooled_bytes();
-/// The bound on `pooled_bytes`. When the pool is full, the blocks that were freed longest ago are released.
+/// The present bound on `pooled_bytes`. When the pool is full, the blocks that were freed longest ago are
+/// released.
 [[nodiscard]] std::size_t pool_capacity();
 void release_pooled_memory();
 

@@ -1,28 +1,32 @@
 #include "support/interrupt.h"
 
 #include <atomic>
-#include <chrono>
+
+#include "support/aside.h"
 
 namespace frit {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
-/// Python's hook waits up to 5 ms for the GIL, and a person notices 100.
-constexpr std::chrono::milliseconds kInterval{50};
-
-constinit std::atomic<void (*)()> current_hook = nullptr;
+constinit std::atomic<const InterruptHook*> current_hook = nullptr;
 
 }  // namespace
 
-void set_interrupt_hook(void (*hook)()) { current_hook = hook; }
+void set_interrupt_hook(const InterruptHook* hook) { current_hook = hook; }
+
+bool is_interruptible() {
+  if (const Aside* const aside = Aside::current()) return aside->is_interruptible();
+  const InterruptHook* const hook = current_hook;
+  return hook != nullptr && hook->listens();
+}
 
 void check_interrupt() {
+  using Clock = std::chrono::steady_clock;
   static constinit thread_local Clock::time_point due{};
-  const auto hook = current_hook.load();
+  if (const Aside* const aside = Aside::current()) return aside->check();
+  const InterruptHook* const hook = current_hook;
   if (hook == nullptr || Clock::now() < due) return;
-  hook();
-  due = Clock::now() + kInterval;
+  if (hook->listens()) hook->check();
+  due = Clock::now() + kInterruptInterval;
 }
 
 }  // namespace frit

@@ -1,16 +1,23 @@
 #include "support/machine.h"
 
-#include <sched.h>
+#include <pthread.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <charconv>
+#include <chrono>
 #include <cstdio>
+#include <memory>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "support/affinity.h"
 #include "support/arith.h"
+#include "support/recent.h"
 
 namespace frit {
 namespace {
@@ -21,13 +28,10 @@ using Words = std::vector<std::string_view>;
 /// Empty if the file cannot be read.
 std::string read_file(const std::string& path) {
   std::string contents;
-  if (std::FILE* file = std::fopen(path.c_str(), "re")) {
-    std::array<char, 4096> buffer{};
-    while (const std::size_t count = std::fread(buffer.data(), 1, buffer.size(), file)) {
-      contents.append(buffer.data(), count);
-    }
-    std::fclose(file);
-  }
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "re"), std::fclose);
+  std::array<char, 1024> buffer{};
+  while (const std::size_t count = file ? std::fread(buffer.data(), 1, buffer.size(), file.get()) : 0)
+    contents.append(buffer.data(), count);
   return contents;
 }
 
@@ -50,6 +54,19 @@ Limit positive_number(std::string_view word) {
   std::int64_t value = 0;
   std::from_chars(word.data(), word.data() + word.size(), value);
   return value > 0 ? Limit(value) : std::nullopt;
+}
+
+/// A path in mountinfo has a backslash and three octal digits for each space, tab, newline and backslash.
+std::string unescaped(std::string_view field) {
+  std::string path;
+  while (!field.empty()) {
+    unsigned char code = 0;
+    const bool is_escape = field.size() >= 4 && field[0] == '\\' &&
+                           std::from_chars(&field[1], field.data() + 4, code, 8).ptr == field.data() + 4;
+    path.push_back(is_escape ? static_cast<char>(code) : field[0]);
+    field.remove_prefix(is_escape ? 4 : 1);
+  }
+  return path;
 }
 
 /// The process's group in the v1 hierarchy of `controller`, or in the v2 hierarchy if that is empty.
@@ -78,9 +95,9 @@ std::vector<std::string> group_directories(const std::string& root, std::string_
     if (!group) continue;
 
     // A container often mounts only its own part of the hierarchy.
-    const std::string_view mounted = fields[3] == "/" ? "" : fields[3];
-    if (!(std::string(*group) + '/').starts_with(std::string(mounted) + '/')) continue;
-    std::string directory = root + std::string(fields[4]);
+    const std::string mounted = fields[3] == "/" ? "" : unescaped(fields[3]);
+    if (!(std::string(*group) + '/').starts_with(mounted + '/')) continue;
+    std::string directory = root + unescaped(fields[4]);
     for (const std::string_view name : split(group->substr(mounted.size()), '/')) {
       directory.append(name).push_back('/');
       directories.push_back(directory);
@@ -97,11 +114,32 @@ Limit cpus_of_quota(std::string_view quota, std::string_view period) {
   return allowed && elapsed ? Limit(ceil_div(*allowed, *elapsed)) : std::nullopt;
 }
 
-std::int64_t cpus_in_affinity_mask() {
-  std::array<cpu_set_t, 8> mask{};  // One set holds 1,024 CPUs, and Linux allows 8,192.
-  if (sched_getaffinity(0, sizeof mask, mask.data()) != 0) return sysconf(_SC_NPROCESSORS_ONLN);
-  return CPU_COUNT_S(sizeof mask, mask.data());
+std::int64_t read_memory() {
+  const std::int64_t physical = std::max<std::int64_t>(sysconf(_SC_PHYS_PAGES), 0) * sysconf(_SC_PAGESIZE);
+  return std::min(physical, cgroup_memory_limit().value_or(physical));
 }
+
+/// A container can be resized while it runs. Reading its limits takes some hundreds of microseconds.
+constexpr std::chrono::seconds kCgroupLifetime{5};
+constinit Recent recent_quota([] { return cgroup_cpu_limit().value_or(INT64_MAX); }, kCgroupLifetime);
+constinit Recent recent_memory(read_memory, kCgroupLifetime);
+
+/// Tells of a fork from before this library was loaded: the kernel's flag PF_FORKNOEXEC.
+std::int64_t read_fork_flag() {
+  constexpr std::int64_t kForkedWithoutExec = 0x40;
+  const std::string stat = read_file("/proc/self/stat");
+  // pid (name) state parent group session terminal foreground flags
+  const Words fields = split(std::string_view(stat).substr(stat.rfind(')') + 1), ' ');
+  return fields.size() > 7 ? positive_number(fields[7]).value_or(0) & kForkedWithoutExec : 0;
+}
+
+std::atomic<bool> has_forked = read_fork_flag() != 0;
+
+[[maybe_unused]] const int machine_fork_handler = pthread_atfork(nullptr, nullptr, [] {
+  has_forked = true;
+  recent_quota.forget();
+  recent_memory.forget();
+});
 
 }  // namespace
 
@@ -128,13 +166,26 @@ Limit cgroup_memory_limit(const std::string& root) {
 }
 
 int usable_cpus() {
-  const std::int64_t cpus = std::max<std::int64_t>(cpus_in_affinity_mask(), 1);
-  return static_cast<int>(std::min(cpus, cgroup_cpu_limit().value_or(cpus)));
+  return static_cast<int>(std::clamp<std::int64_t>(CpuMask::of_process().count(), 1, recent_quota.get()));
 }
 
-std::int64_t usable_memory() {
-  const std::int64_t physical = std::max<std::int64_t>(sysconf(_SC_PHYS_PAGES), 0) * sysconf(_SC_PAGESIZE);
-  return std::min(physical, cgroup_memory_limit().value_or(physical));
+std::int64_t usable_memory() { return recent_memory.get(); }
+
+Limit mappable_bytes() {
+  Limit room;
+  // Each limit, and the field of /proc/self/statm that counts the pages under it.
+  for (const auto& [resource, field] : {std::pair(RLIMIT_AS, 0U), std::pair(RLIMIT_DATA, 5U)}) {
+    rlimit limit{};
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur > INT64_MAX) continue;
+    const std::string statm = read_file("/proc/self/statm");
+    const Words fields = split(statm, ' ');
+    const std::int64_t pages = fields.size() > field ? positive_number(fields[field]).value_or(0) : 0;
+    const std::int64_t left = static_cast<std::int64_t>(limit.rlim_cur) - pages * sysconf(_SC_PAGESIZE);
+    room = tighter(room, std::max<std::int64_t>(left, 0));
+  }
+  return room;
 }
+
+bool is_forked() { return has_forked; }
 
 }  // namespace frit

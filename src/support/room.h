@@ -6,7 +6,10 @@
 
 namespace frit {
 
-/// Whether the process could allocate so many more bytes now.
+/// What glibc maps to make a thread's heap.
+inline constexpr std::size_t kThreadHeapBytes = std::size_t{128} << 20U;
+
+/// Whether the process could allocate so many more bytes now. Frees the pooled memory if that is in the way.
 [[nodiscard]] bool has_room(std::size_t bytes);
 
 /// Call first on a new thread: waits for memory, then allocates the thread's heap and thread-local data. The

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "support/interrupt.h"
+
 namespace frit::transform {
 
 Graph rewrite(const Graph& source, const Rule& rule) {
@@ -10,6 +12,7 @@ Graph rewrite(const Graph& source, const Rule& rule) {
   std::vector<graph::NodeId> replacement(body.size());
   Graph result;
   for (graph::NodeId id = 0; id < body.size(); ++id) {
+    check_interrupt();
     if (body[id].op == graph::Op::Input) {
       const graph::Input& input = body.inputs()[body[id].ints[0]];
       replacement[id] = result.body().add_input(input.name, body[id].dtype, body[id].shape, input.strides);

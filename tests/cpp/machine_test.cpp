@@ -67,6 +67,15 @@ TEST_F(Cgroup, V1FindsEachControllerUnderAPartialMount) {
   EXPECT_EQ(cgroup_memory_limit(root), 8192);
 }
 
+TEST_F(Cgroup, PathsInMountinfoAreEscaped) {
+  write("/proc/self/mountinfo", "30 23 0:26 /a\\134x2db.slice /my\\040groups rw - cgroup2 cgroup2 rw\n");
+  write("/proc/self/cgroup", "0::/a\\x2db.slice/job\n");
+  write("/my groups/cpu.max", "200000 100000\n");
+  write("/my groups/job/memory.max", "4096\n");
+  EXPECT_EQ(cgroup_cpu_limit(root), 2);
+  EXPECT_EQ(cgroup_memory_limit(root), 4096);
+}
+
 TEST_F(Cgroup, MalformedFilesSetNoLimit) {
   write("/proc/self/mountinfo", std::string("nonsense\n\n") + kV2Mount);
   write("/proc/self/cgroup", "nonsense\n0::/\n");

@@ -3,7 +3,9 @@
 import atexit
 import itertools
 import os
+import shutil
 import sys
+import tempfile
 import threading
 import time
 
@@ -25,6 +27,16 @@ def compile_():
         frit.jit(lambda x, n: x // n)(np.arange(67), divisor)
 
 
+def tune():
+    while True:
+        tuning = frit.Tuning(0.002, os.path.join(folder, f"{threading.get_ident()}.json"), again=True)
+        frit.jit(lambda x: x * 2, schedule=tuning)(X[:999])
+
+
+def run_long():
+    frit.sum(np.broadcast_to(X[0], 2**45))
+
+
 @frit.jit
 def trace(x=X):
     while True:
@@ -38,13 +50,17 @@ class Slow:
         sleep(0.05)
 
 
-for work in (run, compile_, trace):
+for work, stack in itertools.product((run, run_long, compile_, tune, trace), (0, 256 << 10)):
+    folder = tempfile.mkdtemp()
     child = os.fork()
     if child == 0:
+        threading.stack_size(stack)
         for _ in range(3):
             threading.Thread(target=work, daemon=True).start()
-        time.sleep(0.05)
+        time.sleep(0.1)
         atexit.register(kept, X[:9])
         sys.modules["slow"] = Slow()
         sys.exit()
-    assert os.waitpid(child, 0)[1] == 0, work
+    status = os.waitpid(child, 0)[1]
+    shutil.rmtree(folder)
+    assert status == 0, (work, stack)

@@ -2,13 +2,14 @@
 
 import gc
 import pathlib
+import resource
 
 import numpy as np
 import pytest
 
 import frit
 from checks import F32, check, sample
-from children import run_forked, status, with_spare_memory
+from children import limited, run_forked, status, with_spare_memory
 from frit import _core
 
 MB = 1 << 20
@@ -85,6 +86,36 @@ def test_running_out_of_memory_at_any_point_leaves_the_arguments_as_they_were(is
         assert any(attempt(compiled, spare) for spare in range(0, 256 * MB, MB))
 
     run_forked(squeeze)
+
+
+def test_a_trace_that_runs_out_of_memory_raises():
+    def endless(x):
+        for step in range(10**7):
+            x = np.concatenate([x[1:], x[:1] + step])
+
+    def squeeze(spare):
+        frit.clear_caches()
+        with pytest.raises(MemoryError), with_spare_memory(spare):
+            frit.jit(endless)(np.ones(4))
+        check(frit.negative(np.ones(2)), -np.ones(2))
+
+    run_forked(*(lambda spare=spare: squeeze(spare * MB) for spare in (0, 3, 6, 11)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "field"), [(resource.RLIMIT_AS, "VmSize"), (resource.RLIMIT_DATA, "VmData")]
+)
+def test_the_pool_leaves_most_of_the_room_under_a_limit_to_others(kind, field):
+    def hoard():
+        frit.clear_caches()
+        x, negate = np.ones(MB), frit.jit(frit.negative)
+        results = [negate(x) for _ in range(16)]
+        with limited(kind, status(field) + 16 * MB):
+            results.clear()
+            assert 0 < frit.cache_info().pooled_bytes <= (16 * 8 + 16) * MB / 4
+            np.empty(100 * MB, np.uint8)
+
+    run_forked(hoard)
 
 
 @pytest.mark.parametrize("jit", [frit.jit, lambda fn: fn], ids=["jit", "eager"])

@@ -55,6 +55,13 @@ def test_the_report_says_when_isl_exceeds_its_budget(monkeypatch):
     check(result, centre(X))
 
 
+def test_isl_schedules_a_kernel_of_many_axes():
+    counts = sample((2,) * 16, np.int32)
+    result, _, note = polyhedral(lambda x: (x.T ^ x).max(0), counts)
+    assert note.startswith("polyhedral: isl chose")
+    check(result, (counts.T ^ counts).max(0))
+
+
 def test_a_bad_budget_is_refused(monkeypatch):
     monkeypatch.setenv("FRIT_ISL_BUDGET", "lots")
     with pytest.raises(ValueError, match="FRIT_ISL_BUDGET"):

@@ -125,6 +125,32 @@ def test_other_threads_get_the_gil_meanwhile(work):
         sys.setswitchinterval(interval)
 
 
+def long_chain(x):
+    for step in range(900):
+        x = x * 0.5 + step
+    return x
+
+
+@pytest.mark.parametrize("schedule", ["auto", "polyhedral", "tuned"])
+def test_a_thread_with_a_small_stack_can_compile(schedule, tmp_path):
+    def work():
+        x, chosen = (
+            sample(64),
+            frit.Tuning(0.01, tmp_path / "tuning.json") if schedule == "tuned" else schedule,
+        )
+        function = frit.jit(long_chain, schedule=chosen)
+        assert function.explain(x).kernels
+        check(function(x), long_chain(x))
+
+    def on_a_small_stack():
+        frit.clear_caches()
+        threading.stack_size(128 << 10)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(work).result()
+
+    run_forked(on_a_small_stack)
+
+
 def many_kernels(x):
     """A divisor is never taken at launch, so no two are alike."""
     return [x // divisor for divisor in range(3, 1003)]

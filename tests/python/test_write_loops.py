@@ -1,5 +1,6 @@
 """Loops that assign to an array piece by piece give NumPy's values, from a program of linear size."""
 
+import itertools
 import math
 
 import numpy as np
@@ -25,7 +26,7 @@ def windows(y):
 
 def shuffled(y):
     order = np.random.default_rng(0).permutation(len(y)).tolist()
-    for i, j in zip(order, order[1:], strict=False):
+    for i, j in itertools.pairwise(order):
         y[j] += y[i] // 2
 
 

@@ -15,6 +15,7 @@
 #include "graph/shapes.h"
 #include "support/check.h"
 #include "support/format.h"
+#include "support/interrupt.h"
 
 namespace frit::graph {
 namespace {
@@ -273,6 +274,7 @@ Tensor sum_products(const Node& node, const Tensor& a, const Tensor& b, Finish f
       for (std::int64_t k = 0; k < depth; ++k)
         std::copy_n(&right[(matrix * depth + k) * width + column], count, columns[k].begin());
       for (std::int64_t row = matrix * height; row < (matrix + 1) * height; ++row) {
+        if (row % kWidth == 0) check_interrupt();
         std::array<Total, kWidth> totals{};
         for (std::int64_t k = 0; k < depth; ++k) {
 #pragma GCC unroll 16
@@ -345,6 +347,7 @@ Tensors evaluate(const Body& body, const Tensors& inputs) {
   };
   for (NodeId id = 0; id < body.size(); ++id) {
     if (uses[id] == 0) continue;
+    check_interrupt();
     Tensors operands;
     for (const NodeId operand : body[id].operands) operands.push_back(take(operand));
     values[id] = evaluate_node(body[id], operands, inputs);

@@ -58,8 +58,12 @@ std::set<ExprId> reads_of(const Section& section, const Statement& statement) {
 }  // namespace
 
 Model::Model(const isl::Context& context, const Section& section, std::vector<Statement> statements,
-             std::int64_t max_extent)
-    : context_(context), section_(section), statements_(std::move(statements)), max_extent_(max_extent) {}
+             std::int64_t max_extent, bool is_simplex)
+    : context_(context),
+      section_(section),
+      statements_(std::move(statements)),
+      max_extent_(max_extent),
+      is_simplex_(is_simplex) {}
 
 int Model::number_of(const std::string& name) { return std::stoi(name.substr(1)); }
 
@@ -70,7 +74,13 @@ std::string Model::tuple(int statement, char letter) const {
 }
 
 std::string Model::bounds(int statement, char letter) const {
-  return "true" + join(statements_[statement].axes, "", [&](AxisId axis) {
+  const std::vector<AxisId>& axes = statements_[statement].axes;
+  if (is_simplex_) {
+    return text("0{} < {}{}", join(axes, "", [&](AxisId axis) { return text(" + {}{}", letter, axis); }),
+                max_extent_,
+                join(axes, "", [&](AxisId axis) { return text(" and {}{} >= 0", letter, axis); }));
+  }
+  return "true" + join(axes, "", [&](AxisId axis) {
            return text(" and 0 <= {}{} < {}", letter, axis, std::min(max_extent_, section_.extent(axis)));
          });
 }

@@ -34,9 +34,10 @@ struct Dependence {
 
 class Model {
  public:
-  /// The domains end at `max_extent` along any longer axis.
+  /// The domains end at `max_extent` along any longer axis. With `is_simplex` they keep only the corner in
+  /// which the coordinates add up to less than that.
   Model(const isl::Context& context, const Section& section, std::vector<Statement> statements,
-        std::int64_t max_extent = INT64_MAX);
+        std::int64_t max_extent = INT64_MAX, bool is_simplex = false);
 
   [[nodiscard]] const std::vector<Statement>& statements() const { return statements_; }
   [[nodiscard]] isl::Ref<isl_set> domain(int statement) const;
@@ -67,6 +68,7 @@ class Model {
   const Section& section_;
   std::vector<Statement> statements_;
   std::int64_t max_extent_;
+  bool is_simplex_;
 };
 
 }  // namespace frit::schedule

@@ -7,6 +7,7 @@
 #include "schedule/legality/legality.h"
 #include "schedule/tree.h"
 #include "support/format.h"
+#include "support/interrupt.h"
 
 namespace frit::schedule {
 namespace {
@@ -58,6 +59,7 @@ class Checker {
       const Loop& loop = *spanned.loop;
       if (std::find(sink.begin(), sink.end(), spanned.block) == sink.end() || loop.is_in_registers()) break;
       if (!spanned.repeats()) continue;
+      check_interrupt();
       std::vector<std::int64_t>& outer = steps[loop.axis];
       const auto number = [&](char letter) {
         std::string offset = text("{}{}", letter, loop.axis);

@@ -1,8 +1,11 @@
 #include "schedule/poly/scheduler.h"
 
+#include <algorithm>
 #include <bit>
+#include <chrono>
 #include <cstdlib>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "frit/error.h"
@@ -11,6 +14,7 @@
 #include "schedule/isl/model.h"
 #include "schedule/legality/legality.h"
 #include "schedule/tree.h"
+#include "support/aside.h"
 #include "support/format.h"
 
 namespace frit::schedule {
@@ -23,11 +27,20 @@ using Node = Ref<isl_schedule_node>;
 /// not change its choice. The result is checked at the true extents.
 constexpr std::int64_t kModelExtent = 4;
 
-/// The operations that isl may spend: FRIT_ISL_BUDGET, or else about a second of them.
+/// isl lists the corners of each dependence, at a cost that its budget does not count, and a box of n axes
+/// has 2^n of them. Beyond this many axes the domains are simplices, which have n + 1.
+constexpr int kMaxBoxAxes = 6;
+
+/// About a second of isl's operations.
+constexpr std::int64_t kDefaultBudget = 2'000'000;
+
+/// An operation on a large tableau, or on numbers that have grown long, can take a thousand times as long as
+/// most. So processor time is limited too, to this for each operation of the budget.
+constexpr Aside::Seconds kTimePerOperation{1e-6};
+
 std::int64_t budget() {
-  constexpr std::int64_t kDefault = 2'000'000;
   const char* const given = std::getenv("FRIT_ISL_BUDGET");
-  if (given == nullptr || *given == '\0') return kDefault;
+  if (given == nullptr || *given == '\0') return kDefaultBudget;
   char* end = nullptr;
   const std::int64_t operations = std::strtoll(given, &end, 10);
   if (*end != '\0' || operations < 1) throw ValueError("FRIT_ISL_BUDGET must be a positive integer");
@@ -51,14 +64,25 @@ class PolyhedralScheduler {
   explicit PolyhedralScheduler(const Problem& problem)
       : section_(problem.section),
         context_(budget()),
-        model_(context_, section_, statements_of(problem), kModelExtent) {}
+        model_(context_, section_, statements_of(problem), kModelExtent, section_.num_axes() > kMaxBoxAxes) {}
 
   /// Throws `isl::Failure`.
   Grouping run(std::string& description) {
-    const Ref tree(context_.made(FRIT_ISL(schedule_constraints_compute_schedule)(constraints())));
+    isl_schedule_constraints* const wanted = constraints();
+    std::optional<Ref<isl_schedule>> found;
+    const auto solve = [&] { found.emplace(FRIT_ISL(schedule_constraints_compute_schedule)(wanted)); };
+    const auto give_up = [&] { FRIT_ISL(ctx_abort)(context_.get()); };
+    const Aside::Seconds limit = kTimePerOperation * static_cast<double>(std::max(budget(), kDefaultBudget));
+    if (!Aside::run(solve, give_up, limit)) {
+      FRIT_ISL(schedule_constraints_free)(wanted);
+      throw MemoryError("cannot start a thread for the polyhedral scheduler");
+    }
+    if (FRIT_ISL(ctx_aborted)(context_.get()) != 0)
+      throw isl::Failure(text("isl exceeded its budget of {:g} s", limit.count()));
+    isl_schedule* const tree = context_.made(found ? found->get() : nullptr);
     grouping_.nest.resize(section_.size());
     grouping_.pass.resize(section_.size());
-    description = read(Node(FRIT_ISL(schedule_get_root)(tree.get())), false);
+    description = read(Node(FRIT_ISL(schedule_get_root)(tree)), false);
     return std::move(grouping_);
   }
 
