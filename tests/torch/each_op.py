@@ -14,7 +14,7 @@ from frit._torch.table import LOWERINGS
 
 UNPREDICTABLE = ("empty", "native_dropout.")
 #: PyTorch's kernels cancel, or sum in 16 bits, so these are compared with its float64 ones.
-INEXACT = ("aten.native_layer_norm_backward.default", "aten.native_batch_norm_backward.default")
+INEXACT = [f"aten.native_{kind}_norm_backward.default" for kind in ("layer", "batch", "group")]
 
 
 def one_op(op, args, kwargs, results):

@@ -147,7 +147,7 @@ def test_a_checkpoint_draws_the_same_mask_again():
     assert torch.equal(x.grad, 2 * y)
 
 
-def test_decomposed_ops_and_their_gradients():
+def test_rarer_ops_and_their_gradients():
     def function(x, target):
         y = F.group_norm(F.glu(x, 1), 2) + F.rms_norm(target, (5,))
         for activation in (F.elu, F.hardswish, F.hardsigmoid, F.softplus, F.mish, F.logsigmoid, F.relu6):

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 import frit
-from compiling import compiled
+from compiling import check, compiled
 from each_op import UNPREDICTABLE, EachOp
 from frit._torch.table import LOWERINGS
 
@@ -156,6 +156,31 @@ def test_binary_with_special_values(dtype):
             getattr(aten, name).Scalar(a, 0.75)
         _ = 2**a, aten.remainder.Scalar_Tensor(3, a), a.logical_or(b), a.logical_xor(b)
         _ = a.clamp(-1, 2), a.clamp(b, b + 1), a.clamp_min(0), a.clamp_max(0), a.clamp_min(b), a.clamp_max(b)
+
+
+@pytest.mark.parametrize("dtype", [F16, BF16])
+def test_numbers_are_rounded_to_16_bits_where_eager_mode_rounds_them(dtype):
+    def function(x, s):
+        sums = x - 0.9, 0.9 - x, x - s, s - x, x.add(torch.ones_like(x), alpha=-0.9)
+        slope = aten.hardtanh_backward(x, x, -0.9, 0.9)
+        return sums, x * 0.9, x * s, s * x, x / s, s / x, x >= 0.9, slope, x.float().mean(dtype=dtype)
+
+    x, s = torch.linspace(0.8, 1, 64).to(dtype), torch.tensor(0.9)
+    torch.testing.assert_close(compiled(function)(x, s), function(x, s), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("dtype", [F32, BF16])
+def test_rarer_functions(dtype):
+    a = torch.tensor(SPECIAL, dtype=dtype)
+    b, finite = a[:, None], a.nan_to_num(0, 1, -1)
+    with each_op():
+        _ = a.fmax(b), a.fmin(b), a.heaviside(b), a.xlogy(b), aten.xlogy(2, a), aten.xlogy(a, 2), a.sinc()
+        _ = a.deg2rad(), a.rad2deg(), a.isposinf(), a.isneginf(), a[:5].nansum(), b.nansum(1)
+        _ = finite.aminmax(), b.aminmax(dim=1), a.count_nonzero(), b.count_nonzero((0,))
+        _ = torch.eye(2, dtype=dtype), torch.eye(2, 3), finite.addr(finite, finite, beta=2, alpha=0.5)
+        torch.std_mean(sample(3, 5, dtype=dtype) * 1e25, 1)
+        ids = torch.zeros(700, dtype=I64)
+        assert a.new_zeros(1, 3).index_add(0, ids, a.new_ones(700, 3))[0, 0] == 700
 
 
 def test_scaled_sums():
@@ -305,10 +330,13 @@ def test_reductions_of_nothing():
 def test_activations_and_their_gradients(dtype):
     functions = [F.gelu, F.silu, F.relu, torch.sigmoid, torch.tanh, F.leaky_relu, F.hardtanh]
     functions += [lambda x: F.gelu(x, approximate="tanh"), lambda x: F.threshold(x, 0.5, 2)]
+    functions += [F.selu, F.glu, F.hardsigmoid, F.hardswish, F.logsigmoid, F.mish, F.hardshrink, F.softshrink]
+    functions += [lambda x: F.celu(x, 0.7), lambda x: F.softplus(x, 2, 1), lambda x: F.prelu(x, x[0])]
+    functions += [lambda x: x.logit(0.125), lambda x: F.elu(x + 0, inplace=True)]
     functions += [lambda x: x.softmax(0), lambda x: x.log_softmax(-1)]
     with each_op():
         for function in functions:
-            with_gradients(function, sample(5, 19, dtype=dtype))
+            with_gradients(function, sample(5, 18, dtype=dtype))
         aten._safe_softmax(torch.tensor([[0, 1], [-math.inf, -math.inf]], dtype=dtype), 1)
         aten.native_dropout_backward(sample(9, dtype=dtype), sample(9) > 0, 1.25)
         ids = torch.tensor([[1, 4, 1], [0, 2, 4]])
@@ -334,6 +362,13 @@ def test_gated_gradients_are_frits_own_and_accurate_in_the_tail(backward, forwar
     torch.testing.assert_close(ours.double(), torch.from_numpy(own(x.double().numpy())), rtol=1e-4, atol=0)
 
 
+def test_a_norm_of_16_bits_keeps_its_statistics_in_float32():
+    def function(x, weight):
+        return torch.native_layer_norm(x, [9], weight, weight, 1e-5)
+
+    check(function, sample(4, 9, dtype=BF16) + 5, sample(9))
+
+
 def test_layer_and_group_norm_are_accurate_far_from_zero():
     x = sample(3, 4, 67) + 1e5
     for norm in (lambda x: F.layer_norm(x, (67,)), lambda x: F.group_norm(x, 2)):
@@ -350,6 +385,34 @@ def test_negative_log_likelihood(reduction, shape):
             with_gradients(lambda x, how=how: F.nll_loss(x, target, **how), sample(*shape))
 
 
+@pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
+@pytest.mark.parametrize(
+    ("loss", "how"),
+    [
+        (F.mse_loss, {}),
+        (F.soft_margin_loss, {}),
+        (F.smooth_l1_loss, {"beta": 0.25}),
+        (F.huber_loss, {"delta": 0.25}),
+        (F.binary_cross_entropy, {"weight": torch.arange(7.0)}),
+        (F.binary_cross_entropy_with_logits, {"weight": torch.arange(7.0), "pos_weight": torch.arange(7.0)}),
+    ],
+)
+def test_other_losses(loss, how, reduction):
+    with each_op():
+        with_gradients(lambda x: loss(x, torch.rand(3, 7), reduction=reduction, **how), torch.rand(3, 7))
+
+
+@pytest.mark.parametrize(("shape", "dim", "gains"), [((4,), 0, (4,)), ((3, 2, 5), 2, (1, 1, 5))])
+def test_weight_norm(shape, dim, gains):
+    def function(direction, gain):
+        return torch._weight_norm(direction, gain, dim)
+
+    inputs = sample(*shape), sample(*gains)
+    torch.testing.assert_close(compiled(function)(*inputs), function(*inputs))
+    with each_op():
+        function(*inputs)
+
+
 @pytest.mark.parametrize(("dtype", "layout"), [(F32, torch.contiguous_format), (BF16, torch.channels_last)])
 def test_norms(dtype, layout):
     def x():
@@ -359,7 +422,7 @@ def test_norms(dtype, layout):
     with each_op():
         with_gradients(lambda x, w, b: F.layer_norm(x, (5, 6), w, b), x(), sample(5, 6), sample(5, 6))
         with_gradients(lambda x: F.layer_norm(x, (6,)), x())
-        F.group_norm(x(), 2, sample(4), sample(4))
+        with_gradients(lambda x, w, b: F.group_norm(x, 2, w, b), x(), sample(4), sample(4))
         for training in (True, False):
             with_gradients(
                 lambda x, w, b, t=training: F.batch_norm(x, mean, spread, w, b, t), x(), sample(4), sample(4)
@@ -423,7 +486,7 @@ def test_ops_on_lists():
 def test_no_lowering_went_unchecked(request):
     if request.config.option.keyword or any("::" in word for word in request.config.args):
         pytest.skip("needs all the tests above")
-    elsewhere = (*UNPREDICTABLE, "sym_")
+    elsewhere = (*UNPREDICTABLE, "sym_", "_assert_")
     assert {
         name for name in LOWERINGS.keys() - checked if not any(word in name for word in elsewhere)
     } == set()

@@ -3,15 +3,31 @@
 from __future__ import annotations
 
 import functools
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from torch._dynamo.backends.common import aot_autograd
+from torch._dynamo.exc import TorchDynamoException
+from torch._guards import TracingContext
 from torch.fx import GraphModule
+from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from frit import _core, _errors
-from frit._torch import decompositions, packing, saving, segments, timing
+from frit._torch import (
+    calls,
+    decompositions,
+    hazards,
+    packing,
+    registrations,
+    rewrites,
+    saving,
+    segments,
+    timing,
+)
 from frit._torch.execution import Execution
+
+registrations.register()
 
 _OPTIONS = ("eager_dropout", "fast_math", "pack_weights")
 
@@ -22,6 +38,7 @@ def _compile_aten(
     """Cuts an ATen graph into steps. Segments compile at their first run, when their strides are known."""
     left_to_pytorch = ["aten.native_dropout.default"] if options.get("eager_dropout") else []
     with timing.of_compiling():
+        rewrites.drop_markers(module.graph)
         steps = segments.cut(module.graph, left_to_pytorch, frees_inputs=kind == "backward")
         for step in steps if kind == "inference" and options.get("pack_weights") else ():
             if isinstance(step, segments.Segment):
@@ -29,6 +46,33 @@ def _compile_aten(
         return Execution(
             module, steps, _core.CompileOptions(_core.Fusion.full, options.get("fast_math", False))
         )
+
+
+def _trace(module: GraphModule, inputs: Sequence[Any], options: Mapping[str, bool]) -> Callable[..., Any]:
+    #: For the first graph that AOTAutograd hands over, its kind and whether it changes each of its inputs.
+    found: list[tuple[str, list[bool]]] = []
+
+    def compile_first(kind: str, aten: GraphModule, aten_inputs: Sequence[Any]) -> Execution:
+        found.append((kind, [each.mutates_data for each in TracingContext.get().fw_metadata.input_info]))
+        return _compile_aten(options, kind, aten, aten_inputs)
+
+    compiled = aot_autograd(
+        fw_compiler=functools.partial(compile_first, "forward"),
+        inference_compiler=functools.partial(compile_first, "inference"),
+        bw_compiler=functools.partial(_compile_aten, options, "backward"),
+        decompositions=decompositions.table(),
+        partition_fn=saving.partition,
+        keep_inference_input_mutations=True,
+    )(module, inputs)
+    kind, is_changed = found[0]
+    given = [*calls.attributes_of(module), *inputs]
+    if any(isinstance(x, list | tuple) or is_traceable_wrapper_subclass(x) for x in given):
+        is_changed = []  # AOTAutograd has taken these apart, so its inputs are not ours.
+    elif len(is_changed) < len(given) and any(is_changed):
+        # It has merged inputs that overlap, and would take views of them from the wrong place.
+        return functools.partial(calls.run_eagerly, module, calls.OVERLAP)
+    changed = {place for place, each in enumerate(is_changed) if each}
+    return calls.CheckedCall(module, compiled, changed, kind == "forward")
 
 
 def backend(
@@ -57,13 +101,15 @@ def backend(
                 f"torch.compile: frit's options are {', '.join(map(repr, _OPTIONS))}, each True or False, "
                 f"not {option!r}: {value!r}"
             )
-    compiler = aot_autograd(
-        fw_compiler=functools.partial(_compile_aten, options, "forward"),
-        inference_compiler=functools.partial(_compile_aten, options, "inference"),
-        bw_compiler=functools.partial(_compile_aten, options, "backward"),
-        decompositions=decompositions.table(),
-        partition_fn=saving.partition,
-        keep_inference_input_mutations=True,
-    )
-    compiled: Callable[..., Any] = compiler(module, example_inputs)
-    return compiled
+    with timing.of_compiling():
+        if reason := hazards.find(module):
+            return functools.partial(calls.run_eagerly, module, reason)
+        rewrites.apply(module)
+    try:
+        return _trace(module, example_inputs, options)
+    except (TorchDynamoException, _errors.Error):
+        raise
+    except Exception as error:
+        reason = "PyTorch could not trace it: " + f"{type(error).__name__}: {error}".splitlines()[0]
+        warnings.warn(f"torch.compile: frit runs a graph eagerly, since {reason}", stacklevel=2)
+        return functools.partial(calls.run_eagerly, module, reason)

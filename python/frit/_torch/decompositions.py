@@ -1,40 +1,77 @@
-"""The ops that PyTorch writes out in simpler ones before frit sees them.
+"""What PyTorch's tracing records in place of an op.
 
-An op that has a lowering is left whole: it then keeps eager's strides and roundings, and tracing is much
-faster. So is one whose parts would be slower than PyTorch's kernel, such as pooling or upsampling.
+An op that has a lowering is left whole: it then keeps eager's checks and roundings, and tracing is much
+faster. Only its results are mended, where tracing gives them other dtypes or strides than eager mode.
 """
 
 from __future__ import annotations
 
+import contextvars
 import functools
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch._decomp import get_decompositions
+from torch.utils._pytree import tree_map_only
 
-from frit._torch.table import LOWERINGS
+from frit._torch import lowerings  # noqa: F401
+from frit._torch.layouts import memory_order
+from frit._torch.rehearsal import Result, long_axes, rehearse
+from frit._torch.table import LOWERINGS, VIEWS
+from frit._torch.terms import Unsupported, working
 
-_ACTIVATIONS = """
-    celu elu elu_backward glu glu_backward hardshrink hardsigmoid hardsigmoid_backward hardswish
-    hardswish_backward hardtanh_backward leaky_relu_backward log_sigmoid_forward log_sigmoid_backward logit
-    logit_backward mish mish_backward _prelu_kernel _prelu_kernel_backward softplus softplus_backward
-    softshrink
-"""
-_LOSSES = """
-    binary_cross_entropy binary_cross_entropy_backward binary_cross_entropy_with_logits huber_loss
-    huber_loss_backward mse_loss mse_loss_backward smooth_l1_loss smooth_l1_loss_backward soft_margin_loss
-    soft_margin_loss_backward
-"""
-_NORMS = "native_group_norm_backward _fused_rms_norm _fused_rms_norm_backward _weight_norm_interface"
-_OTHERS = """
-    addr aminmax count_nonzero deg2rad eye fmax fmin heaviside isneginf isposinf nansum rad2deg sinc
-    std_mean xlogy
-"""
+aten = torch.ops.aten
+_is_recording = contextvars.ContextVar("is_recording", default=False)
+
+
+def _like(traced: Any, real: Result | None) -> Any:
+    """A result with eager mode's dtype and order of axes. The copy that this may take is fused."""
+    if traced is None or real is None:
+        return traced
+    order, axes = memory_order(traced), long_axes(traced)
+    if sorted(axes) == sorted(real.order):
+        wanted = iter(real.order)
+        order = [next(wanted) if axis in axes else axis for axis in order]
+    if (order, real.dtype) == (memory_order(traced), traced.dtype):
+        return traced
+    return aten.copy(aten.empty_permuted(traced.shape, order, dtype=real.dtype, device=traced.device), traced)
+
+
+def _widened(x: torch.Tensor) -> torch.Tensor:
+    return x if working(x.dtype) == x.dtype else aten._to_copy(x, dtype=working(x.dtype))
+
+
+def _record(op: Any, real: list[Result | None], args: Any, kwargs: Any) -> Any:
+    traced = op(*args, **kwargs)
+    pairs = zip(traced if isinstance(traced, list | tuple) else [traced], real, strict=True)
+    if any(x is not None and y is not None and working(x.dtype) == y.dtype != x.dtype for x, y in pairs):
+        # Tracing would round what eager mode keeps in float32, such as the statistics of a norm.
+        traced = op(*tree_map_only(torch.Tensor, _widened, args), **kwargs)
+    return (
+        type(traced)(map(_like, traced, real)) if isinstance(traced, list | tuple) else _like(traced, real[0])
+    )
+
+
+def _as_eager(op: Any, *args: Any, **kwargs: Any) -> Any:
+    if _is_recording.get():
+        return NotImplemented
+    token = _is_recording.set(True)
+    try:
+        real = rehearse(op, args, kwargs)
+        return NotImplemented if real is None else _record(op, real, args, kwargs)
+    except Unsupported:
+        return NotImplemented
+    finally:
+        _is_recording.reset(token)
 
 
 @functools.cache
 def table() -> dict[Any, Callable[..., Any]]:
-    names = f"{_ACTIVATIONS} {_LOSSES} {_NORMS} {_OTHERS}".split()
-    found = get_decompositions([getattr(torch.ops.aten, name) for name in names])
-    return {op: parts for op, parts in found.items() if str(op) not in LOWERINGS}
+    found: dict[Any, Callable[..., Any]] = {}
+    for name in LOWERINGS.keys() - VIEWS:
+        namespace, packet, overload = name.split(".")
+        if op := getattr(getattr(getattr(torch.ops, namespace), packet, None), overload, None):
+            found[op] = functools.partial(_as_eager, op)
+    found.update(get_decompositions([aten._fused_rms_norm, aten._fused_rms_norm_backward]))
+    return found

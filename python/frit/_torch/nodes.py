@@ -14,10 +14,11 @@ from torch.fx.node import map_arg
 
 from frit import _core, _errors
 from frit._torch import lowerings  # noqa: F401
+from frit._torch.layouts import SYMBOLIC, example, example_shape, is_dense
+from frit._torch.rehearsal import rehearse
 from frit._torch.table import LOWERINGS, VIEWS, Op, require
-from frit._torch.terms import DTYPES, Ints, Term, Unsupported, numpy_dtype
+from frit._torch.terms import DTYPES, Term, Unsupported, numpy_dtype
 
-_SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 #: A lowering is not given these keywords, since the node's recorded result already shows their effect.
 _STORAGE_KEYWORDS = frozenset({"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"})
 
@@ -42,7 +43,7 @@ def recorded(node: Node) -> Any:
 
 
 def is_number(node: Node) -> bool:
-    return isinstance(recorded(node), (*_SYMBOLIC, bool, int, float))
+    return isinstance(recorded(node), (*SYMBOLIC, bool, int, float))
 
 
 def is_item(node: Node) -> bool:
@@ -58,6 +59,10 @@ def is_update(node: Node) -> bool:
     return node.target is torch.ops.aten.copy_.default and node.args[0].op == "placeholder"
 
 
+def is_assertion(node: Node) -> bool:
+    return name_of(node).startswith("aten._assert_async.")
+
+
 def results_of(node: Node) -> list[Any]:
     value = recorded(node)
     return list(value) if isinstance(value, list | tuple) else [value]
@@ -67,29 +72,8 @@ def tensors_of(node: Node) -> list[torch.Tensor]:
     return [result for result in results_of(node) if isinstance(result, torch.Tensor)]
 
 
-def example(number: Any) -> Any:
-    """The value that a symbolic number had while tracing. Reading it this way adds no guard."""
-    if not isinstance(number, _SYMBOLIC):
-        return number
-    require(number.node.hint is not None, "a size or number that depends on the data")
-    return number.node.hint
-
-
-def example_shape(tensor: torch.Tensor) -> tuple[int, ...]:
-    return tuple(map(example, tensor.shape))
-
-
-def memory_order(tensor: torch.Tensor) -> list[int]:
-    """The axes from the slowest to the fastest."""
-    shape, strides = example_shape(tensor), [example(stride) for stride in tensor.stride()]
-    return sorted(range(len(shape)), key=lambda axis: (-strides[axis], shape[axis] == 1))
-
-
-def dense_strides(shape: Ints, order: Ints) -> tuple[int, ...]:
-    strides, step = [0] * len(shape), 1
-    for axis in reversed(order):
-        strides[axis], step = step, step * max(shape[axis], 1)
-    return tuple(strides)
+def device_of(node: Node) -> torch.device:
+    return tensors_of(node.args[0] if is_assertion(node) else node)[0].device
 
 
 def call(node: Node, values: Mapping[Node, Any]) -> Any:
@@ -105,7 +89,7 @@ def lower(
     if lowering is None:  # Arithmetic on sizes, or the choice of one result.
         return call(node, values)
     dtypes = [getattr(result, "dtype", None) for result in results_of(node)]
-    op = Op(graph, dtypes, all(tensor.device.type == "cpu" for tensor in tensors_of(node)[:1]), new_key)
+    op = Op(graph, dtypes, is_number(node) or device_of(node).type == "cpu", new_key)
     kwargs = {name: value for name, value in node.kwargs.items() if name not in _STORAGE_KEYWORDS}
     result = lowering(op, *map_arg(node.args, values.__getitem__), **map_arg(kwargs, values.__getitem__))
     if isinstance(result, list | tuple):
@@ -124,19 +108,12 @@ def _check_tensors(node: Node) -> None:
         require(tensor.device == tensors[0].device, "tensors on two devices")
 
 
-def _is_dense(tensor: torch.Tensor) -> bool:
-    shape = example_shape(tensor)
-    pairs = zip(shape, tensor.stride(), dense_strides(shape, memory_order(tensor)), strict=True)
-    has_no_gaps = all(extent == 1 or example(stride) == dense for extent, stride, dense in pairs)
-    return 0 in shape or (has_no_gaps and example(tensor.storage_offset()) == 0)
-
-
 def _try_lowering(node: Node) -> None:
     graph = _core.Graph()
 
     def stand_in(value: Any) -> Any:
         if not isinstance(value, torch.Tensor):
-            require(isinstance(value, (*_SYMBOLIC, bool, int, float)), "an argument of unknown kind")
+            require(isinstance(value, (*SYMBOLIC, bool, int, float)), "an argument of unknown kind")
             return example(value)
         return Term(graph, graph.strided_input("x", numpy_dtype(value.dtype), example_shape(value), ()))
 
@@ -144,11 +121,37 @@ def _try_lowering(node: Node) -> None:
     result = lower(node, values, graph, lambda: graph.strided_input("key", np.dtype(np.uint32), [2], ()))
     results, expected = result if isinstance(result, list) else [result], results_of(node)
     for i in [user.args[1] for user in node.users if is_item(user)] if isinstance(result, list) else [0]:
-        if is_number(node):
+        if is_number(node) or is_assertion(node):
             continue
         is_alike = results[i] is not None and results[i].shape == example_shape(expected[i])
         require(is_alike, "PyTorch gives its result another shape")
-        require(is_view(node) or is_update(node) or _is_dense(expected[i]), "a result with gaps in memory")
+        require(is_view(node) or is_update(node) or is_dense(expected[i]), "a result with gaps in memory")
+
+
+def check_as_eager(node: Node, values: Mapping[Node, Any]) -> None:
+    """Raises `Unsupported` if eager mode would raise an error.
+
+    Args:
+        node: One that has a lowering.
+        values: Those of its numbers that are known by now.
+    """
+    if is_view(node):
+        return
+
+    def value_of(source: Node) -> Any:
+        return values[source] if source in values else recorded(source)
+
+    op = torch.ops.aten.copy.default if is_update(node) else node.target
+    rehearse(op, map_arg(node.args, value_of), map_arg(node.kwargs, value_of))
+
+
+def scalars_of(node: Node) -> list[Node]:
+    """The symbolic numbers that are elements to the op, not sizes. A dtype may be unable to hold them."""
+    if not isinstance(node.target, torch._ops.OpOverload):
+        return []
+    given = zip(node.target._schema.arguments, node.args, strict=False)
+    values = [value for argument, value in given if "number" in str(argument.type)]
+    return [each for each in (*values, *node.kwargs.values()) if isinstance(each, Node) and is_number(each)]
 
 
 def objection(node: Node) -> str | None:
@@ -156,8 +159,9 @@ def objection(node: Node) -> str | None:
     if name_of(node) not in LOWERINGS and not is_update(node):
         return "frit lacks this op"
     try:
-        require(is_number(node) or tensors_of(node), "its result is not known")
+        require(is_number(node) or is_assertion(node) or tensors_of(node), "its result is not known")
         _check_tensors(node)
+        check_as_eager(node, {})
         _try_lowering(node)
     except REFUSALS as error:
         return str(error)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import os
 import threading
 from collections.abc import Hashable, Sequence
@@ -10,11 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch.autograd import forward_ad
 from torch.fx import Node
 
 from frit import _core, _errors
 from frit._base.types import Shape
 from frit._torch import nodes, packing, timing
+from frit._torch.layouts import dense_strides, memory_order
 from frit._torch.segments import Segment
 from frit._torch.terms import Term, Unsupported, numpy_dtype
 
@@ -56,14 +59,16 @@ def lower(segment: Segment, arguments: Sequence[Any], options: _core.CompileOpti
         return graph.strided_input(f"key{keys}", np.dtype(np.uint32), [2], ())
 
     for node in segment.body:
+        if scalars := nodes.scalars_of(node):
+            nodes.check_as_eager(node, {each: values[each] for each in scalars})
         values[node] = nodes.lower(node, values, graph, new_key)
 
     layouts = []
     for node in segment.outputs:
         term, traced = values[node], nodes.recorded(node)
-        order, strides = nodes.memory_order(traced), traced.stride()
+        order, strides = memory_order(traced), traced.stride()
         if not all(type(number) is int for number in (*traced.shape, *strides)):
-            strides = nodes.dense_strides(term.shape, order)
+            strides = dense_strides(term.shape, order)
         graph.output(term.permute(order).value)
         layouts.append((term.shape, strides, term.dtype))
     for result, (target, node) in enumerate(segment.updates.items(), len(layouts)):
@@ -89,6 +94,22 @@ def launch(
     return _core.run_at(compiled, inputs, addresses, torch.cuda.current_stream(device).cuda_stream, None, 1)
 
 
+def has_tangents(values: Sequence[Any]) -> bool:
+    """Whether forward-mode differentiation follows any of these."""
+    return forward_ad._current_level >= 0 and any(
+        isinstance(x, torch.Tensor) and forward_ad.unpack_dual(x).tangent is not None for x in values
+    )
+
+
+def _irregularity(tensors: list[torch.Tensor]) -> str | None:
+    """Why the tensors are more than their memory. Dynamo does not guard cotangents and results."""
+    if not all(map(torch._C._has_storage, tensors)):
+        return "a tensor is batched or sparse"
+    if any(map(torch.Tensor.is_neg, tensors)):
+        return "a tensor is lazily negated"
+    return "a tensor has a tangent" if has_tangents(tensors) else None
+
+
 class Runner:
     """A segment, with a program for each set of shapes, strides and sizes that it has been given."""
 
@@ -103,6 +124,8 @@ class Runner:
         self._lock = threading.Lock()
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
+        if reason := _irregularity(list(itertools.compress(arguments, self._is_tensor))):
+            return self._run_in_pytorch(arguments, reason)
         given = arguments.copy()
         for place, is_transposed in self._weights:
             given[place] = packing.packed(given[place], is_transposed)
@@ -129,7 +152,7 @@ class Runner:
                     return outputs
                 reason = "an input that it changes overlaps another"
             except _errors.IndexError:  # Nothing has been updated, and PyTorch raises its own error.
-                reason = "an index is out of range"
+                reason = "an index or a value is out of range"
         return self._run_in_pytorch(arguments, reason)
 
     def _compile(self, key: Hashable, arguments: list[Any]) -> _Program | str:

@@ -6,11 +6,13 @@ min-cut partitioner would find little more in a graph of whole ops, and takes mu
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
 from torch._functorch import partitioners
 from torch.fx import Graph, GraphModule, Node
+from torch.utils.checkpoint import CheckpointPolicy
 
 from frit._torch import nodes, timing
 from frit._torch.table import LOWERINGS
@@ -63,9 +65,27 @@ def _recompute_cheap_values(graph: Graph) -> None:
                     reader.replace_input_with(source, copy(source))
 
 
+def _draws(graph: Graph) -> list[Node]:
+    return [
+        each for each in graph.nodes if torch.Tag.nondeterministic_seeded in getattr(each.target, "tags", ())
+    ]
+
+
+def _with_checkpoints(joint: GraphModule, inputs: Any, **how: Any) -> Any:
+    """Under a memory budget PyTorch may repeat any draw, but restores the generator only for marked ones."""
+    forward, backward = partitioners.min_cut_rematerialization_partition(joint, inputs, **how)
+    in_backward = {node.name for node in _draws(backward.graph)}
+    repeated = [node for node in _draws(joint.graph) if node.name in in_backward and not _is_backward(node)]
+    if not repeated:
+        return forward, backward
+    for node in repeated:
+        node.meta.update(recompute=CheckpointPolicy.MUST_RECOMPUTE, ac_graph_id=math.inf)
+    return partitioners.min_cut_rematerialization_partition(joint, inputs, **how)
+
+
 def partition(joint: GraphModule, inputs: Any, **how: Any) -> Any:
     if partitioners.has_recomputable_ops(joint):  # The user has asked for checkpoints.
-        return partitioners.min_cut_rematerialization_partition(joint, inputs, **how)
+        return _with_checkpoints(joint, inputs, **how)
     with timing.of_compiling():
         _recompute_cheap_values(joint.graph)
     return partitioners.default_partition(joint, inputs, **how)

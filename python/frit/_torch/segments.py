@@ -114,7 +114,7 @@ class _Cutter:
         self.steps.append(Outside(node, reason))
 
     def _run_inside(self, node: Node) -> None:
-        device, segment = nodes.tensors_of(node)[0].device, self._open
+        device, segment = nodes.device_of(node), self._open
         if segment is not None and (
             segment.device != device
             or any(source in segment.updates for source in self._sources(node))
@@ -170,4 +170,4 @@ def cut(graph: Graph, left_to_pytorch: Collection[str], frees_inputs: bool) -> l
                 cutter.provide(result)
         elif node.op not in ("placeholder", "get_attr"):
             raise AssertionError(f"an ATen graph has a node of the kind {node.op}")
-    return [step for step in cutter.steps if isinstance(step, Outside) or step.outputs or step.updates]
+    return cutter.steps

@@ -45,8 +45,12 @@ class Op:
         return x.to(dtype) if isinstance(x, Term) else terms.full(self.graph, (), x, dtype)
 
     def operand(self, x: Operand) -> Term:
-        """`x` in the dtype that the op computes in. A number or 0-d float is not first rounded to 16 bits."""
-        if isinstance(x, Term) and (x.shape or not x.dtype.is_floating_point):
+        """`x` rounded to the result's dtype, as a number on a GPU is not, and then widened for computing."""
+        return self.cast(x).wide() if self.is_on_cpu or isinstance(x, Term) else self.factor(x)
+
+    def factor(self, x: Operand) -> Term:
+        """As `operand`, but a number, or on the CPU a lone element, is not rounded to 16 bits."""
+        if isinstance(x, Term) and not (self.is_on_cpu and x.size == 1):
             x = x.to(self.dtype)
         return self.cast(x, terms.working(self.dtype))
 

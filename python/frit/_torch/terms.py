@@ -63,7 +63,7 @@ def full(graph: _core.Graph, shape: Ints, number: Number, dtype: torch.dtype) ->
         limits = torch.iinfo(dtype)
         if not limits.min <= number <= limits.max:
             raise Unsupported(f"{number} is outside the range of {dtype}")
-    return Term(graph, graph.full(shape, _scalar(number), numpy_dtype(dtype)))
+    return Term(graph, graph.full(shape, _scalar(number), numpy_dtype(working(dtype)))).to(dtype)
 
 
 class Term:
@@ -109,6 +109,8 @@ class Term:
             return self
         if self.dtype.is_floating_point and dtype in (torch.uint8, torch.int8, torch.int16):
             return self.to(torch.int64).to(dtype)  # PyTorch wraps these, where frit would saturate.
+        if working(dtype) not in (dtype, self.dtype):
+            return self.to(working(dtype)).to(dtype)  # PyTorch rounds twice.
         return self.new(_core.astype(self.value, numpy_dtype(dtype)))
 
     def wide(self) -> Term:
@@ -130,6 +132,11 @@ class Term:
 
     def where(self, condition: Term, otherwise: Operand) -> Term:
         return self.new(_core.where(condition.value, self.value, self.alike(otherwise).value))
+
+    def check(self) -> None:
+        """Makes the program raise `IndexError` unless every element is true."""
+        fails = (~self.to(torch.bool)).reduce("any", None).reshape([1]).to(torch.int64)
+        _core.take_along_axis(fails.value, fails.value, 0)
 
     def reshape(self, shape: Ints) -> Term:
         return self.new(_core.reshape(self.value, shape))
@@ -186,6 +193,9 @@ class Term:
     def __rsub__(self, other: Number) -> Term:
         return self.alike(other) - self
 
+    def __rtruediv__(self, other: Number) -> Term:
+        return self.alike(other) / self
+
     def __truediv__(self, other: Operand) -> Term:
         return self.apply("divide", other)
 
@@ -201,6 +211,9 @@ class Term:
 
     def __and__(self, other: Term) -> Term:
         return self.apply("bitwise_and", other)
+
+    def __or__(self, other: Term) -> Term:
+        return self.apply("bitwise_or", other)
 
     def __lt__(self, other: Operand) -> Term:
         return self.apply("less", other)

@@ -7,6 +7,7 @@ import dataclasses
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from typing import Any
 
 import torch
 from torch.fx import Node
@@ -106,13 +107,19 @@ def of_frit(device: torch.device) -> AbstractContextManager[None]:
     return _timed([device], _add_run) if _active else _UNTIMED
 
 
+def _of_fallback(name: str, reason: str, values: Iterable[Any]) -> AbstractContextManager[None]:
+    def add(to: Profile, seconds: float) -> None:
+        calls, so_far = to._in_pytorch.get((name, reason), (0, 0.0))
+        to._in_pytorch[name, reason] = calls + 1, so_far + seconds
+
+    return _timed((each.device for each in values if isinstance(each, torch.Tensor)), add)
+
+
 def of_pytorch(node: Node, reason: str | None) -> AbstractContextManager[None]:
     if not _active or reason is None:
         return _UNTIMED
-    key = nodes.name_of(node), reason
+    return _of_fallback(nodes.name_of(node), reason, nodes.results_of(node))
 
-    def add(to: Profile, seconds: float) -> None:
-        calls, so_far = to._in_pytorch.get(key, (0, 0.0))
-        to._in_pytorch[key] = calls + 1, so_far + seconds
 
-    return _timed((tensor.device for tensor in nodes.tensors_of(node)), add)
+def of_graph(inputs: Iterable[Any], reason: str) -> AbstractContextManager[None]:
+    return _of_fallback("a whole graph", reason, inputs) if _active else _UNTIMED

@@ -20,6 +20,12 @@ def _arange(op: Op, start: Number, end: Number, step: Number = 1) -> Term:
     return _arange(op, 0, math.ceil((end - start) / step)).to(torch.float64) * step + start
 
 
+@lowers("eye.m")
+def _eye(op: Op, rows: int, columns: int) -> Term:
+    grid = op.full([rows, columns], 0)
+    return grid.positions(0).equals(grid.positions(1))
+
+
 @lowers("cat")
 def _cat(op: Op, parts: Sequence[Term], dim: int = 0) -> Term:
     # An empty vector goes with any shape.
@@ -85,6 +91,8 @@ def _slice_scatter(
 lower_each(
     {
         "zeros empty.memory_format": lambda op, shape: op.full(shape, 0),
+        "empty_permuted": lambda op, shape, order: op.full(shape, 0),
+        "eye": lambda op, rows: _eye(op, rows, rows),
         "ones": lambda op, shape: op.full(shape, 1),
         "full": lambda op, shape, number: op.full(shape, number),
         "scalar_tensor": lambda op, number: op.full((), number),

@@ -87,7 +87,7 @@ def _scaled(op: Op, x: Operand, factor: Number) -> Term:
 @lowers("add.Tensor add.Scalar")
 def _add(op: Op, a: Operand, b: Operand, alpha: Number = 1) -> Term:
     if alpha != 1 and op.dtype.is_floating_point:
-        return op.operand(b).fma(alpha, op.operand(a))
+        return op.operand(b).fma(op.operand(alpha), op.operand(a))
     return op.operand(a) + _scaled(op, b, alpha)
 
 
@@ -105,7 +105,7 @@ def _divisor(op: Op, b: Operand) -> Term:
 @lowers("div.Tensor_mode div.Scalar_mode")
 def _divide(op: Op, a: Operand, b: Operand, rounding_mode: str | None) -> Term:
     if rounding_mode is None:
-        return op.operand(a) / op.operand(b)
+        return op.operand(a) / op.factor(b)
     require(op.dtype not in (torch.float16, torch.bfloat16), "a rounded quotient in 16 bits")
     x, y = op.cast(a), _divisor(op, b)
     if rounding_mode == "floor":
@@ -119,7 +119,8 @@ def _divide(op: Op, a: Operand, b: Operand, rounding_mode: str | None) -> Term:
 def power(op: Op, base: Operand, exponent: Operand) -> Term:
     if not isinstance(exponent, Term):
         require(op.dtype.is_floating_point or exponent >= 0, "an integer to a negative power is an error")
-        if exponent in _POWERS:
+        is_plain_pow = op.is_on_cpu and op.dtype == torch.float16 and abs(exponent) == 0.5
+        if exponent in _POWERS and not is_plain_pow:
             return _POWERS[exponent](op.operand(base))
     return op.cast(base).wide().apply("pow", op.cast(exponent))
 
@@ -132,7 +133,8 @@ def clamp(op: Op, x: Term, low: Operand | None = None, high: Operand | None = No
 
 @lowers("lerp.Scalar lerp.Tensor")
 def _lerp(op: Op, start: Term, end: Term, weight: Operand) -> Term:
-    start, end, share = op.operand(start), op.operand(end), op.operand(weight)
+    start, end = op.operand(start), op.operand(end)
+    share = op.operand(weight) if isinstance(weight, Term) else op.factor(weight)
     is_near_start = share.apply("abs") < 0.5
     return share.where(is_near_start, share - 1).fma(end - start, start.where(is_near_start, end))
 
@@ -149,10 +151,41 @@ def _nan_to_num(
     return result.where(~x.equals(-math.inf), -largest if low is None else low)
 
 
+@lowers("sinc")
+def _sinc(op: Op, x: Term) -> Term:
+    angle = op.operand(x) * math.pi
+    return (angle.apply("sin") / angle).where(~x.equals(0), 1)
+
+
+@lowers("xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other")
+def _xlogy(op: Op, a: Operand, b: Operand) -> Term:
+    x, y = op.operand(a), op.operand(b)
+    return (x * y.apply("log")).where(~x.equals(0) | y.apply("isnan"), 0)
+
+
+def _skipping_nan(name: str, a: Term, b: Term) -> Term:
+    return b.where(a.apply("isnan"), a.where(b.apply("isnan"), a.apply(name, b)))
+
+
+def _fill_value(op: Op, value: Operand) -> Term:
+    """PyTorch reads the tensor as a number, and raises an error if the result's dtype cannot hold that."""
+    if isinstance(value, Term) and op.dtype not in (torch.bool, torch.promote_types(op.dtype, value.dtype)):
+        exact, is_float = value.to(torch.float64), op.dtype.is_floating_point
+        limits = torch.finfo(op.dtype) if is_float else torch.iinfo(op.dtype)
+        fits = (exact >= limits.min) & (exact <= limits.max)
+        (fits | exact.apply("isnan") | exact.apply("isinf") if is_float else fits).check()
+    return op.cast(value)
+
+
+def _assert(op: Op, condition: Term, message: str = "") -> None:
+    require(op.is_on_cpu and condition.size == 1, "its message would be lost")
+    condition.check()
+
+
 lower_each(
     {
-        "mul.Tensor mul.Scalar": lambda op, a, b: op.operand(a) * op.operand(b),
-        "div.Tensor div.Scalar": lambda op, a, b: op.operand(a) / op.operand(b),
+        "mul.Tensor mul.Scalar": lambda op, a, b: op.operand(a) * op.factor(b),
+        "div.Tensor div.Scalar": lambda op, a, b: op.operand(a) / op.factor(b),
         "rsub.Tensor rsub.Scalar": lambda op, a, b, alpha=1: _subtract(op, b, a, alpha),
         "addcmul": lambda op, x, a, b, value=1: op.operand(x) + _scaled(op, a, value) * op.operand(b),
         "addcdiv": lambda op, x, a, b, value=1: op.operand(x) + _scaled(op, a, value) / op.operand(b),
@@ -166,7 +199,17 @@ lower_each(
         "frac": lambda op, x: x - x.apply("trunc"),
         "logical_not": lambda op, x: ~x.to(torch.bool),
         "where.self": lambda op, condition, a, b: op.cast(a).where(condition, b),
-        "masked_fill.Scalar masked_fill.Tensor": lambda op, x, mask, value: op.cast(value).where(mask, x),
+        "masked_fill.Scalar masked_fill.Tensor": lambda op, x, mask, value: _fill_value(op, value).where(
+            mask, x
+        ),
+        "deg2rad": lambda op, x: op.operand(x) * (math.pi / 180),
+        "rad2deg": lambda op, x: op.operand(x) * (180 / math.pi),
+        "fmax": lambda op, a, b: _skipping_nan("maximum", op.cast(a), op.cast(b)),
+        "fmin": lambda op, a, b: _skipping_nan("minimum", op.cast(a), op.cast(b)),
+        "heaviside": lambda op, x, at_zero: op.cast(at_zero).where(x.equals(0), x > 0),
+        "isposinf": lambda op, x: x.apply("isinf") & (x > 0),
+        "isneginf": lambda op, x: x.apply("isinf") & (x < 0),
+        "_assert_async _assert_async.msg": _assert,
         "_to_copy clone lift_fresh_copy alias_copy detach_copy": lambda op, x: x,
         "prims.convert_element_type": lambda op, x, dtype: x,
         "copy": lambda op, x, source, non_blocking=False: source.expand(x.shape),

@@ -16,18 +16,19 @@ from frit._torch.terms import Number, Operand, Term
 _COMBINE = {"sum": "add", "prod": "multiply", "amax": "maximum", "amin": "minimum"}
 
 
-def _from_zero(index: Term, extent: int) -> Term:
+def _from_zero(x: Term, axis: int, index: Term) -> Term:
     """For the ops in which a negative index does not count from the end."""
+    require(x.size or not index.size, "indices that name no element, which only some ops check")
     index = index.to(torch.int64)
-    return index.where(index >= 0, extent)
+    return index.where(index >= 0, x.shape[axis])
 
 
 def take(x: Term, axis: int, index: Term) -> Term:
-    return x.new(_core.take_along_axis(x.value, _from_zero(index, x.shape[axis]).value, axis))
+    return x.new(_core.take_along_axis(x.value, _from_zero(x, axis, index).value, axis))
 
 
 def _put(x: Term, axis: int, index: Term, updates: Term, combine: str) -> Term:
-    places = _from_zero(index, x.shape[axis])
+    places = _from_zero(x, axis, index)
     return x.new(
         _core.scatter(x.value, places.value, updates.to(x.dtype).value, axis, _core.Combine[combine])
     )
@@ -75,7 +76,8 @@ def _scatter_reduce(
 
 @lowers("index_add")
 def _index_add(op: Op, x: Term, dim: int, index: Term, source: Term, alpha: Number = 1) -> Term:
-    return _put(x, x.axis(dim), index.along(x.axis(dim), x.rank), source.wide() * alpha, "add")
+    axis = x.axis(dim)
+    return _put(x.wide(), axis, index.along(axis, x.rank), source.wide() * op.operand(alpha), "add")
 
 
 @lowers("embedding")

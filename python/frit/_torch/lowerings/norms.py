@@ -1,4 +1,4 @@
-"""Layer, batch and group normalisation. Each also returns its mean and scale, which its gradient reads."""
+"""Layer, batch, group and weight normalisation. Each also returns the statistics that its gradient reads."""
 
 from __future__ import annotations
 
@@ -162,3 +162,36 @@ def _group_norm(
     weight, bias = (each and each.reshape([groups, channels // groups, 1]) for each in (weight, bias))
     out, mean, scale = _normalise(grouped, [2, 3], weight, bias, eps)
     return out.reshape(x.shape), mean.reshape([batch, groups]), scale.reshape([batch, groups])
+
+
+@lowers("native_group_norm_backward")
+def _group_norm_backward(
+    op: Op,
+    grad: Term,
+    x: Term,
+    mean: Term,
+    scale: Term,
+    weight: _Maybe,
+    batch: int,
+    channels: int,
+    area: int,
+    groups: int,
+    mask: Sequence[bool],
+) -> list[_Maybe]:
+    require(x.size, "a norm of nothing")
+    shape = [batch, groups, channels // groups, area]
+    grad, mean, scale = grad.wide().reshape(shape), *(s.reshape([batch, groups, 1, 1]) for s in (mean, scale))
+    normal = (x.wide().reshape(shape) - mean) * scale
+    weighted = _affine(grad, weight and weight.reshape([groups, channels // groups, 1]), None)
+    of_input = _norm_gradient(weighted, normal, scale, [2, 3]).reshape(x.shape)
+    return _wanted(
+        [of_input, *(each.sum([0, 3]).reshape([channels]) for each in (grad * normal, grad))], mask
+    )
+
+
+@lowers("_weight_norm_interface")
+def _weight_norm(op: Op, direction: Term, gain: Term, dim: int = 0) -> tuple[Term, Term]:
+    axis, direction = direction.axis(dim), direction.wide()
+    require(gain.size == direction.shape[axis], "not one gain for each norm")
+    norms = (direction * direction).sum([i for i in range(direction.rank) if i != axis]).apply("sqrt")
+    return direction * (norms.alike(gain).reshape(norms.shape) / norms), norms

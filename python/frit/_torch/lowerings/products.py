@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import math
 
+import numpy as np
+
 from frit._torch.lowerings.reductions import softmax_parts
 from frit._torch.table import Op, lower_each, lowers, require
-from frit._torch.terms import Number, Term
+from frit._torch.terms import Number, Term, numpy_dtype
 
 #: Attention's gradient stores the scores, which PyTorch's never does. Beyond this many it runs there.
 _MAX_STORED_SCORES = 1 << 25
@@ -14,13 +16,27 @@ _MAX_STORED_SCORES = 1 << 25
 lower_each({"mm bmm mv dot": lambda op, a, b: a @ b})
 
 
-@lowers("addmm baddbmm addmv")
+@lowers("addmm baddbmm")
 def _add_product(op: Op, x: Term, a: Term, b: Term, beta: Number = 1, alpha: Number = 1) -> Term:
     require(alpha != 0, "a product that is multiplied by zero")
     product = a @ b if alpha == 1 else (a @ b) * alpha
     if beta == 0:
         return product
     return product + (x if beta == 1 else x.wide() * beta)
+
+
+@lowers("addmv")
+def _add_vector_product(op: Op, x: Term, a: Term, b: Term, beta: Number = 1, alpha: Number = 1) -> Term:
+    """The CPU's kernel rounds both factors to the tensors' dtype."""
+    if op.is_on_cpu and op.dtype.is_floating_point:
+        beta, alpha = (float(np.float64(each).astype(numpy_dtype(op.dtype))) for each in (beta, alpha))
+    return _add_product(op, x, a, b, beta, alpha)
+
+
+@lowers("addr")
+def _add_outer_product(op: Op, x: Term, a: Term, b: Term, beta: Number = 1, alpha: Number = 1) -> Term:
+    product = op.operand(a).unsqueeze(1) * op.operand(alpha) * op.operand(b)
+    return product if beta == 0 else op.operand(x) * op.operand(beta) + product
 
 
 def _for_each_head(x: Term, query: Term) -> Term:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import torch
 
 from frit import _core
 from frit._torch.lowerings.elementwise import power
 from frit._torch.table import Lowering, Op, lower_each, lowers, require
-from frit._torch.terms import Ints, Number, Term
+from frit._torch.terms import Ints, Number, Term, working
 
 
 def _promoting(name: str) -> Lowering:
@@ -29,6 +30,10 @@ def _with_places(name: str) -> Lowering:
     return lambda op, *args: (_plain(name)(op, *args), _plain(f"arg{name}")(op, *args))
 
 
+def _first_of(lowering: Lowering) -> Lowering:
+    return lambda *args, **how: lowering(*args, **how)[0]
+
+
 def _scan(combine: str) -> Lowering:
     def lower(op: Op, x: Term, dim: int) -> Term:
         x = x.to(op.dtype)
@@ -43,11 +48,40 @@ def variance(x: Term, dims: Ints | None, correction: Number | None = None, keepd
     return x.new(_core.var(x.wide().value, x.axes(dims), keepdim, 1 if correction is None else correction))
 
 
+@lowers("var_mean.correction")
+def _var_mean(
+    op: Op, x: Term, dims: Ints | None = None, correction: Number | None = None, keepdim: bool = False
+) -> tuple[Term, Term]:
+    if op.is_on_cpu and x.dtype != torch.float16:
+        x = x.to(torch.float64)  # As PyTorch does there, so that no square overflows.
+    return variance(x, dims, correction, keepdim), x.reduce("mean", x.axes(dims), keepdim)
+
+
+@lowers("std_mean.correction")
+def _std_mean(op: Op, *args: Any, **how: Any) -> tuple[Term, Term]:
+    spread, mean = _var_mean(op, *args, **how)
+    return spread.apply("sqrt"), mean
+
+
+@lowers("mean mean.dim")
+def _mean(op: Op, x: Term, dims: Ints | None = None, keepdim: bool = False) -> Term:
+    """Unlike a sum, it does not round the elements to a 16-bit `dtype` on the CPU."""
+    return x.to(working(op.dtype) if op.is_on_cpu else op.dtype).reduce("mean", x.axes(dims), keepdim)
+
+
 lower_each(
     {
+        "nansum": lambda op, x, dims=None, keepdim=False: _promoting("sum")(
+            op, x.where(~x.apply("isnan"), 0), dims, keepdim
+        ),
+        "count_nonzero count_nonzero.dim_IntList": lambda op, x, dims=None: _promoting("sum")(
+            op, ~x.equals(0), dims
+        ),
+        "aminmax": lambda op, x, dim=None, keepdim=False: [
+            _plain(name)(op, x, dim, keepdim) for name in ("min", "max")
+        ],
         "sum sum.dim_IntList": _promoting("sum"),
         "prod prod.dim_int": _promoting("prod"),
-        "mean mean.dim": _promoting("mean"),
         "logsumexp": _promoting("logsumexp"),
         "amax max": _plain("max"),
         "amin min": _plain("min"),
@@ -59,12 +93,8 @@ lower_each(
         "all all.dim all.dims": _truth("all"),
         "cumsum": _scan("add"),
         "cumprod": _scan("multiply"),
-        "var.correction": lambda op, x, dims=None, **how: variance(x, dims, **how),
-        "std.correction": lambda op, x, dims=None, **how: variance(x, dims, **how).apply("sqrt"),
-        "var_mean.correction": lambda op, x, dims=None, correction=None, keepdim=False: (
-            variance(x, dims, correction, keepdim),
-            x.reduce("mean", x.axes(dims), keepdim),
-        ),
+        "var.correction": _first_of(_var_mean),
+        "std.correction": _first_of(_std_mean),
         "_softmax": lambda op, x, dim, to_float: x.new(_core.softmax(x.wide().value, x.axes(dim))),
         "_log_softmax": lambda op, x, dim, to_float: x.new(_core.log_softmax(x.wide().value, x.axes(dim))),
     }

@@ -1,0 +1,67 @@
+"""The shapes and strides of traced tensors, whose sizes may be symbolic."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+
+from frit._torch.table import require
+from frit._torch.terms import Ints
+
+SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+
+
+def example(number: Any) -> Any:
+    """The value that a symbolic number had while tracing. Reading it this way adds no guard."""
+    if not isinstance(number, SYMBOLIC):
+        return number
+    require(number.node.hint is not None, "a size or number that depends on the data")
+    return number.node.hint
+
+
+def example_shape(tensor: torch.Tensor) -> tuple[int, ...]:
+    return tuple(map(example, tensor.shape))
+
+
+def memory_order(tensor: torch.Tensor) -> list[int]:
+    """The axes from the slowest to the fastest."""
+    shape, strides = example_shape(tensor), [example(stride) for stride in tensor.stride()]
+    return sorted(range(len(shape)), key=lambda axis: (-strides[axis], shape[axis] == 1))
+
+
+def dense_strides(shape: Ints, order: Ints) -> tuple[int, ...]:
+    strides, step = [0] * len(shape), 1
+    for axis in reversed(order):
+        strides[axis], step = step, step * max(shape[axis], 1)
+    return tuple(strides)
+
+
+def has_no_gaps(tensor: torch.Tensor) -> bool:
+    shape = example_shape(tensor)
+    pairs = zip(shape, tensor.stride(), dense_strides(shape, memory_order(tensor)), strict=True)
+    return all(extent == 1 or example(stride) == dense for extent, stride, dense in pairs)
+
+
+def is_dense(tensor: torch.Tensor) -> bool:
+    return 0 in example_shape(tensor) or (has_no_gaps(tensor) and example(tensor.storage_offset()) == 0)
+
+
+def span(tensor: torch.Tensor) -> tuple[int, int]:
+    """The first byte of its storage that the tensor reaches, and the one after the last."""
+    shape, size = example_shape(tensor), tensor.element_size()
+    start = example(tensor.storage_offset())
+    reach = sum((extent - 1) * example(stride) for extent, stride in zip(shape, tensor.stride(), strict=True))
+    return start * size, (start if 0 in shape else start + reach + 1) * size
+
+
+def may_overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """For two views of one storage."""
+    (a_start, a_end), (b_start, b_end) = span(a), span(b)
+    return max(a_start, b_start) < min(a_end, b_end)
+
+
+def overlap_in_part(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Whether two views of one storage have no gaps, and share elements other than place for place."""
+    is_same = span(a) == span(b) and list(map(example, a.stride())) == list(map(example, b.stride()))
+    return has_no_gaps(a) and has_no_gaps(b) and may_overlap(a, b) and not is_same
