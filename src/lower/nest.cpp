@@ -25,7 +25,7 @@ using schedule::Step;
 constexpr std::int64_t kMergingBytes = std::int64_t{16} << 10;
 
 /// A run can be stopped between tasks. One that takes longer than this can be stopped in its loops too.
-constexpr std::int64_t kLongTaskCycles = 50'000'000;
+constexpr std::int64_t kLongTaskCycles = 20'000'000;
 
 std::vector<const Step*> steps_under(const Block& block) {
   std::vector<const Step*> steps;

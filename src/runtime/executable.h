@@ -4,6 +4,7 @@
 // The driver makes one, and the runtime runs it with no help from the compiler.
 
 #include <array>
+#include <atomic>
 #include <bit>
 #include <cstdint>
 #include <functional>
@@ -73,6 +74,8 @@ struct CpuWork {
   std::vector<Wave> waves;
   std::int64_t scratch_bytes = 0;
   std::vector<std::shared_ptr<const void>> owners{};  ///< Of the memory that the jobs' entries point into.
+  /// Whether the latest run was too quick to need interrupting. No result depends on it.
+  std::shared_ptr<std::atomic<bool>> was_quick = std::make_shared<std::atomic<bool>>(false);
 };
 
 /// The kernels of one launch, loaded on a GPU.

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <chrono>
 #include <mutex>
 #include <span>
 
@@ -20,11 +21,14 @@ using Wave = CpuWork::Wave;
 /// Work that repays waking one more thread, and moving the data to its cache.
 constexpr std::int64_t kCyclesPerThread = 12000;
 
-/// A run that gives each thread this much work can be interrupted. That takes one more thread, which costs
-/// about a thousandth as much.
-constexpr std::int64_t kInterruptibleCycles = 100'000'000;
-/// The work between two looks at the status. A kernel with longer tasks looks by itself.
-constexpr std::int64_t kCyclesPerLook = 10'000'000;
+/// To be interrupted, a run needs one more thread, so only one that may be long gets it. Cache misses and
+/// slow paths can make it a thousand times longer than its estimate. So between these amounts of work for
+/// each thread, it counts as long until a run of the same program has been quick.
+constexpr std::int64_t kSurelyQuickCycles = 5'000'000;
+constexpr std::int64_t kSurelyLongCycles = 1'000'000'000;
+constexpr std::chrono::milliseconds kQuickTime{200};
+/// The work between two looks at the status. A kernel with much longer tasks looks by itself.
+constexpr std::int64_t kCyclesPerLook = 1'000'000;
 
 /// Days of one core's time. Only a mistake, such as a huge broadcast, makes a run this long.
 constexpr std::int64_t kMaxCycles = 1'000'000'000'000'000;
@@ -90,13 +94,13 @@ void run_waves(std::span<const Wave> waves, const Run& run) {
 
 /// If the waves before the first write to an argument are long, they run aside while the caller takes
 /// interrupts. So a signal handler sees no argument half updated, and one that raises leaves none.
-void run_interruptibly(std::span<const Wave> waves, Run run) {
+void run_interruptibly(std::span<const Wave> waves, Run run, std::int64_t long_cycles) {
   const int threads = available_threads();
   std::size_t harmless = 0;
   std::int64_t cycles = 0;
   for (; harmless < waves.size() && !waves[harmless].writes_argument; ++harmless)
     cycles += waves[harmless].cycles / std::clamp<std::int64_t>(waves[harmless].jobs.back().end, 1, threads);
-  if (cycles < kInterruptibleCycles || !is_interruptible()) return run_waves(waves, run);
+  if (cycles < long_cycles || !is_interruptible()) return run_waves(waves, run);
 
   // A signal handler may call frit, and so use or replace this thread's scratch memory.
   const Allocation scratch = allocate(run.scratch_bytes);
@@ -114,7 +118,7 @@ void run_interruptibly(std::span<const Wave> waves, Run run) {
 
 void run(const CpuWork& work, const Executable& executable, std::span<const void* const> inputs,
          std::span<void* const> outputs, Stream /*stream*/) {
-  const auto& [buffers, waves, scratch_bytes, owners] = work;
+  const auto& [buffers, waves, scratch_bytes, owners, was_quick] = work;
   const Allocation temporaries =
       executable.temporary_bytes == 0 ? nullptr : allocate(executable.temporary_bytes);
   if (executable.cycles >= kMaxCycles)
@@ -131,8 +135,10 @@ void run(const CpuWork& work, const Executable& executable, std::span<const void
   for (std::size_t i = 0; i < buffers.size(); ++i) addresses[i] = frame[buffers[i]];
 
   const Run shared{addresses, status.data(), scratch, scratch_bytes};
-  if (executable.cycles >= kInterruptibleCycles) return run_interruptibly(waves, shared);
-  run_waves(waves, shared);
+  if (executable.cycles < kSurelyQuickCycles) return run_waves(waves, shared);
+  const auto start = std::chrono::steady_clock::now();
+  run_interruptibly(waves, shared, *was_quick ? kSurelyLongCycles : kSurelyQuickCycles);
+  *was_quick = std::chrono::steady_clock::now() - start < kQuickTime;
 }
 
 }  // namespace frit::runtime

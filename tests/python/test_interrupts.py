@@ -1,4 +1,4 @@
-"""Signals during a long call. The calls would take hours, so a test that ends has stopped one."""
+"""Signals during a long call. The calls would take minutes or days, so a test that ends has stopped one."""
 
 import signal
 
@@ -18,6 +18,7 @@ ENDLESS = {
     "sum": (lambda a: np.sin(a[:, None] * a).sum(), np.ones(10_000_000, F32)),
     "many_rows": (lambda a: np.sin(a[:, None] * a).max(1), np.ones(10_000_000, F32)),
     "one_loop": (frit.max, ones(2**47)),
+    "far_above_its_estimate": (lambda a: np.fmod(a[:, None] * 1e300, a).sum(), np.full(30_000, 3.1)),
     "matmul": (lambda a: a @ a.T, ones(64, 2**36)),
 }
 

@@ -1,7 +1,6 @@
 """frit among other threads, across forks, under Ctrl-C and at exit."""
 
 import contextlib
-import json
 import os
 import pathlib
 import signal
@@ -191,7 +190,7 @@ def test_ctrl_c_stops_a_search_and_stores_nothing(tmp_path):
         threading.Thread(target=press, daemon=True).start()
         with pytest.raises(KeyboardInterrupt):
             frit.jit(frit.softmax, schedule=frit.Tuning(1e6, tmp_path / "tuning.json"))(x)
-        assert json.loads((tmp_path / "tuning.json").read_text())["kernels"] == []
+        assert not (tmp_path / "tuning.json").exists()
         check(frit.add(x, x), x + x)
 
     run_forked(interrupted)
