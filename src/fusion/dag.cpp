@@ -34,14 +34,25 @@ std::set<int> MergeableDag::between(int first, int second, bool from_first) cons
   return found;
 }
 
+std::optional<int> MergeableDag::meeting_rank(int first, int second) const {
+  if (static_cast<std::size_t>(ranks_[second] - ranks_[first]) <= kSearchLimit) return std::nullopt;
+  const auto is_between = [&](int vertex) {
+    return ranks_[vertex] > ranks_[first] && ranks_[vertex] < ranks_[second];
+  };
+  if (std::ranges::none_of(predecessors_[second], is_between)) return ranks_[first];
+  if (std::ranges::none_of(successors_[first], is_between)) return ranks_[second];
+  return std::nullopt;
+}
+
 bool MergeableDag::can_merge(int first, int second) const {
+  if (meeting_rank(first, second)) return true;
   const std::set<int> after = between(first, second, true);
   if (after.size() >= kSearchLimit || between(first, second, false).size() >= kSearchLimit) return false;
   return std::none_of(after.begin(), after.end(),
                       [&](int vertex) { return successors_[vertex].contains(second); });
 }
 
-void MergeableDag::merge(int first, int second) {
+void MergeableDag::reorder_for_merge(int first, int second) {
   // These trade ranks, in this order: what reaches `second`, the merged vertex, what `first` reaches.
   const auto by_rank = [&](const std::set<int>& vertices) {
     std::vector<int> sorted(vertices.begin(), vertices.end());
@@ -56,7 +67,14 @@ void MergeableDag::merge(int first, int second) {
   for (const int vertex : order) ranks.push_back(ranks_[vertex]);
   std::sort(ranks.begin(), ranks.end());
   for (std::size_t i = 0; i < order.size(); ++i) ranks_[order[i]] = ranks[i];
+}
 
+void MergeableDag::merge(int first, int second) {
+  if (const std::optional<int> rank = meeting_rank(first, second)) {
+    ranks_[first] = *rank;
+  } else {
+    reorder_for_merge(first, second);
+  }
   for (const int before : predecessors_[second]) {
     successors_[before].erase(second);
     if (before != first) add_edge(before, first);

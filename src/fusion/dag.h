@@ -2,6 +2,7 @@
 
 // The dependences between fusion's groups, which tell whether merging two would make a cycle.
 
+#include <optional>
 #include <set>
 #include <vector>
 
@@ -30,6 +31,10 @@ class MergeableDag {
   /// The vertices ranked strictly between the two that `first` reaches, or that reach `second`. The search
   /// stops at `kSearchLimit` of them.
   [[nodiscard]] std::set<int> between(int first, int second, bool from_first) const;
+  /// For two that are too far apart to search between: the rank of one, if the other can move there without
+  /// passing a neighbour.
+  [[nodiscard]] std::optional<int> meeting_rank(int first, int second) const;
+  void reorder_for_merge(int first, int second);
 
   std::vector<int> ranks_;
   std::vector<std::set<int>> predecessors_;

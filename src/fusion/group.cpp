@@ -133,9 +133,10 @@ class Grouper {
     if (is_deferred(first) || is_deferred(second)) return refuse(kTooEarly);
     const Section& writer = seeds_[first].section;
     bool reads_first = false;
-    for (const BufferId buffer : buffers_read(seeds_[second].section)) {
-      const auto in_first = [&](int seed) { return leader(seed) == first; };
-      if (std::none_of(writers_[buffer].begin(), writers_[buffer].end(), in_first)) continue;
+    const std::set<BufferId> reads = buffers_read(seeds_[second].section);
+    for (const kernel::ExprId store : writer.stores()) {
+      const BufferId buffer = writer[store].buffer();
+      if (!reads.contains(buffer)) continue;
       if (writers_[buffer].size() > 1) return refuse("it is put together from parts");
       reads_first = true;
     }
