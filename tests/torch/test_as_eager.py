@@ -2,6 +2,7 @@
 
 import copy
 import math
+import operator
 
 import pytest
 import torch
@@ -46,6 +47,9 @@ def on_views(function, make):
         (lambda x, i: (F.embedding(i, x), i)[1], [torch.ones(3, 2, requires_grad=True), torch.tensor([3])]),
         (lambda x: (torch.linalg.cholesky(x), x + 1)[1], [-torch.eye(2)]),
         (lambda x: x[1:].add_(x[:-1]), [torch.ones(4)]),
+        (lambda x: operator.setitem(x, slice(1, None), x[:-1]), [torch.ones(4)]),
+        (lambda x: x.div_(2), [torch.arange(4)]),
+        (lambda x: x.mul_(0.5), [torch.arange(4)]),
     ],
 )
 def test_what_raises_in_eager_mode_raises(function, args):
@@ -116,6 +120,7 @@ def test_a_changed_input_that_overlaps_another(overlaps_at_first):
     [
         lambda x: x.add_(1).as_strided((3, 2), (1, 4)) * 2,
         lambda x: x.as_strided((3,), (1,)).zero_() + 1,
+        lambda x: x.expand(2, -1).fill_(5),
         lambda x: torch._foreach_mul_([x, x], 3),
         lambda x: torch._foreach_add_([x[:2], x[2:4]], [x[4:6], x[:2]]),
         lambda x: torch.sum(x / 7, 0, out=torch.empty((), dtype=torch.int64)),
@@ -149,8 +154,8 @@ def test_padded_labels_of_a_margin_loss():
 @pytest.mark.parametrize("needs_gradient", [False, True])
 def test_unused_draws_move_the_generator(needs_gradient):
     def function(x):
-        torch.randn(4).exp(), torch.empty(3).uniform_(), torch.randperm(5)[:1]
-        return x * torch.rand(3)
+        torch.randn(4).exp(), torch.empty(3).uniform_(), torch.randperm(5).sort()
+        return checkpoint(lambda x: (torch.rand(2), x * torch.rand(3))[1], x, use_reentrant=False)
 
     x, results = torch.ones(3, requires_grad=needs_gradient), []
     for each in (compiled(function), function):

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch.autograd.function import BackwardCFunction
 from torch.fx import GraphModule
+from torch.fx._lazy_graph_module import _LazyGraphModule
 
 from frit import _errors
 from frit._torch import layouts, timing
@@ -17,8 +18,9 @@ OVERLAP = "an input that it changes overlaps another"
 
 
 def run_eagerly(module: GraphModule, reason: str, *args: Any) -> Any:
+    _LazyGraphModule.force_recompile(module)  # Or the first call would print any error as well as raise it.
     with timing.of_graph(args, reason):
-        return module(*args)
+        return module.forward(*args)
 
 
 def attributes_of(module: GraphModule) -> list[torch.Tensor]:

@@ -12,8 +12,9 @@ from torch.utils._pytree import tree_leaves
 from frit._torch import captured, layouts
 
 _IN_PLACE_OPERATORS = "iadd isub imul itruediv ifloordiv imod ipow iand ior ixor ilshift irshift"
-#: Their `out=` holds positions or truths, so its dtype is not the one that they compute in.
-_SEARCHES = "argmax argmin argsort all any bucketize searchsorted nonzero isin"
+_NOT_WRITES = "and_ or_ requires_grad_ detach_ t_ transpose_ squeeze_ unsqueeze_ set_"
+#: Like pointwise ops, they do not compute in the dtype of their `out=`.
+_FREE_OF_OUT = "cat stack argmax argmin argsort all any bucketize searchsorted nonzero isin"
 
 
 def _tensors(argument: Any) -> list[torch.Tensor]:
@@ -52,25 +53,60 @@ def _reads_an_earlier_item(node: Node) -> bool:
     return False
 
 
-def _overwrites_an_operand(node: Node, name: str) -> bool:
-    """Eager mode refuses that, or gives what the order of its loop makes of it."""
-    is_in_place = name in _IN_PLACE_OPERATORS.split() or (name.endswith("_") and not name.startswith("_"))
-    targets = _tensors(node.args[:1] if is_in_place else node.kwargs.get("out"))
+def _is_in_place(name: str) -> bool:
+    is_method = name.endswith("_") and not name.startswith("_") and name not in _NOT_WRITES.split()
+    return is_method or name in _IN_PLACE_OPERATORS.split()
+
+
+def _is_basic(index: Any) -> bool:
+    """Whether the index is a constant one that gives a view."""
+    if isinstance(index, slice):
+        return all(map(_is_basic, (index.start, index.stop, index.step)))
+    return type(index) is int or index is None or index is ...
+
+
+def _targets(node: Node, name: str) -> list[torch.Tensor]:
+    if name == "setitem":
+        index = node.args[1] if isinstance(node.args[1], tuple) else (node.args[1],)
+        return [each[index] for each in _tensors(node.args[0])] if all(map(_is_basic, index)) else []
+    return _tensors(node.args[:1] if _is_in_place(name) else node.kwargs.get("out"))
+
+
+def _writes_in_some_order(node: Node, name: str) -> bool:
+    """Whether the op writes one place twice, or over its operand. Eager mode refuses most of that."""
     return any(
-        _storage(target) == _storage(operand) and layouts.overlap_in_part(target, operand)
-        for target in targets
-        for operand in _tensors(node.args[is_in_place:])
+        layouts.repeats_elements(target)
+        or any(
+            _storage(target) == _storage(operand) and layouts.overlap_in_part(target, operand)
+            for operand in _tensors(node.args[name == "setitem" :])
+        )
+        for target in _targets(node, name)
     )
+
+
+def _is_pointwise(name: str) -> bool:
+    packet = getattr(torch.ops.aten, name, None)
+    return any(torch.Tag.pointwise in getattr(packet, each).tags for each in packet or ())
 
 
 def _computes_in_dtype_of_out(node: Node, name: str) -> bool:
     """Tracing would compute in the operand's dtype, and convert afterwards."""
-    outs, operands = _tensors(node.kwargs.get("out")), _tensors(node.args)
-    if not outs or not operands or outs[0].dtype == operands[0].dtype or name in _SEARCHES.split():
+    if not (outs := _tensors(node.kwargs.get("out"))) or name in _FREE_OF_OUT.split() or _is_pointwise(name):
         return False
-    packet = getattr(torch.ops.aten, name, None)
-    overloads = [getattr(packet, each) for each in packet.overloads()] if packet else []
-    return name not in ("cat", "stack") and not any(torch.Tag.pointwise in each.tags for each in overloads)
+    return any(outs[0].dtype != x.dtype for x in _tensors(captured.argument(node, 0, "input")))
+
+
+def _scales_integers_by_fractions(node: Node, name: str) -> bool:
+    """Eager mode refuses to do that in place, and some versions of PyTorch trace a truncation."""
+    name = name.removeprefix("_foreach_")
+    if name in ("div_", "divide_", "true_divide_", "itruediv"):
+        is_fraction = not node.kwargs.get("rounding_mode")
+    else:
+        is_fraction = name in ("mul_", "multiply_", "imul") and any(
+            isinstance(x, float | torch.SymFloat) or (captured.is_plain(x) and x.is_floating_point())
+            for x in tree_leaves(captured.example((node.args[1:], node.kwargs)))
+        )
+    return is_fraction and not all(x.is_floating_point() or x.is_complex() for x in _tensors(node.args[0]))
 
 
 def _hazard(node: Node, module: GraphModule) -> str | None:
@@ -79,8 +115,10 @@ def _hazard(node: Node, module: GraphModule) -> str | None:
         return "as_strided reads memory that the graph writes"
     if _is_foreach_write(node) and _reads_an_earlier_item(node):
         return f"{name} reads an item that it has written"
-    if _overwrites_an_operand(node, name):
-        return f"{name} writes over a part of its operand"
+    if _writes_in_some_order(node, name):
+        return f"{name} writes to memory that overlaps itself or an operand"
+    if _scales_integers_by_fractions(node, name):
+        return f"{name} cannot store fractions in integers"
     if _computes_in_dtype_of_out(node, name):
         return f"{name} has an out= of another dtype"
     if name.startswith("multilabel_margin_loss") and torch.__version__ < "2.16":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import torch
@@ -53,6 +54,11 @@ def span(tensor: torch.Tensor) -> tuple[int, int]:
     start = example(tensor.storage_offset())
     reach = sum((extent - 1) * example(stride) for extent, stride in zip(shape, tensor.stride(), strict=True))
     return start * size, (start if 0 in shape else start + reach + 1) * size
+
+
+def repeats_elements(tensor: torch.Tensor) -> bool:
+    start, end = span(tensor)
+    return bool(end - start < math.prod(example_shape(tensor)) * tensor.element_size())
 
 
 def may_overlap(a: torch.Tensor, b: torch.Tensor) -> bool:

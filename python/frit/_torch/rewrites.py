@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import torch
 from torch.fx import Graph, GraphModule, Node
 
@@ -10,10 +12,10 @@ from frit._torch import captured, changing_floats
 
 def _is_idle_dropout(node: Node) -> bool:
     """Eager mode returns the operand itself, and some versions of PyTorch trace a copy."""
-    if node.target not in (torch.dropout, torch.nn.functional.dropout):
+    if captured.name_of(node) != "dropout":
         return False
-    is_training = captured.argument(node, 2, "train" if node.target is torch.dropout else "training", True)
-    return is_training is False or captured.argument(node, 1, "p") == 0
+    is_training = captured.argument(node, 2, "training", node.kwargs.get("train", True))
+    return is_training in (False, None) or captured.argument(node, 1, "p") == 0
 
 
 def _check_classes(classes: torch.Tensor, count: int) -> None:
@@ -28,16 +30,23 @@ def _mend(node: Node) -> None:
         graph.erase_node(node)
     elif captured.name_of(node) == "one_hot":  # Some versions trace it without its check.
         classes, count = captured.argument(node, 0, "input"), captured.argument(node, 1, "num_classes", -1)
-        if count != -1 and captured.is_plain(captured.example(classes)):
+        if count != -1 and _is_plain(classes):
             with graph.inserting_before(node):
                 graph.call_function(_check_classes, (classes, count))
+
+
+def _is_plain(node: Any) -> bool:
+    return captured.is_plain(captured.example(node))
 
 
 def _keep_unused(module: GraphModule) -> None:
     """An op whose result is not used may still draw random numbers or raise an error."""
     for node in captured.calls(module):
-        result = node.args[0] if captured.name_of(node) == "setitem" else node
-        if not node.users and captured.is_plain(captured.example(result)):
+        name = captured.name_of(node)
+        is_used = any(user.op == "output" or _is_plain(user) for user in node.users)
+        is_item = name == "getitem" and not _is_plain(node.args[0])
+        result = node.args[0] if name == "setitem" else node
+        if not is_used and not is_item and _is_plain(result):
             with module.graph.inserting_after(node):
                 module.graph.call_function(captured.KEEP, (result,))
 
@@ -46,9 +55,9 @@ def apply(module: GraphModule) -> None:
     for each in captured.modules(module):
         for node in captured.calls(each):
             _mend(node)
-    changing_floats.as_tensors(module)
-    _keep_unused(module)
-    for each in captured.modules(module):
+        _keep_unused(each)
+        if each is module:
+            changing_floats.as_tensors(each)
         each.recompile()
 
 
