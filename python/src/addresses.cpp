@@ -15,6 +15,7 @@
 #include "frit/error.h"
 #include "gil.h"
 #include "handler.h"
+#include "runtime/cuda/device.h"
 #include "runtime/threads.h"
 #include "support/format.h"
 
@@ -63,6 +64,8 @@ bool run_at(const Compiled& compiled, const Addresses& input_addresses, const Ad
   std::vector<void*> outputs = as_pointers<void*>(output_addresses);
   outputs.resize(outputs.size() + compiled.updates.size());
 
+  // The stream's owner does its own waiting, so nothing else would report an earlier run's error.
+  if (compiled.is_on_gpu) cuda::report_bad_index(compiled.program.device());
   std::optional<ReleasedGil> unlocked;
   if (compiled.releases_gil || compiled.is_on_gpu) unlocked.emplace();
   for (std::size_t i = 0; i < output_addresses.size() && !compiled.is_on_gpu; ++i)

@@ -12,6 +12,7 @@ from numpy import float32 as f32
 import foreign
 import frit
 from checks import BF16, DTYPES, F16, F32, check, sample
+from frit import _core
 
 pytestmark = pytest.mark.needs_gpu
 
@@ -249,6 +250,18 @@ def test_a_bad_index_is_reported_by_the_next_wait_and_only_once(wait):
     with pytest.raises(IndexError, match="35"):
         wait(taken)
     check(down(frit.take(table, up(np.array([3, -1])))), X[0, [3, -1]])
+
+
+def test_a_run_for_another_library_reports_an_earlier_bad_index():
+    graph = _core.Graph()
+    graph.output(graph.full((), np.int64(1), np.dtype(np.int64)))
+    program = _core.Compiled(graph, _core.CompileOptions(_core.Fusion.full, False).on(GPU))
+    frit.take(up(X[0]), up(np.array([35])))
+    foreign.call("cuCtxSynchronize")
+    result = foreign.allocate(8)
+    with pytest.raises(IndexError, match="35"):
+        _core.run_at(program, [], [result], 0, None, 1)
+    foreign.free(result)
 
 
 def test_a_few_elements_may_lie_past_32_bit_offsets():

@@ -107,7 +107,7 @@ def test_a_bad_index_raises_pytorchs_error(bad):
 def test_sizes_may_be_symbolic_or_depend_on_the_data():
     def function(x, count):
         y = x.reshape(-1)[: x.shape[0] + count] / x.shape[1] ** 0.5
-        return y + torch.arange(y.shape[0]), (x.T + count)[1:], x[x > 0].sum()
+        return y + torch.arange(y.shape[0]), (x.T + count)[1:], x[x > 0].mul_(2).sum()
 
     with torch._dynamo.config.patch(capture_dynamic_output_shape_ops=True):
         function_in_frit = compiled(function, dynamic=True)

@@ -16,7 +16,7 @@ from torch._decomp import get_decompositions
 from torch.utils._pytree import tree_map_only
 
 from frit._torch import lowerings  # noqa: F401
-from frit._torch.layouts import memory_order
+from frit._torch.layouts import has_examples, memory_order
 from frit._torch.rehearsal import Result, long_axes, rehearse
 from frit._torch.table import LOWERINGS, VIEWS
 from frit._torch.terms import Unsupported, working
@@ -27,7 +27,7 @@ _is_recording = contextvars.ContextVar("is_recording", default=False)
 
 def _like(traced: Any, real: Result | None) -> Any:
     """A result with eager mode's dtype and order of axes. The copy that this may take is fused."""
-    if traced is None or real is None:
+    if traced is None or real is None or not has_examples(traced):
         return traced
     order, axes = memory_order(traced), long_axes(traced)
     if sorted(axes) == sorted(real.order):

@@ -17,8 +17,12 @@ _NOT_WRITES = "and_ or_ requires_grad_ detach_ t_ transpose_ squeeze_ unsqueeze_
 _FREE_OF_OUT = "cat stack argmax argmin argsort all any bucketize searchsorted nonzero isin"
 
 
+def _is_known(value: Any) -> bool:
+    return captured.is_plain(value) and layouts.has_examples(value)
+
+
 def _tensors(argument: Any) -> list[torch.Tensor]:
-    return [each for each in tree_leaves(captured.example(argument)) if captured.is_plain(each)]
+    return list(filter(_is_known, tree_leaves(captured.example(argument))))
 
 
 def _storage(tensor: torch.Tensor) -> int:
@@ -45,10 +49,10 @@ def _reads_an_earlier_item(node: Node) -> bool:
     lists = [each for each in captured.example(node.args) if isinstance(each, list | tuple)]
     shared = _tensors([each for each in node.args if isinstance(each, Node)])
     for items in zip(*lists, strict=False):
-        for item in filter(captured.is_plain, (*items, *shared)):
+        for item in filter(_is_known, (*items, *shared)):
             if any(layouts.may_overlap(item, earlier) for earlier in written[_storage(item)]):
                 return True
-        if captured.is_plain(items[0]):
+        if _is_known(items[0]):
             written[_storage(items[0])].append(items[0])
     return False
 
@@ -75,7 +79,7 @@ def _targets(node: Node, name: str) -> list[torch.Tensor]:
 def _writes_in_some_order(node: Node, name: str) -> bool:
     """Whether the op writes one place twice, or over its operand. Eager mode refuses most of that."""
     return any(
-        layouts.repeats_elements(target)
+        layouts.may_repeat_elements(target)
         or any(
             _storage(target) == _storage(operand) and layouts.overlap_in_part(target, operand)
             for operand in _tensors(node.args[name == "setitem" :])

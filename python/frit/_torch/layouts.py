@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import torch
@@ -56,9 +55,20 @@ def span(tensor: torch.Tensor) -> tuple[int, int]:
     return start * size, (start if 0 in shape else start + reach + 1) * size
 
 
-def repeats_elements(tensor: torch.Tensor) -> bool:
-    start, end = span(tensor)
-    return bool(end - start < math.prod(example_shape(tensor)) * tensor.element_size())
+def may_repeat_elements(tensor: torch.Tensor) -> bool:
+    shape, reach = example_shape(tensor), 1
+    for axis in reversed(memory_order(tensor)):
+        stride = example(tensor.stride(axis))
+        if shape[axis] > 1 and stride < reach:
+            return 0 not in shape
+        reach += (shape[axis] - 1) * stride
+    return False
+
+
+def has_examples(tensor: torch.Tensor) -> bool:
+    """False if a size depends on the data."""
+    numbers = (*tensor.shape, *tensor.stride(), tensor.storage_offset())
+    return all(not isinstance(each, SYMBOLIC) or each.node.hint is not None for each in numbers)
 
 
 def may_overlap(a: torch.Tensor, b: torch.Tensor) -> bool:

@@ -23,7 +23,7 @@ from frit._torch.terms import DTYPES, Term, Unsupported, numpy_dtype
 _STORAGE_KEYWORDS = frozenset({"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"})
 
 #: What a lowering raises for arguments that it does not cover. A `TypeError` is an unknown argument.
-REFUSALS = (Unsupported, _errors.Error, TypeError, OverflowError)
+REFUSALS = (Unsupported, _errors.Error, TypeError, ArithmeticError)
 
 
 @functools.cache
@@ -161,8 +161,8 @@ def objection(node: Node) -> str | None:
     try:
         require(is_number(node) or is_assertion(node) or tensors_of(node), "its result is not known")
         _check_tensors(node)
-        check_as_eager(node, {})
         _try_lowering(node)
+        check_as_eager(node, {})
     except REFUSALS as error:
         return str(error)
     return None

@@ -151,7 +151,12 @@ class Runner:
                 if launch(program.compiled, inputs, outputs, device):
                     return outputs
                 reason = "an input that it changes overlaps another"
-            except _errors.IndexError:  # Nothing has been updated, and PyTorch raises its own error.
+            except _errors.IndexError as error:
+                if device.type != "cpu":
+                    raise _errors.IndexError(
+                        f"torch.compile: an earlier call on {device} met an index or a value out of range"
+                    ) from error
+                # Nothing has been updated, and PyTorch raises its own error.
                 reason = "an index or a value is out of range"
         return self._run_in_pytorch(arguments, reason)
 

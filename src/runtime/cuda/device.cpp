@@ -126,4 +126,6 @@ void synchronize_device(Device device) {
   report_bad_index(gpu);
 }
 
+void report_bad_index(Device device) { report_bad_index(find_gpu(device)); }
+
 }  // namespace frit::cuda

@@ -32,5 +32,7 @@ void order_streams(Device device, Stream earlier, Stream later);
 /// These wait for queued work. They throw `IndexError` if a kernel has met a bad index since the last wait.
 void synchronize_stream(Device device, Stream stream);
 void synchronize_device(Device device);
+/// Throws likewise for the kernels that have ended, without waiting for the others.
+void report_bad_index(Device device);
 
 }  // namespace frit::cuda
