@@ -105,9 +105,8 @@ void run_interruptibly(std::span<const Wave> waves, Run run, std::int64_t long_c
   // A signal handler may call frit, and so use or replace this thread's scratch memory.
   const Allocation scratch = allocate(run.scratch_bytes);
   run.scratch = scratch.get();
-  const auto work = [&] {
-    // An OpenMP runtime would start a whole new team for a new thread.
-    const BorrowedThreads as_many({}, threads);
+  const auto work = [&, openmp = BorrowedThreads::current()] {
+    const BorrowedThreads as_the_caller(openmp, threads);
     run_waves(waves.first(harmless), run);
   };
   if (!Aside::run(work, [&] { std::atomic_ref(*run.status) = -1; })) work();

@@ -331,7 +331,7 @@ void parallel_for(std::int64_t count, int max_threads, void (*run)(void*, std::i
                   .context = context,
                   .count = count,
                   .chunks = static_cast<int>(std::min(count, threads * kChunksPerShare))};
-    const bool borrows = borrowed != nullptr && borrowed->runtime().parallel != nullptr;
+    const bool borrows = BorrowedThreads::current().parallel != nullptr;
     if (borrows) run_on_borrowed(job, static_cast<int>(threads));
     if (borrows || pool.try_run(job, static_cast<int>(threads))) {
       if (job.error) std::rethrow_exception(job.error);
@@ -345,6 +345,8 @@ BorrowedThreads::BorrowedThreads(OpenMp runtime, int count)
     : runtime_(is_forked() ? OpenMp{} : runtime), count_(count), outer_(std::exchange(borrowed, this)) {}
 
 BorrowedThreads::~BorrowedThreads() { borrowed = outer_; }
+
+OpenMp BorrowedThreads::current() { return borrowed != nullptr ? borrowed->runtime() : OpenMp{}; }
 
 void* thread_scratch(std::size_t bytes) {
   // A `thread_local` would be destroyed before static destructors run, and they may still launch kernels.

@@ -45,6 +45,9 @@ class BorrowedThreads {
   BorrowedThreads(const BorrowedThreads&) = delete;
   BorrowedThreads& operator=(const BorrowedThreads&) = delete;
 
+  /// The entry points that this thread has borrowed, or null ones.
+  [[nodiscard]] static OpenMp current();
+
   [[nodiscard]] const OpenMp& runtime() const { return runtime_; }
   [[nodiscard]] int count() const { return count_; }
 
