@@ -27,14 +27,25 @@ struct SharedCode {
   std::size_t first_parameter = 0;
 };
 
+std::string guard(std::size_t reported) {
+  return text(
+      "  if (const u64 length = read_only<u64>(buffers[{0}], 0); length != 0) {{\n"
+      "    write_global<u64>(buffers[{1}], 8, read_only<u64>(buffers[{0}], 8));\n"
+      "    write_global<u64>(buffers[{1}], 0, length);\n"
+      "    return;\n"
+      "  }}\n",
+      loop::kStatus, reported);
+}
+
 std::vector<SharedCode> translate_sections(std::span<const SectionCode> sections, Tables& tables) {
   std::vector<SharedCode> groups;
   for (std::size_t number = 0; number < sections.size(); ++number) {
-    const auto& [lowered, is_aligned] = sections[number];
+    const auto& [lowered, is_guarded, is_aligned] = sections[number];
     Translation code{{}, {}, is_aligned.size(), lowered->scratch_bytes};
     for (std::size_t nest = 0; nest < lowered->functions.size(); ++nest) {
       code.tasks.push_back(lowered->grids[nest].tasks);
-      code.nests.push_back(translate(lowered->functions[nest], code.tasks.back(), is_aligned, tables));
+      code.nests.push_back((is_guarded ? guard(is_aligned.size() - 1) : "") +
+                           translate(lowered->functions[nest], code.tasks.back(), is_aligned, tables));
     }
     const auto same = std::find_if(groups.begin(), groups.end(), [&](auto& g) { return g.code == code; });
     SharedCode& group = same == groups.end() ? groups.emplace_back(SharedCode{std::move(code)}) : *same;

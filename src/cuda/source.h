@@ -14,10 +14,15 @@ namespace frit::cuda {
 
 struct SectionCode {
   /// With every buffer aligned.
-  explicit SectionCode(const loop::Lowered& code)
-      : lowered(&code), is_aligned(loop::kFirstBuffer + code.buffers.size() + code.parameters.size(), true) {}
+  explicit SectionCode(const loop::Lowered& code, bool guarded = false)
+      : lowered(&code),
+        is_guarded(guarded),
+        is_aligned(loop::kFirstBuffer + code.buffers.size() + code.parameters.size() + (guarded ? 1 : 0),
+                   true) {}
 
   const loop::Lowered* lowered;
+  /// If its status holds a failure, it only copies that to one more buffer, which comes last.
+  bool is_guarded;
   /// For each buffer, in the functions' numbering, whether it starts at a multiple of 16 bytes.
   std::vector<bool> is_aligned;
 };

@@ -54,13 +54,6 @@ std::vector<std::shared_ptr<const cpu::Code>> cpu_code(const LoweredProgram& pro
   return find_or_compile<cpu::Code>(Device(), keys, {compile, load});
 }
 
-bool writes_argument(const LoweredSection& section, std::size_t nest) {
-  return std::ranges::any_of(section.lowered.functions[nest].insts, [&](const loop::Inst& inst) {
-    return inst.opcode == loop::Opcode::Store && inst.imm != loop::kScratch &&
-           section.buffers[inst.imm].kind == runtime::Location::Kind::Input;
-  });
-}
-
 runtime::Work link_for_cpu(const LoweredProgram& program) {
   if (!cpu::runs_here(program.target)) {
     throw ValueError(text("compile: this machine cannot run code for the target {}", program.target.name));
@@ -80,7 +73,7 @@ runtime::Work link_for_cpu(const LoweredProgram& program) {
         const std::int64_t begin = jobs.empty() ? 0 : jobs.back().end;
         jobs.push_back({(*code)->entry(nest), work.buffers.size(), begin, begin + grids[nest].tasks});
         cycles += grids[nest].cycles;
-        writes = writes || writes_argument(section, nest);
+        writes = writes || section.stores_to(runtime::Location::Kind::Input, section.lowered.functions[nest]);
       }
       work.buffers.insert(work.buffers.end(), section.buffers.begin(), section.buffers.end());
       work.scratch_bytes = std::max(work.scratch_bytes, section.lowered.scratch_bytes);

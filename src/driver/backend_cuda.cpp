@@ -20,7 +20,7 @@ using runtime::Misaligned;
 cuda::Source write_source(const LoweredKernel& kernel, Misaligned misaligned) {
   std::vector<cuda::SectionCode> sections;
   for (const LoweredSection& section : kernel) {
-    std::vector<bool>& is_aligned = sections.emplace_back(section.lowered).is_aligned;
+    std::vector<bool>& is_aligned = sections.emplace_back(section.lowered, section.is_guarded).is_aligned;
     for (std::size_t i = 0; i < section.buffers.size(); ++i) {
       if (section.buffers[i].kind == Location::Kind::Input) is_aligned[i] = !misaligned.inputs;
       if (section.buffers[i].kind == Location::Kind::Output) is_aligned[i] = !misaligned.outputs;
@@ -42,7 +42,8 @@ CudaCode outline_code(const LoweredKernel& kernel, const cuda::Source& source) {
 class Variants {
  public:
   Variants(const cuda::Gpu& gpu, const LoweredKernel& kernel) : gpu_(gpu) {
-    for (const LoweredSection& section : kernel) kernel_.push_back({{}, section.lowered, section.buffers});
+    for (const LoweredSection& section : kernel)
+      kernel_.push_back({{}, section.lowered, section.buffers, {}, section.is_guarded});
   }
 
   const CudaCode& find(Misaligned misaligned) {
@@ -69,7 +70,7 @@ Location location_of(const LoweredSection& section, kernel::BufferId buffer) {
 
 runtime::Work link_for_cuda(const LoweredProgram& program) {
   const cuda::Gpu& gpu = cuda::find_gpu(program.device);
-  runtime::CudaWork work;
+  runtime::CudaWork work{{}, program.own_status};
   std::vector<cuda::Source> sources(program.kernels.size());
   std::vector<const cuda::Source*> needed;
   for (std::size_t number = 0; number < program.kernels.size(); ++number) {

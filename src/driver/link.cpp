@@ -1,12 +1,51 @@
+#include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 #include "driver/backend.h"
 #include "driver/memory_plan.h"
 #include "graph/arguments.h"
+#include "support/machine.h"
 
 namespace frit::driver {
 
 using runtime::Location;
+
+bool LoweredSection::stores_to(Location::Kind kind, const loop::Function& nest) const {
+  return std::ranges::any_of(nest.insts, [&](const loop::Inst& inst) {
+    return inst.opcode == loop::Opcode::Store && inst.imm != loop::kScratch && buffers[inst.imm].kind == kind;
+  });
+}
+
+namespace {
+
+/// Where launches are queued, the host cannot stop between a failed index check and the updates, which fusion
+/// puts after every check. So such a program checks into a status of its own, which its updates consult.
+void guard_updates(LoweredProgram& program) {
+  const auto storing_to = [&](Location::Kind kind) {
+    std::vector<LoweredSection*> found;
+    for (LoweredKernel& kernel : program.kernels) {
+      for (LoweredSection& section : kernel) {
+        const auto stores = [&](const loop::Function& nest) { return section.stores_to(kind, nest); };
+        if (std::ranges::any_of(section.lowered.functions, stores)) found.push_back(&section);
+      }
+    }
+    return found;
+  };
+  const std::vector<LoweredSection*> checkers = storing_to(Location::Kind::Status);
+  const std::vector<LoweredSection*> writers = storing_to(Location::Kind::Input);
+  if (checkers.empty() || writers.empty()) return;
+  const Location own{Location::Kind::Temporary, program.temporary_bytes};
+  program.temporary_bytes += kLineBytes;
+  program.own_status = own;
+  for (LoweredSection* section : checkers) section->buffers[loop::kStatus] = own;
+  for (LoweredSection* section : writers) {
+    section->buffers.push_back(std::exchange(section->buffers[loop::kStatus], own));
+    section->is_guarded = true;
+  }
+}
+
+}  // namespace
 
 void place_buffers(LoweredProgram& program) {
   const graph::Body& body = program.partition.body;
@@ -48,6 +87,7 @@ void place_buffers(LoweredProgram& program) {
       }
     }
   }
+  if (program.target.launches_each_task && !program.updates.empty()) guard_updates(program);
 }
 
 Program link(const graph::Body& graph, const LoweredProgram& program) {

@@ -24,6 +24,11 @@ struct LoweredSection {
   loop::Lowered lowered;
   std::vector<runtime::Location> buffers{};  ///< In the order that the lowered functions number them.
   std::vector<std::string> notes{};
+  /// Whether it does nothing if an index has failed, but copy the run's status to its last buffer.
+  bool is_guarded = false;
+
+  /// Run after `place_buffers`.
+  [[nodiscard]] bool stores_to(runtime::Location::Kind kind, const loop::Function& nest) const;
 };
 
 /// The sections that share a launch.
@@ -36,6 +41,7 @@ struct LoweredProgram {
   std::vector<LoweredKernel> kernels{};  ///< One for each of the partition's.
   std::int64_t num_results = 0;  ///< The partition's later outputs only check indices, and are temporaries.
   std::int64_t temporary_bytes = 0;
+  std::optional<runtime::Location> own_status{};  ///< Set if any section `is_guarded`.
   Device device{};
   std::vector<Update> updates{};
   std::vector<std::string> notes{};

@@ -109,6 +109,8 @@ struct CudaLaunch {
 
 struct CudaWork {
   std::vector<CudaLaunch> launches;
+  /// Where among the temporaries a run keeps a status of its own, which it clears first.
+  std::optional<Location> own_status{};
 };
 
 /// The part of an executable that differs between devices.

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "frit/error.h"
+#include "runtime/abi/status.h"
 #include "runtime/cuda/device.h"
 #include "runtime/cuda/matmul.h"
 #include "runtime/cuda/module.h"
@@ -43,6 +44,7 @@ void run(const CudaWork& work, const Executable& executable, std::span<const voi
         workspace_bytes, bytes ? *bytes : cuda::Module::table_bytes(code_for(launch, frame).buffers.size()));
   }
   const std::shared_ptr<void> workspace = allocate(workspace_bytes);
+  if (work.own_status) cuda::clear(executable.device, frame[*work.own_status], kStatusBytes, stream);
 
   for (const CudaLaunch& launch : work.launches) {
     if (launch.library && launch.library->run(matrices(launch), workspace.get(), stream)) continue;

@@ -264,6 +264,39 @@ def test_a_run_for_another_library_reports_an_earlier_bad_index():
     foreign.free(result)
 
 
+def put(x, ids):
+    x[ids] = 7
+
+
+def descend(x, ids):
+    x -= x[ids].sum(0)
+
+
+@pytest.mark.parametrize("update", [put, descend])
+@pytest.mark.parametrize("start", [0, 1], ids=["aligned", "misaligned"])
+def test_a_call_with_a_bad_index_updates_no_argument(update, start):
+    want, compiled = np.arange(300, dtype=np.float32), frit.jit(update)
+    x = up(want)
+    compiled(x[start:], up(np.array([3, 300])))
+    compiled(x[start:], up(np.array([5, 6])))
+    with pytest.raises(IndexError, match="300"):
+        frit.synchronize()
+    update(want[start:], np.array([5, 6]))
+    check(down(x), want)
+
+
+@pytest.mark.parametrize(
+    "update",
+    [put, lambda x, ids: np.put(x, ids, 7), lambda x, ids: np.add.at(x, ids, 7)],
+    ids=["assignment", "put", "at"],
+)
+def test_an_eager_write_at_a_bad_index_raises_and_writes_nothing(update):
+    x = up(X[0])
+    with pytest.raises(IndexError, match="300"):
+        update(x, up(np.array([3, 300])))
+    check(down(x), X[0])
+
+
 def test_a_few_elements_may_lie_past_32_bit_offsets():
     """Only they are written, so that the simulator need not touch 2 GiB."""
     producer = foreign.Producer(2**31 + 1, None)

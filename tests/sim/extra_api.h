@@ -23,8 +23,6 @@ inline constexpr unsigned kStreamNonBlocking = 1;
   F(Status, cuEventQuery, Event)                                  \
   F(Status, cuEventSynchronize, Event)                            \
   F(Status, cuEventElapsedTime, float*, Event, Event)             \
-  F(Status, cuMemsetD8Async, Address, unsigned char, std::size_t, \
-    Stream)                                                       \
   F(Status, cuMemAlloc_v2, Address*, std::size_t)                 \
   F(Status, cuMemFree_v2, Address)                                \
   F(Status, cuMemFreeHost, void*)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from frit import _errors
+from frit import _core, _errors
 from frit._array import Array
 from frit._base import checks, dtypes
 from frit._base.types import DType
@@ -65,6 +65,13 @@ def store(op: str, target: Any, result: Any) -> None:
         writes.write(op, operands.to_memory(op, target), result)
     else:
         writes.put(op, writes.as_target(op, target), writes.fitted(op, result, target.dtype, target.shape))
+
+
+def store_indexed(op: str, target: Any, result: Any) -> None:
+    """As `store`, for a result that took arrays of indices. A GPU reports a bad one only when waited for."""
+    if not is_tracing() and isinstance(result, Array) and isinstance(result._data, GpuArray):
+        _core.synchronize(result.device)
+    store(op, target, result)
 
 
 def augment(op: str, target: Array, result: Array) -> Array:

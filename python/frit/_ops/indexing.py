@@ -142,13 +142,11 @@ def _assign_eagerly(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc |
     """Assigns by computing a whole new array, where NumPy cannot write: on a GPU, or under `grad`."""
     axes: Shape
     if (mask := _only_mask(key)) is not None and _is_scalar(value):
-        axes, arrays = (key.arrays[0][0],), [mask]
+        axes, arrays, store = (key.arrays[0][0],), [mask], in_place.store
     else:
-        axes, arrays, _ = index_keys.integer_arrays(key)
+        (axes, arrays, _), store = index_keys.integer_arrays(key), in_place.store_indexed
     arrays = [_beside(target, array) for array in arrays]
-    in_place.store(
-        "assignment", target, _assigned(target, key._replace(arrays=[]), axes, arrays, value, ufunc)
-    )
+    store("assignment", target, _assigned(target, key._replace(arrays=[]), axes, arrays, value, ufunc))
 
 
 def assign(target: Array, key: Any, value: ArrayLike) -> None:

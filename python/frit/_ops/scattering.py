@@ -130,7 +130,7 @@ def _with_put_along(arr: ArrayLike, indices: ArrayLike, values: ArrayLike, axis:
 def put_along_axis(arr: ArrayLike, indices: ArrayLike, values: ArrayLike, axis: int | None) -> None:
     if axis is None:
         raise _errors.unsupported("put_along_axis with axis=None", "use np.put")
-    in_place.store("put_along_axis", arr, _with_put_along(arr, indices, values, axis))
+    in_place.store_indexed("put_along_axis", arr, _with_put_along(arr, indices, values, axis))
 
 
 @operation
@@ -148,7 +148,7 @@ def _with_put(a: ArrayLike, ind: ArrayLike, v: ArrayLike, mode: str) -> ArrayRes
 
 
 def put(a: ArrayLike, ind: ArrayLike, v: ArrayLike, mode: str = "raise") -> None:
-    in_place.store("put", a, _with_put(a, ind, v, mode))
+    in_place.store_indexed("put", a, _with_put(a, ind, v, mode))
 
 
 @operation

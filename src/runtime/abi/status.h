@@ -9,6 +9,8 @@
 
 namespace frit::runtime {
 
+inline constexpr std::int64_t kStatusBytes = 2 * sizeof(std::int64_t);
+
 inline void check_status(std::int64_t length, std::int64_t index) {
   if (length == 0) return;
   throw IndexError(text("take_along_axis: index {} is out of bounds for an axis of size {}", index, length));

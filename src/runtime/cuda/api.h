@@ -83,6 +83,7 @@ struct PoolProperties {
   F(Status, cuMemcpyHtoDAsync_v2, Address, const void*, std::size_t, Stream)                \
   F(Status, cuMemcpyDtoHAsync_v2, void*, Address, std::size_t, Stream)                      \
   F(Status, cuMemcpyDtoDAsync_v2, Address, Address, std::size_t, Stream)                    \
+  F(Status, cuMemsetD8Async, Address, unsigned char, std::size_t, Stream)                   \
   F(Status, cuPointerGetAttribute, void*, int, Address)                                     \
   F(Status, cuModuleLoadData, Module*, const void*)                                         \
   F(Status, cuModuleUnload, Module)                                                         \

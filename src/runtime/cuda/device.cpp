@@ -100,6 +100,11 @@ void copy(Device device, void* to, const void* from, std::size_t bytes, Stream s
   if (bytes != 0) FRIT_CUDA_CALL(cuMemcpyDtoDAsync_v2, address_of(to), address_of(from), bytes, stream);
 }
 
+void clear(Device device, void* data, std::size_t bytes, Stream stream) {
+  const ContextScope scope(find_gpu(device));
+  FRIT_CUDA_CALL(cuMemsetD8Async, address_of(data), 0, bytes, stream);
+}
+
 void order_streams(Device device, Stream earlier, Stream later) {
   if (earlier == later) return;
   const ContextScope scope(find_gpu(device));

@@ -25,6 +25,8 @@ void upload(Device device, void* to, const void* from, std::size_t bytes, Stream
 void download(Device device, void* to, const void* from, std::size_t bytes, Stream stream);
 /// Queues a copy within the GPU.
 void copy(Device device, void* to, const void* from, std::size_t bytes, Stream stream);
+/// Queues setting bytes on the GPU to zero.
+void clear(Device device, void* data, std::size_t bytes, Stream stream);
 
 /// Makes what is queued on `later` from now on wait for what is on `earlier` now. The host does not wait.
 void order_streams(Device device, Stream earlier, Stream later);
