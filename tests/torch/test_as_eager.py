@@ -42,6 +42,7 @@ def on_views(function, make):
         (torch.mv, [torch.ones(5, 3), torch.ones(3).double()]),
         (lambda x, w: F.layer_norm(x, (3,), w), [torch.ones(5, 3), torch.ones(3).double()]),
         (lambda y: F.one_hot(y, 4), [torch.tensor([1, -1])]),
+        (lambda y: F.one_hot(y, 4), [torch.tensor([1, 2]).int()]),
         (lambda x, i: x.index_select(0, i)[1:], [torch.ones(3), torch.tensor([3, 1])]),
         (lambda x, i: (x.gather(0, i), x + 1)[1], [torch.ones(3), torch.tensor([3, 1])]),
         (lambda x, i: (F.embedding(i, x), i)[1], [torch.ones(3, 2, requires_grad=True), torch.tensor([3])]),
@@ -143,6 +144,11 @@ def test_an_idle_dropout_returns_its_operand():
     check(
         lambda x, y: (F.dropout(x, 0.0).add_(1), torch.dropout(y, 0.5, False).neg_()), *torch.ones(2, 3) + 0
     )
+
+
+def test_an_image_of_bytes_is_resized_exactly():
+    image = torch.randint(256, (1, 3, 6, 7), dtype=torch.uint8)
+    check(lambda x: F.interpolate(x, (5, 11), mode="bilinear"), image, fallbacks=WHOLE)
 
 
 def test_padded_labels_of_a_margin_loss():

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import collections
+from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.fx import GraphModule, Node
+from torch.fx import Graph, GraphModule, Node
 from torch.utils._pytree import tree_leaves
 
 from frit._torch import captured, layouts
@@ -29,8 +30,8 @@ def _storage(tensor: torch.Tensor) -> int:
     return int(tensor.untyped_storage()._cdata)
 
 
-def _is_written(tensor: torch.Tensor, module: GraphModule) -> bool:
-    for node in module.graph.nodes:
+def _is_written(tensor: torch.Tensor, graph: Graph) -> bool:
+    for node in graph.nodes:
         is_foreach = _is_foreach_write(node)
         for each in _tensors(node.args[0] if is_foreach else node):
             if _storage(each) == _storage(tensor) and (is_foreach or each.is_inference() or each._version):
@@ -43,8 +44,10 @@ def _is_foreach_write(node: Node) -> bool:
     return name.startswith("_foreach_") and name.endswith("_") and bool(node.args)
 
 
-def _reads_an_earlier_item(node: Node) -> bool:
+def _reads_an_earlier_item(node: Node, name: str) -> bool:
     """Tracing computes every item from the old values, where eager mode takes the items in turn."""
+    if not _is_foreach_write(node):
+        return False
     written: dict[int, list[torch.Tensor]] = collections.defaultdict(list)
     lists = [each for each in captured.example(node.args) if isinstance(each, list | tuple)]
     shared = _tensors([each for each in node.args if isinstance(each, Node)])
@@ -113,24 +116,47 @@ def _scales_integers_by_fractions(node: Node, name: str) -> bool:
     return is_fraction and not all(x.is_floating_point() or x.is_complex() for x in _tensors(node.args[0]))
 
 
-def _hazard(node: Node, module: GraphModule) -> str | None:
-    name = captured.name_of(node)
-    if name.startswith("as_strided") and any(_is_written(x, module) for x in _tensors(node.args[:1])):
-        return "as_strided reads memory that the graph writes"
-    if _is_foreach_write(node) and _reads_an_earlier_item(node):
-        return f"{name} reads an item that it has written"
-    if _writes_in_some_order(node, name):
-        return f"{name} writes to memory that overlaps itself or an operand"
-    if _scales_integers_by_fractions(node, name):
-        return f"{name} cannot store fractions in integers"
-    if _computes_in_dtype_of_out(node, name):
-        return f"{name} has an out= of another dtype"
-    if name.startswith("multilabel_margin_loss") and torch.__version__ < "2.16":
-        return "this PyTorch traces multilabel_margin_loss without its padding"
-    return None
+def _blends_bytes(node: Node, name: str) -> bool:
+    """Eager mode does that in fixed point, which tracing rounds otherwise."""
+    kind = (
+        str(captured.argument(node, 3, "mode")) if name == "interpolate" else name.partition("upsample_")[2]
+    )
+    is_blended = kind.startswith(("bilinear", "bicubic"))
+    return is_blended and any(x.dtype == torch.uint8 for x in _tensors(captured.argument(node, 0, "input")))
+
+
+def _takes_other_integers(node: Node, name: str) -> bool:
+    return name == "one_hot" and any(x.dtype != torch.int64 for x in _tensors(node.args[:1]))
+
+
+def _misses_padding(node: Node, name: str) -> bool:
+    return name.startswith("multilabel_margin_loss") and bool(torch.__version__ < "2.16")
+
+
+def _reads_written_memory(node: Node, name: str) -> bool:
+    """Tracing turns a write into a new tensor, whose memory is laid out otherwise."""
+    return name.startswith("as_strided") and any(_is_written(x, node.graph) for x in _tensors(node.args[:1]))
+
+
+#: Each test takes a node and its name, and has the reason that follows that name in a profile.
+_HAZARDS: dict[Callable[[Node, str], bool], str] = {
+    _reads_written_memory: "reads memory that the graph writes",
+    _reads_an_earlier_item: "reads an item that it has written",
+    _writes_in_some_order: "writes to memory that overlaps itself or an operand",
+    _scales_integers_by_fractions: "cannot store fractions in integers",
+    _computes_in_dtype_of_out: "has an out= of another dtype",
+    _blends_bytes: "of uint8 is traced with other roundings",
+    _takes_other_integers: "takes only int64",
+    _misses_padding: "is traced without its padding by this PyTorch",
+}
 
 
 def find(module: GraphModule) -> str | None:
     """Why the graph has to run eagerly."""
-    found = (_hazard(node, each) for each in captured.modules(module) for node in captured.calls(each))
-    return next(filter(None, found), None)
+    named = (
+        (node, captured.name_of(node)) for each in captured.modules(module) for node in captured.calls(each)
+    )
+    found = (
+        f"{name} {reason}" for node, name in named for test, reason in _HAZARDS.items() if test(node, name)
+    )
+    return next(found, None)
