@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from frit import _errors
+from frit import _errors, _frames
 from frit._array import Array
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, DTypeLike, Function, Ints
@@ -17,8 +17,7 @@ from frit._interop import array_api, numpy_hooks, numpy_table
 from frit._interop.numpy_hooks import call_function
 from frit._ops import contractions, conversion, creation, elementwise, in_place, indexing, views
 from frit._ops.mask_selection import Selection
-from frit._tracing import wrapped_ndarrays
-from frit._tracing.operands import is_array_like, shape_of
+from frit._tracing.operands import is_array_like, leaves, shape_of
 from frit._tracing.tracers import Role, Tracer
 
 _NUMBERS = (int, float, np.generic)
@@ -143,6 +142,20 @@ def _one_sequence(values: tuple[Any, ...]) -> Any:
     return values[0] if len(values) == 1 else values
 
 
+def _refuse_shuffle(target: Array, key: Any, value: Any) -> None:
+    """Raises if this `__setitem__` comes from NumPy's `shuffle`, which would lose elements.
+
+    NumPy's `shuffle` takes what is no ndarray for a list, and does `x[i], x[j] = x[j], x[i]`. Those are views, so
+    one is lost. It is compiled code, so the frame that seems to assign is making a call.
+    """
+    is_item = type(key) is int and type(value) is Array and value.ndim == target.ndim - 1
+    if is_item and not _frames.is_assigning(2):
+        raise _errors.unsupported(
+            "assigning one item of an array to another from a call, as shuffle does,",
+            "write x[:] = x[rng.permutation(len(x))], or a statement x[i] = y",
+        )
+
+
 class _Methods:
     """The methods that follow no table. `self` is an `Array`."""
 
@@ -162,11 +175,11 @@ class _Methods:
     __getitem__ = indexing.select
 
     def __setitem__(self: Any, key: Any, value: ArrayLike) -> None:
-        wrapped_ndarrays.refuse_shuffle(self, key, value)
+        _refuse_shuffle(self, key, value)
         indexing.assign(self, key, value)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, /, *inputs: Any, **kwargs: Any) -> Any:
-        for x in wrapped_ndarrays.leaves(inputs):
+        for x in leaves(inputs):
             if isinstance(x, Selection):
                 return x.__array_ufunc__(ufunc, method, *inputs, **kwargs)
         return numpy_hooks.array_ufunc(ufunc, method, inputs, kwargs)
@@ -228,4 +241,3 @@ def install(namespace: types.ModuleType) -> None:
         if isinstance(method, types.FunctionType) and method.__module__ == __name__:
             method.__qualname__ = f"Array.{name}"  # For the message of a call with wrong arguments.
         setattr(Array, name, method)
-    wrapped_ndarrays.forward_methods()

@@ -74,19 +74,11 @@ class InternalError(Error, RuntimeError):
 
 
 class TraceError(TypeError):
-    """Python code did something that a compiled function cannot repeat on later calls."""
+    """Something needs the elements of an array, and would lose its gradient by taking them."""
 
 
 class UnsupportedError(TypeError, NotImplementedError):
     """Something that NumPy or the array API offers and frit does not."""
-
-
-class ConversionError(TraceError):
-    """NumPy asked for the elements of a traced array, as it does for `table[ids]`."""
-
-
-class CapturedWriteError(UnsupportedError):
-    """A traced value is to be written into an array from outside the arguments."""
 
 
 class UnsupportedDeviceError(UnsupportedError, BufferError):

@@ -1,51 +1,120 @@
-"""Everything that frit learns from Python's stack frames and bytecode.
-
-Both differ between Python releases, so no other module reads them. A `depth` counts frames up from the
-function that calls in here: 0 is that function, and 1 its caller.
-"""
+"""Stack frames: finding the user's line among them, making one that looks like it, and whose code is whose."""
 
 import dis
 import functools
-import itertools
 import linecache
+import os
 import sys
 import types
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 _ARRAY_LIBRARIES = frozenset({"array_api_compat", "einops", "frit", "numpy", "scipy"})
-_TRUSTED_LIBRARIES = frozenset({"frit", "ml_dtypes", "numpy", "scipy", "torch", *sys.stdlib_module_names})
-_LOADS = frozenset({"LOAD_ATTR", "LOAD_DEREF", "LOAD_GLOBAL", "LOAD_METHOD", "LOAD_NAME"})
+#: The recorder calls these as they are. Following them would be right too, but slow and of no use.
+_LIBRARIES = _ARRAY_LIBRARIES | {"dask", "jax", "matplotlib", "ml_dtypes", "pandas", "torch", "xarray"}
+#: How the file names of the standard library's code start.
+_STANDARD = ("<frozen ", os.path.join(os.path.dirname(types.__file__), ""))
+#: The modules of the standard library that array code runs through, and that the recorder follows.
+_FOLLOWED = frozenset({"abc", "collections", "collections.abc", "contextlib", "dataclasses", "enum", "types"})
+#: The modules whose functions take traced arrays, and touch nothing but their arguments.
+_OF_OPS = (
+    *("frit._ops", "frit._interop", "frit._array", "frit._base.dtypes", "frit._fuzz", "frit.random"),
+    *("einops", "array_api_compat"),
+)
 
 
-def is_trusted(module_name: object) -> bool:
-    """Whether tracing leaves this module alone: its globals get no guards, and it sees NumPy unchanged."""
-    return str(module_name).partition(".")[0] in _TRUSTED_LIBRARIES
+def _package_of(module_name: object) -> str:
+    return str(module_name).partition(".")[0]
 
 
-def _package_of(frame: types.FrameType) -> str:
-    return str(frame.f_globals.get("__name__")).partition(".")[0]
+def _package_in(frame: types.FrameType) -> str:
+    return _package_of(frame.f_globals.get("__name__"))
 
 
-def is_in_frit(depth: int) -> bool:
-    return _package_of(sys._getframe(depth + 1)) == "frit"
+def is_library(module_name: object) -> bool:
+    return _package_of(module_name) in _LIBRARIES
 
 
-def is_in_array_library(depth: int) -> bool:
-    return _package_of(sys._getframe(depth + 1)) in _ARRAY_LIBRARIES
+def is_frits(function: Any) -> bool:
+    """Whether this is an op of frit's, or a library function that only arranges calls of them."""
+    if is_frits_class(type(function)) or (
+        type(function).__module__ == "frit._core" and hasattr(function, "_policy")
+    ):
+        return True
+    return type(function) is types.FunctionType and str(function.__globals__.get("__name__")).startswith(
+        _OF_OPS
+    )
+
+
+def is_frits_class(kind: type) -> bool:
+    """Whether calling an instance of the class is an op."""
+    return "_is_op" in vars(kind)
+
+
+def is_installed(code: types.CodeType) -> bool:
+    return f"-packages{os.sep}" in code.co_filename
+
+
+def _is_standard(code: types.CodeType) -> bool:
+    return code.co_filename.startswith(_STANDARD) and not is_installed(code)
+
+
+def is_builtin_or_standard(function: Any) -> bool:
+    return not isinstance(function, types.FunctionType) or _is_standard(function.__code__)
+
+
+def can_step_into(code: types.CodeType, namespace: dict[str, Any]) -> bool:
+    name = namespace.get("__name__")
+    return name in _FOLLOWED if _is_standard(code) else not is_library(name)
+
+
+@functools.lru_cache(maxsize=4096)
+def _code_at(file: str, name: str, line: int, source: str) -> types.CodeType:
+    """The code of a lambda, made to lie wholly on one line of a file."""
+    code: types.CodeType = compile(source, file, "eval").co_consts[0]
+    # Each entry says, of up to 8 code units, that they have no columns and stay on the line.
+    units = len(code.co_code) // 2
+    table = b"".join(bytes([0xE8 + min(8, units - start) - 1, 0]) for start in range(0, units, 8))
+    return code.replace(co_name=name, co_qualname=name, co_firstlineno=line, co_linetable=table)
+
+
+def calling_from(
+    code: types.CodeType, line: int, namespace: dict[str, Any], names: tuple[str, ...]
+) -> Callable[..., Any]:
+    """A function that takes another, the values of the variables `names`, and the arguments to call it with.
+
+    Tracebacks, warnings and loggers take its frame for that of the code at the line.
+    """
+    source = f"lambda {', '.join(('_f_', *names))}, /, *_a_, **_k_: _f_(*_a_, **_k_)"
+    return types.FunctionType(_code_at(code.co_filename, code.co_name, line, source), namespace)
+
+
+def add_to_traceback(
+    error: BaseException, code: types.CodeType, line: int, namespace: dict[str, Any]
+) -> None:
+    """Notes that the exception has passed through this line of an interpreted function."""
+    rest = error.__traceback__
+    while rest is not None and rest.tb_frame.f_globals.get("__package__") == "frit._recording":
+        rest = rest.tb_next
+    if rest is None or (rest.tb_frame.f_code.co_filename, rest.tb_lineno) != (code.co_filename, line):
+        frame = calling_from(code, line, namespace, ())(sys._getframe)
+        rest = types.TracebackType(rest, frame, frame.f_lasti, line)
+    error.__traceback__ = rest
 
 
 def _user_frame() -> tuple[types.FrameType, int]:
-    """The innermost frame outside frit and the array libraries, and its depth."""
+    """The innermost frame outside frit and the array libraries, and how many frames up from the caller it is."""
     frame, depth = sys._getframe(1), 0
-    while frame.f_back and _package_of(frame) in _ARRAY_LIBRARIES:
+    while frame.f_back and _package_in(frame) in _ARRAY_LIBRARIES:
         frame, depth = frame.f_back, depth + 1
     return frame, depth
 
 
-def is_assigning() -> bool:
-    """Whether the user's code is in the store of a statement `x[key] = value`."""
-    frame, _ = _user_frame()
-    return dis.opname[frame.f_code.co_code[frame.f_lasti]] == "STORE_SUBSCR"
+def is_assigning(depth: int) -> bool:
+    """Whether the frame so many above the caller is frit's, or is in the store of a statement `x[key] = value`."""
+    frame = sys._getframe(depth + 1)
+    is_ours = _package_in(frame) == "frit" or "_f_" in frame.f_code.co_varnames
+    return is_ours or dis.opname[frame.f_code.co_code[frame.f_lasti]] == "STORE_SUBSCR"
 
 
 def is_literal(value: object) -> bool:
@@ -61,10 +130,10 @@ def user_stacklevel() -> int:
 def _scipy_function() -> str | None:
     """The outermost public function of SciPy that lies between the user's code and the caller."""
     frame, name = sys._getframe(1), None
-    while frame.f_back and _package_of(frame) in _ARRAY_LIBRARIES:
+    while frame.f_back and _package_in(frame) in _ARRAY_LIBRARIES:
         code = frame.f_code
         is_public = not code.co_name.startswith("_") and "<" not in code.co_qualname
-        if is_public and _package_of(frame) == "scipy":
+        if is_public and _package_in(frame) == "scipy":
             name = ".".join([*frame.f_globals["__name__"].split(".")[:2], code.co_qualname])
         frame = frame.f_back
     return name
@@ -77,98 +146,3 @@ def with_user_line(message: str) -> str:
         message = f"in {function}: {message}"
     file, line = frame.f_code.co_filename, frame.f_lineno
     return f"{message}\n  at {file}:{line}: {linecache.getline(file, line).strip()}".rstrip(": ")
-
-
-class Names(NamedTuple):
-    """What a code object and those nested in it refer to."""
-
-    globals: set[str]
-    attributes: set[str]  # Whatever could name one.
-    used: set[str]  # Variables and attributes that are read for more than a step like `count += 1`.
-
-
-def _only_counts(steps: list[dis.Instruction]) -> bool:
-    """Whether the value that the first step loads goes straight back to its place, after one operation."""
-    load, *rest = (step for step in steps if step.opname not in ("EXTENDED_ARG", "SWAP"))
-    return (
-        len(rest) >= 3
-        and rest[1].opname == "BINARY_OP"
-        and rest[2].opname.startswith("STORE_")
-        and rest[2].argval == load.argval
-    )
-
-
-@functools.lru_cache(maxsize=1024)
-def _names_in(code: types.CodeType) -> Names:
-    names = Names(set(), set(code.co_names), set())
-    steps = list(dis.get_instructions(code))
-    for i, step in enumerate(steps):
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
-            names.globals.add(step.argval)
-        if step.opname in _LOADS and not _only_counts(steps[i : i + 8]):
-            names.used.add(step.argval)
-    for constant in code.co_consts:
-        if isinstance(constant, types.CodeType):
-            for ours, theirs in zip(names, _names_in(constant), strict=True):
-                ours.update(theirs)
-        elif isinstance(constant, str) and constant.isidentifier():
-            names.attributes.add(constant)
-    return names
-
-
-def names_in(function: types.FunctionType) -> Names:
-    return _names_in(function.__code__)
-
-
-def closure_of(function: types.FunctionType) -> dict[str, types.CellType]:
-    return dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-
-
-def _span(step: dis.Instruction) -> tuple[tuple[int, int], tuple[int, int]]:
-    at = step.positions or dis.Positions()
-    return (at.lineno or 0, at.col_offset or 0), (at.end_lineno or 0, at.end_col_offset or 0)
-
-
-def _is_subscript(step: dis.Instruction) -> bool:
-    return step.opname == "BINARY_SUBSCR" or (step.opname == "BINARY_OP" and step.argrepr == "[]")
-
-
-@functools.lru_cache(maxsize=1024)
-def _used_on_the_spot(code: types.CodeType) -> frozenset[tuple[int, str]]:
-    """The offsets and the name of each load of an attribute that is then called or subscripted.
-
-    A running load may have moved on into the cache that follows it, so those offsets count too.
-    """
-    steps = list(dis.get_instructions(code))
-    uses = {_span(step) for step in steps if step.opname.startswith("CALL") or _is_subscript(step)}
-    ends: dict[tuple[int, int], set[tuple[int, int]]] = {}
-    for start, end in map(_span, steps):
-        ends.setdefault(start, set()).add(end)
-
-    def is_used(load: dis.Instruction) -> bool:
-        """Of the expressions that start with the attribute, the shortest is the one that takes its value."""
-        start, end = _span(load)
-        return (start, min((other for other in ends[start] if other > end), default=None)) in uses
-
-    return frozenset(
-        (offset, step.argval)
-        for step, following in itertools.pairwise(steps)
-        if step.opname in ("LOAD_ATTR", "LOAD_METHOD") and is_used(step)
-        for offset in range(step.offset, following.offset, 2)
-    )
-
-
-def is_used_at_once_by_user(attribute: str, depth: int) -> bool:
-    """Whether that frame is traced user code which loads the attribute only to call or subscript it.
-
-    The top level of a module that the traced function imports does not count as traced code.
-    """
-    frame = sys._getframe(depth + 1)
-    if _package_of(frame) in _TRUSTED_LIBRARIES:
-        return False
-    caller: types.FrameType | None = frame
-    while caller is not None and _package_of(caller) != "frit":
-        if caller.f_code.co_name == "<module>":
-            return False
-        caller = caller.f_back
-    return (frame.f_lasti, attribute) in _used_on_the_spot(frame.f_code)

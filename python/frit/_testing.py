@@ -5,22 +5,24 @@ from typing import Any
 
 from frit import _core
 from frit._base import strided, trees
+from frit._calls.boundary import Traced
+from frit._calls.dispatch import Handler
 from frit._jit import jitted
 from frit._tracing import operands
 
 
+def _interpreted(traced: Traced, *_options: Any, **_more: Any) -> Handler:
+    def answer(*arguments: Any) -> Any:
+        memory = [strided.on_host(operands.to_memory("interpret", x)) for x in arguments]
+        results = _core.interpret(traced.graph, [*memory, *traced.constants])
+        arrays = [result if result.ndim else result[()] for result in results]
+        return trees.follow(traced.recipe, lambda index: arguments[~index] if index < 0 else arrays[index])
+
+    return Handler(answer, (), 0, True)
+
+
 def interpret(fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Traces `fn`, which may be jitted, and runs the reference interpreter on it. Results are NumPy's."""
+    """Calls `fn`, which may be jitted, with the reference interpreter in place of each compiled program."""
     policy = jitted.JitPolicy(fn, jitted.compile_options(), ())
-    call = policy.describe(args, kwargs)
-    graph, captured, recipe, *_ = policy.trace_guarded(call)
-    inputs = call[2]
-    memory = [*(array for _, array in inputs), *(operands.to_memory("interpret", x) for x in captured)]
-    results = _core.interpret(graph, list(map(strided.on_host, memory)))
-
-    def array_at(index: int) -> Any:
-        if index < 0:
-            return inputs[~index][0]
-        return results[index] if results[index].ndim else results[index][()]
-
-    return trees.follow(recipe, array_at)
+    policy.recordings.job.make_handler = _interpreted
+    return policy.dispatcher()(*args, **kwargs)

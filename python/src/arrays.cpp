@@ -42,14 +42,6 @@ DType integer_of_size(DType narrowest, npy_intp bytes) {
   return static_cast<DType>(static_cast<int>(narrowest) + std::countr_zero(static_cast<unsigned>(bytes)));
 }
 
-bool is_element_aligned(PyArrayObject* array) {
-  auto offsets = reinterpret_cast<npy_intp>(PyArray_DATA(array));
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    if (PyArray_DIM(array, axis) > 1) offsets |= PyArray_STRIDE(array, axis);
-  }
-  return (offsets & (PyArray_ITEMSIZE(array) - 1)) == 0;
-}
-
 nb::object new_array(DType dtype, const Shape& shape, void* data) {
   return checked(PyArray_NewFromDescr(&PyArray_Type, new_reference(dtype), static_cast<int>(shape.size()),
                                       shape.data(), nullptr, data, data != nullptr ? NPY_ARRAY_CARRAY : 0,
@@ -79,6 +71,14 @@ std::optional<DType> dtype_of(const PyArray_Descr* descr) {
 }
 
 nb::handle numpy_dtype(DType dtype) { return reinterpret_cast<PyObject*>(descriptor(dtype)); }
+
+bool is_element_aligned(PyArrayObject* array) {
+  auto offsets = reinterpret_cast<npy_intp>(PyArray_DATA(array));
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    if (PyArray_DIM(array, axis) > 1) offsets |= PyArray_STRIDE(array, axis);
+  }
+  return (offsets & (PyArray_ITEMSIZE(array) - 1)) == 0;
+}
 
 nb::object readable(nb::handle array) {
   PyArrayObject* source = as_array(array);
@@ -121,15 +121,6 @@ nb::object array_over(Tensor tensor) {
   auto owner = std::make_unique<Tensor>(std::move(tensor));
   const Tensor& kept = *owner;
   return owning_array(kept.dtype(), kept.shape(), kept.data(), std::move(owner));
-}
-
-bool is_private(nb::handle array) {
-  PyObject* link = array.ptr();
-  for (; link != nullptr && PyArray_Check(link) && Py_REFCNT(link) == 1;
-       link = PyArray_BASE(as_array(link))) {
-    if (PyArray_CHKFLAGS(as_array(link), NPY_ARRAY_OWNDATA)) return true;
-  }
-  return false;
 }
 
 nb::object new_result(DType dtype, const Shape& shape) {

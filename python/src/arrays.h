@@ -27,6 +27,9 @@ namespace frit::python {
 [[nodiscard]] std::optional<DType> dtype_of(const PyArray_Descr* descr);
 [[nodiscard]] nb::handle numpy_dtype(DType dtype);
 
+/// Whether the address of each element is a multiple of its size.
+[[nodiscard]] bool is_element_aligned(PyArrayObject* array);
+
 /// The ndarray itself if a kernel can read it where it is, and otherwise a dense copy. Throws `TypeError`
 /// for a dtype that frit lacks.
 [[nodiscard]] nb::object readable(nb::handle array);
@@ -39,9 +42,6 @@ namespace frit::python {
 
 /// An ndarray that keeps a dense tensor of the CPU alive.
 [[nodiscard]] nb::object array_over(Tensor tensor);
-
-/// Whether the caller's reference is the only way to the ndarray's memory, so that no one else can change it.
-[[nodiscard]] bool is_private(nb::handle array);
 
 /// A dense, writable, uninitialised ndarray, aligned as `Program::run_unchecked` needs.
 [[nodiscard]] nb::object new_result(DType dtype, const Shape& shape);

@@ -20,6 +20,7 @@ void import_numpy();
 /// Lets Python's signal handlers run during long compiles and runs.
 void listen_for_signals();
 
+void bind_accessors(nb::module_& module);
 void bind_addresses(nb::module_& module);
 void bind_compiler(nb::module_& module);
 void bind_composite(nb::module_& module);
@@ -30,6 +31,7 @@ void bind_fuzzing(nb::module_& module);
 void bind_gpu_arrays(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_graph(nb::module_& module);
+void bind_replay(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_schedules(nb::module_& module);
 

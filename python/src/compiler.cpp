@@ -1,9 +1,13 @@
 // Compiling, explaining and interpreting a graph.
 
+#include <nanobind/stl/tuple.h>
+
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <utility>
 
 #include "casters.h"
@@ -20,8 +24,8 @@ CompileOptions on_device(CompileOptions options, const std::string& device) {
   return options;
 }
 
-CompileOptions with_update(CompileOptions options, std::size_t result, std::size_t argument, Shape corner) {
-  options.updates.push_back({result, argument, std::move(corner)});
+CompileOptions with_updates(CompileOptions options, const std::vector<std::tuple<std::size_t, std::size_t, Shape>>& updates) {
+  for (const auto& [result, argument, corner] : updates) options.updates.push_back({result, argument, corner});
   return options;
 }
 
@@ -52,6 +56,24 @@ Schedule schedule_of(const Report& report) {
   schedules.reserve(report.kernels.size());
   for (const KernelReport& kernel : report.kernels) schedules.push_back(kernel.schedule);
   return Schedule::join(schedules);
+}
+
+/// One report for programs that run one after another. `notes` come before their own.
+Report join_reports(const std::vector<Report>& reports, std::vector<std::string> notes) {
+  Report whole{.target = reports.at(0).target, .kernels = {}, .notes = std::move(notes)};
+  for (const Report& report : reports) {
+    const int first_node = whole.nodes.empty() ? 0 : whole.nodes.back().id + 1;
+    for (NodeReport node : report.nodes) {
+      node.id += first_node;
+      for (int& operand : node.operands) operand += first_node;
+      for (int& kernel : node.kernels) kernel += static_cast<int>(whole.kernels.size());
+      whole.nodes.push_back(std::move(node));
+    }
+    whole.kernels.insert(whole.kernels.end(), report.kernels.begin(), report.kernels.end());
+    whole.notes.insert(whole.notes.end(), report.notes.begin(), report.notes.end());
+    whole.temporary_bytes = std::max(whole.temporary_bytes, report.temporary_bytes);
+  }
+  return whole;
 }
 
 nb::list interpret_arrays(const Graph& graph, const nb::list& arrays) {
@@ -116,7 +138,7 @@ void bind_compiler(nb::module_& module) {
   nb::class_<CompileOptions>(module, "CompileOptions")
       .def(nb::init<Fusion, bool>())
       .def("on", on_device)
-      .def("with_update", with_update)
+      .def("with_updates", with_updates)
       .def("bundling_large",
            [](CompileOptions options) {
              options.packs_large = true;
@@ -142,6 +164,7 @@ void bind_compiler(nb::module_& module) {
   nb::class_<Compiled>(module, "Compiled").def(nb::init<const Graph&, const CompileOptions&>(), WithoutGil());
 
   module.def("explain", explain, WithoutGil());
+  module.def("join_reports", join_reports);
   module.def("inspect_cuda", cuda::inspect, WithoutGil());
   module.def("interpret", interpret_arrays);
 }

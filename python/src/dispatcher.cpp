@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "handler_cache.h"
+#include "replay.h"
 #include "signature.h"
 
 namespace frit::python {
@@ -20,6 +21,7 @@ thread_local bool is_tracing = false;
 struct State {
   Policy policy;
   HandlerCache handlers;
+  nb::handle roots;  ///< The policy's dict of recordings, for a jitted function. None for an op.
 };
 
 struct Dispatcher {
@@ -53,8 +55,8 @@ nb::object describe(const Arguments& arguments, const Signature& signature) {
         nb::handle(arguments.values[arguments.num_positional + i]);
   }
   nb::list inputs;
-  for (std::size_t i = 0; i < signature.arrays().size(); ++i) {
-    inputs.append(nb::make_tuple(nb::handle(signature.originals()[i]), nb::handle(signature.arrays()[i])));
+  for (std::size_t i = 0; i < signature.inputs().arrays().size(); ++i) {
+    inputs.append(nb::make_tuple(nb::handle(signature.inputs().originals()[i]), nb::handle(signature.inputs().arrays()[i])));
   }
   return nb::make_tuple(args, kwargs, inputs);
 }
@@ -67,6 +69,7 @@ PyObject* call(PyObject* self, PyObject* const* values, std::size_t count_and_fl
       return checked(call_python(inlined.ptr(), values, count_and_flag, keywords));
     }
     const Arguments arguments{values, PyVectorcall_NARGS(count_and_flag), keywords};
+    if (!state.roots.is_none()) return replay(state.policy.self, state.roots, arguments);
     const Signature signature(state.policy, arguments);
     std::shared_ptr<const Handler> handler = state.handlers.find(signature);
     if (!handler) [[unlikely]] {
@@ -75,7 +78,7 @@ PyObject* call(PyObject* self, PyObject* const* values, std::size_t count_and_fl
       PyObject* const argument = described.ptr();
       handler = state.handlers.insert(signature, checked(call_python(make_handler.ptr(), &argument, 1)));
     }
-    return handler->run(signature);
+    return handler->run(signature.inputs());
   });
 }
 
@@ -96,6 +99,8 @@ PyObject* pickle(PyObject* self, PyObject* /*no arguments*/) {
   return PyObject_GetAttrString(self, "__qualname__");
 }
 
+PyObject* policy_of(PyObject* self, void* /*closure*/) { return Py_NewRef(unwrap(self).state->policy.self.ptr()); }
+
 PyObject* repr(PyObject* self) { return PyObject_Repr(unwrap(self).state->policy.self.ptr()); }
 
 PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
@@ -107,7 +112,8 @@ PyObject* create(PyTypeObject* type, PyObject* args, PyObject* /*kwargs*/) {
   PyObject* policy = nullptr;
   if (PyArg_ParseTuple(args, "O", &policy) == 0) return nullptr;
   return at_boundary([&] {
-    auto state = std::make_unique<State>(Policy(nb::borrow(policy)), HandlerCache());
+    auto state = std::make_unique<State>(Policy(nb::borrow(policy)), HandlerCache(),
+ nb::object(nb::handle(policy).attr("roots")));
     nb::object self = checked(type->tp_alloc(type, 0));
     unwrap(self.ptr()).vectorcall = call;
     unwrap(self.ptr()).state = state.release();
@@ -161,6 +167,7 @@ nb::object make_type() {
       {},
   });
   static auto properties = std::to_array<PyGetSetDef>({
+      {"_policy", policy_of, nullptr, nullptr, nullptr},
       {"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict, nullptr, nullptr},
       {},
   });
@@ -185,8 +192,22 @@ nb::object make_type() {
 }
 
 void set_array_class(nb::type_object type) {
-  Policy::array_type = reinterpret_cast<PyTypeObject*>(type.release().ptr());
-  Policy::array_data = checked(PyUnicode_InternFromString("_data")).release().ptr();
+  ArrayClass::type = reinterpret_cast<PyTypeObject*>(type.release().ptr());
+  ArrayClass::data = checked(PyUnicode_InternFromString("_data")).release().ptr();
+}
+
+/// Done here, since in Python a KeyboardInterrupt could fall between setting the state and the `try`.
+nb::object call_tracing(nb::handle state, nb::handle trace, nb::handle function) {
+  const nb::object outer = state.attr("trace");
+  nb::setattr(state, "trace", trace);
+  is_tracing = !trace.is_none();
+  PyObject* const result = call_python(function.ptr(), nullptr, 0);
+  {
+    const nb::error_scope pending;
+    is_tracing = !outer.is_none();
+    nb::setattr(state, "trace", outer);
+  }
+  return checked(result);
 }
 
 }  // namespace
@@ -194,8 +215,7 @@ void set_array_class(nb::type_object type) {
 void bind_dispatcher(nb::module_& module) {
   module.attr("Dispatcher") = make_type();
   module.def("set_array_class", set_array_class);
-  module.def("set_tracing", [](bool tracing) { is_tracing = tracing; });
-  module.def("read_binding", read_binding, nb::arg(), nb::arg().none());
+  module.def("call_tracing", call_tracing, nb::arg(), nb::arg().none(), nb::arg());
 }
 
 }  // namespace frit::python

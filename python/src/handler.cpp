@@ -25,31 +25,9 @@ Objects items_of(nb::handle tuple) {
   return {PySequence_Fast_ITEMS(tuple.ptr()), static_cast<std::size_t>(PyTuple_GET_SIZE(tuple.ptr()))};
 }
 
-/// The value of a binding. Null if it is unbound, in which case an exception may be pending.
-nb::object look_up(PyObject* holder, PyObject* key) {
-  if (PyCell_Check(holder)) return nb::borrow(PyCell_GET(holder));
-  if (key == Py_Ellipsis) return nb::int_(PyObject_Size(holder));
-  if (PyDict_CheckExact(holder)) return nb::borrow(PyDict_GetItemWithError(holder, key));
-  if (PyDict_Check(holder)) return nb::borrow(PyDict_GetItem(holder, key));
-  if (PyList_Check(holder) || Py_IS_TYPE(holder, &PyDictProxy_Type)) {
-    return nb::steal(PyObject_GetItem(holder, key));
-  }
-  return nb::steal(PyObject_GetAttr(holder, key));
-}
-
-bool holds(PyObject* guard) {
-  const Objects fields = items_of(guard);
-  PyObject* then = fields[2];
-  if (look_up(fields[0], fields[1]).ptr() == then) return true;
-  PyErr_Clear();
-  const nb::object now = read_binding(fields[0], fields[1]);
-  return now.ptr() == then ||
-         (PyLong_CheckExact(then) && PyLong_CheckExact(now.ptr()) && now.equal(nb::handle(then)));
-}
-
 nb::object as_frit_array(nb::handle array) {
-  nb::object result = checked(Policy::array_type->tp_alloc(Policy::array_type, 0));
-  nb::setattr(result, Policy::array_data, array);
+  nb::object result = checked(ArrayClass::type->tp_alloc(ArrayClass::type, 0));
+  nb::setattr(result, ArrayClass::data, array);
   return result;
 }
 
@@ -117,51 +95,37 @@ Handler::Handler(nb::object handler)
     : self_(std::move(handler)),
       answer_(self_.attr("answer")),
       compiled_(nb::isinstance<Compiled>(answer_) ? nb::cast<const Compiled*>(answer_) : nullptr),
-      captured_(self_.attr("captured")),
+      constants_(self_.attr("constants")),
       recipe_(self_.attr("recipe")),
-      guards_(self_.attr("guards")),
       returns_numpy_(nb::cast<bool>(self_.attr("returns_numpy"))) {}
 
-bool Handler::is_current() const {
-  const Objects guards = items_of(guards_);
-  return std::all_of(guards.begin(), guards.end(), holds);
-}
-
-bool Handler::can_write(const Signature& signature) const {
-  const auto is_copied = [](PyObject* array) { return PyArray_Check(array) && !readable(array).is(array); };
-  const Objects arguments = signature.arrays();
-  const Objects captured = items_of(captured_);
-  if (signature.has_copies() || std::any_of(captured.begin(), captured.end(), is_copied)) return false;
+bool Handler::can_write(const ArrayInputs& given) const {
+  if (given.has_copies()) return false;
   return std::all_of(compiled_->updates.begin(), compiled_->updates.end(), [&](const Update& update) {
-    PyObject* const array = update.argument < arguments.size() ? arguments[update.argument]
-                                                               : captured[update.argument - arguments.size()];
+    PyObject* const array = given.arrays()[update.argument];
     if (const GpuArray* const on_gpu = GpuArray::from(array)) return on_gpu->is_writable();
     return !compiled_->is_on_gpu && PyArray_ISWRITEABLE(as_array(array));
   });
 }
 
-nb::object Handler::run_copying(const Signature& signature) const {
-  return Handler(self_.attr("copying")()).run(signature);
+nb::object Handler::run_copying(const ArrayInputs& given) const {
+  return Handler(self_.attr("copying")()).run(given);
 }
 
-nb::object Handler::run(const Signature& signature) const {
+nb::object Handler::run(const ArrayInputs& given) const {
   if (compiled_ == nullptr) [[unlikely]] {
-    const Objects arguments = signature.originals();
+    const Objects arguments = given.originals();
     return checked(call_python(answer_.ptr(), arguments.data(), arguments.size()));
   }
   const bool has_updates = !compiled_->updates.empty();
-  if (has_updates && !can_write(signature)) return run_copying(signature);
-  if (compiled_->is_on_gpu) return run_on_gpu(signature);
-  if (signature.has_gpu_arrays()) [[unlikely]]
+  if (has_updates && !can_write(given)) return run_copying(given);
+  if (compiled_->is_on_gpu) return run_on_gpu(given);
+  if (given.has_gpu_arrays()) [[unlikely]]
     internal_error("a program for the CPU was given an array on a GPU");
   SmallVector<const void*, 32> inputs;
-  for (PyObject* array : signature.arrays()) inputs.push_back(PyArray_DATA(as_array(array)));
-  References captured;
-  for (PyObject* array : items_of(captured_)) {
-    captured.push_back(readable(array));
-    inputs.push_back(PyArray_DATA(as_array(captured.items().back())));
-  }
-  if (has_updates && compiled_->overlaps.find(inputs.items()) >= 0) return run_copying(signature);
+  for (PyObject* array : given.arrays()) inputs.push_back(PyArray_DATA(as_array(array)));
+  for (PyObject* array : items_of(constants_)) inputs.push_back(PyArray_DATA(as_array(array)));
+  if (has_updates && compiled_->overlaps.find(inputs.items()) >= 0) return run_copying(given);
 
   SmallVector<void*, 32> outputs;
   References results;
@@ -176,23 +140,15 @@ nb::object Handler::run(const Signature& signature) const {
     if (compiled_->releases_gil) unlocked.emplace();
     compiled_->program.run_unchecked(inputs.items(), outputs.items());
   }
-  return Assembler(results.items(), signature.originals(), returns_numpy_).assemble(recipe_.ptr());
+  return Assembler(results.items(), given.originals(), returns_numpy_).assemble(recipe_.ptr());
 }
 
-nb::object Handler::run_on_gpu(const Signature& signature) const {
+nb::object Handler::run_on_gpu(const ArrayInputs& given) const {
   GpuInputs inputs(compiled_->program.device());
-  for (PyObject* array : signature.arrays()) inputs.add(array);
-  const Objects captured = items_of(captured_);
-  constants_.resize(captured.size());
-  for (std::size_t i = 0; i < captured.size(); ++i) {
-    if (GpuArray::from(captured[i]) != nullptr) {
-      inputs.add(captured[i]);
-    } else if (is_private(captured[i])) {
-      inputs.add_constant(readable(captured[i]), constants_[i]);
-    } else {
-      inputs.add(readable(captured[i]));
-    }
-  }
+  for (PyObject* array : given.arrays()) inputs.add(array);
+  const Objects constants = items_of(constants_);
+  uploads_.resize(constants.size());
+  for (std::size_t i = 0; i < constants.size(); ++i) inputs.add_constant(constants[i], uploads_[i]);
 
   std::optional<Tensors> tensors;
   {
@@ -202,18 +158,10 @@ nb::object Handler::run_on_gpu(const Signature& signature) const {
     if (compiled_->overlaps.find(addresses) < 0)
       tensors = with_room([&] { return compiled_->run_on_gpu(addresses); });
   }
-  if (!tensors) return run_copying(signature);
+  if (!tensors) return run_copying(given);
   References results;
   for (Tensor& tensor : *tensors) results.push_back(nb::cast(GpuArray(std::move(tensor))));
-  return Assembler(results.items(), signature.originals(), false).assemble(recipe_.ptr());
-}
-
-nb::object read_binding(nb::handle holder, nb::handle key) {
-  static PyObject* const stands_for = PyUnicode_InternFromString("_stands_for");
-  if (nb::object value = look_up(holder.ptr(), key.ptr()))
-    return PyObject_HasAttr(value.type().ptr(), stands_for) != 0 ? nb::getattr(value, stands_for) : value;
-  PyErr_Clear();
-  return nb::borrow(Py_NotImplemented);
+  return Assembler(results.items(), given.originals(), false).assemble(recipe_.ptr());
 }
 
 }  // namespace frit::python

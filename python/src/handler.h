@@ -4,10 +4,10 @@
 #include <span>
 #include <vector>
 
+#include "array_inputs.h"
 #include "bindings.h"
 #include "frit/program.h"
 #include "graph/arguments.h"
-#include "signature.h"
 
 namespace frit::python {
 
@@ -36,33 +36,26 @@ class Handler {
  public:
   explicit Handler(nb::object handler);
 
-  /// Whether everything that tracing read from outside the arguments is still bound as it was.
-  [[nodiscard]] bool is_current() const;
-
-  [[nodiscard]] nb::object run(const Signature& signature) const;
+  [[nodiscard]] nb::object run(const ArrayInputs& given) const;
 
   /// The Python `Handler`. This class owns no other reference: that object keeps the handles below alive.
   [[nodiscard]] nb::handle object() const { return self_; }
 
  private:
-  [[nodiscard]] nb::object run_on_gpu(const Signature& signature) const;
+  [[nodiscard]] nb::object run_on_gpu(const ArrayInputs& given) const;
   /// Whether the program would find each array that it updates where the caller has it, and writable.
-  [[nodiscard]] bool can_write(const Signature& signature) const;
+  [[nodiscard]] bool can_write(const ArrayInputs& given) const;
   /// Runs the fallback program, which computes new contents for Python to copy into the arguments.
-  [[nodiscard]] nb::object run_copying(const Signature& signature) const;
+  [[nodiscard]] nb::object run_copying(const ArrayInputs& given) const;
 
   nb::object self_;
   nb::handle answer_;
   const Compiled* compiled_;  ///< Null if the answer is a Python function.
-  nb::handle captured_;
+  nb::handle constants_;
   nb::handle recipe_;
-  nb::handle guards_;
   bool returns_numpy_;
-  /// The copy on the GPU of each captured ndarray that nothing can write to any more. The GIL guards it.
-  mutable std::vector<std::shared_ptr<void>> constants_;
+  /// The copy on the GPU of each constant that is an ndarray. The GIL guards it.
+  mutable std::vector<std::shared_ptr<void>> uploads_;
 };
-
-/// The present value of the binding that a guard watches; see `read_binding` in frit/_core.pyi.
-[[nodiscard]] nb::object read_binding(nb::handle holder, nb::handle key);
 
 }  // namespace frit::python

@@ -33,9 +33,7 @@ struct HandlerCache::Entry {
 std::shared_ptr<const Handler> HandlerCache::find(const Signature& signature) {
   const std::shared_ptr<const Entry> entry = promote(signature);
   if (!entry) return nullptr;
-  if (entry->handler.is_current()) return {entry, &entry->handler};
-  remove(entry.get());
-  return nullptr;
+  return {entry, &entry->handler};
 }
 
 std::shared_ptr<const Handler> HandlerCache::insert(const Signature& signature, nb::object handler) {

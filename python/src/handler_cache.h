@@ -16,7 +16,7 @@ namespace frit::python {
 /// nested calls. So the cache is consistent at each such point, and a caller shares ownership of its handler.
 class HandlerCache {
  public:
-  /// Null if there is no handler, or if the handler is no longer current.
+  /// Null if there is no handler.
   [[nodiscard]] std::shared_ptr<const Handler> find(const Signature& signature);
   std::shared_ptr<const Handler> insert(const Signature& signature, nb::object handler);
   void clear();

@@ -106,5 +106,7 @@ NB_MODULE(_core, module) {
   bind_composite(module);
   bind_files(module);
   bind_dispatcher(module);
+  bind_accessors(module);
+  bind_replay(module);
   bind_addresses(module);
 }

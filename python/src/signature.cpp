@@ -119,8 +119,8 @@ bool Signature::add_if_array(nb::handle value, int depth) {
   PyObject* object = value.ptr();
   if (PyArray_CheckExact(object)) {
     add_array(Tag::NumpyArray, value, value);
-  } else if (Py_TYPE(object) == Policy::array_type) {
-    add_array(Tag::FritArray, value, nb::getattr(value, Policy::array_data));
+  } else if (Py_TYPE(object) == ArrayClass::type) {
+    add_array(Tag::FritArray, value, nb::getattr(value, ArrayClass::data));
   } else if (PyFloat_CheckExact(object) && policy_.run_time_floats && depth == 0) {
     add_array(Tag::RunTimeFloat, value, checked(PyArray_FROM_OT(object, NPY_DOUBLE)));
   } else if (PyArray_IsScalar(object, Generic)) {
@@ -132,9 +132,8 @@ bool Signature::add_if_array(nb::handle value, int depth) {
 }
 
 void Signature::add_array(Tag tag, nb::handle original, nb::handle array) {
-  if (!PyArray_Check(array.ptr())) return add_gpu_array(tag, original, array);
-  nb::object input = readable(array);
-  has_copies_ = has_copies_ || !input.is(array);
+  const nb::handle input = inputs_.add(original, array);
+  if (!PyArray_Check(input.ptr())) return add_gpu_array(tag, *GpuArray::from(input));
   PyArrayObject* source = as_array(input);
   const int rank = PyArray_NDIM(source);
   const bool dense = PyArray_IS_C_CONTIGUOUS(source);
@@ -145,21 +144,14 @@ void Signature::add_array(Tag tag, nb::handle original, nb::handle array) {
     words_.push_back(extent);
     if (!dense && extent > 1) words_.push_back(PyArray_STRIDE(source, axis));
   }
-  originals_.push_back(nb::borrow(original));
-  arrays_.push_back(std::move(input));
 }
 
-void Signature::add_gpu_array(Tag tag, nb::handle original, nb::handle array) {
-  const GpuArray* const source = GpuArray::from(array);
-  if (source == nullptr) throw TypeError("an Array holds no memory; make arrays with asarray");
-  const Tensor& tensor = source->tensor();
+void Signature::add_gpu_array(Tag tag, const GpuArray& array) {
+  const Tensor& tensor = array.tensor();
   add_word(Tag::Gpu, tensor.device().index());
   add_word(tag, (tensor.shape().size() << 8U) | static_cast<std::uint64_t>(tensor.dtype()));
   for (const std::int64_t extent : tensor.shape()) words_.push_back(extent);
   for (const std::int64_t stride : tensor.strides()) words_.push_back(stride);
-  originals_.push_back(nb::borrow(original));
-  arrays_.push_back(nb::borrow(array));
-  has_gpu_arrays_ = true;
 }
 
 // Walking an item may run Python code that changes the container, so each item is held and sizes are reread.

@@ -4,18 +4,17 @@
 #include <cstdint>
 #include <span>
 
+#include "array_inputs.h"
 #include "bindings.h"
 #include "small_vector.h"
 
 namespace frit::python {
 
+class GpuArray;
+
 /// How a function takes its arguments: the native view of a `frit._calls.dispatch.Policy`.
 struct Policy {
   explicit Policy(nb::object policy);
-
-  /// The `Array` class, and the name of its attribute that holds the memory.
-  static inline PyTypeObject* array_type = nullptr;
-  static inline PyObject* array_data = nullptr;
 
   nb::object self;
   nb::object static_arguments;  ///< A frozenset of positions and keywords. Null if there are none.
@@ -44,13 +43,7 @@ class Signature {
   [[nodiscard]] std::span<PyObject* const> objects() const { return objects_.items(); }
   [[nodiscard]] std::size_t hash() const;
 
-  /// The array arguments: `originals` as they were passed, and `arrays` as `readable` ndarrays or
-  /// `GpuArray`s.
-  [[nodiscard]] std::span<PyObject* const> originals() const { return originals_.items(); }
-  [[nodiscard]] std::span<PyObject* const> arrays() const { return arrays_.items(); }
-  [[nodiscard]] bool has_gpu_arrays() const { return has_gpu_arrays_; }
-  /// Whether some array had to be copied to be readable.
-  [[nodiscard]] bool has_copies() const { return has_copies_; }
+  [[nodiscard]] const ArrayInputs& inputs() const { return inputs_; }
 
  private:
   enum class Tag : std::uint8_t;
@@ -59,7 +52,7 @@ class Signature {
   void add(nb::handle value, int depth);
   bool add_if_array(nb::handle value, int depth);
   void add_array(Tag tag, nb::handle original, nb::handle array);
-  void add_gpu_array(Tag tag, nb::handle original, nb::handle array);
+  void add_gpu_array(Tag tag, const GpuArray& array);
   void add_container(nb::handle container, int depth);
   void add_adapted(nb::handle value, int depth);
   void add_by_equality(nb::handle value);
@@ -69,10 +62,7 @@ class Signature {
   const Policy& policy_;
   SmallVector<std::uint64_t, 256> words_;
   References objects_;
-  References originals_;
-  References arrays_;
-  bool has_gpu_arrays_ = false;
-  bool has_copies_ = false;
+  ArrayInputs inputs_;
 
   // The argument being walked.
   Py_ssize_t position_ = 0;

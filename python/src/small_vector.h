@@ -4,6 +4,7 @@
 #include <array>
 #include <cstddef>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "bindings.h"
@@ -24,6 +25,7 @@ class SmallVector {
     data_[size_++] = item;
   }
 
+  [[nodiscard]] T& operator[](std::size_t index) { return data_[index]; }
   [[nodiscard]] std::span<const T> items() const { return {data_, size_}; }
 
  private:
@@ -43,12 +45,13 @@ class SmallVector {
 };
 
 /// The objects of one call, kept alive until it ends.
-class References {
+template <std::size_t Inline>
+class BasicReferences {
  public:
-  References() = default;
-  References(const References&) = delete;
-  References& operator=(const References&) = delete;
-  ~References() {
+  BasicReferences() = default;
+  BasicReferences(const BasicReferences&) = delete;
+  BasicReferences& operator=(const BasicReferences&) = delete;
+  ~BasicReferences() {
     for (PyObject* object : items()) Py_DECREF(object);
   }
 
@@ -57,10 +60,16 @@ class References {
     object.release();
   }
 
+  void replace(std::size_t index, nb::object object) {
+    Py_DECREF(std::exchange(objects_[index], object.release().ptr()));
+  }
+
   [[nodiscard]] std::span<PyObject* const> items() const { return objects_.items(); }
 
  private:
-  SmallVector<PyObject*, 32> objects_;
+  SmallVector<PyObject*, Inline> objects_;
 };
+
+using References = BasicReferences<32>;
 
 }  // namespace frit::python

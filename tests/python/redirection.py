@@ -52,7 +52,7 @@ class _Redirected(dispatch.Policy):
 
     def make_handler(self, _call):
         results = list, tuple(range(_count_results(self.original.recipe)))
-        return self.original._replace(recipe=results, guards=(), returns_numpy=False)
+        return self.original._replace(recipe=results, returns_numpy=False)
 
     def _brought_back(self, result):
         assert result.device == GPU
@@ -79,30 +79,19 @@ class _GpuOptions:
 
 
 def install(monkeypatch):
-    handler_for, with_captured, explain = (
-        handlers.handler_for,
-        handlers.with_captured,
-        jitted.JitPolicy.explain,
-    )
+    handler_for, explain = handlers.handler_for, jitted.JitPolicy.explain
 
-    def handler_for_gpu(call, traced, options, *rest, **keywords):
+    def handler_for_gpu(traced, options, *rest, **keywords):
         if traced.device != "cpu":
-            return handler_for(call, traced, options, *rest, **keywords)
-        handler = handler_for(call, traced, _GpuOptions(options), *rest, **keywords)
+            return handler_for(traced, options, *rest, **keywords)
+        handler = handler_for(traced, _GpuOptions(options), *rest, **keywords)
         # Any other answer records a gradient, with programs that come here in their turn.
         is_compiled = isinstance(handler.answer, _core.Compiled)
         return handler._replace(answer=_Redirected(handler, traced.updates)) if is_compiled else handler
-
-    def with_captured_on_gpu(handler, captured):
-        if not isinstance(handler.answer, _Redirected):
-            return with_captured(handler, captured)
-        handler, updates = with_captured(handler.answer.original, captured), handler.answer.updates
-        return handler._replace(answer=_Redirected(handler, updates))
 
     def explain_for_gpu(self, /, *args, device=GPU, **kwargs):
         return explain(self, *args, device=device, **kwargs)
 
     monkeypatch.setattr(handlers, "handler_for", handler_for_gpu)
-    monkeypatch.setattr(handlers, "with_captured", with_captured_on_gpu)
     monkeypatch.setattr(jitted.JitPolicy, "explain", explain_for_gpu)
     frit.clear_caches()

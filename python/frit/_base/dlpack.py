@@ -161,8 +161,6 @@ def export_dlpack(
 
 def view_of(x: Any) -> Memory | None:
     """The memory of an ndarray or a DLPack producer, as a plain array. None for any other object."""
-    if hasattr(type(x), "_stands_for"):  # Another thread is tracing with it.
-        x = x._stands_for
     if not isinstance(x, np.ndarray):
         if is_producer(x):
             memory, is_copy = import_array(x)

@@ -16,9 +16,6 @@ from frit._core import GpuArray
 
 Memory: TypeAlias = NumpyArray | GpuArray
 
-#: The exact test for overlap is NP-hard. This bounds it to about a millisecond.
-_OVERLAP_WORK = 10_000
-
 
 def device_of(memory: Memory) -> str:
     return memory.device if isinstance(memory, GpuArray) else CPU
@@ -135,19 +132,19 @@ def owner(array: NumpyArray) -> NumpyArray:
     return array
 
 
-def has_distinct_elements(memory: Memory) -> bool:
+def are_distinct(shape: Shape, strides: Shape) -> bool:
     """Whether no two indices can share an address: each stride exceeds the reach of all smaller ones."""
     reach = 0
-    for stride, extent in sorted(zip(map(abs, strides_of(memory)), memory.shape, strict=True)):
+    for stride, extent in sorted(zip(map(abs, strides), shape, strict=True)):
         if extent > 1 and stride <= reach:
-            return not memory.size
+            return not all(shape)
         reach += stride * (extent - 1)
     return True
 
 
 def is_writable(memory: Memory) -> bool:
     is_allowed = memory.is_writable if isinstance(memory, GpuArray) else memory.flags.writeable
-    return is_allowed and has_distinct_elements(memory)
+    return is_allowed and are_distinct(memory.shape, strides_of(memory))
 
 
 def bounds(memory: Memory) -> tuple[int, int]:
@@ -164,13 +161,3 @@ def may_overlap(a: Memory, b: Memory) -> bool:
         return device_of(a) == device_of(b) and np.may_share_memory(a, b)
     (a_first, a_end), (b_first, b_end) = bounds(a), bounds(b)
     return a.size > 0 and b.size > 0 and a_first < b_end and b_first < a_end
-
-
-def overlap(a: Memory, b: Memory) -> bool:
-    """As `may_overlap`, but on the CPU it sees that views such as two columns only interleave."""
-    if isinstance(a, GpuArray) or isinstance(b, GpuArray):
-        return may_overlap(a, b)
-    try:
-        return np.shares_memory(a, b, max_work=_OVERLAP_WORK)  # type: ignore[arg-type]
-    except np.exceptions.TooHardError:
-        return True

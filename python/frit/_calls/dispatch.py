@@ -16,12 +16,11 @@ from frit import _core, _errors
 from frit._array import Array
 from frit._base import dlpack, trees
 from frit._base.strided import Memory
-from frit._calls.guards import Guard
+from frit._base.types import NumpyArray
 from frit._tracing import tape
 from frit._tracing.tape import Recorded
 from frit._tracing.trace import escaped_error
 from frit._tracing.tracers import Tracer
-from frit._tracing.wrapped_ndarrays import Made
 
 #: The positional and keyword arguments, then each array among them as it was passed and as memory.
 Call: TypeAlias = tuple[list[Any], dict[str, Any], list[tuple[Any, Memory]]]
@@ -44,11 +43,11 @@ class Fallback(NamedTuple):
 class Handler(NamedTuple):
     """All that the native call path needs for calls of one signature."""
 
-    #: A program, or a Python function of the array arguments. With a function, only `guards` matters below.
+    #: A program, or a Python function of the array arguments. With a function, nothing below matters.
     answer: _core.Compiled | Callable[..., Any]
-    captured: tuple[Memory | Recorded, ...]
+    #: The program's last inputs.
+    constants: tuple[NumpyArray, ...]
     recipe: trees.Recipe
-    guards: tuple[Guard, ...]
     returns_numpy: bool
     fallback: Fallback | None = None
 
@@ -59,7 +58,7 @@ class Handler(NamedTuple):
 
 
 def is_numpy(x: Any) -> bool:
-    return isinstance(x, np.ndarray | np.generic | Made)
+    return isinstance(x, np.ndarray | np.generic)
 
 
 def parameters_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -74,6 +73,8 @@ class Policy:
 
     #: Whether a Python float that is an argument by itself is read at run time.
     run_time_floats = False
+    #: For a jitted function, its recordings. The dispatcher then replays those, and keeps no handlers.
+    roots: dict[int, Any] | None = None
 
     def __init__(self, function: Callable[..., Any], static_names: Collection[str]) -> None:
         self.function = function
@@ -96,7 +97,7 @@ class Policy:
         raise NotImplementedError
 
     def inline(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Answers a call made while another function is traced."""
+        """Answers a call made while a graph is being built."""
         return self.function(*args, **kwargs)
 
     def bind(self, dispatcher: _core.Dispatcher, instance: Any) -> Any:
@@ -145,14 +146,12 @@ class Policy:
 
         return [mapped(*item) for item in enumerate(args)], {key: mapped(key, kwargs[key]) for key in kwargs}
 
-    def run_traced(self, args: list[Any], kwargs: dict[str, Any]) -> Any:
-        return self.function(*args, **kwargs)
-
 
 def clear_caches() -> None:
     """Drops every trace, compiled kernel and block of pooled memory. Functions compile again when called."""
     for dispatcher in list(_dispatchers):
         dispatcher._clear()
+        (dispatcher._policy.roots or {}).clear()
     _core.clear_caches()
 
 

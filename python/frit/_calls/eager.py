@@ -7,11 +7,11 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
+from frit._base import trees
 from frit._calls import dispatch, handlers
 from frit._calls.boundary import trace_call
 from frit._calls.dispatch import Argument, Call, Handler
-from frit._tracing import operands, trace, tracers
-from frit._tracing.changing_floats import ChangingFloat
+from frit._tracing import leaks, operands, tracers
 from frit._tracing.tracers import Role, Tracer
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -25,18 +25,14 @@ def _identity_of(x: Any) -> object:
         return tracers.value_of(x), x._role is Role.PYTHON_FLOAT
     if type(x) is tuple:
         return tuple(map(_identity_of, x))
-    if type(x) is ChangingFloat:
-        return _identity_of(x.as_operand())
-    if type(x) is np.ndarray:
-        return trace.current().captured_value(x) or object()
     if isinstance(x, float | np.generic):
         return type(x), np.asarray(x).tobytes()
     return (type(x), x) if x is None or isinstance(x, int | str | np.dtype | np.ufunc | type) else object()
 
 
-def _is_special(number: float) -> bool:
-    """Whether `pow` may have code of its own for this base or exponent."""
-    return not (2 * number) % 1 > 0
+def _has_static_floats(call: Call) -> bool:
+    inputs = {id(original) for original, _ in call[2]}
+    return any(id(x) not in inputs and leaks.may_hold_floats(x) for x in trees.leaves(call[:2]))
 
 
 class Operation(dispatch.Policy):
@@ -48,8 +44,6 @@ class Operation(dispatch.Policy):
         self.run_time_floats = run_time_floats
 
     def inline(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not self.run_time_floats:
-            args = tuple(x.pinned() if type(x) is ChangingFloat and x.apply(_is_special) else x for x in args)
         result = self.function(*args, **kwargs)
         if type(result) is Tracer:
             tracers.share(result, (self, _identity_of((args, tuple(kwargs.items())))))
@@ -68,7 +62,11 @@ class Operation(dispatch.Policy):
         arrays = [original for original, _ in call[2] if type(original) is not float]
         returns_numpy = bool(arrays) and all(map(dispatch.is_numpy, arrays))
         return handlers.handler_for(
-            call, trace_call(self, call), _OPTIONS, returns_numpy=returns_numpy, is_op=True
+            trace_call(self, call),
+            _OPTIONS,
+            returns_numpy=returns_numpy,
+            is_recorded=handlers.is_recorded(call),
+            has_other_floats=_has_static_floats(call),
         )
 
 

@@ -6,7 +6,6 @@ program that also returns what the gradients need, and a fused backward program.
 
 from __future__ import annotations
 
-import copy
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -20,47 +19,41 @@ from frit._base.strided import Memory
 from frit._calls import dispatch
 from frit._calls.boundary import Traced, trace_call
 from frit._calls.dispatch import Call, Fallback, Handler
-from frit._tracing import leaks, operands, tape, trace
+from frit._tracing import operands, tape, trace
 from frit._tracing.cotangents import Cotangent
 from frit._tracing.tape import Origin, Recorded, Step
 from frit._tracing.tracers import Tracer
 
 
+def is_recorded(call: Call) -> bool:
+    return any(isinstance(original, Recorded) for original, _ in call[2])
+
+
 def handler_for(
-    call: Call,
     traced: Traced,
     options: _core.CompileOptions,
     *,
     returns_numpy: bool = False,
-    is_op: bool = False,
+    is_recorded: bool = False,
+    has_other_floats: bool = True,
 ) -> Handler:
-    """Compiles a trace into a handler. If `grad` may be recording an input, the handler records the call."""
-    guards, returns_numpy = traced.guards, returns_numpy and traced.device == checks.CPU
-    if any(isinstance(x, Recorded) for x in (*(x for x, _ in call[2]), *traced.captured)):
-        recorder = _Recorder(traced, options.fusion, has_other_floats=not is_op or _has_static_floats(call))
-        return Handler(recorder, traced.captured, traced.recipe, guards, returns_numpy)
+    """Compiles a trace into a handler.
+
+    If `grad` may be recording an input, the handler records the call. `has_other_floats` says whether the
+    graph may then hold floats that are no inputs.
+    """
+    returns_numpy = returns_numpy and traced.device == checks.CPU
+    if is_recorded:
+        recorder = _Recorder(traced, options.fusion, has_other_floats=has_other_floats)
+        return Handler(recorder, traced.constants, traced.recipe, returns_numpy)
     options = options.on(traced.device)
     compiled = _core.Compiled(traced.graph, traced.in_place(options))
     if not traced.updates:
-        return Handler(compiled, traced.captured, traced.recipe, guards, returns_numpy)
+        return Handler(compiled, traced.constants, traced.recipe, returns_numpy)
     fallback = Fallback(
         functools.cache(functools.partial(_core.Compiled, traced.graph, options)), traced.recipe
     )
-    return Handler(compiled, traced.captured, traced.result, guards, returns_numpy, fallback)
-
-
-def _has_static_floats(call: Call) -> bool:
-    inputs = {id(original) for original, _ in call[2]}
-    return any(id(x) not in inputs and leaks.may_hold_floats(x) for x in trees.leaves(call[:2]))
-
-
-def with_captured(handler: Handler, captured: tuple[Memory | Recorded, ...]) -> Handler:
-    """A copy of the handler that reads other captured arrays, which must have the same layouts."""
-    answer = handler.answer
-    if isinstance(answer, _Recorder):
-        answer = copy.copy(answer)
-        answer._traced = answer._traced._replace(captured=captured)
-    return handler._replace(answer=answer, captured=captured)
+    return Handler(compiled, traced.constants, traced.result, returns_numpy, fallback)
 
 
 class _Program(dispatch.Policy):
@@ -73,7 +66,7 @@ class _Program(dispatch.Policy):
         self._options = _core.CompileOptions(fusion, False)
 
     def make_handler(self, call: Call) -> Handler:
-        return handler_for(call, trace_call(self, call, self._device), self._options)
+        return handler_for(trace_call(self, call, self._device), self._options, is_recorded=is_recorded(call))
 
 
 def _values(arrays: Any) -> list[Any]:
@@ -127,7 +120,7 @@ class _Recorder:
         self._halves: dict[tuple[tuple[bool, ...], bool], _Halves] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        inputs = [*arguments, *self._traced.captured]
+        inputs = [*arguments, *self._traced.constants]
         each = list(map(tape.open_scopes, inputs))
         scopes = frozenset[tape.Scope]().union(*each)
         key = tuple(map(bool, each)), len(scopes) > 1

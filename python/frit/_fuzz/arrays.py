@@ -65,7 +65,7 @@ class Placed:
         self.array: NumpyArray = np.ndarray(values.shape, values.dtype, self._bytes, self._origin, strides)
         self.array[...] = values
         self._elements = self.array.view(f"u{values.itemsize}")
-        self.array.flags.writeable = strided.has_distinct_elements(self.array)
+        self.array.flags.writeable = strided.are_distinct(self.array.shape, self.array.strides)
 
     @staticmethod
     def like(x: NumpyArray, device: str = checks.CPU) -> "Placed":

@@ -16,8 +16,7 @@ from frit._fuzz.arrays import Placed, sample
 from frit._fuzz.intervals import Interval, exact, is_float, require
 from frit._fuzz.setups import Setup
 from frit._gradients import vjp
-from frit._jit import jitted
-from frit._tracing import operands
+from frit._calls.dispatch import Policy
 
 Function = Callable[..., Sequence[Any]]
 #: Counts, by a heading and an item under it.
@@ -54,10 +53,9 @@ class _Interpretation:
         def everything(*arguments: Any) -> list[Any]:
             return [x.copy() for x in (*noting(*arguments), *arguments, *notes)]
 
-        policy = jitted.JitPolicy(everything, jitted.compile_options(), ())
-        traced = trace_call(policy, policy.describe(arrays, {}))
-        captured = (strided.on_host(operands.to_memory("fuzz", x)) for x in traced.captured)
-        self.inputs = [*arrays, *captured]
+        policy = Policy(everything, ())
+        traced = trace_call(policy, _core.Dispatcher(policy)._describe(*arrays))
+        self.inputs = [*arrays, *traced.constants]
         self.graph, self.primitives = traced.graph, _core.expand(traced.graph)
         outputs = _core.interpret(self.primitives, self.inputs)
         # After these come the results that the written arguments are updated from.

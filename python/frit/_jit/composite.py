@@ -28,6 +28,8 @@ def _parameter_names(ports: list[_core.Port]) -> list[str]:
 class Kernel:
     """The function that `jit` traces. It pickles as the text of its file."""
 
+    _is_op = True  # So `jit` calls it on tracers, and does not step into it.
+
     def __init__(self, json: bytes, label: str, device: str | None = None) -> None:
         self._json, self.label, self.device = json, label, checks.as_device(device)
         self.composite = _core.Composite.parse(json, label)

@@ -12,13 +12,15 @@ _Decorator: TypeAlias = Callable[[Callable[..., Any]], Any]
 
 #: The attribute under which a decorated function of the main script can be found without its decorator.
 _PLAIN = "_undecorated"
+#: The names of the main script: its own, and the one under which a spawned worker imports it.
+_MAIN = ("__main__", "__mp_main__")
 
 
 def make_picklable(jitted: Any, decorator: _Decorator) -> None:
     """Lets `jitted` pickle as the function that it wraps, and a picklable `decorator` to jit that again."""
     jitted.__reduce__ = functools.partial(_reduce, jitted, decorator)
     vars(jitted).pop(_PLAIN, None)  # That of an inner jitted function.
-    if isinstance(jitted.__wrapped__, types.FunctionType) and jitted.__module__ == "__main__":
+    if isinstance(jitted.__wrapped__, types.FunctionType) and jitted.__module__ in _MAIN:
         setattr(jitted, _PLAIN, _renamed(jitted.__wrapped__, f"{jitted.__qualname__}.{_PLAIN}"))
 
 

@@ -12,9 +12,9 @@ from frit._array import Array
 from frit._base import dlpack, dtypes, strided
 from frit._base.types import NumpyArray, Shape
 from frit._ops import conversion
-from frit._tracing import operands, trace
+from frit._tracing import operands
+from frit._tracing.known_arrays import Known
 from frit._tracing.tracers import Tracer
-from frit._tracing.wrapped_ndarrays import Made
 
 
 class Fixed(np.ndarray[Any, Any]):
@@ -38,13 +38,10 @@ class Key(NamedTuple):
 
 
 def known(array: Any) -> NumpyArray:
-    """The elements of an index that is not traced. If they change later, the function is traced again."""
+    """The elements of an index that is not traced."""
     if isinstance(array, Fixed):
         return array
-    memory = operands.to_memory("indexing", array)
-    if trace.is_tracing():
-        trace.current().depend_on(memory)
-    return strided.on_host(memory)
+    return strided.on_host(operands.to_memory("indexing", array))
 
 
 def _checked_slice(item: slice) -> slice:
@@ -59,11 +56,11 @@ def _checked_slice(item: slice) -> slice:
 
 
 def _as_array(item: Any) -> Any:
-    if isinstance(item, Made) and item.is_current:
+    if isinstance(item, Known):
         return np.array(item._data).view(Fixed)
     if isinstance(item, Array | np.ndarray):
         return item
-    if operands.holds(lambda x: not isinstance(x, Made), item) or dlpack.is_producer(item):
+    if operands.holds(lambda x: not isinstance(x, Known), item) or dlpack.is_producer(item):
         return conversion.asarray(item)
     array = np.asarray(operands.to_memory("indexing", item))
     return (array if array.size else array.astype(np.int64)).view(Fixed)

@@ -44,10 +44,10 @@ def refused(what: str) -> _errors.UnsupportedError:
 class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
     """Stands for `x[mask]`. Along `axis`, `dense` holds all of the elements, whether selected or not."""
 
-    __slots__ = ("_axis", "_dense", "_mask")
+    __slots__ = ("_axis", "_dense", "_held_mask")
 
     def __init__(self, dense: Tracer, mask: _core.Value, axis: int) -> None:
-        self._dense, self._mask, self._axis = dense, mask, axis
+        self._dense, self._held_mask, self._axis = dense, Tracer(mask), axis
 
     @staticmethod
     def of(x: Tracer, mask: Tracer, axis: int, place: int) -> Selection:
@@ -55,9 +55,17 @@ class Selection(tracers.Masked, np.lib.mixins.NDArrayOperatorsMixin):
         merged = x.reshape(*x.shape[:axis], mask.size, *x.shape[axis + mask.ndim :])
         return Selection(operands.copy_of(views.moveaxis(merged, axis, place)), tracers.value_of(mask), place)
 
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        return tracers.apparent_class(self, np.ndarray)
+    @property
+    def _mask(self) -> _core.Value:
+        return tracers.value_of(self._held_mask)
+
+    @property
+    def axis(self) -> int:
+        return self._axis
+
+    def parts(self) -> tuple[Tracer, Tracer]:
+        """All the elements, and the mask."""
+        return self._dense, self._held_mask
 
     @property
     def dtype(self) -> DType:

@@ -15,7 +15,7 @@ from frit._calls.eager import operation
 from frit._core import Combine
 from frit._ops import gathering, in_place, index_keys, scans, views
 from frit._ops.elementwise import clip, negative, where
-from frit._tracing import operands, trace, tracers, wrapped_ndarrays, writes
+from frit._tracing import operands, trace, tracers, writes
 from frit._tracing.tracers import Role, Tracer
 
 #: The ufuncs that have `at` for indices that may repeat.
@@ -178,7 +178,7 @@ def bincount(x: ArrayLike, weights: ArrayLike = None, minlength: int = 0) -> Arr
         raise _errors.ShapeError(
             f"bincount: needs a vector, and weights of its shape, not the shape {bins.shape}"
         )
-    if not operands.holds(wrapped_ndarrays.is_traced, x) or not trace.is_tracing():
+    if not operands.holds(tracers.is_traced, x) or not trace.is_tracing():
         length = max(length, int(index_keys.known(x).max()) + 1 if bins.size else 0)
     elif not length and bins.size:
         raise _errors.unsupported(

@@ -6,27 +6,32 @@ of the call's recipe acts on them.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from frit import _core, _errors
-from frit._base import strided, trees
-from frit._base.strided import Memory
+from frit._base import overlaps, strided, trees
+from frit._base.types import Shape
 from frit._tracing import operands, splicing, tape, writes
 from frit._tracing.storage import Picks, Storage
 from frit._tracing.trace import current
-from frit._tracing.tracers import doubt_error
+from frit._tracing.tracers import doubt
 
 
 class Writable(NamedTuple):
-    """An array that the function may write into: an argument, or a captured array that is traced as one."""
+    """An input of the graph that the function may write into."""
 
     name: str
-    #: Its index among the inputs of the graph.
+    #: Its index among the inputs.
     position: int
-    recipe: trees.Recipe
     storage: Storage
-    memory: Memory
+    shape: Shape
+    #: In bytes.
+    strides: Shape
+
+
+class OverlapError(_errors.UnsupportedError):
+    """A program would use an array after a write into another that shares its memory."""
 
 
 class Update(NamedTuple):
@@ -50,23 +55,12 @@ class _Party(NamedTuple):
     last_use: float
 
 
-def _overlapping(arrays: list[Memory]) -> Iterator[tuple[int, int]]:
-    if len(arrays) < 2:
-        return
-    reaching: list[tuple[int, int]] = []
-    for (start, end), i in sorted((strided.bounds(x), i) for i, x in enumerate(arrays) if x.size):
-        reaching = [(other_end, j) for other_end, j in reaching if other_end > start]
-        yield from ((j, i) for _, j in reaching if strided.overlap(arrays[j], arrays[i]))
-        reaching.append((end, i))
-
-
 @dataclasses.dataclass
 class _Finish:
     function_name: str
     errors: list[Callable[[], Exception]]
-    #: The written arguments, then those that are read after a write, then the captured arrays.
+    #: The written arguments, then those that are read after a write.
     parties: list[_Party]
-    captured: list[Memory]
     boxes: list[list[slice]]
 
     def __call__(self, parts: tuple[Any, ...]) -> Any:
@@ -89,12 +83,11 @@ class _Finish:
                     f"{name} writes into {party.name}, which is read-only or repeats its elements; "
                     "pass a copy"
                 )
-        for pair in _overlapping([*arrays, *self.captured]):
+        for pair in overlaps.pairs(arrays):
             written, other = sorted((self.parties[i] for i in pair), key=lambda party: party.first_write)
             if written.first_write < other.last_use:
-                raise _errors.unsupported(
-                    f"{name}: writing into {written.name} and then using {other.name}, which overlaps it,",
-                    "pass one array, and take both views of it inside the function",
+                raise OverlapError(
+                    f"{name} writes into {written.name}, and then uses {other.name}, which overlaps it"
                 )
         for array, box, content in zip(arrays, self.boxes, contents, strict=False):
             writes.write(name, strided.sliced(array, box), content)
@@ -112,7 +105,7 @@ def with_effects(
     trace, never = current(), float("inf")
     for argument in arguments:
         if argument.storage.is_in_doubt:
-            raise doubt_error(argument.name)
+            raise doubt()
     written = [each for each in arguments if each.storage.written is not None]
     if not written and not trace.checks:
         return Effects(result)
@@ -121,25 +114,23 @@ def with_effects(
     read = [
         each for each in arguments if each.storage.written is None and each.storage.last_read > first_write
     ]
-    captured = trace.outside_memory() if written else []
     parties = [
         *(_Party(each.name, each.storage.first_write or 0, never) for each in written),
         *(_Party(each.name, never, each.storage.last_read) for each in read),
-        *(_Party("a captured array", never, never) for _ in captured),
     ]
     boxes = [each.storage.written or () for each in written]
     slices = [[slice(side.start, side.stop) for side in box] for box in boxes]
     flags = tuple(output(flag) for flag, _ in trace.checks)
     contents = tuple(output(_contents(each.storage, box)) for each, box in zip(written, boxes, strict=True))
     recipe: trees.Recipe = (
-        _Finish(name, [error for _, error in trace.checks], parties, captured, slices),
+        _Finish(name, [error for _, error in trace.checks], parties, slices),
         (
             result,
             (tuple, flags),
-            (tuple, tuple(each.recipe for each in (*written, *read))),
+            (tuple, tuple(~each.position for each in (*written, *read))),
             (tuple, contents),
         ),
     )
-    if flags or not all(strided.has_distinct_elements(each.memory) for each in written):
+    if flags or not all(strided.are_distinct(each.shape, each.strides) for each in written):
         return Effects(recipe)
     return Effects(recipe, tuple(map(Update, contents, (each.position for each in written), slices)))

@@ -1,6 +1,6 @@
 """Turning what users pass for arrays into values of the graph being traced."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,10 +10,9 @@ from frit._array import Array
 from frit._base import dlpack, dtypes
 from frit._base.strided import Memory
 from frit._base.types import ArrayLike, DType, DTypeLike, Shape
-from frit._tracing import tape, trace, tracers
-from frit._tracing.changing_floats import ChangingFloat
+from frit._tracing import trace, tracers
+from frit._tracing.known_arrays import Known
 from frit._tracing.tracers import Role, Tracer
-from frit._tracing.wrapped_ndarrays import Made
 
 #: Python numbers stay as they are until the other operands have settled their dtype.
 Operand: TypeAlias = Tracer | int | float
@@ -27,13 +26,24 @@ def is_array_like(x: Any) -> bool:
 
 
 def shape_of(x: Any) -> Shape:
-    """As `np.shape`, which would fix the value of a changing float."""
-    return () if isinstance(x, float) else np.shape(x)
+    """As `np.shape`, without the detour through its hook for an `Array`."""
+    return x.shape if isinstance(x, Array) else np.shape(x)
 
 
 def memory_of(x: Any) -> Memory | None:
     """The memory of an array of any library. None for any other object."""
     return dlpack.view_of(x._elements("reading an array") if isinstance(x, Array) else x)
+
+
+def leaves(x: Any) -> Iterator[Any]:
+    """What nested lists, tuples, dicts and slices hold."""
+    if isinstance(x, list | tuple | dict | slice):
+        for item in (
+            x.values() if isinstance(x, dict) else (x.start, x.stop, x.step) if isinstance(x, slice) else x
+        ):
+            yield from leaves(item)
+    else:
+        yield x
 
 
 def holds(is_wanted: Callable[[Array], bool], x: Any) -> bool:
@@ -72,21 +82,17 @@ def to_memory(op: str, x: ArrayLike, dtype: DTypeLike = None, *, may_copy: bool 
 
 def traced(op: str, x: ArrayLike, dtype: DType | None = None) -> Tracer:
     """`x` in the current trace. Python numbers take `dtype`, or else NumPy's default; arrays keep theirs."""
-    if type(x) is ChangingFloat:
-        x = x.as_operand()
-    if isinstance(x, Made) and x.is_current:
+    if isinstance(x, Known):
         return x.snapshot()
     if isinstance(x, Tracer):
         known = tracers.value_of(x)
         return Tracer(known) if x._role is Role.PYTHON_FLOAT else x
-    if tape.is_live(x):
-        return Tracer(trace.current().capture(x._data, x), Role.BORROWED)
     if isinstance(x, list | tuple) and holds(lambda _: True, x):
         return Tracer(_stack(op, [traced(op, part, dtype) for part in x]))
     array = to_memory(op, x, dtype)
     if isinstance(x, np.generic | int | float) and isinstance(array, np.ndarray):
         return Tracer(trace.constant(op, array.flat[0], array.dtype))
-    return Tracer(trace.current().capture(array), Role.BORROWED)
+    return Tracer(trace.current().embed(array), Role.BORROWED)
 
 
 def _stack(op: str, parts: list[Tracer]) -> _core.Value:
@@ -103,8 +109,6 @@ def value(op: str, x: ArrayLike) -> _core.Value:
 
 def operand(op: str, x: ArrayLike) -> Operand:
     """As `traced`, but a Python int or float stays weak."""
-    if type(x) is ChangingFloat:
-        x = x.as_operand()
     if type(x) is int or type(x) is float or (isinstance(x, Tracer) and x._role is Role.PYTHON_FLOAT):
         return x
     return traced(op, x)

@@ -4,14 +4,16 @@ from frit import _errors
 from frit._base import dtypes
 from frit._base.checks import CPU
 from frit._base.strided import Memory, device_of
-from frit._core import GpuArray
+from frit._base.types import DType, Shape
+
+
+def _goes_anywhere(device: str, shape: Shape, dtype: DType) -> bool:
+    return device == CPU and (not shape or (dtype == dtypes.uint32 and shape[-1] == 2))
 
 
 def goes_anywhere(memory: Memory) -> bool:
     """Whether this is a scalar or random keys on the CPU, which a call on a GPU takes along."""
-    if isinstance(memory, GpuArray):
-        return False
-    return not memory.shape or (memory.dtype == dtypes.uint32 and memory.shape[-1] == 2)
+    return _goes_anywhere(device_of(memory), memory.shape, memory.dtype)
 
 
 def mixed_devices(first: str, second: str) -> _errors.ValueError:
@@ -39,14 +41,14 @@ class Placement:
         if device is not None:
             self._settle(device, f"{op} asks for {device}")
 
-    def add_argument(self, name: str, memory: Memory) -> None:
-        if not self._is_given and not goes_anywhere(memory):
-            self._settle(device_of(memory), f"the argument {name!r} is on {device_of(memory)}")
+    def add_argument(self, name: str, device: str, shape: Shape, dtype: DType) -> None:
+        if not self._is_given and not _goes_anywhere(device, shape, dtype):
+            self._settle(device, f"the argument {name!r} is on {device}")
 
-    def add_captured(self, memory: Memory) -> None:
+    def add_captured(self, device: str, shape: Shape) -> None:
         """Notes a captured array. One on the CPU can be uploaded, so it decides nothing."""
-        if not self._is_given and isinstance(memory, GpuArray):
-            self._settle(memory.device, f"a captured array of shape {memory.shape} is on {memory.device}")
+        if not self._is_given and device != CPU:
+            self._settle(device, f"a captured array of shape {shape} is on {device}")
 
     def _settle(self, device: str, reason: str) -> None:
         if self._device is None:

@@ -9,10 +9,10 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Hashable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from frit._base.types import Shape
-from frit._core import Value
+from frit._core import Graph, Value
 
 #: The values of one trace by how they were made, so that the same expression gives the same object.
 Shared: TypeAlias = dict[Hashable, Value]
@@ -38,6 +38,12 @@ class Step(NamedTuple):
 @dataclasses.dataclass(eq=False, slots=True)
 class Storage:
     value: Value
+    #: The graph that `value` belongs to. In any other, it gives only the dtype and the shape.
+    graph: Graph | None
+    #: The recorder's register with the real array, if there is one yet.
+    home: Any = None
+    #: How the user would write an array from outside.
+    name: str = ""
     #: A time is the number of writes that the trace had made by then.
     first_write: int | None = None
     last_read: int = -1
@@ -49,6 +55,15 @@ class Storage:
     twins: list[Storage] | None = None
     #: Whether a twin has been written, which leaves the elements unknown.
     is_in_doubt: bool = False
+
+    def note_read(self, time: int) -> None:
+        for storage in self.twins or (self,):
+            storage.last_read = time
+
+    def settle(self, home: Any) -> None:
+        """Notes that a program has run, and left the elements in real memory."""
+        self.home, self.graph, self.last_read = home, None, -1
+        self.first_write = self.written = self.last_write = self.twins = None
 
     def add_twin(self, twin: Storage) -> None:
         twin.twins = self.twins = self.twins or [self]
@@ -82,8 +97,8 @@ class Window:
     strides: Shape | None = None
 
     @staticmethod
-    def onto(value: Value) -> Window:
-        return Window(Storage(value), value, value)
+    def onto(value: Value, graph: Graph | None) -> Window:
+        return Window(Storage(value, graph), value, value)
 
     def further(self, step: Step, strides: Shape | None, shared: Shared) -> Window:
         value = step.take(self.read(shared), shared)

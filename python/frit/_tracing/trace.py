@@ -1,12 +1,10 @@
-"""The state of one trace: its graph, and the arrays that the function captures from outside."""
+"""The state of one trace: its graph, and the constant arrays that the graph reads."""
 
 from __future__ import annotations
 
-import contextlib
 import threading
-import zlib
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,131 +13,52 @@ from frit._base import dtypes, strided
 from frit._base.strided import Memory
 from frit._base.types import DType, NumpyArray, Shape
 from frit._tracing.placement import Placement
-from frit._tracing.storage import Shared, Storage, Window
-from frit._tracing.tape import Recorded
+from frit._tracing.storage import Shared, Storage
+
+T = TypeVar("T")
+
+
+class Untraceable(BaseException):
+    """The graph can no longer say what NumPy would compute. The message completes "runs as plain Python: ".
+
+    No op may catch it, so it is no `Exception`. The recorder does, and has NumPy do the work instead.
+    """
 
 
 def escaped_error() -> _errors.TraceError:
-    return _errors.TraceError.at_user_line(
-        "a traced array escaped from the jitted function that made it, and was used after that call or "
-        "on another thread. Return it from the function instead of storing it."
-    )
-
-
-def _checksum(array: Memory) -> int:
-    """A checksum that reveals writes during tracing. Zero on a GPU, where nothing can write meanwhile."""
-    distinct = strided.distinct_elements(array)
-    if not isinstance(distinct, np.ndarray):
-        return 0
-    return zlib.crc32(np.ascontiguousarray(distinct.ravel(order="K")).view(np.uint8).data)
-
-
-class _Capture(NamedTuple):
-    array: Memory
-    value: _core.Value
-    checksum: int
-    owner: Recorded | None
-
-
-class Borrowed(NamedTuple):
-    """A captured array that takes writes as an argument does."""
-
-    name: str
-    #: Its index among the captured arrays.
-    position: int
-    storage: Storage
-    memory: Memory
-
-
-class Contents:
-    """The elements that an array had, for a guard to watch."""
-
-    def __init__(self, array: Memory) -> None:
-        self._array, self._bytes = array, strided.on_host(array).tobytes()
-
-    @property
-    def are_unchanged(self) -> bool:
-        return strided.on_host(self._array).tobytes() == self._bytes
+    return _errors.TraceError.at_user_line("a traced array was used outside the trace that made it")
 
 
 class Trace:
-    """The graph of one call, whose inputs are the array arguments and then the captured arrays."""
+    """The graph that ops are adding to. Its inputs are the arrays of a call, and constant arrays."""
 
     def __init__(self, device: str | None) -> None:
-        self.graph = _core.Graph()
         self.placement = Placement(device)
+        self.start_graph()
+
+    def start_graph(self) -> None:
+        self.graph = _core.Graph()
         self.shared: Shared = {}
         self.writes = 0
         self.checks: list[tuple[_core.Value, Callable[[], Exception]]] = []
-        self.contents: list[Contents] = []
-        self.borrowed: list[Borrowed] = []
-        self._captures: dict[tuple[Any, ...], _Capture] = {}
-        self._copies: dict[tuple[Any, ...], NumpyArray] = {}
+        self.constants: list[NumpyArray] = []
+        self._embedded: dict[tuple[Any, ...], _core.Value] = {}
 
-    def capture(self, array: Memory, owner: Recorded | None = None) -> _core.Value:
-        """Makes an array from outside the arguments an input, to be read at every call.
+    def feed(self, storage: Storage) -> None:
+        """Gives a value in this graph to a storage that has none. Only a recording has several graphs."""
+        raise escaped_error()
 
-        `owner` is the array over this memory, if an eager differentiation is recording it.
-        """
-        place = (*strided.layout(array), id(owner))
-        known = self._captures.get(place)
-        if known is None:
-            self.placement.add_captured(array)
-            value = self.graph.input(f"captured{len(self._captures)}", array)
-            known = self._captures[place] = _Capture(array, value, _checksum(array), owner)
-        elif array.size * array.dtype.itemsize <= _RECHECKED_BYTES:
-            _check_unchanged(known)
-        return known.value
-
-    def borrow(self, name: str, array: Memory) -> Window:
-        """Makes a captured array an input that takes writes. An alias of it becomes a separate input."""
-        self.placement.add_captured(array)
-        position, value = len(self._captures), self.graph.input(name, array)
-        self._captures[position,] = _Capture(array, value, _checksum(array), None)
-        window = Window.onto(value)
-        window.strides = strided.strides_of(array)
-        self.borrowed.append(Borrowed(name, position, window.storage, array))
-        return window
-
-    def captured_value(self, array: Memory) -> _core.Value | None:
-        known = self._captures.get((*strided.layout(array), id(None)))
-        return None if known is None else known.value
-
-    def capture_copy(self, array: NumpyArray) -> _core.Value:
-        """Captures a copy of the array as it is now, so that later writes to it do not matter."""
+    def embed(self, memory: Memory) -> _core.Value:
+        """The elements as they are now, as a constant input."""
+        array = strided.on_host(memory)
         key = array.dtype, array.shape, array.tobytes()
-        if key not in self._copies:
-            self._copies[key] = np.array(array, order="C")
-        return self.capture(self._copies[key])
+        if key not in self._embedded:
+            self.constants.append(np.array(array, dtypes.as_dtype("array", array.dtype), order="C"))
+            self._embedded[key] = self.add_constant(f"constant{len(self.constants) - 1}", self.constants[-1])
+        return self._embedded[key]
 
-    def depend_on(self, array: Memory) -> None:
-        """Notes that the graph holds only for the present elements of an array from outside."""
-        self.contents.append(Contents(array))
-
-    def outside_memory(self) -> list[Memory]:
-        """The captured arrays that are neither borrowed nor the trace's own copies."""
-        own, borrowed = set(map(id, self._copies.values())), {each.position for each in self.borrowed}
-        arrays = (each.array for i, each in enumerate(self._captures.values()) if i not in borrowed)
-        return [array for array in arrays if id(array) not in own]
-
-    def captured_arrays(self) -> tuple[Memory | Recorded, ...]:
-        for capture in self._captures.values():
-            _check_unchanged(capture)
-        return tuple(each.array if each.owner is None else each.owner for each in self._captures.values())
-
-
-#: A captured array is checked for writes when tracing ends, and up to this size at each use too, which also
-#: catches a write that is undone later.
-_RECHECKED_BYTES = 1 << 20
-
-
-def _check_unchanged(capture: _Capture) -> None:
-    array = capture.array
-    if _checksum(array) != capture.checksum:
-        raise _errors.TraceError.at_user_line(
-            f"a NumPy {array.dtype} array of shape {array.shape} was written to after it met a traced "
-            "value, but the compiled function reads it only once tracing is over. Use a copy of it."
-        )
+    def add_constant(self, name: str, array: NumpyArray) -> _core.Value:
+        return self.graph.input(name, array)
 
 
 class _State(threading.local):
@@ -159,16 +78,10 @@ def current() -> Trace:
     return state.trace
 
 
-@contextlib.contextmanager
-def tracing(device: str | None) -> Iterator[Trace]:
-    outer, trace = state.trace, Trace(device)
-    state.trace = trace
-    _core.set_tracing(True)
-    try:
-        yield trace
-    finally:
-        state.trace = outer
-        _core.set_tracing(outer is not None)
+def run_in(trace: Trace | None, function: Callable[[], T]) -> T:
+    """Calls the function while this thread's ops add to the trace, or with None, run at once."""
+    result: T = _core.call_tracing(state, trace, function)
+    return result
 
 
 def constant(op: str, number: float | np.generic, dtype: DType, shape: Shape = ()) -> _core.Value:

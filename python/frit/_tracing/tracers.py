@@ -8,57 +8,35 @@ import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn
 
-import numpy as np
-
 from frit import _core, _errors, _frames
 from frit._array import Array
-from frit._base import dtypes, strided
+from frit._base import strided
 from frit._base.types import DType, Shape
 from frit._tracing.storage import Step, Window
-from frit._tracing.trace import Trace, current, escaped_error, state
+from frit._tracing.trace import Trace, Untraceable, current, escaped_error, state
 
 
 class Role(enum.Enum):
     """What a traced value would be in plain NumPy, which decides how it promotes and what a write does."""
 
     TEMPORARY = enum.auto()  # An array that the function made. A view has the role of its base.
-    ARGUMENT = enum.auto()
-    BORROWED = enum.auto()  # A captured array or a variable of `grad`, which cannot be written.
+    ARGUMENT = enum.auto()  # An array from outside the function.
+    BORROWED = enum.auto()  # A constant or a variable of `grad`, which cannot be written.
     SCALAR = enum.auto()  # A NumPy scalar, which is immutable.
     PYTHON_FLOAT = enum.auto()  # Known only at run time, and weakly typed.
 
 
-_USUAL_WAY_OUT = (
-    "Choose between values with frit.where, pass what steers the code as a Python value or in "
-    "static_argnames, or return the array and use it outside jit."
-)
-
-
-_CONVERSION_WAY_OUT = (
-    "For table[ids] on a captured table, write frit.asarray(table)[ids]. An array to assign into must be "
-    "an argument, or be made in the function by np.zeros(...), np.array(...) or the like. Write "
-    "np.asarray(...) in full, not a name imported from numpy, and call libraries that need an ndarray "
-    "outside jit."
-)
-
-
 class Local(Array):
-    """An array that belongs to one trace. The slots are all here so that a `Made` can become a `Tracer`."""
+    """An array that belongs to one trace. The slots are all here so that a `Known` can become a `Tracer`."""
 
-    __slots__ = ("_family", "_redo", "_role", "_trace", "_window")
+    __slots__ = ("_again", "_family", "_held", "_role", "_trace", "_window")
+    _again: Callable[[], Tracer] | None
     _family: list[weakref.ref[Any]]
-    _redo: Callable[[], Any] | None
+    #: What the recorder knows of an array that the user's function holds.
+    _held: Any
     _role: Role
     _trace: Trace
     _window: Window
-
-    @property  # type: ignore[misc]
-    def __class__(self) -> type:
-        is_scalar = type(self) is Tracer and self._role is Role.SCALAR
-        if not is_scalar:
-            return apparent_class(self, np.ndarray)
-        # The C code of ml_dtypes believes `isinstance`, and would read this object's memory as a number.
-        return apparent_class(self, np.generic if dtypes.is_bfloat16(self.dtype) else self.dtype.type)
 
 
 class Masked:
@@ -67,9 +45,8 @@ class Masked:
     __slots__ = ()
 
 
-def apparent_class(x: object, kind: type) -> type:
-    """The `__class__` that `isinstance` falls back on. Libraries that dispatch on arrays get the real one."""
-    return type(x) if _frames.is_in_array_library(2) else kind
+def is_traced(x: Any) -> bool:
+    return isinstance(x, Tracer | Masked)
 
 
 class Tracer(Local):
@@ -79,7 +56,7 @@ class Tracer(Local):
 
     def __init__(self, value: _core.Value, role: Role | None = None) -> None:
         self._trace = current()
-        self._window = Window.onto(value)
+        self._window = Window.onto(value, self._trace.graph)
         self._role = role or (Role.TEMPORARY if value.shape else Role.SCALAR)
 
     @property
@@ -101,11 +78,8 @@ class Tracer(Local):
 
     def _elements(self, purpose: str) -> NoReturn:
         value_of(self)
-        is_conversion = purpose == "converting to a NumPy array" or _frames.is_assigning()
-        way_out = _CONVERSION_WAY_OUT if is_conversion else _USUAL_WAY_OUT
-        raise (_errors.ConversionError if is_conversion else _errors.TraceError).at_user_line(
-            f"{purpose} needs the elements of a traced {self.dtype} array of shape {self.shape}, which "
-            f"are not known while the function is traced. {way_out}"
+        raise _errors.TraceError.at_user_line(
+            f"{purpose} needs the elements of a traced {self.dtype} array of shape {self.shape}"
         )
 
 
@@ -113,17 +87,18 @@ def value_of(x: Tracer) -> _core.Value:
     if x._trace is not state.trace:
         raise escaped_error()
     storage = x._window.storage
+    if storage.graph is not x._trace.graph:
+        x._trace.feed(storage)
     if storage.is_in_doubt:
-        raise doubt_error("this array")
-    storage.last_read = x._trace.writes
+        raise doubt()
+    storage.note_read(x._trace.writes)
     return x._window.read(x._trace.shared)
 
 
-def doubt_error(what: str) -> _errors.TraceError:
-    return _errors.TraceError.at_user_line(
-        f"{what} may share memory with one that has been written to, through reshape, ravel, diagonal or "
-        "the like, and tracing cannot follow that write. Take .copy() of the reshaped array to keep the "
-        "two apart, or of the array before reshaping it to get a view."
+def doubt() -> Untraceable:
+    return Untraceable(
+        "it writes into an array that may share memory with another through reshape, ravel, diagonal or the "
+        "like. A .copy() of the reshaped array keeps the two apart"
     )
 
 

@@ -12,9 +12,9 @@ from frit._base.strided import Memory
 from frit._base.types import ArrayLike, DType, Shape
 from frit._core import GpuArray
 from frit._tracing import operands, placement
+from frit._tracing.known_arrays import Known
 from frit._tracing.trace import current
 from frit._tracing.tracers import Role, Tracer, value_of
-from frit._tracing.wrapped_ndarrays import Made
 
 
 def check_same_device(op: str, memory: Memory, source: Memory) -> None:
@@ -56,13 +56,12 @@ def write(op: str, memory: Memory, value: ArrayLike, key: Any = ...) -> None:
 
 def as_target(op: str, x: Any) -> Tracer:
     """The tracer that takes a write into `x`."""
-    if isinstance(x, Made) and x.is_current:
+    if isinstance(x, Known):
         x.start_tracing()
     if not isinstance(x, Tracer) or x._role is Role.BORROWED:
-        raise _errors.CapturedWriteError.at_user_line(
-            f"{op}: writing into this captured array, or an argument that is being differentiated, is "
-            "not supported under jit; pass a captured array as an argument, copy it with np.array(x), "
-            "or write x = x + y"
+        raise _errors.unsupported(
+            f"{op}: writing into an argument that is being differentiated",
+            "make a new array, as in x = x + y",
         )
     if x._role in (Role.SCALAR, Role.PYTHON_FLOAT):
         raise _errors.TypeError.at_user_line(f"{op}: a scalar cannot be written to; make a new value")

@@ -1,0 +1,190 @@
+"""`grad`, `value_and_grad` and `vjp` under `jit`.
+
+`_gradients` does the work, on a function that leads back into the interpreter. A gradient is more nodes of one
+graph, so nothing may be launched meanwhile. If something has to be, the whole differentiation runs eagerly.
+"""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import functools
+import types
+import weakref
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import numpy as np
+
+from frit import _core, _errors, _gradients
+from frit._base import checks, trees
+from frit._recording import array_work, attributes, containers, data, escaping
+from frit._recording.machine import Machine, model
+from frit._recording.values import MISSING, Args, Closure, Kwargs, Opaque, Raised, Ref, Virtual
+from frit._tracing import trace
+from frit._tracing.tracers import Local, Masked
+
+#: The code of the function that `grad` and `value_and_grad` return.
+DIFFERENTIATED = _gradients.grad(abs).__code__
+_DEEPEST = 100
+
+
+def _local_tree(m: Machine, value: Any, depth: int = 0) -> Any:
+    """A copy of containers that may be from outside, whose numbers and arrays frit's functions can take."""
+    value = m.see(value)
+    kind = m.type_of(value)
+    if depth > _DEEPEST:
+        raise Opaque
+    part = functools.partial(_local_tree, m, depth=depth + 1)
+    if m.is_number(value):
+        return m.scalar(value) if kind is float or issubclass(kind, np.generic) else m.pin(value)
+    if isinstance(value, Local):
+        array_work.prepare(m, [value])
+    elif kind in (list, tuple):
+        return kind(map(part, data.items_of(m, value)))
+    elif issubclass(kind, tuple) and hasattr(kind, "_fields"):
+        return tuple.__new__(kind, map(part, data.items_of(m, value)))
+    elif kind in (dict, collections.OrderedDict, collections.defaultdict):
+        copy = kind(
+            (key, part(m.apply(dict.__getitem__, value, key))) for key in containers.keys_of(m, value)
+        )
+        if kind is collections.defaultdict:
+            copy.default_factory = (
+                m.field(value, "default_factory") if type(value) is Ref else value.default_factory
+            )
+        return copy
+    elif dataclasses.is_dataclass(kind) or kind is types.SimpleNamespace:
+        copy = kind() if kind is types.SimpleNamespace else object.__new__(kind)
+        if kind.__dictoffset__:
+            vars(copy).update(part(attributes.namespace(m, value)))
+        for field in dataclasses.fields(kind) if hasattr(kind, "__slots__") else ():
+            if isinstance(slot := _core.get_item(kind, field.name), types.MemberDescriptorType):
+                if (item := m.load(value, slot)) is not MISSING:
+                    _core.set_item(copy, slot, part(item))
+        return copy
+    elif type(value) is Ref and (array := m.as_array(value)) is not None:
+        return array
+    return value
+
+
+def _held(m: Machine, tree: Any, *, is_numpy: bool) -> Any:
+    for _, node in trees.walk(tree):
+        array_work.hold_result(m, node, is_numpy=is_numpy)
+    return tree
+
+
+def _is_numpy(m: Machine, tree: Any) -> bool:
+    return all(node._held.is_numpy for _, node in trees.walk(tree) if isinstance(node, Local))
+
+
+def _traced(m: Machine, function: Callable[..., Any], args: Args, kwargs: Kwargs) -> Any:
+    try:
+        return trace.run_in(m.segment, functools.partial(m.from_line(), function, *args, **kwargs))
+    except _errors.Error as error:
+        raise Raised(error) from None
+
+
+def _callback(m: Machine, function: Any, *, is_numpy: bool) -> Callable[..., Any]:
+    def interpreted(args: Args, kwargs: Kwargs) -> Any:
+        result = _local_tree(m, m.call(function, _held(m, args, is_numpy=is_numpy), kwargs))
+        # x[mask] has a shape only after a launch.
+        if any(isinstance(node, Masked) for _, node in trees.walk(result)):
+            escaping.flush(m)
+        return result
+
+    return lambda *args, **kwargs: trace.run_in(None, functools.partial(interpreted, args, kwargs))
+
+
+def _lesson(m: Machine) -> Hashable:
+    lesson = m.frames[-1].site if m.frames else None, "gradient"
+    if m.tape.knows(lesson):
+        raise Opaque(
+            "the function needs the elements of an array, or calls other code, so the gradient is eager"
+        )
+    return lesson
+
+
+def call(
+    m: Machine, make: Callable[[Any], Any], function: Any, argnums: Any, args: Args, kwargs: Kwargs
+) -> Any:
+    """Calls `make(function)`, which differentiates the arguments `argnums`."""
+    lesson = _lesson(m)
+    m.unbroken.append(region := lambda: lesson)
+    try:
+        places = {number % len(args) for number in checks.as_ints("grad", "argnums", argnums)} if args else ()
+        args = tuple(_local_tree(m, x) if place in places else x for place, x in enumerate(args))
+        is_numpy = _is_numpy(m, [args[place] for place in places])
+        # What is not differentiated goes past `_gradients`, which has no need to look into it.
+        hidden = tuple(x if place in places else None for place, x in enumerate(args))
+        callback = _callback(m, function, is_numpy=is_numpy)
+
+        def with_the_rest(*variables: Any) -> Any:
+            return callback(
+                *(x if place in places else args[place] for place, x in enumerate(variables)), **kwargs
+            )
+
+        return _held(m, _traced(m, make(with_the_rest), hidden, {}), is_numpy=is_numpy)
+    finally:
+        m.unbroken.remove(region)
+
+
+def call_from_outside(m: Machine, closure: Closure, args: Args, kwargs: Kwargs) -> Any:
+    """Calls a function that `grad` or `value_and_grad` has made before this call."""
+    cells = {
+        name: m.load(cell, None, name)
+        for name, cell in zip(closure.code.co_freevars, closure.cells, strict=True)
+    }
+    maker = _gradients.value_and_grad if m.truth(cells["with_value"]) else _gradients.grad
+    argnums = data.constant(m, cells["argnums"])
+    return call(
+        m,
+        functools.partial(maker, argnums=argnums, has_aux=m.truth(cells["has_aux"])),
+        cells["fn"],
+        argnums,
+        args,
+        kwargs,
+    )
+
+
+def _model_maker(maker: Any) -> None:
+    @model(maker)
+    def ours(m: Machine, fn: Any, argnums: Any = 0, *, has_aux: Any = False) -> Virtual:
+        if not m.truth(m.apply(callable, fn)):
+            raise Opaque
+        options = {"argnums": data.constant(m, argnums), "has_aux": m.truth(has_aux)}
+        make = functools.partial(maker, **options)
+        data.fold(m, make, (abs,), {})
+        invoke = functools.partial(call, m, make, fn, options["argnums"])
+        return Virtual(types.FunctionType, maker, (fn,), options, invoke)
+
+
+_model_maker(_gradients.grad)
+_model_maker(_gradients.value_and_grad)
+
+
+@model(_gradients.vjp)
+def _vjp(m: Machine, fn: Any, /, *args: Any) -> Any:
+    lesson = _lesson(m)
+    if not m.truth(m.apply(callable, fn)):
+        raise Opaque
+    m.unbroken.append(region := lambda: lesson)
+    try:
+        args = _local_tree(m, args)
+        is_numpy = _is_numpy(m, args)
+        result, pull_back = _traced(m, _gradients.vjp, (_callback(m, fn, is_numpy=is_numpy), *args), {})
+    finally:
+        m.unbroken.remove(region)
+
+    def invoke(cotangents: Args, kwargs: Kwargs) -> Any:
+        return _held(m, _traced(m, pull_back, _local_tree(m, cotangents), kwargs), is_numpy=is_numpy)
+
+    # The pullback can only add to this graph, so the graph cannot end while the function still holds it.
+    alive = weakref.ref(invoke)
+    m.unbroken.append(lambda: None if alive() is None else lesson)
+    return _held(m, result, is_numpy=is_numpy), Virtual(types.MethodType, None, (), invoke=invoke)
+
+
+@model(_gradients.stop_gradient)
+def _stop_gradient(m: Machine, x: Any, /) -> Any:
+    tree = _local_tree(m, x)
+    return _held(m, _traced(m, _gradients.stop_gradient, (tree,), {}), is_numpy=_is_numpy(m, tree))

@@ -1,0 +1,444 @@
+"""Handing the interpreter's values to foreign code, which gets real objects and never a stand-in.
+
+A local object *escapes* when foreign code is given it. Steps then build it in each replay, and from there on the
+interpreter treats it as an object from outside.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import operator
+import re
+import sys
+import types
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from frit import _core
+from frit._ops.mask_selection import Selection
+from frit._recording import values
+from frit._recording.machine import Machine
+from frit._recording.segments import Layout
+from frit._recording.tape import Failed, Register, Weight
+from frit._recording.values import (
+    MISSING,
+    Args,
+    Closure,
+    Iteration,
+    Kwargs,
+    Raised,
+    Ref,
+    Restart,
+    Source,
+    Virtual,
+)
+from frit._tracing import trace
+from frit._tracing.known_arrays import Known
+from frit._tracing.tracers import Local, Role, Tracer
+
+#: Past either of these a function is mostly not array work, and compiling its pieces would never pay.
+_MAX_LAUNCHES = 256
+_MAX_FOREIGN_CALLS = 4096
+_MAPPINGS = (dict, collections.OrderedDict, collections.defaultdict)
+
+
+def _is_itself(value: Any) -> bool:
+    return values.is_constant(value) or values.is_atom(value) or isinstance(value, BaseException)
+
+
+def _slots_of(kind: type) -> list[Any]:
+    members = (
+        member
+        for base in kind.__mro__
+        if not values.is_immutable_class(base)
+        for member in vars(base).values()
+    )
+    return [member for member in members if isinstance(member, types.MemberDescriptorType)]
+
+
+def _state_of(instance: Any) -> dict[Any, Any]:
+    """The attributes of a local instance, by name or by slot."""
+    state = dict(_core.namespace_of(instance)) if type(instance).__dictoffset__ else {}
+    slots = ((slot, _core.get_item(instance, slot)) for slot in _slots_of(type(instance)))
+    return state | {slot: item for slot, item in slots if item is not MISSING}
+
+
+def _parts(value: Any) -> Iterable[Any]:
+    """The values that a local one refers to."""
+    kind = type(value)
+    if kind is Ref:
+        return () if value.meaning is values.NO_MEANING else (value.meaning,)
+    if kind in (list, tuple):
+        return value  # type: ignore[no-any-return]
+    if kind in _MAPPINGS:
+        return (*value.values(), getattr(value, "default_factory", None))
+    if isinstance(value, Local):
+        derivation = value._held.derivation
+        return () if derivation is None else (derivation.args, derivation.kwargs)
+    if kind is Selection:
+        return value.parts()  # type: ignore[no-any-return]
+    if kind is slice:
+        return value.start, value.stop, value.step
+    if kind is types.CellType:
+        return (_core.get_item(value, None),)
+    if kind is Closure:
+        return value.cells, value.defaults, value.kwdefaults, value.annotations
+    if isinstance(value, Virtual):
+        return value.maker, value.args, value.kwargs
+    if kind is set or _is_itself(value):
+        return ()
+    return (*(tuple.__iter__(value) if isinstance(value, tuple) else ()), *_state_of(value).values())
+
+
+def reachable(m: Machine, roots: Iterable[Any]) -> dict[int, Any]:
+    """The local objects and arrays that the roots lead to, by `id`."""
+    found: dict[int, Any] = {}
+    pending = list(roots)
+    while pending:
+        value = pending.pop()
+        if id(value) not in found and id(value) not in m.escaped:
+            found[id(value)] = value
+            pending += _parts(value)
+    return found
+
+
+# The functions that build objects in a replay.
+
+
+def _make_function(
+    code: Any, namespace: Any, cells: Any, defaults: Any, kwdefaults: Any, annotations: Any
+) -> Any:
+    function = types.FunctionType(code, namespace, None, defaults, cells)
+    function.__kwdefaults__ = kwdefaults
+    if callable(annotations):
+        function.__annotate__ = annotations  # type: ignore[attr-defined]
+    elif annotations:
+        function.__annotations__ = dict(zip(annotations[::2], annotations[1::2], strict=True))
+    return function
+
+
+def _fill_instance(keys: tuple[Any, ...], instance: Any, *items: Any) -> None:
+    for key, item in zip(keys, items, strict=True):
+        _core.set_item(_core.namespace_of(instance) if isinstance(key, str) else instance, key, item)
+
+
+def _selected(dense: Any, mask: Any, axis: int) -> Any:
+    return dense[(*[slice(None)] * axis, mask.reshape(-1))]
+
+
+class _Resumed(collections.abc.Generator[Any, Any, Any]):
+    """A real iterator over what is left of one that the interpreter has started. It needs a plain tape."""
+
+    def __init__(self, m: Machine, iteration: Iteration) -> None:
+        self._machine, self._items = m, iteration.items
+
+    def _next(self, advance: Callable[[], Any]) -> Any:
+        try:
+            return self._machine.tape.value(real(self._machine, advance()))
+        except StopIteration as stop:
+            raise StopIteration(self._machine.tape.value(real(self._machine, stop.value))) from None
+        except Raised as raised:
+            error = raised.error
+        raise error
+
+    def send(self, value: Any) -> Any:
+        return self._next(lambda: next(self._items) if value is None else self._items.send(Ref.fixed(value)))
+
+    def throw(self, error: Any, /, *_rest: Any) -> Any:
+        return self._next(lambda: self._items.throw(Raised(error() if isinstance(error, type) else error)))
+
+
+class _Builder:
+    """Makes real objects. `copies` has the registers of the arrays that a function returns, by their `id`."""
+
+    def __init__(self, m: Machine, copies: dict[int, list[Register]] | None = None) -> None:
+        self._m, self._copies = m, copies or {}
+        #: The containers whose items are being built, in case one of those leads back to them.
+        self._open: set[int] = set()
+
+    def _call(self, function: Any, *operands: Any) -> Register:
+        return self._m.compute(function, *operands).register
+
+    def _note(self, value: Any, register: Register) -> Register:
+        self._m.escaped[id(value)] = (
+            value,
+            Ref(register, Source.CAPTURED, "", register.place if isinstance(register.place, int) else None),
+        )
+        return register
+
+    def real(self, value: Any) -> Any:
+        """A `Register` or a constant."""
+        m, kind = self._m, type(value)
+        if id(value) in m.escaped:
+            return m.escaped[id(value)][1].register
+        if kind is Ref:
+            return self.real(value.meaning) if id(value.meaning) in self._copies else value.register
+        if isinstance(value, Local):
+            return self._copies[id(value)].pop() if self._copies.get(id(value)) else self._array(value)
+        if _is_itself(value):
+            m.tape.is_fleeting |= isinstance(value, BaseException)
+            return value
+        if kind in (tuple, slice):
+            items = list(map(self.real, _parts(value)))
+            if not any(isinstance(item, Register) for item in items):
+                return value
+            return self._call(_core.pack_tuple if kind is tuple else slice, *items)
+        if kind is set:
+            return self._note(value, self._call(set, tuple(value)))
+        if kind is Selection:
+            return self._note(value, self._call(_selected, *map(self.real, value.parts()), value.axis))
+        if isinstance(value, Virtual):
+            return self._virtual(value)
+        if kind is Closure:
+            return self._function(value)
+        if kind is types.CellType:
+            return self._filled_cell(value, self._note(value, self._call(types.CellType)))
+        if id(value) in m.owners:
+            self.real(m.owners[id(value)])
+            return self.real(value)
+        return self._container(value) if kind is list or kind in _MAPPINGS else self._instance(value)
+
+    def _container(self, value: Any) -> Register:
+        kind = type(value)
+        if id(value) in self._open or kind not in (list, dict):
+            leading = [self.real(value.default_factory)] if kind is collections.defaultdict else []
+            empty = self._note(value, self._call(kind, *leading))
+            if id(value) in self._open:
+                return empty
+        self._open.add(id(value))
+        items = (
+            list(map(self.real, value))
+            if kind is list
+            else [x for key, item in value.items() for x in (key, self.real(item))]
+        )
+        self._open.remove(id(value))
+        value.clear()
+        filled = self._call(_core.pack_list if kind is list else _core.pack_dict, *items)
+        if id(value) not in self._m.escaped:
+            return self._note(value, filled)
+        self._call(list.extend if kind is list else kind.update, self.real(value), filled)
+        return self.real(value)  # type: ignore[no-any-return]
+
+    def _instance(self, value: Any) -> Register:
+        kind, state = type(value), _state_of(value)
+        if isinstance(value, tuple):
+            register = self._call(tuple.__new__, kind, self.real(tuple(tuple.__iter__(value))))
+        else:
+            register = self._call(
+                kind if kind is types.SimpleNamespace else object.__new__,
+                *[kind][: kind is not types.SimpleNamespace],
+            )
+        self._note(value, register)
+        if kind.__dictoffset__ and id(namespace := _core.namespace_of(value)) in self._m.owners:
+            self._note(namespace, self._call(_core.namespace_of, register))
+        if state:
+            self._call(_fill_instance, tuple(state), register, *map(self.real, state.values()))
+        return register
+
+    def _filled_cell(self, cell: types.CellType, register: Register) -> Register:
+        if (contents := _core.get_item(cell, None)) is not MISSING:
+            self._call(_core.set_item, register, None, self.real(contents))
+            del cell.cell_contents
+        return register
+
+    def _function(self, value: Closure) -> Register:
+        # A cell may hold the function itself, so the cells are filled last.
+        new = [
+            cell for cell in value.cells if type(cell) is types.CellType and id(cell) not in self._m.escaped
+        ]
+        registers = [self._note(cell, self._call(types.CellType)) for cell in new]
+        parts = (value.code, value.globals, value.cells, value.defaults, value.kwdefaults, value.annotations)
+        function = self._note(value, self._call(_make_function, *map(self.real, parts)))
+        for cell, register in zip(new, registers, strict=True):
+            self._filled_cell(cell, register)
+        return function
+
+    def _virtual(self, value: Virtual) -> Register:
+        m = self._m
+        if value.maker is None or (isinstance(value, Iteration) and value.is_started):
+            if not m.tape.is_plain:
+                m.give_up("an iterator that is in use goes to code that frit does not follow")
+            m.suspended.pop(id(value), None)
+            return self._note(value, Register((_Resumed(m, value),)))  # type: ignore[arg-type]
+        operands = map(self.real, (value.maker, *value.args, *value.kwargs.values()))
+        return self._note(
+            value, m.compute(operator.call, *operands, keywords=tuple(value.kwargs) or None).register
+        )
+
+    def _array(self, x: Any) -> Register:
+        if type(x) is Known:
+            if self._m.tape.is_plain:
+                return Register((x._data,))
+            self._give_memory(x)
+        held = x._held
+        if held.real is None and held.derivation is None:
+            held.real = x._window.storage.home
+            assert held.real is not None, "an array was not launched"
+        elif held.real is None:
+            function, args, kwargs, index = held.derivation
+            operands = map(self._copied, (*args, *kwargs.values()))
+            view = self._m.compute(function, *operands, keywords=tuple(kwargs) or None).register
+            held.real = view if index is None else self._call(operator.getitem, view, index)
+        held.real.is_shared = True
+        return held.real  # type: ignore[no-any-return]
+
+    def _copied(self, value: Any) -> Any:
+        """An operand of a derivation, whose lists several views may share."""
+        return self.real(list(value) if type(value) is list else value)
+
+    def _give_memory(self, known: Known) -> None:
+        """Makes the arrays that share a known one's memory into tracers, over a new copy in each replay."""
+        for member in known.family():
+            data = member._data
+            if member._held.derivation is None:
+                member._held.real = self._call(np.copy, np.copy(data))
+            register = member._held.real or Register(0)
+            register.layout = Layout(np.ndarray, data.dtype, data.shape, strides=data.strides)
+            member.become(self._m.segment.over(register, "", Role.TEMPORARY))
+            member._window.storage.home = member._held.real
+
+
+def real(m: Machine, value: Any, copies: dict[int, list[Register]] | None = None) -> Any:
+    """A `Register` or a constant for the value. The arrays in it must have been launched."""
+    return _Builder(m, copies).real(value)
+
+
+def is_stale(m: Machine, x: Tracer) -> bool:
+    """Whether this is a view that an earlier graph computed, and that has no memory of its own."""
+    storage = x._window.storage
+    return storage.graph is not m.segment.graph and storage.home is None
+
+
+def refresh(m: Machine, x: Tracer) -> None:
+    """Bases a stale view on the real one."""
+    register = real(m, x)
+    if m.segment.layout_of(register) is None or register.layout[1:3] != (x.dtype, x.shape):
+        raise trace.Untraceable("the shape or dtype of an array changes in place")
+    x._window = m.segment.over(register, "", x._role)._window
+
+
+def flush(
+    m: Machine,
+    wanted: Iterable[Any] | None = None,
+    results: list[Tracer] | None = None,
+    *,
+    as_numpy: bool = True,
+) -> list[Register]:
+    """Launches the array work so far, and then does the writes that have waited. See `Segment.end`."""
+    if m.tape.is_plain:
+        return []
+    if m.tape.upcoming() is None:
+        for region in m.unbroken:
+            if (lesson := region()) is not None:
+                raise Restart(lesson)
+    try:
+        registers = m.segment.end(wanted, results or (), as_numpy=as_numpy)
+    except Failed as failed:
+        m.fail(failed.error)
+    if stores := m.memory.stores:
+        operands = [(holder.register, key, real(m, value)) for holder, key, value in stores]
+        m.memory.forget()
+        for each in operands:
+            m.tape.call(_core.set_item, each, weight=Weight.EFFECT, resumes=False)
+    if (m.segment.launches > _MAX_LAUNCHES or m.tape.epoch > _MAX_FOREIGN_CALLS) and not m.tape.is_plain:
+        m.give_up(f"it makes more than {_MAX_LAUNCHES} launches or {_MAX_FOREIGN_CALLS} calls of other code")
+    return registers
+
+
+def _forget_dead(m: Machine) -> None:
+    """Drops the escaped objects that only `m.escaped` still holds, and so frees their registers."""
+    if len(m.escaped) >= m.escaped_limit:
+        probe = object(), None
+        unused = sys.getrefcount(probe[0])
+        for key in [key for key, entry in m.escaped.items() if sys.getrefcount(entry[0]) == unused]:
+            del m.escaped[key]
+        m.escaped_limit = 2 * len(m.escaped) + 1
+
+
+def _call_under(
+    errstate: dict[str, Any], handled: BaseException | None, call: Any, /, *args: Any, **kwargs: Any
+) -> Any:
+    """Calls foreign code in the blocks that the interpreter has entered."""
+    with np.errstate(**errstate):
+        if handled is None:
+            return call(*args, **kwargs)
+        traceback = handled.__traceback__
+        try:
+            raise handled
+        except BaseException:
+            handled.__traceback__ = traceback
+            return call(*args, **kwargs)
+
+
+def _named_variables(m: Machine, args: Args) -> dict[str, Any]:
+    """The variables that a string argument names. Such code as `numexpr.evaluate` reads its caller's."""
+    texts = [text for text in map(_meaning, args) if type(text) is str]
+    if not texts or not m.frames:
+        return {}
+    words = {word for text in texts for word in re.findall(r"\w+", text)}
+    return {name: value for name, value in m.frames[-1].variables().items() if name in words}
+
+
+def _meaning(value: Any) -> Any:
+    return value.meaning if type(value) is Ref else value
+
+
+def name_of(function: Any) -> str:
+    function = (
+        _meaning(function)
+        if type(function) is Ref and function.meaning is not values.NO_MEANING
+        else function
+    )
+    if isinstance(function, Ref):
+        return function.path or "a call"
+    if type(function) is Closure:
+        return function.code.co_qualname
+    name = (
+        getattr(function, "__qualname__", None)
+        or getattr(function, "name", None)
+        or getattr(function, "__name__", None)
+    )
+    return name if isinstance(name, str) else "a call"
+
+
+def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: str = "") -> Ref:
+    """Records a call on real objects, which may read or change anything."""
+    if m.interrupt is not None and m.tape.is_plain:
+        interrupt, m.interrupt = m.interrupt, None
+        raise Raised(interrupt)
+    reads_frame = not isinstance(function, types.BuiltinFunctionType | values.MethodCall | type)
+    variables = _named_variables(m, (*args, *kwargs.values())) if reads_frame else {}
+    name = name_of(function)
+    flush(m)
+    _forget_dead(m)
+    builder = _Builder(m)
+    operands = list(map(builder.real, (function, *variables.values(), *args, *kwargs.values())))
+    caller = m.from_line(tuple(variables))
+    if m.errstates or m.handled is not None:
+        m.tape.is_fleeting |= m.handled is not None
+        errstate = {option: action for options in m.errstates for option, action in options.items()}
+        caller = functools.partial(_call_under, errstate, m.handled, caller)
+    note = (
+        None
+        if m.tape.is_plain
+        else m.located(f"{name} runs as plain Python" + (f": {reason}" if reason else ""))
+    )
+    try:
+        register = m.tape.call(
+            caller, operands, tuple(kwargs) or None, weight=Weight.EFFECT, resumes=m.is_in_try, label=note
+        )
+    except Failed as failed:
+        m.tape.is_plain = True
+        raise Raised(failed.error) from None
+    finally:
+        m.tape.epoch += 1
+        m.memory.forget()
+    register.is_shared = False
+    if not m.tape.is_plain:
+        for x in map(_meaning, args):
+            if type(x) is Tracer and x._held.derivation is None:
+                m.segment.checked_layout(x._window.storage)
+    return Ref(register, Source.RESULT, f"{name}()")

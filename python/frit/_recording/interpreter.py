@@ -1,0 +1,228 @@
+"""Deciding what to do with each call that the function makes. Operators are calls too."""
+
+from __future__ import annotations
+
+import functools
+import types
+from typing import Any
+
+import numpy as np
+
+from frit import _core, _frames
+from frit._interop import numpy_calls
+from frit._ops.mask_selection import Selection
+from frit._recording import (
+    array_work,
+    containers,
+    data,
+    differentiation,
+    escaping,
+    functions,
+    iteration,
+    library,
+    operators,  # noqa: F401 (It registers its models.)
+    results,
+    values,
+)
+from frit._recording.machine import MODELS, Machine, model
+from frit._recording.tape import Register
+from frit._recording.values import (
+    MISSING,
+    Args,
+    Closure,
+    Kwargs,
+    MethodCall,
+    Opaque,
+    Raised,
+    Ref,
+    Source,
+    Virtual,
+)
+from frit._tracing.trace import Untraceable
+from frit._tracing.tracers import Local
+
+
+@model(object.__new__)
+def _new_object(m: Machine, kind: Any, /) -> Any:
+    kind = m.see(kind)
+    if (
+        not isinstance(kind, type)
+        or not values.can_be_local(kind)
+        or m.lookup(kind, "__del__") is not MISSING
+    ):
+        raise Opaque
+    return data.fold(m, object.__new__, (kind,), {})
+
+
+@model(tuple.__new__)
+def _new_tuple(m: Machine, kind: Any, items: Any = (), /) -> Any:
+    kind = m.see(kind)
+    if not isinstance(kind, type) or not issubclass(kind, tuple) or m.lookup(kind, "__del__") is not MISSING:
+        raise Opaque
+    return data.fold(m, tuple.__new__, (kind, iteration.to_list(m, items)), {})
+
+
+@model(object.__init__)
+def _init_object(m: Machine, instance: Any, /) -> None:
+    pass
+
+
+class Interpreter(Machine):
+    def run(self, num_arguments: int) -> Any:
+        """Calls the job's function on the arguments that the tape starts with, and gives its real result."""
+        try:
+            try:
+                args, kwargs = self.arguments(num_arguments)
+                result = self.call(values.adopted(self.job.function), args, kwargs)
+                del args, kwargs
+            except Raised as raised:
+                self._unwind()
+                raise raised from None
+            self._close_generators()
+            return self.tape.finish(results.finish(self, result))
+        except Untraceable as error:
+            self.give_up(str(error))
+
+    def _unwind(self) -> None:
+        """What the function did before it raised stays done, unless that was only to write into arrays."""
+        self._close_generators()
+        if self.tape.has_effects or self.memory.stores:
+            stored = [value for _, _, value in self.memory.stores]
+            escaping.flush(self, escaping.reachable(self, stored).values())
+
+    def _close_generators(self) -> None:
+        if self.suspended and not self.tape.is_plain:
+            self.give_up("it leaves a generator inside a try or a with")
+        for frame in list(self.suspended.values()):
+            functions.close(self, frame.generator)
+
+    def arguments(self, count: int) -> tuple[Args, Kwargs]:
+        """Checks the arguments. The last of the `count` registers has their keywords."""
+        keywords = self.pin(Ref(Register(count - 1), Source.ARGUMENT, "keywords")) or ()
+        positional = count - 1 - len(keywords)
+        given = []
+        for place, name in enumerate([*range(positional), *keywords]):
+            path = name if isinstance(name, str) else (self.job.positional[name:] or [f"args[{name}]"])[0]
+            is_static = name in self.job.static
+            ref = Ref(Register(place), Source.CAPTURED if is_static else Source.ARGUMENT, path, name)
+            if self.is_number(self.see(ref)) and is_static:
+                self.pin(ref)
+            given.append(ref)
+        return tuple(given[:positional]), dict(zip(keywords, given[positional:], strict=True))
+
+    def call(self, function: Any, args: Args, kwargs: Kwargs | None = None) -> Any:
+        kwargs = kwargs or {}
+        is_ours = (
+            type(function) is Virtual and function.invoke is not None and id(function) not in self.escaped
+        )
+        try:
+            if self.tape.is_plain and not is_ours:
+                raise Opaque
+            return self._followed(self.see(function), args, kwargs)
+        except Opaque as declined:
+            reason, refusal = declined.reason, declined.refusal
+        if (
+            not self.frames
+            and not self.tape.has_effects
+            and not self.tape.is_plain
+            and refusal is None
+            and self.array_ops == 0
+        ):
+            self.give_up(reason or "frit does not follow it")
+        try:
+            return escaping.call_foreign(self, function, args, kwargs, reason)
+        except Raised as raised:
+            # NumPy refuses it too. frit's own error names the op and the way out.
+            if refusal is not None and isinstance(raised.error, TypeError):
+                raise Raised(refusal) from None
+            raise
+
+    def _followed(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
+        if (ours := MODELS.get(id(function))) is not None:
+            try:
+                return ours(self, *args, **kwargs)
+            except TypeError as error:
+                if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+                    raise
+                raise Opaque from None  # The model does not take these arguments.
+        kind = self.type_of(function)
+        if type(function) is Closure:
+            return functions.step_into(self, function, function, args, kwargs)
+        if isinstance(function, Virtual) and function.invoke is not None:
+            return function.invoke(args, kwargs)
+        if type(function) is MethodCall:
+            return self._method(function, args, kwargs)
+        if kind is _core.Dispatcher and function._policy.roots is not None:
+            return self.call(values.adopted(function._policy.function), args, kwargs)
+        if type(function) is not Ref and (numpy_calls.only_computes(function) or _frames.is_frits(function)):
+            return array_work.call(self, function, args, kwargs)
+        if kind is types.FunctionType:
+            return self._python_function(function, args, kwargs)
+        if isinstance(function, type):
+            return self._construct(function, args, kwargs)
+        return self._callable_object(function, kind, args, kwargs)
+
+    def _method(self, method: MethodCall, args: Args, kwargs: Kwargs) -> Any:
+        owner = self.see(args[0])
+        is_numpys = isinstance(owner, np.generic) or (
+            isinstance(owner, np.ufunc) and numpy_calls.is_elementwise(owner)
+        )
+        if isinstance(owner, Local | Selection) or is_numpys:
+            if method.name in ("item", "tolist") and not isinstance(owner, Selection):
+                return data.pure(self, method, args, kwargs)
+            return array_work.call(self, method, args, kwargs)
+        if isinstance(owner, np.ufunc):
+            raise Opaque
+        if self.type_of(owner) is str and method.name == "join":
+            return self.call(str.join, args, kwargs)
+        return data.pure(self, method, args, kwargs)
+
+    def _python_function(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
+        closure = functions.parts_of(self, function)
+        if closure.code is differentiation.DIFFERENTIATED:
+            return differentiation.call_from_outside(self, closure, args, kwargs)
+        if closure.code is library.UNDER_ERRSTATE:
+            return library.call_under_errstate(self, closure, args, kwargs)
+        return functions.step_into(self, function, closure, args, kwargs)
+
+    def _construct(self, kind: type, args: Args, kwargs: Kwargs) -> Any:
+        if (call := self.lookup(type(kind), "__call__")) is not type.__call__:
+            return self.call(call, (kind, *args), kwargs)
+        if issubclass(kind, BaseException) and values.is_immutable_class(kind):
+            return data.pure(self, kind, args, kwargs)
+        new, init = (self.lookup(kind, name) for name in ("__new__", "__init__"))
+        if new is object.__new__ and (init is not object.__init__ or not (args or kwargs)):
+            instance = _new_object(self, kind)
+        elif type(new) is staticmethod:
+            instance = self.call(values.adopted(new.__func__), (kind, *args), kwargs)
+        else:
+            raise Opaque
+        if (
+            kind in self.type_of(instance).__mro__
+            and (init := self.lookup(self.type_of(instance), "__init__")) is not object.__init__
+        ):
+            self.call(init, (instance, *args), kwargs)
+        return instance
+
+    def _callable_object(self, function: Any, kind: type, args: Args, kwargs: Kwargs) -> Any:
+        if type(function) is Ref and kind is types.MethodType:
+            return self.call(
+                self.field(function, "__func__"), (self.field(function, "__self__"), *args), kwargs
+            )
+        if type(function) is Ref and kind is types.BuiltinMethodType:
+            owner = self.field(function, "__self__")
+            if self.type_of(owner) in (list, dict) or isinstance(self.see(owner), Local):
+                return self.call(self.apply(getattr, owner, self.field(function, "__name__")), args, kwargs)
+        method = self.lookup(kind, "__call__")
+        if type(function) is Ref and method is functools.partial.__call__:
+            leading = data.items_of(self, self.see(self.field(function, "args")))
+            named = dict(containers.entries(self, self.field(function, "keywords")))
+            if not any(self.type_of(x).__name__ == "_PlaceholderType" for x in leading):
+                return self.call(self.field(function, "func"), (*leading, *args), named | kwargs)
+        if _frames.is_frits_class(kind):
+            return array_work.call(self, self.pin(function), args, kwargs)
+        if self.type_of(method) in (types.FunctionType, _core.Dispatcher) and not isinstance(
+            function, Virtual
+        ):
+            return self.call(method, (function, *args), kwargs)
+        raise Opaque

@@ -1,0 +1,82 @@
+"""The end of a call: its last launch, and its result as real objects."""
+
+from __future__ import annotations
+
+import collections
+import types
+from collections.abc import Iterator
+from typing import Any
+
+from frit._base import checks, trees
+from frit._recording import escaping
+from frit._recording.machine import Machine
+from frit._recording.tape import Register
+from frit._recording.values import Ref, Source
+from frit._tracing import operands, trace
+from frit._tracing.tracers import Local, Role, Tracer
+
+
+def _leaves(m: Machine, value: Any, taken: dict[int, Any], others: list[Any]) -> Iterator[Local]:
+    """The arrays in the containers of a result. `others` collects what else it holds."""
+    if id(value) in m.escaped:
+        return
+    if type(value) is Ref:
+        if value.source in (Source.RESULT, Source.COMPUTED) and value.kind is None:
+            return
+        value = m.see(value) if value.source is not Source.ARGUMENT or value.kind else value
+    if isinstance(value, Local):
+        yield value
+    elif id(value) in taken and not isinstance(value, tuple):
+        others.append(value)
+    elif type(value) is not Ref and (children := _children(value)) is not None:
+        taken[id(value)] = value
+        for child in children:
+            yield from _leaves(m, child, taken, others)
+    else:
+        others.append(value)
+
+
+def _children(value: Any) -> Any:
+    if type(value) is types.SimpleNamespace:
+        return vars(value).values()
+    is_ours = type(value).__module__.startswith("frit._recording")
+    children = None if is_ours else trees.children(value)
+    return None if children is None else children.values()
+
+
+def _is_returned_as_it_is(x: Local, *, as_numpy: bool) -> bool:
+    """An argument is, and so is an array that this call has made and given to no other code."""
+    if type(x) is not Tracer or x._held.derivation is not None:
+        return False
+    home = x._window.storage.home
+    if home is None or x._held.is_argument:
+        return x._held.is_argument
+    is_private = not home.is_shared or x._role in (Role.SCALAR, Role.PYTHON_FLOAT)
+    return is_private and x._held.is_numpy == as_numpy and bool(x.shape or x._role is not Role.TEMPORARY)
+
+
+def finish(m: Machine, result: Any) -> Any:
+    """Does what is left of the call, and gives a `Register` or a constant for its result."""
+    if m.tape.is_plain:
+        return escaping.real(m, result)
+    stored = [value for _, _, value in m.memory.stores]
+    others: list[Any] = []
+    arrays = list(_leaves(m, result, escaping.reachable(m, stored), others))
+    as_numpy = m.returns_numpy and m.segment.placement.device == checks.CPU
+    kept: set[int] = set()
+    copied = []
+    for x in arrays:
+        if _is_returned_as_it_is(x, as_numpy=as_numpy) and (x._held.is_argument or id(x) not in kept):
+            kept.add(id(x))
+        else:
+            copied.append(x)
+            if type(x) is Tracer and escaping.is_stale(m, x):
+                escaping.refresh(m, x)
+    results = trace.run_in(m.segment, lambda: [operands.traced("return", x) for x in copied])
+    wanted = escaping.reachable(m, [*stored, *others]).values()
+    copies: dict[int, list[Register]] = collections.defaultdict(list)
+    for x, register in zip(copied, escaping.flush(m, wanted, results, as_numpy=as_numpy), strict=True):
+        copies[id(x)].append(register)
+    for value in others:
+        escaping.real(m, value)
+    return escaping.real(m, result, copies)

@@ -1,0 +1,316 @@
+"""The array work between two launches, and the launch that ends it.
+
+Each stretch of a function between two calls of foreign code becomes one graph. A storage that outlives its graph
+has a *home*, the register of a real array, and becomes an input of the next graph that reads it.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import itertools
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from frit import _core, _errors
+from frit._array import Array
+from frit._base import checks, strided, trees
+from frit._base.types import DType, NumpyArray, Shape
+from frit._calls import handlers
+from frit._calls.boundary import Traced
+from frit._core import StepKind
+from frit._recording.tape import UNKNOWN, Register, Step, Tape, Weight
+from frit._tracing import effects, tape as gradient_tape, trace, tracers
+from frit._tracing.storage import Storage, Window
+from frit._tracing.trace import Trace, Untraceable
+from frit._tracing.tracers import Role, Tracer
+
+
+class Layout(NamedTuple):
+    kind: type
+    dtype: DType
+    shape: Shape = ()
+    #: The strides with which a kernel reads it, in elements, and those that it has, in bytes.
+    steps: Shape = ()
+    strides: Shape = ()
+    device: str = checks.CPU
+
+
+def layout_check(value: Any) -> tuple[StepKind, Any, Layout | None]:
+    """The check for an array that a program can read. For any other object, a check of its type."""
+    found = _core.layout_of(value)
+    if found is None:
+        return StepKind.type, type(value), None
+    words, dtype, steps = found
+    memory = value._data if isinstance(value, Array) else value
+    device = strided.device_of(memory)
+    return (
+        StepKind.layout,
+        words,
+        Layout(type(value), dtype, memory.shape, tuple(steps), strided.strides_of(memory), device),
+    )
+
+
+class Derivation(NamedTuple):
+    """How a view was taken: `function(*args, **kwargs)`, or the item `index` of that."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    index: int | None
+
+
+@dataclasses.dataclass(slots=True)
+class Held:
+    """What the recorder knows of an array that the user's function holds."""
+
+    number: int
+    #: Whether it would be NumPy's in the plain function, and not an `Array`.
+    is_numpy: bool
+    #: Set for a view. The real view comes from doing the same to the real base.
+    derivation: Derivation | None = None
+    #: The real object, once there is one.
+    real: Register | None = None
+    is_argument: bool = False
+
+
+class Program(NamedTuple):
+    """The detail of a launch."""
+
+    #: Counts the ends of segments, of which some launch nothing.
+    number: int
+    #: The `Held.number` of each tracer that gets a home.
+    homed: tuple[int, ...]
+    traced: Traced
+
+
+class _Input(NamedTuple):
+    name: str
+    value: _core.Value
+    layout: Layout
+    #: None for a constant.
+    storage: Storage | None
+
+
+def _as_numpy(is_scalar: bool, parts: tuple[Any, ...]) -> Any:
+    (x,) = parts
+    if gradient_tape.is_live(x):
+        return x
+    array = strided.on_host(x._data) if isinstance(x, Array) else np.asarray(x)
+    return array[()] if is_scalar else array
+
+
+def _run(handler: Any, *arrays: Any) -> Any:
+    return _core.launch(handler, list(arrays))
+
+
+class Segment(Trace):
+    def __init__(
+        self,
+        tape: Tape,
+        name: str,
+        options: _core.CompileOptions,
+        make_handler: Callable[..., Any] | None,
+        device: str | None,
+    ) -> None:
+        self._tape, self._name, self._options = tape, name, options
+        self._make_handler = make_handler or handlers.handler_for
+        self._live: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._numbers, self._ends = itertools.count(), itertools.count()
+        #: Holds the values that give a tracer its dtype and shape before any graph has read it.
+        self._limbo = _core.Graph()
+        self.launches = 0
+        super().__init__(device)
+
+    def start_graph(self) -> None:
+        super().start_graph()
+        self._inputs: list[_Input] = []
+        #: Whether an op has had integers as operands, which it may have to check even if its result is unused.
+        self.may_raise = False
+        #: Whether an op stands inside a `try` or a `with`.
+        self.is_guarded = False
+
+    def hold(self, x: Any, *, is_numpy: bool, derivation: Derivation | None = None) -> Any:
+        x._held = Held(next(self._numbers), is_numpy, derivation)
+        self._live[x._held.number] = x
+        return x
+
+    def over(self, register: Register, name: str, role: Role) -> Tracer:
+        """A tracer for the real array in a register whose layout is known."""
+        layout: Layout = register.layout
+        x = Array.__new__(Tracer)
+        x._window = Window.onto(self._limbo.full(layout.shape, np.False_, layout.dtype), None)
+        x._trace, x._role = self, role
+        x._window.storage.home, x._window.strides = register, layout.strides
+        x._window.storage.name = name
+        return x
+
+    def layout_of(self, register: Register, label: str | None = None) -> Layout | None:
+        """Foreign code can reshape an array in place, so this is checked again after any has run."""
+        is_number = register.layout is not None and not issubclass(register.layout.kind, np.ndarray | Array)
+        is_skipped = self._tape.is_rehearsal and register.layout and self._tape.value(register) is UNKNOWN
+        if register.epoch != self._tape.epoch and not is_number and not is_skipped:
+            register.layout = self._tape.check(register, layout_check, label).detail
+            register.epoch = self._tape.epoch
+        layout: Layout | None = register.layout
+        return layout
+
+    def checked_layout(self, storage: Storage) -> Layout:
+        layout = None if storage.home is None else self.layout_of(storage.home)
+        if layout is None or (layout.dtype, layout.shape) != (storage.value.dtype, storage.value.shape):
+            raise Untraceable("the shape or dtype of an array changes in place")
+        return layout
+
+    def feed(self, storage: Storage) -> None:
+        layout = self.checked_layout(storage)
+        name = storage.name
+        self.placement.add_captured(layout.device, layout.shape)
+        storage.value = self.graph.strided_input(name, layout.dtype, layout.shape, layout.steps)
+        storage.graph = self.graph
+        self._inputs.append(_Input(name, storage.value, layout, storage))
+
+    def add_constant(self, name: str, array: NumpyArray) -> _core.Value:
+        value = super().add_constant(name, array)
+        self._inputs.append(
+            _Input(
+                name,
+                value,
+                Layout(np.ndarray, array.dtype, array.shape, strided.row_major_strides(array.shape, 1)),
+                None,
+            )
+        )
+        return value
+
+    def has_writes(self) -> bool:
+        return any(each.storage is not None and each.storage.written is not None for each in self._inputs)
+
+    def _needing_homes(self, wanted: Iterable[Any] | None) -> list[Tracer]:
+        arrays = [x for x in (self._live.values() if wanted is None else wanted) if type(x) is Tracer]
+        if any(x._window.storage.is_in_doubt for x in arrays):
+            raise tracers.doubt()
+        return [x for x in arrays if x._held.derivation is None and x._window.storage.home is None]
+
+    def _detach_written_copies(self) -> None:
+        """Once a reshape that may or may not be a view has been written, it no longer follows from its base."""
+        for x in list(self._live.values()):
+            storage = x._window.storage if type(x) is Tracer else None
+            if storage and storage.twins and storage.written and not storage.home and not x._window.steps:
+                x._held.derivation = None
+
+    def end(
+        self, wanted: Iterable[Any] | None = None, results: Sequence[Tracer] = (), *, as_numpy: bool = True
+    ) -> list[Register]:
+        """Launches the work so far, and gives a register with a copy of each of `results`.
+
+        The tracers that are `wanted` get homes. By default those are all that the function still holds.
+        """
+        number = next(self._ends)
+        values = trace.run_in(self, lambda: list(map(tracers.value_of, results)))
+        logged = self._tape.upcoming()
+        self._detach_written_copies()
+        if logged is None:
+            homed = self._needing_homes(wanted)
+            numbers = tuple(x._held.number for x in homed)
+            is_needed = bool(homed or results or self.checks or self.may_raise or self.has_writes())
+        else:
+            is_needed = logged.kind is StepKind.launch and logged.detail.number == number
+            numbers = logged.detail.homed if is_needed else ()
+        inputs = [each for each in self._inputs if each.storage is not None]
+        registers: list[Register] = []
+        if is_needed:
+            step = None
+            if logged is None:
+                outputs = [(x._window.storage.value, x._held.is_numpy, x._role is Role.SCALAR) for x in homed]
+                outputs += [(value, as_numpy, not value.shape) for value in values]
+                step = trace.run_in(self, lambda: self._compiled(inputs, outputs, number, numbers))
+            run = functools.partial(_run, step and step.subject)
+            operands = [each.storage.home for each in inputs if each.storage]
+            registers = self._tape.launch(step, run, operands, len(numbers) + len(results))
+            self.launches += 1
+            is_recorded = any(each.layout.kind is gradient_tape.Recorded for each in inputs)
+            for held, register in zip(numbers, registers, strict=False):
+                if (x := self._live.get(held)) is not None:
+                    self._settle(x, register, is_recorded=is_recorded)
+        for each in inputs:
+            assert each.storage is not None
+            each.storage.settle(each.storage.home)
+        self.start_graph()
+        return registers[len(numbers) :]
+
+    def _settle(self, x: Tracer, register: Register, *, is_recorded: bool) -> None:
+        x._window.storage.settle(register)
+        register.is_shared = False
+        if not is_recorded:
+            kind = Array if not x._held.is_numpy else x.dtype.type if x._role is Role.SCALAR else np.ndarray
+            steps, strides = (strided.row_major_strides(x.shape, size) for size in (1, x.itemsize))
+            device = checks.CPU if x._held.is_numpy else self.placement.device
+            register.layout, register.epoch = (
+                Layout(kind, x.dtype, x.shape, steps, strides, device),
+                self._tape.epoch,
+            )
+
+    def _with_constants_last(self) -> _core.Graph:
+        """A `Handler` takes the arrays of the call first. The graph has its inputs in the order of first use."""
+        order = sorted(self._inputs, key=lambda each: each.storage is None)
+        if all(a is b for a, b in zip(order, self._inputs, strict=True)):
+            return self.graph
+        graph = _core.Graph()
+        new = {id(each): graph.strided_input(each.name, *each.layout[1:4]) for each in order}
+        for value in _core.call(graph, self.graph, [new[id(each)] for each in self._inputs]):
+            graph.output(value)
+        return graph
+
+    def _compiled(
+        self,
+        inputs: list[_Input],
+        outputs: list[tuple[_core.Value, bool, bool]],
+        number: int,
+        homed: tuple[int, ...],
+    ) -> Step:
+        """Each output is a value, whether it is to be NumPy's, and whether a scalar."""
+        positions = itertools.count()
+
+        def output(value: _core.Value) -> int:
+            self.graph.output(value)
+            return next(positions)
+
+        device = self.placement.device
+        is_recorded = any(each.layout.kind is gradient_tape.Recorded for each in inputs)
+        all_numpy = device == checks.CPU and not is_recorded and all(is_numpy for _, is_numpy, _ in outputs)
+
+        def recipe(value: _core.Value, is_numpy: bool, is_scalar: bool) -> trees.Recipe:
+            is_native = not is_numpy or (all_numpy and is_scalar == (not value.shape))
+            return output(value) if is_native else (functools.partial(_as_numpy, is_scalar), (output(value),))
+
+        result = tuple, tuple(recipe(*each) for each in outputs)
+        writable = [
+            effects.Writable(
+                f"the array {each.name!r}", place, each.storage, each.layout.shape, each.layout.strides
+            )
+            for place, each in enumerate(inputs)
+            if each.storage is not None
+        ]
+        weight = Weight.EFFECT if self.has_writes() else Weight.BARRIER
+        done = effects.with_effects(self._name, result, writable, output)
+        traced = Traced(
+            self._with_constants_last(), tuple(self.constants), done.recipe, device, done.updates, result
+        )
+        handler = None
+        if not self._tape.is_rehearsal and self._tape.failure is None:
+            try:
+                handler = self._make_handler(
+                    traced, self._options, returns_numpy=all_numpy, is_recorded=is_recorded
+                )
+            except _errors.Error as error:
+                raise CompileError(error) from None
+        return Step(StepKind.launch, handler, (), weight=weight, detail=Program(number, homed, traced))
+
+
+class CompileError(BaseException):
+    """The compiler has refused a graph or its options. The call ends with `error`."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error

@@ -1,0 +1,217 @@
+"""The steps of one call, and the registers that hold its real values.
+
+A tape can start with steps that have already run. Until it has caught up with them it runs nothing, and answers
+each request as it did before. The interpreter depends on nothing but those answers, so running it again from
+the top rebuilds its frames. That is how a call goes on after a check has failed, or backs out of a dead end.
+"""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from frit import _errors
+from frit._core import StepKind
+
+#: What earlier attempts have learned, each with the number of steps after which it applies.
+Lessons: TypeAlias = dict[Hashable, int]
+#: The lesson that the rest of the call is to run as plain Python.
+PLAIN = "plain"
+#: In a rehearsal, the value of a step that was skipped.
+UNKNOWN = object()
+
+
+class Weight(enum.IntEnum):
+    PURE = 0  # It can be repeated or dropped.
+    BARRIER = 1  # It changes nothing outside, but frees registers, so the call cannot back out past it.
+    EFFECT = 2
+
+
+class Step(NamedTuple):
+    """The fields up to `resumes` are read by python/src/replay.cpp."""
+
+    kind: StepKind
+    #: The function to call, the `Handler` to launch, or what a check expects.
+    subject: Any
+    #: Each is the number of a register, or a constant in a tuple of one.
+    operands: tuple[int | tuple[Any], ...]
+    keywords: tuple[str, ...] | None = None
+    #: Registers that nothing refers to any more.
+    frees: tuple[int, ...] = ()
+    #: Whether an exception from this step hands the call to the interpreter, or just propagates.
+    resumes: bool = True
+    weight: Weight = Weight.PURE
+    #: What the interpreter needs in order to catch up.
+    detail: Any = None
+    #: For a check, the name of what it looks at. For a call, what `explain` says of it.
+    label: str | None = None
+
+
+class Register:
+    """Where a real value will be in each replay."""
+
+    __slots__ = ("epoch", "is_shared", "layout", "place")
+
+    def __init__(self, place: int | tuple[Any]) -> None:
+        self.place = place
+        #: For an array: its layout, and the `Tape.epoch` in which that was checked.
+        self.layout: Any = None
+        self.epoch = -1
+        #: Whether something outside the call may also hold the value.
+        self.is_shared = True
+
+
+class _Passing(Register):
+    """A register that is freed when the interpreter drops it, so that a long call does not pile up arrays."""
+
+    __slots__ = ("dropped",)
+    dropped: list[Any]
+
+    def __del__(self) -> None:
+        self.dropped.append(self.place)
+
+
+class Failed(BaseException):
+    """A step raised `error`."""
+
+    def __init__(self, error: BaseException) -> None:
+        self.error = error
+
+
+class Unknown(BaseException):
+    """A rehearsal needs the result of a step that it has skipped."""
+
+
+def encoded(operand: Any) -> int | tuple[Any]:
+    return operand.place if isinstance(operand, Register) else (operand,)
+
+
+def apply(function: Callable[..., Any], values: Sequence[Any], keywords: tuple[str, ...] | None) -> Any:
+    """Calls the function. The last values are those of the keywords."""
+    if not keywords:
+        return function(*values)
+    return function(*values[: -len(keywords)], **dict(zip(keywords, values[-len(keywords) :], strict=True)))
+
+
+class Tape:
+    def __init__(self, steps: list[Step], values: list[Any], num_arguments: int, lessons: Lessons) -> None:
+        """`values` are the registers after `steps`, and start with the arguments."""
+        self.steps, self.values, self.lessons = steps, values, lessons
+        self.position, self._count = 0, num_arguments
+        #: The position and the number of registers after the last step that is not pure.
+        self.barrier = 0, num_arguments
+        self.has_effects = False
+        #: Counts the calls of foreign code, any of which may change anything.
+        self.epoch = 0
+        #: Whether steps now just run, and are not recorded.
+        self.is_plain = False
+        #: Whether steps with effects and launches are skipped, as for `explain`.
+        self.is_rehearsal = False
+        #: Whether the steps hold an object that belongs to this call alone, and so serve no other.
+        self.is_fleeting = False
+        #: What the step after the given ones has raised, in the replay that came this far.
+        self.failure: BaseException | None = None
+        self._dropped: list[int] = []
+
+    def knows(self, lesson: Hashable) -> bool:
+        return lesson in self.lessons and self.lessons[lesson] <= self.position
+
+    def upcoming(self) -> Step | None:
+        """The next step to catch up with."""
+        return self.steps[self.position] if self.position < len(self.steps) else None
+
+    def value(self, operand: Any) -> Any:
+        place = encoded(operand)
+        return self.values[place] if isinstance(place, int) else place[0]
+
+    def _advance(self, kind: StepKind, step: Step | None = None) -> Step:
+        if step is not None:
+            self.steps.append(step)
+        step = self.steps[self.position]
+        if step.kind is not kind:
+            raise _errors.InternalError("a function took another way when it was interpreted again")
+        self.position += 1
+        return step
+
+    def _results(self, step: Step, count: int) -> list[Register]:
+        places = range(self._count, self._count + count)
+        self._count += count
+        if step.weight:
+            self.barrier = self.position, self._count
+            self.has_effects |= step.weight is Weight.EFFECT
+            self.is_plain = self.knows(PLAIN)
+        if not self.barrier[0]:
+            return list(map(Register, places))
+        registers = list(map(_Passing, places))
+        for register in registers:
+            register.dropped = self._dropped
+        return list(registers)
+
+    def _free(self) -> tuple[int, ...]:
+        dropped = tuple(self._dropped)
+        del self._dropped[: len(dropped)]
+        for place in dropped:
+            self.values[place] = None
+        return dropped
+
+    def _run(self, function: Callable[..., Any], operands: Sequence[Any], keywords: Any = None) -> Any:
+        if self.failure is not None:
+            error, self.failure = self.failure, None
+            raise Failed(error)
+        values = list(map(self.value, operands))
+        if self.is_rehearsal and any(value is UNKNOWN for value in values):
+            return UNKNOWN
+        try:
+            return apply(function, values, keywords)
+        except BaseException as error:
+            raise Failed(error) from None
+
+    def call(
+        self,
+        function: Callable[..., Any],
+        operands: Sequence[Any],
+        keywords: tuple[str, ...] | None = None,
+        *,
+        weight: Weight = Weight.PURE,
+        resumes: bool = True,
+        label: str | None = None,
+    ) -> Register:
+        """Records a call. Each operand is a `Register` or a constant."""
+        if self.is_plain:
+            return Register((self._run(function, operands, keywords),))
+        step = None
+        if self.upcoming() is None:
+            frees = self._free() if weight else ()
+            is_skipped = weight and self.is_rehearsal
+            self.values.append(UNKNOWN if is_skipped else self._run(function, operands, keywords))
+            places = tuple(map(encoded, operands))
+            step = Step(StepKind.call, function, places, keywords, frees, resumes, weight, None, label)
+        return self._results(self._advance(StepKind.call, step), 1)[0]
+
+    def check(
+        self, register: Register, choose: Callable[[Any], tuple[StepKind, Any, Any]], label: str | None
+    ) -> Step:
+        """Records a check. `choose` takes the value, and gives the step's kind, subject and detail."""
+        step = None if self.is_plain else self.upcoming()
+        if step is not None:
+            return self._advance(step.kind)
+        if (value := self.value(register)) is UNKNOWN:
+            raise Unknown
+        kind, subject, detail = choose(value)
+        step = Step(kind, subject, (register.place,), detail=detail, label=label)
+        return step if self.is_plain else self._advance(kind, step)
+
+    def launch(
+        self, step: Step | None, run: Callable[..., Any], operands: Sequence[Any], count: int
+    ) -> list[Register]:
+        """Records a launch with `count` results. While catching up, `step` is None."""
+        if step is not None:
+            self.values.extend([UNKNOWN] * count if self.is_rehearsal else self._run(run, operands))
+            step = step._replace(operands=tuple(map(encoded, operands)), frees=self._free())
+        return self._results(self._advance(StepKind.launch, step), count)
+
+    def finish(self, result: Any) -> Any:
+        if not self.is_plain:
+            self._advance(StepKind.finish, Step(StepKind.finish, None, (encoded(result),)))
+        return self.value(result)

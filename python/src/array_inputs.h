@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+
+#include "bindings.h"
+#include "small_vector.h"
+
+namespace frit::python {
+
+/// The `Array` class, and the name of its attribute that holds the memory.
+struct ArrayClass {
+  static inline PyTypeObject* type = nullptr;
+  static inline PyObject* data = nullptr;
+};
+
+/// The arrays that one run of a program is given.
+class ArrayInputs {
+ public:
+  /// Adds an object whose memory is the ndarray or `GpuArray` `array`. Returns what the program will read.
+  nb::handle add(nb::handle original, nb::handle array);
+  /// Adds an ndarray, an `Array`, a NumPy scalar or a float.
+  void add(nb::handle original);
+
+  /// `originals` are as they were passed, and `arrays` are `readable` ndarrays or `GpuArray`s.
+  [[nodiscard]] std::span<PyObject* const> originals() const { return originals_.items(); }
+  [[nodiscard]] std::span<PyObject* const> arrays() const { return arrays_.items(); }
+  [[nodiscard]] bool has_gpu_arrays() const { return has_gpu_arrays_; }
+  /// Whether some array had to be copied to be readable.
+  [[nodiscard]] bool has_copies() const { return has_copies_; }
+
+ private:
+  References originals_;
+  References arrays_;
+  bool has_gpu_arrays_ = false;
+  bool has_copies_ = false;
+};
+
+}  // namespace frit::python
