@@ -33,6 +33,9 @@ set(PACKAGE_DIR ${CMAKE_CURRENT_BINARY_DIR}/frit)
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PACKAGE_DIR})
 file(GLOB_RECURSE PACKAGE_FILES CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}
      frit/*.py frit/*.pyi frit/*.css frit/py.typed)
+# A link to a file that has been deleted or renamed would dangle.
+file(GLOB_RECURSE LINKS ${PACKAGE_DIR}/*.py)
+file(REMOVE ${PACKAGE_DIR}/__init__.py ${LINKS})
 # The wheel is the `python` component.
 foreach(name IN LISTS PACKAGE_FILES)
   cmake_path(GET name PARENT_PATH folder)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 import frit
-from frit._interop import absent_names, interception, numpy_table
+from frit._interop import absent_names, numpy_table
 from frit._ops import formulas, joining, mask_selection, scans, scattering
 
 #: Names that only some of the supported NumPy releases have, so that the page is the same under each.
@@ -59,13 +59,10 @@ def page() -> str:
         ),
         "From `scipy.special`:": listed(formulas.SCIPY_SPECIAL),
         "## Methods and attributes": listed(members),
-        "## Creation\n\nLike those above, these give arrays that can take traced values and indices:": listed(
-            map(name_of, interception.CREATORS)
-        ),
         "## On `x[mask]`\n\nWith a traced mask: operators, ufuncs and their `at`, `astype`, and": listed(
             map(name_of, (*mask_selection.ELEMENTWISE, *mask_selection.REDUCTIONS, np.bincount))
         ),
-        "## Refused\n\nAll other functions and ufunc methods, such as:": listed(
+        "## Left to NumPy\n\nAll other functions and ufunc methods, such as:": listed(
             name for name in OFTEN_ASKED.split() if not is_supported(name)
         ),
         "Of the array API standard, `frit` lacks these names:": "\n".join(
@@ -78,8 +75,9 @@ def page() -> str:
     }
     introduction = (
         "# NumPy support\n\n"
-        "What takes traced arrays under `@frit.jit`. A function or an option that frit lacks raises\n"
-        "`frit.UnsupportedError` with the line. [tracing.md](tracing.md) has the rules.\n"
+        "What `@frit.jit` compiles. For a function or an option that frit lacks it calls NumPy between two\n"
+        "programs, and `explain` names the line. No gradient passes through such a call.\n"
+        "[tracing.md](tracing.md) has the rules.\n"
         "`scripts/numpy_support.py` generates this page."
     )
     return "\n\n".join([introduction, *(f"{lead}\n\n{body}" for lead, body in sections.items())])

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import re
 import warnings
 
 import numpy as np
@@ -48,3 +49,30 @@ def assert_refused(kind, pattern, fn, *args, mode=frit.jit):
         mode(fn)(*args)
     assert isinstance(raised.value, frit.Error)
     return str(raised.value)
+
+
+def outcome(fn, *args):
+    """The result or the built-in class of the exception, and the arguments afterwards."""
+    args = copy.deepcopy(args)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return fn(*args), args
+    except Exception as error:
+        return next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins"), args
+
+
+def notes(fn, *args):
+    """What `explain` says of the code that does not become part of a program."""
+    return "\n".join((fn if hasattr(fn, "explain") else frit.jit(fn)).explain(*args).notes)
+
+
+def assert_left_to_numpy(pattern, fn, *args):
+    """The jitted function does what the plain one does, and `explain` says what it leaves to NumPy."""
+    jitted = frit.jit(fn)
+    for _ in range(2):
+        assert_alike(outcome(jitted, *args), outcome(fn, *args), roundings=8)
+    assert re.search(pattern, notes(fn, *args)), notes(fn, *args)
+
+
+def count_recordings(jitted):
+    return sum(root.tree.branches for root in jitted._policy.roots.values())

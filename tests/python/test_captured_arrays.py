@@ -1,7 +1,8 @@
 """Indexing captured arrays with traced ones, and writing traced values into them."""
 
-import copy
+import gc
 import types
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 
 import frit
 from checks import sample
-from comparing import assert_alike, assert_refused
+from comparing import assert_alike, count_recordings
 
 X = sample((3, 4))
 IDS = np.array([2, 0, 2])
@@ -71,57 +72,61 @@ def test_one_element_of_a_captured_array_is_written(dtype):
         assert_alike(log, np.array([0, ids.sum()]).astype(dtype))
 
 
-def test_other_threads_see_the_array_and_keep_their_traces():
-    traces, seen = [], []
-
-    @frit.jit
-    def other(x):
-        traces.append(None)
-        return x + TABLE[0]
-
-    def use_table():
-        return TABLE[1] * 2, np.sort(TABLE), np.asarray(TABLE), other(X.copy()), frit.abs(TABLE)
+def test_other_threads_see_the_array_itself():
+    seen = []
 
     @frit.jit
     def fn(ids):
         rows = TABLE[ids]
         with ThreadPoolExecutor(1) as pool:
-            seen.append(pool.submit(use_table).result())
+            seen.append(pool.submit(lambda: (type(TABLE), bytes(memoryview(TABLE)))).result())
         return rows
 
-    want = use_table()
-    assert_alike(fn(IDS), TABLE[IDS])
-    assert_alike(seen, [want])
-    assert len(traces) == 1
+    for _ in range(2):
+        assert_alike(fn(IDS), TABLE[IDS])
+    assert seen == [(np.ndarray, TABLE.tobytes())] * 2
 
 
-def test_an_array_that_is_also_reached_another_way_is_not_written():
+@pytest.mark.parametrize("other", [lambda w: (w, None)[0], lambda w: w[::-1]])
+def test_a_write_shows_through_another_way_to_the_array(other):
     state = types.SimpleNamespace(w=X.copy())
-    state.pair, state.flipped = (state.w, None), state.w[::-1]
-    before = copy.deepcopy(state.w)
-    assert_refused(
-        frit.UnsupportedError, "captured array", lambda x: state.w.__iadd__(x) + state.pair[0] * 2, X
-    )
-    assert_refused(frit.UnsupportedError, "overlaps", lambda x: state.w.__iadd__(x) + state.flipped * 2, X)
-    assert_alike(state.w, before)
+    state.pair = other(state.w), None
+    fn = frit.jit(lambda x: state.w.__iadd__(x) + state.pair[0] * 2)
+    for step in (2, 3):
+        assert_alike(fn(X), X * step + other(X * step) * 2, roundings=2)
 
 
-def test_a_function_that_has_changed_its_state_does_not_run_twice():
-    state = types.SimpleNamespace(step=0)
+def test_arithmetic_on_captured_arrays_alone_is_done_at_every_call():
+    state = types.SimpleNamespace(mean=np.zeros(4, np.float32), var=np.ones(4, np.float32))
+    fn = frit.jit(lambda x: (x - state.mean) / np.sqrt(state.var))
+    for _ in range(3):
+        assert_alike(fn(X), (X - state.mean) / np.sqrt(state.var))
+        state.mean += 5
+        state.var += 3
+    assert count_recordings(fn) == len(fn.explain(X).kernels) == 1
 
-    def fn(ids):
-        state.step += 1
-        return TABLE[ids] * state.step
 
-    assert_refused(frit.TraceError, r"frit.asarray\(table\)", fn, IDS)
-    assert state.step == 1
+def test_rebinding_many_arrays_is_one_program():
+    layers = [types.SimpleNamespace(w=X) for _ in range(5)]
 
-
-def test_rebinding_a_captured_array_to_a_traced_one_is_refused_and_undone():
-    state = types.SimpleNamespace(w=X)
-
+    @frit.jit
     def fn(x):
-        state.w = state.w - x
+        for layer in layers:
+            layer.w = layer.w - x
+        return layers[0].w + layers[-1].w
 
-    assert_refused(frit.TraceError, r"'w'.*w\[\.\.\.\] = new", fn, X)
-    assert state.w is X
+    for step in (0, -1, -2):
+        assert_alike(fn(X), 2 * step * X + 0, roundings=2)
+    assert {type(layer.w) for layer in layers} == {np.ndarray}
+    assert count_recordings(fn) == len(fn.explain(X).kernels) == 1
+
+
+def test_arrays_that_have_been_replaced_are_freed():
+    model, old = types.SimpleNamespace(), []
+    fn = frit.jit(lambda x: (model.w * x[0]).sum())
+    for n in range(1, 6):
+        model.w = np.ones(10)
+        old.append(weakref.ref(model.w))
+        fn(np.ones(n))
+    gc.collect()
+    assert [w() is None for w in old] == [True] * 4 + [False]

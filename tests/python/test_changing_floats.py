@@ -9,7 +9,7 @@ import pytest
 
 import frit
 from checks import sample
-from comparing import assert_alike
+from comparing import assert_alike, count_recordings
 
 X = sample(5)
 VALUES = (0.1, 0.3, 0.7, 0.1, 1.9, 0.35)
@@ -17,11 +17,10 @@ VALUES = (0.1, 0.3, 0.7, 0.1, 1.9, 0.35)
 
 def count_traces(fn, values=VALUES, x=X, roundings=0):
     """Checks each call against plain NumPy."""
-    traces = []
-    jitted = frit.jit(lambda x, options: traces.append(None) or fn(x, options["rate"]))
+    jitted = frit.jit(lambda x, options: fn(x, options["rate"]))
     for value in values:
         assert_alike(jitted(x, {"rate": value}), fn(x, value), roundings)
-    return len(traces)
+    return count_recordings(jitted)
 
 
 def test_r5_a_thousand_floats_compile_twice():

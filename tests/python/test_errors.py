@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import frit
+from comparing import assert_left_to_numpy
 
 X = np.arange(6, dtype=np.float32).reshape(2, 3)
 
@@ -35,8 +36,6 @@ def assert_raises(kind, pattern, fn, *args):
         (TypeError, "bitwise_and.*float32", lambda x: x & 1),
         (TypeError, "subtract.*bool", lambda x: (x > 0) - (x > 1)),
         (TypeError, "exp.*str", lambda x: frit.exp("1")),
-        (TypeError, "complex", lambda x: x * 1j),
-        (TypeError, "complex64", lambda x: x.astype(np.complex64)),
         (TypeError, "float64 result in int32", lambda x: x.astype(np.int32).__iadd__(0.5)),
         (OverflowError, "300.*uint8", lambda x: x.astype(np.uint8) + 300),
         (IndexError, "index 2", lambda x: x[2]),
@@ -46,13 +45,25 @@ def assert_raises(kind, pattern, fn, *args):
         (frit.UnsupportedError, "median", lambda x: frit.pad(x, 1, "median")),
         (ValueError, "unknown device 'cuda:x'", lambda x: x.to_device("cuda:x")),
         (frit.UnsupportedError, "sort", lambda x: frit.sort(x, axis=0)),
-        (frit.UnsupportedError, "argsort", lambda x: x.argsort()),
-        (frit.UnsupportedError, "order", lambda x: x.reshape(6, order="F")),
     ],
 )
 def test_mistake_is_named_in_both_modes(kind, pattern, fn):
     assert_raises(kind, pattern, frit.jit(fn), X)
     assert_raises(kind, pattern, fn, frit.asarray(X))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fn"),
+    [
+        ("complex", lambda x: x * 1j),
+        ("complex64", lambda x: x.astype(np.complex64)),
+        ("argsort", lambda x: x.argsort()),
+        ("order", lambda x: x.reshape(6, order="F")),
+    ],
+)
+def test_what_an_array_refuses_is_left_to_numpy_under_jit(pattern, fn):
+    assert_raises(TypeError, pattern, fn, frit.asarray(X))
+    assert_left_to_numpy(pattern, fn, X)
 
 
 @pytest.mark.parametrize(
@@ -65,71 +76,19 @@ def test_mistake_is_named_in_both_modes(kind, pattern, fn):
         ("one argument", np.where),
     ],
 )
-def test_refused_under_jit(pattern, fn):
-    assert __file__ in assert_raises(frit.UnsupportedError, pattern, frit.jit(fn), X)
+def test_what_frit_lacks_is_named_with_its_line(pattern, fn):
+    assert_left_to_numpy(f"{__file__}:.*{pattern}", lambda x: fn(x + 1), X)
+    assert __file__ in assert_raises(frit.UnsupportedError, pattern, frit.jit(frit.grad(lambda x: fn(x)[0].sum())), X)
 
 
 @pytest.mark.parametrize("use", [bool, float, int, range, lambda s: s.item(), "{:.2f}".format])
-def test_needing_a_traced_value_names_the_line(use):
-    @frit.jit
-    def f(x):
-        return use(x.argmax())
-
-    message = assert_raises(frit.TraceError, "frit.where", f, X)
-    assert __file__ in message
-    assert "use(x.argmax())" in message or "s.item()" in message
+def test_needing_an_arrays_elements_is_named_with_its_line(use):
+    assert_left_to_numpy(f"{__file__}:.*(needs the elements|plain Python)", lambda x: use(x.argmax()), X)
 
 
-def test_an_escaped_tracer_is_refused():
-    kept = []
-    frit.jit(lambda x: kept.append(x + 1))(X)
-    for use in (
-        lambda t: t + 1,
-        lambda t: t.T,
-        np.asarray,
-        frit.jit(lambda t: t),
-        lambda t: frit.jit(t.__add__)(X),
-    ):
-        assert_raises(frit.TraceError, "escaped", use, kept[0])
-
-
-def test_a_failed_trace_leaves_eager_mode_working():
-    assert_raises(frit.TraceError, "branch", frit.jit(lambda x: x if x.any() else -x), X)
+def test_an_error_while_recording_leaves_eager_mode_working():
+    assert_raises(ValueError, "add", frit.jit(lambda x: x + x.T), X)
     assert type(frit.negative(X)) is np.ndarray
-
-
-def test_changing_a_container_argument_is_refused():
-    @frit.jit
-    def step(params):
-        params["w"] = params["w"] * 2
-
-    assert_raises(frit.TraceError, r"params\['w'\]", step, {"w": X})
-
-
-def test_writing_to_a_captured_array_while_tracing_is_refused():
-    buffer = np.zeros(3)
-
-    @frit.jit
-    def f(x):
-        for i in range(3):
-            buffer[i] = 1
-            x = x + buffer
-        return x
-
-    assert_raises(frit.TraceError, "written to", f, X)
-
-
-def test_bad_arguments_and_results():
-    f = frit.jit(lambda x, config=None: x)
-    looped = []
-    looped.append(looped)
-    assert_raises(TypeError, "static_argnames='config'", f, X, [object()])
-    assert_raises(TypeError, "complex128", f, X.astype(complex))
-    assert_raises(TypeError, "MaskedArray", f, np.ma.array(X))
-    assert_raises(TypeError, "matrix", f, X.view(np.matrix))
-    assert_raises(ValueError, "contains itself", f, looped)
-    assert_raises(TypeError, "not hashable", frit.jit(lambda x: x, static_argnames="x"), X)
-    assert_raises(TypeError, "returned a set", frit.jit(lambda x: set()), X)
 
 
 @pytest.mark.parametrize(

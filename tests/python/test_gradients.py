@@ -396,7 +396,6 @@ def test_a_container_that_holds_itself_is_refused():
         lambda: frit.grad(len)(loop),
         lambda: frit.vjp(lambda _: loop, X),
         lambda: frit.stop_gradient(loop),
-        lambda: frit.jit(lambda _: loop)(X),
     ):
         with pytest.raises(ValueError, match="contains itself"):
             call()

@@ -5,7 +5,7 @@ import pytest
 
 import frit
 from checks import LAYOUTS, sample
-from comparing import assert_alike, assert_refused, compare, interpreted
+from comparing import assert_alike, assert_left_to_numpy, assert_refused, compare, interpreted
 
 X = sample((5, 4))
 LABELS = np.array([3, 0, -1, 2, 2])
@@ -84,7 +84,8 @@ def test_random_reads(mode, seeds):
             return x[tuple(traced.get(i, item) for i, item in enumerate(key))]
 
         if not is_valid(x, key):
-            assert_refused(IndexError, None, read, x, traced, mode=mode)
+            with pytest.raises(IndexError):
+                mode(read)(x, traced)
             continue
         assert_alike(mode(read)(x, traced), x[key])
         if mode is frit.jit:
@@ -331,19 +332,27 @@ def test_a_masked_update_is_one_kernel_with_a_clean_gradient():
 @pytest.mark.parametrize(
     ("kind", "pattern", "fn"),
     [
-        (frit.UnsupportedError, "np.where", lambda x: x[x > 0]),
-        (frit.UnsupportedError, r"mask.sum\(\)", lambda x: len(x[x > 0])),
-        (frit.UnsupportedError, "attribute size", lambda x: x[x > 0].size),
-        (frit.UnsupportedError, "argmax", lambda x: np.argmax(x[x > 0])),
-        (frit.UnsupportedError, "different masks", lambda x: x[x > 0] + x[x < 0]),
-        (frit.UnsupportedError, r"shape \(20,\)", lambda x: x.__setitem__(x > 0, x.ravel())),
-        (frit.UnsupportedError, "depends on the data", lambda x: x.__setitem__(0, x[x > 0])),
-        (frit.UnsupportedError, "two steps", lambda x: x[x[:, 0] > 0, [0]]),
         (ValueError, "selects nothing", lambda x: x[x > 9].max()),
         (IndexError, "does not fit", lambda x: x[x[0] > 0]),
         (IndexError, "integers or bools", lambda x: x[x]),
         (IndexError, "index 7", lambda x: x[[0, 7]]),
     ],
 )
-def test_mistakes_and_refusals(kind, pattern, fn):
+def test_mistakes(kind, pattern, fn):
     assert_refused(kind, pattern, fn, X.copy())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fn"),
+    [
+        ("len needs the elements", lambda x: len(x[x > 0])),
+        ("depends on the data", lambda x: x[x > 0].size),
+        ("argmax", lambda x: np.argmax(x[x > 0])),
+        ("different masks", lambda x: x[x > 0] + x[x < 0]),
+        (r"shape \(20,\)", lambda x: x.__setitem__(x > 0, x.ravel())),
+        ("depends on the data", lambda x: x.__setitem__(0, x[x > 0])),
+        ("beside another array", lambda x: x[x[:, 0] > 0, [0]]),
+    ],
+)
+def test_what_frit_lacks_is_left_to_numpy(pattern, fn):
+    assert_left_to_numpy(pattern, fn, X.copy())

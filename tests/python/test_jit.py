@@ -15,6 +15,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import frit
+from comparing import count_recordings
 
 X = np.arange(6, dtype=np.float32)
 SCALE = 2.0
@@ -41,18 +42,6 @@ def double(x):
 
 def scaled(x):
     return x * SCALE
-
-
-def counted(fn, **options):
-    """The jitted function, and a list that grows with each trace."""
-    traces = []
-
-    def traced(*args, **kwargs):
-        traces.append(None)
-        return fn(*args, **kwargs)
-
-    traced.__signature__ = inspect.signature(fn)
-    return frit.jit(traced, **options), traces
 
 
 def test_looks_like_the_function():
@@ -130,68 +119,35 @@ def test_large_results_are_aligned_and_writable():
     assert (result == 3).all()
 
 
-def test_python_values_are_keyed_by_type_and_bits():
-    f, traces = counted(lambda x, value: x, static_argnames="value")
-    values = [True, 1, 1.0, 0.0, -0.0, float("nan"), "1", None, 2**70, (1,), [1]]
-    for value in [*values, *values, float("nan"), int(str(2**70))]:
-        f(X, value)
-    assert len(traces) == len(values)
+@pytest.mark.parametrize("static", [(), "value"])
+def test_python_values_are_told_apart_by_type_and_bits(static):
+    f = frit.jit(lambda x, value: repr(value), static_argnames=static)
+    values = [True, 1, 1.0, 0.0, -0.0, float("nan"), "1", None, 2**70, (1,), [1], 1j, b"1", np.int8(1)]
+    for value in [*values, *values]:
+        assert f(X, value) == repr(value)
 
 
 def test_one_warning_names_what_keeps_changing():
-    f = frit.jit(lambda x, fixed, rate: (x, float(rate)))
-    with pytest.warns(RuntimeWarning, match="the argument 'rate'") as warned:
-        for step in range(30):
-            f(X, 1.5, step / 10)
+    f = frit.jit(lambda x, fixed, count: np.tile(x, count) * fixed)
+    with pytest.warns(RuntimeWarning, match="the argument 'count'") as warned:
+        for count in range(24):
+            assert_array_equal(f(X, 1.5, count), np.tile(X, count) * 1.5)
     assert [warning.filename for warning in warned] == [__file__]
 
 
-def test_state_that_the_function_changes_and_uses_is_never_stale():
-    class Schedule:
-        def __init__(self):
-            self.step, self.weight = 0, X
-
-        @frit.jit
-        def scale(self, x):
-            self.step += 1
-            return x * self.step
-
-        @frit.jit
-        def update(self, x):
-            self.weight = self.weight - x
-
-    schedule = Schedule()
-    with pytest.warns(RuntimeWarning, match="the variable 'step'"):
-        assert [schedule.scale(X)[1] for _ in range(12)] == list(range(1, 13))
-    with pytest.raises(frit.TraceError, match="binds the captured 'weight'"):
-        schedule.update(X)
-
-
-def test_a_captured_array_that_numpy_changes_in_place_is_never_stale():
-    state = types.SimpleNamespace(weight=np.ones(6))
-
-    @frit.jit
-    def decayed(x):
-        state.weight *= 0.5
-        return x * state.weight
-
-    with pytest.warns(RuntimeWarning, match="the variable 'weight'"):
-        assert [decayed(X)[1] for _ in range(12)] == [0.5**step for step in range(1, 13)]
-
-
 def test_numpy_scalars_are_read_at_run_time():
-    f, traces = counted(lambda x, s: x * s)
+    f = frit.jit(lambda x, s: x * s)
     for s in (2, 3):
         assert_array_equal(f(X, np.float32(s)), X * s, strict=True)
-    assert len(traces) == 1
+    assert count_recordings(f) == 1
 
 
 def test_strides_that_no_element_uses_do_not_retrace():
-    f, traces = counted(lambda x: x + 1)
+    f = frit.jit(lambda x: x + 1)
     base = np.arange(12.0).reshape(2, 6)
     for row in (base[:1, ::2], base[::-1][:1, ::2], base[0, None, ::2]):
         assert_array_equal(f(row), row + 1)
-    assert len(traces) == 1
+    assert count_recordings(f) == 1
 
 
 def test_awkward_memory():
@@ -204,12 +160,12 @@ def test_awkward_memory():
 
 
 def test_static_arguments():
-    f, traces = counted(lambda x, act, n=1: act(x) * n, static_argnames=("act", "n"))
+    f = frit.jit(lambda x, act, n=1: act(x) * n, static_argnames=("act", "n"))
     assert_array_equal(f(X, np.negative), -X)
     assert_array_equal(f(X, act=np.square, n=np.int8(2)), 2 * X * X)
     assert_array_equal(f(X, act=np.square, n=np.int8(3)), 3 * X * X)
     assert_array_equal(f(X, np.negative), -X)
-    assert len(traces) == 3
+    assert count_recordings(f) == 3
 
 
 def test_nested_calls_are_inlined():
@@ -245,15 +201,15 @@ def test_methods_follow_their_attributes():
 
 def test_captured_arrays_are_read_at_every_call():
     host, array = X.copy(), frit.asarray(X.copy())
-    f, traces = counted(lambda x: x * host + array * 2)
+    f = frit.jit(lambda x: x * host + array * 2)
     f(X)
     host[:] = 1
     array += 1
     assert_array_equal(f(X), X + (X + 1) * 2)
-    assert len(traces) == 1
+    assert count_recordings(f) == 1
 
 
-def test_rebinding_retraces(monkeypatch):
+def test_rebinding_is_seen(monkeypatch):
     offset, table, config = 0.0, {"w": [1.0]}, types.SimpleNamespace(gain=1.0)
     f = frit.jit(lambda x: (scaled(x) + offset) * table["w"][0] * config.gain)
     assert_array_equal(f(X), 2 * X)
@@ -265,20 +221,6 @@ def test_rebinding_retraces(monkeypatch):
     assert_array_equal(f(X), 6 * X + 2)
     config.gain = -1.0
     assert_array_equal(f(X), -6 * X - 2)
-
-
-def test_a_counter_that_the_function_keeps_does_not_retrace():
-    count = 0
-
-    @frit.jit
-    def f(x):
-        nonlocal count
-        count += 1
-        return x
-
-    for x in (X, X[:2], X, X[:2]):
-        f(x)
-    assert count == 2
 
 
 def test_augmented_assignment_on_a_temporary_acts_as_in_numpy():
@@ -319,15 +261,25 @@ def test_calls_leak_no_references():
     assert sys.getrefcount(x) == before
 
 
-@pytest.mark.filterwarnings("ignore:.*traced again")
-def test_the_trace_cache_is_bounded_and_can_be_cleared():
-    f, traces = counted(lambda x, n: x)
-    for n in [*range(300), 299, 0]:
-        f(X, n)
-    assert len(traces) == 301
+def test_the_most_recently_used_shapes_are_kept_until_the_caches_are_cleared():
+    f = frit.jit(lambda x: x)
+    f(np.empty(0))
+    (first,) = f._policy.roots.values()
+    for n in range(1, 300):
+        f(np.empty(n))
+        f(np.empty(0))
+    assert count_recordings(f) == 256
+    assert first in f._policy.roots.values()
     frit.clear_caches()
-    f(X, 0)
-    assert len(traces) == 302
+    assert count_recordings(f) == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*compiled again")
+def test_a_function_keeps_a_bounded_number_of_recordings_for_one_shape():
+    f = frit.jit(lambda n: len(range(n)))
+    for n in range(900):
+        assert f(n) == n
+    assert count_recordings(f) <= 256
 
 
 def test_first_calls_from_many_threads():

@@ -25,6 +25,11 @@ def runaway_loop(x):
         graph.full((), one, F32)
 
 
+class Runaway:
+    _is_op = True
+    __call__ = staticmethod(runaway_loop)
+
+
 REFUSED = {
     "rank": (ValueError, "at most 64 axes", lambda x: x.reshape((1,) * 65), ones(1)),
     "rank_by_stacking": (ValueError, "at most 64 axes", lambda x: frit.stack([x, x]), ones(*[1] * 64)),
@@ -36,7 +41,7 @@ REFUSED = {
     "temporary": (MemoryError, "memory|allocate", lambda x: (x @ x).sum(), ones(2**30, 2**30)),
     "work": (ValueError, "days", frit.sum, ones(2**60)),
     "work_of_a_matmul": (ValueError, "days", lambda x: x @ x.T, ones(64, 2**54)),
-    "nodes": (ValueError, "more than 2000000 nodes", runaway_loop, ones(1)),
+    "nodes": (ValueError, "more than 2000000 nodes", Runaway(), ones(1)),
     "einsum": (ValueError, "at most 256", lambda x: frit.einsum(",".join("a" * 3000), *[x] * 3000), ones(2)),
 }
 

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import frit
 from checks import sample
-from comparing import assert_alike, assert_refused, compare
+from comparing import assert_alike, assert_left_to_numpy, assert_refused, compare
 
 SPECIAL = [np.nan, np.inf, -np.inf, -0.0, 0.0]
 MASK = np.array([True, False, True, True])
@@ -265,14 +265,23 @@ def test_composed_functions_have_gradients():
         (ValueError, "only one", lambda x: np.var(x, ddof=1, correction=1)),
         (TypeError, "need an axis", lambda x: np.average(x, weights=[1, 2, 3])),
         (TypeError, "cannot give int64", lambda x: np.concatenate([x, x], dtype=int)),
-        (frit.TraceError, "a size", lambda x: np.repeat(x, x.argmax())),
-        (frit.UnsupportedError, "singular values", lambda x: np.linalg.norm(x[0], 2)),
-        (frit.UnsupportedError, "reflect_type", lambda x: np.pad(x, 1, "reflect", reflect_type="odd")),
-        (frit.UnsupportedError, "stat_length", lambda x: np.pad(x, 1, "mean", stat_length=1)),
-        (frit.UnsupportedError, "coordinates", lambda x: np.gradient(x[0, 0], x[0, 1])),
-        (frit.UnsupportedError, "no out=", lambda x: np.add(x, 1, where=x > 0)),
-        (frit.UnsupportedError, "out of float32", lambda x: np.sum(x, 0, out=x[0].astype(np.float32))),
     ],
 )
-def test_mistakes_and_refusals(kind, pattern, fn):
+def test_mistakes(kind, pattern, fn):
     assert_refused(kind, pattern, fn, data(np.float64, special=True))
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fn"),
+    [
+        ("a size", lambda x: np.repeat(x, x.argmax())),
+        ("singular values", lambda x: np.linalg.norm(x[0], 2)),
+        ("reflect_type", lambda x: np.pad(x, 1, "reflect", reflect_type="odd")),
+        ("stat_length", lambda x: np.pad(x, 1, "mean", stat_length=1)),
+        ("coordinates", lambda x: np.gradient(x[0, 0], x[0, 1])),
+        ("no out=", lambda x: np.add(x, 1, where=x > 0)[x > 0]),
+        ("out of float32", lambda x: np.sum(x, 0, out=x[0].astype(np.float32))),
+    ],
+)
+def test_what_frit_lacks_is_left_to_numpy(pattern, fn):
+    assert_left_to_numpy(pattern, fn, data(np.float64, special=True))

@@ -6,7 +6,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import frit
 from checks import BF16, check, sample
-from comparing import assert_alike, assert_refused, compare, interpreted
+from comparing import assert_alike, assert_left_to_numpy, assert_refused, compare, interpreted
 
 X = sample((3, 3), np.float64)
 I8 = np.array([3, -2, 100], np.int8)
@@ -156,9 +156,10 @@ def test_options_and_operands(fn):
         lambda x, n: np.asarray(frit.one_hot(n, 3, on=n[1])),
     ],
 )
-def test_a_traced_option_is_refused(fn):
-    with pytest.raises(frit.TraceError):
-        interpreted(fn)(X, np.array([1, 2, 0]))
+def test_a_traced_option_is_read_at_every_call(fn):
+    jitted = frit.jit(fn)
+    for counts in np.array([[1, 2, 0], [1, 1, 2], [0, 2, 3]]):
+        assert_alike(jitted(X, counts), fn(X, counts))
 
 
 def test_an_option_may_be_an_array_in_eager_mode():
@@ -255,12 +256,21 @@ def test_at_does_not_round_a_wider_value_first(mode):
         (TypeError, "cannot hold", lambda x: np.einsum("ij,jk", x, x, dtype=np.float32)),
         (ValueError, "cannot replace", lambda x: x.__imatmul__(x[0])),
         (IndexError, "out of", lambda x: x[:, :0][x.argmax(0) + 3]),
-        (frit.UnsupportedError, "byte-swapped", lambda x: x.astype(x.dtype.newbyteorder())),
-        (frit.UnsupportedError, "stretched", lambda x: np.broadcast_arrays(x[0], x)[0].fill(0)),
-        (frit.UnsupportedError, "go down", lambda x: np.add.reduceat(x, [2, 0])),
-        (frit.UnsupportedError, "is_integer", lambda x: x.sum().is_integer()),
-        (frit.UnsupportedError, "and a object", lambda x: x == object()),
     ],
 )
-def test_mistakes_and_refusals(kind, pattern, fn):
+def test_mistakes(kind, pattern, fn):
     assert_refused(kind, pattern, fn, X.copy())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fn"),
+    [
+        ("byte-swapped", lambda x: x.astype(x.dtype.newbyteorder())),
+        ("stretched", lambda x: np.broadcast_arrays(x[0], x)[0].fill(0)),
+        ("go down", lambda x: np.add.reduceat(x, [2, 0])),
+        ("is_integer", lambda x: x.sum().is_integer()),
+        ("object runs as plain", lambda x: x == object()),
+    ],
+)
+def test_what_frit_lacks_is_left_to_numpy(pattern, fn):
+    assert_left_to_numpy(pattern, fn, X.copy())

@@ -5,7 +5,7 @@ import pytest
 
 import frit
 from checks import sample
-from comparing import assert_alike, assert_refused, compare, interpreted
+from comparing import assert_alike, assert_left_to_numpy, assert_refused, compare, interpreted
 
 X = sample((5, 4))
 GAPS = np.where(X > 0.5, np.nan, X)
@@ -166,18 +166,36 @@ def test_the_gradient_of_a_large_embedding():
 @pytest.mark.parametrize(
     ("kind", "pattern", "fn"),
     [
-        (frit.UnsupportedError, "as minlength", lambda x, i: np.bincount(i)),
-        (ValueError, "3 or more", lambda x, i: np.bincount(abs(i), minlength=3)),
         (ValueError, "negative", lambda x, i: np.bincount(i, minlength=4)),
         (TypeError, "integers", lambda x, i: np.bincount(x[0], minlength=4)),
-        (frit.UnsupportedError, "casts at every step", lambda x, i: np.add.at(i, i, 0.5)),
-        (OverflowError, "fit int8", lambda x, i: np.maximum.at(i.astype(np.int8), i, i * 99)),
-        (frit.UnsupportedError, "no index repeats", lambda x, i: np.divide.at(x, i, 2)),
-        (frit.UnsupportedError, "go down", lambda x, i: np.add.reduceat(x, abs(i))),
-        (frit.UnsupportedError, "subtract.accumulate", lambda x, i: np.subtract.accumulate(x)),
         (ValueError, "needs an axis", lambda x, i: frit.cumulative_sum(x)),
         (ValueError, "rank", lambda x, i: np.put_along_axis(x, i, 0, 0)),
     ],
 )
-def test_mistakes_and_refusals(kind, pattern, fn):
+def test_mistakes(kind, pattern, fn):
     assert_refused(kind, pattern, fn, X.copy(), IDS.copy())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fn"),
+    [
+        ("without minlength", lambda x, i: np.bincount(i)),
+        ("casts at every step", lambda x, i: np.add.at(i, i, 0.5)),
+        ("divide.at", lambda x, i: np.divide.at(x, i, 2)),
+        ("subtract.accumulate", lambda x, i: np.subtract.accumulate(x)),
+    ],
+)
+def test_what_frit_lacks_is_left_to_numpy(pattern, fn):
+    assert_left_to_numpy(pattern, fn, X.copy(), IDS.copy())
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda x, i: np.bincount(abs(i), minlength=3),
+        lambda x, i: np.add.reduceat(x, abs(i)),
+        lambda x, i: (np.maximum.at(small := i.astype(np.int8), i, i * 99), small),
+    ],
+)
+def test_numpy_answers_for_elements_that_the_program_has_no_result_for(fn):
+    compare(fn, X, IDS, mode=frit.jit)

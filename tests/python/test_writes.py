@@ -1,11 +1,13 @@
 """Writes under `jit`: through views, into arguments, and where arrays overlap."""
 
+import operator
+
 import numpy as np
 import pytest
 
 import frit
 from checks import sample
-from comparing import assert_alike, assert_refused, compare
+from comparing import assert_alike, assert_left_to_numpy, assert_refused, compare, count_recordings
 
 X = sample((4, 4))
 
@@ -170,17 +172,38 @@ def test_each_step_of_a_stencil_is_one_kernel():
 
 
 def test_c1_overlap_is_checked_at_every_call():
-    @frit.jit
     def fn(x, y):
         x *= 2
         return x + y
 
-    assert_alike(fn(np.ones(4), np.ones(4)), np.full(4, 3.0))
-    b = np.ones(6)
-    assert_refused(frit.UnsupportedError, "'x' and then using the argument 'y'", fn, b[:4], b[2:])
-    with pytest.raises(frit.UnsupportedError, match="overlaps"):
-        fn(b[:4], b[2:])
-    assert_alike(b, np.ones(6))
+    jitted = frit.jit(fn)
+    for start in (4, 2, 0, 4, 1):
+        ours, theirs = np.arange(8.0), np.arange(8.0)
+        assert_alike(jitted(ours[:4], ours[start : start + 4]), fn(theirs[:4], theirs[start : start + 4]))
+        assert_alike(ours, theirs)
+
+
+def test_a_window_of_an_overlapping_argument_sees_the_write():
+    def fn(a, b):
+        windows, line = np.lib.stride_tricks.sliding_window_view(b, 2, 0), np.diagonal(b)
+        a += 1
+        return windows.sum(2), line * 1
+
+    ours, theirs = X.copy(), X.copy()
+    assert_alike(frit.jit(fn)(ours, ours), fn(theirs, theirs))
+
+
+def test_the_columns_of_a_matrix_are_updated_by_one_program():
+    def decay(columns):
+        for column in columns:
+            column *= 0.5  # noqa: PLW2901
+
+    matrix = np.ones((16, 300))
+    jitted = frit.jit(decay)
+    for _ in range(2):
+        jitted(list(matrix.T))
+    assert_alike(matrix, np.full((16, 300), 0.25))
+    assert count_recordings(jitted) == 1
 
 
 def test_overlap_that_changes_nothing_is_accepted():
@@ -194,9 +217,9 @@ def test_overlap_that_changes_nothing_is_accepted():
     assert_alike(got, want)
 
 
-def test_overlap_with_a_captured_array_is_refused():
+def test_a_captured_array_that_overlaps_an_argument_sees_the_write():
     table = X.copy()
-    assert_refused(frit.UnsupportedError, "captured array", lambda x: x.__iadd__(1) + table, table[::-1])
+    assert_alike(frit.jit(lambda x: x.__iadd__(1) + table)(table[::-1]), (X + 1)[::-1] + (X + 1))
 
 
 def test_a_read_only_argument_is_refused_before_any_write():
@@ -234,16 +257,24 @@ def write_under_a_reshape(x):
 @pytest.mark.parametrize(
     ("kind", "pattern", "fn"),
     [
-        (frit.TraceError, r"\.copy\(\)", write_under_a_reshape),
-        (frit.UnsupportedError, "captured array", lambda x, out=X: np.add(x, 1, out=out)),
         (ValueError, "read-only", lambda x: np.broadcast_to(x, (2, 4, 4)).fill(0)),
         (ValueError, r"\(4, 4\) to \(4,\)", lambda x: x.__setitem__(0, x)),
-        (TypeError, "scalar", lambda x: x.sum().__setitem__(..., 0)),
+        (TypeError, "scalar", lambda x: operator.setitem(x.sum(), ..., 0)),
         (TypeError, "float32 result in int64", lambda x: np.copyto(x.astype(int), x)),
     ],
 )
-def test_mistakes_and_refusals(kind, pattern, fn):
+def test_mistakes(kind, pattern, fn):
     assert_refused(kind, pattern, fn, X.copy())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "fn"),
+    [
+        (r"\.copy\(\)", write_under_a_reshape),
+    ],
+)
+def test_what_frit_lacks_is_left_to_numpy(pattern, fn):
+    assert_left_to_numpy(pattern, fn, X.copy())
 
 
 @pytest.mark.needs_gpu

@@ -33,11 +33,9 @@ from frit._tracing.tracers import Local, Role, Tracer
 _ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul"
 _NAMES = [prefix + name for name in _ARITHMETIC.split() for prefix in ("", "i")] + "lt le gt ge eq ne".split()
 _OPERATORS = frozenset(getattr(operator, f"__{name}__") for name in _NAMES)
-_POWERS = frozenset({operator.pow, operator.ipow, pow, np.power, elementwise.pow})
-#: Besides operators and ufuncs, these treat a float that arrives at run time as they would a constant one.
-_TAKING_FLOATS = frozenset(
-    {np.where, np.clip, np.full_like, MethodCall("clip"), MethodCall("fill"), operator.setitem}
-)
+_POWERS = frozenset({operator.pow, operator.ipow, np.power, elementwise.pow, *map(MethodCall, ("__pow__", "__ipow__", "__rpow__"))})
+#: These give a Python float a meaning that one which arrives at run time would lose.
+_NEEDING_FLOATS = frozenset({np.copyto, np.isclose, np.allclose, np.result_type, MethodCall("at")})
 #: These give NumPy's arrays, or frit's, whichever they are given.
 _MAKES_NUMPY = {
     np.asarray: True,
@@ -134,16 +132,11 @@ def _at_run_time(m: Machine, function: Any, operands: _Operands, number: Ref) ->
 
 def _with_numbers(m: Machine, function: Any, operands: _Operands, *, pins: bool) -> tuple[Args, Kwargs]:
     policy = getattr(function, "_policy", None)
-    takes_floats = (
-        function in _OPERATORS
-        or function in _TAKING_FLOATS
-        or isinstance(function, np.ufunc)
-        or function is pow
-    )
 
     def argument(name: int | str, value: Any) -> Any:
-        is_operand = name not in policy.static if isinstance(policy, Operation) else takes_floats
-        is_free = type(value) is Ref and is_operand and not (function is operator.setitem and name == 1)
+        is_static = isinstance(policy, Operation) and name in policy.static
+        is_key = function in (operator.getitem, operator.setitem) and name == 1
+        is_free = not is_static and not is_key and function not in _NEEDING_FLOATS
 
         def number(leaf: Any) -> Any:
             if type(leaf) is not Ref:

@@ -211,7 +211,7 @@ class Interpreter(Machine):
             )
         if type(function) is Ref and kind is types.BuiltinMethodType:
             owner = self.field(function, "__self__")
-            if self.type_of(owner) in (list, dict) or isinstance(self.see(owner), Local):
+            if self.type_of(owner) in (list, dict, str, np.ufunc) or isinstance(self.see(owner), Local):
                 return self.call(self.apply(getattr, owner, self.field(function, "__name__")), args, kwargs)
         method = self.lookup(kind, "__call__")
         if type(function) is Ref and method is functools.partial.__call__:

@@ -159,7 +159,7 @@ class Machine:
             raise Restart(OVERLAPPING)
         is_guarded = self.segment.is_guarded or self.is_in_try
         only_writes = self.segment.has_writes() and not self.tape.has_effects and not self.memory.stores
-        is_interrupt = isinstance(error, MemoryError) or not isinstance(error, Exception)
+        is_interrupt = values.is_interrupt(error)
         if not is_guarded and (only_writes or is_interrupt):
             raise Failed(error)
         raise Restart(PLAIN, error=error)

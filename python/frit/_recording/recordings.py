@@ -19,7 +19,7 @@ from frit._recording.interpreter import Interpreter
 from frit._recording.machine import Job
 from frit._recording.segments import CompileError
 from frit._recording.tape import PLAIN, Failed, Lessons, Step, Tape, Weight, apply
-from frit._recording.values import Raised, Restart
+from frit._recording.values import Raised, Restart, is_interrupt
 from frit._tracing import trace
 
 #: How many trees a function keeps, and how many branches a tree.
@@ -186,7 +186,7 @@ class Recordings:
             else:
                 self._conclude(tree, m.tape, shared, place, is_late=is_late)
                 return result
-            interrupt = cause if isinstance(cause, MemoryError) or not isinstance(cause, Exception) else None
+            interrupt = cause if cause is not None and is_interrupt(cause) else None
             if note is not None:
                 self._keep_plain(tree, values[:num_shared], note, None if is_late else place)
             if lesson == PLAIN and not m.tape.has_effects:

@@ -22,7 +22,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from frit import _core, _frames
+from frit import _core, _errors, _frames
 from frit._base import dtypes
 from frit._recording.tape import Register
 
@@ -185,6 +185,11 @@ class Iteration(Virtual):
 
     items: Generator[Any, Any, Any] | Any = None
     is_started: bool = False
+
+
+def is_interrupt(error: BaseException) -> bool:
+    """Whether a step failed for a reason other than its values, so that NumPy should not try the same work."""
+    return isinstance(error, MemoryError | _errors.DeviceError | _errors.LimitError) or not isinstance(error, Exception)
 
 
 class Raised(BaseException):

@@ -4,6 +4,7 @@ import functools
 import importlib
 import numbers
 import types
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +14,7 @@ from numpy import asarray, ndarray, zeros
 
 import frit
 from checks import sample
-from comparing import assert_alike, assert_refused, compare
+from comparing import assert_alike, assert_refused, compare, notes
 
 X = sample((3, 4))
 TABLE = sample((5, 2))
@@ -177,16 +178,15 @@ def test_arrays_that_outlive_the_trace_are_usable():
     assert_alike(fn(X[0]), X[0] + np.arange(1.0, 5) + np.arange(4.0))
 
 
-@pytest.mark.filterwarnings("ignore:you are shuffling")
-def test_shuffle_is_right_or_refused():
+def test_shuffle_is_right_under_jit_and_refused_on_an_array():
     def shuffled(x):
         np.random.default_rng(0).shuffle(x)
         return x
 
     compare(lambda x: shuffled(np.arange(4.0)) + shuffled(x[0]), X)
-    for make in (lambda x: np.arange(8.0).reshape(4, 2), lambda x: x.T):
-        assert_refused(frit.UnsupportedError, "permutation", lambda x, make=make: shuffled(make(x)), X.copy())
-    assert_refused(frit.UnsupportedError, "permutation", shuffled, frit.arange(9), mode=lambda fn: fn)
+    compare(lambda x: (shuffled(np.arange(8.0).reshape(4, 2)), shuffled(x.T)), X)
+    with warnings.catch_warnings(action="ignore"):
+        assert_refused(frit.UnsupportedError, "permutation", shuffled, frit.eye(9), mode=lambda fn: fn)
 
 
 def writes_under_a_plain_view(x):
@@ -197,14 +197,14 @@ def writes_under_a_plain_view(x):
 
 
 @pytest.mark.parametrize(
-    ("pattern", "fn"),
+    "fn",
     [
-        (r"frit.asarray\(table\)", lambda x, table=TABLE: table[x.argmax(1)]),
-        (r"np.zeros\(\.\.\.\)", lambda x: zeros(4).__setitem__(..., x[0])),
-        (r"np.asarray\(\.\.\.\) in full", lambda x: asarray(x) + 1),
-        ("outside jit", lambda x: scipy.special.gamma(x) + 1),
-        ("holds a view", writes_under_a_plain_view),
+        lambda x, table=TABLE: table[x.argmax(1)],
+        lambda x: (out := zeros(4), out.__setitem__(..., x[0])),
+        lambda x: asarray(x) + 1,
+        writes_under_a_plain_view,
     ],
 )
-def test_what_cannot_be_reached_names_the_line_and_the_replacement(pattern, fn):
-    assert __file__ in assert_refused(TypeError, pattern, fn, X)
+def test_it_does_not_matter_how_numpy_or_an_array_is_reached(fn):
+    compare(fn, X)
+    assert not notes(fn, X)
