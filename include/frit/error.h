@@ -30,6 +30,12 @@ class AxisError : public ValueError {
   using ValueError::ValueError;
 };
 
+/// A job beyond one of frit's stated limits.
+class LimitError : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
 /// A schedule that would break a dependence, cannot be turned into code, or is for another kernel.
 class ScheduleError : public ValueError {
  public:

@@ -31,6 +31,8 @@ struct CompileOptions {
   Hint hint{};
   Scheduler scheduler = Scheduler::Auto;
   Tuning tuning{};
+  /// Whether a `schedule` that fits no kernel is an error. Turn it off if one schedule covers several programs.
+  bool schedule_must_fit = true;
 };
 
 /// One launch. The wording of the texts may change between releases.

@@ -62,6 +62,8 @@ class Graph:
         """Adds an argument with the dtype, shape and strides in which a program reads the array."""
     def strided_input(self, name: str, dtype: DType, shape: _Ints, strides: _Ints, /) -> Value:
         """Adds an argument. The strides count elements, and empty strides mean row-major order."""
+    def with_inputs_first(self, positions: _Ints, /) -> Graph:
+        """A copy that starts with the inputs at these positions, in this order."""
     def output(self, value: Value, /) -> None: ...
     def full(self, shape: _Ints, value: np.generic, dtype: DType, /) -> Value: ...
     def iota(self, shape: _Ints, axis: int, /) -> Value: ...
@@ -287,8 +289,10 @@ class CompileOptions:
     def __init__(self, fusion: Fusion, fast_math: bool, /) -> None: ...
     fusion: Final[Fusion]
     def on(self, device: str, /) -> CompileOptions: ...
-    def with_update(self, result: int, argument: int, corner: _Ints, /) -> CompileOptions:
-        """Sends a result into an input. Such results must be the last of the graph."""
+    def with_updates(self, updates: Sequence[tuple[int, int, _Ints]], /) -> CompileOptions:
+        """Sends each result into an input, from a corner on. Such results must be the last of the graph."""
+    def among_others(self) -> CompileOptions:
+        """For one of several programs of a call, which need not use any part of the call's schedule."""
     def bundling_large(self) -> CompileOptions: ...
     def polyhedral(self) -> CompileOptions: ...
     def with_hint(self, hint: Hint, /) -> CompileOptions: ...
@@ -368,6 +372,9 @@ class CacheInfo:
     disk_bytes: Final[int]
 
 def explain(graph: Graph, options: CompileOptions, /) -> Report: ...
+def join_reports(reports: Sequence[Report], notes: Sequence[str], /) -> Report:
+    """One report for programs that run one after another."""
+
 def inspect_cuda(source: str, architecture: int, /) -> Inspection:
     """The PTX of a kernel's source, and the assembler's log, for an architecture such as 90."""
 
@@ -379,7 +386,10 @@ def clear_caches() -> None: ...
 
 @final
 class Dispatcher:
-    """A function that keeps a handler for each signature, and asks a `dispatch.Policy` for new ones."""
+    """A function that keeps a handler for each signature, and asks a `dispatch.Policy` for new ones.
+
+    If the policy has `roots`, it replays those instead.
+    """
 
     def __new__(cls, policy: Any, /) -> Dispatcher: ...
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
@@ -388,24 +398,69 @@ class Dispatcher:
     ) -> tuple[list[Any], dict[str, Any], list[tuple[Any, _Memory]]]:
         """What the policy's `make_handler` would be given for this call."""
     def _clear(self) -> None: ...
+    _policy: Final[Any]
 
 def set_array_class(array_class: type, /) -> None: ...
-def set_tracing(tracing: bool, /) -> None:
-    """While it is set, dispatchers called on this thread go straight to their policy's `inline`."""
+def call_tracing(state: Any, trace: Any, function: Callable[[], Any], /) -> Any:
+    """Calls the function with `state.trace` set. Unless to None, this thread's dispatchers then `inline`."""
 
-def read_binding(holder: Any, key: Any, /) -> Any:
-    """The contents of a cell, an item of a dict, list or class namespace, or an attribute of anything else.
+# Replaying a recording; see frit._recording.tape and python/src/replay.cpp.
 
-    The key `...` gives a container's length. What is missing reads as `NotImplemented`, and a
-    `frit._jit.captured_arrays.Lent` as its array.
+class StepKind(enum.Enum):
+    call = 0
+    launch = 1
+    finish = 2
+    #: Checks: that a value equals another in type and bits, that it has a type, or that it has a layout.
+    same = 3
+    type = 4
+    layout = 5
+
+class Steps:
+    def __init__(self, steps: tuple[Any, ...], num_arguments: int, /) -> None:
+        """The caller must keep the steps alive, and whatever it attaches."""
+    def attach(self, index: int, other: Steps, /) -> None:
+        """Makes a replay go on with `other` when the check at `index` fails."""
+    #: For the first steps of a call, this grows with each use.
+    last_use: Final[int]
+
+def key_of(values: tuple[Any, ...], keywords: tuple[str, ...] | None, /) -> int:
+    """The key of the root that serves these arguments. The last values are those of the keywords."""
+
+def layout_of(value: Any, /) -> tuple[list[int], DType, list[int]] | None:
+    """What a check of an array's layout expects, and the dtype and strides with which a kernel reads it."""
+
+def holds(check: Any, value: Any, /) -> bool: ...
+def launch(handler: Any, arrays: list[Any], /) -> Any: ...
+
+# These run no Python code; see python/src/accessors.cpp.
+
+#: What `get_item` gives where there is nothing.
+MISSING: Final[Any]
+
+def get_item(holder: Any, key: Any, /) -> Any:
+    """An item of a dict, list or tuple, the contents of a cell, or an attribute in a class or its bases.
+
+    If the key is the descriptor of a slot, that slot of the holder.
     """
 
-def dlpack_flags(capsule: Any, /) -> int | None:
-    """None for a capsule without a version, which has no flags."""
+def set_item(holder: Any, key: Any, value: Any, /) -> None:
+    """As `get_item`, but not for a class. The key `MISSING` appends to a list."""
+
+def namespace_of(instance: Any, /) -> dict[str, Any]: ...
+def keys_of(mapping: dict[Any, Any], /) -> tuple[Any, ...]: ...
+def pack_tuple(*items: Any) -> tuple[Any, ...]: ...
+def pack_list(*items: Any) -> list[Any]: ...
+def pack_dict(*keys_and_values: Any) -> dict[Any, Any]: ...
+def first_number(table: dict[int, int], value: Any, number: int, /) -> int:
+    """The number with which this very object was first entered in the table."""
+
+def given_context(variable: Any, function: Callable[[], Any], /) -> Any:
+    """The function's result, which is kept while the context variable has the same value."""
 
 def import_dlpack(capsule: Any, /) -> GpuArray:
     """Consumes a capsule. Its deleter is called once the work that was queued on the array is done."""
 
 def export_dlpack(array: GpuArray, stream: int, is_versioned: bool, is_copied: bool, /) -> Any: ...
+def dlpack_flags(capsule: Any, /) -> int | None: ...
 def relabel_dlpack(capsule: Any, from_code: int, to_code: int, /) -> bool:
     """Changes the type code of a 16-bit tensor that has `from_code`, and tells whether it did."""

@@ -29,6 +29,10 @@ class ScheduleError(ValueError):
     """A schedule that would break a dependence, cannot be turned into code, or is for another kernel."""
 
 
+class LimitError(ValueError):
+    """A job beyond one of frit's stated limits."""
+
+
 class AxisError(ValueError, np.exceptions.AxisError):
     """An axis number out of range."""
 

@@ -14,7 +14,7 @@ from frit._tracing import operands
 def _interpreted(traced: Traced, *_options: Any, **_more: Any) -> Handler:
     def answer(*arguments: Any) -> Any:
         memory = [strided.on_host(operands.to_memory("interpret", x)) for x in arguments]
-        results = _core.interpret(traced.graph, [*memory, *traced.constants])
+        results = _core.interpret(traced.graph, traced.inputs(memory))
         arrays = [result if result.ndim else result[()] for result in results]
         return trees.follow(traced.recipe, lambda index: arguments[~index] if index < 0 else arrays[index])
 

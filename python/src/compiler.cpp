@@ -144,6 +144,11 @@ void bind_compiler(nb::module_& module) {
              options.packs_large = true;
              return options;
            })
+      .def("among_others",
+           [](CompileOptions options) {
+             options.schedule_must_fit = false;
+             return options;
+           })
       .def("polyhedral",
            [](CompileOptions options) {
              options.scheduler = Scheduler::Polyhedral;

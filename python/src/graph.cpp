@@ -70,6 +70,12 @@ Value with_part(const Value& x, const Shape& starts, const Shape& counts, const 
   return graph::with_part(x, box_of(starts, counts, steps), part);
 }
 
+Graph with_inputs_first(const Graph& graph, const std::vector<std::size_t>& positions) {
+  Graph copy;
+  copy.body() = graph::with_inputs_first(graph.body(), positions);
+  return copy;
+}
+
 Value input_like(Graph& graph, std::string name, nb::handle array) {
   const bool is_ndarray = PyArray_Check(array.ptr());
   if (!is_ndarray && GpuArray::from(array) == nullptr) throw nb::type_error("an input must be an array");
@@ -89,6 +95,7 @@ void bind_graph(nb::module_& module) {
       .def("input", input_like)
       .def("strided_input", &Graph::input)
       .def("output", &Graph::output)
+      .def("with_inputs_first", with_inputs_first)
       .def("full", full)
       .def("iota", iota);
 

@@ -95,14 +95,25 @@ Handler::Handler(nb::object handler)
     : self_(std::move(handler)),
       answer_(self_.attr("answer")),
       compiled_(nb::isinstance<Compiled>(answer_) ? nb::cast<const Compiled*>(answer_) : nullptr),
-      constants_(self_.attr("constants")),
+      constants_(items_of(self_.attr("constants"))),
       recipe_(self_.attr("recipe")),
       returns_numpy_(nb::cast<bool>(self_.attr("returns_numpy"))) {}
 
+template <typename Visit>
+void Handler::for_each_input(const ArrayInputs& given, Visit visit) const {
+  const Objects arrays = given.arrays();
+  for (std::size_t position = 0, next = 0; position < std::max(constants_.size(), arrays.size()); ++position) {
+    const bool is_constant = !constants_.empty() && constants_[position] != Py_None;
+    visit(is_constant ? constants_[position] : arrays[next++], is_constant);
+  }
+}
+
 bool Handler::can_write(const ArrayInputs& given) const {
   if (given.has_copies()) return false;
+  SmallVector<PyObject*, 32> inputs;
+  for_each_input(given, [&](PyObject* array, bool) { inputs.push_back(array); });
   return std::all_of(compiled_->updates.begin(), compiled_->updates.end(), [&](const Update& update) {
-    PyObject* const array = given.arrays()[update.argument];
+    PyObject* const array = inputs[update.argument];
     if (const GpuArray* const on_gpu = GpuArray::from(array)) return on_gpu->is_writable();
     return !compiled_->is_on_gpu && PyArray_ISWRITEABLE(as_array(array));
   });
@@ -123,8 +134,7 @@ nb::object Handler::run(const ArrayInputs& given) const {
   if (given.has_gpu_arrays()) [[unlikely]]
     internal_error("a program for the CPU was given an array on a GPU");
   SmallVector<const void*, 32> inputs;
-  for (PyObject* array : given.arrays()) inputs.push_back(PyArray_DATA(as_array(array)));
-  for (PyObject* array : items_of(constants_)) inputs.push_back(PyArray_DATA(as_array(array)));
+  for_each_input(given, [&](PyObject* array, bool) { inputs.push_back(PyArray_DATA(as_array(array))); });
   if (has_updates && compiled_->overlaps.find(inputs.items()) >= 0) return run_copying(given);
 
   SmallVector<void*, 32> outputs;
@@ -145,10 +155,11 @@ nb::object Handler::run(const ArrayInputs& given) const {
 
 nb::object Handler::run_on_gpu(const ArrayInputs& given) const {
   GpuInputs inputs(compiled_->program.device());
-  for (PyObject* array : given.arrays()) inputs.add(array);
-  const Objects constants = items_of(constants_);
-  uploads_.resize(constants.size());
-  for (std::size_t i = 0; i < constants.size(); ++i) inputs.add_constant(constants[i], uploads_[i]);
+  uploads_.resize(constants_.size());
+  std::size_t next_upload = 0;
+  for_each_input(given, [&](PyObject* array, bool is_constant) {
+    is_constant ? inputs.add_constant(array, uploads_[next_upload++]) : inputs.add(array);
+  });
 
   std::optional<Tensors> tensors;
   {

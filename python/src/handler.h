@@ -43,6 +43,9 @@ class Handler {
 
  private:
   [[nodiscard]] nb::object run_on_gpu(const ArrayInputs& given) const;
+  /// Calls `visit(array, is_constant)` for each input of the program: the call's arrays, and the constants.
+  template <typename Visit>
+  void for_each_input(const ArrayInputs& given, Visit visit) const;
   /// Whether the program would find each array that it updates where the caller has it, and writable.
   [[nodiscard]] bool can_write(const ArrayInputs& given) const;
   /// Runs the fallback program, which computes new contents for Python to copy into the arguments.
@@ -51,7 +54,8 @@ class Handler {
   nb::object self_;
   nb::handle answer_;
   const Compiled* compiled_;  ///< Null if the answer is a Python function.
-  nb::handle constants_;
+  /// For each input of the program, its constant ndarray or None. Empty if the call gives them all.
+  std::span<PyObject* const> constants_;
   nb::handle recipe_;
   bool returns_numpy_;
   /// The copy on the GPU of each constant that is an ndarray. The GIL guards it.

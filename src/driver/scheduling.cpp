@@ -50,7 +50,7 @@ Scheduling::Scheduling(const graph::Body& graph, const CompileOptions& options, 
       program.notes.push_back(text("manual: section {} of the schedule is for no kernel here", i));
     }
   }
-  if (exact_.empty() && similar_.empty()) {
+  if (options.schedule_must_fit && exact_.empty() && similar_.empty()) {
     const bool is_elsewhere = parts[0]->device != program.target.device;
     throw ScheduleError(text("the schedule is for none of the kernels of this call: {}",
                              is_elsewhere

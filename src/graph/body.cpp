@@ -31,6 +31,24 @@ Strides Body::strides(NodeId id) const {
   return node.op == Op::Input ? inputs_[node.ints[0]].strides : dense_strides(node.shape);
 }
 
+Body with_inputs_first(const Body& body, const std::vector<std::size_t>& positions) {
+  Body copy;
+  std::vector<NodeId> copies(body.size(), -1);
+  const auto add = [&](NodeId id) {
+    if (copies[id] >= 0) return;
+    Node node = body[id];
+    for (NodeId& operand : node.operands) operand = copies[operand];
+    copies[id] = node.op == Op::Input
+                     ? copy.add_input(body.inputs()[node.ints[0]].name, node.dtype, node.shape, body.strides(id))
+                     : copy.add(std::move(node));
+  };
+  for (const std::size_t position : positions) add(body.inputs().at(position).node);
+  for (NodeId id = 0; id < body.size(); ++id) add(id);
+  for (const NodeId output : body.outputs()) copy.add_output(copies[output]);
+  for (const IndexCheck& check : body.checks()) copy.add_check({copies[check.indices], check.extent});
+  return copy;
+}
+
 std::vector<int> count_uses(const Body& body) {
   std::vector<int> uses(body.size());
   for (const NodeId output : body.outputs()) ++uses[output];

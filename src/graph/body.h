@@ -71,6 +71,9 @@ class Body {
   std::vector<IndexCheck> checks_;
 };
 
+/// A copy that starts with the inputs at these positions, in this order. The other nodes keep their order.
+[[nodiscard]] Body with_inputs_first(const Body& body, const std::vector<std::size_t>& positions);
+
 /// How often each node is an output, is checked, or is an operand of a node that those need. Dead nodes get
 /// 0.
 [[nodiscard]] std::vector<int> count_uses(const Body& body);

@@ -121,7 +121,7 @@ void run(const CpuWork& work, const Executable& executable, std::span<const void
   const Allocation temporaries =
       executable.temporary_bytes == 0 ? nullptr : allocate(executable.temporary_bytes);
   if (executable.cycles >= kMaxCycles)
-    throw ValueError(
+    throw LimitError(
         "the program would run for days; is an array broadcast to a larger shape than was meant?");
   void* const scratch = scratch_bytes == 0 ? nullptr : thread_scratch(scratch_bytes);
   std::array<std::int64_t, 2> status{};

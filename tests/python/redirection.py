@@ -64,9 +64,11 @@ class _Redirected(dispatch.Policy):
     def __call__(self, *arguments):
         _, _, inputs = self._run._describe(*(operands.to_memory("test", x) for x in arguments))
         copies = [frit.Array._over(mirrored(memory)) for _, memory in inputs]
+        given = iter(copies)
+        inputs = [next(given) if x is None else x for x in self.original.constants]
         results = list(map(self._brought_back, self._run(*copies)))
         # The program has updated the copies. The recipe for arrays that cannot be updated brings that back.
-        results += [self._brought_back(copies[place][*box, ...]) for _, place, box in self.updates]
+        results += [self._brought_back(inputs[place][*box, ...]) for _, place, box in self.updates]
         return trees.follow(self._recipe, lambda i: results[i] if i >= 0 else arguments[~i])
 
 

@@ -68,8 +68,8 @@ def differences(stub):
         owner, _, member = name.rpartition(".")
         # Type checkers assume the special methods of `object`, and never see those of copying and pickling.
         is_implied = ours is None and (hasattr(object, member) or member in ("__deepcopy__", "__setstate__"))
-        # Methods that are not bound through nanobind have no signature to compare.
-        is_opaque = theirs in (None, "method") and member in vars(getattr(_core, owner, object))
+        # Functions that are not bound through nanobind have no signature to compare.
+        is_opaque = theirs in (None, "method") and member in vars(getattr(_core, owner) if owner else _core)
         if (
             ours != theirs
             and not (is_opaque and ours is not None)

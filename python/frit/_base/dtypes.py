@@ -219,3 +219,9 @@ def fits(number: int, dtype: DType) -> bool:
     """Whether the integer dtype holds the number."""
     limits = np.iinfo(dtype)
     return limits.min <= number <= limits.max
+
+
+def is_scalar_type(kind: type) -> bool:
+    """Whether this is NumPy's class of the scalars of a dtype that frit has, such as `np.float32`."""
+    is_concrete = issubclass(kind, np.generic) and kind in np.sctypeDict.values()
+    return is_concrete and kind.__module__ in ("numpy", "ml_dtypes") and np.dtype(kind) in ALL

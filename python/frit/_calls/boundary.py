@@ -1,6 +1,7 @@
 """Tracing one call of an op: its array arguments become inputs of a graph, and its results outputs."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +19,18 @@ from frit._tracing.tracers import Role, Tracer
 
 class Traced(NamedTuple):
     graph: _core.Graph
-    #: The last inputs of the graph.
-    constants: tuple[NumpyArray, ...]
+    #: For each input of the graph, its constant, or None if the call gives it.
+    constants: tuple[NumpyArray | None, ...]
     recipe: trees.Recipe
     device: str
     #: The writes to arguments that a program can do itself. Such a program uses `result` as its recipe.
     updates: tuple[Update, ...]
     result: trees.Recipe
+
+    def inputs(self, arguments: Iterable[Any]) -> list[Any]:
+        """The arrays of a call, with the constants among them."""
+        given = iter(arguments)
+        return [next(given) if constant is None else constant for constant in self.constants]
 
     def in_place(self, options: _core.CompileOptions) -> _core.CompileOptions:
         return options.with_updates(
@@ -44,7 +50,7 @@ def trace_call(policy: Policy, call: Call, device: str | None = None) -> Traced:
         effects = with_effects(policy.name, recipe, boundary.writable, boundary.output)
         return Traced(
             trace.graph,
-            tuple(trace.constants),
+            (*[None] * len(inputs), *trace.constants),
             effects.recipe,
             trace.placement.device,
             effects.updates,
@@ -78,7 +84,7 @@ class _Boundary:
         if role is Role.ARGUMENT:
             tracer._window.strides = strided.strides_of(leaf if isinstance(leaf, np.ndarray) else memory)
             name, storage = f"the argument {path!r}", tracer._window.storage
-            self.writable.append(Writable(name, position, storage, memory.shape, strided.strides_of(memory)))
+            self.writable.append(Writable(name, position, position, storage, memory.shape, strided.strides_of(memory)))
         self.arguments.append(tracer)
         self.positions[id(tracer)] = position
         return tracer

@@ -45,8 +45,8 @@ class Handler(NamedTuple):
 
     #: A program, or a Python function of the array arguments. With a function, nothing below matters.
     answer: _core.Compiled | Callable[..., Any]
-    #: The program's last inputs.
-    constants: tuple[NumpyArray, ...]
+    #: See `Traced`.
+    constants: tuple[NumpyArray | None, ...]
     recipe: trees.Recipe
     returns_numpy: bool
     fallback: Fallback | None = None

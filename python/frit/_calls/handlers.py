@@ -120,7 +120,7 @@ class _Recorder:
         self._halves: dict[tuple[tuple[bool, ...], bool], _Halves] = {}
 
     def __call__(self, *arguments: Any) -> Any:
-        inputs = [*arguments, *self._traced.constants]
+        inputs = self._traced.inputs(arguments)
         each = list(map(tape.open_scopes, inputs))
         scopes = frozenset[tape.Scope]().union(*each)
         key = tuple(map(bool, each)), len(scopes) > 1

@@ -55,7 +55,7 @@ class _Interpretation:
 
         policy = Policy(everything, ())
         traced = trace_call(policy, _core.Dispatcher(policy)._describe(*arrays))
-        self.inputs = [*arrays, *traced.constants]
+        self.inputs = traced.inputs(arrays)
         self.graph, self.primitives = traced.graph, _core.expand(traced.graph)
         outputs = _core.interpret(self.primitives, self.inputs)
         # After these come the results that the written arguments are updated from.

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from frit import _errors, _frames
+from frit._base import dtypes
 from frit._base.types import Function
 from frit._interop import numpy_arrays, numpy_hooks, numpy_table
 from frit._ops import arranging
@@ -44,11 +45,7 @@ def is_elementwise(function: Any) -> bool:
     """Whether it is a ufunc of numbers, or a scalar type. `np.frompyfunc` makes ufuncs that run Python code."""
     if isinstance(function, np.ufunc):
         return any("O" not in types for types in function.types)
-    return (
-        isinstance(function, type)
-        and issubclass(function, np.number | np.bool_)
-        and _frames.is_library(function.__module__)
-    )
+    return isinstance(function, type) and dtypes.is_scalar_type(function)
 
 
 def only_computes(function: Any) -> bool:

@@ -90,6 +90,7 @@ def report(
         )
     options = known.job.options
     programs = [step.detail.traced for step in steps if step.kind is StepKind.launch]
+    options = options if is_whole and len(programs) == 1 else options.among_others()
     reports = [
         _core.explain(each.graph, each.in_place(options.on(device or each.device))) for each in programs
     ]

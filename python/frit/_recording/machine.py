@@ -11,7 +11,7 @@ import numpy as np
 
 from frit import _core, _frames
 from frit._array import Array
-from frit._base import dlpack
+from frit._base import checks, dlpack
 from frit._core import StepKind
 from frit._recording import values
 from frit._recording.memory import Memory, same_value
@@ -160,7 +160,9 @@ class Machine:
         is_guarded = self.segment.is_guarded or self.is_in_try
         only_writes = self.segment.has_writes() and not self.tape.has_effects and not self.memory.stores
         is_interrupt = values.is_interrupt(error)
-        if not is_guarded and (only_writes or is_interrupt):
+        # A GPU reports a bad index late, so it may be an earlier call's.
+        is_late = isinstance(error, IndexError) and self.segment.placement.device != checks.CPU
+        if is_late or (not is_guarded and (only_writes or is_interrupt)):
             raise Failed(error)
         raise Restart(PLAIN, error=error)
 
@@ -224,7 +226,7 @@ class Machine:
             and issubclass(ref.kind, np.generic)
         ):
             ref.meaning = self.scalar(ref)
-            ref.meaning._held.is_argument = True
+            ref.meaning._held.is_argument, ref.meaning._window.storage.original = True, ref.register
         elif ref.kind is np.memmap or ref.source is Source.ARGUMENT:
             self.as_array(ref)
 
@@ -235,6 +237,7 @@ class Machine:
         )
         x._held.real, x._held.is_argument = ref.register, ref.source is Source.ARGUMENT
         if x._held.is_argument and not self.tape.is_plain:
+            x._window.storage.original = ref.register
             self.returns_numpy &= is_numpy
             self.segment.placement.add_argument(ref.path, layout.device, layout.shape, layout.dtype)
 

@@ -6,6 +6,7 @@ has a *home*, the register of a real array, and becomes an input of the next gra
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 import itertools
@@ -88,11 +89,10 @@ class Program(NamedTuple):
 
 
 class _Input(NamedTuple):
-    name: str
-    value: _core.Value
     layout: Layout
-    #: None for a constant.
+    #: One of these is None.
     storage: Storage | None
+    constant: NumpyArray | None = None
 
 
 def _as_numpy(is_scalar: bool, parts: tuple[Any, ...]) -> Any:
@@ -122,6 +122,7 @@ class Segment(Trace):
         self._numbers, self._ends = itertools.count(), itertools.count()
         #: Holds the values that give a tracer its dtype and shape before any graph has read it.
         self._limbo = _core.Graph()
+        self._argument_ranks: dict[int, int] | None = None
         self.launches = 0
         super().__init__(device)
 
@@ -170,19 +171,11 @@ class Segment(Trace):
         self.placement.add_captured(layout.device, layout.shape)
         storage.value = self.graph.strided_input(name, layout.dtype, layout.shape, layout.steps)
         storage.graph = self.graph
-        self._inputs.append(_Input(name, storage.value, layout, storage))
+        self._inputs.append(_Input(layout, storage))
 
     def add_constant(self, name: str, array: NumpyArray) -> _core.Value:
-        value = super().add_constant(name, array)
-        self._inputs.append(
-            _Input(
-                name,
-                value,
-                Layout(np.ndarray, array.dtype, array.shape, strided.row_major_strides(array.shape, 1)),
-                None,
-            )
-        )
-        return value
+        self._inputs.append(_Input(Layout(np.ndarray, array.dtype), None, array))
+        return super().add_constant(name, array)
 
     def has_writes(self) -> bool:
         return any(each.storage is not None and each.storage.written is not None for each in self._inputs)
@@ -218,14 +211,17 @@ class Segment(Trace):
         else:
             is_needed = logged.kind is StepKind.launch and logged.detail.number == number
             numbers = logged.detail.homed if is_needed else ()
+        first = self._order_inputs() if logged is None and is_needed else []
         inputs = [each for each in self._inputs if each.storage is not None]
         registers: list[Register] = []
         if is_needed:
             step = None
+            if wanted is None:
+                self._options = self._options.among_others()
             if logged is None:
                 outputs = [(x._window.storage.value, x._held.is_numpy, x._role is Role.SCALAR) for x in homed]
                 outputs += [(value, as_numpy, not value.shape) for value in values]
-                step = trace.run_in(self, lambda: self._compiled(inputs, outputs, number, numbers))
+                step = trace.run_in(self, lambda: self._compiled(first, outputs, number, numbers))
             run = functools.partial(_run, step and step.subject)
             operands = [each.storage.home for each in inputs if each.storage]
             registers = self._tape.launch(step, run, operands, len(numbers) + len(results))
@@ -252,26 +248,33 @@ class Segment(Trace):
                 self._tape.epoch,
             )
 
-    def _with_constants_last(self) -> _core.Graph:
-        """A `Handler` takes the arrays of the call first. The graph has its inputs in the order of first use."""
-        order = sorted(self._inputs, key=lambda each: each.storage is None)
-        if all(a is b for a, b in zip(order, self._inputs, strict=True)):
-            return self.graph
-        graph = _core.Graph()
-        new = {id(each): graph.strided_input(each.name, *each.layout[1:4]) for each in order}
-        for value in _core.call(graph, self.graph, [new[id(each)] for each in self._inputs]):
-            graph.output(value)
-        return graph
+    def _order_inputs(self) -> list[int]:
+        """Puts the arguments first, in the order of the call, and gives the places that they had.
+
+        The order of nodes decides the ids of kernels, under which schedules and tuning are stored. It has no
+        bearing on results, so this may look at the real arguments.
+        """
+        ranks = self._argument_ranks
+        if ranks is None:
+            ranks = self._argument_ranks = {}
+            with contextlib.suppress(ValueError):  # An argument may contain itself.
+                for argument in self._tape.values[: self._tape.num_arguments]:
+                    for leaf in trees.leaves(argument):
+                        ranks.setdefault(id(leaf), len(ranks))
+        found = [(ranks.get(id(self._tape.value(each.storage.original))), place) for place, each in enumerate(self._inputs) if each.storage is not None and each.storage.original is not None]
+        first = [place for _, place in sorted(pair for pair in found if pair[0] is not None)]
+        self._inputs = [self._inputs[place] for place in dict.fromkeys([*first, *range(len(self._inputs))])]
+        return first
 
     def _compiled(
         self,
-        inputs: list[_Input],
+        first: list[int],
         outputs: list[tuple[_core.Value, bool, bool]],
         number: int,
         homed: tuple[int, ...],
     ) -> Step:
         """Each output is a value, whether it is to be NumPy's, and whether a scalar."""
-        positions = itertools.count()
+        positions, arguments, inputs = itertools.count(), itertools.count(), self._inputs
 
         def output(value: _core.Value) -> int:
             self.graph.output(value)
@@ -288,7 +291,7 @@ class Segment(Trace):
         result = tuple, tuple(recipe(*each) for each in outputs)
         writable = [
             effects.Writable(
-                f"the array {each.name!r}", place, each.storage, each.layout.shape, each.layout.strides
+                f"the array {each.storage.name!r}", place, next(arguments), each.storage, each.layout.shape, each.layout.strides
             )
             for place, each in enumerate(inputs)
             if each.storage is not None
@@ -296,7 +299,7 @@ class Segment(Trace):
         weight = Weight.EFFECT if self.has_writes() else Weight.BARRIER
         done = effects.with_effects(self._name, result, writable, output)
         traced = Traced(
-            self._with_constants_last(), tuple(self.constants), done.recipe, device, done.updates, result
+            self.graph.with_inputs_first(first), tuple(each.constant for each in inputs), done.recipe, device, done.updates, result
         )
         handler = None
         if not self._tape.is_rehearsal and self._tape.failure is None:

@@ -98,7 +98,7 @@ class Tape:
     def __init__(self, steps: list[Step], values: list[Any], num_arguments: int, lessons: Lessons) -> None:
         """`values` are the registers after `steps`, and start with the arguments."""
         self.steps, self.values, self.lessons = steps, values, lessons
-        self.position, self._count = 0, num_arguments
+        self.position, self._count, self.num_arguments = 0, num_arguments, num_arguments
         #: The position and the number of registers after the last step that is not pure.
         self.barrier = 0, num_arguments
         self.has_effects = False

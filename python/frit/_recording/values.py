@@ -68,10 +68,7 @@ class MethodCall:
 
 
 def is_scalar_type(kind: type) -> bool:
-    if kind in _SCALARS:
-        return True
-    is_numpy = issubclass(kind, np.generic) and _frames.is_library(kind.__module__)
-    return is_numpy and not issubclass(kind, np.flexible) and np.dtype(kind) in dtypes.ALL
+    return kind in _SCALARS or dtypes.is_scalar_type(kind)
 
 
 def is_constant(value: Any) -> bool:

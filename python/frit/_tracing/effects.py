@@ -22,8 +22,9 @@ class Writable(NamedTuple):
     """An input of the graph that the function may write into."""
 
     name: str
-    #: Its index among the inputs.
+    #: Its index among the inputs of the graph, and among those that are no constants.
     position: int
+    argument: int
     storage: Storage
     shape: Shape
     #: In bytes.
@@ -127,7 +128,7 @@ def with_effects(
         (
             result,
             (tuple, flags),
-            (tuple, tuple(~each.position for each in (*written, *read))),
+            (tuple, tuple(~each.argument for each in (*written, *read))),
             (tuple, contents),
         ),
     )

@@ -42,6 +42,8 @@ class Storage:
     graph: Graph | None
     #: The recorder's register with the real array, if there is one yet.
     home: Any = None
+    #: For an array among the arguments, the register of the object that was passed.
+    original: Any = None
     #: How the user would write an array from outside.
     name: str = ""
     #: A time is the number of writes that the trace had made by then.
