@@ -423,6 +423,14 @@ class Steps:
     #: For the first steps of a call, this grows with each use.
     last_use: Final[int]
 
+class Roots:
+    """The `Steps` with which calls start, by the key of their arguments."""
+
+    def __init__(self) -> None: ...
+    def put(self, key: int, steps: Steps, /) -> None: ...
+    def remove(self, key: int, /) -> None: ...
+    def values(self) -> list[Any]: ...
+
 def key_of(values: tuple[Any, ...], keywords: tuple[str, ...] | None, /) -> int:
     """The key of the root that serves these arguments. The last values are those of the keywords."""
 
@@ -438,7 +446,7 @@ def launch(handler: Any, arrays: list[Any], /) -> Any: ...
 MISSING: Final[Any]
 
 def get_item(holder: Any, key: Any, /) -> Any:
-    """An item of a dict, list or tuple, the contents of a cell, or an attribute in a class or its bases.
+    """An item of a dict, list or tuple, an attribute in a class or its bases, a cell's contents or a function's code.
 
     If the key is the descriptor of a slot, that slot of the holder.
     """

@@ -32,6 +32,7 @@ PyObject* get_item(Operands operands) {
     return value == nullptr && PyErr_Occurred() != nullptr ? nullptr : or_missing(value);
   }
   if (PyCell_Check(holder)) return or_missing(PyCell_GET(holder));
+  if (PyFunction_Check(holder)) return or_missing(PyFunction_GET_CODE(holder));
   if (PyType_Check(holder)) return or_missing(_PyType_Lookup(reinterpret_cast<PyTypeObject*>(holder), key));
   if (!PyList_Check(holder) && !PyTuple_Check(holder)) return PyErr_Format(PyExc_TypeError, "no container");
   Py_ssize_t index = PyNumber_AsSsize_t(key, nullptr);

@@ -73,6 +73,8 @@ std::optional<DType> dtype_of(const PyArray_Descr* descr) {
 nb::handle numpy_dtype(DType dtype) { return reinterpret_cast<PyObject*>(descriptor(dtype)); }
 
 bool is_element_aligned(PyArrayObject* array) {
+  if (PyArray_IS_C_CONTIGUOUS(array))
+    return (reinterpret_cast<npy_intp>(PyArray_DATA(array)) & (PyArray_ITEMSIZE(array) - 1)) == 0;
   auto offsets = reinterpret_cast<npy_intp>(PyArray_DATA(array));
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
     if (PyArray_DIM(array, axis) > 1) offsets |= PyArray_STRIDE(array, axis);

@@ -21,7 +21,7 @@ thread_local bool is_tracing = false;
 struct State {
   Policy policy;
   HandlerCache handlers;
-  nb::handle roots;  ///< The policy's dict of recordings, for a jitted function. None for an op.
+  nb::handle roots;  ///< The policy's recordings, for a jitted function. None for an op.
 };
 
 struct Dispatcher {

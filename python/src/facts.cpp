@@ -59,6 +59,11 @@ bool is_same(PyObject* a, PyObject* b) {
   return first && second && first->bits() == second->bits();
 }
 
+const void* dtype_if_dense(std::span<const std::int64_t> layout) {
+  const bool is_dense = layout[0] == reinterpret_cast<std::int64_t>(&PyArray_Type) && (layout[1] & 7) == 7;
+  return is_dense ? numpy_dtype(static_cast<DType>(layout[1] >> 3)).ptr() : nullptr;
+}
+
 bool add_layout(PyObject* value, Layout& layout) {
   layout.push_back(reinterpret_cast<std::int64_t>(Py_TYPE(value)));
   if (PyArray_CheckExact(value)) return add_layout_on_cpu(as_array(value), layout);

@@ -3,6 +3,7 @@
 // What a recording may assume of a value: that it is the same as before, or an array of the same layout.
 
 #include <cstdint>
+#include <span>
 
 #include "bindings.h"
 #include "small_vector.h"
@@ -18,5 +19,9 @@ using Layout = SmallVector<std::int64_t, 24>;
 /// Appends the class, device, dtype, shape and strides of an ndarray or an `Array`. Returns false for any
 /// other object, a subclass of ndarray included, and for a dtype that frit lacks.
 [[nodiscard]] bool add_layout(PyObject* value, Layout& layout);
+
+/// For the layout of a dense, aligned ndarray in native byte order, NumPy's own object for its dtype. Else null.
+/// The extents of such a layout follow its first two words.
+[[nodiscard]] const void* dtype_if_dense(std::span<const std::int64_t> layout);
 
 }  // namespace frit::python

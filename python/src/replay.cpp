@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 #include <memory>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -29,6 +30,10 @@ struct Operand {
 
 class Steps;
 
+/// The C function of a built-in one, such as an accessor, which a replay can call without Python's dispatch.
+using Direct = PyObject* (*)(PyObject* module, PyObject* const* operands, Py_ssize_t count);
+constexpr std::size_t kMostDirectOperands = 8;
+
 /// The native view of a `frit._recording.tape.Step`, which keeps the objects here alive.
 struct Step {
   explicit Step(nb::handle step)
@@ -42,17 +47,26 @@ struct Step {
       operands.push_back(is_constant ? Operand{PyTuple_GET_ITEM(operand.ptr(), 0), 0}
                                      : Operand{nullptr, nb::cast<std::size_t>(operand)});
     }
+    if (PyCFunction_CheckExact(subject) && PyCFunction_GET_FLAGS(subject) == METH_FASTCALL && keywords == nullptr &&
+        operands.size() <= kMostDirectOperands && frees.empty()) {
+      direct = reinterpret_cast<Direct>(reinterpret_cast<void*>(PyCFunction_GET_FUNCTION(subject)));
+    }
     if (kind == StepKind::Launch) handler = std::make_shared<Handler>(nb::borrow(subject));
-    if (kind == StepKind::Layout) layout = nb::cast<std::vector<std::int64_t>>(nb::handle(subject));
+    if (kind == StepKind::Layout) {
+      layout = nb::cast<std::vector<std::int64_t>>(nb::handle(subject));
+      dense_dtype = dtype_if_dense(layout);
+    }
   }
 
   StepKind kind;
   bool resumes;
   PyObject* subject;
   PyObject* keywords;
+  Direct direct = nullptr;
   std::vector<Operand> operands;
   std::vector<std::size_t> frees;
   std::vector<std::int64_t> layout;
+  const void* dense_dtype = nullptr;
   std::shared_ptr<const Handler> handler;
   const Steps* otherwise = nullptr;  ///< Where a failed check goes on.
 };
@@ -70,6 +84,24 @@ class Steps {
   std::uint64_t last_use = ++clock;
   static inline std::uint64_t clock = 0;
 };
+
+/// The first steps of a function's recordings, by the hash of a call.
+struct Roots {
+  std::unordered_map<std::size_t, std::pair<nb::object, Steps*>> by_hash;
+};
+
+// A recording may refer to the function that holds it, so the garbage collector has to see and clear the roots.
+int traverse_roots(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  if (!nb::inst_ready(self)) return 0;
+  for (const auto& [hash, root] : nb::inst_ptr<Roots>(self)->by_hash) Py_VISIT(root.first.ptr());
+  return 0;
+}
+
+int clear_roots(PyObject* self) {
+  const auto dropped = std::exchange(nb::inst_ptr<Roots>(self)->by_hash, {});
+  return 0;
+}
 
 /// The values of one call: the arguments, their keywords, and then the results of the steps in order.
 class Registers {
@@ -104,27 +136,48 @@ class Registers {
   BasicReferences<128> values_;
 };
 
+[[gnu::noinline]] bool has_layout(PyObject* value, std::span<const std::int64_t> expected) {
+  Layout layout;
+  return add_layout(value, layout) && std::ranges::equal(layout.items(), expected);
+}
+
 bool holds(const Step& check, PyObject* value) {
   if (check.kind == StepKind::Same) return value == check.subject || is_same(value, check.subject);
   if (check.kind == StepKind::Type) return reinterpret_cast<PyObject*>(Py_TYPE(value)) == check.subject;
-  Layout layout;
-  return add_layout(value, layout) && std::ranges::equal(layout.items(), check.layout);
+  // Most arrays are dense, and have the very dtype object that NumPy keeps for all of their kind.
+  if (PyArray_CheckExact(value) && check.dense_dtype == PyArray_DESCR(as_array(value))) {
+    PyArrayObject* const array = as_array(value);
+    const std::span extents(PyArray_DIMS(array), PyArray_NDIM(array));
+    if (PyArray_IS_C_CONTIGUOUS(array) && is_element_aligned(array) && extents.size() + 2 == check.layout.size() &&
+        std::equal(extents.begin(), extents.end(), check.layout.begin() + 2, [](auto a, auto b) { return a == b; }))
+      return true;
+  }
+  return has_layout(value, check.layout);
 }
 
-/// Returns false with a Python exception pending if the call raises one.
-bool run_call(const Step& step, Registers& registers) {
+PyObject* call_directly(const Step& step, const Registers& registers) {
+  std::array<PyObject*, kMostDirectOperands> operands;
+  for (std::size_t i = 0; i < step.operands.size(); ++i) operands[i] = registers[step.operands[i]];
+  return sleeping_at_exit([&] { return step.direct(PyCFunction_GET_SELF(step.subject), operands.data(), std::ssize(step.operands)); });
+}
+
+[[gnu::noinline]] PyObject* call_through_python(const Step& step, Registers& registers) {
   registers.free(step);
   SmallVector<PyObject*, 16> operands;
   for (const Operand& operand : step.operands) operands.push_back(registers[operand]);
   const std::size_t num_keywords = step.keywords != nullptr ? PyTuple_GET_SIZE(step.keywords) : 0;
-  PyObject* const result =
-      call_python(step.subject, operands.items().data(), operands.items().size() - num_keywords, step.keywords);
+  return call_python(step.subject, operands.items().data(), operands.items().size() - num_keywords, step.keywords);
+}
+
+/// Returns false with a Python exception pending if the call raises one.
+bool run_call(const Step& step, Registers& registers) {
+  PyObject* const result = step.direct != nullptr ? call_directly(step, registers) : call_through_python(step, registers);
   if (result != nullptr) registers.push_back(nb::steal(result));
   return result != nullptr;
 }
 
 /// Returns false with a Python exception pending if the program fails. It has then freed no register.
-bool run_launch(const Step& step, Registers& registers) {
+[[gnu::noinline]] bool run_launch(const Step& step, Registers& registers) {
   nb::object results;
   try {
     ArrayInputs inputs;
@@ -134,8 +187,12 @@ bool run_launch(const Step& step, Registers& registers) {
     raise_current_exception();
     return false;
   }
-  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(results.ptr()); ++i)
-    registers.push_back(nb::borrow(PyTuple_GET_ITEM(results.ptr(), i)));
+  // A program with one result gives it without a tuple.
+  if (PyTuple_CheckExact(results.ptr())) {
+    for (const nb::handle result : nb::borrow<nb::tuple>(results)) registers.push_back(nb::borrow(result));
+  } else {
+    registers.push_back(std::move(results));
+  }
   registers.free(step);
   return true;
 }
@@ -148,7 +205,7 @@ nb::object ask(nb::handle policy, const char* method, const Objects&... objects)
 }
 
 /// Hands the call over to Python at a step that has failed, with the pending exception if there is one.
-nb::object resume(nb::handle policy, const Steps& steps, const Step& step, Registers& registers) {
+[[gnu::noinline]] nb::object resume(nb::handle policy, const Steps& steps, const Step& step, Registers& registers) {
   nb::object error = nb::none();
   if (PyErr_Occurred() != nullptr) {
     if (!step.resumes) throw nb::python_error();
@@ -200,11 +257,13 @@ nb::object launch(nb::object handler, const nb::list& arrays) {
 
 nb::object replay(nb::handle policy, nb::handle roots, const Arguments& arguments) {
   Registers registers(arguments);
-  const nb::object key = checked(PyLong_FromSize_t(hash_of(arguments)));
-  const nb::object root = nb::borrow(PyDict_GetItemWithError(roots.ptr(), key.ptr()));
-  Steps* const first = root ? nb::inst_ptr<Steps>(root) : nullptr;
-  if (first == nullptr || first->num_arguments != registers.size()) [[unlikely]]
-    return ask(policy, "record", key, registers.release());
+  const std::size_t hash = hash_of(arguments);
+  const auto& by_hash = nb::inst_ptr<Roots>(roots)->by_hash;
+  const auto found = by_hash.find(hash);
+  if (found == by_hash.end() || found->second.second->num_arguments != registers.size()) [[unlikely]]
+    return ask(policy, "record", nb::int_(hash), registers.release());
+  const nb::object held = found->second.first;  // A step may replace this root.
+  Steps* const first = found->second.second;
   first->last_use = ++Steps::clock;
 
   const Steps* steps = first;
@@ -240,6 +299,23 @@ void bind_replay(nb::module_& module) {
       .def("attach",
            [](Steps& steps, std::size_t index, const Steps& other) { steps.steps.at(index).otherwise = &other; })
       .def_ro("last_use", &Steps::last_use);
+  static auto slots = std::to_array<PyType_Slot>({{Py_tp_traverse, reinterpret_cast<void*>(traverse_roots)},
+                                                  {Py_tp_clear, reinterpret_cast<void*>(clear_roots)},
+                                                  {}});
+  // Dropping a root can run Python code, so that happens only once the map is consistent again.
+  nb::class_<Roots>(module, "Roots", nb::type_slots(slots.data()))
+      .def(nb::init<>())
+      .def("put",
+           [](Roots& roots, std::size_t hash, const nb::object& steps) {
+             const auto dropped = std::exchange(roots.by_hash[hash], {steps, nb::cast<Steps*>(steps)});
+           })
+      .def("remove", [](Roots& roots, std::size_t hash) { const auto dropped = roots.by_hash.extract(hash); })
+      .def("values", [](const Roots& roots) {
+        std::vector<nb::object> values;
+        values.reserve(roots.by_hash.size());
+        for (const auto& [hash, root] : roots.by_hash) values.push_back(root.first);
+        return values;
+      });
   module.def("key_of", key_of, nb::arg(), nb::arg().none());
   module.def("layout_of", layout_of, nb::arg().none());
   module.def("launch", launch);

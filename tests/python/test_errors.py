@@ -78,7 +78,9 @@ def test_what_an_array_refuses_is_left_to_numpy_under_jit(pattern, fn):
 )
 def test_what_frit_lacks_is_named_with_its_line(pattern, fn):
     assert_left_to_numpy(f"{__file__}:.*{pattern}", lambda x: fn(x + 1), X)
-    assert __file__ in assert_raises(frit.UnsupportedError, pattern, frit.jit(frit.grad(lambda x: fn(x)[0].sum())), X)
+    assert __file__ in assert_raises(
+        frit.UnsupportedError, pattern, frit.jit(frit.grad(lambda x: fn(x)[0].sum())), X
+    )
 
 
 @pytest.mark.parametrize("use", [bool, float, int, range, lambda s: s.item(), "{:.2f}".format])

@@ -84,7 +84,9 @@ class _Boundary:
         if role is Role.ARGUMENT:
             tracer._window.strides = strided.strides_of(leaf if isinstance(leaf, np.ndarray) else memory)
             name, storage = f"the argument {path!r}", tracer._window.storage
-            self.writable.append(Writable(name, position, position, storage, memory.shape, strided.strides_of(memory)))
+            self.writable.append(
+                Writable(name, position, position, storage, memory.shape, strided.strides_of(memory))
+            )
         self.arguments.append(tracer)
         self.positions[id(tracer)] = position
         return tracer

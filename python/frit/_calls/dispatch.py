@@ -74,7 +74,7 @@ class Policy:
     #: Whether a Python float that is an argument by itself is read at run time.
     run_time_floats = False
     #: For a jitted function, its recordings. The dispatcher then replays those, and keeps no handlers.
-    roots: dict[int, Any] | None = None
+    roots: Any = None
 
     def __init__(self, function: Callable[..., Any], static_names: Collection[str]) -> None:
         self.function = function
@@ -151,7 +151,8 @@ def clear_caches() -> None:
     """Drops every trace, compiled kernel and block of pooled memory. Functions compile again when called."""
     for dispatcher in list(_dispatchers):
         dispatcher._clear()
-        (dispatcher._policy.roots or {}).clear()
+        if dispatcher._policy.roots is not None:
+            dispatcher._policy.roots.clear()
     _core.clear_caches()
 
 

@@ -144,7 +144,9 @@ def explain(kernel: Kernel, shapes: Sequence[Shape], **options: Any) -> _core.Re
     """What `call` launches for inputs of these shapes. It needs no arrays, which may not fit in memory."""
     graph, _, stores = _translate(kernel, shapes)
     chosen = jitted.compile_options(**options).on(kernel.device or "cpu")
-    chosen = chosen.with_updates([(result, place, [0] * len(shapes[place])) for place, result in stores.items()])
+    chosen = chosen.with_updates(
+        [(result, place, [0] * len(shapes[place])) for place, result in stores.items()]
+    )
     return _core.explain(graph, chosen.bundling_large() if kernel.composite.is_parallel else chosen)
 
 

@@ -33,7 +33,15 @@ from frit._tracing.tracers import Local, Role, Tracer
 _ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul"
 _NAMES = [prefix + name for name in _ARITHMETIC.split() for prefix in ("", "i")] + "lt le gt ge eq ne".split()
 _OPERATORS = frozenset(getattr(operator, f"__{name}__") for name in _NAMES)
-_POWERS = frozenset({operator.pow, operator.ipow, np.power, elementwise.pow, *map(MethodCall, ("__pow__", "__ipow__", "__rpow__"))})
+_POWERS = frozenset(
+    {
+        operator.pow,
+        operator.ipow,
+        np.power,
+        elementwise.pow,
+        *map(MethodCall, ("__pow__", "__ipow__", "__rpow__")),
+    }
+)
 #: These give a Python float a meaning that one which arrives at run time would lose.
 _NEEDING_FLOATS = frozenset({np.copyto, np.isclose, np.allclose, np.result_type, MethodCall("at")})
 #: These give NumPy's arrays, or frit's, whichever they are given.

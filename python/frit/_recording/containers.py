@@ -373,7 +373,9 @@ def _model_collection(kind: Any) -> None:
     model(kind.__len__)(lambda m, collection: m.apply(len, items(m, collection)))
     model(kind.__iter__)(lambda m, collection: m.apply(iter, items(m, collection)))
     if kind is collections.deque:
-        model(kind.__getitem__)(lambda m, collection, i: m.apply(operator.getitem, items(m, collection), m.index(i)))
+        model(kind.__getitem__)(
+            lambda m, collection, i: m.apply(operator.getitem, items(m, collection), m.index(i))
+        )
 
 
 for _kind in (set, frozenset, collections.deque):

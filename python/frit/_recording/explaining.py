@@ -74,7 +74,8 @@ def report(
     arguments = registers_of(args, kwargs)
     tape, is_whole = rehearse(known.job, arguments, device)
     steps = tape.steps
-    root = known.roots.get(_core.key_of(tuple(arguments[:-1]), arguments[-1]))
+    key = _core.key_of(tuple(arguments[:-1]), arguments[-1])
+    root = next((each for each in known.roots.values() if each.tree.key == key), None)
     if root is not None and root.tree.num_arguments == len(arguments) and (device is None or not is_whole):
         try:
             recorded = list(_recorded(root, list(arguments)))

@@ -7,7 +7,7 @@ import types
 from collections.abc import Generator
 from typing import Any
 
-from frit import _frames
+from frit import _core, _frames
 from frit._recording import bytecode, iteration
 from frit._recording.frames import Frame
 from frit._recording.machine import Machine
@@ -17,7 +17,9 @@ from frit._tracing.tracers import Local, Masked
 
 def parts_of(m: Machine, function: Any) -> Closure:
     """A function from outside. Its code and its defaults can be replaced, and the rest cannot."""
-    code = m.pin(m.field(function, "__code__"))
+    code = m.pin(
+        m.memory.read(_core.get_item, function if type(function) is Ref else Ref.fixed(function), None)
+    )
     real = (
         m.pin(function) if type(function) is not Ref or isinstance(function.register.place, tuple) else None
     )

@@ -63,6 +63,19 @@ class Branch(_core.Steps):
 Exit: TypeAlias = tuple[Branch, int]
 
 
+class Roots(_core.Roots):
+    """The first branch of each tree. Only the most recently used trees are kept."""
+
+    def add(self, root: Branch) -> None:
+        self.put(root.tree.key, root)
+        if len(roots := self.values()) > _CAPACITY:
+            self.remove(min(roots, key=lambda each: each.last_use).tree.key)
+
+    def clear(self) -> None:
+        for root in self.values():
+            self.remove(root.tree.key)
+
+
 def _is_late(steps: list[Step], failed: Step) -> bool:
     """Whether a call that has run these steps and then failed one is under way, or is steered by its data."""
     return (
@@ -94,8 +107,7 @@ def attempt(m: Interpreter, num_arguments: int) -> Any:
 class Recordings:
     def __init__(self, job: Job) -> None:
         self.job = job
-        #: The first branch of each tree. The native dispatcher reads this.
-        self.roots: dict[int, Branch] = {}
+        self.roots = Roots()
         self._side_exits: collections.Counter[int] = collections.Counter()
         self._causes: collections.Counter[str] = collections.Counter()
 
@@ -147,9 +159,7 @@ class Recordings:
         branch = Branch(steps, tree, lessons, before)
         tree.branches += 1
         if before is None:
-            self.roots[tree.key] = branch
-            if len(self.roots) > _CAPACITY:
-                self.roots.pop(min(list(self.roots.values()), key=lambda root: root.last_use).tree.key, None)
+            self.roots.add(branch)
         elif before[0].exits.setdefault(before[1], branch) is branch:  # Another thread may have been first.
             before[0].attach(before[1], branch)
 

@@ -104,7 +104,8 @@ def _as_numpy(is_scalar: bool, parts: tuple[Any, ...]) -> Any:
 
 
 def _run(handler: Any, *arrays: Any) -> Any:
-    return _core.launch(handler, list(arrays))
+    results = _core.launch(handler, list(arrays))
+    return results if type(results) is tuple else (results,)
 
 
 class Segment(Trace):
@@ -261,7 +262,11 @@ class Segment(Trace):
                 for argument in self._tape.values[: self._tape.num_arguments]:
                     for leaf in trees.leaves(argument):
                         ranks.setdefault(id(leaf), len(ranks))
-        found = [(ranks.get(id(self._tape.value(each.storage.original))), place) for place, each in enumerate(self._inputs) if each.storage is not None and each.storage.original is not None]
+        found = [
+            (ranks.get(id(self._tape.value(each.storage.original))), place)
+            for place, each in enumerate(self._inputs)
+            if each.storage is not None and each.storage.original is not None
+        ]
         first = [place for _, place in sorted(pair for pair in found if pair[0] is not None)]
         self._inputs = [self._inputs[place] for place in dict.fromkeys([*first, *range(len(self._inputs))])]
         return first
@@ -288,10 +293,16 @@ class Segment(Trace):
             is_native = not is_numpy or (all_numpy and is_scalar == (not value.shape))
             return output(value) if is_native else (functools.partial(_as_numpy, is_scalar), (output(value),))
 
-        result = tuple, tuple(recipe(*each) for each in outputs)
+        parts = tuple(recipe(*each) for each in outputs)
+        result = parts[0] if len(parts) == 1 else (tuple, parts)
         writable = [
             effects.Writable(
-                f"the array {each.storage.name!r}", place, next(arguments), each.storage, each.layout.shape, each.layout.strides
+                f"the array {each.storage.name!r}",
+                place,
+                next(arguments),
+                each.storage,
+                each.layout.shape,
+                each.layout.strides,
             )
             for place, each in enumerate(inputs)
             if each.storage is not None
@@ -299,7 +310,12 @@ class Segment(Trace):
         weight = Weight.EFFECT if self.has_writes() else Weight.BARRIER
         done = effects.with_effects(self._name, result, writable, output)
         traced = Traced(
-            self.graph.with_inputs_first(first), tuple(each.constant for each in inputs), done.recipe, device, done.updates, result
+            self.graph.with_inputs_first(first),
+            tuple(each.constant for each in inputs),
+            done.recipe,
+            device,
+            done.updates,
+            result,
         )
         handler = None
         if not self._tape.is_rehearsal and self._tape.failure is None:

@@ -186,7 +186,9 @@ class Iteration(Virtual):
 
 def is_interrupt(error: BaseException) -> bool:
     """Whether a step failed for a reason other than its values, so that NumPy should not try the same work."""
-    return isinstance(error, MemoryError | _errors.DeviceError | _errors.LimitError) or not isinstance(error, Exception)
+    return isinstance(error, MemoryError | _errors.DeviceError | _errors.LimitError) or not isinstance(
+        error, Exception
+    )
 
 
 class Raised(BaseException):
