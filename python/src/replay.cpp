@@ -38,7 +38,7 @@ constexpr std::size_t kMostDirectOperands = 8;
 struct Step {
   explicit Step(nb::handle step)
       : kind(nb::cast<StepKind>(step.attr("kind"))),
-        resumes(nb::cast<bool>(step.attr("resumes"))),
+        resumes(step.attr("resumes").ptr()),
         subject(step.attr("subject").ptr()),
         keywords(step.attr("keywords").is_none() ? nullptr : step.attr("keywords").ptr()),
         frees(nb::cast<std::vector<std::size_t>>(step.attr("frees"))) {
@@ -59,7 +59,7 @@ struct Step {
   }
 
   StepKind kind;
-  bool resumes;
+  PyObject* resumes;
   PyObject* subject;
   PyObject* keywords;
   Direct direct = nullptr;
@@ -208,7 +208,7 @@ nb::object ask(nb::handle policy, const char* method, const Objects&... objects)
 [[gnu::noinline]] nb::object resume(nb::handle policy, const Steps& steps, const Step& step, Registers& registers) {
   nb::object error = nb::none();
   if (PyErr_Occurred() != nullptr) {
-    if (!step.resumes) throw nb::python_error();
+    if (PyErr_ExceptionMatches(step.resumes) == 0) throw nb::python_error();
     error = nb::borrow(nb::python_error().value());
   }
   return ask(policy, "resume", nb::find(steps), nb::int_(&step - steps.steps.data()), registers.release(), error);

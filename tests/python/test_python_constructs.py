@@ -695,7 +695,7 @@ def matching_any_mapping(x, s):
             return x + 1
 
 
-@falls_back
+@followed
 def matching_keys(x, s):
     match {"a": x + 1, "b": s.n}:
         case {"z": _}:
@@ -704,7 +704,7 @@ def matching_keys(x, s):
             return y * 2, rest
 
 
-@falls_back
+@followed
 def matching_classes(x, s):
     match Pair(x + 1), s.n:
         case Point(), _:

@@ -52,6 +52,7 @@ _MAKES_NUMPY = {
     conversion.asarray: False,
     conversion.from_dlpack: False,
 }
+REPORTS_FLOAT_ERRORS = "np.errstate asks for floating-point errors to be reported"
 #: A longer list of numbers goes to NumPy as it is, since each item would cost a step.
 _LONGEST_LIST = 1024
 
@@ -62,8 +63,6 @@ def _float_errors_are_reported() -> bool:
 
 def _reports_float_errors(m: Machine) -> bool:
     """Whether `np.errstate` or `np.seterr` asks for more than a warning, which only NumPy itself can give."""
-    if any(action not in (None, "ignore", "warn") for options in m.errstates for action in options.values()):
-        return True
     variable = Ref.fixed(np._core.umath._extobj_contextvar, "np.errstate")  # type: ignore[attr-defined]
     return m.see(m.memory.read(_core.given_context, variable, _float_errors_are_reported))  # type: ignore[no-any-return]
 
@@ -250,7 +249,7 @@ def _held_results(m: Machine, result: Any, derivation: Derivation, arrays: list[
 
 def prepare(m: Machine, arrays: list[Any]) -> None:
     """Readies arrays to be operands in the graph."""
-    m.array_ops += 1
+    m.array_ops, m.idle = m.array_ops + 1, 0
     m.segment.is_guarded = m.segment.is_guarded or m.is_in_try
     for x in arrays:
         if type(x) is Tracer and escaping.is_stale(m, x):
@@ -313,7 +312,7 @@ def call(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
     is_frits = _frames.is_frits(function)
     is_numpys = not is_frits and all(m.type_of(x) is not Array for x in operands.arrays)
     if is_numpys and function not in (operator.getitem, getattr) and _reports_float_errors(m):
-        raise Opaque("np.errstate asks for floating-point errors to be reported")
+        raise Opaque(REPORTS_FLOAT_ERRORS)
 
     if function in (operator.getitem, operator.setitem) and (view := _moving_view(m, operands)) is not None:
         if function is operator.setitem:

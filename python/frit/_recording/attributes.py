@@ -200,6 +200,8 @@ def _of_virtual(m: Machine, value: Virtual, name: str) -> Any:
             raise _missing(super, name)
         return bound(m, found, MISSING if is_class else m.see(owner), kind, name)
     if value.methods is None or name not in value.methods:
+        if value.invoke is None and not hasattr(value.kind, name):
+            raise _missing(value.kind, name)
         raise Opaque
     ours = value.methods[name]
     return Virtual(
@@ -225,9 +227,15 @@ def _attribute(m: Machine, owner: Any, name: str) -> Any:
         return _of_array(m, owner, name)
     if isinstance(owner, Virtual):
         return _of_virtual(m, owner, name)
+    if name == "value" and id(owner) in m.returned:
+        return m.returned[id(owner)][1]
     if type(owner) is Closure and name in ("__name__", "__qualname__"):
         return owner.code.co_name if name == "__name__" else owner.code.co_qualname
-    if m.is_number(owner) or type(owner) is slice or (data.is_inert(owner) and not isinstance(owner, type)):
+    if (
+        m.is_number(owner)
+        or type(owner) is slice
+        or (data.is_inert(owner) and not isinstance(owner, type) and not values.is_annotation(owner))
+    ):
         return _of_datum(m, owner, name)
     kind = m.type_of(owner)
     getter = m.lookup(kind, "__getattribute__")
@@ -240,9 +248,9 @@ def _attribute(m: Machine, owner: Any, name: str) -> Any:
             raise Opaque
         return m.apply(getter, owner, name)
     except Raised as raised:
-        if not isinstance(raised.error, AttributeError) or (hook := m.lookup(kind, "__getattr__")) is MISSING:
+        if not isinstance(raised.error, AttributeError) or m.lookup(kind, "__getattr__") is MISSING:
             raise
-    return m.apply(hook, owner, name)
+    return m.apply(special(m, owner, "__getattr__"), name)
 
 
 @model(getattr)
@@ -305,6 +313,22 @@ def _set_attribute(m: Machine, owner: Any, name: Any, value: Any) -> None:
         m.apply(setter, owner, name, value)
     else:
         raise Opaque
+
+
+@model(delattr)
+def _delete_attribute(m: Machine, owner: Any, name: Any) -> None:
+    owner, name = m.see(owner), data.constant(m, name)
+    kind = m.type_of(owner)
+    is_local = type(owner) is kind and values.can_be_local(kind) and _has_namespace(kind)
+    if (
+        not is_local
+        or m.lookup(kind, "__delattr__") is not object.__delattr__
+        or m.lookup(kind, name) is not MISSING
+    ):
+        raise Opaque
+    if type(attributes := m.see(namespace(m, owner))) is not dict or name not in attributes:
+        raise Opaque
+    del attributes[name]
 
 
 def special(m: Machine, owner: Any, name: str) -> Any:

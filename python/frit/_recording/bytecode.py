@@ -104,6 +104,7 @@ _FIXED: dict[str, list[_Op]] = {
     ],
     "WITH_EXCEPT_START": [("call_exit", 5 if _VERSION >= (3, 14) else 4)],
     "GET_LEN": [("copy", 1), ("apply", len, 1)],
+    "MATCH_KEYS": [("match_keys",)],
     "MATCH_SEQUENCE": [("has_type_flag", 1 << 5)],
     "MATCH_MAPPING": [("has_type_flag", 1 << 6)],
 }
@@ -124,6 +125,7 @@ _WITH_COUNT = {
     },
     **{"LOAD_DEREF": "load_cell", "STORE_DEREF": "store_cell", "COPY_FREE_VARS": "copy_closure"},
     "DICT_MERGE": "merge_keywords",
+    "MATCH_CLASS": "match_class",
 }
 _PAIRS = {
     "LOAD_FAST_LOAD_FAST": ("load", "load"),

@@ -11,7 +11,7 @@ from typing import Any
 from frit import _core
 from frit._recording import data, escaping, iteration, values
 from frit._recording.machine import Machine, model
-from frit._recording.values import MISSING, Opaque, Raised, Ref, Virtual
+from frit._recording.values import MISSING, Opaque, Raised, Ref, Source, Virtual
 
 _Ordered = collections.OrderedDict
 
@@ -35,10 +35,14 @@ def _path(container: Any, key: Any) -> str:
 
 def _changing_item(m: Machine, container: Any, key: Any) -> Any:
     """The item at a key that changes between calls, if it can be read without pinning the key."""
-    if type(container) is not Ref or not m.is_number(key) or m.memory.changes(container):
+    is_object = type(key) is Ref and all(
+        m.lookup(key.kind, name) is getattr(object, name) for name in ("__hash__", "__eq__")
+    )
+    if type(container) is not Ref or not (m.is_number(key) or is_object) or m.memory.changes(container):
         return None
     register = m.compute(_core.get_item, container.register, key.register).register
-    item = Ref(register, container.source, f"{container.path}[{key.path}]", (container.place, key.place))
+    source = Source.ARGUMENT if container.source is Source.ARGUMENT else Source.CAPTURED
+    item = Ref(register, source, f"{container.path}[{key.path}]", (container.place, key.place))
     return MISSING if m.see(item) is MISSING else item
 
 
@@ -148,7 +152,28 @@ for _function in (dict.pop, dict.popitem, dict.clear, dict.__delitem__):
     _on_local(_function, dict, Machine.key)
 for _function in (set.add, set.discard, set.remove, set.pop):
     _on_local(_function, set, Machine.key)
-_on_local(set.update, set, data.constant)
+
+
+@model(set.update)
+def _add_members(m: Machine, members: Any, *iterables: Any) -> None:
+    _local(m, members, set)
+    for iterable in iterables:
+        for item in iteration.each(m, iterable):
+            m.apply(set.add, members, item)
+
+
+@model(list.sort)
+def _sort(m: Machine, sequence: Any, /, *, key: Any = None, reverse: Any = False) -> None:
+    _local(m, sequence, list)
+    m.apply(
+        operator.setitem, sequence, slice(None), m.call(sorted, (sequence,), {"key": key, "reverse": reverse})
+    )
+
+
+@model(list.remove)
+def _remove(m: Machine, sequence: Any, value: Any) -> None:
+    _local(m, sequence, list)
+    m.apply(operator.delitem, sequence, m.apply(list.index, sequence, value))
 
 
 @model(list.__contains__, tuple.__contains__)
@@ -319,9 +344,11 @@ def _from_keys(m: Machine, kind: Any, keys: Any, value: Any = None) -> Any:
 
 
 def _walk(m: Machine, mapping: Any, keys: list[Any], name: str) -> Any:
-    for key in keys:
-        if not m.tape.is_plain and m.index(m.apply(dict.__len__, mapping)) != len(keys):
-            m.give_up("it changes the size of a dict while it loops over it")
+    for key in (*keys, MISSING):
+        if m.index(m.apply(dict.__len__, mapping)) != len(keys):
+            raise Raised(RuntimeError("dictionary changed size during iteration"))
+        if key is MISSING:
+            return
         value = None if name == "keys" else m.apply(dict.__getitem__, mapping, key)
         yield key if name == "keys" else value if name == "values" else (key, value)
 

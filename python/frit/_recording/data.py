@@ -15,11 +15,14 @@ from frit._recording import escaping, values
 from frit._recording.machine import Machine
 from frit._recording.values import Args, Kwargs, Opaque, Raised, Ref, Source
 from frit._tracing.known_arrays import Known
+from frit._tracing.operands import leaves
 from frit._tracing.tracers import Local, Masked, Role, Tracer
 
 
 def is_inert(value: Any) -> bool:
     """Whether built-in code can compare, hash or print it without running any of the user's."""
+    if values.is_annotation(value):
+        return True
     if isinstance(value, type):
         return type(value) in (type, abc.ABCMeta, type(np.dtype))
     return (
@@ -77,6 +80,11 @@ def replaced(value: Any, replace: Any) -> Any:
     return replace(value)
 
 
+def copied(m: Machine, value: Any) -> Any:
+    """A copy in local containers. Raises `Opaque` if it holds anything but constants, numbers and arrays."""
+    return _Operands(m, takes_enums=False).copy(value)
+
+
 def constant(m: Machine, value: Any) -> Any:
     """A copy with every number in it pinned. Raises `Opaque` if it holds anything but constants."""
     operands = _Operands(m, takes_enums=False)
@@ -118,7 +126,7 @@ def pure(
         if not operands.arrays:
             return fold(m, function, args, kwargs)
         result = fold(m, function, *replaced((args, kwargs), lambda x: x._data if type(x) is Known else x))
-        if values.is_constant(result):
+        if all(map(values.is_constant, leaves(result))):
             return result
     is_from_data = not all(map(is_number_from_outside, operands.arrays))
     note = None

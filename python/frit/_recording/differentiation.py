@@ -20,12 +20,10 @@ from frit import _core, _errors, _gradients
 from frit._base import checks, trees
 from frit._recording import array_work, attributes, containers, data, escaping
 from frit._recording.machine import Machine, model
-from frit._recording.values import MISSING, Args, Closure, Kwargs, Opaque, Raised, Ref, Virtual
+from frit._recording.values import MISSING, Args, Kwargs, Opaque, Raised, Ref, Virtual
 from frit._tracing import trace
 from frit._tracing.tracers import Local, Masked
 
-#: The code of the function that `grad` and `value_and_grad` return.
-DIFFERENTIATED = _gradients.grad(abs).__code__
 _DEEPEST = 100
 
 
@@ -128,12 +126,8 @@ def call(
         m.unbroken.remove(region)
 
 
-def call_from_outside(m: Machine, closure: Closure, args: Args, kwargs: Kwargs) -> Any:
-    """Calls a function that `grad` or `value_and_grad` has made before this call."""
-    cells = {
-        name: m.load(cell, None, name)
-        for name, cell in zip(closure.code.co_freevars, closure.cells, strict=True)
-    }
+def call_from_outside(m: Machine, cells: dict[str, Any], args: Args, kwargs: Kwargs) -> Any:
+    """Calls a function that `grad` or `value_and_grad` has made before this call, given its closure."""
     maker = _gradients.value_and_grad if m.truth(cells["with_value"]) else _gradients.grad
     argnums = data.constant(m, cells["argnums"])
     return call(

@@ -20,7 +20,7 @@ import numpy as np
 from frit import _core
 from frit._ops.mask_selection import Selection
 from frit._recording import values
-from frit._recording.machine import Machine
+from frit._recording.machine import Errstate, Machine
 from frit._recording.segments import Layout
 from frit._recording.tape import Failed, Register, Weight
 from frit._recording.values import (
@@ -45,7 +45,7 @@ _MAX_FOREIGN_CALLS = 4096
 _MAPPINGS = (dict, collections.OrderedDict, collections.defaultdict)
 
 
-def _is_itself(value: Any) -> bool:
+def is_itself(value: Any) -> bool:
     return values.is_constant(value) or values.is_atom(value) or isinstance(value, BaseException)
 
 
@@ -66,7 +66,7 @@ def _state_of(instance: Any) -> dict[Any, Any]:
     return state | {slot: item for slot, item in slots if item is not MISSING}
 
 
-def _parts(value: Any) -> Iterable[Any]:
+def parts(value: Any) -> Iterable[Any]:
     """The values that a local one refers to."""
     kind = type(value)
     if kind is Ref:
@@ -88,7 +88,7 @@ def _parts(value: Any) -> Iterable[Any]:
         return value.cells, value.defaults, value.kwdefaults, value.annotations
     if isinstance(value, Virtual):
         return value.maker, value.args, value.kwargs
-    if kind is set or _is_itself(value):
+    if kind is set or is_itself(value):
         return ()
     return (*(tuple.__iter__(value) if isinstance(value, tuple) else ()), *_state_of(value).values())
 
@@ -101,7 +101,7 @@ def reachable(m: Machine, roots: Iterable[Any]) -> dict[int, Any]:
         value = pending.pop()
         if id(value) not in found and id(value) not in m.escaped:
             found[id(value)] = value
-            pending += _parts(value)
+            pending += m.returned[id(value)][1:] if id(value) in m.returned else parts(value)
     return found
 
 
@@ -178,14 +178,15 @@ class _Builder:
             return self.real(value.meaning) if id(value.meaning) in self._copies else value.register
         if isinstance(value, Local):
             return self._copies[id(value)].pop() if self._copies.get(id(value)) else self._array(value)
-        if _is_itself(value):
-            m.tape.is_fleeting |= isinstance(value, BaseException)
-            return value
+        if is_itself(value):
+            return self._exception(value) if isinstance(value, BaseException) else value
         if kind in (tuple, slice):
-            items = list(map(self.real, _parts(value)))
+            items = list(map(self.real, parts(value)))
             if not any(isinstance(item, Register) for item in items):
                 return value
-            return self._call(_core.pack_tuple if kind is tuple else slice, *items)
+            register = self._note(value, self._call(_core.pack_tuple if kind is tuple else slice, *items))
+            m.escaped[id(value)][1].meaning = value  # It cannot change, so the interpreter keeps its own.
+            return register
         if kind is set:
             return self._note(value, self._call(set, tuple(value)))
         if kind is Selection:
@@ -200,6 +201,15 @@ class _Builder:
             self.real(m.owners[id(value)])
             return self.real(value)
         return self._container(value) if kind is list or kind in _MAPPINGS else self._instance(value)
+
+    def _exception(self, error: BaseException) -> BaseException:
+        m = self._m
+        m.tape.is_fleeting = True
+        if id(error) in m.returned:
+            stop, value = m.returned.pop(id(error))
+            stop.value = m.tape.value(self.real(value))
+            stop.args = (stop.value,)
+        return error
 
     def _container(self, value: Any) -> Register:
         kind = type(value)
@@ -250,8 +260,8 @@ class _Builder:
             cell for cell in value.cells if type(cell) is types.CellType and id(cell) not in self._m.escaped
         ]
         registers = [self._note(cell, self._call(types.CellType)) for cell in new]
-        parts = (value.code, value.globals, value.cells, value.defaults, value.kwdefaults, value.annotations)
-        function = self._note(value, self._call(_make_function, *map(self.real, parts)))
+        fields = (value.code, value.globals, value.cells, value.defaults, value.kwdefaults, value.annotations)
+        function = self._note(value, self._call(_make_function, *map(self.real, fields)))
         for cell, register in zip(new, registers, strict=True):
             self._filled_cell(cell, register)
         return function
@@ -261,7 +271,7 @@ class _Builder:
         if value.maker is None or (isinstance(value, Iteration) and value.is_started):
             if not m.tape.is_plain:
                 m.give_up("an iterator that is in use goes to code that frit does not follow")
-            m.suspended.pop(id(value), None)
+            m.suspended = {key: each for key, each in m.suspended.items() if each[0]() is not value}
             return self._note(value, Register((_Resumed(m, value),)))  # type: ignore[arg-type]
         operands = map(self.real, (value.maker, *value.args, *value.kwargs.values()))
         return self._note(
@@ -342,7 +352,7 @@ def flush(
         operands = [(holder.register, key, real(m, value)) for holder, key, value in stores]
         m.memory.forget()
         for each in operands:
-            m.tape.call(_core.set_item, each, weight=Weight.EFFECT, resumes=False)
+            m.tape.call(_core.set_item, each, weight=Weight.EFFECT, resumes=())
     if (m.segment.launches > _MAX_LAUNCHES or m.tape.epoch > _MAX_FOREIGN_CALLS) and not m.tape.is_plain:
         m.give_up(f"it makes more than {_MAX_LAUNCHES} launches or {_MAX_FOREIGN_CALLS} calls of other code")
     return registers
@@ -353,24 +363,37 @@ def _forget_dead(m: Machine) -> None:
     if len(m.escaped) >= m.escaped_limit:
         probe = object(), None
         unused = sys.getrefcount(probe[0])
-        for key in [key for key, entry in m.escaped.items() if sys.getrefcount(entry[0]) == unused]:
+        for key in [
+            key
+            for key, entry in m.escaped.items()
+            if sys.getrefcount(entry[0]) - (entry[1].meaning is entry[0]) == unused
+        ]:
             del m.escaped[key]
-        m.escaped_limit = 2 * len(m.escaped) + 1
+        m.escaped_limit = len(m.escaped) * 5 // 4
 
 
-def _call_under(
-    errstate: dict[str, Any], handled: BaseException | None, call: Any, /, *args: Any, **kwargs: Any
-) -> Any:
-    """Calls foreign code in the blocks that the interpreter has entered."""
-    with np.errstate(**errstate):
-        if handled is None:
-            return call(*args, **kwargs)
-        traceback = handled.__traceback__
-        try:
-            raise handled
-        except BaseException:
-            handled.__traceback__ = traceback
-            return call(*args, **kwargs)
+def _call_while_handling(error: BaseException, call: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """Calls foreign code from an `except` block, in which it may ask for the exception."""
+    traceback = error.__traceback__
+    try:
+        raise error
+    except BaseException:
+        error.__traceback__ = traceback
+        return call(*args, **kwargs)
+
+
+def _entered(options: dict[str, Any]) -> np.errstate:
+    block = np.errstate(**options)
+    block.__enter__()
+    return block
+
+
+def leave_errstate(m: Machine, block: Errstate) -> None:
+    if block.real is not None:
+        flush(m)
+        m.tape.call(np.errstate.__exit__, (block.real, None, None, None), weight=Weight.EFFECT, resumes=())
+        m.memory.forget()
+    m.errstates.remove(block)
 
 
 def _named_variables(m: Machine, args: Args) -> dict[str, Any]:
@@ -417,10 +440,12 @@ def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: 
     builder = _Builder(m)
     operands = list(map(builder.real, (function, *variables.values(), *args, *kwargs.values())))
     caller = m.from_line(tuple(variables))
-    if m.errstates or m.handled is not None:
-        m.tape.is_fleeting |= m.handled is not None
-        errstate = {option: action for options in m.errstates for option, action in options.items()}
-        caller = functools.partial(_call_under, errstate, m.handled, caller)
+    if m.handled is not None:
+        caller = functools.partial(_call_while_handling, builder.real(m.handled), caller)
+    for block in m.errstates:
+        block.real = block.real or m.tape.call(_entered, (block.options,), weight=Weight.EFFECT, resumes=())
+    # The models of `next` and `getattr` catch these two.
+    resumes = (BaseException,) if m.is_in_try else (StopIteration, AttributeError)
     note = (
         None
         if m.tape.is_plain
@@ -428,13 +453,14 @@ def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: 
     )
     try:
         register = m.tape.call(
-            caller, operands, tuple(kwargs) or None, weight=Weight.EFFECT, resumes=m.is_in_try, label=note
+            caller, operands, tuple(kwargs) or None, weight=Weight.EFFECT, resumes=resumes, label=note
         )
     except Failed as failed:
         m.tape.is_plain = True
         raise Raised(failed.error) from None
     finally:
         m.tape.epoch += 1
+        m.idle = 0
         m.memory.forget()
     register.is_shared = False
     if not m.tape.is_plain:

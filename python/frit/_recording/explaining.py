@@ -32,6 +32,8 @@ def rehearse(job: Job, arguments: list[Any], device: str | None) -> tuple[Tape, 
         except Unknown:
             return tape, False
         except (Raised, Failed, CompileError) as raised:
+            if tape.has_effects:  # It may come from the effect that was skipped.
+                return tape, False
             error = raised.error
             break
         except Restart as restart:
@@ -83,7 +85,11 @@ def report(
             pass
         else:
             is_plain = recorded[-2:-1] and recorded[-2].subject is known.job.function
-            steps, is_whole = (recorded, True) if is_plain or not is_whole else (steps, True)
+            steps, is_whole = (
+                (recorded, True)
+                if is_plain or not is_whole or (tape.epoch and device is None)
+                else (steps, True)
+            )
     notes = list(dict.fromkeys(step.label for step in steps if step.kind is StepKind.call and step.label))
     if not is_whole:
         notes.append(

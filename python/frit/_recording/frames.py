@@ -18,6 +18,9 @@ from frit._tracing.trace import Untraceable
 
 #: What `run` yields when a generator's function has been called, before any of its own values.
 STARTED = object()
+_MATCHES_ITSELF = 1 << 22
+#: After so many instructions without array work, outside objects are read again, or recording ends.
+_PATIENCE, _MOST_IDLE = 1 << 14, 1 << 23
 #: These instructions are handled by `run` itself, since they yield or return.
 _LEAVING = frozenset({"finish", "become_generator", "suspend", "delegate"})
 
@@ -30,8 +33,6 @@ class Frame:
         self._next = 0
         self._now = code.instructions[0]
         self._cells: set[int] = set()
-        #: The iterator of a generator's frame.
-        self.generator: Any = None
 
     @property
     def line(self) -> int:
@@ -60,7 +61,10 @@ class Frame:
         while True:
             self._now = name, args, _, handler = instructions[self._next]
             self._next += 1
+            m.idle += 1
             try:
+                if m.suspended or not m.idle % _PATIENCE:
+                    self._look_around()
                 if name not in _LEAVING:
                     getattr(self, name)(*args)
                 elif name == "finish":
@@ -87,6 +91,14 @@ class Frame:
                 raise Raised(error)
             self.stack[handler.depth :] = [0, error] if handler.pushes_place else [error]
             self._next = handler.target
+
+    def _look_around(self) -> None:
+        m = self._m
+        iteration.close_all_dropped(m)
+        if not m.idle % _PATIENCE and not m.tape.is_plain:
+            m.memory.forget_reads()  # The loop may be waiting for another thread.
+            if m.idle >= _MOST_IDLE:
+                m.give_up(f"it runs more than {_MOST_IDLE} instructions in a row without array work")
 
     def _pop(self, count: int) -> list[Any]:
         start = len(self.stack) - count
@@ -241,6 +253,38 @@ class Frame:
     def has_type_flag(self, flag: int) -> None:
         self.stack.append(bool(self._m.type_of(self.stack[-1]).__flags__ & flag))
 
+    def match_keys(self) -> None:
+        m, (subject, keys) = self._m, self.stack[-2:]
+        found = []
+        absent = Ref.fixed(object())
+        for key in iteration.to_list(m, keys):
+            found.append(m.apply(m.apply(getattr, subject, "get"), key, absent))
+            if m.truth(m.apply(operator.is_, found[-1], absent)):
+                self.stack.append(None)
+                return
+        self.stack.append(tuple(found))
+
+    def match_class(self, count: int) -> None:
+        m, (subject, kind, names) = self._m, self._pop(3)
+        found: list[Any] | None = [] if m.truth(m.apply(isinstance, subject, kind)) else None
+        if found is not None and count:
+            given = iteration.to_list(m, m.apply(getattr, kind, "__match_args__", ()))
+            if count == 1 and not given and m.pin(kind).__flags__ & _MATCHES_ITSELF:
+                found = [subject]
+            elif count > len(given):
+                raise Raised(
+                    TypeError(
+                        f"{m.pin(kind).__name__}() accepts {len(given)} positional sub-patterns ({count} given)"
+                    )
+                )
+            names = (*given[:count], *names)
+        absent = Ref.fixed(object())
+        for name in names:
+            if found is not None:
+                found.append(m.apply(getattr, subject, name, absent))
+                found = None if m.truth(m.apply(operator.is_, found[-1], absent)) else found
+        self.stack.append(None if found is None else tuple(found))
+
     # Calls.
 
     def apply(self, function: Any, count: int) -> None:
@@ -323,10 +367,13 @@ class Frame:
             except Raised as raised:
                 if not isinstance(raised.error, StopIteration):
                     raise
-                is_ours = type(self._m.see(iterator)) is values.Iteration
-                self._end_iterator(
-                    raised.error.value if is_ours else values.adopted(raised.error.value), pops, target
+                stop = raised.error
+                value = (
+                    self._m.returned.pop(id(stop))[1]
+                    if id(stop) in self._m.returned
+                    else values.adopted(stop.value)
                 )
+                self._end_iterator(value, pops, target)
                 return
             try:
                 sent, error = (yield item), None
@@ -347,6 +394,8 @@ class Frame:
 
     def throw(self, count: int) -> None:
         if not count:
+            if self._m.handled is None and not self._m.tape.is_plain:
+                self._m.give_up("it raises its caller's exception again")
             raise Raised(self._m.handled or RuntimeError("No active exception to reraise"))
         error, *cause = map(self.exception, self._pop(count))
         if error is None:

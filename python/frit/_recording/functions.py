@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import types
+import weakref
 from collections.abc import Generator
 from typing import Any
 
@@ -13,6 +14,9 @@ from frit._recording.frames import Frame
 from frit._recording.machine import Machine
 from frit._recording.values import MISSING, Args, Closure, Iteration, Kwargs, Opaque, Raised, Ref
 from frit._tracing.tracers import Local, Masked
+
+#: Each call takes about a dozen of Python's own frames, of which there are 1,000 by default.
+_DEEPEST = 48
 
 
 def parts_of(m: Machine, function: Any) -> Closure:
@@ -78,12 +82,12 @@ def _resumed(
 
 
 def _generator(
-    m: Machine, frame: Frame, running: Generator[Any, Any, Any], key: int
+    m: Machine, frame: Frame, running: Any, made: weakref.ref[Iteration]
 ) -> Generator[Any, Any, Any]:
     sent, error, handled = None, None, None
     while True:
         outer, m.handled = m.handled, handled or m.handled
-        waiting = m.suspended.pop(key, None)
+        m.suspended.pop(id(frame), None)
         try:
             item = _resumed(m, frame, running, sent, error)
         except StopIteration as stop:
@@ -96,22 +100,13 @@ def _generator(
             raise Raised(failure) from None
         finally:
             handled, m.handled = (None if m.handled is outer else m.handled), outer
-        if frame.catches:
-            m.suspended[key] = waiting or frame
+        if frame.catches and (alive := made()) is not None:
+            m.suspended[id(frame)] = made, alive.items
+            del alive
         try:
             sent, error = (yield item), None
         except Raised as raised:
             sent, error = None, raised
-
-
-def close(m: Machine, generator: Iteration) -> None:
-    try:
-        iteration.send(m, generator, None, GeneratorExit())
-    except Raised as raised:
-        if not isinstance(raised.error, GeneratorExit | StopIteration):
-            raise
-    else:
-        raise Raised(RuntimeError("generator ignored GeneratorExit"))
 
 
 def _as_generator(
@@ -119,14 +114,14 @@ def _as_generator(
 ) -> Iteration:
     # From Python 3.15 on, a generator expression has already taken its iterator.
     made = Iteration(types.GeneratorType, function, tuple(frame.stack[:1]) or args, kwargs)
-    made.items = _generator(m, frame, running, id(made))
-    frame.generator = made
+    weak = weakref.ref(made)  # A generator is closed as soon as the function drops it, so it is in no cycle.
+    made.items = _generator(m, frame, running, weak)
     made.methods = {
-        "send": lambda value: iteration.send(m, made, m.see(value)),
+        "send": lambda value: iteration.send(m, weak(), m.see(value)),
         "throw": lambda error, *rest: iteration.send(
-            m, made, None, frame.exception(rest[0] if rest else error)
+            m, weak(), None, frame.exception(rest[0] if rest else error)
         ),
-        "close": lambda: close(m, made),
+        "close": lambda: iteration.close(m, weak()),
     }
     return made
 
@@ -141,6 +136,8 @@ def step_into(m: Machine, function: Any, closure: Closure, args: Args, kwargs: K
     lesson = m.frames[-1].site if m.frames else None, id(closure.code)
     if m.tape.knows(lesson):
         raise Opaque
+    if len(m.frames) >= _DEEPEST:
+        raise Opaque(f"it is more than {_DEEPEST} calls deep")
     frame = Frame(m, closure, code, _bound(m, function, closure, args, kwargs))
     running = frame.run()
     # An installed package that does no array work, such as a logger, is best left whole.

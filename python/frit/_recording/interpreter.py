@@ -13,9 +13,9 @@ from frit._interop import numpy_calls
 from frit._ops.mask_selection import Selection
 from frit._recording import (
     array_work,
+    attributes,
     containers,
     data,
-    differentiation,
     escaping,
     functions,
     iteration,
@@ -38,6 +38,7 @@ from frit._recording.values import (
     Source,
     Virtual,
 )
+from frit._tracing import operands
 from frit._tracing.trace import Untraceable
 from frit._tracing.tracers import Local
 
@@ -76,25 +77,27 @@ class Interpreter(Machine):
                 result = self.call(values.adopted(self.job.function), args, kwargs)
                 del args, kwargs
             except Raised as raised:
-                self._unwind()
+                self._unwind(raised.error)
                 raise raised from None
             self._close_generators()
             return self.tape.finish(results.finish(self, result))
         except Untraceable as error:
             self.give_up(str(error))
 
-    def _unwind(self) -> None:
+    def _unwind(self, error: BaseException) -> None:
         """What the function did before it raised stays done, unless that was only to write into arrays."""
-        self._close_generators()
-        if self.tape.has_effects or self.memory.stores:
-            stored = [value for _, _, value in self.memory.stores]
-            escaping.flush(self, escaping.reachable(self, stored).values())
+        for _, items in list(self.suspended.values()):
+            iteration.close_dropped(self, items)
+        segment, stored = self.segment, [value for _, _, value in self.memory.stores]
+        may_fail_first = (segment.may_raise or segment.checks) and not segment.has_writes()
+        if self.tape.has_effects or stored or may_fail_first or id(error) in self.returned:
+            escaping.flush(self, escaping.reachable(self, [*stored, error]).values())
+            escaping.real(self, error)
 
     def _close_generators(self) -> None:
+        iteration.close_all_dropped(self)
         if self.suspended and not self.tape.is_plain:
             self.give_up("it leaves a generator inside a try or a with")
-        for frame in list(self.suspended.values()):
-            functions.close(self, frame.generator)
 
     def arguments(self, count: int) -> tuple[Args, Kwargs]:
         """Checks the arguments. The last of the `count` registers has their keywords."""
@@ -173,21 +176,23 @@ class Interpreter(Machine):
             return array_work.call(self, method, args, kwargs)
         if isinstance(owner, np.ufunc):
             raise Opaque
+        if method.name.startswith("format") and any(
+            isinstance(x, type) for x in operands.leaves(data.copied(self, (args, kwargs)))
+        ):
+            raise Opaque  # A field such as {0.name} reads an attribute.
         if self.type_of(owner) is str and method.name == "join":
             return self.call(str.join, args, kwargs)
         return data.pure(self, method, args, kwargs)
 
     def _python_function(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
         closure = functions.parts_of(self, function)
-        if closure.code is differentiation.DIFFERENTIATED:
-            return differentiation.call_from_outside(self, closure, args, kwargs)
-        if closure.code is library.UNDER_ERRSTATE:
-            return library.call_under_errstate(self, closure, args, kwargs)
+        if (ours := library.model_for(closure.code)) is not None:
+            return ours(self, closure, args, kwargs)
         return functions.step_into(self, function, closure, args, kwargs)
 
     def _construct(self, kind: type, args: Args, kwargs: Kwargs) -> Any:
         if (call := self.lookup(type(kind), "__call__")) is not type.__call__:
-            return self.call(call, (kind, *args), kwargs)
+            return self.call(attributes.bound(self, call, kind, type(kind), "__call__"), args, kwargs)
         if issubclass(kind, BaseException) and values.is_immutable_class(kind):
             return data.pure(self, kind, args, kwargs)
         new, init = (self.lookup(kind, name) for name in ("__new__", "__init__"))
@@ -201,7 +206,7 @@ class Interpreter(Machine):
             kind in self.type_of(instance).__mro__
             and (init := self.lookup(self.type_of(instance), "__init__")) is not object.__init__
         ):
-            self.call(init, (instance, *args), kwargs)
+            self.call(attributes.special(self, instance, "__init__"), args, kwargs)
         return instance
 
     def _callable_object(self, function: Any, kind: type, args: Args, kwargs: Kwargs) -> Any:

@@ -5,6 +5,7 @@ Most of those only pass values along. So Python's own implementation runs, on th
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
@@ -53,7 +54,7 @@ def _iterate(m: Machine, value: Any) -> Any:
     if isinstance(value, Local) and value.shape:
         return started_by(iter, (value,), (m.apply(operator.getitem, value, i) for i in range(len(value))))
     if type(value) in (range, str, bytes, set, frozenset):
-        return started_by(iter, (value,), iter(value))
+        return started_by(iter, (value,), _guarded(iter(value)))
     found = m.lookup(m.type_of(value), "__iter__")
     if found is MISSING or isinstance(value, Local | Selection | Virtual) or m.is_number(value):
         raise Opaque
@@ -69,7 +70,12 @@ def advance(m: Machine, iterator: Any) -> Any:
         )
         return MISSING if is_end else item
     iterator.is_started = True
-    return next(iterator.items, MISSING)
+    try:
+        return next(iterator.items, MISSING)
+    except Raised as raised:
+        if not isinstance(raised.error, StopIteration):  # As the function of a `map` may raise.
+            raise
+    return MISSING
 
 
 def send(m: Machine, iterator: Any, value: Any, error: BaseException | None = None) -> Any:
@@ -87,8 +93,36 @@ def send(m: Machine, iterator: Any, value: Any, error: BaseException | None = No
             return iterator.items.throw(Raised(error))
         return next(iterator.items) if value is None else iterator.items.send(value)
     except StopIteration as stop:
-        ended = StopIteration() if stop.value is None else StopIteration(stop.value)
+        ended = StopIteration()
+        if stop.value is not None:
+            m.returned[id(ended)] = ended, stop.value
         raise Raised(ended) from None
+    except (TypeError, ValueError) as misuse:  # A value for one that has not started, or a second entry.
+        if misuse.__traceback__ is None or misuse.__traceback__.tb_next is not None:
+            raise
+        raise Raised(misuse) from None
+
+
+def close(m: Machine, generator: Any) -> None:
+    try:
+        send(m, generator, None, GeneratorExit())
+    except Raised as raised:
+        if not isinstance(raised.error, GeneratorExit | StopIteration):
+            raise
+    else:
+        raise Raised(RuntimeError("generator ignored GeneratorExit"))
+
+
+def close_dropped(m: Machine, items: Any) -> None:
+    """Closes a generator that the function has let go of. Python ignores what that raises."""
+    with contextlib.suppress(Raised):
+        close(m, started_by(None, (), items))
+
+
+def close_all_dropped(m: Machine) -> None:
+    for key, (alive, items) in list(m.suspended.items()):
+        if alive() is None and m.suspended.pop(key, None):
+            close_dropped(m, items)
 
 
 @model(next)
@@ -108,8 +142,14 @@ def _next(m: Machine, iterator: Any, default: Any = values.NO_MEANING) -> Any:
 
 
 def _each_of(m: Machine, iterator: Any) -> Iterator[Any]:
-    while (item := advance(m, iterator)) is not MISSING:
-        yield item
+    """This is no generator, since one of those would end at the first exception."""
+
+    def item() -> Any:
+        if (found := advance(m, iterator)) is MISSING:
+            raise StopIteration
+        return found
+
+    return map(operator.call, itertools.repeat(item))
 
 
 def each(m: Machine, iterable: Any) -> Iterator[Any]:
@@ -138,32 +178,44 @@ def unpacked(m: Machine, iterable: Any, count: int) -> list[Any]:
     return items
 
 
-def _guarded(items: Iterator[Any]) -> Generator[Any, None, None]:
+def _guarded(items: Iterator[Any]) -> Iterator[Any]:
     """Passes on the errors of a built-in iterator, such as `zip(strict=True)`, as the user's."""
-    try:
-        for item in items:  # noqa: UP028
-            yield item
-    except ValueError as error:
-        raise Raised(error) from None
+
+    def item() -> Any:
+        try:
+            return next(items)
+        except (ValueError, RuntimeError) as error:
+            if error.__traceback__ is None or error.__traceback__.tb_next is not None:
+                raise
+            raise Raised(error) from None
+
+    return map(operator.call, itertools.repeat(item))
+
+
+def _each_later(m: Machine, iterable: Any) -> Iterator[Any]:
+    yield from each(m, iterable)
 
 
 def _model_lazy(function: Any, roles: str, *, is_eager: bool = False) -> None:
     """Models a function that makes an iterator. `roles` has a letter for each argument, and the last repeats.
 
-    i: an iterable. f: a function. p: a predicate. c: a constant. v: any value.
+    i: an iterable. l: one that is opened only when it is reached. f: a function. p: a predicate. c: a constant. v: any value.
     """
 
     @model(function)
     def ours(m: Machine, *args: Any, **kwargs: Any) -> Iteration:
         options = {
-            name: x if name in ("fillvalue", "initial") else data.constant(m, x) for name, x in kwargs.items()
+            name: (None if m.see(x) is None else x)
+            if name in ("fillvalue", "initial")
+            else data.constant(m, x)
+            for name, x in kwargs.items()
         }
         letters = roles.ljust(len(args), roles[-1])
         given = [
             data.constant(m, x) if letter == "c" else x for letter, x in zip(letters, args, strict=False)
         ]
-        if function is itertools.accumulate and len(args) == 1:
-            letters, given = roles, [*given, operator.add]
+        if function is itertools.accumulate and args and m.see((*args, None)[1]) is None:
+            letters, given = roles, [given[0], operator.add]
         given = [m.apply(iter, x) if letter == "i" else x for letter, x in zip(letters, given, strict=False)]
 
         def native(letter: str, x: Any) -> Any:
@@ -171,7 +223,7 @@ def _model_lazy(function: Any, roles: str, *, is_eager: bool = False) -> None:
                 return functools.partial(m.apply, x)
             if letter == "p":
                 return lambda item: m.truth(item if m.see(x) is None else m.apply(x, item))
-            return _each_of(m, x) if letter == "i" else x
+            return _each_of(m, x) if letter == "i" else _each_later(m, x) if letter == "l" else x
 
         items = data.fold(m, function, tuple(map(native, letters, given)), options)
         made = started_by(function, tuple(given), _guarded(items), options)
@@ -185,7 +237,7 @@ for _function, _roles in (
         (enumerate, "ic"),
         (map, "fi"),
         (filter, "pi"),
-        (itertools.chain, "i"),
+        (itertools.chain, "l"),
         (itertools.cycle, "i"),
     ),
     *(
@@ -220,6 +272,7 @@ def _reversed(m: Machine, sequence: Any) -> Iteration:
     ):
         raise Opaque
     places = reversed(range(m.index(m.apply(len, sequence))))
+    places = itertools.takewhile(lambda place: place < m.index(m.apply(len, sequence)), places)
     return started_by(reversed, (sequence,), (m.apply(operator.getitem, sequence, i) for i in places))
 
 
@@ -233,11 +286,16 @@ def _reduce(m: Machine, function: Any, iterable: Any, *initial: Any) -> Any:
 def _model_total(function: Any, combine: Any, neutral: int) -> None:
     @model(function)
     def ours(m: Machine, iterable: Any, /, start: Any = neutral) -> Any:
-        items = to_list(m, iterable)
+        items, numbers = each(m, iterable), [start]
         # Python sums floats with a compensation of its own.
-        if all(m.type_of(item) in (bool, int, float, complex) for item in (start, *items)):
-            return data.pure(m, function, (items,), {"start": start})
-        return functools.reduce(functools.partial(m.apply, combine), items, start)
+        while m.type_of(numbers[-1]) in (bool, int, float, complex):
+            if (item := next(items, MISSING)) is MISSING:
+                return data.pure(m, function, (numbers[1:],), {"start": start})
+            numbers.append(item)
+        first = data.pure(m, function, (numbers[1:-1],), {"start": start}) if numbers[1:] else start
+        return functools.reduce(
+            functools.partial(m.apply, combine), itertools.chain(numbers[1:][-1:], items), first
+        )
 
 
 _model_total(sum, operator.add, 0)
@@ -280,7 +338,9 @@ def _model_extreme(function: Any) -> None:
     def ours(m: Machine, first: Any, /, *others: Any, key: Any = None, **default: Any) -> Any:
         if others and default:
             raise Opaque
-        items = [first, *others] if others else to_list(m, first)
+        items: Any = (
+            [first, *others] if others else to_list(m, first) if m.see(key) is None else each(m, first)
+        )
         if m.see(key) is None and items and all(values.is_scalar_type(m.type_of(item)) for item in items):
             return data.pure(m, function, (items,))
         return data.fold(m, function, (items,), {"key": _ordering(m, key), **default})

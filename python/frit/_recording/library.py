@@ -7,15 +7,18 @@ import copy
 import functools
 import math
 import operator
+import sys
 import types
 import typing
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from frit._recording import data, iteration, values
-from frit._recording.machine import MODELS, Machine, model
-from frit._recording.values import MISSING, Args, Closure, Kwargs, MethodCall, Opaque, Virtual
+from frit import _gradients
+from frit._recording import array_work, attributes, data, differentiation, escaping, iteration, values
+from frit._recording.machine import MODELS, Errstate, Machine, model
+from frit._recording.values import MISSING, Args, Closure, Kwargs, MethodCall, Opaque, Raised, Ref, Virtual
 from frit._tracing.tracers import Local
 
 _PURE = (
@@ -75,11 +78,29 @@ def _call(m: Machine, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     return m.call(function, args, kwargs)
 
 
-@model(copy.copy, copy.deepcopy)
+@model(copy.copy)
 def _copy(m: Machine, x: Any) -> Any:
+    kind = m.type_of(x)
+    if kind in (list, dict):
+        return m.apply(kind.copy, x)
+    return _deep_copy(m, x)
+
+
+@model(copy.deepcopy)
+def _deep_copy(m: Machine, x: Any) -> Any:
+    if values.is_scalar_type(m.type_of(x)) or values.is_constant(m.see(x)):
+        return x
     if not isinstance(m.see(x), Local):
         raise Opaque
-    return m.apply(MethodCall("copy"), x)
+    return m.apply(MethodCall("copy"), x, "K")
+
+
+@model(id)
+def _id(m: Machine, x: Any, /) -> Any:
+    seen = m.see(x)
+    if type(x) is not Ref or values.is_constant(seen):
+        raise Opaque
+    return m.compute(id, x.register, like=x)
 
 
 @model(functools.partial)
@@ -107,22 +128,22 @@ _model_getter(operator.itemgetter, operator.getitem)
 _model_getter(operator.attrgetter, getattr)
 
 
-@model(np.errstate)
-def errstate(m: Machine, **options: Any) -> Virtual:
+def _errstate(m: Machine, options: dict[str, Any]) -> Errstate:
     """A block that only silences or allows warnings changes nothing in a program."""
-    options = data.constant(m, options)
+    if any(action not in (None, "ignore", "warn") for action in options.values()):
+        raise Opaque(array_work.REPORTS_FLOAT_ERRORS)
     data.fold(m, _try_errstate, (options,), {})
+    return Errstate(options)
 
-    def enter() -> None:
-        everything = dict.fromkeys(np.geterr(), options["all"]) if options.get("all") else {}
-        m.errstates.append(
-            everything | {name: action for name, action in options.items() if name != "all" and action}
-        )
 
-    def leave(*_error: Any) -> None:
-        m.errstates.pop()
-
-    return Virtual(np.errstate, np.errstate, (), options, methods={"__enter__": enter, "__exit__": leave})
+@model(np.errstate)
+def _block(m: Machine, **options: Any) -> Virtual:
+    block = _errstate(m, data.constant(m, options))
+    methods = {
+        "__enter__": lambda: m.errstates.append(block),
+        "__exit__": lambda *_: escaping.leave_errstate(m, block),
+    }
+    return Virtual(np.errstate, np.errstate, (), block.options, methods=methods)  # type: ignore[arg-type]
 
 
 def _try_errstate(options: dict[str, Any]) -> None:
@@ -130,21 +151,63 @@ def _try_errstate(options: dict[str, Any]) -> None:
         pass
 
 
-#: The code of a function that `np.errstate` decorates.
-UNDER_ERRSTATE = np.errstate()(abs).__code__
-
-
-def call_under_errstate(m: Machine, closure: Closure, args: Args, kwargs: Kwargs) -> Any:
-    cells = {
+def _cells(m: Machine, closure: Closure) -> dict[str, Any]:
+    return {
         name: m.load(cell, None, name)
         for name, cell in zip(closure.code.co_freevars, closure.cells, strict=True)
     }
-    options = {name: m.see(m.apply(getattr, cells["self"], f"_{name}")) for name in ("all", *np.geterr())}
-    if any(action not in (None, "ignore", "warn") for action in options.values()):
-        raise Opaque("np.errstate asks for floating-point errors to be reported")
-    methods = errstate(m, **options).methods or {}
-    methods["__enter__"]()
+
+
+def _under_errstate(m: Machine, closure: Closure, args: Args, kwargs: Kwargs) -> Any:
+    cells = _cells(m, closure)
+    block = _errstate(
+        m, {name: m.see(m.apply(getattr, cells["self"], f"_{name}")) for name in ("all", *np.geterr())}
+    )
+    m.errstates.append(block)
     try:
-        return m.call(cells["func"], args, kwargs)
-    finally:
-        methods["__exit__"]()
+        result = m.call(cells["func"], args, kwargs)
+    except Raised:
+        escaping.leave_errstate(m, block)
+        raise
+    escaping.leave_errstate(m, block)
+    return result
+
+
+def _single_dispatch(m: Machine, closure: Closure, args: Args, kwargs: Kwargs) -> Any:
+    if not args or m.lookup(kind := m.type_of(args[0]), "__class__") is not vars(object)["__class__"]:
+        raise Opaque
+    return m.call(m.memory.read(operator.call, _cells(m, closure)["dispatch"], kind), args, kwargs)
+
+
+def _gradient(m: Machine, closure: Closure, args: Args, kwargs: Kwargs) -> Any:
+    return differentiation.call_from_outside(m, _cells(m, closure), args, kwargs)
+
+
+def _log(m: Machine, closure: Closure, args: Args, kwargs: Kwargs) -> None:
+    """A message below a logger's level costs a check."""
+    logging, logger = sys.modules["logging"], m.see(args[0])
+    is_usual = type(logger) is Ref and m.lookup(logger.kind, "isEnabledFor") is logging.Logger.isEnabledFor
+    level = getattr(logging, closure.code.co_name.upper())
+    if (
+        not is_usual
+        or m.memory.changes(attributes.namespace(m, logger))
+        or m.see(m.memory.read(logging.Logger.isEnabledFor, logger, level))
+    ):
+        raise Opaque
+
+
+#: The models of the functions that decorators make, by the `id` of the code that all of one kind share.
+_WRAPPERS = {
+    id(np.errstate()(abs).__code__): _under_errstate,
+    id(functools.singledispatch(abs).__code__): _single_dispatch,
+    id(_gradients.grad(abs).__code__): _gradient,
+}
+
+
+def model_for(code: types.CodeType) -> Callable[[Machine, Closure, Args, Kwargs], Any] | None:
+    logger = getattr(sys.modules.get("logging"), "Logger", None)
+    if logger is not None and any(
+        code is getattr(method, "__code__", None) for method in (logger.debug, logger.info)
+    ):
+        return _log
+    return _WRAPPERS.get(id(code))

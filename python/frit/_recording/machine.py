@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import operator
+import types
+import weakref
 from collections.abc import Callable, Hashable
 from typing import Any, NoReturn, Protocol, TypeVar
 
@@ -80,6 +82,14 @@ class Job:
     make_handler: Callable[..., Any] | None = None
 
 
+@dataclasses.dataclass(eq=False)
+class Errstate:
+    """An `np.errstate` block that the function is in. It is really entered only if foreign code runs in it."""
+
+    options: dict[str, Any]
+    real: Register | None = None
+
+
 class Machine:
     """`call` is left to the subclass `Interpreter`, which knows every module that is built on this one."""
 
@@ -95,20 +105,21 @@ class Machine:
         self.owners: dict[int, Any] = {}
         #: Calls in progress that cannot span a launch. Each gives its lesson, or None if it has stopped caring.
         self.unbroken: list[Callable[[], Hashable]] = []
-        #: Generators that wait inside a `try` or a `with`.
-        self.suspended: dict[int, Any] = {}
+        #: Generators that wait inside a `try` or a `with`: a weak reference to each, and its `items`.
+        self.suspended: dict[int, tuple[weakref.ref[Any], Any]] = {}
+        #: The value of each StopIteration of a generator, by the exception's `id`. It may hold stand-ins.
+        self.returned: dict[int, tuple[StopIteration, Any]] = {}
         #: The exception that an `except` block is handling.
         self.handled: BaseException | None = None
-        #: The options of the `np.errstate` blocks that the function has entered.
-        self.errstates: list[dict[str, Any]] = []
+        self.errstates: list[Errstate] = []
         #: An exception such as Ctrl-C's, to raise in place of the next call of foreign code.
         self.interrupt: BaseException | None = None
-        #: Why the function runs as plain Python, if that has been decided after an effect.
-        self.plain_note: str | None = None
         #: Whether an interrupt has passed through a `try` or a `with` of the function.
         self.was_in_try = False
         self.returns_numpy = True
         self.array_ops = 0
+        #: The instructions since the last array op or call of foreign code.
+        self.idle = 0
         #: The size at which `escaped` is next searched for objects that the function has dropped.
         self.escaped_limit = 1
 
@@ -130,7 +141,7 @@ class Machine:
 
     @property
     def is_in_try(self) -> bool:
-        return any(frame.catches for frame in self.frames)
+        return bool(self.errstates or self.suspended) or any(frame.catches for frame in self.frames)
 
     def located(self, message: str) -> str:
         if not self.frames:
@@ -184,13 +195,11 @@ class Machine:
     def _has_changed(self, ref: Ref, value: Any) -> bool:
         if ref.source in (Source.COMPUTED, Source.RESULT):
             return True
+        # The id of a function stays its own, since a recording that has checked it keeps it alive.
+        is_function = type(value) is types.FunctionType
         key = (
             type(value),
-            value.tobytes()
-            if isinstance(value, np.generic)
-            else repr(value)
-            if isinstance(value, float | complex)
-            else value,
+            id(value) if is_function else value if isinstance(value, int | str | bytes) else repr(value),
         )
         if self._history.setdefault(ref.place, key) != key:
             self._history[ref.place] = _CHANGING
@@ -198,7 +207,8 @@ class Machine:
 
     def _look_at(self, ref: Ref) -> None:
         def choose(value: Any) -> tuple[StepKind, Any, Any]:
-            if not values.is_scalar_type(type(value)):
+            is_users = type(value) is types.FunctionType and not _frames.is_library(value.__module__)
+            if not values.is_scalar_type(type(value)) and not (is_users and values.is_atom(value)):
                 return same_value(value) if values.is_atom(value) else layout_check(value)
             is_input = ref.source is Source.ARGUMENT and isinstance(value, np.generic)
             is_free = not self.tape.is_plain and (is_input or self._has_changed(ref, value))

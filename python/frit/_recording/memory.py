@@ -42,7 +42,9 @@ class Memory:
         self.forget()
 
     def forget(self) -> None:
-        """Drops what has been read, and the waiting writes."""
+        """Drops what has been read, and the waiting writes. A rehearsal never does those, so it keeps all."""
+        if self._tape.is_rehearsal and self._tape.position:
+            return
         #: The holder, key and value of each waiting write, in order.
         self.stores: list[tuple[Ref, Any, Any]] = []
         self._stored_keys: set[Any] = set()
@@ -52,6 +54,9 @@ class Memory:
         self._table: Register | None = None
         #: How many of `stores` are in `_changes`. The rest have not been followed by a read.
         self._indexed = 0
+
+    def forget_reads(self) -> None:
+        self._reads.clear()
 
     def read(
         self,

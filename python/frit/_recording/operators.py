@@ -86,7 +86,10 @@ def _by_methods(m: Machine, function: Any, names: tuple[str | None, str, str], a
 
 def _of_containers(m: Machine, function: Any, a: Any, b: Any) -> Any:
     left, right = m.type_of(a), m.type_of(b)
-    if function is operator.iadd and left is list:
+    # NumPy's `__radd__` comes before a list's `+=`.
+    if function is operator.iadd and left is list and _is_array(b):
+        return m.apply(operator.add, a, b)
+    if function is operator.iadd and left is list and m.lookup(right, "__radd__") is MISSING:
         return m.apply(list.__iadd__, a, b)
     if function in (operator.add, operator.iadd) and left is right and left in (list, tuple):
         return left([*data.items_of(m, a), *data.items_of(m, b)])
@@ -94,6 +97,9 @@ def _of_containers(m: Machine, function: Any, a: Any, b: Any) -> Any:
     if is_repeat and {left, right} in ({list, int}, {tuple, int}):
         sequence, count = (a, b) if right is int else (b, a)
         return m.type_of(sequence)(data.items_of(m, sequence)) * m.index(count)
+    if function is operator.ior and left is right is dict:
+        m.apply(dict.update, a, b)
+        return a
     if function is operator.or_ and left is right is dict:
         return m.apply(dict.__or__, a, b)
     if function.__name__.startswith("i") and left in (list, dict, set):
@@ -266,9 +272,16 @@ def _get_item(m: Machine, container: Any, key: Any) -> Any:
         return array_work.call(m, operator.getitem, (container, key), {})
     if type(container) is type(numpy_calls.SLICER):
         return key if not container.maketuple or m.type_of(key) is tuple else (key,)
-    if isinstance(container, type):
-        raise Opaque
+    is_generic = isinstance(container, type) and values.is_immutable_class(container)
+    if is_generic or values.is_annotation(container):
+        if not values.is_annotation(
+            alias := data.fold(m, operator.getitem, (container, data.constant(m, key)), {})
+        ):
+            raise Opaque
+        return alias
     result = _dispatched(m, "__getitem__", container, key)
+    if result is MISSING and isinstance(container, type):
+        raise Opaque
     return data.pure(m, operator.getitem, (container, key)) if result is MISSING else result
 
 

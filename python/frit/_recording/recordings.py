@@ -119,14 +119,15 @@ class Recordings:
         tree, check = branch.tree, branch.steps[index]
         if not _is_late(branch.path(index), check):
             self._count(check)
-            if tree.branches >= _CAPACITY:
+            # State that never repeats, such as a growing list, is more usual than arguments that never do.
+            is_state = not (check.label or "").startswith("the argument")
+            if tree.branches >= (_CAPACITY // 4 if is_state else _CAPACITY):
                 tree.overflows += 1
-                if tree.overflows <= tree.patience:
+                if tree.overflows <= tree.patience + is_state * _CAPACITY:
                     return self._plain(values, tree.num_arguments)
                 # New cases keep coming. Each time that the tree fills again, it is emptied later.
-                fresh = Tree(
-                    tree.key, tree.num_arguments, tree.history, patience=4 * tree.patience + _CAPACITY
-                )
+                patience = 4 * tree.patience + _CAPACITY
+                fresh = Tree(tree.key, tree.num_arguments, tree.history, patience=patience)
                 return self._interpret(fresh, values[: tree.num_arguments], None, None)
         return self._interpret(tree, values, (branch, index), error)
 
@@ -170,7 +171,7 @@ class Recordings:
         operands, keywords = tuple(range(count - 1)), values[count - 1]
         steps = [
             Step(StepKind.same, keywords, (count - 1,), label="the keywords"),
-            Step(StepKind.call, self.job.function, operands, keywords, (), False, Weight.EFFECT, None, note),
+            Step(StepKind.call, self.job.function, operands, keywords, (), (), Weight.EFFECT, None, note),
             Step(StepKind.finish, None, (len(values),)),
         ]
         self._keep(tree, steps, {}, place)

@@ -7,13 +7,13 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from frit._base import checks, trees
+from frit._base import checks
 from frit._recording import escaping
 from frit._recording.machine import Machine
 from frit._recording.tape import Register
-from frit._recording.values import Ref, Source
+from frit._recording.values import Closure, Ref, Source, Virtual
 from frit._tracing import operands, trace
-from frit._tracing.tracers import Local, Role, Tracer
+from frit._tracing.tracers import Local, Masked, Role, Tracer
 
 
 def _leaves(m: Machine, value: Any, taken: dict[int, Any], others: list[Any]) -> Iterator[Local]:
@@ -37,11 +37,11 @@ def _leaves(m: Machine, value: Any, taken: dict[int, Any], others: list[Any]) ->
 
 
 def _children(value: Any) -> Any:
-    if type(value) is types.SimpleNamespace:
-        return vars(value).values()
-    is_ours = type(value).__module__.startswith("frit._recording")
-    children = None if is_ours else trees.children(value)
-    return None if children is None else children.values()
+    """The parts of a container or an instance."""
+    is_container = not isinstance(
+        value, Closure | Virtual | Masked | slice | types.CellType
+    ) and not escaping.is_itself(value)
+    return escaping.parts(value) if is_container else None
 
 
 def _is_returned_as_it_is(x: Local, *, as_numpy: bool) -> bool:

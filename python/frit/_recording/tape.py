@@ -16,6 +16,7 @@ from frit._core import StepKind
 
 #: What earlier attempts have learned, each with the number of steps after which it applies.
 Lessons: TypeAlias = dict[Hashable, int]
+Exceptions: TypeAlias = tuple[type[BaseException], ...]
 #: The lesson that the rest of the call is to run as plain Python.
 PLAIN = "plain"
 #: In a rehearsal, the value of a step that was skipped.
@@ -39,8 +40,8 @@ class Step(NamedTuple):
     keywords: tuple[str, ...] | None = None
     #: Registers that nothing refers to any more.
     frees: tuple[int, ...] = ()
-    #: Whether an exception from this step hands the call to the interpreter, or just propagates.
-    resumes: bool = True
+    #: The exceptions of this step that hand the call to the interpreter. Others just propagate.
+    resumes: Exceptions = (BaseException,)
     weight: Weight = Weight.PURE
     #: What the interpreter needs in order to catch up.
     detail: Any = None
@@ -174,7 +175,7 @@ class Tape:
         keywords: tuple[str, ...] | None = None,
         *,
         weight: Weight = Weight.PURE,
-        resumes: bool = True,
+        resumes: Exceptions = (BaseException,),
         label: str | None = None,
     ) -> Register:
         """Records a call. Each operand is a `Register` or a constant."""

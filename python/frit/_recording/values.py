@@ -76,6 +76,13 @@ def is_constant(value: Any) -> bool:
     return type(value) in _CONSTANTS or isinstance(value, np.generic | np.dtype)
 
 
+def is_annotation(value: Any) -> bool:
+    """Whether it is something like `list[int]`, `int | None` or `typing.Optional`."""
+    return type(value) in (types.GenericAlias, types.UnionType) or (
+        type(value).__module__ == "typing" and not isinstance(value, type)
+    )
+
+
 def is_atom(value: Any) -> bool:
     """Whether a real object is worth checking by identity. That keeps it alive, so it must hold no arrays."""
     kind = type(value)
@@ -87,7 +94,13 @@ def is_atom(value: Any) -> bool:
             or issubclass(type(value.__self__), types.ModuleType)
             or value.__name__ == "__new__"
         )
-    return value is MISSING or kind in _SINGLETONS or kind is MethodCall or issubclass(kind, _ATOMS)
+    return (
+        value is MISSING
+        or kind in _SINGLETONS
+        or kind is MethodCall
+        or issubclass(kind, _ATOMS)
+        or is_annotation(value)
+    )
 
 
 def is_immutable_class(kind: type) -> bool:
@@ -162,7 +175,7 @@ class Closure:
     annotations: Any = None
 
 
-@dataclasses.dataclass(eq=False, slots=True)
+@dataclasses.dataclass(eq=False, slots=True, weakref_slot=True)
 class Virtual:
     """An object of type `kind` that `maker(*args, **kwargs)` would make, if foreign code ever needs it."""
 
