@@ -163,9 +163,10 @@ stores:
   | $vec_place, $vec_place = $vec_leaf, $vec_leaf | $int_place += 1 | $int_place = $int | $float_place += 0.5
   | $float_place *= -1 | $float_place = $vec.sum() | flag = not flag | $vec_place = $vec_leaf[::-1]
 writes:
-  | $target += $vec | $target -= $num | $target[$digit] = $num | $target[:] = $vec | $target[$slice] += $num
+  | $target += $vec | $target -= $num | $target[$digit] = $num | $target[:] = +$vec
+  | np.positive($vec, out=$target) | $target[$slice] += $num
   | $target[$mask] = $num | $target[1:] = $vec_leaf[:-1] | $target[INDEX] = $vec
-  | np.add($vec, $num, out=$target) | np.add.at($target, INDEX, 1) | $target.fill($num)
+  | np.add($vec, $num, out=$target) | np.add.at($target.__iadd__(0), INDEX, 1) | $target.fill($num)
   | $target[$int % 3] += 1 | $target %= 3 | M[$digit] = $vec | np.copyto($target, $vec) | $target.sort()
   | $target[$mask] *= 2 | BASE[$slice] += 1 | M.T[1] -= $vec
   | view = $target[$slice]

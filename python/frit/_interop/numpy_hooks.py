@@ -96,7 +96,7 @@ def _call_into(
         raise _errors.unsupported(
             f"{name} of {result.dtype} with an out of {out.dtype}", "assign the result with out[...] ="
         )
-    in_place.store(name, out, result)
+    (in_place.store_indexed if name == "numpy.take" else in_place.store)(name, out, result)
     return out
 
 

@@ -22,7 +22,7 @@ from frit._recording import array_work, attributes, containers, data, escaping
 from frit._recording.machine import Machine, model
 from frit._recording.values import MISSING, Args, Kwargs, Opaque, Raised, Ref, Virtual
 from frit._tracing import trace
-from frit._tracing.tracers import Local, Masked
+from frit._tracing.tracers import Local, Masked, Role, Tracer
 
 _DEEPEST = 100
 
@@ -67,6 +67,8 @@ def _local_tree(m: Machine, value: Any, depth: int = 0) -> Any:
 
 def _held(m: Machine, tree: Any, *, is_numpy: bool) -> Any:
     for _, node in trees.walk(tree):
+        if type(node) is Tracer and not node.shape and not hasattr(node, "_held"):
+            node._role = Role.SCALAR  # As in eager mode.
         array_work.hold_result(m, node, is_numpy=is_numpy)
     return tree
 

@@ -105,13 +105,23 @@ def reachable(m: Machine, roots: Iterable[Any]) -> dict[int, Any]:
     return found
 
 
+def _is_under_way(value: Any) -> bool:
+    return isinstance(value, Virtual) and (value.maker is None or (isinstance(value, Iteration) and value.is_started))
+
+
+def check_can_escape(m: Machine, roots: Iterable[Any]) -> None:
+    """No step can rebuild an iterator that has started. Before a launch, Python can still make the real one."""
+    if not m.tape.is_plain and m.tape.upcoming() is None and any(map(_is_under_way, reachable(m, roots).values())):
+        m.give_up("an iterator that is in use goes to code that frit does not follow")
+
+
 # The functions that build objects in a replay.
 
 
 def _make_function(
     code: Any, namespace: Any, cells: Any, defaults: Any, kwdefaults: Any, annotations: Any
 ) -> Any:
-    function = types.FunctionType(code, namespace, None, defaults, cells)
+    function = types.FunctionType(code, namespace, None, defaults, cells or None)
     function.__kwdefaults__ = kwdefaults
     if callable(annotations):
         function.__annotate__ = annotations  # type: ignore[attr-defined]
@@ -268,9 +278,8 @@ class _Builder:
 
     def _virtual(self, value: Virtual) -> Register:
         m = self._m
-        if value.maker is None or (isinstance(value, Iteration) and value.is_started):
-            if not m.tape.is_plain:
-                m.give_up("an iterator that is in use goes to code that frit does not follow")
+        if _is_under_way(value):
+            check_can_escape(m, [value])
             m.suspended = {key: each for key, each in m.suspended.items() if each[0]() is not value}
             return self._note(value, Register((_Resumed(m, value),)))  # type: ignore[arg-type]
         operands = map(self.real, (value.maker, *value.args, *value.kwargs.values()))
@@ -344,6 +353,7 @@ def flush(
         for region in m.unbroken:
             if (lesson := region()) is not None:
                 raise Restart(lesson)
+    check_can_escape(m, (value for _, _, value in m.memory.stores))
     try:
         registers = m.segment.end(wanted, results or (), as_numpy=as_numpy)
     except Failed as failed:
@@ -435,6 +445,7 @@ def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: 
     reads_frame = not isinstance(function, types.BuiltinFunctionType | values.MethodCall | type)
     variables = _named_variables(m, (*args, *kwargs.values())) if reads_frame else {}
     name = name_of(function)
+    check_can_escape(m, (function, args, kwargs, variables))
     flush(m)
     _forget_dead(m)
     builder = _Builder(m)

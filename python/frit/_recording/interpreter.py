@@ -40,7 +40,7 @@ from frit._recording.values import (
 )
 from frit._tracing import operands
 from frit._tracing.trace import Untraceable
-from frit._tracing.tracers import Local
+from frit._tracing.tracers import Local, Tracer
 
 
 @model(object.__new__)
@@ -108,8 +108,11 @@ class Interpreter(Machine):
             path = name if isinstance(name, str) else (self.job.positional[name:] or [f"args[{name}]"])[0]
             is_static = name in self.job.static
             ref = Ref(Register(place), Source.CAPTURED if is_static else Source.ARGUMENT, path, name)
-            if self.is_number(self.see(ref)) and is_static:
+            ref.noun = "argument"
+            if self.is_number(seen := self.see(ref)) and is_static:
                 self.pin(ref)
+            if type(seen) is Tracer:
+                self.array_arguments.append(seen)
             given.append(ref)
         return tuple(given[:positional]), dict(zip(keywords, given[positional:], strict=True))
 

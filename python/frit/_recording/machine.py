@@ -116,6 +116,8 @@ class Machine:
         self.interrupt: BaseException | None = None
         #: Whether an interrupt has passed through a `try` or a `with` of the function.
         self.was_in_try = False
+        #: The arguments that are arrays, and whether all arrays in the arguments have been NumPy's so far.
+        self.array_arguments: list[Tracer] = []
         self.returns_numpy = True
         self.array_ops = 0
         #: The instructions since the last array op or call of foreign code.
@@ -352,7 +354,9 @@ class Machine:
             self.fail(failed.error)
         if like is None or like.source is Source.RESULT:
             return Ref(register, Source.RESULT)
-        return Ref(register, Source.COMPUTED, like.path, like.place)
+        result = Ref(register, Source.COMPUTED, like.path, like.place)
+        result.noun = like.noun
+        return result
 
     def key(self, value: Any) -> Any:
         """The value as a key of a dict, whose hash and equality run none of the user's code."""

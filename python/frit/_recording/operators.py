@@ -289,7 +289,8 @@ def _get_item(m: Machine, container: Any, key: Any) -> Any:
 def _set_item(m: Machine, container: Any, key: Any, value: Any) -> None:
     container = m.see(container)
     if _is_array(container):
-        array_work.call(m, operator.setitem, (container, key, value), {})
+        is_scalar = type(container) is Tracer and container._role is Role.SCALAR  # It refuses any key.
+        array_work.call(m, operator.setitem, (container, ... if is_scalar else key, value), {})
     elif _dispatched(m, "__setitem__", container, key, value) is MISSING:
         raise Opaque
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import operator
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -55,6 +56,13 @@ def _is_returned_as_it_is(x: Local, *, as_numpy: bool) -> bool:
     return is_private and x._held.is_numpy == as_numpy and bool(x.shape or x._role is not Role.TEMPORARY)
 
 
+def _is_an_argument_again(m: Machine, x: Local) -> bool:
+    """Whether an array from a cell or an attribute is one of the arguments, which come back as they are."""
+    is_captured = type(x) is Tracer and x._role is Role.ARGUMENT and not x._held.is_argument and not x._held.derivation
+    alike = (each for each in m.array_arguments if is_captured and (each.dtype, each.shape) == (x.dtype, x.shape))
+    return any(m.truth(m.apply(operator.is_, x, each)) for each in alike)
+
+
 def finish(m: Machine, result: Any) -> Any:
     """Does what is left of the call, and gives a `Register` or a constant for its result."""
     if m.tape.is_plain:
@@ -62,10 +70,13 @@ def finish(m: Machine, result: Any) -> Any:
     stored = [value for _, _, value in m.memory.stores]
     others: list[Any] = []
     arrays = list(_leaves(m, result, escaping.reachable(m, stored), others))
+    escaping.check_can_escape(m, others)
     as_numpy = m.returns_numpy and m.segment.placement.device == checks.CPU
     kept: set[int] = set()
     copied = []
     for x in arrays:
+        if _is_an_argument_again(m, x):
+            continue
         if _is_returned_as_it_is(x, as_numpy=as_numpy) and (x._held.is_argument or id(x) not in kept):
             kept.add(id(x))
         else:

@@ -130,10 +130,11 @@ class Source(enum.Enum):
 class Ref:
     """An object from outside, of which the interpreter knows nothing until `Machine.see` has checked it."""
 
-    __slots__ = ("epoch", "kind", "meaning", "path", "place", "register", "source")
+    __slots__ = ("epoch", "kind", "meaning", "noun", "path", "place", "register", "source")
 
     def __init__(self, register: Register, source: Source, path: str = "", place: Hashable = None) -> None:
         self.register, self.source = register, source
+        self.noun = "argument" if source is Source.ARGUMENT else "variable"
         #: How the user would write it, as in `self.layers[0].bias`, and a key that is the same in each call.
         self.path, self.place = path, place
         #: Once it has been seen: its exact type, and the constant, atom or tracer that replaces it, if any.
@@ -151,7 +152,7 @@ class Ref:
         """Its name in a warning. None if it comes from the data."""
         if self.source is Source.RESULT:
             return None
-        return f"the {'variable' if self.source is Source.CAPTURED else 'argument'} {self.path!r}"
+        return f"the {self.noun} {self.path!r}"
 
 
 NO_MEANING = object()

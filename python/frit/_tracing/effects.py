@@ -10,7 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from frit import _core, _errors
-from frit._base import overlaps, strided, trees
+from frit._base import checks, overlaps, strided, trees
 from frit._base.types import Shape
 from frit._tracing import operands, splicing, tape, writes
 from frit._tracing.storage import Picks, Storage
@@ -90,6 +90,8 @@ class _Finish:
                 raise OverlapError(
                     f"{name} writes into {written.name}, and then uses {other.name}, which overlaps it"
                 )
+        for device in {strided.device_of(array) for array in arrays} - {checks.CPU}:
+            _core.synchronize(device)  # A GPU reports a bad index only when it is waited for.
         for array, box, content in zip(arrays, self.boxes, contents, strict=False):
             writes.write(name, strided.sliced(array, box), content)
 
