@@ -7,6 +7,8 @@ PEERS ?= build/peers
 BENCH ?=
 # Options for the soak, as in: make soak SOAK="--minutes 60"
 SOAK ?=
+# The versions of CPython for `make test-pythons`: by default the oldest and the newest that pyproject.toml admits.
+VERSIONS ?= 3.11 3.15
 # How long `make fuzz-parsers` gives each reader.
 FUZZ_SECONDS ?= 600
 JOBS ?= $(shell nproc)
@@ -21,7 +23,7 @@ CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -
 
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 
-.PHONY: demo test test-cuda test-torch test-conda test-peers test-cpus workloads bench scaling soak sanitize fuzz-parsers
+.PHONY: demo test test-cuda test-torch test-conda test-pythons test-peers test-cpus workloads bench scaling soak sanitize fuzz-parsers
 .PHONY: lint format clean build configure packages linters emulators clang configure-address configure-thread
 .NOTPARALLEL:
 
@@ -44,6 +46,12 @@ test-torch: build
 
 test-conda: build
 	scripts/test_conda.sh $(VENV)/python build/conda
+
+# `make test` has covered the virtualenv's own version.
+test-pythons: .venv/installed
+	for version in $(filter-out $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())'),$(VERSIONS)); do \
+	  scripts/test_python.sh $$version build/python$$version || exit; \
+	done
 
 test-peers: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS)

@@ -158,7 +158,7 @@ class Array:
             ):
                 raise AttributeError(f"'Array' object has no attribute {name!r}")
             raise _errors.UnsupportedNameError.at_user_line(
-                f"Array.{name} is not supported; use np.asarray(x).{name} outside jit"
+                f"Array.{name} is not supported; use np.asarray(x).{name}"
             )
 
     # As a sequence.

@@ -1,4 +1,8 @@
-"""The grammar of `random_programs`. In a template, `$name` stands for one of that name's templates."""
+"""The grammar of `random_programs`. In a template, `$name` stands for one of that name's templates.
+
+Two things are left out, in which NumPy breaks its own rules and frit keeps them: `a[:] = b` for vectors that
+overlap with unequal strides, and `ufunc.at` into a read-only array.
+"""
 
 import re
 

@@ -33,6 +33,19 @@ def test_a_function_under_another_name_keeps_its_options():
     assert len(restored.explain(X, by).kernels) == 2
 
 
+def test_a_spawned_worker_runs_a_jitted_function_of_the_main_script(tmp_path):
+    (tmp_path / "script.py").write_text("""
+import multiprocessing, frit, numpy as np
+@frit.jit
+def double(x):
+    return x * 2
+if __name__ == "__main__":
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        assert pool.apply_async(double, [np.ones(2)]).get(60).tolist() == [2, 2]
+""")
+    subprocess.run([sys.executable, tmp_path / "script.py"], check=True)
+
+
 def test_cloudpickle_takes_a_closure_with_its_arrays():
     weights = X.T.copy()
     restored = pickle.loads(cloudpickle.dumps(frit.jit(lambda x: x @ weights)))

@@ -11,12 +11,12 @@ from frit._array import Array
 from frit._base import checks, strided
 from frit._base.types import NumpyArray
 from frit._calls.boundary import trace_call
+from frit._calls.dispatch import Policy
 from frit._fuzz import enclosure, finite_differences, gaps, numpy_reference, setups
 from frit._fuzz.arrays import Placed, sample
 from frit._fuzz.intervals import Interval, exact, is_float, require
 from frit._fuzz.setups import Setup
 from frit._gradients import vjp
-from frit._calls.dispatch import Policy
 
 Function = Callable[..., Sequence[Any]]
 #: Counts, by a heading and an item under it.

@@ -1,6 +1,6 @@
 """NumPy's ufuncs and functions on frit's arrays, through `__array_ufunc__` and `__array_function__`.
 
-What frit lacks is refused by name on a traced or differentiated array. On others, NumPy computes it instead.
+What frit lacks is refused by name on an array that is being compiled or differentiated. On others, NumPy computes it instead.
 """
 
 import functools
@@ -71,8 +71,8 @@ def _call(name: str, function: Function, args: tuple[Any, ...], options: dict[st
 
 def _lacking(name: str) -> _errors.UnsupportedError:
     return _errors.unsupported(
-        f"{name} on a traced or differentiated array",
-        "call it outside jit, and under grad on frit.stop_gradient(x) if a constant is meant",
+        f"{name} on an array that is being compiled or differentiated",
+        "no gradient can pass through it, so call it on frit.stop_gradient(x) if a constant is meant",
     )
 
 

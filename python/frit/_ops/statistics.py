@@ -280,9 +280,7 @@ def _matrix_norm(x: Tracer, axes: Shape, keepdims: bool, ord: Any) -> ArrayResul
     if ord in (None, "fro", "f"):
         return vector_norm(x, axes, keepdims)
     if ord in (2, -2, "nuc"):
-        raise _errors.unsupported(
-            f"norm: ord={ord!r}, which needs singular values,", "compute it outside jit"
-        )
+        raise _errors.unsupported(f"norm: ord={ord!r}, which needs singular values,", "compute it with NumPy")
     if ord not in (1, -1, math.inf, -math.inf):
         raise _errors.ValueError(f"norm: ord={ord!r} is not an order for matrices")
     sums = _magnitudes(x).sum(axes[0] if abs(ord) == 1 else axes[1], keepdims=True)

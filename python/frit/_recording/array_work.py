@@ -31,7 +31,14 @@ from frit._tracing.storage import Window
 from frit._tracing.tracers import Local, Role, Tracer
 
 _ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul"
-_NAMES = [prefix + name for name in _ARITHMETIC.split() for prefix in ("", "i")] + "lt le gt ge eq ne".split()
+_NAMES = [prefix + name for name in _ARITHMETIC.split() for prefix in ("", "i")] + [
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "eq",
+    "ne",
+]
 _OPERATORS = frozenset(getattr(operator, f"__{name}__") for name in _NAMES)
 _POWERS = frozenset(
     {

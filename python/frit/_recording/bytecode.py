@@ -15,7 +15,6 @@ import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-
 _VERSION = sys.version_info[:2]
 #: A later version may give a known opcode another meaning. pyproject.toml has the same bound.
 _NEWEST = 3, 15
@@ -55,8 +54,19 @@ class _Label(int):
 
 
 _OPERATORS = {
-    **{"+": "add", "-": "sub", "*": "mul", "@": "matmul", "/": "truediv", "//": "floordiv", "%": "mod"},
-    **{"**": "pow", "&": "and", "|": "or", "^": "xor", "<<": "lshift", ">>": "rshift"},
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "@": "matmul",
+    "/": "truediv",
+    "//": "floordiv",
+    "%": "mod",
+    "**": "pow",
+    "&": "and",
+    "|": "or",
+    "^": "xor",
+    "<<": "lshift",
+    ">>": "rshift",
 }
 _OPERATORS |= {f"{sign}=": f"i{name}" for sign, name in _OPERATORS.items()}
 _OPERATORS |= {"<": "lt", "<=": "le", "==": "eq", "!=": "ne", ">": "gt", ">=": "ge", "[]": "getitem"}
@@ -109,21 +119,22 @@ _FIXED: dict[str, list[_Op]] = {
     "MATCH_MAPPING": [("has_type_flag", 1 << 6)],
 }
 _WITH_COUNT = {
-    **{
-        "COPY": "copy",
-        "SWAP": "swap",
-        "UNPACK_SEQUENCE": "unpack",
-        "RAISE_VARARGS": "throw",
-        "BUILD_STRING": "join",
-    },
-    **{"LOAD_FAST": "load", "LOAD_FAST_CHECK": "load", "LOAD_FAST_BORROW": "load", "LOAD_CLOSURE": "load"},
-    **{
-        "STORE_FAST": "store",
-        "DELETE_FAST": "delete",
-        "LOAD_FAST_AND_CLEAR": "take",
-        "MAKE_CELL": "make_cell",
-    },
-    **{"LOAD_DEREF": "load_cell", "STORE_DEREF": "store_cell", "COPY_FREE_VARS": "copy_closure"},
+    "COPY": "copy",
+    "SWAP": "swap",
+    "UNPACK_SEQUENCE": "unpack",
+    "RAISE_VARARGS": "throw",
+    "BUILD_STRING": "join",
+    "LOAD_FAST": "load",
+    "LOAD_FAST_CHECK": "load",
+    "LOAD_FAST_BORROW": "load",
+    "LOAD_CLOSURE": "load",
+    "STORE_FAST": "store",
+    "DELETE_FAST": "delete",
+    "LOAD_FAST_AND_CLEAR": "take",
+    "MAKE_CELL": "make_cell",
+    "LOAD_DEREF": "load_cell",
+    "STORE_DEREF": "store_cell",
+    "COPY_FREE_VARS": "copy_closure",
     "DICT_MERGE": "merge_keywords",
     "MATCH_CLASS": "match_class",
 }
@@ -136,8 +147,12 @@ _PAIRS = {
 _BUILT = {"BUILD_TUPLE": tuple, "BUILD_LIST": list, "BUILD_SET": set, "BUILD_SLICE": slice}
 #: Methods of the container that lies `arg` deep, and how many values each takes from the stack.
 _ADDING = {
-    **{"LIST_APPEND": (list.append, 1), "LIST_EXTEND": (list.extend, 1), "SET_ADD": (set.add, 1)},
-    **{"SET_UPDATE": (set.update, 1), "MAP_ADD": (dict.__setitem__, 2), "DICT_UPDATE": (dict.update, 1)},
+    "LIST_APPEND": (list.append, 1),
+    "LIST_EXTEND": (list.extend, 1),
+    "SET_ADD": (set.add, 1),
+    "SET_UPDATE": (set.update, 1),
+    "MAP_ADD": (dict.__setitem__, 2),
+    "DICT_UPDATE": (dict.update, 1),
 }
 _FUNCTION_PARTS = {8: "cells", 4: "annotations", 16: "annotations", 2: "kwdefaults", 1: "defaults"}
 _CONVERSIONS = {1: str, 2: repr, 3: ascii}
@@ -178,7 +193,7 @@ def _named(name: str, arg: int, value: Any) -> list[_Op] | None:
     }.get(name)  # type: ignore[return-value]
 
 
-def _translated(step: dis.Instruction, keywords: tuple[str, ...]) -> list[_Op] | None:  # noqa: PLR0911, PLR0912
+def _translated(step: dis.Instruction, keywords: tuple[str, ...]) -> list[_Op] | None:
     name, arg = step.opname, step.arg or 0
     if name in _IGNORED:
         return []
@@ -262,7 +277,7 @@ def _reads_frame(steps: list[dis.Instruction]) -> Iterator[dis.Instruction]:
 
 def _refusal(code: types.CodeType, step: dis.Instruction, what: str) -> UnsupportedError:
     return UnsupportedError(
-        f"frit does not follow {what}, at line {step.positions and step.positions.lineno or code.co_firstlineno}"
+        f"frit does not follow {what}, at line {(step.positions and step.positions.lineno) or code.co_firstlineno}"
     )
 
 

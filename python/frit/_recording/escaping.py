@@ -106,12 +106,18 @@ def reachable(m: Machine, roots: Iterable[Any]) -> dict[int, Any]:
 
 
 def _is_under_way(value: Any) -> bool:
-    return isinstance(value, Virtual) and (value.maker is None or (isinstance(value, Iteration) and value.is_started))
+    return isinstance(value, Virtual) and (
+        value.maker is None or (isinstance(value, Iteration) and value.is_started)
+    )
 
 
 def check_can_escape(m: Machine, roots: Iterable[Any]) -> None:
     """No step can rebuild an iterator that has started. Before a launch, Python can still make the real one."""
-    if not m.tape.is_plain and m.tape.upcoming() is None and any(map(_is_under_way, reachable(m, roots).values())):
+    if (
+        not m.tape.is_plain
+        and m.tape.upcoming() is None
+        and any(map(_is_under_way, reachable(m, roots).values()))
+    ):
         m.give_up("an iterator that is in use goes to code that frit does not follow")
 
 

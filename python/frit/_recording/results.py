@@ -58,8 +58,12 @@ def _is_returned_as_it_is(x: Local, *, as_numpy: bool) -> bool:
 
 def _is_an_argument_again(m: Machine, x: Local) -> bool:
     """Whether an array from a cell or an attribute is one of the arguments, which come back as they are."""
-    is_captured = type(x) is Tracer and x._role is Role.ARGUMENT and not x._held.is_argument and not x._held.derivation
-    alike = (each for each in m.array_arguments if is_captured and (each.dtype, each.shape) == (x.dtype, x.shape))
+    is_captured = (
+        type(x) is Tracer and x._role is Role.ARGUMENT and not x._held.is_argument and not x._held.derivation
+    )
+    alike = (
+        each for each in m.array_arguments if is_captured and (each.dtype, each.shape) == (x.dtype, x.shape)
+    )
     return any(m.truth(m.apply(operator.is_, x, each)) for each in alike)
 
 

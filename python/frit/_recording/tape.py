@@ -8,6 +8,7 @@ the top rebuilds its frames. That is how a call goes on after a check has failed
 from __future__ import annotations
 
 import enum
+import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -52,7 +53,7 @@ class Step(NamedTuple):
 class Register:
     """Where a real value will be in each replay."""
 
-    __slots__ = ("epoch", "is_shared", "layout", "place")
+    __slots__ = ("__weakref__", "epoch", "is_shared", "layout", "place")
 
     def __init__(self, place: int | tuple[Any]) -> None:
         self.place = place
@@ -63,14 +64,11 @@ class Register:
         self.is_shared = True
 
 
-class _Passing(Register):
-    """A register that is freed when the interpreter drops it, so that a long call does not pile up arrays."""
+class _Watch(weakref.ref[Register]):
+    """Tells when the interpreter drops a register. That is then freed, so a long call does not pile up arrays."""
 
-    __slots__ = ("dropped",)
-    dropped: list[Any]
-
-    def __del__(self) -> None:
-        self.dropped.append(self.place)
+    __slots__ = ("place",)
+    place: int
 
 
 class Failed(BaseException):
@@ -113,7 +111,8 @@ class Tape:
         self.is_fleeting = False
         #: What the step after the given ones has raised, in the replay that came this far.
         self.failure: BaseException | None = None
-        self._dropped: list[int] = []
+        self._watches: dict[int, _Watch] = {}
+        self._dropped: list[_Watch] = []
 
     def knows(self, lesson: Hashable) -> bool:
         return lesson in self.lessons and self.lessons[lesson] <= self.position
@@ -142,19 +141,18 @@ class Tape:
             self.barrier = self.position, self._count
             self.has_effects |= step.weight is Weight.EFFECT
             self.is_plain = self.knows(PLAIN)
-        if not self.barrier[0]:
-            return list(map(Register, places))
-        registers = list(map(_Passing, places))
-        for register in registers:
-            register.dropped = self._dropped
-        return list(registers)
+        registers = list(map(Register, places))
+        for place, register in zip(places, registers, strict=True) if self.barrier[0] else ():
+            self._watches[place] = watch = _Watch(register, self._dropped.append)
+            watch.place = place
+        return registers
 
     def _free(self) -> tuple[int, ...]:
-        dropped = tuple(self._dropped)
-        del self._dropped[: len(dropped)]
-        for place in dropped:
+        places = tuple(self._dropped.pop().place for _ in range(len(self._dropped)))
+        for place in places:
             self.values[place] = None
-        return dropped
+            del self._watches[place]
+        return places
 
     def _run(self, function: Callable[..., Any], operands: Sequence[Any], keywords: Any = None) -> Any:
         if self.failure is not None:
