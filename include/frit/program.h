@@ -31,7 +31,8 @@ struct CompileOptions {
   Hint hint{};
   Scheduler scheduler = Scheduler::Auto;
   Tuning tuning{};
-  /// Whether a `schedule` that fits no kernel is an error. Turn it off if one schedule covers several programs.
+  /// Whether a `schedule` that fits no kernel is an error. Turn it off if one schedule covers several
+  /// programs.
   bool schedule_must_fit = true;
 };
 

@@ -145,8 +145,8 @@ def _one_sequence(values: tuple[Any, ...]) -> Any:
 def _refuse_shuffle(target: Array, key: Any, value: Any) -> None:
     """Raises if this `__setitem__` comes from NumPy's `shuffle`, which would lose elements.
 
-    NumPy's `shuffle` takes what is no ndarray for a list, and does `x[i], x[j] = x[j], x[i]`. Those are views, so
-    one is lost. It is compiled code, so the frame that seems to assign is making a call.
+    NumPy's `shuffle` takes what is no ndarray for a list, and does `x[i], x[j] = x[j], x[i]`. Those are
+    views, so one is lost. It is compiled code, so the frame that seems to assign is making a call.
     """
     is_item = type(key) is int and type(value) is Array and value.ndim == target.ndim - 1
     if is_item and not _frames.is_assigning(2):

@@ -446,7 +446,7 @@ def launch(handler: Any, arrays: list[Any], /) -> Any: ...
 MISSING: Final[Any]
 
 def get_item(holder: Any, key: Any, /) -> Any:
-    """An item of a dict, list or tuple, an attribute in a class or its bases, a cell's contents or a function's code.
+    """An item of a dict, list or tuple, an attribute of a class, a cell's contents or a function's code.
 
     If the key is the descriptor of a slot, that slot of the holder.
     """

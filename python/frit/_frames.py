@@ -1,4 +1,4 @@
-"""Stack frames: finding the user's line among them, making one that looks like it, and whose code is whose."""
+"""Stack frames: finding the user's line, making a frame that looks like it, and whose code is whose."""
 
 import dis
 import functools
@@ -103,7 +103,7 @@ def add_to_traceback(
 
 
 def _user_frame() -> tuple[types.FrameType, int]:
-    """The innermost frame outside frit and the array libraries, and how many frames up from the caller it is."""
+    """The innermost frame outside frit and the array libraries, and its distance from the caller."""
     frame, depth = sys._getframe(1), 0
     while frame.f_back and _package_in(frame) in _ARRAY_LIBRARIES:
         frame, depth = frame.f_back, depth + 1
@@ -111,7 +111,7 @@ def _user_frame() -> tuple[types.FrameType, int]:
 
 
 def is_assigning(depth: int) -> bool:
-    """Whether the frame so many above the caller is frit's, or is in the store of a statement `x[key] = value`."""
+    """Whether the frame so many above the caller is frit's, or is storing in `x[key] = value`."""
     frame = sys._getframe(depth + 1)
     is_ours = _package_in(frame) == "frit" or "_f_" in frame.f_code.co_varnames
     return is_ours or dis.opname[frame.f_code.co_code[frame.f_lasti]] == "STORE_SUBSCR"

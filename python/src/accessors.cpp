@@ -1,6 +1,6 @@
-// The functions through which a recording reads and changes Python objects. None of them runs Python code, which
-// is what lets the recorder repeat, reorder or skip them. They use the plain C API, since a replay calls several
-// for each attribute that it reads, and nanobind's dispatch would triple the cost of each.
+// The functions through which a recording reads and changes Python objects. None of them runs Python code,
+// which is what lets the recorder repeat, reorder or skip them. They use the plain C API, since a replay
+// calls several for each attribute that it reads, and nanobind's dispatch would triple the cost of each.
 
 #include <array>
 #include <span>
@@ -38,7 +38,8 @@ PyObject* get_item(Operands operands) {
   Py_ssize_t index = PyNumber_AsSsize_t(key, nullptr);
   if (index == -1 && PyErr_Occurred() != nullptr) return nullptr;
   if (index < 0) index += Py_SIZE(holder);
-  return or_missing(index >= 0 && index < Py_SIZE(holder) ? PySequence_Fast_GET_ITEM(holder, index) : nullptr);
+  return or_missing(index >= 0 && index < Py_SIZE(holder) ? PySequence_Fast_GET_ITEM(holder, index)
+                                                          : nullptr);
 }
 
 int store(PyObject* holder, PyObject* key, PyObject* value) {
@@ -106,7 +107,8 @@ constexpr Py_ssize_t kAnyCount = -1;
 
 template <PyObject* (*Function)(Operands), Py_ssize_t Count>
 PyObject* with_operands(PyObject* /*module*/, PyObject* const* values, Py_ssize_t count) {
-  if (Count != kAnyCount && count != Count) return PyErr_Format(PyExc_TypeError, "expected %zd arguments", Count);
+  if (Count != kAnyCount && count != Count)
+    return PyErr_Format(PyExc_TypeError, "expected %zd arguments", Count);
   return Function({values, static_cast<std::size_t>(count)});
 }
 

@@ -24,8 +24,10 @@ CompileOptions on_device(CompileOptions options, const std::string& device) {
   return options;
 }
 
-CompileOptions with_updates(CompileOptions options, const std::vector<std::tuple<std::size_t, std::size_t, Shape>>& updates) {
-  for (const auto& [result, argument, corner] : updates) options.updates.push_back({result, argument, corner});
+CompileOptions with_updates(CompileOptions options,
+                            const std::vector<std::tuple<std::size_t, std::size_t, Shape>>& updates) {
+  for (const auto& [result, argument, corner] : updates)
+    options.updates.push_back({result, argument, corner});
   return options;
 }
 

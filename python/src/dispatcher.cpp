@@ -56,7 +56,8 @@ nb::object describe(const Arguments& arguments, const Signature& signature) {
   }
   nb::list inputs;
   for (std::size_t i = 0; i < signature.inputs().arrays().size(); ++i) {
-    inputs.append(nb::make_tuple(nb::handle(signature.inputs().originals()[i]), nb::handle(signature.inputs().arrays()[i])));
+    inputs.append(nb::make_tuple(nb::handle(signature.inputs().originals()[i]),
+                                 nb::handle(signature.inputs().arrays()[i])));
   }
   return nb::make_tuple(args, kwargs, inputs);
 }
@@ -99,7 +100,9 @@ PyObject* pickle(PyObject* self, PyObject* /*no arguments*/) {
   return PyObject_GetAttrString(self, "__qualname__");
 }
 
-PyObject* policy_of(PyObject* self, void* /*closure*/) { return Py_NewRef(unwrap(self).state->policy.self.ptr()); }
+PyObject* policy_of(PyObject* self, void* /*closure*/) {
+  return Py_NewRef(unwrap(self).state->policy.self.ptr());
+}
 
 PyObject* repr(PyObject* self) { return PyObject_Repr(unwrap(self).state->policy.self.ptr()); }
 
@@ -113,7 +116,7 @@ PyObject* create(PyTypeObject* type, PyObject* args, PyObject* /*kwargs*/) {
   if (PyArg_ParseTuple(args, "O", &policy) == 0) return nullptr;
   return at_boundary([&] {
     auto state = std::make_unique<State>(Policy(nb::borrow(policy)), HandlerCache(),
- nb::object(nb::handle(policy).attr("roots")));
+                                         nb::object(nb::handle(policy).attr("roots")));
     nb::object self = checked(type->tp_alloc(type, 0));
     unwrap(self.ptr()).vectorcall = call;
     unwrap(self.ptr()).state = state.release();

@@ -10,8 +10,9 @@
 
 namespace frit::python {
 
-/// Whether no program can tell the two apart, short of asking for their identity. Numbers, strings, dtypes and
-/// tuples of them are compared by type and bits, so 0.0 differs from -0.0. Any other object equals only itself.
+/// Whether no program can tell the two apart, short of asking for their identity. Numbers, strings, dtypes
+/// and tuples of them are compared by type and bits, so 0.0 differs from -0.0. Any other object equals only
+/// itself.
 [[nodiscard]] bool is_same(PyObject* a, PyObject* b);
 
 using Layout = SmallVector<std::int64_t, 24>;
@@ -20,8 +21,8 @@ using Layout = SmallVector<std::int64_t, 24>;
 /// other object, a subclass of ndarray included, and for a dtype that frit lacks.
 [[nodiscard]] bool add_layout(PyObject* value, Layout& layout);
 
-/// For the layout of a dense, aligned ndarray in native byte order, NumPy's own object for its dtype. Else null.
-/// The extents of such a layout follow its first two words.
+/// For the layout of a dense, aligned ndarray in native byte order, NumPy's own object for its dtype. Else
+/// null. The extents of such a layout follow its first two words.
 [[nodiscard]] const void* dtype_if_dense(std::span<const std::int64_t> layout);
 
 }  // namespace frit::python

@@ -38,6 +38,15 @@ class ReleasedGil {
   PyThreadState* state_;
 };
 
+/// The state of the thread that holds the GIL, or from Python 3.12 on, of this thread if it does.
+[[nodiscard]] inline PyThreadState* running_thread() {
+#if PY_VERSION_HEX >= 0x030D0000
+  return PyThreadState_GetUnchecked();
+#else
+  return _PyThreadState_UncheckedGet();
+#endif
+}
+
 /// Holds the GIL for a scope, on one of Python's own threads. Unlike `nb::gil_scoped_acquire`, it is safe
 /// while the interpreter exits.
 class HeldGil {
@@ -45,7 +54,7 @@ class HeldGil {
   HeldGil() {
     PyThreadState* const own = PyGILState_GetThisThreadState();
     if (own == nullptr) sleep_for_ever();
-    was_held_ = own == _PyThreadState_UncheckedGet();
+    was_held_ = own == running_thread();
     if (!was_held_) sleeping_at_exit([own] { PyEval_RestoreThread(own); });
   }
   ~HeldGil() {

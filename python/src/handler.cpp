@@ -102,7 +102,8 @@ Handler::Handler(nb::object handler)
 template <typename Visit>
 void Handler::for_each_input(const ArrayInputs& given, Visit visit) const {
   const Objects arrays = given.arrays();
-  for (std::size_t position = 0, next = 0; position < std::max(constants_.size(), arrays.size()); ++position) {
+  for (std::size_t position = 0, next = 0; position < std::max(constants_.size(), arrays.size());
+       ++position) {
     const bool is_constant = !constants_.empty() && constants_[position] != Py_None;
     visit(is_constant ? constants_[position] : arrays[next++], is_constant);
   }

@@ -47,8 +47,8 @@ struct Step {
       operands.push_back(is_constant ? Operand{PyTuple_GET_ITEM(operand.ptr(), 0), 0}
                                      : Operand{nullptr, nb::cast<std::size_t>(operand)});
     }
-    if (PyCFunction_CheckExact(subject) && PyCFunction_GET_FLAGS(subject) == METH_FASTCALL && keywords == nullptr &&
-        operands.size() <= kMostDirectOperands && frees.empty()) {
+    if (PyCFunction_CheckExact(subject) && PyCFunction_GET_FLAGS(subject) == METH_FASTCALL &&
+        keywords == nullptr && operands.size() <= kMostDirectOperands && frees.empty()) {
       direct = reinterpret_cast<Direct>(reinterpret_cast<void*>(PyCFunction_GET_FUNCTION(subject)));
     }
     if (kind == StepKind::Launch) handler = std::make_shared<Handler>(nb::borrow(subject));
@@ -90,7 +90,8 @@ struct Roots {
   std::unordered_map<std::size_t, std::pair<nb::object, Steps*>> by_hash;
 };
 
-// A recording may refer to the function that holds it, so the garbage collector has to see and clear the roots.
+// A recording may refer to the function that holds it, so the garbage collector has to see and clear the
+// roots.
 int traverse_roots(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   if (!nb::inst_ready(self)) return 0;
@@ -148,8 +149,10 @@ bool holds(const Step& check, PyObject* value) {
   if (PyArray_CheckExact(value) && check.dense_dtype == PyArray_DESCR(as_array(value))) {
     PyArrayObject* const array = as_array(value);
     const std::span extents(PyArray_DIMS(array), PyArray_NDIM(array));
-    if (PyArray_IS_C_CONTIGUOUS(array) && is_element_aligned(array) && extents.size() + 2 == check.layout.size() &&
-        std::equal(extents.begin(), extents.end(), check.layout.begin() + 2, [](auto a, auto b) { return a == b; }))
+    if (PyArray_IS_C_CONTIGUOUS(array) && is_element_aligned(array) &&
+        extents.size() + 2 == check.layout.size() &&
+        std::equal(extents.begin(), extents.end(), check.layout.begin() + 2,
+                   [](auto a, auto b) { return a == b; }))
       return true;
   }
   return has_layout(value, check.layout);
@@ -158,7 +161,9 @@ bool holds(const Step& check, PyObject* value) {
 PyObject* call_directly(const Step& step, const Registers& registers) {
   std::array<PyObject*, kMostDirectOperands> operands;
   for (std::size_t i = 0; i < step.operands.size(); ++i) operands[i] = registers[step.operands[i]];
-  return sleeping_at_exit([&] { return step.direct(PyCFunction_GET_SELF(step.subject), operands.data(), std::ssize(step.operands)); });
+  return sleeping_at_exit([&] {
+    return step.direct(PyCFunction_GET_SELF(step.subject), operands.data(), std::ssize(step.operands));
+  });
 }
 
 [[gnu::noinline]] PyObject* call_through_python(const Step& step, Registers& registers) {
@@ -166,12 +171,14 @@ PyObject* call_directly(const Step& step, const Registers& registers) {
   SmallVector<PyObject*, 16> operands;
   for (const Operand& operand : step.operands) operands.push_back(registers[operand]);
   const std::size_t num_keywords = step.keywords != nullptr ? PyTuple_GET_SIZE(step.keywords) : 0;
-  return call_python(step.subject, operands.items().data(), operands.items().size() - num_keywords, step.keywords);
+  return call_python(step.subject, operands.items().data(), operands.items().size() - num_keywords,
+                     step.keywords);
 }
 
 /// Returns false with a Python exception pending if the call raises one.
 bool run_call(const Step& step, Registers& registers) {
-  PyObject* const result = step.direct != nullptr ? call_directly(step, registers) : call_through_python(step, registers);
+  PyObject* const result =
+      step.direct != nullptr ? call_directly(step, registers) : call_through_python(step, registers);
   if (result != nullptr) registers.push_back(nb::steal(result));
   return result != nullptr;
 }
@@ -205,13 +212,15 @@ nb::object ask(nb::handle policy, const char* method, const Objects&... objects)
 }
 
 /// Hands the call over to Python at a step that has failed, with the pending exception if there is one.
-[[gnu::noinline]] nb::object resume(nb::handle policy, const Steps& steps, const Step& step, Registers& registers) {
+[[gnu::noinline]] nb::object resume(nb::handle policy, const Steps& steps, const Step& step,
+                                    Registers& registers) {
   nb::object error = nb::none();
   if (PyErr_Occurred() != nullptr) {
     if (PyErr_ExceptionMatches(step.resumes) == 0) throw nb::python_error();
     error = nb::borrow(nb::python_error().value());
   }
-  return ask(policy, "resume", nb::find(steps), nb::int_(&step - steps.steps.data()), registers.release(), error);
+  return ask(policy, "resume", nb::find(steps), nb::int_(&step - steps.steps.data()), registers.release(),
+             error);
 }
 
 /// Spreads calls over the roots. It proves nothing: the steps check whatever they rely on.
@@ -296,8 +305,8 @@ void bind_replay(nb::module_& module) {
       .value("layout", StepKind::Layout);
   nb::class_<Steps>(module, "Steps")
       .def(nb::init<const nb::tuple&, std::size_t>())
-      .def("attach",
-           [](Steps& steps, std::size_t index, const Steps& other) { steps.steps.at(index).otherwise = &other; })
+      .def("attach", [](Steps& steps, std::size_t index,
+                        const Steps& other) { steps.steps.at(index).otherwise = &other; })
       .def_ro("last_use", &Steps::last_use);
   static auto slots = std::to_array<PyType_Slot>({{Py_tp_traverse, reinterpret_cast<void*>(traverse_roots)},
                                                   {Py_tp_clear, reinterpret_cast<void*>(clear_roots)},

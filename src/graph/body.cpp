@@ -38,9 +38,9 @@ Body with_inputs_first(const Body& body, const std::vector<std::size_t>& positio
     if (copies[id] >= 0) return;
     Node node = body[id];
     for (NodeId& operand : node.operands) operand = copies[operand];
-    copies[id] = node.op == Op::Input
-                     ? copy.add_input(body.inputs()[node.ints[0]].name, node.dtype, node.shape, body.strides(id))
-                     : copy.add(std::move(node));
+    copies[id] = node.op == Op::Input ? copy.add_input(body.inputs()[node.ints[0]].name, node.dtype,
+                                                       node.shape, body.strides(id))
+                                      : copy.add(std::move(node));
   };
   for (const std::size_t position : positions) add(body.inputs().at(position).node);
   for (NodeId id = 0; id < body.size(); ++id) add(id);

@@ -1,4 +1,4 @@
-"""What a jitted function reads from outside is read at each call, and what it changes is changed at each call."""
+"""A jitted function reads and changes what lies outside it at each call."""
 
 import collections
 import functools
@@ -78,7 +78,8 @@ def test_containers_of_any_size_and_kind(jit):
 def test_code_and_classes_that_are_replaced(jit):
     module = types.ModuleType("json")  # A user's module may have the name of a standard one.
     exec(
-        "GAIN = 2\nclass Op:\n    def __rmul__(self, x, by=1): return x * GAIN * by\n    __array_ufunc__ = None",
+        "GAIN = 2\nclass Op:\n    def __rmul__(self, x, by=1): return x * GAIN * by\n"
+        "    __array_ufunc__ = None",
         vars(module),
     )
     op = module.Op()
@@ -200,7 +201,7 @@ def test_a_changing_integer_as_a_count_and_as_a_place(jit):
 
 @scenario
 def test_arguments_that_no_program_can_read(jit):
-    days = np.datetime64("2020-01-01") + np.arange(4)
+    days = np.arange("2020-01-01", "2020-01-05", dtype="datetime64[D]")
     yield jit(lambda table: table["x"].sum())({"x": X, "day": days, "site": np.array(list("abcd"))})
     yield jit(lambda rows: rows["x"] * 2)(np.array([(1, 2.0)], [("id", "i4"), ("x", "f8")]))
     yield jit(lambda d: (d - d[0]) / np.timedelta64(1, "D"))(days)
@@ -341,7 +342,7 @@ def test_an_error_from_the_data_shows_the_line_that_caused_it():
 
 
 def test_a_cache_that_the_function_fills_holds_real_arrays():
-    window = functools.cache(lambda n: np.hanning(n))
+    window = functools.cache(np.hanning)
     memo = {}
     assert_alike(frit.jit(lambda x: memo.setdefault("y", x + 1) * window(4))(X), (X + 1) * np.hanning(4))
     assert type(window(4)) is type(memo["y"]) is np.ndarray

@@ -1,7 +1,7 @@
 """Which of NumPy's functions only compute, and how each is called on traced arrays.
 
-NumPy's own hooks never pass on `np.asarray(x)`, `np.float32(x)` or `np.max([x, y])`. The recorder sees every call,
-so it sends them here.
+NumPy's own hooks never pass on `np.asarray(x)`, `np.float32(x)` or `np.max([x, y])`. The recorder sees every
+call, so it sends them here.
 """
 
 import operator
@@ -20,7 +20,8 @@ from frit._tracing import operands, tracers
 _PURE = frozenset(
     getattr(np, name)
     for names in (
-        "arange empty eye geomspace identity indices logspace ones tri zeros bartlett blackman hamming hanning kaiser",
+        "arange empty eye geomspace identity indices logspace ones tri zeros",
+        "bartlett blackman hamming hanning kaiser",
         "diag_indices tril_indices triu_indices asfortranarray",
         "broadcast_shapes dtype finfo iinfo isdtype issubdtype iterable promote_types",
     )
@@ -33,8 +34,6 @@ _IMPURE = frozenset(
 )
 #: Unspecified elements would have to be kept as an input of the graph, and zeros are a constant.
 DEFINED: dict[Function, Function] = {np.empty: np.zeros, np.empty_like: np.zeros_like}
-#: Ufuncs whose operands all take one dtype.
-PROMOTING = frozenset({np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum})
 #: What makes an array when it is indexed.
 INDEXED = tuple(map(type, (np.r_, np.c_, np.mgrid, np.ogrid)))
 #: What gives back the key with which it is indexed.
@@ -42,7 +41,7 @@ SLICER = np.s_
 
 
 def is_elementwise(function: Any) -> bool:
-    """Whether it is a ufunc of numbers, or a scalar type. `np.frompyfunc` makes ufuncs that run Python code."""
+    """Whether it is a scalar type or a ufunc of numbers. The ufuncs of `np.frompyfunc` run Python code."""
     if isinstance(function, np.ufunc):
         return any("O" not in types for types in function.types)
     return isinstance(function, type) and dtypes.is_scalar_type(function)
@@ -65,7 +64,7 @@ def _joined(joiner: Any, key: Any) -> Any:
 
 
 def on_traced(function: Function, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Calls a function of NumPy's or frit's, an operator or a method, on arguments of which some are traced."""
+    """Calls a function of NumPy's or frit's, an operator or a method, on some traced arguments."""
     if function is operator.getitem and isinstance(args[0], INDEXED):
         return _joined(*args)
     if any(isinstance(x, Selection) for x in operands.leaves((args, kwargs))):

@@ -1,6 +1,6 @@
 """NumPy's ufuncs and functions on frit's arrays, through `__array_ufunc__` and `__array_function__`.
 
-What frit lacks is refused by name on an array that is being compiled or differentiated. On others, NumPy computes it instead.
+What frit lacks is refused by name on a traced or differentiated array. On others, NumPy computes it instead.
 """
 
 import functools

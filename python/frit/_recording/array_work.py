@@ -16,41 +16,19 @@ import numpy as np
 from frit import _core, _errors, _frames
 from frit._array import Array
 from frit._base import checks, dtypes, strided
-from frit._calls.eager import Operation
 from frit._interop import numpy_calls
-from frit._ops import conversion, elementwise
+from frit._ops import conversion
 from frit._ops.mask_selection import Selection
-from frit._recording import data, escaping, values
+from frit._recording import changing_numbers, data, escaping, foreign, values
 from frit._recording.machine import OVERLAPPING, Machine
 from frit._recording.segments import Derivation
-from frit._recording.values import Args, Kwargs, MethodCall, Opaque, Raised, Ref, Source
+from frit._recording.values import Args, Kwargs, Opaque, Raised, Ref
 from frit._tracing import trace, tracers
 from frit._tracing.known_arrays import Known
 from frit._tracing.operands import leaves
 from frit._tracing.storage import Window
 from frit._tracing.tracers import Local, Role, Tracer
 
-_ARITHMETIC = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul"
-_NAMES = [prefix + name for name in _ARITHMETIC.split() for prefix in ("", "i")] + [
-    "lt",
-    "le",
-    "gt",
-    "ge",
-    "eq",
-    "ne",
-]
-_OPERATORS = frozenset(getattr(operator, f"__{name}__") for name in _NAMES)
-_POWERS = frozenset(
-    {
-        operator.pow,
-        operator.ipow,
-        np.power,
-        elementwise.pow,
-        *map(MethodCall, ("__pow__", "__ipow__", "__rpow__")),
-    }
-)
-#: These give a Python float a meaning that one which arrives at run time would lose.
-_NEEDING_FLOATS = frozenset({np.copyto, np.isclose, np.allclose, np.result_type, MethodCall("at")})
 #: These give NumPy's arrays, or frit's, whichever they are given.
 _MAKES_NUMPY = {
     np.asarray: True,
@@ -60,8 +38,6 @@ _MAKES_NUMPY = {
     conversion.from_dlpack: False,
 }
 REPORTS_FLOAT_ERRORS = "np.errstate asks for floating-point errors to be reported"
-#: A longer list of numbers goes to NumPy as it is, since each item would cost a step.
-_LONGEST_LIST = 1024
 
 
 def _float_errors_are_reported() -> bool:
@@ -71,99 +47,7 @@ def _float_errors_are_reported() -> bool:
 def _reports_float_errors(m: Machine) -> bool:
     """Whether `np.errstate` or `np.seterr` asks for more than a warning, which only NumPy itself can give."""
     variable = Ref.fixed(np._core.umath._extobj_contextvar, "np.errstate")  # type: ignore[attr-defined]
-    return m.see(m.memory.read(_core.given_context, variable, _float_errors_are_reported))  # type: ignore[no-any-return]
-
-
-class _Operands:
-    """Copies arguments into local containers of constants, changing numbers and arrays."""
-
-    def __init__(self, m: Machine, args: Args, kwargs: Kwargs) -> None:
-        self._m = m
-        self.changing: list[Ref] = []
-        self.arrays: list[Any] = []
-        self.args: Args = tuple(map(self._copy, args))
-        self.kwargs = {name: self._copy(value) for name, value in kwargs.items()}
-
-    def _copy(self, value: Any) -> Any:
-        m = self._m
-        value = m.see(value)
-        if type(value) is Ref and not m.is_number(value):
-            array = m.as_array(value)
-            value = value if array is None else array
-        if isinstance(value, Local | Selection):
-            self.arrays.append(value)
-            return value
-        if m.is_number(value):
-            self.changing.append(value)
-            return value
-        if data.is_inert(value) or isinstance(value, (enum.IntEnum, enum.StrEnum, *numpy_calls.INDEXED)):
-            return value
-        kind = m.type_of(value)
-        if kind is slice:
-            return slice(self._copy(value.start), self._copy(value.stop), self._copy(value.step))
-        if type(value) is dict:
-            return {key: self._copy(item) for key, item in value.items()}
-        if kind is not list and not (
-            issubclass(kind, tuple) and m.lookup(kind, "__iter__") is tuple.__iter__
-        ):
-            raise Opaque
-        if (
-            type(value) is Ref
-            and kind is list
-            and m.truth(m.apply(operator.gt, m.apply(len, value), _LONGEST_LIST))
-        ):
-            if not isinstance(m.see(m.apply(operator.getitem, value, 0)), Local):
-                raise Opaque("it is given a long list")
-        return (list if kind is list else tuple)(map(self._copy, data.items_of(m, value)))
-
-
-def _is_special(number: float) -> bool:
-    """Whether `pow` may have code of its own for this base or exponent."""
-    return not (2 * number) % 1 > 0
-
-
-def _at_run_time(m: Machine, function: Any, operands: _Operands, number: Ref) -> Any:
-    """A changing number as an operand that the program reads, or else pinned."""
-    if issubclass(number.kind, np.generic):
-        return m.scalar(number)
-    beside = [x.dtype for x in operands.arrays]
-    if number.kind is int and beside and (function in _OPERATORS or function in numpy_calls.PROMOTING):
-        # Beside an array, a Python int is weak: it takes the array's dtype.
-        if all(dtype in dtypes.FLOATS for dtype in beside):
-            number = m.see(m.compute(float, number.register, like=number))
-        elif (
-            function
-            in (operator.add, operator.sub, operator.mul, operator.iadd, operator.isub, operator.imul)
-            and beside[0] in dtypes.INTEGERS
-        ):
-            return m.scalar(m.see(m.compute(beside[0].type, number.register, like=number)))
-    if number.kind is not float or (
-        function in _POWERS and m.see(m.compute(_is_special, number.register, like=number))
-    ):
-        return m.pin(number)
-    return m.scalar(number)
-
-
-def _with_numbers(m: Machine, function: Any, operands: _Operands, *, pins: bool) -> tuple[Args, Kwargs]:
-    policy = getattr(function, "_policy", None)
-
-    def argument(name: int | str, value: Any) -> Any:
-        is_static = isinstance(policy, Operation) and name in policy.static
-        is_key = function in (operator.getitem, operator.setitem) and name == 1
-        is_free = not is_static and not is_key and function not in _NEEDING_FLOATS
-
-        def number(leaf: Any) -> Any:
-            if type(leaf) is not Ref:
-                return leaf
-            if leaf.meaning is not values.NO_MEANING:
-                return leaf.meaning
-            is_read = not pins and (is_free or issubclass(leaf.kind, np.generic))
-            return _at_run_time(m, function, operands, leaf) if is_read else m.pin(leaf)
-
-        return data.replaced(value, number)
-
-    args = tuple(argument(*each) for each in enumerate(operands.args))
-    return args, {name: argument(name, value) for name, value in operands.kwargs.items()}
+    return m.truth(m.memory.read(_core.given_context, variable, _float_errors_are_reported))
 
 
 def _each_result(result: Any, convert: Any) -> Any:
@@ -247,7 +131,7 @@ def _held_results(m: Machine, result: Any, derivation: Derivation, arrays: list[
             same, x = x, Array.__new__(Tracer)
             x._trace, x._role, x._window = same._trace, same._role, same._window
         if _family(x) in families or any(step.write is None for step in x._window.steps):
-            return m.segment.hold(x, is_numpy=is_numpy, derivation=derivation._replace(index=index))
+            return m.segment.hold(x, is_numpy=is_numpy, derivation=derivation._replace(item=index))
         x._role = Role.TEMPORARY if x._role is Role.BORROWED else x._role
         return hold_result(m, x, is_numpy=is_numpy)
 
@@ -291,70 +175,53 @@ def _traced(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
         raise Opaque(reason, error if isinstance(error, _errors.Error) and not is_refusal else None) from None
     result = _held_results(m, result, Derivation(function, args, kwargs, None), arrays)
     if m.segment.writes != writes and m.tape.knows(OVERLAPPING) and m.segment.has_writes():
-        escaping.flush(m)
+        foreign.flush(m)
     return result
 
 
-def _moving_view(m: Machine, operands: _Operands) -> Ref | None:
-    """`x[key]` for a key of changing integers, as a view that each replay takes of the real array."""
-    x, key = operands.args[:2]
-    items = [leaf for leaf in leaves(key) if leaf is not None and leaf is not ...]
-    is_moving = any(type(leaf) is Ref for leaf in items) and "[" not in repr(data.replaced(key, lambda _: 0))
-    is_basic = all(
-        issubclass(m.type_of(leaf), int | np.integer)
-        and m.type_of(leaf) is not bool
-        and not isinstance(leaf, Local)
-        for leaf in items
-    )
-    if not (is_moving and is_basic and type(x) is Tracer and x.shape and x._window.storage.home is not None):
-        return None
-    key = key if type(key) is tuple else (key,)
-    key = key if any(item is ... for item in key) else (*key, ...)
-    like = max((leaf for leaf in items if type(leaf) is Ref), key=lambda ref: ref.source is Source.RESULT)
-    return data.step(m, operator.getitem, (x, key), {}, like)
+def _through_view(m: Machine, function: Any, view: Ref, args: Args) -> Any:
+    """Finishes `x[key]` or `x[key] = value`, given the view `x[key, ...]`."""
+    if function is operator.setitem:
+        return call(m, function, (view, ..., args[2]), {})
+    x = m.see(view)
+    is_element = not x.shape and not any(item is ... for item in leaves(args[1]))
+    return call(m, function, (x, ()), {}) if is_element else x
+
+
+def _without_inputs(m: Machine, function: Any, operands: data.Operands, integers: list[Tracer]) -> Any:
+    """Tries a call again, for an op that needs the values of numbers that it was given as inputs."""
+    numbers = {id(x): data.as_number(x) for x in integers}
+    args, kwargs = data.replaced((operands.args, operands.kwargs), lambda x: numbers.get(id(x), x))
+    if function in changing_numbers.INDEXING and (view := changing_numbers.moving_view(m, *args[:2])):
+        return _through_view(m, function, view, args)
+    return call(m, function, *data.replaced((args, kwargs), m.pin))
 
 
 def call(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
-    operands = _Operands(m, args, kwargs)
+    operands = data.Operands(m, args, kwargs, (enum.IntEnum, enum.StrEnum, *numpy_calls.INDEXED), is_op=True)
+    args, kwargs = operands.args, operands.kwargs
     is_frits = _frames.is_frits(function)
     is_numpys = not is_frits and all(m.type_of(x) is not Array for x in operands.arrays)
     if is_numpys and function not in (operator.getitem, getattr) and _reports_float_errors(m):
         raise Opaque(REPORTS_FLOAT_ERRORS)
+    if function in changing_numbers.INDEXING and (view := changing_numbers.moving_view(m, *args[:2])):
+        return _through_view(m, function, view, args)
 
-    if function in (operator.getitem, operator.setitem) and (view := _moving_view(m, operands)) is not None:
-        if function is operator.setitem:
-            return call(m, function, (view, ..., args[2]), {})
-        x, key = m.see(view), operands.args[1]
-        is_element = not x.shape and not any(item is ... for item in leaves(key))
-        return call(m, function, (x, ()), {}) if is_element else x
-
-    if not is_frits and not any(map(tracers.is_traced, operands.arrays)):
-        is_size = all(ref.kind is int for ref in operands.changing) and not numpy_calls.is_elementwise(
-            function
-        )
-        if operands.changing and not operands.arrays and not is_size:
-            return data.pure(m, function, operands.args, operands.kwargs)
-        args, kwargs = _with_numbers(m, function, operands, pins=is_size and not operands.arrays)
-        if not any(map(tracers.is_traced, leaves((args, kwargs)))):
-            return _in_numpy(m, function, args, kwargs)
-    else:
-        args, kwargs = _with_numbers(m, function, operands, pins=False)
+    if not is_frits and not operands.arrays:
+        # Integers are likely to be sizes, as in `np.zeros(n)`, and a known array is worth pinning them for.
+        if any(
+            number.kind is not int or numpy_calls.is_elementwise(function) for number in operands.changing
+        ):
+            return data.pure(m, function, args, kwargs)
+        return _in_numpy(m, function, *data.replaced((args, kwargs), m.pin))
+    args, kwargs = changing_numbers.as_inputs(m, function, operands)
+    if not is_frits and not any(map(tracers.is_traced, leaves((args, kwargs)))):
+        return _in_numpy(m, function, args, kwargs)
     try:
         return _traced(m, function, args, kwargs)
     except (Opaque, Raised):
-        # The op may need the value of a number that it was given as an input.
-        numbers = [
-            x
-            for x in operands.arrays
-            if data.is_number_from_outside(x) and x._held.is_argument and x.dtype in dtypes.INTEGERS
-        ]
-        if not operands.changing and not numbers:
+        scalars = [x for x in operands.arrays if data.is_number_from_outside(x) and x._held.is_argument]
+        integers = [x for x in scalars if x.dtype in dtypes.INTEGERS]
+        if not operands.changing and not integers:
             raise
-    given = {id(x): Ref(x._window.storage.home, Source.ARGUMENT, x._window.storage.name) for x in numbers}
-    if given and function in (operator.getitem, operator.setitem):
-        for ref, x in zip(given.values(), numbers, strict=True):
-            ref.kind = x.dtype.type
-        key = data.replaced(operands.args[1], lambda leaf: given.get(id(leaf), leaf))
-        return call(m, function, (operands.args[0], key, *operands.args[2:]), {})
-    pinned = data.replaced((operands.args, operands.kwargs), lambda leaf: m.pin(given.get(id(leaf), leaf)))
-    return call(m, function, *pinned)
+    return _without_inputs(m, function, operands, integers)

@@ -87,8 +87,7 @@ def bound(m: Machine, found: Any, owner: Any, kind: type, name: str) -> Any:
         return values.adopted(found.__func__)
     if descriptor in (classmethod, types.ClassMethodDescriptorType):
         function = values.adopted(found.__func__) if descriptor is classmethod else found
-        invoke = lambda args, kwargs: m.call(function, (kind, *args), kwargs)  # noqa: E731
-        return Virtual(types.MethodType, _bind, (found, None, kind), invoke=invoke)
+        return Virtual(types.MethodType, _bind, (found, None, kind), invoke=method(m, function, kind).invoke)
     getter = m.lookup(descriptor, "__get__")
     is_built_in = descriptor is functools.cached_property or values.is_immutable_class(descriptor)
     if getter is MISSING or (owner is MISSING and is_built_in and values.is_atom(found)):
@@ -125,8 +124,9 @@ def bound(m: Machine, found: Any, owner: Any, kind: type, name: str) -> Any:
 
 def _overrides_instance(m: Machine, found: Any) -> bool:
     kind = m.type_of(found)
-    has = lambda name: m.lookup(kind, name) is not MISSING  # noqa: E731
-    return has("__get__") and (has("__set__") or has("__delete__"))
+    if m.lookup(kind, "__get__") is MISSING:
+        return False
+    return any(m.lookup(kind, name) is not MISSING for name in ("__set__", "__delete__"))
 
 
 @model(object.__getattribute__)
@@ -166,6 +166,7 @@ def _of_array(m: Machine, x: Any, name: str) -> Any:
     if found is MISSING and kind is not Array:
         raise _missing(kind, name)
     if name in _OF_THE_LAYOUT and (type(x) is not Selection or name in ("dtype", "ndim")):
+        m.segment.recheck(x)
         return getattr(x, name)
     if name in _FOREIGN_METHODS or found is MISSING:
         raise Opaque

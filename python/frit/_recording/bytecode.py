@@ -1,7 +1,7 @@
 """Turns CPython's bytecode into a few instructions that are the same for every version.
 
-This is the only module that knows an opcode. The instructions are the methods of `frames.Frame`, and work on a
-stack laid out as CPython's is, so that its exception tables still apply.
+This is the only module that knows an opcode. The instructions are the methods of `frames.Frame`, and work on
+a stack laid out as CPython's is, so that its exception tables still apply.
 """
 
 from __future__ import annotations
@@ -276,9 +276,8 @@ def _reads_frame(steps: list[dis.Instruction]) -> Iterator[dis.Instruction]:
 
 
 def _refusal(code: types.CodeType, step: dis.Instruction, what: str) -> UnsupportedError:
-    return UnsupportedError(
-        f"frit does not follow {what}, at line {(step.positions and step.positions.lineno) or code.co_firstlineno}"
-    )
+    line = (step.positions and step.positions.lineno) or code.co_firstlineno
+    return UnsupportedError(f"frit does not follow {what}, at line {line}")
 
 
 @functools.lru_cache(maxsize=1024)

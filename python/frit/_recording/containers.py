@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from frit import _core
-from frit._recording import data, escaping, iteration, values
+from frit._recording import data, foreign, iteration, values
 from frit._recording.machine import Machine, model
 from frit._recording.values import MISSING, Opaque, Raised, Ref, Source, Virtual
 
@@ -83,7 +83,7 @@ def _sequence_item(m: Machine, sequence: Any, index: Any) -> Any:
         if changes and -len(changes.appended) <= index < 0:
             return changes.appended[index]
         if changes and (index < 0 or changes.appended):
-            escaping.flush(m)
+            foreign.flush(m)
         item = m.load(sequence, index, _path(sequence, index))
     if item is MISSING:
         raise Raised(IndexError(f"{base.__name__} index out of range"))
@@ -146,6 +146,7 @@ def _on_local(function: Any, kind: type, convert: Callable[[Machine, Any], Any])
         return data.fold(m, function, (_local(m, container, kind), *args), {})
 
 
+_function: Any
 for _function in (list.pop, list.reverse, list.clear, list.__delitem__):
     _on_local(_function, list, data.constant)
 for _function in (dict.pop, dict.popitem, dict.clear, dict.__delitem__):
@@ -370,9 +371,9 @@ def _model_view(kind: Any, name: str) -> None:
                 return m.apply(iter, m.apply(function, mapping))
             return iteration.started_by(iter, (made,), _walk(m, mapping, keys_of(m, mapping), name))
 
-        methods = {"__iter__": iterate, "__len__": lambda: m.apply(dict.__len__, mapping)}
+        methods: dict[str, Any] = {"__iter__": iterate, "__len__": lambda: m.apply(dict.__len__, mapping)}
         if name == "keys":
-            methods["__contains__"] = lambda key: m.apply(dict.__contains__, mapping, key)  # type: ignore[assignment]
+            methods["__contains__"] = lambda key: m.apply(dict.__contains__, mapping, key)
         made = Virtual(type(function(kind())), function, (mapping,), methods=methods)
         return made
 

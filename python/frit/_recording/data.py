@@ -7,16 +7,21 @@ from __future__ import annotations
 
 import abc
 import enum
+import operator
 from typing import Any
 
 import numpy as np
 
-from frit._recording import escaping, values
+from frit._recording import escaping, foreign, values
 from frit._recording.machine import Machine
 from frit._recording.values import Args, Kwargs, Opaque, Raised, Ref, Source
 from frit._tracing.known_arrays import Known
 from frit._tracing.operands import leaves
 from frit._tracing.tracers import Local, Masked, Role, Tracer
+
+_INERT = (np.ufunc, np.finfo, np.iinfo, type(np._NoValue))
+#: A longer list of numbers goes to NumPy as it is, since each item would cost a step.
+_LONGEST_LIST = 1024
 
 
 def is_inert(value: Any) -> bool:
@@ -25,9 +30,7 @@ def is_inert(value: Any) -> bool:
         return True
     if isinstance(value, type):
         return type(value) in (type, abc.ABCMeta, type(np.dtype))
-    return (
-        values.is_constant(value) or isinstance(value, np.ufunc | np.finfo | np.iinfo) or value is np._NoValue
-    )  # type: ignore[attr-defined]
+    return values.is_constant(value) or isinstance(value, _INERT)
 
 
 def items_of(m: Machine, sequence: Any) -> list[Any]:
@@ -38,35 +41,54 @@ def items_of(m: Machine, sequence: Any) -> list[Any]:
     return [m.apply(base.__getitem__, sequence, i) for i in range(m.index(m.apply(base.__len__, sequence)))]
 
 
-class _Operands:
-    """Copies arguments into local containers of constants, changing numbers and arrays."""
+class Operands:
+    """Copies of arguments, in local containers of constants, changing numbers and arrays.
 
-    def __init__(self, m: Machine, *, takes_enums: bool) -> None:
-        self._m, self._takes_enums = m, takes_enums
+    Raises `Opaque` if they hold anything else. `also` are further classes of constants. An array op, unlike
+    `repr`, also takes any array for an ndarray and a namedtuple for a tuple.
+    """
+
+    def __init__(
+        self, m: Machine, args: Args, kwargs: Kwargs, also: tuple[type, ...] = (), *, is_op: bool = False
+    ) -> None:
+        self._m, self._also, self._is_op = m, also, is_op
         self.changing: list[Ref] = []
         self.arrays: list[Any] = []
+        self.args: Args = tuple(map(self._copy, args))
+        self.kwargs = {name: self._copy(value) for name, value in kwargs.items()}
 
-    def copy(self, value: Any) -> Any:
+    def _copy(self, value: Any) -> Any:
         m = self._m
         value = m.see(value)
-        if is_inert(value) or (self._takes_enums and isinstance(value, enum.Enum)):
+        if is_inert(value) or isinstance(value, self._also):
             return value
         if m.is_number(value):
             self.changing.append(value)
             return value
+        if self._is_op and type(value) is Ref and (array := m.as_array(value)) is not None:
+            value = array
         if isinstance(value, Local | Masked):
             self.arrays.append(value)
             return value
         kind = m.type_of(value)
-        if kind in (list, tuple):
-            return kind(map(self.copy, items_of(m, value)))
         if kind is slice:
-            return slice(self.copy(value.start), self.copy(value.stop), self.copy(value.step))
+            return slice(self._copy(value.start), self._copy(value.stop), self._copy(value.step))
         if type(value) is dict:
-            return {key: self.copy(item) for key, item in value.items()}
-        if type(value) is set:
+            return {key: self._copy(item) for key, item in value.items()}
+        if type(value) is set and not self._is_op:
             return set(value)
-        raise Opaque
+        if self._is_op and issubclass(kind, tuple) and m.lookup(kind, "__iter__") is tuple.__iter__:
+            kind = tuple
+        if kind not in (list, tuple):
+            raise Opaque
+        if self._is_op and type(value) is Ref and self._is_long(value):
+            raise Opaque("it is given a long list")
+        return kind(map(self._copy, items_of(m, value)))
+
+    def _is_long(self, sequence: Ref) -> bool:
+        m = self._m
+        is_long = m.truth(m.apply(operator.gt, m.apply(len, sequence), _LONGEST_LIST))
+        return is_long and not isinstance(m.see(m.apply(operator.getitem, sequence, 0)), Local)
 
 
 def replaced(value: Any, replace: Any) -> Any:
@@ -80,18 +102,12 @@ def replaced(value: Any, replace: Any) -> Any:
     return replace(value)
 
 
-def copied(m: Machine, value: Any) -> Any:
-    """A copy in local containers. Raises `Opaque` if it holds anything but constants, numbers and arrays."""
-    return _Operands(m, takes_enums=False).copy(value)
-
-
 def constant(m: Machine, value: Any) -> Any:
     """A copy with every number in it pinned. Raises `Opaque` if it holds anything but constants."""
-    operands = _Operands(m, takes_enums=False)
-    copy = operands.copy(value)
+    operands = Operands(m, (value,), {})
     if operands.arrays:
         raise Opaque
-    return replaced(copy, m.pin)
+    return replaced(operands.args[0], m.pin)
 
 
 def fold(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
@@ -105,14 +121,31 @@ def fold(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
 
 
 def is_number_from_outside(x: Any) -> bool:
-    return type(x) is Tracer and x._role is Role.SCALAR and x._window.storage.home is not None
+    return (
+        type(x) is Tracer
+        and x._role is Role.SCALAR
+        and x._held.is_numpy
+        and x._window.storage.home is not None
+    )
+
+
+def as_number(x: Tracer) -> Ref:
+    """A NumPy scalar that is in real memory, as a number that changes between calls."""
+    storage = x._window.storage
+    number = Ref(storage.home, Source.ARGUMENT if x._held.is_argument else Source.RESULT, storage.name)
+    number.kind = x.dtype.type
+    return number
 
 
 def step(
-    m: Machine, function: Any, args: Args, kwargs: Kwargs, like: Ref | None, note: str | None = None
+    m: Machine, function: Any, args: Args, kwargs: Kwargs, numbers: list[Ref], note: str | None = None
 ) -> Ref:
-    """Records the call of a function that changes nothing. Its arrays must have been launched."""
+    """Records the call of a function that changes nothing. Its arrays must have been launched.
+
+    `numbers` are the changing ones among the arguments, after which the result is named.
+    """
     operands = [escaping.real(m, value) for value in (*args, *kwargs.values())]
+    like = max(numbers, key=lambda number: number.source is Source.RESULT, default=None)
     return m.compute(function, *operands, keywords=tuple(kwargs) or None, like=like, label=note)
 
 
@@ -120,26 +153,17 @@ def pure(
     m: Machine, function: Any, args: Args, kwargs: Kwargs | None = None, *, takes_enums: bool = False
 ) -> Any:
     """Calls a function that reads its arguments and nothing else, and changes nothing."""
-    operands = _Operands(m, takes_enums=takes_enums)
-    args, kwargs = operands.copy((args, kwargs or {}))
+    operands = Operands(m, args, kwargs or {}, (enum.Enum,) if takes_enums else ())
+    args, kwargs = operands.args, operands.kwargs
     if not operands.changing and all(type(x) is Known for x in operands.arrays):
         if not operands.arrays:
             return fold(m, function, args, kwargs)
         result = fold(m, function, *replaced((args, kwargs), lambda x: x._data if type(x) is Known else x))
-        if all(map(values.is_constant, leaves(result))):
+        # An array's text depends on NumPy's options for printing.
+        if all(values.is_constant(x) and type(x) is not str for x in leaves(result)):
             return result
-    is_from_data = not all(map(is_number_from_outside, operands.arrays))
-    note = None
-    if is_from_data:
-        note = m.located(
-            f"{escaping.name_of(function)} needs the elements of an array, so a launch ends here"
-        )
-        escaping.flush(m)
-    like = max(operands.changing, key=lambda ref: ref.source is Source.RESULT, default=None)
-    for x in operands.arrays if not is_from_data else ():
-        like = (
-            Ref(x._window.storage.home, Source.ARGUMENT, x._window.storage.name)
-            if x._held.is_argument
-            else None
-        )
-    return step(m, function, args, kwargs, None if is_from_data else like, note)
+    if not all(map(is_number_from_outside, operands.arrays)):
+        note = m.located(f"{foreign.name_of(function)} needs the elements of an array, so a launch ends here")
+        foreign.flush(m)
+        return step(m, function, args, kwargs, [], note)
+    return step(m, function, args, kwargs, [*operands.changing, *map(as_number, operands.arrays)])

@@ -1,13 +1,13 @@
 """`grad`, `value_and_grad` and `vjp` under `jit`.
 
-`_gradients` does the work, on a function that leads back into the interpreter. A gradient is more nodes of one
-graph, so nothing may be launched meanwhile. If something has to be, the whole differentiation runs eagerly.
+`_gradients` does the work, on a function that leads back into the interpreter. A gradient is more nodes of
+one graph, so nothing may be launched meanwhile. If something has to be, the whole differentiation runs
+eagerly.
 """
 
 from __future__ import annotations
 
 import collections
-import dataclasses
 import functools
 import types
 import weakref
@@ -18,7 +18,7 @@ import numpy as np
 
 from frit import _core, _errors, _gradients
 from frit._base import checks, trees
-from frit._recording import array_work, attributes, containers, data, escaping
+from frit._recording import array_work, attributes, containers, data, escaping, foreign
 from frit._recording.machine import Machine, model
 from frit._recording.values import MISSING, Args, Kwargs, Opaque, Raised, Ref, Virtual
 from frit._tracing import trace
@@ -30,7 +30,7 @@ _DEEPEST = 100
 def _local_tree(m: Machine, value: Any, depth: int = 0) -> Any:
     """A copy of containers that may be from outside, whose numbers and arrays frit's functions can take."""
     value = m.see(value)
-    kind = m.type_of(value)
+    kind: Any = m.type_of(value)
     if depth > _DEEPEST:
         raise Opaque
     part = functools.partial(_local_tree, m, depth=depth + 1)
@@ -51,15 +51,14 @@ def _local_tree(m: Machine, value: Any, depth: int = 0) -> Any:
                 m.field(value, "default_factory") if type(value) is Ref else value.default_factory
             )
         return copy
-    elif dataclasses.is_dataclass(kind) or kind is types.SimpleNamespace:
-        copy = kind() if kind is types.SimpleNamespace else object.__new__(kind)
+    elif hasattr(kind, "__dataclass_fields__") or kind is types.SimpleNamespace:
+        instance = kind() if kind is types.SimpleNamespace else object.__new__(kind)
         if kind.__dictoffset__:
-            vars(copy).update(part(attributes.namespace(m, value)))
-        for field in dataclasses.fields(kind) if hasattr(kind, "__slots__") else ():
-            if isinstance(slot := _core.get_item(kind, field.name), types.MemberDescriptorType):
-                if (item := m.load(value, slot)) is not MISSING:
-                    _core.set_item(copy, slot, part(item))
-        return copy
+            vars(instance).update(part(attributes.namespace(m, value)))
+        for slot in escaping.slots_of(kind):
+            if (item := m.load(value, slot)) is not MISSING:
+                _core.set_item(instance, slot, part(item))
+        return instance
     elif type(value) is Ref and (array := m.as_array(value)) is not None:
         return array
     return value
@@ -89,7 +88,7 @@ def _callback(m: Machine, function: Any, *, is_numpy: bool) -> Callable[..., Any
         result = _local_tree(m, m.call(function, _held(m, args, is_numpy=is_numpy), kwargs))
         # x[mask] has a shape only after a launch.
         if any(isinstance(node, Masked) for _, node in trees.walk(result)):
-            escaping.flush(m)
+            foreign.flush(m)
         return result
 
     return lambda *args, **kwargs: trace.run_in(None, functools.partial(interpreted, args, kwargs))
@@ -109,8 +108,7 @@ def call(
 ) -> Any:
     """Calls `make(function)`, which differentiates the arguments `argnums`."""
     lesson = _lesson(m)
-    m.unbroken.append(region := lambda: lesson)
-    try:
+    with m.without_launch(lambda: lesson):
         places = {number % len(args) for number in checks.as_ints("grad", "argnums", argnums)} if args else ()
         args = tuple(_local_tree(m, x) if place in places else x for place, x in enumerate(args))
         is_numpy = _is_numpy(m, [args[place] for place in places])
@@ -124,8 +122,6 @@ def call(
             )
 
         return _held(m, _traced(m, make(with_the_rest), hidden, {}), is_numpy=is_numpy)
-    finally:
-        m.unbroken.remove(region)
 
 
 def call_from_outside(m: Machine, cells: dict[str, Any], args: Args, kwargs: Kwargs) -> Any:
@@ -163,13 +159,10 @@ def _vjp(m: Machine, fn: Any, /, *args: Any) -> Any:
     lesson = _lesson(m)
     if not m.truth(m.apply(callable, fn)):
         raise Opaque
-    m.unbroken.append(region := lambda: lesson)
-    try:
+    with m.without_launch(lambda: lesson):
         args = _local_tree(m, args)
         is_numpy = _is_numpy(m, args)
         result, pull_back = _traced(m, _gradients.vjp, (_callback(m, fn, is_numpy=is_numpy), *args), {})
-    finally:
-        m.unbroken.remove(region)
 
     def invoke(cotangents: Args, kwargs: Kwargs) -> Any:
         return _held(m, _traced(m, pull_back, _local_tree(m, cotangents), kwargs), is_numpy=is_numpy)

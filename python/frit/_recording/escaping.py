@@ -1,16 +1,13 @@
 """Handing the interpreter's values to foreign code, which gets real objects and never a stand-in.
 
-A local object *escapes* when foreign code is given it. Steps then build it in each replay, and from there on the
-interpreter treats it as an object from outside.
+A local object *escapes* when foreign code is given it. Steps then build it in each replay, and from there on
+the interpreter treats it as an object from outside.
 """
 
 from __future__ import annotations
 
 import collections
-import functools
 import operator
-import re
-import sys
 import types
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -20,18 +17,15 @@ import numpy as np
 from frit import _core
 from frit._ops.mask_selection import Selection
 from frit._recording import values
-from frit._recording.machine import Errstate, Machine
+from frit._recording.machine import Machine
 from frit._recording.segments import Layout
-from frit._recording.tape import Failed, Register, Weight
+from frit._recording.tape import Register
 from frit._recording.values import (
     MISSING,
-    Args,
     Closure,
     Iteration,
-    Kwargs,
     Raised,
     Ref,
-    Restart,
     Source,
     Virtual,
 )
@@ -39,9 +33,6 @@ from frit._tracing import trace
 from frit._tracing.known_arrays import Known
 from frit._tracing.tracers import Local, Role, Tracer
 
-#: Past either of these a function is mostly not array work, and compiling its pieces would never pay.
-_MAX_LAUNCHES = 256
-_MAX_FOREIGN_CALLS = 4096
 _MAPPINGS = (dict, collections.OrderedDict, collections.defaultdict)
 
 
@@ -49,7 +40,7 @@ def is_itself(value: Any) -> bool:
     return values.is_constant(value) or values.is_atom(value) or isinstance(value, BaseException)
 
 
-def _slots_of(kind: type) -> list[Any]:
+def slots_of(kind: type) -> list[Any]:
     members = (
         member
         for base in kind.__mro__
@@ -62,7 +53,7 @@ def _slots_of(kind: type) -> list[Any]:
 def _state_of(instance: Any) -> dict[Any, Any]:
     """The attributes of a local instance, by name or by slot."""
     state = dict(_core.namespace_of(instance)) if type(instance).__dictoffset__ else {}
-    slots = ((slot, _core.get_item(instance, slot)) for slot in _slots_of(type(instance)))
+    slots = ((slot, _core.get_item(instance, slot)) for slot in slots_of(type(instance)))
     return state | {slot: item for slot, item in slots if item is not MISSING}
 
 
@@ -112,7 +103,7 @@ def _is_under_way(value: Any) -> bool:
 
 
 def check_can_escape(m: Machine, roots: Iterable[Any]) -> None:
-    """No step can rebuild an iterator that has started. Before a launch, Python can still make the real one."""
+    """No step can rebuild an iterator that has started. Until a launch, Python can make the real one."""
     if (
         not m.tape.is_plain
         and m.tape.upcoming() is None
@@ -167,7 +158,7 @@ class _Resumed(collections.abc.Generator[Any, Any, Any]):
         return self._next(lambda: self._items.throw(Raised(error() if isinstance(error, type) else error)))
 
 
-class _Builder:
+class Builder:
     """Makes real objects. `copies` has the registers of the arrays that a function returns, by their `id`."""
 
     def __init__(self, m: Machine, copies: dict[int, list[Register]] | None = None) -> None:
@@ -328,7 +319,7 @@ class _Builder:
 
 def real(m: Machine, value: Any, copies: dict[int, list[Register]] | None = None) -> Any:
     """A `Register` or a constant for the value. The arrays in it must have been launched."""
-    return _Builder(m, copies).real(value)
+    return Builder(m, copies).real(value)
 
 
 def is_stale(m: Machine, x: Tracer) -> bool:
@@ -343,145 +334,3 @@ def refresh(m: Machine, x: Tracer) -> None:
     if m.segment.layout_of(register) is None or register.layout[1:3] != (x.dtype, x.shape):
         raise trace.Untraceable("the shape or dtype of an array changes in place")
     x._window = m.segment.over(register, "", x._role)._window
-
-
-def flush(
-    m: Machine,
-    wanted: Iterable[Any] | None = None,
-    results: list[Tracer] | None = None,
-    *,
-    as_numpy: bool = True,
-) -> list[Register]:
-    """Launches the array work so far, and then does the writes that have waited. See `Segment.end`."""
-    if m.tape.is_plain:
-        return []
-    if m.tape.upcoming() is None:
-        for region in m.unbroken:
-            if (lesson := region()) is not None:
-                raise Restart(lesson)
-    check_can_escape(m, (value for _, _, value in m.memory.stores))
-    try:
-        registers = m.segment.end(wanted, results or (), as_numpy=as_numpy)
-    except Failed as failed:
-        m.fail(failed.error)
-    if stores := m.memory.stores:
-        operands = [(holder.register, key, real(m, value)) for holder, key, value in stores]
-        m.memory.forget()
-        for each in operands:
-            m.tape.call(_core.set_item, each, weight=Weight.EFFECT, resumes=())
-    if (m.segment.launches > _MAX_LAUNCHES or m.tape.epoch > _MAX_FOREIGN_CALLS) and not m.tape.is_plain:
-        m.give_up(f"it makes more than {_MAX_LAUNCHES} launches or {_MAX_FOREIGN_CALLS} calls of other code")
-    return registers
-
-
-def _forget_dead(m: Machine) -> None:
-    """Drops the escaped objects that only `m.escaped` still holds, and so frees their registers."""
-    if len(m.escaped) >= m.escaped_limit:
-        probe = object(), None
-        unused = sys.getrefcount(probe[0])
-        for key in [
-            key
-            for key, entry in m.escaped.items()
-            if sys.getrefcount(entry[0]) - (entry[1].meaning is entry[0]) == unused
-        ]:
-            del m.escaped[key]
-        m.escaped_limit = len(m.escaped) * 5 // 4
-
-
-def _call_while_handling(error: BaseException, call: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Calls foreign code from an `except` block, in which it may ask for the exception."""
-    traceback = error.__traceback__
-    try:
-        raise error
-    except BaseException:
-        error.__traceback__ = traceback
-        return call(*args, **kwargs)
-
-
-def _entered(options: dict[str, Any]) -> np.errstate:
-    block = np.errstate(**options)
-    block.__enter__()
-    return block
-
-
-def leave_errstate(m: Machine, block: Errstate) -> None:
-    if block.real is not None:
-        flush(m)
-        m.tape.call(np.errstate.__exit__, (block.real, None, None, None), weight=Weight.EFFECT, resumes=())
-        m.memory.forget()
-    m.errstates.remove(block)
-
-
-def _named_variables(m: Machine, args: Args) -> dict[str, Any]:
-    """The variables that a string argument names. Such code as `numexpr.evaluate` reads its caller's."""
-    texts = [text for text in map(_meaning, args) if type(text) is str]
-    if not texts or not m.frames:
-        return {}
-    words = {word for text in texts for word in re.findall(r"\w+", text)}
-    return {name: value for name, value in m.frames[-1].variables().items() if name in words}
-
-
-def _meaning(value: Any) -> Any:
-    return value.meaning if type(value) is Ref else value
-
-
-def name_of(function: Any) -> str:
-    function = (
-        _meaning(function)
-        if type(function) is Ref and function.meaning is not values.NO_MEANING
-        else function
-    )
-    if isinstance(function, Ref):
-        return function.path or "a call"
-    if type(function) is Closure:
-        return function.code.co_qualname
-    name = (
-        getattr(function, "__qualname__", None)
-        or getattr(function, "name", None)
-        or getattr(function, "__name__", None)
-    )
-    return name if isinstance(name, str) else "a call"
-
-
-def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: str = "") -> Ref:
-    """Records a call on real objects, which may read or change anything."""
-    if m.interrupt is not None and m.tape.is_plain:
-        interrupt, m.interrupt = m.interrupt, None
-        raise Raised(interrupt)
-    reads_frame = not isinstance(function, types.BuiltinFunctionType | values.MethodCall | type)
-    variables = _named_variables(m, (*args, *kwargs.values())) if reads_frame else {}
-    name = name_of(function)
-    check_can_escape(m, (function, args, kwargs, variables))
-    flush(m)
-    _forget_dead(m)
-    builder = _Builder(m)
-    operands = list(map(builder.real, (function, *variables.values(), *args, *kwargs.values())))
-    caller = m.from_line(tuple(variables))
-    if m.handled is not None:
-        caller = functools.partial(_call_while_handling, builder.real(m.handled), caller)
-    for block in m.errstates:
-        block.real = block.real or m.tape.call(_entered, (block.options,), weight=Weight.EFFECT, resumes=())
-    # The models of `next` and `getattr` catch these two.
-    resumes = (BaseException,) if m.is_in_try else (StopIteration, AttributeError)
-    note = (
-        None
-        if m.tape.is_plain
-        else m.located(f"{name} runs as plain Python" + (f": {reason}" if reason else ""))
-    )
-    try:
-        register = m.tape.call(
-            caller, operands, tuple(kwargs) or None, weight=Weight.EFFECT, resumes=resumes, label=note
-        )
-    except Failed as failed:
-        m.tape.is_plain = True
-        raise Raised(failed.error) from None
-    finally:
-        m.tape.epoch += 1
-        m.idle = 0
-        m.memory.forget()
-    register.is_shared = False
-    if not m.tape.is_plain:
-        for x in map(_meaning, args):
-            if type(x) is Tracer and x._held.derivation is None:
-                m.segment.checked_layout(x._window.storage)
-    return Ref(register, Source.RESULT, f"{name}()")

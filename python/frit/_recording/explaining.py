@@ -1,4 +1,4 @@
-"""What `explain` reports: the steps that a call would take, found without taking any that changes something."""
+"""What `explain` reports: the steps of a call, found without taking any that changes something."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def rehearse(job: Job, arguments: list[Any], device: str | None) -> tuple[Tape, 
 
 
 def _recorded(root: Branch, values: list[Any]) -> Iterator[Step]:
-    """The recorded steps for these arguments. Past the first launch or effect, they are those recorded first."""
+    """The recorded steps for these arguments. Past a launch or an effect, those that were recorded first."""
     branch, index, is_started = root, 0, False
     while index < len(branch.steps):
         step = branch.steps[index]
@@ -93,7 +93,8 @@ def report(
     notes = list(dict.fromkeys(step.label for step in steps if step.kind is StepKind.call and step.label))
     if not is_whole:
         notes.append(
-            "What follows depends on a result that only a call can give. Call the function once to see all its steps."
+            "What follows depends on a result that only a call can give. "
+            "Call the function once to see all its steps."
         )
     options = known.job.options
     programs = [step.detail.traced for step in steps if step.kind is StepKind.launch]

@@ -74,8 +74,8 @@ class Frame:
                 else:
                     self.stack.append((yield STARTED if name == "become_generator" else self.stack.pop()))
                 continue
-            except Untraceable as error:
-                m.give_up(str(error))
+            except Untraceable as reason:
+                m.give_up(str(reason))
             except Raised as raised:
                 error = raised.error
             except (KeyboardInterrupt, MemoryError) as interrupt:
@@ -273,9 +273,7 @@ class Frame:
                 found = [subject]
             elif count > len(given):
                 raise Raised(
-                    TypeError(
-                        f"{m.pin(kind).__name__}() accepts {len(given)} positional sub-patterns ({count} given)"
-                    )
+                    TypeError(f"{m.pin(kind).__name__}() accepts {len(given)} sub-patterns, not {count}")
                 )
             names = (*given[:count], *names)
         absent = Ref.fixed(object())
@@ -297,11 +295,7 @@ class Frame:
     def special(self, name: str) -> None:
         owner = self.stack.pop()
         if (method := attributes.special(self._m, owner, name)) is MISSING:
-            raise Raised(
-                TypeError(
-                    f"{self._m.type_of(owner).__name__!r} object does not support the context manager protocol"
-                )
-            )
+            raise Raised(TypeError(f"{self._m.type_of(owner).__name__!r} object is not a context manager"))
         self.stack.append(method)
 
     def call(self, count: int, keywords: tuple[str, ...] | None) -> None:

@@ -140,20 +140,13 @@ def step_into(m: Machine, function: Any, closure: Closure, args: Args, kwargs: K
         raise Opaque(f"it is more than {_DEEPEST} calls deep")
     frame = Frame(m, closure, code, _bound(m, function, closure, args, kwargs))
     running = frame.run()
-    # An installed package that does no array work, such as a logger, is best left whole.
-    is_aside = (
-        m.frames and _frames.is_installed(closure.code) and not closure.code.co_flags & inspect.CO_GENERATOR
-    )
     ops = m.array_ops
-    if is_aside := is_aside and not any(
-        isinstance(m.see(x), Local | Masked) for x in (*args, *kwargs.values())
-    ):
-        m.unbroken.append(region := lambda: lesson if m.array_ops == ops else None)
-    try:
-        _resumed(m, frame, running)
-    except StopIteration as stop:
-        return stop.value
-    finally:
-        if is_aside:
-            m.unbroken.remove(region)
+    # An installed package that does no array work, such as a logger, is best left whole.
+    is_package = bool(m.frames) and _frames.is_installed(closure.code)
+    is_aside = is_package and not any(isinstance(m.see(x), Local | Masked) for x in (*args, *kwargs.values()))
+    with m.without_launch(lambda: lesson if is_aside and m.array_ops == ops else None):
+        try:
+            _resumed(m, frame, running)
+        except StopIteration as stop:
+            return stop.value
     return _as_generator(m, function, args, kwargs, frame, running)

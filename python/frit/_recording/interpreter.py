@@ -17,6 +17,7 @@ from frit._recording import (
     containers,
     data,
     escaping,
+    foreign,
     functions,
     iteration,
     library,
@@ -91,7 +92,7 @@ class Interpreter(Machine):
         segment, stored = self.segment, [value for _, _, value in self.memory.stores]
         may_fail_first = (segment.may_raise or segment.checks) and not segment.has_writes()
         if self.tape.has_effects or stored or may_fail_first or id(error) in self.returned:
-            escaping.flush(self, escaping.reachable(self, [*stored, error]).values())
+            foreign.flush(self, escaping.reachable(self, [*stored, error]).values())
             escaping.real(self, error)
 
     def _close_generators(self) -> None:
@@ -136,7 +137,7 @@ class Interpreter(Machine):
         ):
             self.give_up(reason or "frit does not follow it")
         try:
-            return escaping.call_foreign(self, function, args, kwargs, reason)
+            return foreign.call_foreign(self, function, args, kwargs, reason)
         except Raised as raised:
             # NumPy refuses it too. frit's own error names the op and the way out.
             if refusal is not None and isinstance(raised.error, TypeError):
@@ -180,7 +181,7 @@ class Interpreter(Machine):
         if isinstance(owner, np.ufunc):
             raise Opaque
         if method.name.startswith("format") and any(
-            isinstance(x, type) for x in operands.leaves(data.copied(self, (args, kwargs)))
+            isinstance(x, type) for x in operands.leaves(data.Operands(self, (args, kwargs), {}).args)
         ):
             raise Opaque  # A field such as {0.name} reads an attribute.
         if self.type_of(owner) is str and method.name == "join":

@@ -121,7 +121,7 @@ def close_dropped(m: Machine, items: Any) -> None:
 
 def close_all_dropped(m: Machine) -> None:
     for key, (alive, items) in list(m.suspended.items()):
-        if alive() is None and m.suspended.pop(key, None):
+        if alive() is None and m.suspended.pop(key, None) is not None:
             close_dropped(m, items)
 
 
@@ -199,7 +199,8 @@ def _each_later(m: Machine, iterable: Any) -> Iterator[Any]:
 def _model_lazy(function: Any, roles: str, *, is_eager: bool = False) -> None:
     """Models a function that makes an iterator. `roles` has a letter for each argument, and the last repeats.
 
-    i: an iterable. l: one that is opened only when it is reached. f: a function. p: a predicate. c: a constant. v: any value.
+    i: an iterable. l: one that is opened only when it is reached. f: a function. p: a predicate. c: a
+    constant. v: any value.
     """
 
     @model(function)
@@ -231,6 +232,7 @@ def _model_lazy(function: Any, roles: str, *, is_eager: bool = False) -> None:
         return made
 
 
+_function: Any
 for _function, _roles in (
     *(
         (zip, "i"),

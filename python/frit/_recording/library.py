@@ -16,7 +16,15 @@ from typing import Any
 import numpy as np
 
 from frit import _gradients
-from frit._recording import array_work, attributes, data, differentiation, escaping, iteration, values
+from frit._recording import (
+    array_work,
+    attributes,
+    data,
+    differentiation,
+    foreign,
+    iteration,
+    values,
+)
 from frit._recording.machine import MODELS, Errstate, Machine, model
 from frit._recording.values import MISSING, Args, Closure, Kwargs, MethodCall, Opaque, Raised, Ref, Virtual
 from frit._tracing.tracers import Local
@@ -141,9 +149,9 @@ def _block(m: Machine, **options: Any) -> Virtual:
     block = _errstate(m, data.constant(m, options))
     methods = {
         "__enter__": lambda: m.errstates.append(block),
-        "__exit__": lambda *_: escaping.leave_errstate(m, block),
+        "__exit__": lambda *_: foreign.leave_errstate(m, block),
     }
-    return Virtual(np.errstate, np.errstate, (), block.options, methods=methods)  # type: ignore[arg-type]
+    return Virtual(np.errstate, np.errstate, (), block.options, methods=methods)
 
 
 def _try_errstate(options: dict[str, Any]) -> None:
@@ -167,9 +175,9 @@ def _under_errstate(m: Machine, closure: Closure, args: Args, kwargs: Kwargs) ->
     try:
         result = m.call(cells["func"], args, kwargs)
     except Raised:
-        escaping.leave_errstate(m, block)
+        foreign.leave_errstate(m, block)
         raise
-    escaping.leave_errstate(m, block)
+    foreign.leave_errstate(m, block)
     return result
 
 
@@ -199,7 +207,7 @@ def _log(m: Machine, closure: Closure, args: Args, kwargs: Kwargs) -> None:
 #: The models of the functions that decorators make, by the `id` of the code that all of one kind share.
 _WRAPPERS = {
     id(np.errstate()(abs).__code__): _under_errstate,
-    id(functools.singledispatch(abs).__code__): _single_dispatch,
+    id(functools.singledispatch(abs).__code__): _single_dispatch,  # type: ignore[attr-defined]
     id(_gradients.grad(abs).__code__): _gradient,
 }
 

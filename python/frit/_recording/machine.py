@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import operator
 import types
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NoReturn, Protocol, TypeVar
 
 import numpy as np
@@ -84,7 +85,7 @@ class Job:
 
 @dataclasses.dataclass(eq=False)
 class Errstate:
-    """An `np.errstate` block that the function is in. It is really entered only if foreign code runs in it."""
+    """An `np.errstate` block of the function. It is really entered only if foreign code runs in it."""
 
     options: dict[str, Any]
     real: Register | None = None
@@ -103,7 +104,8 @@ class Machine:
         self.escaped: dict[int, tuple[Any, Ref]] = {}
         #: The local instance of each `__dict__` that the function has asked for, by the `id` of that dict.
         self.owners: dict[int, Any] = {}
-        #: Calls in progress that cannot span a launch. Each gives its lesson, or None if it has stopped caring.
+        #: Calls in progress that cannot span a launch. Each gives its lesson, or None if it has stopped
+        #: caring.
         self.unbroken: list[Callable[[], Hashable]] = []
         #: Generators that wait inside a `try` or a `with`: a weak reference to each, and its `items`.
         self.suspended: dict[int, tuple[weakref.ref[Any], Any]] = {}
@@ -132,12 +134,12 @@ class Machine:
         return self.call(function, args)
 
     def truth(self, value: Any) -> bool:
-        return value if type(value) is bool else self.see(self.apply(bool, value))  # type: ignore[no-any-return]
+        return value if type(value) is bool else self.see(self.apply(bool, value))
 
     def index(self, value: Any) -> int:
         """An integer's value, which the recording then depends on."""
         value = self.see(value)
-        return value if type(value) is int else self.pin(self.apply(operator.index, value))  # type: ignore[no-any-return]
+        return value if type(value) is int else self.pin(self.apply(operator.index, value))
 
     # Where the call stands.
 
@@ -157,14 +159,24 @@ class Machine:
         function = self.frames[-1].function
         return _frames.calling_from(function.code, self.frames[-1].line, self.pin(function.globals), names)
 
+    @contextlib.contextmanager
+    def without_launch(self, lesson: Callable[[], Hashable]) -> Iterator[None]:
+        """A block in which the need for a launch restarts the interpreter with the lesson, if any."""
+        self.unbroken.append(lesson)
+        try:
+            yield
+        finally:
+            self.unbroken.remove(lesson)
+
     def give_up(self, reason: str) -> NoReturn:
         raise Restart(PLAIN, self.located(f"{self.job.name} runs as plain Python: {reason}"))
 
     def fail(self, error: BaseException) -> NoReturn:
         """Deals with the failure of a launch or of a pure step, which has changed nothing.
 
-        Other effects may be due before the failing op and not after it, and a handler may need the variables as
-        they then were. So as a rule NumPy repeats the work since the last barrier, and raises at the right place.
+        Other effects may be due before the failing op and not after it, and a handler may need the variables
+        as they then were. So as a rule NumPy repeats the work since the last barrier, and raises at the right
+        place.
         """
         if self.tape.is_plain:
             raise Raised(error)

@@ -1,8 +1,9 @@
 """Reads and writes of dicts, lists, cells and slots that belong to objects from outside the call.
 
-An attribute or a global is an item of a dict, so one mechanism serves them all. Reads are cached until foreign
-code runs. A write waits until after the next launch, so that it does not split a program, and later reads see
-it. Two references may be one object in some calls, so a check says which are, before any read passes a write.
+An attribute or a global is an item of a dict, so one mechanism serves them all. Reads are cached until
+foreign code runs. A write waits until after the next launch, so that it does not split a program, and later
+reads see it. Two references may be one object in some calls, so a check says which are, before any read
+passes a write.
 """
 
 from __future__ import annotations
@@ -107,7 +108,8 @@ class Memory:
     def store(self, holder: Ref, key: Any, value: Any) -> None:
         """With the key `MISSING`, this appends to a list."""
         old = self._reads.get((_core.get_item, _identity(holder), (key,)))
-        # `self.w -= g` stores what was there. Otherwise a function that only updates arrays would have effects.
+        # `self.w -= g` stores what was there. Otherwise a function that only updates arrays would have
+        # effects.
         if key in self._stored_keys or old is None or not (old is value or old.meaning is value):
             self.stores.append((holder, key, value))
             self._stored_keys.add(key)

@@ -30,7 +30,7 @@ def _is_python(m: Machine, method: Any) -> bool:
 
 
 def _by_methods(m: Machine, function: Any, names: tuple[str | None, str, str], a: Any, b: Any) -> Any:
-    """Tries the in-place, the plain and the reflected method in Python's order. `MISSING` if none is Python's."""
+    """Tries the in-place, plain and reflected methods in order. `MISSING` if C code has to decide."""
     left, right = m.type_of(a), m.type_of(b)
     in_place, plain, reflected = names
     is_comparison = plain[2:-2] in _MIRRORED
@@ -191,6 +191,7 @@ def _model_unary(function: Any, name: str, *, is_array_work: bool) -> None:
         )
 
 
+_function: Any
 for _function in (operator.neg, operator.pos, operator.invert, operator.abs, abs):
     _model_unary(_function, f"__{_function.__name__}__", is_array_work=True)
 for _function in (operator.index, round):
@@ -201,6 +202,7 @@ for _function in (operator.index, round):
 def _length(m: Machine, value: Any) -> Any:
     value = m.see(value)
     if isinstance(value, Local) and value.shape:
+        m.segment.recheck(value)
         return value.shape[0]
     result = _dispatched(m, "__len__", value)
     return data.pure(m, len, (value,)) if result is MISSING else result

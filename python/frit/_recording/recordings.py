@@ -37,7 +37,8 @@ class Tree:
     #: See `Machine`.
     history: dict[Hashable, Any] = dataclasses.field(default_factory=dict)
     branches: int = 0
-    #: The calls that have run as plain Python because the tree is full, and how many may before it is emptied.
+    #: The calls that have run as plain Python because the tree is full, and how many may before it is
+    #: emptied.
     overflows: int = 0
     patience: int = 0
 
@@ -86,7 +87,7 @@ def _is_late(steps: list[Step], failed: Step) -> bool:
 
 
 def attempt(m: Interpreter, num_arguments: int) -> Any:
-    """Runs the interpreter. A fault of its own must not cost the user the answer, so it asks for plain Python."""
+    """Runs the interpreter. After a fault of its own, plain Python still gives the user the answer."""
     einops_backend.register()
     try:
         return trace.run_in(None, lambda: m.run(num_arguments))
@@ -165,7 +166,7 @@ class Recordings:
             before[0].attach(before[1], branch)
 
     def _keep_plain(self, tree: Tree, values: list[Any], note: str, place: Exit | None = None) -> None:
-        """Makes the calls of a tree plain: all of them, or those that leave it at `place` with these registers."""
+        """Makes the calls of a tree plain: all, or those that leave it at `place` with these registers."""
         count = tree.num_arguments
         values = values[:count] if place is None else values
         operands, keywords = tuple(range(count - 1)), values[count - 1]

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from frit._base import checks
-from frit._recording import escaping
+from frit._recording import escaping, foreign
 from frit._recording.machine import Machine
 from frit._recording.tape import Register
 from frit._recording.values import Closure, Ref, Source, Virtual
@@ -51,7 +51,7 @@ def _is_returned_as_it_is(x: Local, *, as_numpy: bool) -> bool:
         return False
     home = x._window.storage.home
     if home is None or x._held.is_argument:
-        return x._held.is_argument
+        return bool(x._held.is_argument)
     is_private = not home.is_shared or x._role in (Role.SCALAR, Role.PYTHON_FLOAT)
     return is_private and x._held.is_numpy == as_numpy and bool(x.shape or x._role is not Role.TEMPORARY)
 
@@ -90,7 +90,7 @@ def finish(m: Machine, result: Any) -> Any:
     results = trace.run_in(m.segment, lambda: [operands.traced("return", x) for x in copied])
     wanted = escaping.reachable(m, [*stored, *others]).values()
     copies: dict[int, list[Register]] = collections.defaultdict(list)
-    for x, register in zip(copied, escaping.flush(m, wanted, results, as_numpy=as_numpy), strict=True):
+    for x, register in zip(copied, foreign.flush(m, wanted, results, as_numpy=as_numpy), strict=True):
         copies[id(x)].append(register)
     for value in others:
         escaping.real(m, value)

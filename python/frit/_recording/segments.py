@@ -1,7 +1,7 @@
 """The array work between two launches, and the launch that ends it.
 
-Each stretch of a function between two calls of foreign code becomes one graph. A storage that outlives its graph
-has a *home*, the register of a real array, and becomes an input of the next graph that reads it.
+Each stretch of a function between two calls of foreign code becomes one graph. A storage that outlives its
+graph has a *home*, the register of a real array, and becomes an input of the next graph that reads it.
 """
 
 from __future__ import annotations
@@ -56,12 +56,12 @@ def layout_check(value: Any) -> tuple[StepKind, Any, Layout | None]:
 
 
 class Derivation(NamedTuple):
-    """How a view was taken: `function(*args, **kwargs)`, or the item `index` of that."""
+    """How a view was taken: `function(*args, **kwargs)`, or the `item` of that."""
 
     function: Callable[..., Any]
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
-    index: int | None
+    item: int | None
 
 
 @dataclasses.dataclass(slots=True)
@@ -95,11 +95,30 @@ class _Input(NamedTuple):
     constant: NumpyArray | None = None
 
 
-def _as_numpy(is_scalar: bool, parts: tuple[Any, ...]) -> Any:
+class _Output(NamedTuple):
+    value: _core.Value
+    is_numpy: bool
+    is_scalar: bool
+    #: The axes from the slowest in memory to the fastest, unless the array is to be row-major.
+    order: Shape | None = None
+
+
+def _order_of(x: Tracer) -> Shape | None:
+    """The order that the function has asked for, as with `np.zeros(shape, order="F")`."""
+    strides = x._window.strides
+    if strides is None or not x._held.is_numpy or x.size == max(x.shape, default=1):
+        return None
+    order = tuple(sorted(range(x.ndim), key=lambda axis: -abs(strides[axis])))
+    return None if order == tuple(range(x.ndim)) else order
+
+
+def _as_numpy(is_scalar: bool, order: Shape | None, parts: tuple[Any, ...]) -> Any:
     (x,) = parts
     if gradient_tape.is_live(x):
         return x
     array = strided.on_host(x._data) if isinstance(x, Array) else np.asarray(x)
+    if order is not None:
+        return array.transpose(order).copy().transpose(np.argsort(order))
     return array[()] if is_scalar else array
 
 
@@ -130,7 +149,8 @@ class Segment(Trace):
     def start_graph(self) -> None:
         super().start_graph()
         self._inputs: list[_Input] = []
-        #: Whether an op has had integers as operands, which it may have to check even if its result is unused.
+        #: Whether an op has had integers as operands, which it may have to check even if its result is
+        #: unused.
         self.may_raise = False
         #: Whether an op stands inside a `try` or a `with`.
         self.is_guarded = False
@@ -168,15 +188,22 @@ class Segment(Trace):
 
     def feed(self, storage: Storage) -> None:
         layout = self.checked_layout(storage)
-        name = storage.name
         self.placement.add_captured(layout.device, layout.shape)
-        storage.value = self.graph.strided_input(name, layout.dtype, layout.shape, layout.steps)
+        storage.value = self.graph.strided_input(storage.name, layout.dtype, layout.shape, layout.steps)
         storage.graph = self.graph
         self._inputs.append(_Input(layout, storage))
 
     def add_constant(self, name: str, array: NumpyArray) -> _core.Value:
         self._inputs.append(_Input(Layout(np.ndarray, array.dtype), None, array))
         return super().add_constant(name, array)
+
+    def views(self) -> list[Tracer]:
+        return [x for x in self._live.values() if type(x) is Tracer and x._held.derivation is not None]
+
+    def recheck(self, x: Any) -> None:
+        """Makes sure that foreign code has not changed the shape or the dtype of an array in place."""
+        if type(x) is Tracer and x._held.derivation is None and x._window.storage.home is not None:
+            self.checked_layout(x._window.storage)
 
     def has_writes(self) -> bool:
         return any(each.storage is not None and each.storage.written is not None for each in self._inputs)
@@ -188,7 +215,7 @@ class Segment(Trace):
         return [x for x in arrays if x._held.derivation is None and x._window.storage.home is None]
 
     def _detach_written_copies(self) -> None:
-        """Once a reshape that may or may not be a view has been written, it no longer follows from its base."""
+        """A reshape that may be a view or a copy no longer follows from its base once it is written."""
         for x in list(self._live.values()):
             storage = x._window.storage if type(x) is Tracer else None
             if storage and storage.twins and storage.written and not storage.home and not x._window.steps:
@@ -220,8 +247,11 @@ class Segment(Trace):
             if wanted is None:
                 self._options = self._options.among_others()
             if logged is None:
-                outputs = [(x._window.storage.value, x._held.is_numpy, x._role is Role.SCALAR) for x in homed]
-                outputs += [(value, as_numpy, not value.shape) for value in values]
+                outputs = [
+                    _Output(x._window.storage.value, x._held.is_numpy, x._role is Role.SCALAR, _order_of(x))
+                    for x in homed
+                ]
+                outputs += [_Output(value, as_numpy, not value.shape) for value in values]
                 step = trace.run_in(self, lambda: self._compiled(first, outputs, number, numbers))
             run = functools.partial(_run, step and step.subject)
             operands = [each.storage.home for each in inputs if each.storage]
@@ -240,7 +270,7 @@ class Segment(Trace):
     def _settle(self, x: Tracer, register: Register, *, is_recorded: bool) -> None:
         x._window.storage.settle(register)
         register.is_shared = False
-        if not is_recorded:
+        if not is_recorded and _order_of(x) is None:
             kind = Array if not x._held.is_numpy else x.dtype.type if x._role is Role.SCALAR else np.ndarray
             steps, strides = (strided.row_major_strides(x.shape, size) for size in (1, x.itemsize))
             device = checks.CPU if x._held.is_numpy else self.placement.device
@@ -274,11 +304,10 @@ class Segment(Trace):
     def _compiled(
         self,
         first: list[int],
-        outputs: list[tuple[_core.Value, bool, bool]],
+        outputs: list[_Output],
         number: int,
         homed: tuple[int, ...],
     ) -> Step:
-        """Each output is a value, whether it is to be NumPy's, and whether a scalar."""
         positions, arguments, inputs = itertools.count(), itertools.count(), self._inputs
 
         def output(value: _core.Value) -> int:
@@ -287,11 +316,15 @@ class Segment(Trace):
 
         device = self.placement.device
         is_recorded = any(each.layout.kind is gradient_tape.Recorded for each in inputs)
-        all_numpy = device == checks.CPU and not is_recorded and all(is_numpy for _, is_numpy, _ in outputs)
+        all_numpy = device == checks.CPU and not is_recorded and all(each.is_numpy for each in outputs)
 
-        def recipe(value: _core.Value, is_numpy: bool, is_scalar: bool) -> trees.Recipe:
-            is_native = not is_numpy or (all_numpy and is_scalar == (not value.shape))
-            return output(value) if is_native else (functools.partial(_as_numpy, is_scalar), (output(value),))
+        def recipe(value: _core.Value, is_numpy: bool, is_scalar: bool, order: Shape | None) -> trees.Recipe:
+            is_native = not is_numpy or (all_numpy and is_scalar == (not value.shape) and order is None)
+            return (
+                output(value)
+                if is_native
+                else (functools.partial(_as_numpy, is_scalar, order), (output(value),))
+            )
 
         parts = tuple(recipe(*each) for each in outputs)
         result = parts[0] if len(parts) == 1 else (tuple, parts)

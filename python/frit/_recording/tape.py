@@ -1,8 +1,9 @@
 """The steps of one call, and the registers that hold its real values.
 
-A tape can start with steps that have already run. Until it has caught up with them it runs nothing, and answers
-each request as it did before. The interpreter depends on nothing but those answers, so running it again from
-the top rebuilds its frames. That is how a call goes on after a check has failed, or backs out of a dead end.
+A tape can start with steps that have already run. Until it has caught up with them it runs nothing, and
+answers each request as it did before. The interpreter depends on nothing but those answers, so running it
+again from the top rebuilds its frames. That is how a call goes on after a check has failed, or backs out of a
+dead end.
 """
 
 from __future__ import annotations
@@ -65,7 +66,7 @@ class Register:
 
 
 class _Watch(weakref.ref[Register]):
-    """Tells when the interpreter drops a register. That is then freed, so a long call does not pile up arrays."""
+    """Tells when the interpreter drops a register, so that a long call does not pile up arrays."""
 
     __slots__ = ("place",)
     place: int

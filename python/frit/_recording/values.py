@@ -3,7 +3,7 @@
 | Value | Stands for |
 |---|---|
 | A number, string, dtype, ... | Itself: a *constant*, the same at every call |
-| A class, module, built-in function, ... | Itself: an *atom*, which a check has identified. Its attributes may change |
+| A class, module, function, ... | Itself: an *atom*, known by a check. Its attributes may change |
 | `Ref` | Any other object from outside the call, or a number that changes between calls |
 | A list, dict, cell or instance | A *local* object, made during the call. It may hold any of these values |
 | `Tracer`, `Known`, `Selection` | An array |
@@ -49,7 +49,7 @@ _ATOMS = (
     *(property, staticmethod, classmethod, functools.cached_property, types.MemberDescriptorType),
     *(types.GetSetDescriptorType, types.MethodDescriptorType, types.WrapperDescriptorType),
     *(types.ClassMethodDescriptorType, type(collections.namedtuple("_", "field").field)),  # type: ignore[attr-defined]
-    *map(type, (np.sum, np.r_, np.c_, np.s_, np.mgrid, np.ogrid, np._NoValue)),  # type: ignore[attr-defined]
+    *map(type, (np.sum, np.r_, np.c_, np.s_, np.mgrid, np.ogrid, np._NoValue)),
 )
 _IMMUTABLE_TYPE = 1 << 8
 
@@ -199,14 +199,14 @@ class Iteration(Virtual):
 
 
 def is_interrupt(error: BaseException) -> bool:
-    """Whether a step failed for a reason other than its values, so that NumPy should not try the same work."""
+    """Whether a step failed for a reason other than its values, so that NumPy should not try it."""
     return isinstance(error, MemoryError | _errors.DeviceError | _errors.LimitError) or not isinstance(
         error, Exception
     )
 
 
 class Raised(BaseException):
-    """Carries an exception of the user's program through the interpreter, whose own `except` must not see it."""
+    """Carries an exception of the user's past the interpreter's own `except` clauses."""
 
     def __init__(self, error: BaseException) -> None:
         self.error = error

@@ -71,10 +71,11 @@ def lower(segment: Segment, arguments: Sequence[Any], options: _core.CompileOpti
             strides = dense_strides(term.shape, order)
         graph.output(term.permute(order).value)
         layouts.append((term.shape, strides, term.dtype))
+    updates = []
     for result, (target, node) in enumerate(segment.updates.items(), len(layouts)):
         graph.output(values[node].value)
-        options = options.with_update(result, tensors.index(target), ())
-    return Lowered(graph, options.on(str(segment.device)), layouts, keys)
+        updates.append((result, tensors.index(target), ()))
+    return Lowered(graph, options.with_updates(updates).on(str(segment.device)), layouts, keys)
 
 
 @functools.cache

@@ -1,0 +1,102 @@
+"""Numbers that change between calls, as operands of array ops.
+
+Where it can, the program reads such a number at run time. Otherwise the number is *pinned*: a check makes the
+recording hold for this value alone.
+"""
+
+from __future__ import annotations
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from frit._base import dtypes
+from frit._calls.eager import Operation
+from frit._ops import elementwise
+from frit._recording import data, values
+from frit._recording.machine import Machine
+from frit._recording.values import Args, Kwargs, MethodCall, Ref
+from frit._tracing.operands import leaves
+from frit._tracing.tracers import Local, Tracer
+
+
+def _operators(names: str) -> frozenset[Any]:
+    return frozenset(getattr(operator, name) for name in names.split())
+
+
+#: In these a Python int takes the dtype of an integer array beside it, and in the next, that of a float
+#: array.
+_OF_INTEGERS = _operators("add sub mul iadd isub imul")
+_OF_FLOATS = _OF_INTEGERS | _operators("truediv itruediv floordiv mod lt le gt ge eq ne")
+_OF_FLOATS |= {np.add, np.subtract, np.multiply, np.divide, np.maximum, np.minimum}
+_POWERS = _operators("pow ipow") | {
+    np.power,
+    elementwise.pow,
+    *(MethodCall(f"__{kind}pow__") for kind in ("", "i", "r")),
+}
+#: These give a Python float a meaning that one which arrives at run time would lose.
+_NEEDING_FLOATS = frozenset({np.copyto, np.isclose, np.allclose, np.result_type, MethodCall("at")})
+INDEXING = _operators("getitem setitem")
+
+
+def _is_special(number: float) -> bool:
+    """Whether `pow` may have code of its own for this base or exponent."""
+    return not (2 * number) % 1 > 0
+
+
+def _as_input(m: Machine, function: Any, arrays: list[Any], number: Ref) -> Tracer | None:
+    def through(convert: Any) -> Any:
+        return m.see(m.compute(convert, number.register, like=number))
+
+    if number.kind is float:
+        return None if function in _POWERS and through(_is_special) else m.scalar(number)
+    if number.kind is not int or not arrays:
+        return None
+    if function in _OF_FLOATS and all(x.dtype in dtypes.FLOATS for x in arrays):
+        return m.scalar(through(float))
+    if function in _OF_INTEGERS and arrays[0].dtype in dtypes.INTEGERS:
+        return m.scalar(through(arrays[0].dtype.type))
+    return None
+
+
+def as_inputs(m: Machine, function: Any, operands: data.Operands) -> tuple[Args, Kwargs]:
+    """The arguments, with each changing number either as an input of the program or pinned."""
+    policy = getattr(function, "_policy", None)
+
+    def argument(name: int | str, value: Any) -> Any:
+        is_static = isinstance(policy, Operation) and name in policy.static
+        is_operand = (
+            not is_static and function not in _NEEDING_FLOATS and not (function in INDEXING and name == 1)
+        )
+
+        def number(leaf: Any) -> Any:
+            if type(leaf) is not Ref or leaf.meaning is not values.NO_MEANING:
+                return m.pin(leaf)
+            if issubclass(leaf.kind, np.generic):
+                return m.scalar(leaf)
+            found = _as_input(m, function, operands.arrays, leaf) if is_operand else None
+            return m.pin(leaf) if found is None else found
+
+        return data.replaced(value, number)
+
+    args = tuple(argument(*each) for each in enumerate(operands.args))
+    return args, {name: argument(name, value) for name, value in operands.kwargs.items()}
+
+
+def moving_view(m: Machine, x: Any, key: Any) -> Ref | None:
+    """`x[key]` for a key of changing integers, as a view that each replay takes of the real array."""
+    key = key if type(key) is tuple else (key,)
+    items = [leaf for leaf in leaves(key) if leaf is not None and leaf is not ...]
+    numbers = [leaf for leaf in items if type(leaf) is Ref]
+    is_basic = not any(type(item) in (list, tuple) for item in key) and all(
+        issubclass(m.type_of(leaf), int | np.integer)
+        and type(leaf) is not bool
+        and not isinstance(leaf, Local)
+        for leaf in items
+    )
+    if not (numbers and is_basic and type(x) is Tracer and x.shape and x._window.storage.home is not None):
+        return None
+    return data.step(
+        m, operator.getitem, (x, key if any(item is ... for item in key) else (*key, ...)), {}, numbers
+    )
