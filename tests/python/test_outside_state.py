@@ -11,6 +11,7 @@ import traceback
 import types
 import warnings
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -404,12 +405,17 @@ def test_ctrl_c_at_any_moment_of_a_first_call_leaves_frit_working():
             sys.settrace(before)
         return None
 
-    moment = 0
-    while (f := interrupted_at(moment)) is not None:
-        assert not trace.is_tracing()
-        assert_alike((f(X), frit.negative(X)), (2 * X, -X))
-        moment += 13
-    assert moment > 100
+    def at_many_moments():
+        moment = 0
+        while (f := interrupted_at(moment)) is not None:
+            assert not trace.is_tracing()
+            assert_alike((f(X), frit.negative(X)), (2 * X, -X))
+            moment += 13
+        return moment
+
+    # A hook can raise where a signal cannot, and so leave its thread in the middle of an `except`.
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(at_many_moments).result() > 100
 
 
 @pytest.mark.parametrize("options", [(), ("-X", "no_debug_ranges"), ("-OO",)])

@@ -1387,6 +1387,22 @@ def test_a_jitted_function_does_what_the_plain_one_does(fn, expectation, capsys)
         assert bool(notes) == (expectation == "falls back"), notes
 
 
+def test_exceptions_chain_as_usual_while_the_caller_handles_one():
+    def fails(x):
+        try:
+            {}["absent"]
+        except KeyError:
+            x.reshape(7)
+
+    try:
+        raise OSError
+    except OSError:
+        with pytest.raises(ValueError) as raised:
+            frit.jit(fails)(np.ones(2))
+    assert type(raised.value.__context__) is KeyError
+    assert type(raised.value.__context__.__context__) is OSError
+
+
 def test_a_bare_raise_finds_the_exception_that_the_caller_is_handling():
     def again(x):
         raise  # noqa: PLE0704

@@ -83,7 +83,7 @@ def _call_while_handling(error: BaseException, call: Any, /, *args: Any, **kwarg
     """Calls foreign code from an `except` block, in which it may ask for the exception."""
     traceback = error.__traceback__
     try:
-        raise error
+        values.raise_as_it_is(error)
     except BaseException:
         error.__traceback__ = traceback
         return call(*args, **kwargs)

@@ -85,8 +85,8 @@ class Frame:
                 error = interrupt
             if name != "reraise":
                 _frames.add_to_traceback(error, self.function.code, self.line, m.pin(self.function.globals))
-                if error.__context__ is None and error is not m.handled:
-                    error.__context__ = m.handled
+                if error.__context__ in (None, m.ambient) and error is not (m.handled or m.ambient):
+                    error.__context__ = m.handled or m.ambient
             if handler is None:
                 raise Raised(error)
             self.stack[handler.depth :] = [0, error] if handler.pushes_place else [error]
@@ -295,7 +295,12 @@ class Frame:
     def special(self, name: str) -> None:
         owner = self.stack.pop()
         if (method := attributes.special(self._m, owner, name)) is MISSING:
-            raise Raised(TypeError(f"{self._m.type_of(owner).__name__!r} object is not a context manager"))
+            raise Raised(
+                TypeError(
+                    f"{self._m.type_of(owner).__name__!r} object does not support "
+                    "the context manager protocol"
+                )
+            )
         self.stack.append(method)
 
     def call(self, count: int, keywords: tuple[str, ...] | None) -> None:

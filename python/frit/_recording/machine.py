@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import operator
+import sys
 import types
 import weakref
 from collections.abc import Callable, Hashable, Iterator
@@ -113,6 +114,8 @@ class Machine:
         self.returned: dict[int, tuple[StopIteration, Any]] = {}
         #: The exception that an `except` block is handling.
         self.handled: BaseException | None = None
+        #: The one that the function's caller is handling.
+        self.ambient = sys.exception()
         self.errstates: list[Errstate] = []
         #: An exception such as Ctrl-C's, to raise in place of the next call of foreign code.
         self.interrupt: BaseException | None = None

@@ -19,7 +19,7 @@ from frit._recording.interpreter import Interpreter
 from frit._recording.machine import Job
 from frit._recording.segments import CompileError
 from frit._recording.tape import PLAIN, Failed, Lessons, Step, Tape, Weight, apply
-from frit._recording.values import Raised, Restart, is_interrupt
+from frit._recording.values import Raised, Restart, is_interrupt, raise_as_it_is
 from frit._tracing import trace
 
 #: How many trees a function keeps, and how many branches a tree.
@@ -213,7 +213,7 @@ class Recordings:
             del values[num_values:]
             if position < shared:
                 place, shared = None, 0
-        raise error
+        raise_as_it_is(error)
 
     def _conclude(self, tree: Tree, tape: Tape, shared: int, place: Exit | None, *, is_late: bool) -> None:
         """Keeps the steps of a call that has returned, less the `shared` ones that lead to `place`."""

@@ -18,7 +18,7 @@ import enum
 import functools
 import types
 from collections.abc import Callable, Generator, Hashable
-from typing import Any, TypeAlias
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -210,6 +210,15 @@ class Raised(BaseException):
 
     def __init__(self, error: BaseException) -> None:
         self.error = error
+
+
+def raise_as_it_is(error: BaseException) -> NoReturn:
+    """Raises an exception of the user's, which keeps the context that it got in the interpreter."""
+    context = error.__context__
+    try:
+        raise error
+    finally:
+        error.__context__ = context or error.__context__
 
 
 class Opaque(BaseException):

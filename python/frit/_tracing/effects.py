@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from frit import _core, _errors
+from frit._array import Array
 from frit._base import checks, overlaps, strided, trees
 from frit._base.types import Shape
 from frit._tracing import operands, splicing, tape, writes
@@ -93,7 +94,11 @@ class _Finish:
         for device in {strided.device_of(array) for array in arrays} - {checks.CPU}:
             _core.synchronize(device)  # A GPU reports a bad index only when it is waited for.
         for array, box, content in zip(arrays, self.boxes, contents, strict=False):
-            writes.write(name, strided.sliced(array, box), content)
+            # An array on the CPU may take part in a call on a GPU.
+            is_moved = isinstance(content, Array) and strided.device_of(array) == checks.CPU
+            writes.write(
+                name, strided.sliced(array, box), strided.on_host(content._data) if is_moved else content
+            )
 
 
 def _contents(storage: Storage, box: Picks) -> _core.Value:
