@@ -416,7 +416,7 @@ class StepKind(enum.Enum):
     layout = 5
 
 class Steps:
-    def __init__(self, steps: tuple[Any, ...], num_arguments: int, /) -> None:
+    def __init__(self, steps: tuple[Any, ...], num_registers: int, /) -> None:
         """The caller must keep the steps alive, and whatever it attaches."""
     def attach(self, index: int, other: Steps, /) -> None:
         """Makes a replay go on with `other` when the check at `index` fails."""

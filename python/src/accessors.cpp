@@ -2,10 +2,10 @@
 // which is what lets the recorder repeat, reorder or skip them. They use the plain C API, since a replay
 // calls several for each attribute that it reads, and nanobind's dispatch would triple the cost of each.
 
+#include "accessors.h"
+
 #include <array>
 #include <span>
-
-#include "bindings.h"
 
 namespace frit::python {
 namespace {
@@ -18,29 +18,7 @@ PyObject* or_missing(PyObject* borrowed) { return Py_NewRef(borrowed != nullptr 
 
 bool is_slot(PyObject* key) { return Py_IS_TYPE(key, &PyMemberDescr_Type); }
 
-PyObject* get_item(Operands operands) {
-  PyObject* const holder = operands[0];
-  PyObject* const key = operands[1];
-  if (is_slot(key)) {
-    if (PyObject* const value = PyMemberDescr_Type.tp_descr_get(key, holder, nullptr)) return value;
-    if (PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return nullptr;
-    PyErr_Clear();
-    return or_missing(nullptr);
-  }
-  if (PyDict_Check(holder)) {
-    PyObject* const value = PyDict_GetItemWithError(holder, key);
-    return value == nullptr && PyErr_Occurred() != nullptr ? nullptr : or_missing(value);
-  }
-  if (PyCell_Check(holder)) return or_missing(PyCell_GET(holder));
-  if (PyFunction_Check(holder)) return or_missing(PyFunction_GET_CODE(holder));
-  if (PyType_Check(holder)) return or_missing(_PyType_Lookup(reinterpret_cast<PyTypeObject*>(holder), key));
-  if (!PyList_Check(holder) && !PyTuple_Check(holder)) return PyErr_Format(PyExc_TypeError, "no container");
-  Py_ssize_t index = PyNumber_AsSsize_t(key, nullptr);
-  if (index == -1 && PyErr_Occurred() != nullptr) return nullptr;
-  if (index < 0) index += Py_SIZE(holder);
-  return or_missing(index >= 0 && index < Py_SIZE(holder) ? PySequence_Fast_GET_ITEM(holder, index)
-                                                          : nullptr);
-}
+PyObject* item_of(Operands operands) { return get_item(operands[0], operands[1]); }
 
 int store(PyObject* holder, PyObject* key, PyObject* value) {
   if (is_slot(key)) return PyMemberDescr_Type.tp_descr_set(key, holder, value);
@@ -120,9 +98,36 @@ PyMethodDef accessor(const char* name) {
 
 }  // namespace
 
+PyObject* get_item(PyObject* holder, PyObject* key) {
+  if (is_slot(key)) {
+    if (PyObject* const value = PyMemberDescr_Type.tp_descr_get(key, holder, nullptr)) return value;
+    if (PyErr_ExceptionMatches(PyExc_AttributeError) == 0) return nullptr;
+    PyErr_Clear();
+    return or_missing(nullptr);
+  }
+  if (PyDict_Check(holder)) {
+    PyObject* const value = PyDict_GetItemWithError(holder, key);
+    return value == nullptr && PyErr_Occurred() != nullptr ? nullptr : or_missing(value);
+  }
+  if (PyCell_Check(holder)) return or_missing(PyCell_GET(holder));
+  if (PyFunction_Check(holder)) return or_missing(PyFunction_GET_CODE(holder));
+  if (PyType_Check(holder)) return or_missing(_PyType_Lookup(reinterpret_cast<PyTypeObject*>(holder), key));
+  if (!PyList_Check(holder) && !PyTuple_Check(holder)) return PyErr_Format(PyExc_TypeError, "no container");
+  Py_ssize_t index = PyNumber_AsSsize_t(key, nullptr);
+  if (index == -1 && PyErr_Occurred() != nullptr) return nullptr;
+  if (index < 0) index += Py_SIZE(holder);
+  return or_missing(index >= 0 && index < Py_SIZE(holder) ? PySequence_Fast_GET_ITEM(holder, index)
+                                                          : nullptr);
+}
+
+bool is_get_item(PyObject* function) {
+  return PyCFunction_Check(function) &&
+         PyCFunction_GET_FUNCTION(function) == accessor<item_of, 2>("").ml_meth;
+}
+
 void bind_accessors(nb::module_& module) {
   static auto functions = std::to_array<PyMethodDef>({
-      accessor<get_item, 2>("get_item"),
+      accessor<item_of, 2>("get_item"),
       accessor<set_item, 3>("set_item"),
       accessor<namespace_of, 1>("namespace_of"),
       accessor<keys_of, 1>("keys_of"),

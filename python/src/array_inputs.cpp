@@ -27,7 +27,7 @@ void ArrayInputs::add(nb::handle original) {
   } else if (PyFloat_CheckExact(object)) {
     add(original, checked(PyArray_FROM_OT(object, NPY_DOUBLE)));
   } else if (PyObject_TypeCheck(object, ArrayClass::type)) {
-    add(original, nb::getattr(original, ArrayClass::data));
+    add(original, ArrayClass::memory_of(object));
   } else if (PyArray_IsScalar(object, Generic)) {
     add(original, checked(PyArray_FromScalar(object, nullptr)));
   } else {

@@ -7,10 +7,19 @@
 
 namespace frit::python {
 
-/// The `Array` class, and the name of its attribute that holds the memory.
+/// The `Array` class, and where in an instance the slot that holds the memory lies.
 struct ArrayClass {
+  /// The ndarray or `GpuArray` of an instance. None for a stand-in, which has no memory.
+  [[nodiscard]] static nb::handle memory_of(PyObject* array) {
+    PyObject* const memory = slot_of(array);
+    return memory != nullptr ? memory : Py_None;
+  }
+  [[nodiscard]] static PyObject*& slot_of(PyObject* array) {
+    return *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(array) + memory_offset);
+  }
+
   static inline PyTypeObject* type = nullptr;
-  static inline PyObject* data = nullptr;
+  static inline Py_ssize_t memory_offset = 0;
 };
 
 /// The arrays that one run of a program is given.

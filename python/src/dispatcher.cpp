@@ -195,8 +195,9 @@ nb::object make_type() {
 }
 
 void set_array_class(nb::type_object type) {
+  const nb::object slot = type.attr("_data");
+  ArrayClass::memory_offset = reinterpret_cast<PyMemberDescrObject*>(slot.ptr())->d_member->offset;
   ArrayClass::type = reinterpret_cast<PyTypeObject*>(type.release().ptr());
-  ArrayClass::data = checked(PyUnicode_InternFromString("_data")).release().ptr();
 }
 
 /// Done here, since in Python a KeyboardInterrupt could fall between setting the state and the `try`.

@@ -68,7 +68,7 @@ bool add_layout(PyObject* value, Layout& layout) {
   layout.push_back(reinterpret_cast<std::int64_t>(Py_TYPE(value)));
   if (PyArray_CheckExact(value)) return add_layout_on_cpu(as_array(value), layout);
   if (!PyObject_TypeCheck(value, ArrayClass::type)) return false;
-  const nb::object memory = nb::getattr(value, ArrayClass::data, nb::none());
+  const nb::handle memory = ArrayClass::memory_of(value);
   if (PyArray_Check(memory.ptr())) return add_layout_on_cpu(as_array(memory), layout);
   const GpuArray* const on_gpu = GpuArray::from(memory);
   if (on_gpu != nullptr) add_layout_on_gpu(on_gpu->tensor(), layout);

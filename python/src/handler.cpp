@@ -27,7 +27,7 @@ Objects items_of(nb::handle tuple) {
 
 nb::object as_frit_array(nb::handle array) {
   nb::object result = checked(ArrayClass::type->tp_alloc(ArrayClass::type, 0));
-  nb::setattr(result, ArrayClass::data, array);
+  ArrayClass::slot_of(result.ptr()) = array.inc_ref().ptr();
   return result;
 }
 

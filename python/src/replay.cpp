@@ -15,75 +15,11 @@
 #include "facts.h"
 #include "gpu_array.h"
 #include "handler.h"
+#include "steps.h"
 #include "support/arith.h"
 
 namespace frit::python {
 namespace {
-
-enum class StepKind : std::uint8_t { Call, Launch, Return, Same, Type, Layout };
-
-/// A constant, or else the number of a register.
-struct Operand {
-  PyObject* constant;
-  std::size_t index;
-};
-
-class Steps;
-
-/// The C function of a built-in one, such as an accessor, which a replay can call without Python's dispatch.
-using Direct = PyObject* (*)(PyObject* module, PyObject* const* operands, Py_ssize_t count);
-constexpr std::size_t kMostDirectOperands = 8;
-
-/// The native view of a `frit._recording.tape.Step`, which keeps the objects here alive.
-struct Step {
-  explicit Step(nb::handle step)
-      : kind(nb::cast<StepKind>(step.attr("kind"))),
-        resumes(step.attr("resumes").ptr()),
-        subject(step.attr("subject").ptr()),
-        keywords(step.attr("keywords").is_none() ? nullptr : step.attr("keywords").ptr()),
-        frees(nb::cast<std::vector<std::size_t>>(step.attr("frees"))) {
-    for (const nb::handle operand : step.attr("operands")) {
-      const bool is_constant = PyTuple_Check(operand.ptr());
-      operands.push_back(is_constant ? Operand{PyTuple_GET_ITEM(operand.ptr(), 0), 0}
-                                     : Operand{nullptr, nb::cast<std::size_t>(operand)});
-    }
-    if (PyCFunction_CheckExact(subject) && PyCFunction_GET_FLAGS(subject) == METH_FASTCALL &&
-        keywords == nullptr && operands.size() <= kMostDirectOperands && frees.empty()) {
-      direct = reinterpret_cast<Direct>(reinterpret_cast<void*>(PyCFunction_GET_FUNCTION(subject)));
-    }
-    if (kind == StepKind::Launch) handler = std::make_shared<Handler>(nb::borrow(subject));
-    if (kind == StepKind::Layout) {
-      layout = nb::cast<std::vector<std::int64_t>>(nb::handle(subject));
-      dense_dtype = dtype_if_dense(layout);
-    }
-  }
-
-  StepKind kind;
-  PyObject* resumes;
-  PyObject* subject;
-  PyObject* keywords;
-  Direct direct = nullptr;
-  std::vector<Operand> operands;
-  std::vector<std::size_t> frees;
-  std::vector<std::int64_t> layout;
-  const void* dense_dtype = nullptr;
-  std::shared_ptr<const Handler> handler;
-  const Steps* otherwise = nullptr;  ///< Where a failed check goes on.
-};
-
-/// One straight run of steps. Python's subclass owns the steps and the runs that are attached to it.
-class Steps {
- public:
-  Steps(const nb::tuple& given, std::size_t count) : num_arguments(count) {
-    steps.reserve(given.size());
-    for (const nb::handle step : given) steps.emplace_back(step);
-  }
-
-  std::vector<Step> steps;
-  std::size_t num_arguments;
-  std::uint64_t last_use = ++clock;
-  static inline std::uint64_t clock = 0;
-};
 
 /// The first steps of a function's recordings, by the hash of a call.
 struct Roots {
@@ -137,29 +73,8 @@ class Registers {
   BasicReferences<128> values_;
 };
 
-[[gnu::noinline]] bool has_layout(PyObject* value, std::span<const std::int64_t> expected) {
-  Layout layout;
-  return add_layout(value, layout) && std::ranges::equal(layout.items(), expected);
-}
-
-bool holds(const Step& check, PyObject* value) {
-  if (check.kind == StepKind::Same) return value == check.subject || is_same(value, check.subject);
-  if (check.kind == StepKind::Type) return reinterpret_cast<PyObject*>(Py_TYPE(value)) == check.subject;
-  // Most arrays are dense, and have the very dtype object that NumPy keeps for all of their kind.
-  if (PyArray_CheckExact(value) && check.dense_dtype == PyArray_DESCR(as_array(value))) {
-    PyArrayObject* const array = as_array(value);
-    const std::span extents(PyArray_DIMS(array), PyArray_NDIM(array));
-    if (PyArray_IS_C_CONTIGUOUS(array) && is_element_aligned(array) &&
-        extents.size() + 2 == check.layout.size() &&
-        std::equal(extents.begin(), extents.end(), check.layout.begin() + 2,
-                   [](auto a, auto b) { return a == b; }))
-      return true;
-  }
-  return has_layout(value, check.layout);
-}
-
 PyObject* call_directly(const Step& step, const Registers& registers) {
-  std::array<PyObject*, kMostDirectOperands> operands;
+  std::array<PyObject*, Step::kMostDirectOperands> operands;
   for (std::size_t i = 0; i < step.operands.size(); ++i) operands[i] = registers[step.operands[i]];
   return sleeping_at_exit([&] {
     return step.direct(PyCFunction_GET_SELF(step.subject), operands.data(), std::ssize(step.operands));
@@ -269,7 +184,7 @@ nb::object replay(nb::handle policy, nb::handle roots, const Arguments& argument
   const std::size_t hash = hash_of(arguments);
   const auto& by_hash = nb::inst_ptr<Roots>(roots)->by_hash;
   const auto found = by_hash.find(hash);
-  if (found == by_hash.end() || found->second.second->num_arguments != registers.size()) [[unlikely]]
+  if (found == by_hash.end() || found->second.second->num_registers != registers.size()) [[unlikely]]
     return ask(policy, "record", nb::int_(hash), registers.release());
   const nb::object held = found->second.first;  // A step may replace this root.
   Steps* const first = found->second.second;
@@ -277,12 +192,13 @@ nb::object replay(nb::handle policy, nb::handle roots, const Arguments& argument
 
   const Steps* steps = first;
   for (const Step* step = steps->steps.data();;) {
+    for (; step->binding.is_unchanged(); step += 2) registers.push_back(nb::borrow(step->binding.expected()));
     bool succeeded = false;
     switch (step->kind) {
       case StepKind::Call: succeeded = run_call(*step, registers); break;
       case StepKind::Launch: succeeded = run_launch(*step, registers); break;
       case StepKind::Return: return nb::borrow(registers[step->operands[0]]);
-      default: succeeded = holds(*step, registers[step->operands[0]]);
+      default: succeeded = step->holds(registers[step->operands[0]]);
     }
     if (succeeded) [[likely]] {
       ++step;
@@ -329,7 +245,7 @@ void bind_replay(nb::module_& module) {
   module.def("layout_of", layout_of, nb::arg().none());
   module.def("launch", launch);
   module.def(
-      "holds", [](nb::handle check, nb::handle value) { return holds(Step(check), value.ptr()); }, nb::arg(),
+      "holds", [](nb::handle check, nb::handle value) { return Step(check).holds(value.ptr()); }, nb::arg(),
       nb::arg().none());
 }
 

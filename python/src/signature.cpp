@@ -120,7 +120,7 @@ bool Signature::add_if_array(nb::handle value, int depth) {
   if (PyArray_CheckExact(object)) {
     add_array(Tag::NumpyArray, value, value);
   } else if (Py_TYPE(object) == ArrayClass::type) {
-    add_array(Tag::FritArray, value, nb::getattr(value, ArrayClass::data));
+    add_array(Tag::FritArray, value, ArrayClass::memory_of(object));
   } else if (PyFloat_CheckExact(object) && policy_.run_time_floats && depth == 0) {
     add_array(Tag::RunTimeFloat, value, checked(PyArray_FROM_OT(object, NPY_DOUBLE)));
   } else if (PyArray_IsScalar(object, Generic)) {

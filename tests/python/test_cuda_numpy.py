@@ -1,11 +1,12 @@
 """Indexing, writes, made arrays and changing floats on a GPU."""
 
+import types
+
 import numpy as np
 import pytest
 
 import frit
 from checks import sample
-from comparing import assert_refused
 
 pytestmark = pytest.mark.needs_gpu
 
@@ -34,10 +35,31 @@ def test_a_jitted_function_writes_into_its_argument():
         assert_same(got, want)
 
 
-def test_overlapping_arguments_are_refused():
-    x = on_gpu(X)
-    assert_refused(frit.UnsupportedError, "overlaps", lambda a, b: a.__iadd__(1) + b, x[:3], x[2:])
-    assert_same(x, X)
+def test_overlapping_arguments_see_each_others_writes():
+    def fn(a, b):
+        a += 1
+        return a + b
+
+    got, want = on_gpu(X), X.copy()
+    assert_same(frit.jit(fn)(got[:3], got[2:]), fn(want[:3], want[2:]))
+    assert_same(got, want)
+
+
+def test_state_on_the_cpu_and_other_code_take_part_in_a_call_on_the_gpu():
+    state = types.SimpleNamespace(calls=np.zeros(3), scale=np.ones(X.shape[1], X.dtype), log=[])
+
+    @frit.jit
+    def fn(x):
+        state.calls += 1
+        state.last = x * 2
+        state.log.append((float(state.last.max()), np.sort(state.scale * 3)))
+        return state.last + state.scale
+
+    for _ in range(2):
+        assert_same(fn(on_gpu(X)), X * 2 + 1)
+        assert_same(state.last, X * 2)
+    assert state.calls.tolist() == [2] * 3
+    assert [(top, type(scale)) for top, scale in state.log] == [((X * 2).max(), np.ndarray)] * 2
 
 
 def test_eager_indexing_takes_indices_from_either_side():

@@ -137,7 +137,8 @@ class Machine:
         return self.call(function, args)
 
     def truth(self, value: Any) -> bool:
-        return value if type(value) is bool else self.see(self.apply(bool, value))
+        seen = self.see(value)
+        return seen if type(seen) is bool else bool(self.see(self.apply(bool, seen)))
 
     def index(self, value: Any) -> int:
         """An integer's value, which the recording then depends on."""

@@ -47,7 +47,8 @@ class Branch(_core.Steps):
     def __init__(self, steps: list[Step], tree: Tree, lessons: Lessons, before: Exit | None) -> None:
         """`before` is the branch and the place of the check that leads here."""
         self.steps = tuple(steps)
-        super().__init__(self.steps, tree.num_arguments)
+        earlier = [] if before is None else before[0].path(before[1])
+        super().__init__(self.steps, tree.num_arguments + sum(step.num_results for step in earlier))
         self.tree, self.lessons, self.before = tree, lessons, before
         self.exits: dict[int, Branch] = {}
 
@@ -96,7 +97,9 @@ def attempt(m: Interpreter, num_arguments: int) -> Any:
             raise
         raise Restart(PLAIN, error=interrupt) from None
     except Exception as error:
-        if m.tape.is_plain:
+        if m.tape.is_plain or (
+            isinstance(error, _errors.Error) and not isinstance(error, _errors.InternalError)
+        ):
             raise
         note = f"{m.job.name} runs as plain Python: its calls are nested too deeply"
         if not isinstance(error, RecursionError):
@@ -172,7 +175,7 @@ class Recordings:
         operands, keywords = tuple(range(count - 1)), values[count - 1]
         steps = [
             Step(StepKind.same, keywords, (count - 1,), label="the keywords"),
-            Step(StepKind.call, self.job.function, operands, keywords, (), (), Weight.EFFECT, None, note),
+            Step(StepKind.call, self.job.function, operands, keywords, (), (), 1, Weight.EFFECT, None, note),
             Step(StepKind.finish, None, (len(values),)),
         ]
         self._keep(tree, steps, {}, place)

@@ -32,7 +32,7 @@ class Weight(enum.IntEnum):
 
 
 class Step(NamedTuple):
-    """The fields up to `resumes` are read by python/src/replay.cpp."""
+    """The fields up to `num_results` are read by python/src/steps.cpp."""
 
     kind: StepKind
     #: The function to call, the `Handler` to launch, or what a check expects.
@@ -44,6 +44,7 @@ class Step(NamedTuple):
     frees: tuple[int, ...] = ()
     #: The exceptions of this step that hand the call to the interpreter. Others just propagate.
     resumes: Exceptions = (BaseException,)
+    num_results: int = 0
     weight: Weight = Weight.PURE
     #: What the interpreter needs in order to catch up.
     detail: Any = None
@@ -186,7 +187,7 @@ class Tape:
             is_skipped = weight and self.is_rehearsal
             self.values.append(UNKNOWN if is_skipped else self._run(function, operands, keywords))
             places = tuple(map(encoded, operands))
-            step = Step(StepKind.call, function, places, keywords, frees, resumes, weight, None, label)
+            step = Step(StepKind.call, function, places, keywords, frees, resumes, 1, weight, None, label)
         return self._results(self._advance(StepKind.call, step), 1)[0]
 
     def check(
@@ -208,7 +209,9 @@ class Tape:
         """Records a launch with `count` results. While catching up, `step` is None."""
         if step is not None:
             self.values.extend([UNKNOWN] * count if self.is_rehearsal else self._run(run, operands))
-            step = step._replace(operands=tuple(map(encoded, operands)), frees=self._free())
+            step = step._replace(
+                num_results=count, operands=tuple(map(encoded, operands)), frees=self._free()
+            )
         return self._results(self._advance(StepKind.launch, step), count)
 
     def finish(self, result: Any) -> Any:

@@ -17,6 +17,7 @@ from frit._tracing.tracers import Role, Tracer
 #: Python numbers stay as they are until the other operands have settled their dtype.
 Operand: TypeAlias = Tracer | int | float
 
+_NESTING = (list, tuple, dict, slice)
 _ARRAY_LIKE = (np.generic, int, float, complex, list, tuple, range)
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
@@ -37,7 +38,7 @@ def memory_of(x: Any) -> Memory | None:
 
 def leaves(x: Any) -> Iterator[Any]:
     """What nested lists, tuples, dicts and slices hold."""
-    if isinstance(x, list | tuple | dict | slice):
+    if isinstance(x, _NESTING):
         for item in (
             x.values() if isinstance(x, dict) else (x.start, x.stop, x.step) if isinstance(x, slice) else x
         ):
