@@ -109,3 +109,12 @@ def test_a_recurrence_has_its_gradient():
         return y.sum()
 
     check(frit.jit(frit.grad(total))(np.ones(70)), np.arange(70.0, 0, -1))
+
+
+def test_shifted_reads_of_a_padded_array_store_it_once():
+    def blur(image):
+        padded = np.pad(image, 1, mode="edge")
+        return padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
+
+    image = np.ones((500, 500), np.float32)
+    assert frit.jit(blur).explain(image).temporary_bytes < 1.1 * image.nbytes
