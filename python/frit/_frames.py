@@ -3,6 +3,7 @@
 import dis
 import functools
 import linecache
+import operator
 import os
 import sys
 import types
@@ -113,8 +114,9 @@ def _user_frame() -> tuple[types.FrameType, int]:
 def is_assigning(depth: int) -> bool:
     """Whether the frame so many above the caller is frit's, or is storing in `x[key] = value`."""
     frame = sys._getframe(depth + 1)
-    is_ours = _package_in(frame) == "frit" or "_f_" in frame.f_code.co_varnames
-    return is_ours or dis.opname[frame.f_code.co_code[frame.f_lasti]] == "STORE_SUBSCR"
+    if "_f_" in frame.f_code.co_varnames:  # The recorder has made a statement into a call.
+        return frame.f_locals["_f_"] is operator.setitem
+    return _package_in(frame) == "frit" or dis.opname[frame.f_code.co_code[frame.f_lasti]] == "STORE_SUBSCR"
 
 
 def is_literal(value: object) -> bool:

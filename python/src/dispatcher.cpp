@@ -1,4 +1,4 @@
-// The callable behind `jit` and the eager functions. A call that has been seen before runs no Python code.
+// The callable behind `jit` and the eager functions. A call like an earlier one needs no Python code.
 
 #include "bindings.h"
 // Needs Python.h first.

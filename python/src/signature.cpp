@@ -16,13 +16,6 @@ constexpr int kMaxDepth = 100;
 
 bool type_has(nb::handle value, PyObject* name) { return PyObject_HasAttr(value.type().ptr(), name) != 0; }
 
-/// A dataclass instance that keeps all its state in `__dict__`.
-bool is_plain_dataclass(nb::handle value) {
-  static PyObject* const fields = PyUnicode_InternFromString("__dataclass_fields__");
-  static PyObject* const slots = PyUnicode_InternFromString("__slots__");
-  return type_has(value, fields) && !type_has(value, slots);
-}
-
 bool is_namedtuple(nb::handle value) {
   static PyObject* const fields = PyUnicode_InternFromString("_fields");
   return PyTuple_Check(value.ptr()) && type_has(value, fields);
@@ -110,8 +103,6 @@ void Signature::add(nb::handle value, int depth) {
   }
   add_type(value);
   if (is_namedtuple(value)) return add_container(value, depth);
-  if (is_plain_dataclass(value))
-    return add_container(checked(PyObject_GenericGetDict(object, nullptr)), depth);
   add_adapted(value, depth);
 }
 

@@ -187,6 +187,7 @@ def test_shuffle_is_right_under_jit_and_refused_on_an_array():
     compare(lambda x: (shuffled(np.arange(8.0).reshape(4, 2)), shuffled(x.T)), X)
     with warnings.catch_warnings(action="ignore"):
         assert_refused(frit.UnsupportedError, "permutation", shuffled, frit.eye(9), mode=lambda fn: fn)
+        assert_refused(frit.UnsupportedError, "permutation", shuffled, frit.eye(9))
 
 
 def writes_under_a_plain_view(x):

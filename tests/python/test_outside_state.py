@@ -175,6 +175,32 @@ def test_a_bad_index_stops_the_call_between_its_effects(jit):
 
 
 @scenario
+def test_arrays_that_start_to_overlap_after_a_launch(jit):
+    @jit
+    def f(a, b):
+        if (a + b).sum() > 0:
+            a += 1
+            return b * 2
+        return b
+
+    base = np.arange(1.0, 9)
+    for start in (4, 1, 4, 2, 1):
+        yield from (f(base[:4], base[start : start + 4]), base)
+
+
+def test_a_handler_keeps_its_own_exception():
+    @frit.jit
+    def f(x, i):
+        try:
+            return x[i]
+        except IndexError:
+            raise IndexError("no such row") from None
+
+    with pytest.raises(IndexError, match="no such row"):
+        f(X, np.array([9]))
+
+
+@scenario
 def test_a_loop_until_convergence(jit):
     @jit
     def root(x, tolerance):

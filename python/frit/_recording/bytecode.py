@@ -1,7 +1,7 @@
 """Turns CPython's bytecode into a few instructions that are the same for every version.
 
-This is the only module that knows an opcode. The instructions are the methods of `frames.Frame`, and work on
-a stack laid out as CPython's is, so that its exception tables still apply.
+No other module of the recorder knows an opcode. The instructions are the methods of `frames.Frame`, and work
+on a stack laid out as CPython's is, so that its exception tables still apply.
 """
 
 from __future__ import annotations

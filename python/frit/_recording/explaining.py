@@ -43,7 +43,8 @@ def rehearse(job: Job, arguments: list[Any], device: str | None) -> tuple[Tape, 
             if restart.error is not None:
                 error = restart.error
                 break
-            tape.steps[:] = [Step(StepKind.call, job.function, (), weight=Weight.EFFECT, label=restart.note)]
+            note = restart.note or f"{job.name} runs as plain Python in this call, since it handles an error"
+            tape.steps[:] = [Step(StepKind.call, job.function, (), weight=Weight.EFFECT, label=note)]
         return tape, True
     raise error
 

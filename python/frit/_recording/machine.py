@@ -193,7 +193,8 @@ class Machine:
         is_late = isinstance(error, IndexError) and self.segment.placement.device != checks.CPU
         if is_late or (not is_guarded and (only_writes or is_interrupt)):
             raise Failed(error)
-        raise Restart(PLAIN, error=error)
+        # A handler may turn the error into another, which frit's wording must then not replace.
+        raise Restart(PLAIN, error=error if is_interrupt or not is_guarded else None)
 
     # Looking at outside objects.
 

@@ -114,6 +114,7 @@ class Recordings:
         self.roots = Roots()
         self._side_exits: collections.Counter[int] = collections.Counter()
         self._causes: collections.Counter[str] = collections.Counter()
+        self._has_warned = False
 
     def record(self, key: int, values: list[Any]) -> Any:
         return self._interpret(Tree(key, len(values)), values, None, None)
@@ -136,27 +137,29 @@ class Recordings:
         return self._interpret(tree, values, (branch, index), error)
 
     def _count(self, check: Step) -> None:
-        if check.kind is StepKind.same and isinstance(check.subject, int | float | str) and check.label:
-            self._causes[check.label] += 1
-            if self._causes[check.label] == _RECORDINGS_BEFORE_WARNING == self._causes.most_common(1)[0][1]:
-                self._causes[""] = 1 << 62  # One warning is enough.
-                warnings.warn(
-                    f"{self.job.name} has been compiled again {_RECORDINGS_BEFORE_WARNING} times because "
-                    f"{check.label} keeps changing, and a shape, a loop or an option depends on it.",
-                    RuntimeWarning,
-                    stacklevel=_frames.user_stacklevel(),
-                )
+        if (
+            self._has_warned
+            or check.kind is not StepKind.same
+            or not isinstance(check.subject, int | float | str)
+        ):
+            return
+        self._causes[check.label or ""] += 1
+        if self._causes[check.label or ""] == _RECORDINGS_BEFORE_WARNING:
+            self._has_warned = True
+            warnings.warn(
+                f"{self.job.name} has been compiled again {_RECORDINGS_BEFORE_WARNING} times because "
+                f"{check.label} keeps changing, and a shape, a loop or an option depends on it.",
+                RuntimeWarning,
+                stacklevel=_frames.user_stacklevel(),
+            )
 
     def _plain(self, values: list[Any], count: int, error: BaseException | None = None) -> Any:
         """Calls the function as it is. `error` is what a program made of this call, in frit's own words."""
         try:
             return apply(self.job.function, values[: count - 1], values[count - 1])
         except Exception as theirs:
-            if (
-                isinstance(error, _errors.Error)
-                and isinstance(error, type(theirs))
-                and not isinstance(theirs, _errors.Error)
-            ):
+            is_same = isinstance(error, type(theirs)) and not isinstance(error, _errors.UnsupportedError)
+            if is_same and isinstance(error, _errors.Error) and not isinstance(theirs, _errors.Error):
                 raise error from theirs
             raise
 
@@ -187,7 +190,7 @@ class Recordings:
         steps, lessons = ([], {}) if place is None else (place[0].path(place[1]), place[0].lessons)
         shared = len(steps)
         is_late = place is not None and _is_late(steps, place[0].steps[place[1]])
-        interrupt = None
+        interrupt, is_at_check = None, error is None
         while True:
             m = Interpreter(self.job, Tape(steps, values, count, lessons), tree.history, None)
             m.tape.failure, m.interrupt, error = error, interrupt, None
@@ -214,7 +217,7 @@ class Recordings:
             position, num_values = m.tape.barrier
             steps, lessons = steps[:position], lessons | {lesson: position}
             del values[num_values:]
-            if position < shared:
+            if position < shared or not is_at_check:  # Only a check can lead to a branch.
                 place, shared = None, 0
         raise_as_it_is(error)
 
@@ -227,6 +230,8 @@ class Recordings:
             self._count_side_exit(tree, tape.values)
 
     def _count_side_exit(self, tree: Tree, values: list[Any]) -> None:
+        if len(self._side_exits) > _CAPACITY:
+            self._side_exits.clear()
         self._side_exits[tree.key] += 1
         if self._side_exits[tree.key] > _MAX_SIDE_EXITS:
             del self._side_exits[tree.key]
