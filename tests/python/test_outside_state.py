@@ -238,6 +238,91 @@ def test_arguments_that_no_program_can_read(jit):
     yield from (gain(collections.defaultdict(factory)) for factory in (float, lambda: 3.0))
 
 
+unfollowed = functools.lru_cache(maxsize=0)
+
+
+@scenario
+def test_changing_numbers_promote_as_constant_ones_do(jit):
+    @jit
+    def f(small, halves, k, s):
+        np.add.at(halves, [0, 0], s)
+        np.copyto(halves[1:2], s)
+        return small + k, small + [k, 1], halves * k, frit.stop_gradient(s) * halves, np.append(halves, s)  # noqa: RUF005
+
+    for k in (100, 101, 7, 102):
+        yield from f(np.full(2, 200, np.uint8), np.ones(3, np.float16), k, k / 8)
+
+
+@scenario
+def test_other_code_sees_the_order_in_memory_that_numpy_would_give(jit):
+    @jit
+    def f(x):
+        turned = x.T * 2
+        copy, view = turned.reshape(-1), turned.T.reshape(-1)
+        flag = unfollowed(lambda a: a.flags.f_contiguous)(turned)
+        copy[0] = view[1] = -1
+        return turned, flag, np.array(x.T).ravel("K"), (x + turned.T).ravel("K")
+
+    for _ in range(2):
+        yield from f(np.arange(6.0).reshape(2, 3))
+
+
+@scenario
+def test_views_keep_their_meaning_in_other_code(jit):
+    row = frit.jit(lambda a: a[0])
+
+    @jit
+    def f(x):
+        places = np.array([1, 2])
+        middle, stretched, own = np.split(x, places)[1], np.broadcast_arrays(x[0], x)[0], row(x)
+        places += 1
+        x += 1
+        own += 100
+        unfollowed(np.negative)(middle, out=middle)
+        with warnings.catch_warnings(action="ignore"):
+            stretched[...] = 7
+        middle.flags.writeable = False
+        try:
+            middle += 1
+        except ValueError:
+            return x * 1
+        return x * 2
+
+    for _ in range(2):
+        yield f(np.arange(9.0).reshape(3, 3))
+
+
+def test_a_mapped_file_in_another_byte_order_stays_one(tmp_path):
+    mapped = np.memmap(tmp_path / "numbers", ">f8", "w+", shape=4)
+
+    @frit.jit
+    def f(x):
+        mapped[:] = x
+        mapped[1:].flush()
+        return mapped.copy().tobytes(), mapped.dtype, mapped.sum()
+
+    for x in (X, 2 * X):
+        assert f(x) == (x.astype(">f8").tobytes(), np.dtype(">f8"), x.sum())
+        assert (tmp_path / "numbers").read_bytes() == x.astype(">f8").tobytes()
+
+
+def test_a_gradient_passes_through_a_function_that_other_code_splits(capsys):
+    rng = np.random.default_rng(0)
+
+    def loss(w):
+        y = np.zeros(5)
+        y[1:] = np.asarray(w) * 2
+        tail = y[2:]
+        print(f"{y.sum():.0f}")
+        tail *= w[1:]
+        return y.sum() * (rng.integers(9) * 0 + 1).item()
+
+    for gradient in (frit.jit(frit.grad(loss)), frit.grad(frit.jit(loss))):
+        for _ in range(2):
+            assert_alike(gradient(X), np.array([2, 8, 12, 16.0]))
+    assert capsys.readouterr().out == "20\n" * 4
+
+
 def test_a_step_count_and_a_learning_rate_cause_one_more_recording():
     class Adam:
         t, m = 0, X * 0

@@ -248,7 +248,7 @@ def test_gradient_through_assignments():
 
 
 def write_under_a_reshape(x):
-    y = x.T * 2
+    y = np.cumsum(x.T, 1)
     flat = y.reshape(-1)
     y[0] = 0
     return flat

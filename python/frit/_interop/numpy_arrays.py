@@ -162,8 +162,11 @@ def broadcast_arrays(*args: ArrayLike) -> tuple[ArrayResult, ...]:
 
 
 def copyto(dst: Any, src: ArrayLike, where: ArrayLike = True) -> None:
-    is_weak = isinstance(src, int | float) and not isinstance(src, np.generic)
-    dtype = dtypes.result_type(dst, 0.0 if isinstance(src, float) else src) if is_weak else None
+    dtype = (
+        dtypes.result_type(dst, src if isinstance(src, int) else 0.0)
+        if operands.is_python_number(src)
+        else None
+    )
     source = conversion.asarray(src, dtype)
     while source.ndim > dst.ndim and source.shape[0] == 1:
         source = source[0]

@@ -5,6 +5,7 @@ call, so it sends them here.
 """
 
 import operator
+import types
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,7 @@ SLICER = np.s_
 def is_elementwise(function: Any) -> bool:
     """Whether it is a scalar type or a ufunc of numbers. The ufuncs of `np.frompyfunc` run Python code."""
     if isinstance(function, np.ufunc):
-        return any("O" not in types for types in function.types)
+        return any("O" not in loop for loop in function.types)
     return isinstance(function, type) and dtypes.is_scalar_type(function)
 
 
@@ -51,7 +52,8 @@ def only_computes(function: Any) -> bool:
     """Whether it is a function of NumPy's that, given arrays and numbers, touches nothing but those."""
     if type(function) is type(np.sum):
         return function not in _IMPURE and _frames.is_library(function.__module__)
-    return is_elementwise(function) or id(function) in _KNOWN
+    is_table = type(function) is types.FunctionType and function.__module__ == "numpy.fft"  # As `fftfreq` is.
+    return is_elementwise(function) or is_table or id(function) in _KNOWN
 
 
 def _joined(joiner: Any, key: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import operator
 from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, overload
 
@@ -57,7 +58,8 @@ class JitPolicy(dispatch.Policy):
         self, function: Callable[..., Any], options: _core.CompileOptions, static_names: Iterable[str]
     ) -> None:
         super().__init__(function, _checked_static_names(function, static_names))
-        self.recordings = Recordings(Job(function, self.name, options, self.positional, self.static))
+        caller = functools.cache(lambda: JitPolicy(operator.call, options.among_others(), ()).dispatcher())
+        self.recordings = Recordings(Job(function, self.name, options, self.positional, self.static, caller))
         # What the native dispatcher uses.
         self.roots = self.recordings.roots
         self.record, self.resume = self.recordings.record, self.recordings.resume
@@ -157,4 +159,4 @@ def _jit_within_jit(m: Any, fn: Any, **options: Any) -> Virtual:
     """A function that is jitted during another's call becomes part of that one's programs."""
     if not m.truth(m.apply(callable, fn)):
         raise Opaque
-    return Virtual(_core.Dispatcher, jit, (fn,), options, functools.partial(m.call, fn))
+    return Virtual(_core.Dispatcher, jit, (fn,), options, functools.partial(m.call_jitted, fn))

@@ -177,7 +177,14 @@ def at(ufunc: np.ufunc, target: Any, key: Any, *operands: ArrayLike) -> None:
         )
     parsed = index_keys.parse(key, target.shape)
     if not parsed.arrays or _only_mask(parsed) is not None:
-        strong = (np.asarray(x)[()] if type(x) in (int, float) else x for x in operands)
+        strong = (
+            views.as_array(op, x)[()]
+            if isinstance(x, Tracer) and not x.shape
+            else np.asarray(x)[()]
+            if type(x) in (int, float)
+            else x
+            for x in operands
+        )
         target[key] = ufunc(target[key], *strong).astype(target.dtype)  # A scalar too is cast unchecked.
     elif ufunc not in scattering.UFUNCS:
         raise _errors.unsupported(

@@ -19,7 +19,7 @@ from frit._base import checks, dtypes, strided
 from frit._interop import numpy_calls
 from frit._ops import conversion
 from frit._ops.mask_selection import Selection
-from frit._recording import changing_numbers, data, escaping, foreign, values
+from frit._recording import changing_numbers, data, escaping, foreign, memory_order, values
 from frit._recording.machine import OVERLAPPING, Machine
 from frit._recording.segments import Derivation
 from frit._recording.values import Args, Kwargs, Opaque, Raised, Ref
@@ -57,6 +57,19 @@ def _each_result(result: Any, convert: Any) -> Any:
     return convert(result, None)
 
 
+def _derivation(function: Any, args: Args, kwargs: Kwargs, base: Known | None = None) -> Derivation:
+    """Known integers beside the base, as in a split, may change before the view is taken again."""
+
+    def fixed(x: Any) -> Any:
+        return (
+            x._data.tolist()
+            if type(x) is Known and x is not base and x.ndim < 2 and x.dtype in dtypes.INTEGERS
+            else x
+        )
+
+    return Derivation(function, data.replaced(args, fixed), data.replaced(kwargs, fixed), None)
+
+
 def _traced_again(derivation: Derivation) -> Any:
     function, args, kwargs, index = derivation
     result = numpy_calls.on_traced(function, args, kwargs)
@@ -81,7 +94,7 @@ def _in_numpy(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
                 return x
         for x in known:
             if strided.owner(part) is strided.owner(x._data) or np.may_share_memory(part, x._data):
-                derivation = Derivation(function, args, kwargs, index)
+                derivation = _derivation(function, args, kwargs, x)._replace(item=index)
                 view = Known.of(part, x, functools.partial(_traced_again, derivation))
                 return m.segment.hold(view, is_numpy=True, derivation=derivation)
         return m.segment.hold(Known.of(part), is_numpy=True)
@@ -131,7 +144,10 @@ def _held_results(m: Machine, result: Any, derivation: Derivation, arrays: list[
             same, x = x, Array.__new__(Tracer)
             x._trace, x._role, x._window = same._trace, same._role, same._window
         if _family(x) in families or any(step.write is None for step in x._window.steps):
-            return m.segment.hold(x, is_numpy=is_numpy, derivation=derivation._replace(item=index))
+            m.segment.hold(x, is_numpy=is_numpy, derivation=derivation._replace(item=index))
+            for base in (base for base in arrays if type(base) is Tracer and _family(base) == _family(x)):
+                x._held.is_swapped, x._held.is_mapped = base._held.is_swapped, base._held.is_mapped
+            return x
         x._role = Role.TEMPORARY if x._role is Role.BORROWED else x._role
         return hold_result(m, x, is_numpy=is_numpy)
 
@@ -173,7 +189,8 @@ def _traced(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
             raise Raised(error) from None
         reason = str(error).partition("\n")[0].partition("; ")[0] if isinstance(error, _errors.Error) else ""
         raise Opaque(reason, error if isinstance(error, _errors.Error) and not is_refusal else None) from None
-    result = _held_results(m, result, Derivation(function, args, kwargs, None), arrays)
+    memory_order.note_strides(function, arrays, kwargs, result)
+    result = _held_results(m, result, _derivation(function, args, kwargs), arrays)
     if m.segment.writes != writes and m.tape.knows(OVERLAPPING) and m.segment.has_writes():
         foreign.flush(m)
     return result
@@ -204,6 +221,12 @@ def call(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
     is_numpys = not is_frits and all(m.type_of(x) is not Array for x in operands.arrays)
     if is_numpys and function not in (operator.getitem, getattr) and _reports_float_errors(m):
         raise Opaque(REPORTS_FLOAT_ERRORS)
+    if (
+        is_numpys
+        and any(type(x) is Tracer and x._held.is_swapped for x in operands.arrays)
+        and memory_order.keeps_byte_order(function)
+    ):
+        raise Opaque("its operand is byte-swapped")
     if function in changing_numbers.INDEXING and (view := changing_numbers.moving_view(m, *args[:2])):
         return _through_view(m, function, view, args)
 

@@ -8,13 +8,15 @@ import functools
 import types
 from typing import Any
 
+import numpy as np
+
 from frit import _core
 from frit._array import Array
 from frit._ops.mask_selection import Selection
-from frit._recording import array_work, data, values
+from frit._recording import array_work, data, escaping, foreign, values
 from frit._recording.machine import Machine, model
 from frit._recording.values import MISSING, Closure, MethodCall, Opaque, Raised, Ref, Source, Virtual
-from frit._tracing.tracers import Local
+from frit._tracing.tracers import Local, Tracer
 
 #: Built-in classes whose instances find their attributes as any object does.
 _ORDINARY = (
@@ -163,8 +165,16 @@ def _of_array(m: Machine, x: Any, name: str) -> Any:
     found = _core.get_item(kind, name)
     if name == "__class__":
         return kind
+    if kind is np.memmap and not hasattr(np.ndarray, name):
+        raise Opaque
     if found is MISSING and kind is not Array:
         raise _missing(kind, name)
+    if type(x) is Tracer and x._held.is_swapped and name == "dtype":
+        return x.dtype.newbyteorder()
+    if type(x) is Tracer and x._held.derivation is not None and name in ("flags", "setflags"):
+        # The view may become read-only, so writes must no longer go through its base.
+        foreign.flush(m)
+        escaping.refresh(m, x)
     if name in _OF_THE_LAYOUT and (type(x) is not Selection or name in ("dtype", "ndim")):
         m.segment.recheck(x)
         return getattr(x, name)

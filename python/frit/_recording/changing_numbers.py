@@ -36,7 +36,7 @@ _POWERS = _operators("pow ipow") | {
     *(MethodCall(f"__{kind}pow__") for kind in ("", "i", "r")),
 }
 #: These give a Python float a meaning that one which arrives at run time would lose.
-_NEEDING_FLOATS = frozenset({np.copyto, np.isclose, np.allclose, np.result_type, MethodCall("at")})
+_NEEDING_FLOATS = frozenset({np.isclose, np.allclose, np.result_type})
 INDEXING = _operators("getitem setitem")
 
 
@@ -75,7 +75,9 @@ def as_inputs(m: Machine, function: Any, operands: data.Operands) -> tuple[Args,
                 return m.pin(leaf)
             if issubclass(leaf.kind, np.generic):
                 return m.scalar(leaf)
-            found = _as_input(m, function, operands.arrays, leaf) if is_operand else None
+            # In a list, an int is no weak operand but an element of an int64 array.
+            is_input = is_operand and (leaf is value or leaf.kind is float)
+            found = _as_input(m, function, operands.arrays, leaf) if is_input else None
             return m.pin(leaf) if found is None else found
 
         return data.replaced(value, number)

@@ -1,8 +1,8 @@
 """`grad`, `value_and_grad` and `vjp` under `jit`.
 
 `_gradients` does the work, on a function that leads back into the interpreter. A gradient is more nodes of
-one graph, so nothing may be launched meanwhile. If something has to be, the whole differentiation runs
-eagerly.
+one graph, so nothing may be launched meanwhile. If something has to be, the differentiation runs eagerly,
+around the jitted function.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ from frit import _core, _errors, _gradients
 from frit._base import checks, trees
 from frit._recording import array_work, attributes, containers, data, escaping, foreign
 from frit._recording.machine import Machine, model
-from frit._recording.values import MISSING, Args, Kwargs, Opaque, Raised, Ref, Virtual
+from frit._recording.values import MISSING, Args, Kwargs, Opaque, Raised, Ref, Source, Virtual
 from frit._tracing import trace
 from frit._tracing.tracers import Local, Masked, Role, Tracer
 
@@ -65,10 +65,22 @@ def _local_tree(m: Machine, value: Any, depth: int = 0) -> Any:
 
 
 def _held(m: Machine, tree: Any, *, is_numpy: bool) -> Any:
-    for _, node in trees.walk(tree):
-        if type(node) is Tracer and not node.shape and not hasattr(node, "_held"):
-            node._role = Role.SCALAR  # As in eager mode.
-        array_work.hold_result(m, node, is_numpy=is_numpy)
+    """Takes in what `_gradients` has made."""
+
+    def held(_path: str, x: Any) -> Any:
+        if type(x) is Tracer and x._role is Role.PYTHON_FLOAT:  # It has passed through unchanged.
+            return Ref(x._window.storage.home, Source.COMPUTED, x._window.storage.name)
+        if type(x) is Tracer and not x.shape and not hasattr(x, "_held"):
+            x._role = Role.SCALAR  # As in eager mode.
+        return array_work.hold_result(m, x, is_numpy=is_numpy)
+
+    return trees.map_leaves(held, tree)
+
+
+def _parameters(m: Machine, argument: Any) -> Any:
+    tree = _local_tree(m, argument)
+    if any(type(leaf) is Ref for leaf in trees.leaves(tree)):
+        raise Opaque
     return tree
 
 
@@ -94,23 +106,32 @@ def _callback(m: Machine, function: Any, *, is_numpy: bool) -> Callable[..., Any
     return lambda *args, **kwargs: trace.run_in(None, functools.partial(interpreted, args, kwargs))
 
 
-def _lesson(m: Machine) -> Hashable:
+def _lesson(m: Machine) -> Hashable | None:
+    """None if this differentiation has already turned out not to fit in one graph."""
     lesson = m.frames[-1].site if m.frames else None, "gradient"
-    if m.tape.knows(lesson):
-        raise Opaque(
-            "the function needs the elements of an array, or calls other code, so the gradient is eager"
-        )
-    return lesson
+    return None if m.tape.is_plain or m.tape.knows(lesson) else lesson
+
+
+def _around_jit(caller: Any, make: Callable[[Any], Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    return make(functools.partial(caller, function))(*args, **kwargs)
+
+
+def _eagerly(m: Machine, make: Callable[[Any], Any], function: Any, args: Args, kwargs: Kwargs) -> Any:
+    """Does `make(jit(function))(*args)`, in which each program is one step of the gradient."""
+    eager = Ref.fixed(functools.partial(_around_jit, m.job.caller(), make), "the gradient")
+    reason = "the function is more than one program, so each is differentiated apart"
+    return foreign.call_foreign(m, eager, (function, *args), kwargs, reason)
 
 
 def call(
     m: Machine, make: Callable[[Any], Any], function: Any, argnums: Any, args: Args, kwargs: Kwargs
 ) -> Any:
     """Calls `make(function)`, which differentiates the arguments `argnums`."""
-    lesson = _lesson(m)
+    if (lesson := _lesson(m)) is None:
+        return _eagerly(m, make, function, args, kwargs)
     with m.without_launch(lambda: lesson):
         places = {number % len(args) for number in checks.as_ints("grad", "argnums", argnums)} if args else ()
-        args = tuple(_local_tree(m, x) if place in places else x for place, x in enumerate(args))
+        args = tuple(_parameters(m, x) if place in places else x for place, x in enumerate(args))
         is_numpy = _is_numpy(m, [args[place] for place in places])
         # What is not differentiated goes past `_gradients`, which has no need to look into it.
         hidden = tuple(x if place in places else None for place, x in enumerate(args))
@@ -156,11 +177,12 @@ _model_maker(_gradients.value_and_grad)
 
 @model(_gradients.vjp)
 def _vjp(m: Machine, fn: Any, /, *args: Any) -> Any:
-    lesson = _lesson(m)
     if not m.truth(m.apply(callable, fn)):
         raise Opaque
+    if (lesson := _lesson(m)) is None:
+        return _eagerly(m, functools.partial(functools.partial, _gradients.vjp), fn, args, {})
     with m.without_launch(lambda: lesson):
-        args = _local_tree(m, args)
+        args = _parameters(m, args)
         is_numpy = _is_numpy(m, args)
         result, pull_back = _traced(m, _gradients.vjp, (_callback(m, fn, is_numpy=is_numpy), *args), {})
 
@@ -175,5 +197,5 @@ def _vjp(m: Machine, fn: Any, /, *args: Any) -> Any:
 
 @model(_gradients.stop_gradient)
 def _stop_gradient(m: Machine, x: Any, /) -> Any:
-    tree = _local_tree(m, x)
+    tree = _held(m, _parameters(m, x), is_numpy=True)  # Python's floats stay as they are.
     return _held(m, _traced(m, _gradients.stop_gradient, (tree,), {}), is_numpy=_is_numpy(m, tree))

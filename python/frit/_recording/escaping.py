@@ -310,7 +310,9 @@ class Builder:
         for member in known.family():
             data = member._data
             if member._held.derivation is None:
-                member._held.real = self._call(np.copy, np.copy(data))
+                is_zeros = data.flags.c_contiguous and not data.view(f"u{data.itemsize}").any()
+                steps = (np.zeros, data.shape, data.dtype) if is_zeros else (np.copy, np.copy(data))
+                member._held.real = self._call(*steps)
             register = member._held.real or Register(0)
             register.layout = Layout(np.ndarray, data.dtype, data.shape, strides=data.strides)
             member.become(self._m.segment.over(register, "", Role.TEMPORARY))

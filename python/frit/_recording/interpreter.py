@@ -41,7 +41,7 @@ from frit._recording.values import (
 )
 from frit._tracing import operands
 from frit._tracing.trace import Untraceable
-from frit._tracing.tracers import Local, Tracer
+from frit._tracing.tracers import Local, Role, Tracer
 
 
 @model(object.__new__)
@@ -160,7 +160,7 @@ class Interpreter(Machine):
         if type(function) is MethodCall:
             return self._method(function, args, kwargs)
         if kind is _core.Dispatcher and function._policy.roots is not None:
-            return self.call(values.adopted(function._policy.function), args, kwargs)
+            return self.call_jitted(values.adopted(function._policy.function), args, kwargs)
         if type(function) is not Ref and (numpy_calls.only_computes(function) or _frames.is_frits(function)):
             return array_work.call(self, function, args, kwargs)
         if kind is types.FunctionType:
@@ -168,6 +168,23 @@ class Interpreter(Machine):
         if isinstance(function, type):
             return self._construct(function, args, kwargs)
         return self._callable_object(function, kind, args, kwargs)
+
+    def call_jitted(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
+        """Another jitted function becomes part of this one's programs. Its results still own their memory."""
+        result = self.call(function, args, kwargs)
+
+        def is_shared(leaf: Any) -> bool:
+            x = self.see(leaf) if type(leaf) is not Ref or leaf.source is Source.CAPTURED else None
+            if type(x) is not Tracer or (x._held.derivation is None and x._role is not Role.ARGUMENT):
+                return False
+            return (
+                not any(self.see(given) is x for given in operands.leaves((args, kwargs)))
+                and not x._held.is_argument
+            )
+
+        if self.tape.is_plain or not any(map(is_shared, operands.leaves(result))):
+            return result
+        return data.replaced(result, lambda x: self.apply(MethodCall("copy"), x) if is_shared(x) else x)
 
     def _method(self, method: MethodCall, args: Args, kwargs: Kwargs) -> Any:
         owner = self.see(args[0])

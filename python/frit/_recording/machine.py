@@ -80,6 +80,8 @@ class Job:
     #: The names of the positional parameters, and the positions and names of the static ones.
     positional: list[str]
     static: frozenset[int | str]
+    #: Gives a jitted function with the same options, which calls its first argument on the others.
+    caller: Callable[[], Any]
     #: What compiles a graph, if not `handlers.handler_for`.
     make_handler: Callable[..., Any] | None = None
 
@@ -236,7 +238,7 @@ class Machine:
         step = self.tape.check(ref.register, choose, ref.label)
         ref.epoch = self.tape.epoch
         if step.kind is StepKind.same:
-            ref.kind, ref.meaning = type(step.subject), step.subject
+            self._fix(ref, step.subject)
         elif step.kind is StepKind.layout:
             ref.kind, ref.register.layout, ref.register.epoch = step.detail.kind, step.detail, self.tape.epoch
             self._hold(ref, ref.register, is_numpy=ref.kind is np.ndarray)
@@ -244,6 +246,10 @@ class Machine:
             ref.kind = step.subject
             if not self.tape.is_plain:
                 self._look_inside(ref)
+
+    def _fix(self, ref: Ref, constant: Any) -> None:
+        ref.kind, ref.meaning = type(constant), constant
+        self.segment.has_other_floats |= isinstance(constant, float | np.floating)
 
     def _look_inside(self, ref: Ref) -> None:
         if ref.kind in (range, slice):
@@ -264,6 +270,7 @@ class Machine:
         x = ref.meaning = self.segment.hold(
             self.segment.over(register, ref.path, Role.ARGUMENT), is_numpy=is_numpy
         )
+        x._held.is_swapped, x._held.is_mapped = layout.is_swapped, ref.kind is np.memmap
         x._held.real, x._held.is_argument = ref.register, ref.source is Source.ARGUMENT
         if x._held.is_argument and not self.tape.is_plain:
             x._window.storage.original = ref.register
@@ -300,7 +307,7 @@ class Machine:
             return value.meaning
         real = self.tape.check(value.register, same_value, value.label).subject
         if values.is_atom(real) or values.is_scalar_type(type(real)):
-            value.kind, value.meaning = type(real), real
+            self._fix(value, real)
         else:
             value.register = Register((real,))
         return real
@@ -318,6 +325,8 @@ class Machine:
         if isinstance(value, Local):
             if not value._held.is_numpy:
                 return Array
+            if value._held.is_mapped:
+                return np.memmap
             role = value._role if type(value) is Tracer else None
             return (
                 float

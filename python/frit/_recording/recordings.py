@@ -125,7 +125,7 @@ class Recordings:
         if not _is_late(branch.path(index), check):
             self._count(check)
             # State that never repeats, such as a growing list, is more usual than arguments that never do.
-            is_state = not (check.label or "").startswith("the argument")
+            is_state = check.kind is StepKind.same and not (check.label or "").startswith("the argument")
             if tree.branches >= (_CAPACITY // 4 if is_state else _CAPACITY):
                 tree.overflows += 1
                 if tree.overflows <= tree.patience + is_state * _CAPACITY:
@@ -219,7 +219,7 @@ class Recordings:
             del values[num_values:]
             if position < shared or not is_at_check:  # Only a check can lead to a branch.
                 place, shared = None, 0
-        raise_as_it_is(error)
+        return raise_as_it_is(error)
 
     def _conclude(self, tree: Tree, tape: Tape, shared: int, place: Exit | None, *, is_late: bool) -> None:
         """Keeps the steps of a call that has returned, less the `shared` ones that lead to `place`."""

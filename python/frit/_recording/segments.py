@@ -38,6 +38,7 @@ class Layout(NamedTuple):
     steps: Shape = ()
     strides: Shape = ()
     device: str = checks.CPU
+    is_swapped: bool = False
 
 
 def layout_check(value: Any) -> tuple[StepKind, Any, Layout | None]:
@@ -51,7 +52,15 @@ def layout_check(value: Any) -> tuple[StepKind, Any, Layout | None]:
     return (
         StepKind.layout,
         words,
-        Layout(type(value), dtype, memory.shape, tuple(steps), strided.strides_of(memory), device),
+        Layout(
+            type(value),
+            dtype,
+            memory.shape,
+            tuple(steps),
+            strided.strides_of(memory),
+            device,
+            not memory.dtype.isnative,
+        ),
     )
 
 
@@ -76,6 +85,9 @@ class Held:
     #: The real object, once there is one.
     real: Register | None = None
     is_argument: bool = False
+    #: Whether it is, or is a view of, an array with its bytes swapped, or a `np.memmap`.
+    is_swapped: bool = False
+    is_mapped: bool = False
 
 
 class Program(NamedTuple):
@@ -104,21 +116,22 @@ class _Output(NamedTuple):
 
 
 def _order_of(x: Tracer) -> Shape | None:
-    """The order that the function has asked for, as with `np.zeros(shape, order="F")`."""
+    """The order of the axes in memory that NumPy would give the array, unless that is row-major."""
     strides = x._window.strides
     if strides is None or not x._held.is_numpy or x.size == max(x.shape, default=1):
         return None
     order = tuple(sorted(range(x.ndim), key=lambda axis: -abs(strides[axis])))
-    return None if order == tuple(range(x.ndim)) else order
+    long = [axis for axis in order if x.shape[axis] > 1]
+    return None if long == sorted(long) else order
 
 
 def _as_numpy(is_scalar: bool, order: Shape | None, parts: tuple[Any, ...]) -> Any:
     (x,) = parts
     if gradient_tape.is_live(x):
-        return x
+        return x if order is None else x.transpose(np.argsort(order).tolist())
     array = strided.on_host(x._data) if isinstance(x, Array) else np.asarray(x)
     if order is not None:
-        return array.transpose(order).copy().transpose(np.argsort(order))
+        return array.transpose(np.argsort(order))
     return array[()] if is_scalar else array
 
 
@@ -143,6 +156,9 @@ class Segment(Trace):
         #: Holds the values that give a tracer its dtype and shape before any graph has read it.
         self._limbo = _core.Graph()
         self._argument_ranks: dict[int, int] | None = None
+        #: Whether a float from outside has become a constant. It may have come from `float(x)` under eager
+        #: `grad`.
+        self.has_other_floats = False
         self.launches = 0
         super().__init__(device)
 
@@ -221,6 +237,16 @@ class Segment(Trace):
             if storage and storage.twins and storage.written and not storage.home and not x._window.steps:
                 x._held.derivation = None
 
+    def _move_out(self) -> None:
+        """Under eager `grad`, a written array gets new memory, since a gradient may need the old elements."""
+        if any(each.layout.kind is gradient_tape.Recorded for each in self._inputs):
+            for place, each in enumerate(self._inputs):
+                if each.storage and each.storage.written is not None and not each.storage.home.is_shared:
+                    self._inputs[place] = each._replace(
+                        storage=Storage(each.storage.value, None, each.storage.home)
+                    )
+                    each.storage.home = None
+
     def end(
         self, wanted: Iterable[Any] | None = None, results: Sequence[Tracer] = (), *, as_numpy: bool = True
     ) -> list[Register]:
@@ -232,6 +258,7 @@ class Segment(Trace):
         values = trace.run_in(self, lambda: list(map(tracers.value_of, results)))
         logged = self._tape.upcoming()
         self._detach_written_copies()
+        self._move_out()
         if logged is None:
             homed = self._needing_homes(wanted)
             numbers = tuple(x._held.number for x in homed)
@@ -319,6 +346,7 @@ class Segment(Trace):
         all_numpy = device == checks.CPU and not is_recorded and all(each.is_numpy for each in outputs)
 
         def recipe(value: _core.Value, is_numpy: bool, is_scalar: bool, order: Shape | None) -> trees.Recipe:
+            value = value if order is None else _core.permute_dims(value, order)
             is_native = not is_numpy or (all_numpy and is_scalar == (not value.shape) and order is None)
             return (
                 output(value)
@@ -354,7 +382,11 @@ class Segment(Trace):
         if not self._tape.is_rehearsal and self._tape.failure is None:
             try:
                 handler = self._make_handler(
-                    traced, self._options, returns_numpy=all_numpy, is_recorded=is_recorded
+                    traced,
+                    self._options,
+                    returns_numpy=all_numpy,
+                    is_recorded=is_recorded,
+                    has_other_floats=self.has_other_floats,
                 )
             except _errors.Error as error:
                 raise CompileError(error) from None

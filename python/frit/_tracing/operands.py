@@ -115,6 +115,11 @@ def operand(op: str, x: ArrayLike) -> Operand:
     return traced(op, x)
 
 
+def is_python_number(x: Any) -> bool:
+    """Whether it is an int or a float, which may arrive at run time. Those are weakly typed."""
+    return type(x) in (bool, int, float) or (isinstance(x, Tracer) and x._role is Role.PYTHON_FLOAT)
+
+
 def kind_of(x: Operand) -> dtypes.Promotable:
     if isinstance(x, Tracer):
         return float if x._role is Role.PYTHON_FLOAT else x.dtype

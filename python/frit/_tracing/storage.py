@@ -122,13 +122,13 @@ class Window:
 
     def write(self, new: Value, shared: Shared, time: int) -> None:
         """`new` has the dtype and shape of the window, which is writable and not empty."""
-        self.storage.last_write = None
+        last_write = None  # A step may refuse, and nothing must have changed by then.
         for step, old in reversed(list(zip(self.steps, self._values(shared), strict=False))):
             assert step.write is not None
             part, new = new, step.write(old, new)
-            self.storage.last_write = None if step.picks is None else (step.picks, part)
+            last_write = None if step.picks is None else (step.picks, part)
             # A later read of a small part can skip the whole. For a large one that would keep both in memory.
             if step.picks is not None and 2 * math.prod(part.shape) <= math.prod(new.shape):
                 shared[step.key, new] = part
-        self.storage.value = new
+        self.storage.value, self.storage.last_write = new, last_write
         self.storage.note_write(self.steps[0].picks if self.steps else None, time)

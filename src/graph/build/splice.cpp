@@ -311,10 +311,10 @@ Box checked_box(const Value& x, Box box) {
 Value part_of(const Value& x, const std::vector<Slice>& box) {
   if (std::ssize(box) != x.rank() || num_elements(shape_of(checked_box(x, box))) == 0) return slice(x, box);
   Value part = PartReader(is_small(x, box)).read(x, checked_box(x, box));
-  // A concat is stored. Reading much of an inner one would store that as well as `x`, as after padding two
-  // axes.
+  // A concat is stored. After padding two axes, reading much of the inner one would store it as well as `x`.
   const Node& source = node_of(node_of(part).op == Op::Slice ? operand_of(part) : part);
-  return source.op == Op::Concat && !is_small(x, box) ? cut(x, checked_box(x, box)) : part;
+  const bool is_inner = source.op == Op::Concat && is_branch(x) && !is_branch_along(x, source.ints[0]);
+  return is_inner && !is_small(x, box) ? cut(x, checked_box(x, box)) : part;
 }
 
 Value with_part(const Value& x, std::vector<Slice> box, Value part) {
