@@ -71,6 +71,8 @@ def test_the_largest_rank_and_a_part_of_the_largest_array_work():
     def within():
         x = sample((1, 1, 1, 1, 1, 1, 1, 2) * 8)
         check(frit.jit(lambda x: (x.T * 2).max(axis=(0, 56)))(x), (x.T * 2).max(axis=(0, 56)))
+        ids = np.array([2, 0]).reshape((1,) * 39 + (2,))
+        check(frit.jit(lambda x, ids: x[ids])(sample((3,)), ids), sample((3,))[ids])
         check(frit.jit(lambda x: (x + 1)[-3:])(ones(2**61 - 1)), np.full(3, 2, F32))
 
     under_caps(within)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from frit import _core
-from frit._base.checks import CPU
+from frit._base.checks import CPU, broadcast_shapes
 from frit._base.types import NumpyArray, Shape
 from frit._core import GpuArray
 
@@ -69,7 +69,7 @@ def broadcast(memory: Memory, shape: Shape) -> Memory:
     """A read-only view that is stretched to the shape."""
     if not isinstance(memory, GpuArray):
         return np.broadcast_to(memory, shape)
-    if np.broadcast_shapes(memory.shape, shape) != tuple(shape):
+    if broadcast_shapes("broadcast_to", (memory.shape, shape)) != tuple(shape):
         raise ValueError(f"cannot broadcast an array of shape {memory.shape} to {shape}")
     steps = [step if extent > 1 else 0 for extent, step in zip(memory.shape, memory.steps, strict=True)]
     return memory.view(0, shape, [0] * (len(shape) - len(steps)) + steps, False)

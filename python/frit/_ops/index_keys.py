@@ -9,7 +9,7 @@ import numpy as np
 
 from frit import _errors
 from frit._array import Array
-from frit._base import dlpack, dtypes, strided
+from frit._base import checks, dlpack, dtypes, strided
 from frit._base.types import NumpyArray, Shape
 from frit._ops import conversion
 from frit._tracing import operands
@@ -148,7 +148,7 @@ def integer_arrays(key: Key) -> tuple[Shape, list[Any], Shape]:
             pairs += enumerate((places.view(Fixed) for places in np.nonzero(known(array))), axis)
     shapes = [array.shape for _, array in pairs]
     try:
-        shape = np.broadcast_shapes(*shapes)
+        shape = checks.broadcast_shapes("indexing", shapes)
     except ValueError:
         raise _errors.IndexError(f"the index arrays of shapes {shapes} do not broadcast together") from None
     for axis, array in pairs if all(shape) else ():

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from frit._base import strided
+from frit._base import checks, strided
 from frit._base.types import Shape
 from frit._interop import numpy_calls
 from frit._recording.values import Kwargs, MethodCall
@@ -84,7 +84,7 @@ def note_strides(function: Any, arrays: list[Any], kwargs: Kwargs, result: Any) 
         return
     order = list(range(result.ndim))
     if not all(_is_descending(*each) for each in layouts):
-        if np.broadcast_shapes(*(x.shape for x in arrays)) != result.shape:
+        if checks.broadcast_shapes("jit", (x.shape for x in arrays)) != result.shape:
             return
         # NumPy's iterator makes the choice, on stand-ins with at most two elements along each axis.
         small = [_in_order([min(extent, 2) for extent in x.shape], strides) for x, strides in layouts]
