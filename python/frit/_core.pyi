@@ -451,8 +451,11 @@ def get_item(holder: Any, key: Any, /) -> Any:
     If the key is the descriptor of a slot, that slot of the holder.
     """
 
-def set_item(holder: Any, key: Any, value: Any, /) -> None:
-    """As `get_item`, but not for a class. The key `MISSING` appends to a list."""
+def set_item(holder: Any, key: Any, value: Any, /) -> Any:
+    """As `get_item`, but not for a class. The key `MISSING` appends to a list.
+
+    Returns the old item if dropping it could run a finaliser, and otherwise None.
+    """
 
 def namespace_of(instance: Any, /) -> dict[str, Any]: ...
 def keys_of(mapping: dict[Any, Any], /) -> tuple[Any, ...]: ...

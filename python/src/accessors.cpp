@@ -28,8 +28,11 @@ int store(PyObject* holder, PyObject* key, PyObject* value) {
   return PyList_SetItem(holder, PyNumber_AsSsize_t(key, nullptr), Py_NewRef(value));
 }
 
+// Dropping the old item could run a finaliser, so that is left to the caller.
 PyObject* set_item(Operands operands) {
-  return store(operands[0], operands[1], operands[2]) < 0 ? nullptr : Py_NewRef(Py_None);
+  nb::object old = nb::steal(operands[1] == missing ? or_missing(nullptr) : item_of(operands));
+  if (!old || store(operands[0], operands[1], operands[2]) < 0) return nullptr;
+  return PyObject_IS_GC(old.ptr()) != 0 ? old.release().ptr() : Py_NewRef(Py_None);
 }
 
 PyObject* namespace_of(Operands operands) { return PyObject_GenericGetDict(operands[0], nullptr); }

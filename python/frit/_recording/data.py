@@ -156,11 +156,16 @@ def pure(
     operands = Operands(m, args, kwargs or {}, (enum.Enum,) if takes_enums else ())
     args, kwargs = operands.args, operands.kwargs
     if not operands.changing and all(type(x) is Known for x in operands.arrays):
-        if not operands.arrays:
-            return fold(m, function, args, kwargs)
-        result = fold(m, function, *replaced((args, kwargs), lambda x: x._data if type(x) is Known else x))
-        # An array's text depends on NumPy's options for printing.
-        if all(values.is_constant(x) and type(x) is not str for x in leaves(result)):
+        # The text of an array or of a NumPy scalar depends on NumPy's options for printing.
+        if operands.arrays:
+            result = fold(
+                m, function, *replaced((args, kwargs), lambda x: x._data if type(x) is Known else x)
+            )
+            is_final = all(values.is_constant(x) and type(x) is not str for x in leaves(result))
+        else:
+            result = fold(m, function, args, kwargs)
+            is_final = type(result) is not str or not any(isinstance(x, np.generic) for x in leaves(args))
+        if is_final:
             return result
     if not all(map(is_number_from_outside, operands.arrays)):
         note = m.located(f"{foreign.name_of(function)} needs the elements of an array, so a launch ends here")

@@ -161,7 +161,13 @@ def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: 
     )
     try:
         register = m.tape.call(
-            caller, operands, tuple(kwargs) or None, weight=Weight.EFFECT, resumes=resumes, label=note
+            caller,
+            operands,
+            tuple(kwargs) or None,
+            weight=Weight.EFFECT,
+            resumes=resumes,
+            label=note,
+            is_foreign=True,
         )
     except Failed as failed:
         m.tape.is_plain = True

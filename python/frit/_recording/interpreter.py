@@ -44,23 +44,29 @@ from frit._tracing.trace import Untraceable
 from frit._tracing.tracers import Local, Role, Tracer
 
 
+def _refuse_finaliser(m: Machine, kind: type) -> None:
+    """Only CPython runs a `__del__` at the right moment. Those of the standard library just release things."""
+    if (finaliser := m.lookup(kind, "__del__")) is not MISSING:
+        if type(finaliser) is Ref or not _frames.is_builtin_or_standard(finaliser):
+            m.give_up(f"it makes a {kind.__name__}, which has a __del__")
+        raise Opaque
+
+
 @model(object.__new__)
 def _new_object(m: Machine, kind: Any, /) -> Any:
     kind = m.see(kind)
-    if (
-        not isinstance(kind, type)
-        or not values.can_be_local(kind)
-        or m.lookup(kind, "__del__") is not MISSING
-    ):
+    if not isinstance(kind, type) or not values.can_be_local(kind):
         raise Opaque
+    _refuse_finaliser(m, kind)
     return data.fold(m, object.__new__, (kind,), {})
 
 
 @model(tuple.__new__)
 def _new_tuple(m: Machine, kind: Any, items: Any = (), /) -> Any:
     kind = m.see(kind)
-    if not isinstance(kind, type) or not issubclass(kind, tuple) or m.lookup(kind, "__del__") is not MISSING:
+    if not isinstance(kind, type) or not issubclass(kind, tuple):
         raise Opaque
+    _refuse_finaliser(m, kind)
     return data.fold(m, tuple.__new__, (kind, iteration.to_list(m, items)), {})
 
 

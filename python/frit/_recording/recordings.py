@@ -203,6 +203,7 @@ class Recordings:
                 lesson, note, cause = restart.lesson, restart.note, restart.error
             else:
                 self._conclude(tree, m.tape, shared, place, is_late=is_late)
+                m.tape.release()
                 return result
             interrupt = cause if cause is not None and is_interrupt(cause) else None
             if note is not None:

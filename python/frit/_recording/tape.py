@@ -13,7 +13,10 @@ import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from frit import _errors
+from frit._array import Array
 from frit._core import StepKind
 
 #: What earlier attempts have learned, each with the number of steps after which it applies.
@@ -23,6 +26,8 @@ Exceptions: TypeAlias = tuple[type[BaseException], ...]
 PLAIN = "plain"
 #: In a rehearsal, the value of a step that was skipped.
 UNKNOWN = object()
+#: Dropping one of these runs no code. Any other object may have a finaliser, or hold one that has.
+_DATA = (np.ndarray, Array, np.generic, int, float, str, bytes)
 
 
 class Weight(enum.IntEnum):
@@ -114,7 +119,8 @@ class Tape:
         #: What the step after the given ones has raised, in the replay that came this far.
         self.failure: BaseException | None = None
         self._watches: dict[int, _Watch] = {}
-        self._dropped: list[_Watch] = []
+        self._dropped_data: list[_Watch] = []
+        self._dropped_objects: list[_Watch] = []
 
     def knows(self, lesson: Hashable) -> bool:
         return lesson in self.lessons and self.lessons[lesson] <= self.position
@@ -144,13 +150,17 @@ class Tape:
             self.has_effects |= step.weight is Weight.EFFECT
             self.is_plain = self.knows(PLAIN)
         registers = list(map(Register, places))
-        for place, register in zip(places, registers, strict=True) if self.barrier[0] else ():
-            self._watches[place] = watch = _Watch(register, self._dropped.append)
-            watch.place = place
+        for place, register in zip(places, registers, strict=True):
+            is_data = issubclass(type(self.values[place]), _DATA)
+            if self.barrier[0] or not is_data:
+                dropped = self._dropped_data if is_data else self._dropped_objects
+                self._watches[place] = watch = _Watch(register, dropped.append)
+                watch.place = place
         return registers
 
-    def _free(self) -> tuple[int, ...]:
-        places = tuple(self._dropped.pop().place for _ in range(len(self._dropped)))
+    def _free(self, *, objects_too: bool = False) -> tuple[int, ...]:
+        lists = (self._dropped_data, self._dropped_objects) if objects_too else (self._dropped_data,)
+        places = tuple(dropped.pop().place for dropped in lists for _ in range(len(dropped)))
         for place in places:
             self.values[place] = None
             del self._watches[place]
@@ -177,13 +187,19 @@ class Tape:
         weight: Weight = Weight.PURE,
         resumes: Exceptions = (BaseException,),
         label: str | None = None,
+        is_foreign: bool = False,
     ) -> Register:
-        """Records a call. Each operand is a `Register` or a constant."""
+        """Records a call. Each operand is a `Register` or a constant.
+
+        A finaliser is foreign code too, so dropped objects are kept until a call that `is_foreign`. By then
+        every earlier write is done, and afterwards everything is read again.
+        """
         if self.is_plain:
+            self._free(objects_too=is_foreign)
             return Register((self._run(function, operands, keywords),))
         step = None
         if self.upcoming() is None:
-            frees = self._free() if weight else ()
+            frees = self._free(objects_too=is_foreign) if weight else ()
             is_skipped = weight and self.is_rehearsal
             self.values.append(UNKNOWN if is_skipped else self._run(function, operands, keywords))
             places = tuple(map(encoded, operands))
@@ -218,3 +234,10 @@ class Tape:
         if not self.is_plain:
             self._advance(StepKind.finish, Step(StepKind.finish, None, (encoded(result),)))
         return self.value(result)
+
+    def release(self) -> None:
+        """Drops the values of a call that has returned. The interpreter is in cycles, and would keep them."""
+        if self.is_plain:  # A generator that the function has returned may still need some.
+            self._free(objects_too=True)
+        else:
+            self.values.clear()
