@@ -93,8 +93,8 @@ struct Step {
 /// One straight run of steps. Python's subclass owns the steps and the runs that are attached to it.
 class Steps {
  public:
-  /// `num_registers` have been filled before the first step.
-  Steps(const nb::tuple& given, std::size_t num_registers);
+  /// `count` registers have been filled before the first step.
+  Steps(const nb::tuple& given, std::size_t count);
 
   std::vector<Step> steps;
   std::size_t num_registers;

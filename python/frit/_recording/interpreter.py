@@ -45,7 +45,7 @@ from frit._tracing.tracers import Local, Role, Tracer
 
 
 def _refuse_finaliser(m: Machine, kind: type) -> None:
-    """Only CPython runs a `__del__` at the right moment. Those of the standard library just release things."""
+    """Only CPython runs a `__del__` at the right moment. The standard library's just release things."""
     if (finaliser := m.lookup(kind, "__del__")) is not MISSING:
         if type(finaliser) is Ref or not _frames.is_builtin_or_standard(finaliser):
             m.give_up(f"it makes a {kind.__name__}, which has a __del__")
