@@ -380,6 +380,13 @@ def test_explain_changes_nothing_and_shows_every_step_once_the_function_has_run(
     assert f.explain(X).to_html()
 
 
+def test_explain_names_a_compiled_method_as_the_user_wrote_it():
+    rng = np.random.default_rng(0)
+    f = frit.jit(lambda x: x + rng.normal(size=4))
+    f(X)
+    assert [note.split(": ")[1] for note in f.explain(X).notes] == ["rng.normal runs as plain Python"]
+
+
 def test_a_function_that_its_data_steers_ends_up_as_plain_python():
     f = frit.jit(lambda x: x[: int(x.argmax())].sum() + len(range(int(x.argmax()))))
     for place in range(50):

@@ -142,6 +142,9 @@ def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: 
     reads_frame = not isinstance(function, types.BuiltinFunctionType | values.MethodCall | type)
     variables = _named_variables(m, (*args, *kwargs.values())) if reads_frame else {}
     name = name_of(function)
+    path = f"{name}()"
+    if function is getattr and args[1:] and type(args[0]) is Ref and type(args[1]) is str:
+        name = path = f"{args[0].path}.{args[1]}"
     check_can_escape(m, (function, args, kwargs, variables))
     flush(m)
     _forget_dead(m)
@@ -179,4 +182,4 @@ def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: 
     register.is_shared = False
     for x in map(_meaning, args) if not m.tape.is_plain else ():
         m.segment.recheck(x)
-    return Ref(register, Source.RESULT, f"{name}()")
+    return Ref(register, Source.RESULT, path)
