@@ -79,7 +79,7 @@ def _traced_again(derivation: Derivation) -> Any:
 def _in_numpy(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
     """Computes with constants and `Known` arrays."""
     known = [x for x in leaves((args, kwargs)) if type(x) is Known]
-    plain = data.replaced((args, kwargs), lambda x: x._data if type(x) is Known else x)
+    plain = data.with_elements((args, kwargs))
     with np.errstate(all="ignore"):
         result = data.fold(m, numpy_calls.DEFINED.get(function, function), *plain)
 

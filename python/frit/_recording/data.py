@@ -102,6 +102,11 @@ def replaced(value: Any, replace: Any) -> Any:
     return replace(value)
 
 
+def with_elements(value: Any) -> Any:
+    """A copy with the ndarray of each `Known` array in its place."""
+    return replaced(value, lambda x: x._data if type(x) is Known else x)
+
+
 def constant(m: Machine, value: Any) -> Any:
     """A copy with every number in it pinned. Raises `Opaque` if it holds anything but constants."""
     operands = Operands(m, (value,), {})
@@ -158,9 +163,7 @@ def pure(
     if not operands.changing and all(type(x) is Known for x in operands.arrays):
         # The text of an array or of a NumPy scalar depends on NumPy's options for printing.
         if operands.arrays:
-            result = fold(
-                m, function, *replaced((args, kwargs), lambda x: x._data if type(x) is Known else x)
-            )
+            result = fold(m, function, *with_elements((args, kwargs)))
             is_final = all(values.is_constant(x) and type(x) is not str for x in leaves(result))
         else:
             result = fold(m, function, args, kwargs)
