@@ -27,6 +27,7 @@ fi
 
 cmake -S . -B "$folder" -G Ninja --log-level=WARNING -DFRIT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python"
 cmake --build "$folder" --target python/all
-subjects=(jit python_constructs random_programs outside_state captured_arrays changing_floats making_arrays errors writes)
+subjects=(jit python_constructs random_programs outside_state lifetimes captured_arrays changing_floats
+  making_arrays errors writes)
 files=("${subjects[@]/#/tests/python/test_}")
 PYTHONPATH=$folder/python "$python" -m pytest --numprocesses auto --maxprocesses 4 "${files[@]/%/.py}"

@@ -44,6 +44,18 @@ def compare(fn, *args, mode=interpreted, roundings=0):
     assert_alike(ours, theirs, roundings)
 
 
+def scenario(story):
+    """`story(jit)` yields what it observes, which must be the same with `jit` as without."""
+
+    def test():
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*compiled again")
+            got, want = ([np.copy(x) for x in story(jit)] for jit in (frit.jit, lambda f: f))
+        assert_alike(got, want, roundings=4)
+
+    return test
+
+
 def assert_refused(kind, pattern, fn, *args, mode=frit.jit):
     with pytest.raises(kind, match=pattern) as raised:
         mode(fn)(*args)

@@ -2,7 +2,6 @@
 
 import collections
 import functools
-import gc
 import logging
 import subprocess
 import sys
@@ -10,29 +9,16 @@ import threading
 import traceback
 import types
 import warnings
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 import frit
-from comparing import assert_alike, count_recordings, notes
+from comparing import assert_alike, count_recordings, notes, scenario
 from frit._tracing import trace
 
 X = np.arange(1.0, 5.0)
-
-
-def scenario(story):
-    """`story(jit)` yields what it observes, which must be the same with `jit` as without."""
-
-    def test():
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*compiled again")
-            got, want = ([np.copy(x) for x in story(jit)] for jit in (frit.jit, lambda f: f))
-        assert_alike(got, want, roundings=4)
-
-    return test
 
 
 @scenario
@@ -395,112 +381,6 @@ def test_a_function_that_its_data_steers_ends_up_as_plain_python():
     assert "ways that depend on its data" in notes(f, x)
 
 
-def test_a_long_loop_of_launches_finishes_as_plain_python_in_bounded_memory():
-    alive, seen = weakref.WeakValueDictionary(), []
-    note = functools.lru_cache(maxsize=0)(lambda x: (alive.setdefault(len(seen), x), seen.append(len(alive))))
-
-    @frit.jit
-    def f(x):
-        for _ in range(400):
-            x = x + 1
-            note(x)
-        return x
-
-    assert_alike(f(X), X + 400)
-    assert len(seen) == 400
-    assert max(seen) < 8
-    assert "more than 256 launches" in notes(f, X)
-
-
-class Writer:
-    """Hands its rows over when it is dropped."""
-
-    def __init__(self, written):
-        self.written, self.rows = written, []
-
-    def __del__(self):
-        self.written.append(len(self.rows))
-
-
-@scenario
-def test_an_object_that_the_function_makes_is_finalised_when_it_is_dropped(jit):
-    written = []
-
-    def write(x):
-        Writer(written).rows.append(x * 2)
-
-    @jit
-    def f(x):
-        write(x)
-        return x * len(written)
-
-    for _ in range(3):
-        yield from (f(X), written)
-
-
-@pytest.mark.parametrize("make", [functools.lru_cache(maxsize=0)(Writer), Writer])
-def test_a_finaliser_sees_all_that_came_before_it(make):
-    written = []
-
-    @frit.jit
-    def f(x):
-        writer = make(written)
-        writer.rows.append(x * 2)
-        del writer
-        return x + 1
-
-    for _ in range(3):
-        assert_alike(f(X), X + 1)
-    assert written == [1, 1, 1]
-    assert ("has a __del__" in notes(f, X)) == (make is Writer)
-
-
-def test_what_the_finaliser_of_a_replaced_object_changes_is_not_lost():
-    state = types.SimpleNamespace(count=0)
-
-    class Counted:
-        def __del__(self):
-            state.count += 1
-
-    @frit.jit
-    def f(x):
-        state.held = None
-        state.count += 10
-        return x * 2
-
-    for calls in range(1, 5):
-        state.held = Counted()
-        f(X)
-        assert state.count == 11 * calls
-
-
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning", "ignore::ResourceWarning")
-def test_a_file_that_the_function_drops_is_flushed(tmp_path):
-    path, state = tmp_path / "log", types.SimpleNamespace()
-
-    @frit.jit
-    def replace(x):
-        state.file.write("12")
-        state.file = None
-        return x * len(path.read_text())
-
-    @frit.jit
-    def leave_open(x):
-        file = path.open("w")
-        file.write("345")
-        return x * 2
-
-    gc.disable()
-    try:
-        for _ in range(3):
-            state.file = path.open("w")
-            assert_alike(replace(X), X * 2)
-            leave_open(X)
-            assert path.read_text() == "345"
-    finally:
-        gc.enable()
-
-
 @scenario
 def test_the_text_of_a_numpy_scalar_follows_the_options_for_printing(jit):
     f = jit(lambda x: x * len(repr(np.float64(0.5))))
@@ -583,19 +463,6 @@ def test_a_change_by_another_thread_during_the_first_call_is_seen_by_the_next():
     assert_alike(f(X), (2 * X, 3 * X))
     options["gain"] = 4.0
     assert_alike(f(X), (4 * X, 4 * X))
-
-
-def test_a_recording_keeps_no_instance_alive():
-    class Model:
-        apply = frit.jit(lambda self, x: x * self.w)
-
-    model = Model()
-    model.w = X + 1
-    model.apply(X)
-    alive = weakref.ref(model), weakref.ref(model.w)
-    del model
-    gc.collect()
-    assert [each() for each in alive] == [None, None]
 
 
 def test_ctrl_c_at_any_moment_of_a_first_call_leaves_frit_working():
