@@ -2,8 +2,10 @@
 
 // The whole public API.
 
+#include "frit/attention.h"
 #include "frit/composite.h"
 #include "frit/contraction.h"
+#include "frit/convolution.h"
 #include "frit/device.h"
 #include "frit/dtype.h"
 #include "frit/error.h"

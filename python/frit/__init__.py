@@ -68,6 +68,12 @@ from frit._ops.contractions import (
     vecdot as vecdot,
 )
 from frit._ops.conversion import asarray as asarray, astype as astype, from_dlpack as from_dlpack
+from frit._ops.convolution import (
+    avg_pool as avg_pool,
+    conv as conv,
+    conv_transpose as conv_transpose,
+    max_pool as max_pool,
+)
 from frit._ops.creation import (
     arange as arange,
     empty as empty,
@@ -156,6 +162,7 @@ from frit._ops.elementwise import (
 from frit._ops.gathering import take as take, take_along_axis as take_along_axis
 from frit._ops.joining import concat as concat, pad as pad, roll as roll, stack as stack, tile as tile
 from frit._ops.nn import (
+    attention as attention,
     dropout as dropout,
     erf as erf,
     gelu as gelu,

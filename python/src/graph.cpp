@@ -10,6 +10,7 @@
 #include "gpu_array.h"
 #include "graph/build/build.h"
 #include "graph/build/splice.h"
+#include "graph/memory_order.h"
 
 namespace frit::python {
 namespace {
@@ -76,6 +77,14 @@ Graph with_inputs_first(const Graph& graph, const std::vector<std::size_t>& posi
   return copy;
 }
 
+std::vector<Axes> memory_orders(const Graph& graph, const std::vector<Value>& values) {
+  const std::vector<Axes> all = graph::choose_memory_orders(graph.body()).orders;
+  std::vector<Axes> orders;
+  orders.reserve(values.size());
+  for (const Value& value : values) orders.push_back(all[value.id()]);
+  return orders;
+}
+
 Value input_like(Graph& graph, std::string name, nb::handle array) {
   const bool is_ndarray = PyArray_Check(array.ptr());
   if (!is_ndarray && GpuArray::from(array) == nullptr) throw nb::type_error("an input must be an array");
@@ -96,6 +105,7 @@ void bind_graph(nb::module_& module) {
       .def("strided_input", &Graph::input)
       .def("output", &Graph::output)
       .def("with_inputs_first", with_inputs_first)
+      .def("memory_orders", memory_orders)
       .def("full", full)
       .def("iota", iota);
 
@@ -113,7 +123,6 @@ void bind_graph(nb::module_& module) {
   module.def("part_of", part_of);
   module.def("with_part", with_part);
   module.def("unslice_along", graph::unslice_along);
-  module.def("windows_along", graph::windows_along);
   module.def("tile", tile);
   module.def("pad", pad);
   module.def("concat", concat);

@@ -101,6 +101,7 @@ NB_MODULE(_core, module) {
   bind_gpu_arrays(module);
   bind_dlpack(module);
   bind_graph(module);
+  bind_layers(module);
   bind_gradients(module);
   bind_fuzzing(module);
   bind_schedules(module);

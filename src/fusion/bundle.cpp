@@ -26,8 +26,13 @@ std::vector<std::vector<int>> choose_bundles(const graph::Body& body, const std:
   std::vector<std::vector<int>> bundles;
   std::vector<int> depths;
   std::map<std::pair<int, int>, std::size_t> open;
+  std::map<kernel::BufferId, std::size_t> writers;
   for (const Group& group : groups) {
     int depth = 0;
+    if (group.is_margin) {
+      depths.push_back(depth);
+      continue;
+    }
     for (const int before : group.predecessors) depth = std::max(depth, depths[before] + 1);
     std::size_t chosen = bundles.size();
     if (const std::optional<int> label = bundling_label(body, group, level, bundles_large)) {
@@ -38,6 +43,13 @@ std::vector<std::vector<int>> choose_bundles(const graph::Body& body, const std:
     if (chosen == bundles.size()) bundles.emplace_back();
     bundles[chosen].push_back(static_cast<int>(depths.size()));
     depths.push_back(depth);
+    for (const kernel::ExprId store : group.section.stores()) writers[group.section[store].buffer()] = chosen;
+  }
+  // A margin could be filled at any time, but an earlier one would make its buffer live longer.
+  for (int number = 0; number < std::ssize(groups); ++number) {
+    const kernel::Section& section = groups[number].section;
+    if (groups[number].is_margin)
+      bundles[writers.at(section[section.stores()[0]].buffer())].push_back(number);
   }
   return bundles;
 }

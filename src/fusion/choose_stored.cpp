@@ -31,6 +31,8 @@ struct Cone {
   double work = 0;   ///< Arithmetic, in bytes of equal time.
   double bytes = 0;  ///< Reads.
   double code = 0;
+  bool follows_product = false;  ///< It has an element for each of a matmul's, and reads that.
+  bool follows_reduction = false;
 };
 
 /// One place where a node is evaluated if it is inlined.
@@ -41,6 +43,8 @@ struct Use {
   double repeats = 1;     ///< How often it computes each of them.
   int views = 0;
   int reshapes = 0;
+  double overlap = 1;      ///< The part of `repeats` that comes from sliding windows.
+  bool is_factor = false;  ///< Whether the seed is a matmul.
 };
 
 /// How large a seed has grown.
@@ -54,26 +58,25 @@ class Chooser {
   Chooser(const Body& body, Fusion level)
       : body_(body), level_(level), stored_(body.size()), cones_(body.size()), uses_(body.size()) {}
 
-  std::vector<bool> run(const LibraryCalls& calls, const Overwrites& overwrites) {
-    for (const auto& [id, overwrite] : overwrites) {
-      if (overwrite.is_deferred) stored_[body_[id].operands[0]] = true;
-    }
-    for (const auto& [id, call] : calls) {
-      for (const NodeId buffer : {call.a.buffer, call.b.buffer, call.c.buffer})
-        stored_[buffer] = body_[buffer].op != Op::Input;
-    }
+  std::vector<Storage> run(const std::vector<NodeId>& required) {
+    for (const NodeId id : required) stored_[id] = body_[id].op != Op::Input;
     for (const NodeId output : body_.outputs()) stored_[output] = true;
     for (NodeId id = 0; id < body_.size(); ++id) {
       stored_[id] = (stored_[id] || is_always_stored(body_[id])) && num_elements(body_[id].shape) > 0;
       cones_[id] = measure(id);
       if (graph::info(body_[id].op).kind == OpKind::Sequential) spare_scalar_code(body_[id]);
     }
+    std::vector<Storage> storage(body_.size(), Storage::Inlined);
     for (NodeId id = body_.size() - 1; id >= 0; --id) {
-      if (!stored_[id] && !uses_[id].empty()) stored_[id] = should_store(id);
+      // Windows then read their padding like any other element, with no test.
+      const bool pads_windows = body_[id].op == Op::Pad && is_under_windows(id, 1);
+      if (!stored_[id] && !uses_[id].empty()) stored_[id] = pads_windows || should_store(id);
+      if (stored_[id])
+        storage[id] = pads_windows || body_[id].op == Op::Concat ? Storage::InParts : Storage::Whole;
       pass_to_operands(id);
       uses_[id] = {};
     }
-    return std::move(stored_);
+    return storage;
   }
 
  private:
@@ -97,7 +100,14 @@ class Chooser {
 
   [[nodiscard]] Cone measure(NodeId id) const {
     const Node& node = body_[id];
-    if (node.op == Op::Input || stored_[id]) return {.bytes = static_cast<double>(size_of(node.dtype))};
+    if (node.op == Op::Input || stored_[id]) {
+      const bool moves_product = node.op == Op::Innermost && cones_[node.operands[0]].follows_product;
+      return {.bytes = static_cast<double>(size_of(node.dtype)),
+              .follows_product = node.op == Op::MatMul || moves_product,
+              .follows_reduction = graph::info(node.op).kind == OpKind::Reduction};
+    }
+    const bool keeps_places = graph::info(node.op).kind == OpKind::Elementwise || node.op == Op::Reshape ||
+                              node.op == Op::Permute || node.op == Op::Innermost;
     const double code = code_size(node);
     Cone cone{.work = code * kBytesPerCost * (size_of(node.dtype) == 8 ? 2 : 1), .code = code};
     for (auto operand = node.operands.begin(); operand != node.operands.end(); ++operand) {
@@ -109,9 +119,16 @@ class Chooser {
       constexpr double kPlenty = 1e9;
       cone = {.work = std::min(kPlenty, cone.work + inner.work * (node.op == Op::Gather ? 1 : share)),
               .bytes = std::min(kPlenty, cone.bytes + inner.bytes * share),
-              .code = std::min(kPlenty, cone.code + inner.code)};
+              .code = std::min(kPlenty, cone.code + inner.code),
+              .follows_product = cone.follows_product || (keeps_places && inner.follows_product),
+              .follows_reduction = cone.follows_reduction || inner.follows_reduction};
     }
     return cone;
+  }
+
+  /// Whether sliding windows read each element more than so many times.
+  [[nodiscard]] bool is_under_windows(NodeId id, double times) const {
+    return std::ranges::any_of(uses_[id], [&](const Use& use) { return use.overlap > times; });
   }
 
   [[nodiscard]] bool should_store(NodeId id) const {
@@ -129,6 +146,12 @@ class Chooser {
         return true;
     }
     if (std::ssize(uses) > kMaxCopies) return true;
+    // A matmul reads a stored operand in place. Computing one takes a copy, which would hold every window.
+    // And as the epilogue of an earlier matmul, the value is stored instead of that one's result.
+    const bool is_epilogue = cones_[id].follows_product && !cones_[id].follows_reduction;
+    if (std::ranges::any_of(
+            uses, [&](const Use& use) { return use.is_factor && (is_epilogue || use.overlap > 1); }))
+      return true;
     if (uses.size() > 1 && cones_[id].code > kMaxRecomputedCost) return true;
     return is_cheaper_stored(id);
   }
@@ -173,7 +196,17 @@ class Chooser {
     if (node.op == Op::MatMul) {
       // Each task packs its own copy of the operands, and a task covers some hundreds of rows and columns.
       const auto across = static_cast<double>(node.shape[node.shape.size() - 1 - i]);
-      return {use.seed, i + 1, num_elements(operand.shape), std::max(1.0, across / kThinMatrix)};
+      return {.seed = use.seed,
+              .path = i + 1,
+              .elements = num_elements(operand.shape),
+              .repeats = std::max(1.0, across / kThinMatrix),
+              .is_factor = true};
+    }
+    if (node.op == Op::Window) {
+      const double overlap =
+          std::max(1.0, static_cast<double>(use.elements) / static_cast<double>(num_elements(operand.shape)));
+      use.overlap *= overlap;
+      use.repeats *= overlap;
     }
     // A gather may pick one element many times, and nothing can hoist that.
     const bool picks = node.op == Op::Gather && i == 0;
@@ -222,9 +255,8 @@ class Chooser {
 
 }  // namespace
 
-std::vector<bool> choose_stored(const Body& body, Fusion level, const LibraryCalls& calls,
-                                const Overwrites& overwrites) {
-  return Chooser(body, level).run(calls, overwrites);
+std::vector<Storage> choose_stored(const Body& body, Fusion level, const std::vector<NodeId>& required) {
+  return Chooser(body, level).run(required);
 }
 
 }  // namespace frit::fusion

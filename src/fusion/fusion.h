@@ -1,6 +1,7 @@
 #pragma once
 
-// Fusion partitions a graph into kernels, in four phases:
+// Fusion partitions a graph into kernels, in four phases. Before them, `graph::choose_memory_orders` lays out
+// every value.
 //
 //   1. `choose_stored`  decides which values get a buffer of their own; the rest are recomputed where used.
 //   2. `make_seeds`     turns each of those into a section, its "seed", with views folded into indices.
@@ -37,7 +38,8 @@ struct Kernel {
 
 struct Partition {
   /// The graph, rewritten so that each output is a distinct node and not an input. Buffer n holds node n, and
-  /// is dense unless it is an input. An output may have a new shape, but has the same elements.
+  /// is dense, in some order of its axes, unless it is an input. An output may have a new shape, but has the
+  /// same elements in memory.
   graph::Body body;
   std::vector<Kernel> kernels;  ///< In launch order.
 };

@@ -183,6 +183,7 @@ class Grouper {
       check_interrupt();
       const auto is_written = [&](BufferId buffer) { return is_needed_outside(buffer, name, name); };
       Group made{kernel::compact(seeds_[name].section, is_written), std::move(seeds_[name].nodes), {}, {}};
+      made.is_margin = seeds_[name].is_margin;
       // Nothing reads a value that only the padding of a slice, say, seemed to need.
       if (made.section.stores().empty()) continue;
       if (const auto call = calls_.find(seeds_[name].node); call != calls_.end()) made.library = call->second;

@@ -15,6 +15,7 @@ struct Group {
   std::vector<Cut> cuts;
   std::vector<int> predecessors;  ///< The groups whose results it reads.
   std::optional<runtime::LibraryMatmul> library{};
+  bool is_margin = false;
 };
 
 /// Joins each seed with the seeds that it reads, and then with those that read the same large arrays,
@@ -23,9 +24,9 @@ struct Group {
                                        const Target& target, const LibraryCalls& calls,
                                        const Overwrites& overwrites);
 
-/// Turns groups into launches. The parts of a concat share one, as do small groups under `Fusion::Full`, if
-/// they are independent; with `bundles_large` every group counts as small. Launches otherwise keep the
-/// groups' order, so that temporaries die early.
+/// Turns groups into launches. The parts of a concat or a pad share one, as do small groups under
+/// `Fusion::Full`, if they are independent; with `bundles_large` every group counts as small. Launches
+/// otherwise keep the groups' order, so that temporaries die early.
 [[nodiscard]] std::vector<Kernel> bundle(const graph::Body& body, std::vector<Group> groups, Fusion level,
                                          bool bundles_large);
 

@@ -45,7 +45,8 @@ View look_through_views(const Body& body, NodeId id, int depth = 0) {
   constexpr int kMaxDepth = 8;
   const Node& node = body[id];
   View whole{id, 0, body.strides(id)};
-  if (!is_pure_view(node.op) || depth == kMaxDepth) return whole;
+  if (!is_pure_view(node.op) || node.op == Op::Window || node.op == Op::Innermost || depth == kMaxDepth)
+    return whole;
   const View source = look_through_views(body, node.operands[0], depth + 1);
   const Shape& from = body[node.operands[0]].shape;
   if (node.op == Op::Reshape) {

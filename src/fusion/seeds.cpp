@@ -32,8 +32,8 @@ struct Place {
 /// Builds one seed. It recurses through the inlined nodes, whose depth `choose_stored` has bounded.
 class Inliner {
  public:
-  Inliner(const Body& body, const std::vector<bool>& stored, NodeId root)
-      : body_(body), stored_(stored), root_(root) {}
+  Inliner(const Body& body, const std::vector<Storage>& storage, NodeId root)
+      : body_(body), storage_(storage), root_(root) {}
 
   Seed map() {
     const Place place = spread(body_[root_].shape);
@@ -74,17 +74,24 @@ class Inliner {
     }
     const ExprId value = element(node.operands[2], place);
     place.coordinates[axis] = target;
-    return store({value, place.guard, turn}, pool().offset(place.coordinates, dense_strides(node.shape)),
+    return store({value, place.guard, turn}, pool().offset(place.coordinates, body_.strides(root_)),
                  graph::combining_op(node));
   }
 
-  /// Copies an operand of a concat or a scatter, to `start` along its axis.
-  Seed part(NodeId operand, std::int64_t start) {
-    Place place = spread(body_[operand].shape);
-    const ExprId value = element(operand, place);
-    IndexId& along = place.coordinates[body_[root_].ints[0]];
-    along = pool().affine(along, 1, start);
-    return finish(value, place.coordinates);
+  /// Copies an operand of a concat, a pad or a scatter, so that it starts at `corner`.
+  Seed part(NodeId operand, const Shape& corner) {
+    const Place place = spread(body_[operand].shape);
+    return finish(element(operand, place), moved(place, corner));
+  }
+
+  /// Fills a box with a pad's value, and a second one `gap` further along `axis` unless that is zero.
+  Seed margin(const Shape& shape, const Shape& corner, std::size_t axis, std::int64_t gap) {
+    const IndexId second = spread({gap == 0 ? 1 : 2}).coordinates[0];
+    std::vector<IndexId> coordinates = moved(spread(shape), corner);
+    coordinates[axis] = pool().add(coordinates[axis], second, gap);
+    Seed seed = finish(constant(body_[root_].scalar), coordinates);
+    seed.is_margin = true;
+    return seed;
   }
 
   Seed reduction() {
@@ -140,8 +147,14 @@ class Inliner {
     return place;
   }
 
+  std::vector<IndexId> moved(Place place, const Shape& corner) {
+    for (std::size_t i = 0; i < corner.size(); ++i)
+      place.coordinates[i] = pool().affine(place.coordinates[i], 1, corner[i]);
+    return place.coordinates;
+  }
+
   Seed finish(ExprId value, const std::vector<IndexId>& coordinates) {
-    return store({value, kNoExpr, kNoExpr}, pool().offset(coordinates, dense_strides(body_[root_].shape)));
+    return store({value, kNoExpr, kNoExpr}, pool().offset(coordinates, body_.strides(root_)));
   }
 
   Seed store(const std::array<ExprId, 3>& args, IndexId index, Op op = Op::Copy) {
@@ -159,7 +172,7 @@ class Inliner {
     const auto [known, is_new] = elements_.try_emplace({id, place.coordinates, place.guard}, kNoExpr);
     if (!is_new) return known->second;
     const Node& node = body_[id];
-    if (node.op == Op::Input || stored_[id]) {
+    if (node.op == Op::Input || storage_[id] != Storage::Inlined) {
       return known->second = section_.add({.kind = ExprKind::Load,
                                            .dtype = node.dtype,
                                            .args = {place.guard, kNoExpr, kNoExpr},
@@ -177,6 +190,12 @@ class Inliner {
     switch (node.op) {
       case Op::Constant: return constant(node.scalar);
       case Op::Iota: return position(place.coordinates[node.ints[0]]);
+      case Op::Causal:
+        return section_.add({.kind = ExprKind::InRange,
+                             .dtype = DType::Bool,
+                             .op = Op::Causal,
+                             .index = pool().add(place.coordinates[0], place.coordinates[1], -1),
+                             .number = node.shape[0]});
       case Op::Copy: return element(node.operands[0], place);
       case Op::Pad: return pad(node, place);
       case Op::Concat: return concat(node, place);
@@ -194,6 +213,12 @@ class Inliner {
     const Shape& source = body_[node.operands[0]].shape;
     if (node.op == Op::Reshape) return through_reshape(node.shape, source, coordinates);
     std::vector<IndexId> result = coordinates;
+    if (node.op == Op::Window) {
+      const auto tap = result.begin() + node.ints[0];
+      tap[1] = pool().add(pool().affine(tap[1], node.ints[1], 0), *tap, node.ints[2]);
+      result.erase(tap);
+      return result;
+    }
     for (std::size_t i = 0; i < coordinates.size(); ++i) {
       if (node.op == Op::Broadcast && source[i] == 1) result[i] = pool().constant(0);
       if (node.op == Op::Permute) result[node.ints[i]] = coordinates[i];
@@ -335,45 +360,70 @@ class Inliner {
   }
 
   const Body& body_;
-  const std::vector<bool>& stored_;
+  const std::vector<Storage>& storage_;
   NodeId root_;
   kernel::Section section_;
   std::vector<NodeId> nodes_;
   std::map<std::tuple<NodeId, std::vector<IndexId>, ExprId>, ExprId> elements_;
 };
 
+/// The seeds of a concat or a pad.
+void add_parts(const Body& body, const std::vector<Storage>& storage, NodeId id, std::vector<Seed>& seeds) {
+  const Node& node = body[id];
+  Shape corner(node.shape.size());
+  if (node.op == Op::Concat) {
+    for (const NodeId part : node.operands) {
+      check_interrupt();
+      seeds.push_back(Inliner(body, storage, id).part(part, corner));
+      corner[node.ints[0]] += body[part].shape[node.ints[0]];
+    }
+    return;
+  }
+  seeds.push_back(Inliner(body, storage, id).part(node.operands[0], node.ints));
+  Shape box = node.shape;  // What is left inside the margins of the earlier axes.
+  for (std::size_t axis = 0; axis < box.size(); ++axis) {
+    const std::int64_t inside = body[node.operands[0]].shape[axis];
+    const std::int64_t before = node.ints[axis];
+    const std::int64_t after = node.shape[axis] - before - inside;
+    const auto fill = [&](std::int64_t start, std::int64_t width, std::int64_t gap) {
+      corner[axis] = start;
+      box[axis] = width;
+      if (width > 0) seeds.push_back(Inliner(body, storage, id).margin(box, corner, axis, gap));
+    };
+    fill(0, before, before == after ? before + inside : 0);
+    if (before != after) fill(before + inside, after, 0);
+    corner[axis] = before;
+    box[axis] = inside;
+  }
+}
+
 }  // namespace
 
-std::vector<Seed> make_seeds(const Body& body, const std::vector<bool>& stored, const Overwrites& overwrites,
-                             const Target& target) {
+std::vector<Seed> make_seeds(const Body& body, const std::vector<Storage>& storage,
+                             const Overwrites& overwrites, const Target& target) {
   std::vector<Seed> seeds;
   for (NodeId id = 0; id < body.size(); ++id) {
-    if (!stored[id]) continue;
+    if (storage[id] == Storage::Inlined) continue;
     check_interrupt();
     const Node& node = body[id];
-    if (node.op == Op::Concat) {
-      std::int64_t start = 0;
-      for (const NodeId part : node.operands) {
-        check_interrupt();
-        seeds.push_back(Inliner(body, stored, id).part(part, start));
-        start += body[part].shape[node.ints[0]];
-      }
+    if (storage[id] == Storage::InParts) {
+      add_parts(body, storage, id, seeds);
     } else if (const auto overwrite = overwrites.find(id); overwrite != overwrites.end()) {
-      seeds.push_back(Inliner(body, stored, id).overwrite(overwrite->second));
+      seeds.push_back(Inliner(body, storage, id).overwrite(overwrite->second));
     } else if (node.op == Op::Scan) {
-      seeds.push_back(Inliner(body, stored, id).scan());
+      seeds.push_back(Inliner(body, storage, id).scan());
     } else if (node.op == Op::Scatter) {
       const std::int64_t places = node.shape[node.ints[0]];
       const std::int64_t lines = num_elements(node.shape) / places;
-      seeds.push_back(Inliner(body, stored, id).part(node.operands[0], 0));
-      seeds.push_back(Inliner(body, stored, id)
+      seeds.push_back(Inliner(body, storage, id).part(node.operands[0], {}));
+      seeds.push_back(Inliner(body, storage, id)
                           .scatter(target.hides_latency ? std::min(places, kScatterThreads / lines) : 1));
     } else if (node.op == Op::MatMul) {
-      seeds.push_back(Inliner(body, stored, id).contraction());
+      seeds.push_back(Inliner(body, storage, id).contraction());
     } else if (graph::info(node.op).kind == OpKind::Reduction) {
-      seeds.push_back(Inliner(body, stored, id).reduction());
+      seeds.push_back(Inliner(body, storage, id).reduction());
     } else {
-      seeds.push_back(Inliner(body, stored, id).map());
+      seeds.push_back(Inliner(body, storage, id).map());
     }
   }
   return seeds;

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "frit/error.h"
+#include "graph/shapes.h"
 #include "support/format.h"
 
 namespace frit::graph {
@@ -28,7 +29,8 @@ NodeId Body::add_input(std::string name, DType dtype, Shape shape, Strides strid
 
 Strides Body::strides(NodeId id) const {
   const Node& node = nodes_[id];
-  return node.op == Op::Input ? inputs_[node.ints[0]].strides : dense_strides(node.shape);
+  if (node.op == Op::Input) return inputs_[node.ints[0]].strides;
+  return id < std::ssize(orders_) ? strides_in_order(node.shape, orders_[id]) : dense_strides(node.shape);
 }
 
 Body with_inputs_first(const Body& body, const std::vector<std::size_t>& positions) {

@@ -61,7 +61,9 @@ class Body {
   [[nodiscard]] const std::vector<Input>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<NodeId>& outputs() const { return outputs_; }
   [[nodiscard]] const std::vector<IndexCheck>& checks() const { return checks_; }
-  /// The strides of a node in memory, which are row-major unless it is an input.
+  /// Gives each node the order of its axes in memory, as `choose_memory_orders` does.
+  void set_orders(std::vector<Axes> orders) { orders_ = std::move(orders); }
+  /// The strides of a node in memory. Until the orders are set, all but those of inputs are row-major.
   [[nodiscard]] Strides strides(NodeId id) const;
 
  private:
@@ -69,6 +71,7 @@ class Body {
   std::vector<Input> inputs_;
   std::vector<NodeId> outputs_;
   std::vector<IndexCheck> checks_;
+  std::vector<Axes> orders_;
 };
 
 /// A copy that starts with the inputs at these positions, in this order. The other nodes keep their order.

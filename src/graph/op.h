@@ -22,6 +22,9 @@ enum class Op : std::uint8_t {
   Input,     ///< ints: {position in Body::inputs()}.
   Constant,  ///< `scalar`, in the node's dtype, at every element.
   Iota,      ///< ints: {axis}. int64.
+  /// A matrix of bools, true on and below the diagonal. Where it is false, what follows from it
+  /// may be computed as if every other operand were finite, which lets a sum skip those places.
+  Causal,
 
   // Elementwise and exactly rounded. All operands have the node's shape.
   Copy,
@@ -93,9 +96,16 @@ enum class Op : std::uint8_t {
   Reshape,
   Permute,  ///< ints: for each axis of the result, the operand's axis.
   Slice,    ///< ints: start and step of axis 0, then of axis 1, and so on.
-  Pad,      ///< ints: for each axis, how many copies of `scalar` come first.
-  Concat,   ///< ints: {axis}.
-  Gather,   ///< (x, indices); ints: {axis}. Indices are int64, of the node's shape; x differs only on `axis`.
+  /// ints: {axis, stride, dilation}. The axis becomes (tap, window), which reads `tap * dilation + window *
+  /// stride`.
+  Window,
+  /// The operand, with one of the axes `ints` as the fastest in memory. If none is so already, it is copied
+  /// and
+  /// the first one is.
+  Innermost,
+  Pad,     ///< ints: for each axis, how many copies of `scalar` come first.
+  Concat,  ///< ints: {axis}.
+  Gather,  ///< (x, indices); ints: {axis}. Indices are int64, of the node's shape; x differs only on `axis`.
 
   // (key): uint32 of shape (2). ints: {stream}, the third word of the Philox counter.
   RandomBits,
@@ -131,6 +141,12 @@ enum class Op : std::uint8_t {
   Silu,
   Gelu,  ///< ints: {1 for the tanh form, else 0}.
   Relu,
+  // These three take and give what graph/build/convolution.h says. ints: the groups, then the slidings.
+  Conv,         ///< (data, filters).
+  ConvData,     ///< (results, filters).
+  ConvFilters,  ///< (data, results).
+  MaxPool,      ///< ints: the slidings.
+  SumPool,      ///< Likewise.
   StopGradient,
   Dropout,  ///< (x, key); scalar: the rate.
 };
@@ -171,7 +187,8 @@ struct OpInfo {
 [[nodiscard]] inline bool accepts(Op op, DType dtype) { return (info(op).accepts & set_of(dtype)) != 0; }
 /// Whether the op is a view that only changes the index at which its one operand is read.
 [[nodiscard]] constexpr bool is_pure_view(Op op) {
-  return op == Op::Broadcast || op == Op::Reshape || op == Op::Permute || op == Op::Slice;
+  return op == Op::Broadcast || op == Op::Reshape || op == Op::Permute || op == Op::Slice ||
+         op == Op::Window || op == Op::Innermost;
 }
 
 /// A reduction's identity element. ArgMin, ArgMax and MatMul have those of Min, Max and Sum.

@@ -35,6 +35,12 @@ template <typename T = std::int64_t>
   return inverse;
 }
 
+/// The strides of a dense array whose axes lie in this order, the slowest first. Empty means row-major.
+[[nodiscard]] inline Strides strides_in_order(const Shape& shape, const Axes& order) {
+  if (order.empty()) return dense_strides(shape);
+  return entries_at(dense_strides(entries_at(shape, order)), inverse_permutation(order));
+}
+
 /// The axes of an array of this `rank` that are not among `taken`, in rising order.
 [[nodiscard]] inline Axes other_axes(const Axes& taken, std::int64_t rank) {
   Axes others;

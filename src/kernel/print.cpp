@@ -44,7 +44,8 @@ std::string describe(const Section& section, const Expr& expr) {
   switch (expr.kind) {
     case ExprKind::Constant: return to_string(expr.scalar);
     case ExprKind::Position: return text("{}", index);
-    case ExprKind::InRange: return text("0 <= {} < {}", index, expr.number);
+    case ExprKind::InRange:
+      return text("0 <= {} < {}{}", index, expr.number, expr.op == graph::Op::Causal ? " (causal)" : "");
     case ExprKind::Load: return text("b{}[{}]{}{}", expr.number, index, args.empty() ? "" : " if ", args);
     case ExprKind::Apply: return text("{}({})", op, args);
     case ExprKind::Random: return text("philox({})[{}] of stream {}", args, index, expr.number);

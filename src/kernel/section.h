@@ -33,7 +33,7 @@ using BufferId = std::int32_t;
 enum class ExprKind : std::uint8_t {
   Constant,  ///< `scalar`.
   Position,  ///< `index`, as an int64.
-  InRange,   ///< Whether `index` lies in [0, `number`).
+  InRange,   ///< Whether `index` lies in [0, `number`). If `op` is Causal, it is such a mask.
   Load,      ///< (guard): buffer `number` at `index`.
   Apply,     ///< The elementwise `op` of the arguments. Distinct `number`s keep equal ones from merging.
   Random,    ///< (low key, high key): element `index` of Philox stream `number`.

@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "graph/build/build.h"
+#include "graph/build/convolution.h"
 #include "graph/build/gates.h"
+#include "graph/build/pooling.h"
 #include "graph/shapes.h"
 #include "support/check.h"
 #include "transform/rewrite.h"
@@ -127,6 +129,11 @@ Value expand_node(const Call& call) {
     case Op::Silu: return gated(graph::bounded_below(call.x), call.x);
     case Op::Gelu: return expand_gelu(call);
     case Op::Relu: return maximum(call.operand(0), full_like(call.operand(0), 0));
+    case Op::Conv:
+    case Op::ConvData:
+    case Op::ConvFilters: return graph::expand_convolution(call.node, call.operand(0), call.operand(1));
+    case Op::MaxPool:
+    case Op::SumPool: return graph::expand_pool(call.node, call.operand(0));
     case Op::StopGradient: return call.operand(0);
     case Op::Dropout: return expand_dropout(call);
     default: internal_error("a composed op has no expansion");

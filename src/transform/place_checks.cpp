@@ -15,7 +15,7 @@ using graph::NodeId;
 using graph::Op;
 
 bool reads_all_of(const Body& body, const Node& node, std::size_t operand) {
-  if (num_elements(node.shape) == 0) return false;
+  if (num_elements(node.shape) == 0 || node.op == Op::Window) return false;
   if (node.op == Op::Slice) return num_elements(node.shape) == num_elements(body[node.operands[0]].shape);
   return node.op != Op::Gather || operand == 1;
 }

@@ -78,7 +78,7 @@ std::optional<NodeId> simplify_node(NodeBuilder& nodes, Node& node) {
     if (const std::optional<NodeId> simpler = simplify_mask(nodes, node)) return simpler;
   }
   switch (info(node.op).kind) {
-    case OpKind::Source: return simplify_iota(nodes, node);
+    case OpKind::Source: return node.op == Op::Iota ? simplify_iota(nodes, node) : std::nullopt;
     case OpKind::Elementwise: return simplify_elementwise(nodes, node);
     case OpKind::View: return simplify_view(nodes, node);
     case OpKind::Reduction: return simplify_reduction(nodes, node);

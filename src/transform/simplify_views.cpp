@@ -111,13 +111,15 @@ std::optional<NodeId> simplify_view(NodeBuilder& nodes, Node& node) {
   if (node.op == Op::Concat) return simplify_concat(nodes, node);
 
   const Node& x = nodes[node.operands[0]];
-  if (node.op != Op::Permute && node.op != Op::Slice && x.shape == node.shape) return node.operands[0];
+  const bool is_by_shape = node.op == Op::Broadcast || node.op == Op::Reshape || node.op == Op::Pad;
+  if (is_by_shape && x.shape == node.shape) return node.operands[0];
   if (node.op == Op::Pad) return simplify_pad(nodes, node);
   if (x.op == Op::Constant) return nodes.constant(x.scalar, node.shape);
   if (node.op == Op::Reshape) return simplify_reshape(nodes, node);
   if (node.op == Op::Permute) return simplify_permute(nodes, node);
   if (node.op == Op::Slice) return simplify_slice(nodes, node);
-  if (x.op == Op::Broadcast) return nodes.view(Op::Broadcast, x.operands[0], node.shape);
+  if (node.op == Op::Broadcast && x.op == Op::Broadcast)
+    return nodes.view(Op::Broadcast, x.operands[0], node.shape);
   return std::nullopt;
 }
 

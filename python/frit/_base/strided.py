@@ -90,6 +90,17 @@ def strides_of(memory: Memory) -> Shape:
     return memory.strides
 
 
+def order_of(strides: Shape) -> Shape:
+    """The axes from the slowest in memory to the fastest."""
+    return tuple(sorted(range(len(strides)), key=lambda axis: -abs(strides[axis])))
+
+
+def strides_in_order(shape: Shape, order: Shape, itemsize: int) -> Shape:
+    """The strides of a dense array whose axes lie in this order."""
+    dense = row_major_strides(tuple(shape[axis] for axis in order), itemsize)
+    return tuple(dense[order.index(axis)] for axis in range(len(shape)))
+
+
 def row_major_strides(shape: Shape, itemsize: int) -> Shape:
     return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 

@@ -91,6 +91,32 @@ def rms_norm(
 
 
 @operation
+def attention(
+    q: ArrayLike,
+    k: ArrayLike,
+    v: ArrayLike,
+    /,
+    *,
+    mask: ArrayLike | None = None,
+    causal: bool = False,
+    scale: float | None = None,
+) -> ArrayResult:
+    """`softmax(q @ k.mT * scale) @ v` over the axes (..., heads, length, depth), without storing the scores.
+
+    A mask of floats is added to the scores, and one of bools says which keys a query may see. With `causal`,
+    query i sees keys 0 to i. `k` and `v` may have fewer heads. The scale defaults to `1 / sqrt(depth)`.
+    """
+    op = "attention"
+    query, key, value = (operands.floating(op, Tracer(x)) for x in operands.promoted(op, (q, k, v)))
+    options = _core.AttentionOptions(
+        None if mask is None else operands.value(op, mask),
+        checks.as_flag(op, "causal", causal),
+        None if scale is None else checks.as_float(op, "scale", scale),
+    )
+    return Tracer(_core.attention(query, key, value, options))
+
+
+@operation
 def dropout(x: ArrayLike, /, rate: float, *, key: ArrayLike, training: bool = True) -> ArrayResult:
     """Zeroes each element with chance `rate`, and scales the others by `1 / (1 - rate)`.
 

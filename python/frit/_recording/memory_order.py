@@ -90,13 +90,12 @@ def note_strides(function: Any, arrays: list[Any], kwargs: Kwargs, result: Any) 
         small = [_in_order([min(extent, 2) for extent in x.shape], strides) for x, strides in layouts]
         made = np.nditer([*small, None], ["zerosize_ok"]).operands[-1]
         order.sort(key=lambda axis: -made.strides[axis])
-    dense = strided.row_major_strides(tuple(result.shape[axis] for axis in order), result.itemsize)
-    result._window.strides = tuple(dense[order.index(axis)] for axis in range(result.ndim))
+    result._window.strides = strided.strides_in_order(result.shape, tuple(order), result.itemsize)
 
 
 def _in_order(shape: list[int], strides: Shape) -> Any:
     """A small array whose axes lie in the order of these strides, and repeat where they are zero."""
-    order = sorted(range(len(shape)), key=lambda axis: -abs(strides[axis]))
+    order = strided.order_of(strides)
     dense = np.zeros([shape[axis] if strides[axis] else 1 for axis in order], bool)
     return np.broadcast_to(dense.transpose(np.argsort(order)), shape)
 

@@ -128,6 +128,17 @@ def in_row_major_order(x: Tracer) -> Tracer:
     return x
 
 
+def laid_out_as(value: _core.Value, model: Any) -> Tracer:
+    """A new array whose axes lie in memory in the order of those of `model`, if that is known."""
+    result = Tracer(value)
+    strides = model._window.strides if isinstance(model, Tracer) else None
+    if strides is not None and all(strides):
+        result._window.strides = strided.strides_in_order(
+            result.shape, strided.order_of(strides), result.itemsize
+        )
+    return result
+
+
 def share(x: Tracer, key: Hashable) -> None:
     """Gives a new array the value of an earlier one that was made in the same way."""
     value = value_of(x)

@@ -6,7 +6,10 @@
 
 #include "formats/composite/operators.h"
 #include "frit/contraction.h"
-#include "graph/build/build.h"
+#include "graph/build/convolution.h"
+#include "graph/build/pooling.h"
+#include "graph/shapes.h"
+#include "graph/validate.h"
 #include "support/format.h"
 
 namespace frit::formats::composite {
@@ -14,16 +17,6 @@ namespace {
 
 /// For sizes, strides, dilations and paddings. No product of one with an extent overflows.
 constexpr std::int64_t kMaxWindow = std::int64_t{1} << 20;
-
-/// `windows_along`, with checks of the numbers that a file gives.
-Value windows(const Value& padded, std::int64_t axis, std::int64_t size, std::int64_t stride,
-              std::int64_t dilation) {
-  const std::int64_t extent = padded.shape()[axis];
-  const std::int64_t span = (size - 1) * dilation + 1;
-  if (size < 1 || size > kMaxWindow || span > extent)
-    throw ShapeError(text("a window of {} elements does not fit a padded extent of {}", span, extent));
-  return graph::windows_along(padded, axis, size, stride, dilation);
-}
 
 /// The last `kCount` entries of an attribute. A single one stands for all.
 template <std::size_t kCount>
@@ -66,14 +59,19 @@ Value convolve(const Call& call, const Value& images, const Value& filters, std:
   const auto stride = window_attribute<2>(call, "stride", 1);
   const auto dilation = window_attribute<2>(call, "dilation", 1);
   const auto [top, bottom, left, right] = window_attribute<4>(call, padding, 0);
-  Value x = reshape(images, {data[0], data[1], data[2], groups, filter[3]});
-  x = windows(graph::pad_along(x, 2, left, right), 2, filter[2], stride[1], dilation[1]);
-  x = windows(graph::pad_along(x, 1, top, bottom), 1, filter[1], stride[0], dilation[0]);
-  // The axes are now: image, row in window, row, column in window, column, group, channel.
-  const Shape shape{data[0], x.shape()[2], x.shape()[4], filter[0]};
-  const Value patches = graph::as_matrices(x, {5}, {0, 2, 4}, {1, 3, 6});
-  const Value weights = reshape(filters, {groups, filter[0] / groups, patches.shape()[2]});
-  return reshape(permute_dims(product(call, patches, matrix_transpose(weights)), {1, 0, 2}), shape);
+  const graph::Convolution conv{
+      groups,
+      {graph::slide("the filter", data[1], filter[1], stride[0], dilation[0], top, bottom),
+       graph::slide("the filter", data[2], filter[2], stride[1], dilation[1], left, right)}};
+  // Floats stay unrounded until the result is cast.
+  const DType common = common_dtype(images.dtype(), filters.dtype());
+  const DType sums = graph::working_dtype(common_dtype(common, call.dtype()));
+  const DType factors = is_narrow_float(common) && sums == DType::F32 ? common : sums;
+  const auto operand = [&](const Value& x) {
+    graph::check_dtype("a convolution", factors, info(graph::Op::Conv).accepts);
+    return permute_dims(astype(x, factors), {0, 3, 1, 2});
+  };
+  return permute_dims(conv.results(operand(images), operand(filters)), {0, 2, 3, 1});
 }
 
 /// AKG's form for a CPU, in which channels are cut into blocks. The data are (image, block, row, column,
@@ -144,18 +142,25 @@ Value build_pool(const Call& call) {
         text("cannot pool the shape {} in the layout {}", to_string(call.x[0].shape()), in_quotes(layout)));
   const std::int64_t rows = layout == "NHWC" ? 1 : 2;
   const bool is_max = type == "max";
-  Value x = is_max || is_float(call.x[0].dtype()) ? call.x[0] : astype(call.x[0], DType::F64);
+  const Value x = is_max || is_float(call.x[0].dtype()) ? call.x[0] : astype(call.x[0], DType::F64);
   if (call.op.flag("global")) return (is_max ? max : mean)(x, Axes{rows, rows + 1}, true);
 
   const auto size = window_attribute<2>(call, "kernel_size", 1);
   const auto stride = window_attribute<2>(call, "strides", 1);
   const auto padding = window_attribute<4>(call, "pad", 0);  // Top, left, bottom, right.
-  for (const std::int64_t i : {1, 0}) {
+  graph::Slidings slidings;
+  for (const std::int64_t i : {0, 1}) {
     const std::int64_t after = padding[2 + i] + (call.op.flag("round_mode") ? stride[i] - 1 : 0);
-    x = graph::pad_along(x, rows + i, padding[i], after, is_max ? -INFINITY : 0);
-    x = windows(x, rows + i, size[i], stride[i], 1);
+    slidings.push_back(
+        graph::slide("the pool", x.shape()[rows + i], size[i], stride[i], 1, padding[i], after));
   }
-  return (is_max ? max : mean)(x, Axes{rows, rows + 2}, false);
+  const Axes order = graph::concatenated(graph::other_axes({rows, rows + 1}, x.rank()), {rows, rows + 1});
+  const Value maps = permute_dims(x, order);
+  const Value pooled =
+      is_max ? graph::pool(graph::Op::MaxPool, maps, slidings)
+             : astype(graph::pool(graph::Op::SumPool, graph::widen(maps), slidings) / (size[0] * size[1]),
+                      x.dtype());
+  return permute_dims(pooled, graph::inverse_permutation(order));
 }
 
 }  // namespace frit::formats::composite

@@ -36,9 +36,6 @@ Value emit(Op op, DType dtype, Shape shape, const std::vector<Value>& operands,
 /// The transpose of a slice: element i goes to `start + i * step` in an axis of `extent` zeros.
 [[nodiscard]] Value unslice_along(Value x, std::int64_t axis, std::int64_t start, std::int64_t step,
                                   std::int64_t extent);
-/// Replaces `axis` by two, with `x[i * dilation + j * stride]` at place i of window j. A window must fit.
-[[nodiscard]] Value windows_along(const Value& x, std::int64_t axis, std::int64_t size, std::int64_t stride,
-                                  std::int64_t dilation);
 
 /// The indices of a gather or scatter along `axis`, as int64 and broadcast against the other axes of `x`.
 [[nodiscard]] Value places_along(std::string_view op, const Value& x, const Value& indices,

@@ -2,7 +2,7 @@
 #include <functional>
 
 #include "graph/body.h"
-#include "graph/build/build.h"
+#include "graph/build/windows.h"
 #include "graph/shapes.h"
 #include "graph/validate.h"
 #include "support/check.h"
@@ -59,6 +59,9 @@ class NodeVerifier {
       case Op::Iota:
       case Op::ArgMin:
       case Op::ArgMax: return DType::I64;
+      case Op::Conv:
+      case Op::ConvData:
+      case Op::ConvFilters:
       case Op::MatMul: return working_dtype(data);
       default: return data;
     }
@@ -102,6 +105,8 @@ class NodeVerifier {
       require(input.node == id_ && input.strides.size() == rank(), "its entry among the inputs");
     } else if (node_.op == Op::Iota) {
       require_choice(rank());
+    } else if (node_.op == Op::Causal) {
+      require(rank() == 2, "its rank");
     } else {
       require_ints(0);
       require_scalar(node_.dtype);
@@ -141,6 +146,12 @@ class NodeVerifier {
       require(num_elements(x.shape) == num_elements(node_.shape), "its size");
     } else if (node_.op == Op::Concat) {
       concat();
+    } else if (node_.op == Op::Window) {
+      window();
+    } else if (node_.op == Op::Innermost) {
+      require_shape_of(x);
+      const auto is_axis = [&](std::int64_t axis) { return static_cast<std::size_t>(axis) < rank(); };
+      require(!node_.ints.empty() && std::ranges::all_of(node_.ints, is_axis), "an axis");
     } else if (node_.op == Op::Gather) {
       require_alike_off(require_choice(rank()), x);
       require_shape_of(operand(1));
@@ -152,6 +163,18 @@ class NodeVerifier {
       for (std::size_t axis = 0; axis < rank(); ++axis) require(axis_follows(x.shape, axis), "an axis");
       if (node_.op == Op::Pad) require_scalar(node_.dtype);
     }
+  }
+
+  void window() const {
+    require_ints(3);
+    const std::int64_t axis = node_.ints[0];
+    require(axis >= 0 && axis + 1 < std::ssize(node_.shape) && operand(0).shape.size() + 1 == rank(),
+            "its axis");
+    require(
+        reduced_shape(operand(0).shape, {axis}, false) == reduced_shape(node_.shape, {axis, axis + 1}, false),
+        "its shape");
+    require(node_.ints[1] > 0 && node_.ints[2] > 0 && sliding_of(node_).span() <= operand(0).shape[axis],
+            "the span of its windows");
   }
 
   void concat() const {
@@ -207,6 +230,12 @@ class NodeVerifier {
     if (op == Op::Var || op == Op::Std || op == Op::LayerNorm || op == Op::RmsNorm || op == Op::Dropout)
       require_scalar(DType::F64);
     if (op == Op::Mean || op == Op::Var || op == Op::Std || op == Op::LogSumExp) return reduction();
+    if (op >= Op::Conv && op <= Op::SumPool) {
+      const bool is_pool = op >= Op::MaxPool;
+      const std::size_t axes = slidings_in(node_, is_pool ? 0 : 1).size();
+      return require(operand(0).shape.size() == rank() && (is_pool ? axes <= rank() : axes + 2 == rank()),
+                     "its rank");
+    }
     require_shape_of(operand(0));
     if (op == Op::Gelu) {
       require_choice(2);

@@ -216,21 +216,6 @@ Value graph::unslice_along(Value x, std::int64_t axis, std::int64_t start, std::
   return pad_along(x, axis, start, extent - start - x.shape()[axis]);
 }
 
-// Copies of the axis are laid end to end and cut into rows that are `dilation` longer than it, so each row
-// starts that much further along. With a size of 2, abc gives the rows abca and bcab: the windows ab and bc.
-Value graph::windows_along(const Value& x, std::int64_t axis, std::int64_t size, std::int64_t stride,
-                           std::int64_t dilation) {
-  const std::int64_t extent = x.shape()[axis];
-  const Slice starts{0, (extent - (size - 1) * dilation - 1) / stride + 1, stride};
-  if (size == 1) return expand_dims(slice_along(x, axis, starts), axis);
-  Shape shape = with_extent(x.shape(), axis, extent + dilation);
-  shape.insert(shape.begin() + axis, size);
-  check_shape("sliding windows", shape, x.dtype());
-  const std::int64_t length = size * (extent + dilation);
-  const Shape copies = with_extent(Shape(x.rank(), 1), axis, size == 0 ? 0 : ceil_div(length, extent));
-  return slice_along(reshape(slice_along(tile(x, copies), axis, {.count = length}), shape), axis + 1, starts);
-}
-
 Value graph::places_along(std::string_view op, const Value& x, const Value& indices, std::int64_t axis) {
   check_same_graph(op, x.graph(), indices);
   if (!is_integer(indices.dtype()))

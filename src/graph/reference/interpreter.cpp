@@ -93,6 +93,14 @@ Tensor slice(const Node& node, const Tensor& x) {
   return read_strided(x, node.shape, strides, start);
 }
 
+Tensor window(const Node& node, const Tensor& x) {
+  const std::int64_t axis = node.ints[0];
+  Strides strides = x.strides();
+  strides.insert(strides.begin() + axis, strides[axis] * node.ints[2]);
+  strides[axis + 1] *= node.ints[1];
+  return read_strided(x, node.shape, strides);
+}
+
 Tensor constant(const Node& node) {
   const Tensor element(node.dtype, {});
   store(element, 0, node.scalar);
@@ -306,10 +314,14 @@ Tensor evaluate_node(const Node& node, const Tensors& x, const Tensors& inputs) 
     case Op::Input: return input(node, inputs[node.ints[0]]);
     case Op::Constant: return constant(node);
     case Op::Iota: return iota(node);
+    case Op::Causal:
+      return generate(node, [&](std::int64_t i) { return i % node.shape[1] <= i / node.shape[1]; });
     case Op::Broadcast: return broadcast(node, x[0]);
     case Op::Reshape: return read_strided(x[0], node.shape, dense_strides(node.shape));
     case Op::Permute: return permute(x[0], node.ints);
     case Op::Slice: return slice(node, x[0]);
+    case Op::Window: return window(node, x[0]);
+    case Op::Innermost: return dense_copy(x[0]);
     case Op::Pad: return pad(node, x[0]);
     case Op::Concat: return concat(node, x);
     case Op::Gather: return gather(node, x[0], x[1]);

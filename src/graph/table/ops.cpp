@@ -53,6 +53,7 @@ constexpr std::array kTable{
     OpInfo{Op::Input, "input", OpKind::Source, 0, kAll},
     OpInfo{Op::Constant, "constant", OpKind::Source, 0, kAll},
     OpInfo{Op::Iota, "iota", OpKind::Source, 0, kAll, 1},
+    OpInfo{Op::Causal, "causal_mask", OpKind::Source, 0, set_of(DType::Bool), 2},
 
     exact(Op::Copy, "copy", 1, kAll, 0, eval::copy, vjp::identity),
     exact(Op::Cast, "astype", 1, kAll, 1, eval::cast, vjp::identity),
@@ -121,6 +122,8 @@ constexpr std::array kTable{
     view(Op::Reshape, "reshape", 1, vjp::reshape),
     view(Op::Permute, "permute_dims", 1, vjp::permute),
     view(Op::Slice, "slice", 1, vjp::slice),
+    view(Op::Window, "windows", 1, vjp::window),
+    view(Op::Innermost, "innermost", 1, vjp::identity),
     view(Op::Pad, "pad", 1, vjp::pad),
     view(Op::Concat, "concat", -1, vjp::concat),
     view(Op::Gather, "take_along_axis", 2, vjp::gather),
@@ -151,6 +154,11 @@ constexpr std::array kTable{
     composed(Op::Silu, "silu", 1, kFloats, vjp::silu),
     composed(Op::Gelu, "gelu", 1, kFloats, vjp::gelu),
     composed(Op::Relu, "relu", 1, kNumbers, vjp::relu),
+    composed(Op::Conv, "conv", 2, kNumbers, vjp::convolution),
+    composed(Op::ConvData, "conv_transpose", 2, kNumbers, vjp::convolution),
+    composed(Op::ConvFilters, "conv_filters", 2, kNumbers, vjp::convolution),
+    composed(Op::MaxPool, "max_pool", 1, kAll, vjp::pool),
+    composed(Op::SumPool, "sum_pool", 1, kFloats, vjp::pool),
     composed(Op::StopGradient, "stop_gradient", 1, kAll),
     composed(Op::Dropout, "dropout", 2, kFloats, vjp::dropout),
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/build/windows.h"
 #include "graph/shapes.h"
 #include "graph/vjp/vjp.h"
 
@@ -36,6 +37,10 @@ Reach moved(const Backward& step) { return reach_of(rule_applied_to(step, mask_o
 Reach shared_out(const Backward& step) {
   return reach_of(
       astype(rule_applied_to(step, astype(mask_of(step), working_dtype(step.node.dtype))), DType::Bool));
+}
+
+Reach through_windows(const Backward& step, const Slidings& slidings, const Shape& extents) {
+  return !step.reach.mask && covers(slidings, extents) ? Reach{} : shared_out(step);
 }
 
 bool is_whole_slice(const Backward& step) {
@@ -162,7 +167,13 @@ Reach operand_reach(const Backward& step) {
     case Op::Minimum:
     case Op::Maximum: return narrowed(reach, bitwise_invert(step.loses()));
     case Op::Relu: return narrowed(reach, not_equal(step.result, full_like(x, 0)));
-    case Op::Dropout: return shared_out(step);
+    case Op::Dropout:
+    case Op::MaxPool: return shared_out(step);
+    case Op::SumPool: return through_windows(step, slidings_in(step.node), x.shape());
+    case Op::Window: return through_windows(step, {sliding_of(step.node)}, {x.shape()[step.node.ints[0]]});
+    case Op::Conv:
+    case Op::ConvData:
+    case Op::ConvFilters: return convolution_reach(step, step.index);
 
     case Op::Broadcast: return reach.along(stretched_axes(step.result));
     case Op::Reshape: return through_reshape(step);
@@ -206,6 +217,8 @@ bool has_slope(const Node& node) {
     case Op::Max:
     case Op::Mean:
     case Op::Relu:
+    case Op::MaxPool:
+    case Op::SumPool:
     case Op::Dropout: return false;
     case Op::Scan:
     case Op::Scatter: return combining_op(node) == Op::Mul;

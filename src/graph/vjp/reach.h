@@ -34,6 +34,10 @@ struct Reach {
 /// The other operand of a matmul, with zeros for each row or column none of whose results counts.
 [[nodiscard]] Value cleared_factor(const Backward& step);
 
+/// The elements of one operand of a convolution that have a part in a result that counts. As with the rows of
+/// a matmul, the channels of a group count together, and so do the taps of a filter.
+[[nodiscard]] Reach convolution_reach(const Backward& step, std::size_t index);
+
 /// Whether the node's rule multiplies the cotangent by values that may not be finite.
 [[nodiscard]] bool has_slope(const Node& node);
 /// Whether the step's term has to be cleared outside `operand_reach`.

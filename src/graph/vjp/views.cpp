@@ -29,6 +29,11 @@ Axes stretched_axes(const Value& x) {
   return stretched;
 }
 
+Value narrowed_to(const Value& cotangent, DType dtype) {
+  const bool is_widened = node_of(cotangent).op == Op::Cast && operand_of(cotangent, 0).dtype() == dtype;
+  return is_widened ? operand_of(cotangent, 0) : cotangent;
+}
+
 Value vjp::broadcast(const Backward& step) {
   const Shape& shape = step.operand(0).shape();
   const Axes stretched = stretched_axes(step.result);
@@ -83,8 +88,7 @@ Value vjp::gather(const Backward& step) {
 
 Value vjp::matmul(const Backward& step) {
   const Value other = matrix_transpose(cleared_factor(step));
-  Value g = step.cotangent;
-  if (node_of(g).op == Op::Cast && operand_of(g, 0).dtype() == other.dtype()) g = operand_of(g, 0);
+  const Value g = narrowed_to(step.cotangent, other.dtype());
   return step.index == 0 ? contract(g, other) : contract(other, g);
 }
 

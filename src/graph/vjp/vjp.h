@@ -18,6 +18,9 @@ namespace frit::graph {
 /// The axes along which `x` repeats its operand, if it is a Broadcast.
 [[nodiscard]] Axes stretched_axes(const Value& x);
 
+/// The cotangent of a product of operands of `dtype`, as it was before it was widened from that, if it was.
+[[nodiscard]] Value narrowed_to(const Value& cotangent, DType dtype);
+
 /// What a rule is given: a node, its cotangent, and which operand's gradient is wanted.
 struct Backward {
   const Node& node;
@@ -86,6 +89,7 @@ Rule rsqrt, exp, exp2, expm1, log, log1p, log2, log10, logaddexp, pow, hypot, er
 Rule sin, cos, tan, asin, acos, atan, atan2, sinh, cosh, tanh, asinh, acosh, atanh;
 Rule sigmoid, silu, gelu, relu, dropout;
 Rule broadcast, reshape, permute, slice, pad, concat, gather, matmul, scan, scatter;
+Rule window, convolution, pool;
 Rule sum, prod, extreme, mean, var, stddev, logsumexp, softmax, log_softmax, layer_norm, rms_norm;
 
 }  // namespace vjp

@@ -11,4 +11,5 @@ from frit._torch.lowerings import (  # noqa: F401
     products,
     reductions,
     views,
+    windows,
 )

@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
-from frit._torch.lowerings.reductions import softmax_parts
+from frit import _core
 from frit._torch.table import Op, lower_each, lowers, require
 from frit._torch.terms import Number, Term, numpy_dtype
-
-#: Attention's gradient stores the scores, which PyTorch's never does. Beyond this many it runs there.
-_MAX_STORED_SCORES = 1 << 25
 
 lower_each({"mm bmm mv dot": lambda op, a, b: a @ b})
 
@@ -39,19 +34,12 @@ def _add_outer_product(op: Op, x: Term, a: Term, b: Term, beta: Number = 1, alph
     return product if beta == 0 else op.operand(x) * op.operand(beta) + product
 
 
-def _for_each_head(x: Term, query: Term) -> Term:
-    """Keys or values, which several heads of the query may share."""
-    batch, heads, length, width = x.shape
-    shared = x.unsqueeze(2).expand([batch, heads, query.shape[1] // heads, length, width])
-    return shared.reshape([batch, query.shape[1], length, width]).wide()
-
-
-def _scores(query: Term, key: Term, is_causal: bool, mask: Term | None, scale: float) -> Term:
-    scores = (query.wide() @ _for_each_head(key, query).swap(2, 3)) * scale
-    if mask is not None:
-        require(mask.dtype.is_floating_point, "a mask that is not added")
-        scores += mask
-    return scores.where(scores.positions(3) <= scores.positions(2), -math.inf) if is_causal else scores
+def _attention_options(
+    query: Term, key: Term, dropout: float, is_causal: bool, mask: Term | None, scale: float | None
+) -> _core.AttentionOptions:
+    require(dropout == 0 and query.size and key.size, "attention with dropout, or over nothing")
+    require(mask is None or mask.dtype.is_floating_point, "a mask that is not added")
+    return _core.AttentionOptions(None if mask is None else mask.value, is_causal, scale)
 
 
 @lowers("_scaled_dot_product_flash_attention_for_cpu")
@@ -64,12 +52,9 @@ def _attention(
     is_causal: bool = False,
     attn_mask: Term | None = None,
     scale: float | None = None,
-) -> tuple[Term, Term]:
-    require(dropout == 0 and query.size and key.size, "attention with dropout, or over nothing")
-    scale = query.shape[3] ** -0.5 if scale is None else scale
-    weights, total, shift = softmax_parts(_scores(query, key, is_causal, attn_mask, scale), [3])
-    out = (weights * total.apply("reciprocal")) @ _for_each_head(value, query)
-    return out, (total.apply("log") + shift).reshape(query.shape[:3])
+) -> list[Term]:
+    options = _attention_options(query, key, dropout, is_causal, attn_mask, scale)
+    return list(map(query.new, _core.attend(query.value, key.value, value.value, options)))
 
 
 @lowers("_scaled_dot_product_flash_attention_for_cpu_backward")
@@ -85,19 +70,7 @@ def _attention_backward(
     is_causal: bool,
     attn_mask: Term | None = None,
     scale: float | None = None,
-) -> tuple[Term, ...]:
-    require(dropout == 0 and query.size and key.size, "attention with dropout, or over nothing")
-    require(log_total.size * key.shape[2] <= _MAX_STORED_SCORES, "its scores would take too much memory")
-    grad, scale = grad.wide(), query.shape[3] ** -0.5 if scale is None else scale
-    weights = (_scores(query, key, is_causal, attn_mask, scale) - log_total.unsqueeze(3)).apply("exp")
-    of_weights = grad @ _for_each_head(value, query).swap(2, 3)
-    of_scores = weights * (of_weights - (grad * out).sum([3])) * scale
-
-    def over_sharing_heads(x: Term) -> Term:
-        return x.reshape(x.with_extents(1, key.shape[1], query.shape[1] // key.shape[1])).sum([2], False)
-
-    return (
-        of_scores @ _for_each_head(key, query),
-        over_sharing_heads(of_scores.swap(2, 3) @ query.wide()),
-        over_sharing_heads(weights.swap(2, 3) @ grad),
-    )
+) -> list[Term]:
+    options = _attention_options(query, key, dropout, is_causal, attn_mask, scale)
+    operands = grad.value, query.value, key.value, value.value, out.value, log_total.value
+    return list(map(query.new, _core.attention_gradients(*operands, options)))
