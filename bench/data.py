@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bench.engines import Function, numpy_ops
-from bench.workloads import BF16, DROP_RATE, F16, F32, Workload
+from bench.workloads import BF16, DROP_RATE, F16, F32, Input, Workload
 
 # Large inputs repeat a draw of this length. It is prime, so no row repeats another.
 PERIOD = 1_000_003
@@ -50,15 +50,17 @@ def sample_results(results: Any, to_numpy: Callable[[Any], NDArray[Any]] = np.as
 
 def make_inputs(workload: Workload) -> list[NDArray[Any]]:
     rng = np.random.default_rng(0)
-    return [
-        np.resize(spec.draw(rng, min(math.prod(spec.shape), PERIOD)).astype(spec.dtype), spec.shape)
-        for spec in workload.inputs
-    ]
+
+    def make(spec: Input) -> NDArray[Any]:
+        size = math.prod(spec.shape)
+        return spec.view_of(np.resize(spec.draw(rng, min(size, PERIOD)).astype(spec.dtype), size))
+
+    return list(map(make, workload.inputs))
 
 
 def save_inputs(inputs: list[NDArray[Any]], path: Path) -> None:
     with path.open("wb") as file:
-        file.writelines(array.view(np.uint8).data for array in inputs)
+        file.writelines(array.ravel("K").view(np.uint8).data for array in inputs)
 
 
 def load_inputs(workload: Workload, path: Path) -> list[NDArray[Any]]:
@@ -69,7 +71,7 @@ def load_inputs(workload: Workload, path: Path) -> list[NDArray[Any]]:
             memory = np.empty(spec.nbytes + 64, np.uint8)
             aligned = memory[-memory.ctypes.data % 64 :][: spec.nbytes]
             file.readinto(aligned.data)
-            inputs.append(aligned.view(spec.dtype).reshape(spec.shape))
+            inputs.append(spec.view_of(aligned.view(spec.dtype)))
     return inputs
 
 

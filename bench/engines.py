@@ -32,6 +32,7 @@ class Ops:
     pad_channel: Function  # (x): with one more zero along the third axis of four.
     add: Function = lambda a, b: a + b
     matmul: Function = lambda a, b: a @ b
+    conv: Any = None  # (x, w, stride, padding, groups): with PyTorch's axes. XLA has none.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +46,20 @@ class Engine:
     compile_ahead: Function | None = None
     from_numpy: Callable[[NDArray[Any]], Any] = lambda array: array
     to_numpy: Callable[[Any], NDArray[Any]] = np.asarray
+
+
+def numpy_conv(x: Any, w: Any, stride: int, padding: int, groups: int) -> Any:
+    """A matmul for each place in the window."""
+    window = w.shape[2:]
+    x = np.pad(x, [(0, 0)] * 2 + [(padding, padding)] * len(window))
+    windows = np.lib.stride_tricks.sliding_window_view(x, window, tuple(range(2, x.ndim)))
+    windows = windows[:, :, *[slice(None, None, stride)] * len(window)]
+    total: Any = sum(
+        w[..., *place].reshape(groups, -1, w.shape[1])
+        @ windows[..., *place].reshape(len(x), groups, w.shape[1], -1)
+        for place in np.ndindex(window)
+    )
+    return total.reshape(len(x), len(w), *windows.shape[2 : x.ndim])
 
 
 def numpy_ops(wide: type[np.floating[Any]], narrow: Function, dropout: Function) -> Ops:
@@ -76,6 +91,7 @@ def numpy_ops(wide: type[np.floating[Any]], narrow: Function, dropout: Function)
         half=lambda x: narrow(x, np.float16(0)),
         pad_channel=lambda x: np.pad(x, ONE_MORE_CHANNEL),
         matmul=lambda a, b: narrow(a @ b, a),  # NumPy gives float32 for bfloat16.
+        conv=numpy_conv,
     )
 
 
@@ -108,6 +124,9 @@ def frit_engine() -> Engine:
         take_along_last=lambda x, indices: frit.take_along_axis(x, indices, axis=-1),
         half=lambda x: frit.astype(x, frit.float16),
         pad_channel=lambda x: frit.pad(x, ONE_MORE_CHANNEL),
+        conv=lambda x, w, stride, padding, groups: frit.conv(
+            x, w, stride=stride, padding=padding, groups=groups
+        ),
     )
     return Engine(frit.__version__, ops, key=frit.random.key(0), compile=compile_function)
 
@@ -125,6 +144,13 @@ def pytorch_engine() -> Engine:
             tensor = tensor.view(torch.int16).numpy().view(ml_dtypes.bfloat16)
         return np.asarray(tensor)
 
+    # `conv2d` passes oneDNN over for some shapes, and `conv1d` first copies its input to channels first.
+    def conv(x: Any, w: Any, stride: int, padding: int, groups: int) -> Any:
+        if x.ndim == 4:
+            return torch.mkldnn_convolution(x, w, None, (padding, padding), (stride, stride), (1, 1), groups)
+        x, w = x.unsqueeze(2), w.unsqueeze(2)
+        return torch.mkldnn_convolution(x, w, None, (0, padding), (1, stride), (1, 1), groups).squeeze(2)
+
     ops = Ops(
         lib=torch,
         widen=lambda x: x.float(),
@@ -139,6 +165,7 @@ def pytorch_engine() -> Engine:
         take_along_last=lambda x, indices: x.gather(-1, indices),
         half=lambda x: x.half(),
         pad_channel=lambda x: torch.nn.functional.pad(x, (0, 0, 0, 1)),
+        conv=conv,
     )
     return Engine(str(torch.__version__), ops, key=None, from_numpy=from_numpy, to_numpy=to_numpy)
 
@@ -245,3 +272,5 @@ HEAP_KEPT = {
     for name in ("pytorch", "inductor", "xla")
 }
 CONTENDERS |= HEAP_KEPT
+#: The peers in the sweep of convolutions.
+ONEDNN = ("pytorch", "pytorch-heap")

@@ -21,10 +21,18 @@ class Input:
     shape: tuple[int, ...]
     dtype: DTypeLike
     draw: Callable[[np.random.Generator, int], NDArray[Any]]
+    channels_last: bool = False  # The second axis is the last in memory.
 
     @property
     def nbytes(self) -> int:
         return math.prod(self.shape) * np.dtype(self.dtype).itemsize
+
+    def view_of(self, elements: NDArray[Any]) -> NDArray[Any]:
+        """The input whose memory these are."""
+        if not self.channels_last:
+            return elements.reshape(self.shape)
+        first, channels, *rest = self.shape
+        return np.moveaxis(elements.reshape(first, *rest, channels), -1, 1)
 
 
 def normal(shape: tuple[int, ...], dtype: DTypeLike, mean: float = 0, deviation: float = 1) -> Input:
