@@ -7,9 +7,9 @@ import dataclasses
 import functools
 
 import frit
-from bench import models
 from bench.data import as_tuple
 from bench.engines import frit_engine
+from bench.memory import peak_memory
 from bench.turns import Call, arguments_of, print_ratios, time_ratio
 from bench.workloads import SUITE, Workload
 
@@ -34,7 +34,7 @@ def prepared(workload: Workload) -> tuple[Call, float]:
     call = functools.partial(function, *arguments)
     given = sum(x.nbytes for x in arguments)
     planned = sum(x.nbytes for x in as_tuple(call())) + function.explain(*arguments).temporary_bytes
-    return call, (given + models.memory(call).of_call) / (given + planned)
+    return call, (given + peak_memory(call).of_call) / (given + planned)
 
 
 def growth(workload: Workload) -> list[float]:

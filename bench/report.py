@@ -4,13 +4,14 @@ import math
 import statistics
 from collections.abc import Iterable
 
-from bench import models, programs
-from bench.engines import CONTENDERS, HEAP_KEPT, PEERS
-from bench.results import ALL_PEERS, ModelRow, Results, Row
+from bench import programs
+from bench.engines import CONTENDERS, HEAP_KEPT, ONEDNN, PEERS
+from bench.results import ALL_PEERS, Results, Row
 
 GROUPS = {
     "suite": "milliseconds a call",
     "matmuls": "the matmul sweep, f32, milliseconds a call",
+    "convolutions": "the convolution sweep, f32, milliseconds a call",
     "cliffs": "the sweep of shapes, milliseconds a call",
     "resnet": "ResNet's fused cases, milliseconds a call",
 }
@@ -36,6 +37,10 @@ def table(header: list[str], body: Iterable[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in zip(*padded, strict=True))
 
 
+def time_cell(row: Row, engine: str, scale: float = 1e3) -> str:
+    return "failed" if engine in row.faults else figure(row.times.get(engine), scale)
+
+
 def time_table(heading: str, rows: list[Row], peak_flops: float) -> str:
     engines = ("frit", *PEERS)
 
@@ -44,7 +49,7 @@ def time_table(heading: str, rows: list[Row], peak_flops: float) -> str:
         return [
             row.title + (", microseconds" if row.tiny else ""),
             figure(row.floor, scale),
-            *("failed" if name in row.faults else figure(row.times.get(name), scale) for name in engines),
+            *(time_cell(row, name, scale) for name in engines),
             figure(row.best(HEAP_KEPT), scale),
             figure(row.speedup(PEERS), unit="x"),
             figure(row.speedup(ALL_PEERS) if row.best(HEAP_KEPT) else None, unit="x"),
@@ -58,9 +63,7 @@ def time_table(heading: str, rows: list[Row], peak_flops: float) -> str:
 
 def program_table(rows: list[Row]) -> str:
     def cells(row: Row) -> list[str]:
-        times = (
-            "failed" if name in row.faults else figure(row.times.get(name), 1e3) for name in programs.ENGINES
-        )
+        times = (time_cell(row, name) for name in programs.ENGINES)
         return [row.title, *times, figure(row.speedup(["numpy"]), unit="x")]
 
     return table(
@@ -75,14 +78,22 @@ def compile_table(rows: list[Row]) -> str:
     )
 
 
-def speedup_summary(rows: list[Row], contenders: Iterable[str], against: str) -> list[str]:
-    speedups = {row.title: speedup for row in rows if (speedup := row.speedup(contenders))}
+def speedup_summary(rows: list[Row], contenders: Iterable[str], against: str, of: str = "frit") -> list[str]:
+    speedups = {row.title: speedup for row in rows if (speedup := row.speedup(contenders, of))}
     if not speedups:
         return []
     mean, worst = statistics.geometric_mean(speedups.values()), min(speedups, key=speedups.__getitem__)
     return [
         f"Speed-up over {against}: {mean:.2f}x (geometric mean of {len(speedups)} rows). "
         f"The lowest is {speedups[worst]:.2f}x: {worst}."
+    ]
+
+
+def failures(rows: Iterable[Row]) -> list[str]:
+    return [
+        f"{name} failed on {row.name}: {fault.splitlines()[-1]}"
+        for row in rows
+        for name, fault in row.faults.items()
     ]
 
 
@@ -108,6 +119,7 @@ def summary(results: Results) -> list[str]:
             f"{statistics.geometric_mean(ratios):.2f}x the floor (geometric mean of {len(ratios)} rows)."
         )
     lines += speedup_summary(results.group("matmuls"), PEERS, "the best peer in the matmul sweep")
+    lines += speedup_summary(results.group("convolutions"), ONEDNN, "oneDNN in the convolution sweep")
     for group, title in (("cliffs", "in the sweep of shapes"), ("resnet", "on ResNet's fused cases")):
         lines += speedup_summary(results.group(group), PEERS, f"the best peer {title}")
         lines += speedup_summary(results.group(group), ["numpy"], f"NumPy {title}")
@@ -123,12 +135,7 @@ def summary(results: Results) -> list[str]:
         lines.append(f"Median cold compile: {each}.")
     if "frit" in medians and medians.get("xla"):
         lines[-1] += f" frit's is {medians['frit'] / medians['xla']:.2f} of XLA's."
-    lines += [
-        f"{name} failed on {row.name}: {fault.splitlines()[-1]}"
-        for row in results.rows + results.programs
-        for name, fault in row.faults.items()
-    ]
-    return lines
+    return lines + failures(results.rows + results.programs)
 
 
 def setting(results: Results) -> list[str]:
@@ -152,35 +159,3 @@ def markdown(results: Results) -> str:
         compile_table(results.group("suite")),
     ]
     return "\n\n".join(filter(None, [facts, *tables])) + "\n"
-
-
-def model_markdown(results: Results) -> str:
-    def times(row: ModelRow) -> list[str]:
-        cells = (
-            "failed" if name in row.faults else figure(row.times.get(name), 1e3) for name in models.ENGINES
-        )
-        speedups = (figure(row.speedup([name]), unit="x") for name in ("pytorch", "inductor"))
-        return [row.title, *cells, *speedups]
-
-    def first_calls(row: ModelRow) -> list[str]:
-        ours, theirs = row.first_calls.get("frit"), row.first_calls.get("inductor")
-        sooner = theirs / ours if ours and theirs else None
-        return [row.title, figure(ours), figure(row.own_share), figure(theirs), figure(sooner, unit="x")]
-
-    def memory(row: ModelRow) -> list[str]:
-        found = [row.memory.get(name) for name in models.ENGINES]
-        cells = (f"{each.of_call >> 20} / {each.of_process >> 20}" if each else "" for each in found)
-        return [row.title, *cells]
-
-    rows, titles = results.models, list(models.ENGINES.values())
-    versions = ", ".join(f"{models.ENGINES[name]} ({text})" for name, text in results.model_versions.items())
-    parts = [
-        f"{results.processor}, {results.threads} threads, {results.rounds} rounds.\nVersions: {versions}.",
-        table(["milliseconds a call", *titles, "over eager", "over Inductor"], map(times, rows)),
-        table(
-            ["seconds for the first call", "frit", "its own share", "Inductor", "sooner"],
-            map(first_calls, rows),
-        ),
-        table(["peak MiB of a call / of the process", *titles], map(memory, rows)),
-    ]
-    return "\n\n".join(filter(None, parts)) + "\n"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from bench.ceilings import Ceilings
 from bench.engines import HEAP_KEPT, PEERS
-from bench.models import Memory
+from bench.memory import Memory
 
 ALL_PEERS = (*PEERS, *HEAP_KEPT)
 # The share of its time by which a call may drift.
@@ -47,16 +47,16 @@ class Row:
             return None
         return self.matmul_flops / self.times["frit"] / flops
 
-    def speedup(self, contenders: Iterable[str]) -> float | None:
-        """How many times as fast frit is as the best of these."""
+    def speedup(self, contenders: Iterable[str], of: str = "frit") -> float | None:
+        """How many times as fast `of` is as the best of these."""
         best = self.best(contenders)
-        return best / self.times["frit"] if best and "frit" in self.times else None
+        return best / self.times[of] if best and of in self.times else None
 
 
 @dataclasses.dataclass
 class ModelRow(Row):
     first_calls: dict[str, float] = dataclasses.field(default_factory=dict)
-    own_share: float | None = None  # Of frit's first call.
+    own_shares: dict[str, float] = dataclasses.field(default_factory=dict)  # Of frit's first calls.
     memory: dict[str, Memory] = dataclasses.field(default_factory=dict)
 
 
@@ -77,4 +77,4 @@ class Results:
         return [*self.rows, *self.programs, *self.models]
 
     def group(self, name: str) -> list[Row]:
-        return [row for row in self.rows if row.group == name]
+        return [row for row in self.every_row if row.group == name]

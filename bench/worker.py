@@ -14,13 +14,14 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from bench import models, programs
+from bench import programs
 from bench.data import Sample, load_inputs, sample_results
 from bench.engines import CONTENDERS, Engine
+from bench.memory import Memory, peak_memory
+from bench.models.check import Start
 from bench.results import FirstCall
 from bench.rows import WORKLOADS
 
-TURN_SECONDS = 0.03
 # Shorter calls are timed in batches, so that reading the clock does not count.
 BATCH_SECONDS = 2e-4
 # Makes glibc reuse freed memory instead of returning it to the system and faulting it in again.
@@ -77,20 +78,27 @@ class Session:
         self.function, self.args = prepared[0], list(prepared[1])
         return programs.outcome(*prepared)
 
-    def first_model_call(self, engine: str, name: str) -> tuple[models.Start, str]:
-        """Builds a model and runs it once. The version comes last, as Inductor compiles to find its own."""
-        self.function, self.args = models.prepare(engine, name), []
-        return models.first_call(engine, name, self.function), models.version(engine)
+    def model_reference(self, name: str, int8: bool) -> list[Sample]:
+        from bench.models import calls
 
-    def model_memory(self) -> models.Memory:
-        return models.memory(self.function)
+        return calls.reference(name, int8)
 
-    def take_turn(self) -> list[float]:
+    def first_model_call(self, engine: str, name: str) -> Start:
+        """Builds a model and runs it once."""
+        from bench.models import calls
+
+        self.function, self.args = calls.prepare(engine, name), []
+        return calls.first_call(engine, name, self.function)
+
+    def model_memory(self) -> Memory:
+        return peak_memory(self.function)
+
+    def take_turn(self, seconds: float) -> list[float]:
         """Seconds a call. A first call that is short only wakes the threads and warms the caches."""
         gc.disable()
         times = [self.time_batch(1)]
-        if times[0] < TURN_SECONDS:
-            deadline = time.perf_counter() + TURN_SECONDS
+        if times[0] < seconds:
+            deadline = time.perf_counter() + seconds
             times = [self.time_batch(1)]
             while time.perf_counter() < deadline:
                 times.append(self.time_batch(max(1, int(BATCH_SECONDS / times[-1]))))
@@ -108,11 +116,9 @@ class Session:
 class Worker:
     """The benchmark's side of a worker process."""
 
-    def __init__(self, name: str, threads: int, scratch: Path) -> None:
+    def __init__(self, name: str, threads: int, cache: Path, keeps_heap: bool = False) -> None:
         self.name = name
-        # A contender that keeps its heap runs second and shares the cache, as its compiles are not reported.
-        cache = scratch / name.removesuffix("-heap")
-        cache.mkdir(exist_ok=True)
+        cache.mkdir(parents=True, exist_ok=True)
         # These would tie NumPy's BLAS to an older processor.
         unset = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", *HEAP_KEPT}
         environment = {key: value for key, value in os.environ.items() if key not in unset}
@@ -121,7 +127,7 @@ class Worker:
         for library in ("FRIT", "MKL", "NUMBA", "NUMEXPR", "OMP", "OPENBLAS"):
             environment[f"{library}_NUM_THREADS"] = str(threads)
         environment |= {"JAX_PLATFORMS": "cpu", "JAX_ENABLE_COMPILATION_CACHE": "false"}
-        if name in CONTENDERS and CONTENDERS[name].keeps_heap:
+        if keeps_heap:
             environment |= HEAP_KEPT
 
         self.connection, theirs = multiprocessing.Pipe()

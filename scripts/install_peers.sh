@@ -11,7 +11,7 @@ group=${3:-bench}
 root=$(cd "$(dirname "$0")/.." && pwd)
 
 modules=(torch transformers pytest ml_dtypes)
-[[ $group == torch ]] || modules+=(jax numba numexpr matplotlib)
+[[ $group == torch ]] || modules+=(jax numba numexpr matplotlib onnxruntime onnxscript openvino)
 
 probe='import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))'
 if ! "$peers/bin/python" -c "$probe" "${modules[@]}" 2>/dev/null; then

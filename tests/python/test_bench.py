@@ -8,10 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.signal
 
 from bench import data, programs
-from bench.engines import frit_engine
-from bench.results import FirstCall
+from bench.engines import frit_engine, numpy_conv
+from bench.memory import Memory
+from bench.models import check, report
+from bench.results import FirstCall, ModelRow, Results
 from bench.rows import WORKLOADS
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -49,6 +52,70 @@ def test_the_check_of_a_program_covers_its_results_and_its_arguments():
     assert fault(lambda run: run) is None
     assert fault(lambda run: lambda *args: run(*args) * (1 + 1e-8))
     assert fault(lambda run: lambda position, *args: run(position.copy(), *args))
+
+
+@pytest.mark.parametrize("extents", [(11,), (9, 8)])
+@pytest.mark.parametrize(("stride", "padding", "groups"), [(1, 0, 1), (2, 1, 2), (3, 2, 4)])
+def test_the_reference_convolution_is_a_correlation_within_each_group(extents, stride, padding, groups):
+    rng, rank = np.random.default_rng(0), len(extents)
+    x, w = rng.normal(size=(2, 4, *extents)), rng.normal(size=(8, 4 // groups, *[3] * rank))
+
+    def channel(image, output):
+        group = np.split(image, groups)[output * groups // len(w)]
+        padded = np.pad(group, [(0, 0)] + [(padding, padding)] * rank)
+        return scipy.signal.correlate(padded, w[output], "valid")[0, *[slice(None, None, stride)] * rank]
+
+    expected = [[channel(image, output) for output in range(len(w))] for image in x]
+    np.testing.assert_allclose(numpy_conv(x, w, stride, padding, groups), expected, atol=1e-12)
+
+
+def test_engines_get_a_convolutions_inputs_with_channels_last(tmp_path):
+    workload = WORKLOADS["conv_resnet50_stem"]
+    inputs = data.make_inputs(workload)
+    data.save_inputs(inputs, tmp_path / "inputs")
+    for loaded, made in zip(data.load_inputs(workload, tmp_path / "inputs"), inputs, strict=True):
+        assert loaded.transpose(0, 2, 3, 1).flags.c_contiguous
+        np.testing.assert_array_equal(loaded, made)
+
+
+def test_the_check_of_a_model_refuses_wrong_results_and_vanishing_ones():
+    right = np.random.default_rng(0).normal(size=(2, 1000))
+
+    def fault(result, expected=right):
+        return check.find_fault(data.sample_results(result), data.sample_results(expected), 1e-5)
+
+    assert fault(right.astype(np.float32)) is None
+    for wrong in (right.astype(np.float16), right + np.nan, right[0]):
+        assert fault(wrong)
+    assert "cannot be checked" in fault(right * 1e-20, right * 1e-20)
+
+
+def test_the_summary_of_models_sets_each_variant_of_frit_against_its_peers():
+    def row(title, group, times, **fields):
+        return ModelRow(title, title, group, times=times, **fields)
+
+    usual = {"frit": 4, "frit-packed": 2, "pytorch": 8, "inductor": 6}
+    memory = {"frit": Memory(30, 90), "inductor": Memory(20, 100)}
+    rows = [
+        row("A", "inference", usual | {"openvino": 1}, own_shares={"frit": 0.2, "frit-packed": 0.4}),
+        row("B", "inference", usual | {"frit": 16, "onnxruntime": 4}, faults={"openvino": "wrong"}),
+        row("C", "further", {"frit": 1, "pytorch": 100}),
+        row("D", "training", usual, memory=memory, own_shares={"frit": 1.5}),
+        row("E", "decoding", {"frit": 4, "frit-int8": 2, "pytorch": 6}),
+    ]
+    text = report.markdown(Results("CPU", 2, 1, None, {}, [], [], rows, {}))
+    for fact in [
+        "fastest peer in inference, packed: 1.00x (geometric mean of 2 rows). The lowest is 0.50x: A.",
+        "eager mode in inference, by default: 1.00x (geometric mean of 2 rows). The lowest is 0.50x: B.",
+        "default Inductor in inference, by default: 0.75x",
+        "faster peer in training: 1.50x",
+        "1.50x for a step, and 0.90x for the process",
+        "frit int8 over eager mode in float32 on E: 3.00x",
+        "in inference is at most 0.40 s: A.",
+        "in training is at most 1.50 s: D.",
+        "openvino failed on B: wrong",
+    ]:
+        assert fact in text
 
 
 def test_a_compile_that_the_noise_of_a_long_call_could_hide_has_no_figure():
