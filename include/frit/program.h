@@ -25,6 +25,8 @@ struct CompileOptions {
   std::vector<Update> updates{};
   /// Bundles independent kernels into one launch whatever their size, and not only small ones.
   bool packs_large = false;
+  /// Gives each matmul and convolution code for its own shape, even if other shapes have been compiled.
+  bool has_fixed_shapes = false;
 
   /// A kernel's loops come from the first of `schedule`, `hint` and `scheduler` that applies to it.
   Schedule schedule{};

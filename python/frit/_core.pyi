@@ -334,6 +334,8 @@ class CompileOptions:
     def on(self, device: str, /) -> CompileOptions: ...
     def with_updates(self, updates: Sequence[tuple[int, int, _Ints]], /) -> CompileOptions:
         """Sends each result into an input, from a corner on. Such results must be the last of the graph."""
+    def for_fixed_shapes(self) -> CompileOptions:
+        """Gives each matmul and convolution code for its own shape."""
     def among_others(self) -> CompileOptions:
         """For one of several programs of a call, which need not use any part of the call's schedule."""
     def bundling_large(self) -> CompileOptions: ...
@@ -347,6 +349,25 @@ class CompileOptions:
 @final
 class Compiled:
     def __init__(self, graph: Graph, options: CompileOptions, /) -> None: ...
+
+@final
+class Prepared:
+    """A value that depends on weights alone."""
+
+    graph: Final[Graph]
+    #: The positions of its graph's inputs among those of the whole.
+    arguments: Final[list[int]]
+    #: Equal texts mean equal graphs.
+    text: Final[str]
+    bytes: Final[int]
+
+@final
+class Preparation:
+    #: Takes the inputs of the whole graph, and then the values.
+    rest: Final[Graph]
+    values: Final[list[Prepared]]
+
+def prepare(graph: Graph, is_weight: Sequence[bool], options: CompileOptions, /) -> Preparation: ...
 
 @final
 class OpenMp:

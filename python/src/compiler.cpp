@@ -12,7 +12,9 @@
 
 #include "casters.h"
 #include "cuda/compile.h"
+#include "driver/prepare.h"
 #include "frit/program.h"
+#include "graph/body.h"
 #include "handler.h"
 #include "support/aside.h"
 
@@ -146,6 +148,11 @@ void bind_compiler(nb::module_& module) {
              options.packs_large = true;
              return options;
            })
+      .def("for_fixed_shapes",
+           [](CompileOptions options) {
+             options.has_fixed_shapes = true;
+             return options;
+           })
       .def("among_others",
            [](CompileOptions options) {
              options.schedule_must_fit = false;
@@ -169,6 +176,19 @@ void bind_compiler(nb::module_& module) {
       .def("tuned", tuned)
       .def_ro("fusion", &CompileOptions::fusion);
   nb::class_<Compiled>(module, "Compiled").def(nb::init<const Graph&, const CompileOptions&>(), WithoutGil());
+
+  nb::class_<driver::Prepared>(module, "Prepared")
+      .def_ro("graph", &driver::Prepared::graph)
+      .def_ro("arguments", &driver::Prepared::arguments)
+      .def_prop_ro("text", [](const driver::Prepared& value) { return to_string(value.graph); })
+      .def_prop_ro("bytes", [](const driver::Prepared& value) {
+        const graph::Node& result = value.graph.body()[value.graph.body().outputs()[0]];
+        return num_elements(result.shape) * size_of(result.dtype);
+      });
+  nb::class_<driver::Preparation>(module, "Preparation")
+      .def_ro("rest", &driver::Preparation::rest)
+      .def_ro("values", &driver::Preparation::values);
+  module.def("prepare", driver::prepare, WithoutGil());
 
   module.def("explain", explain, WithoutGil());
   module.def("join_reports", join_reports);

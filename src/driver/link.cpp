@@ -54,6 +54,7 @@ void place_buffers(LoweredProgram& program) {
     locations[body.inputs()[i].node] = {Location::Kind::Input, i};
   for (std::int64_t i = 0; i < program.num_results; ++i)
     locations[body.outputs()[i]] = {Location::Kind::Output, i};
+  for (const auto& [buffer, argument] : program.partition.aliases) locations[buffer] = locations.at(argument);
 
   // A temporary's location holds its number until the memory plan gives its offset.
   std::vector<Lifetime> temporaries;

@@ -6,6 +6,7 @@
 #include "driver/history.h"
 #include "driver/scheduling.h"
 #include "graph/arguments.h"
+#include "kernel/contraction.h"
 #include "runtime/threads.h"
 #include "support/interrupt.h"
 #include "support/stack.h"
@@ -22,7 +23,9 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
   Graph primitive = transform::simplify(transform::block_scans(transform::expand(graph)));
   if (options.fast_math) primitive = transform::simplify(transform::relax(primitive));
   if (target.has_vector_arithmetic) primitive = transform::order_bits(primitive);
-  primitive = transform::place_checks(primitive);
+  primitive = fusion::may_scatter_in_place(primitive.body(), options.updates)
+                  ? transform::check_first(primitive)
+                  : transform::place_checks(primitive);
   graph::verify(primitive.body());
   check_interrupt();
 
@@ -43,7 +46,8 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
         result.part = std::move(*chosen);
         result.lowered = loop::lower(*result.part.section, result.part.schedule, target);
       } else {
-        result = lower_automatically(section, target, changes);
+        const bool is_fixed = options.has_fixed_shapes && !kernel::contractions(section).empty();
+        result = lower_automatically(section, target, is_fixed ? Changes() : changes);
       }
       result.notes = std::move(notes);
       program.kernels[number].push_back(std::move(result));

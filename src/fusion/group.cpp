@@ -47,6 +47,7 @@ class Grouper {
       if (scatters(seed)) follow(writers_[node]);
       if (const auto overwrite = overwrites.find(node); overwrite != overwrites.end()) {
         follow(readers_[overwrite->second.argument]);
+        follow(writers_[overwrite->second.argument]);
         follow(fallible);
       }
       if (!overwrites.empty() && can_fail(seeds_[seed].section)) fallible.push_back(seed);

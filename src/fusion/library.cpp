@@ -5,6 +5,8 @@
 #include <optional>
 #include <utility>
 
+#include "fusion/strides.h"
+
 namespace frit::fusion {
 namespace {
 
@@ -20,26 +22,6 @@ struct View {
   std::int64_t offset;
   Strides strides;
 };
-
-/// The strides of the same elements in another shape, unless that joins axes that do not follow each other.
-std::optional<Strides> reshaped(const Shape& from, const Strides& strides, const Shape& to) {
-  Strides result(to.size());
-  std::int64_t axis = std::ssize(from);
-  std::int64_t left = 1;  // What remains of the source axes taken so far, and its stride.
-  std::int64_t stride = 0;
-  for (std::int64_t i = std::ssize(to) - 1; i >= 0; --i) {
-    while (left % to[i] != 0) {
-      if (from[--axis] == 1) continue;
-      if (left == 1) stride = strides[axis];
-      if (strides[axis] != stride * left) return std::nullopt;
-      left *= from[axis];
-    }
-    result[i] = stride;
-    stride *= to[i];
-    left /= to[i];
-  }
-  return result;
-}
 
 View look_through_views(const Body& body, NodeId id, int depth = 0) {
   constexpr int kMaxDepth = 8;

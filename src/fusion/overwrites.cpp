@@ -1,8 +1,11 @@
 #include "fusion/overwrites.h"
 
+#include <algorithm>
 #include <set>
 
 #include "fusion/fusion.h"
+#include "fusion/strides.h"
+#include "graph/shapes.h"
 #include "kernel/dependence.h"
 
 namespace frit::fusion {
@@ -13,8 +16,41 @@ using kernel::ExprId;
 using kernel::ExprKind;
 using kernel::Section;
 
+std::vector<std::pair<NodeId, Strides>> scatters_of(const graph::Body& body, const Update& update) {
+  using graph::Op;
+  const graph::Input& input = body.inputs()[update.argument];
+  std::vector<NodeId> chain;
+  for (NodeId id = body.outputs()[update.result]; id != input.node; id = body[id].operands[0]) {
+    if (body[id].op != Op::Scatter && body[id].op != Op::Reshape && body[id].op != Op::Permute) return {};
+    chain.push_back(id);
+  }
+  std::vector<std::pair<NodeId, Strides>> scatters;
+  std::optional<Strides> strides = input.strides;
+  for (auto id = chain.rbegin(); id != chain.rend(); ++id) {
+    const graph::Node& node = body[*id];
+    if (node.op == Op::Scatter) scatters.emplace_back(*id, *strides);
+    if (node.op == Op::Permute) strides = graph::entries_at(*strides, node.ints);
+    if (node.op == Op::Reshape) strides = reshaped(body[node.operands[0]].shape, *strides, node.shape);
+    if (!strides) return {};
+  }
+  const Shape& shape = body[input.node].shape;
+  if (body[body.outputs()[update.result]].shape != shape) return {};
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && (*strides)[axis] != input.strides[axis]) return {};
+  }
+  return scatters;
+}
+
+bool may_scatter_in_place(const graph::Body& body, const std::vector<Update>& updates) {
+  return std::ranges::any_of(updates,
+                             [&](const Update& update) { return !scatters_of(body, update).empty(); });
+}
+
 bool can_fail(const Section& section) {
-  return kernel::find_kind(section, ExprKind::Checked) != kernel::kNoExpr;
+  for (ExprId id = 0; id < section.size(); ++id) {
+    if (section[id].can_fail()) return true;
+  }
+  return false;
 }
 
 std::vector<NodeId> unsafe_overwrites(const Section& section, const Overwrites& overwrites) {
@@ -30,7 +66,7 @@ std::vector<NodeId> unsafe_overwrites(const Section& section, const Overwrites& 
     for (ExprId other = 0; other < section.size() && is_safe; ++other) {
       const Expr& load = section[other];
       is_safe = load.kind != ExprKind::Load || load.buffer() != found->second.argument ||
-                (load.index == store.index && load.axes == store.axes);
+                (load.index == store.index && load.axes == store.axes && !store.is_scatter());
     }
     if (!is_safe) unsafe.push_back(store.buffer());
   }

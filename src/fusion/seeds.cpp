@@ -4,6 +4,7 @@
 
 #include "fusion/limits.h"
 #include "fusion/seeds.h"
+#include "kernel/contraction.h"
 #include "kernel/dependence.h"
 #include "kernel/rewrite.h"
 #include "support/check.h"
@@ -129,7 +130,7 @@ class Inliner {
                                         .dtype = node.dtype,
                                         .op = section_[operand].dtype == node.dtype ? Op::Copy : Op::Cast,
                                         .args = {operand, kNoExpr, kNoExpr},
-                                        .number = 2 * std::int64_t{root_} + side + 1});
+                                        .number = kernel::operand_number(root_, side)});
     }
     return finish(section_.add(reduce), place.coordinates);
   }
@@ -323,6 +324,7 @@ class Inliner {
   ExprId checked_index(const Node& node, const Place& place) {
     return section_.add({.kind = ExprKind::Checked,
                          .dtype = DType::I64,
+                         .op = node.scalar == Scalar(true) ? Op::Select : Op::Copy,
                          .args = {element(node.operands[1], place), place.guard, kNoExpr},
                          .number = body_[node.operands[0]].shape[node.ints[0]]});
   }
@@ -408,14 +410,15 @@ std::vector<Seed> make_seeds(const Body& body, const std::vector<Storage>& stora
     const Node& node = body[id];
     if (storage[id] == Storage::InParts) {
       add_parts(body, storage, id, seeds);
-    } else if (const auto overwrite = overwrites.find(id); overwrite != overwrites.end()) {
+    } else if (const auto overwrite = overwrites.find(id);
+               overwrite != overwrites.end() && node.op == Op::Copy) {
       seeds.push_back(Inliner(body, storage, id).overwrite(overwrite->second));
     } else if (node.op == Op::Scan) {
       seeds.push_back(Inliner(body, storage, id).scan());
     } else if (node.op == Op::Scatter) {
       const std::int64_t places = node.shape[node.ints[0]];
       const std::int64_t lines = num_elements(node.shape) / places;
-      seeds.push_back(Inliner(body, storage, id).part(node.operands[0], {}));
+      if (!overwrites.contains(id)) seeds.push_back(Inliner(body, storage, id).part(node.operands[0], {}));
       seeds.push_back(Inliner(body, storage, id)
                           .scatter(target.hides_latency ? std::min(places, kScatterThreads / lines) : 1));
     } else if (node.op == Op::MatMul) {

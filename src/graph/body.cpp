@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "frit/error.h"
-#include "graph/shapes.h"
 #include "support/format.h"
 
 namespace frit::graph {
@@ -30,10 +29,14 @@ NodeId Body::add_input(std::string name, DType dtype, Shape shape, Strides strid
 Strides Body::strides(NodeId id) const {
   const Node& node = nodes_[id];
   if (node.op == Op::Input) return inputs_[node.ints[0]].strides;
-  return id < std::ssize(orders_) ? strides_in_order(node.shape, orders_[id]) : dense_strides(node.shape);
+  const auto set = strides_.find(id);
+  return set == strides_.end() ? dense_strides(node.shape) : set->second;
 }
 
-Body with_inputs_first(const Body& body, const std::vector<std::size_t>& positions) {
+namespace {
+
+/// A copy that starts with these nodes, each of which comes after its operands.
+Body reordered(const Body& body, const std::vector<NodeId>& first) {
   Body copy;
   std::vector<NodeId> copies(body.size(), -1);
   const auto add = [&](NodeId id) {
@@ -44,11 +47,34 @@ Body with_inputs_first(const Body& body, const std::vector<std::size_t>& positio
                                                        node.shape, body.strides(id))
                                       : copy.add(std::move(node));
   };
-  for (const std::size_t position : positions) add(body.inputs().at(position).node);
+  for (const NodeId id : first) add(id);
   for (NodeId id = 0; id < body.size(); ++id) add(id);
   for (const NodeId output : body.outputs()) copy.add_output(copies[output]);
   for (const IndexCheck& check : body.checks()) copy.add_check({copies[check.indices], check.extent});
   return copy;
+}
+
+}  // namespace
+
+Body with_inputs_first(const Body& body, const std::vector<std::size_t>& positions) {
+  std::vector<NodeId> first;
+  first.reserve(positions.size());
+  for (const std::size_t position : positions) first.push_back(body.inputs().at(position).node);
+  return reordered(body, first);
+}
+
+Body with_first(const Body& body, const std::vector<NodeId>& roots) {
+  std::vector<bool> is_read(body.size());
+  for (const NodeId root : roots) is_read[root] = true;
+  for (NodeId id = body.size(); id-- > 0;) {
+    for (const NodeId operand : body[id].operands) is_read[operand] = is_read[operand] || is_read[id];
+  }
+  std::vector<NodeId> first;
+  for (const Input& input : body.inputs()) first.push_back(input.node);
+  for (NodeId id = 0; id < body.size(); ++id) {
+    if (is_read[id]) first.push_back(id);
+  }
+  return reordered(body, first);
 }
 
 std::vector<int> count_uses(const Body& body) {

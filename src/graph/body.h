@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <deque>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -61,9 +62,9 @@ class Body {
   [[nodiscard]] const std::vector<Input>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<NodeId>& outputs() const { return outputs_; }
   [[nodiscard]] const std::vector<IndexCheck>& checks() const { return checks_; }
-  /// Gives each node the order of its axes in memory, as `choose_memory_orders` does.
-  void set_orders(std::vector<Axes> orders) { orders_ = std::move(orders); }
-  /// The strides of a node in memory. Until the orders are set, all but those of inputs are row-major.
+  /// Lays out a node that is not an input.
+  void set_strides(NodeId id, Strides strides) { strides_[id] = std::move(strides); }
+  /// The strides of a node in memory, which are row-major unless it is an input or they have been set.
   [[nodiscard]] Strides strides(NodeId id) const;
 
  private:
@@ -71,11 +72,14 @@ class Body {
   std::vector<Input> inputs_;
   std::vector<NodeId> outputs_;
   std::vector<IndexCheck> checks_;
-  std::vector<Axes> orders_;
+  std::unordered_map<NodeId, Strides> strides_;
 };
 
 /// A copy that starts with the inputs at these positions, in this order. The other nodes keep their order.
 [[nodiscard]] Body with_inputs_first(const Body& body, const std::vector<std::size_t>& positions);
+
+/// A copy that starts with the inputs, and goes on with the `roots` and all that they read.
+[[nodiscard]] Body with_first(const Body& body, const std::vector<NodeId>& roots);
 
 /// How often each node is an output, is checked, or is an operand of a node that those need. Dead nodes get
 /// 0.

@@ -106,6 +106,7 @@ enum class Op : std::uint8_t {
   Pad,     ///< ints: for each axis, how many copies of `scalar` come first.
   Concat,  ///< ints: {axis}.
   Gather,  ///< (x, indices); ints: {axis}. Indices are int64, of the node's shape; x differs only on `axis`.
+           ///< If `scalar` is true, here or in a Scatter, another node has checked the indices.
 
   // (key): uint32 of shape (2). ints: {stream}, the third word of the Philox counter.
   RandomBits,

@@ -21,6 +21,19 @@ ContractionAxes classify_axes(const Section& section, ExprId contraction) {
   return {left & right, {left - right, right - left}};
 }
 
+bool reads_windows(const Section& section, ExprId operand) {
+  bool found = false;
+  walk_operands(section, operand, [&](ExprId id) {
+    const Expr& expr = section[id];
+    if (expr.kind == ExprKind::Load && section.index(expr.index).is_affine()) {
+      const Range range = section.index(expr.index).range;
+      found = found || range.high - range.low + 1 < section.volume(expr.axes);
+    }
+    return expr.kind != ExprKind::Reduce;
+  });
+  return found;
+}
+
 bool follows_reduction(const Section& section, ExprId id) {
   bool found = false;
   walk_operands(section, id, [&](ExprId operand) {

@@ -16,6 +16,14 @@ namespace frit::kernel {
 
 [[nodiscard]] std::vector<ExprId> contractions(const Section& section);
 
+/// The `number` that keeps operand `side` of the graph's node private, and that node from the number.
+[[nodiscard]] inline std::int64_t operand_number(std::int32_t node, int side) {
+  return 2 * std::int64_t{node} + side + 1;
+}
+[[nodiscard]] inline std::int32_t node_of_contraction(const Section& section, ExprId id) {
+  return static_cast<std::int32_t>(section[section[id].args[0]].number / 2);
+}
+
 /// The axes of a contraction's result. For c[b, m, n] = sum over k of x[b, m, k] * y[b, k, n]:
 struct ContractionAxes {
   AxisSet batch;               ///< {b}: both operands vary along it.
@@ -23,6 +31,10 @@ struct ContractionAxes {
 };
 
 [[nodiscard]] ContractionAxes classify_axes(const Section& section, ExprId contraction);
+
+/// Whether the operand reads sliding windows that overlap, so that a packed copy would be larger than its
+/// source.
+[[nodiscard]] bool reads_windows(const Section& section, ExprId operand);
 
 /// Whether the expression reads the result of some reduction.
 [[nodiscard]] bool follows_reduction(const Section& section, ExprId id);

@@ -49,7 +49,8 @@ std::string describe(const Section& section, const Expr& expr) {
     case ExprKind::Load: return text("b{}[{}]{}{}", expr.number, index, args.empty() ? "" : " if ", args);
     case ExprKind::Apply: return text("{}({})", op, args);
     case ExprKind::Random: return text("philox({})[{}] of stream {}", args, index, expr.number);
-    case ExprKind::Checked: return text("checked({}) below {}", args, expr.number);
+    case ExprKind::Checked:
+      return text("{}({}) below {}", expr.can_fail() ? "checked" : "kept", args, expr.number);
     case ExprKind::Reduce: return text("{}({}) over {}", op, args, join(expr.over, ", ", axis_name));
     case ExprKind::Scan: return text("running {}({}) in the order of {}", op, args, index);
     case ExprKind::Store:

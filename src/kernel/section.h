@@ -37,7 +37,8 @@ enum class ExprKind : std::uint8_t {
   Load,      ///< (guard): buffer `number` at `index`.
   Apply,     ///< The elementwise `op` of the arguments. Distinct `number`s keep equal ones from merging.
   Random,    ///< (low key, high key): element `index` of Philox stream `number`.
-  /// (position, guard): wraps a negative position, and fails the run if it is outside [0, `number`).
+  /// (position, guard): wraps a negative position, and fails the run if it is outside [0, `number`). If `op`
+  /// is Select, another section has made that check, and this only keeps the position inside.
   Checked,
   Reduce,  ///< `op` of the arguments over the axes `over`. ArgMin and ArgMax give the winning `index`.
   Scan,    ///< The running `op` of the argument, in the order of `index`.
@@ -63,6 +64,7 @@ struct Expr {
   [[nodiscard]] bool is_stage() const { return kind == ExprKind::Reduce || kind == ExprKind::Store; }
   [[nodiscard]] bool is_access() const { return kind == ExprKind::Load || kind == ExprKind::Store; }
   [[nodiscard]] bool is_scatter() const { return kind == ExprKind::Store && args[2] != kNoExpr; }
+  [[nodiscard]] bool can_fail() const { return kind == ExprKind::Checked && op != graph::Op::Select; }
   [[nodiscard]] BufferId buffer() const { return static_cast<BufferId>(number); }
   bool operator==(const Expr&) const = default;
 };

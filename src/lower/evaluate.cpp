@@ -216,6 +216,7 @@ Val Evaluator::checked(ExprId id, int point) {
   const Val given = value(expr.args[0], point);
   const Val wrapped = select(given < 0, given + extent, given);
   const Val is_outside = convert(wrapped, DType::U64) >= convert(extent, DType::U64);
+  if (!expr.can_fail()) return select(is_outside, 0, wrapped);
   const Val fails = both(is_outside, active(expr, expr.args[1], point));
   builder_.when(
       any(fails),

@@ -42,6 +42,24 @@ Value probe(const Value& indices, std::int64_t extent) {
 
 }  // namespace
 
+Graph check_first(const Graph& graph) {
+  const Graph result = rewrite(graph, [](const Graph& marked, NodeId /*id*/, Node node) {
+    if (node.op == Op::Gather || node.op == Op::Scatter) node.scalar = true;
+    return marked.body().add(std::move(node));
+  });
+  Body& body = result.body();
+  std::set<std::pair<NodeId, std::int64_t>> checks;
+  for (const auto& [indices, extent] : body.checks()) checks.emplace(before_views(body, indices), extent);
+  body.set_checks({});
+  std::vector<NodeId> probes;
+  for (const auto& [indices, extent] : checks) {
+    if (!surely_fits(body[indices], extent))
+      body.add_output(probes.emplace_back(probe({result, indices}, extent).id()));
+  }
+  body = graph::with_first(body, probes);
+  return without_dead_nodes(result);
+}
+
 Graph place_checks(const Graph& graph) {
   const Body& body = graph.body();
   if (body.checks().empty()) return graph;

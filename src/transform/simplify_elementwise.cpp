@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "transform/node_builder.h"
+#include "transform/transforms.h"
 
 namespace frit::transform {
 namespace {
@@ -123,14 +124,6 @@ std::optional<NodeId> simplify_select(const NodeBuilder& nodes, const Node& node
   return node.operands[1] == node.operands[2] ? std::optional(node.operands[1]) : std::nullopt;
 }
 
-/// Whether `to` holds every value of `from`.
-bool is_lossless(DType from, DType to) {
-  if (from == to || from == DType::Bool) return true;
-  if (size_of(to) <= size_of(from)) return false;
-  if (is_float(from)) return is_float(to);
-  return is_unsigned_int(from) || !is_unsigned_int(to);
-}
-
 std::optional<NodeId> simplify_cast(NodeBuilder& nodes, const Node& node) {
   const Node& middle = nodes[node.operands[0]];
   if (middle.dtype == node.dtype) return node.operands[0];
@@ -160,6 +153,13 @@ std::optional<NodeId> apply_identities(NodeBuilder& nodes, const Node& node) {
 }
 
 }  // namespace
+
+bool is_lossless(DType from, DType to) {
+  if (from == to || from == DType::Bool) return true;
+  if (size_of(to) <= size_of(from)) return false;
+  if (is_float(from)) return is_float(to);
+  return is_unsigned_int(from) || !is_unsigned_int(to);
+}
 
 std::optional<NodeId> simplify_elementwise(NodeBuilder& nodes, Node& node) {
   if (const std::optional<NodeId> folded = fold_constants(nodes, node)) return folded;

@@ -29,6 +29,13 @@ namespace frit::transform {
 /// after the other rewrites, since they may drop a gather.
 [[nodiscard]] Graph place_checks(const Graph& graph);
 
+/// In place of `place_checks`: every check gets such an output, and they all come as early as they can. No
+/// gather or scatter can fail after them, so a scatter may write into an argument while the run goes on.
+[[nodiscard]] Graph check_first(const Graph& graph);
+
+/// Whether `to` holds every value of `from`.
+[[nodiscard]] bool is_lossless(DType from, DType to);
+
 /// The rewrites of `fast_math`: contracts into FMA, multiplies by the reciprocal of a constant or broadcast
 /// divisor, and keeps chains of 16-bit arithmetic in float32. Run between two rounds of `simplify`.
 [[nodiscard]] Graph relax(const Graph& graph);

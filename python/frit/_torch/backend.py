@@ -10,7 +10,7 @@ from typing import Any
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import TorchDynamoException
 from torch._guards import TracingContext
-from torch.fx import GraphModule
+from torch.fx import GraphModule, Node
 from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 
 from frit import _core, _errors
@@ -18,7 +18,7 @@ from frit._torch import (
     calls,
     decompositions,
     hazards,
-    packing,
+    in_place,
     registrations,
     rewrites,
     saving,
@@ -32,6 +32,16 @@ registrations.register()
 _OPTIONS = ("eager_dropout", "fast_math", "pack_weights")
 
 
+def _count_saved(forward: GraphModule) -> int:
+    return len(forward.graph.output_node().args[0]) - int(TracingContext.get().fw_metadata.num_forward)
+
+
+def _weights_of(module: GraphModule) -> set[Node]:
+    """The parameters and buffers that the graph leaves as they are."""
+    inputs, known = module.graph.find_nodes(op="placeholder"), TracingContext.get().fw_metadata
+    return {inputs[place] for place in known.static_input_indices if not known.input_info[place].mutates_data}
+
+
 def _compile_aten(
     options: Mapping[str, bool], kind: str, module: GraphModule, _inputs: Sequence[Any]
 ) -> Execution:
@@ -39,13 +49,15 @@ def _compile_aten(
     left_to_pytorch = ["aten.native_dropout.default"] if options.get("eager_dropout") else []
     with timing.of_compiling():
         rewrites.drop_markers(module.graph)
-        steps = segments.cut(module.graph, left_to_pytorch, frees_inputs=kind == "backward")
-        for step in steps if kind == "inference" and options.get("pack_weights") else ():
+        in_place.spare_clones(module.graph)
+        saved = _count_saved(module) if kind == "forward" else 0
+        steps = segments.cut(module.graph, left_to_pytorch, kind == "backward", saved)
+        weights = _weights_of(module) if kind == "inference" and options.get("pack_weights") else set()
+        for step in steps:
             if isinstance(step, segments.Segment):
-                step.weights = {x: way for x in step.inputs if (way := packing.orientation(x)) is not None}
-        return Execution(
-            module, steps, _core.CompileOptions(_core.Fusion.full, options.get("fast_math", False))
-        )
+                step.weights = weights.intersection(step.inputs)
+        how = _core.CompileOptions(_core.Fusion.full, options.get("fast_math", False))
+        return Execution(module, steps, how, kind == "backward")
 
 
 def _trace(module: GraphModule, inputs: Sequence[Any], options: Mapping[str, bool]) -> Callable[..., Any]:
@@ -89,8 +101,8 @@ def backend(
         module: A graph from Dynamo.
         example_inputs: Its arguments.
         options: "eager_dropout" leaves dropout to PyTorch, which then draws the masks that eager mode
-            would. "fast_math" is that of `frit.jit`. "pack_weights" keeps a packed copy of each
-            matmul's weight for inference.
+            would. "fast_math" is that of `frit.jit`. "pack_weights" keeps packed copies of the weights
+            for inference.
         mode: Ignored, as the modes are Inductor's.
         name: Ignored.
     """

@@ -10,6 +10,7 @@ from torch.fx.node import map_arg
 
 from frit import _core
 from frit._torch import nodes, timing
+from frit._torch.layouts import as_traced
 from frit._torch.programs import Runner
 from frit._torch.segments import Outside, Segment
 
@@ -26,7 +27,11 @@ class Execution:
     """The callable that AOTAutograd gets. It drops each tensor after its last use, as eager mode does."""
 
     def __init__(
-        self, module: GraphModule, steps: list[Segment | Outside], options: _core.CompileOptions
+        self,
+        module: GraphModule,
+        steps: list[Segment | Outside],
+        options: _core.CompileOptions,
+        is_backward: bool,
     ) -> None:
         #: Tells AOTAutograd to hand over a list of the arguments, and keep no other reference to them.
         self._boxed_call = True
@@ -37,6 +42,9 @@ class Execution:
         }
         output = graph.output_node()
         self._results = output.args[0]
+
+        #: The forward pass lays out what it saves as it likes, and PyTorch's ops get that as it was traced.
+        self._saved = set(self._parameters) if is_backward else set()
 
         needed = set(output.all_input_nodes)
         self._steps: list[tuple[Runner | Outside, list[Node]]] = []
@@ -54,9 +62,11 @@ class Execution:
             if isinstance(step, Runner):
                 segment = step.segment
                 values.update(
-                    zip(segment.outputs, step([values[node] for node in segment.inputs]), strict=True)
+                    zip(segment.outputs, step(list(map(values.__getitem__, segment.inputs))), strict=True)
                 )
             else:
+                for node in self._saved.intersection(step.node.all_input_nodes):
+                    values[node] = as_traced(values[node], nodes.recorded(node))
                 with timing.of_pytorch(step.node, step.reason):
                     values[step.node] = nodes.call(step.node, values)
             for node in dead:

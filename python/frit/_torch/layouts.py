@@ -20,6 +20,12 @@ def example(number: Any) -> Any:
     return number.node.hint
 
 
+def is_symbolic(traced: Any) -> bool:
+    """Whether a traced number, or the size or stride of a traced tensor, may differ from call to call."""
+    numbers = (*traced.shape, *traced.stride()) if isinstance(traced, torch.Tensor) else (traced,)
+    return any(isinstance(each, SYMBOLIC) for each in numbers)
+
+
 def example_shape(tensor: torch.Tensor) -> tuple[int, ...]:
     return tuple(map(example, tensor.shape))
 
@@ -35,6 +41,16 @@ def dense_strides(shape: Ints, order: Ints) -> tuple[int, ...]:
     for axis in reversed(order):
         strides[axis], step = step, step * max(shape[axis], 1)
     return tuple(strides)
+
+
+def as_traced(value: Any, traced: Any) -> Any:
+    """The value with its axes in the order that they had while tracing, on which a view may depend."""
+    if type(value) is not torch.Tensor or value.layout != torch.strided or not has_examples(traced):
+        return value
+    order = memory_order(traced)
+    if not has_no_gaps(traced) or not has_no_gaps(value) or value.permute(order).is_contiguous():
+        return value
+    return torch.empty_permuted(value.shape, order, dtype=value.dtype, device=value.device).copy_(value)
 
 
 def has_no_gaps(tensor: torch.Tensor) -> bool:

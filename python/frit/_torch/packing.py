@@ -1,79 +1,115 @@
-"""Weights that are laid out once in the panels that a matmul reads, for the option "pack_weights".
+"""Values that are computed once from a model's weights, for the option "pack_weights".
 
-A tensor's version misses writes through `.data`. So a packed weight's storage is marked copy-on-write, with
-no second owner. PyTorch takes the mark off, without copying, whenever it hands out the memory for writing.
+A tensor's version misses writes through `.data`. So a weight's storage is marked copy-on-write, with no second
+owner. PyTorch takes the mark off, without copying, whenever it hands out the memory for writing.
 """
 
 from __future__ import annotations
 
+import dataclasses
 import functools
+import itertools
+import operator
 import weakref
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import torch
-from torch.fx import Node
 
 from frit import _core
-from frit._torch import nodes
-from frit._torch.terms import Term
-
-#: The position of the right operand among each op's arguments.
-_MATMULS = {"aten.mm.default": 1, "aten.addmm.default": 2}
-#: A smaller weight stays in a cache, where packing it at each call costs little.
-_LEAST_ELEMENTS = 1 << 14
-
-_panels: weakref.WeakKeyDictionary[torch.UntypedStorage, dict[Hashable, torch.Tensor]]
-_panels = weakref.WeakKeyDictionary()
+from frit._torch import launches, timing
 
 
-def orientation(node: Node) -> bool | None:
-    """For a matrix that only ever becomes a matmul's right operand, whether it is transposed on the way."""
-    is_transposed, traced = False, nodes.recorded(node)
-    if node.op != "placeholder" or not isinstance(traced, torch.Tensor) or traced.device.type != "cpu":
-        return None
-    while len(node.users) == 1:
-        (user,) = node.users
-        name = nodes.name_of(user)
-        if name in _MATMULS and [x is node for x in user.args].index(True) == _MATMULS[name]:
-            return is_transposed if traced.dim() == 2 else None
-        if name not in ("aten.t.default", "aten._to_copy.default"):
-            break
-        node, is_transposed = user, is_transposed != (name == "aten.t.default")
-    return None
+@dataclasses.dataclass(eq=False)
+class _Contents:
+    """Stands for what a storage has held since it was marked."""
+
+    #: The values whose first weight lies in the storage.
+    values: dict[Hashable, _Kept] = dataclasses.field(default_factory=dict)
 
 
-@functools.cache
-def _widths() -> tuple[int, ...]:
-    """The widths that a panel may have, which are those of the matmul's register tiles on this CPU."""
-    return (48, 32) if _core.cpu_targets()[0] == "x86-64-v4" else (16,)
+@dataclasses.dataclass(eq=False)
+class _Kept:
+    tensor: torch.Tensor
+    sources: list[weakref.ref[_Contents]]
 
 
-def packed(weight: torch.Tensor, is_transposed: bool) -> torch.Tensor:
-    """The weight as panels, or unchanged if it is not a parameter or a write to it could go unnoticed."""
+_contents: weakref.WeakKeyDictionary[torch.UntypedStorage, _Contents] = weakref.WeakKeyDictionary()
+
+
+def can_watch(weight: torch.Tensor) -> bool:
+    """PyTorch does not see writes to memory that belongs to NumPy, a file or another process."""
     storage = weight.untyped_storage()
-    # PyTorch does not see writes to memory that belongs to NumPy, a file or another process.
-    is_private = storage.resizable() and not storage.is_shared()
-    if not isinstance(weight, torch.nn.Parameter) or not is_private or weight.numel() < _LEAST_ELEMENTS:
-        return weight
-    width = next((each for each in _widths() if weight.shape[not is_transposed] % each == 0), None)
-    if width is None:
-        return weight
-    if not torch._C._is_cow_tensor(weight):
-        _panels.pop(storage, None)
+    return bool(weight.is_cpu and weight.numel() and storage.resizable() and not storage.is_shared())
+
+
+def _contents_of(weight: torch.Tensor) -> _Contents:
+    storage = weight.untyped_storage()
+    if not torch._C._is_cow_tensor(weight) or storage not in _contents:
+        _contents[storage] = _Contents()
         torch._lazy_clone(weight.detach())
-    known = _panels.setdefault(storage, {})
-    key = weight.storage_offset(), weight.shape, weight.stride(), weight.dtype, is_transposed
-    if key not in known:
-        matrix = weight.detach().T if is_transposed else weight.detach()
-        known[key] = (
-            matrix.unflatten(1, (-1, width)).transpose(0, 1).clone(memory_format=torch.contiguous_format)
+    return _contents[storage]
+
+
+class _Recipe:
+    """How one value is prepared."""
+
+    def __init__(self, prepared: _core.Prepared, options: _core.CompileOptions) -> None:
+        self._prepared, self._options, self._text = prepared, options, prepared.text
+
+    @functools.cached_property
+    def _compiled(self) -> _core.Compiled:
+        return _core.Compiled(self._prepared.graph, self._options)
+
+    def value(self, tensors: Sequence[torch.Tensor], addresses: Sequence[int]) -> _Kept:
+        contents = [_contents_of(tensors[place]) for place in self._prepared.arguments]
+        inputs, sources = (
+            [addresses[place] for place in self._prepared.arguments],
+            list(map(weakref.ref, contents)),
         )
-    return known[key]
+        kept = contents[0].values.get(key := (self._text, *inputs))
+        if kept is None or kept.sources != sources:
+            kept = _Kept(torch.empty(self._prepared.bytes, dtype=torch.uint8, device="cpu"), sources)
+            launches.launch(self._compiled, inputs, [kept.tensor], kept.tensor.device)
+            contents[0].values[key] = kept
+        return kept
 
 
-def unpacked(panels: Term, is_transposed: bool) -> Term:
-    """The weight, as a view of what `packed` gave."""
-    if panels.rank == 2:
-        return panels
-    matrix = panels.swap(0, 1).reshape([panels.shape[1], -1])
-    return matrix.swap(0, 1) if is_transposed else matrix
+class _Checked(NamedTuple):
+    """What a call found, which holds while the weights stay where they are and keep their marks."""
+
+    weights: list[int]
+    contents: list[weakref.ref[_Contents]]
+    kept: list[weakref.ref[_Kept]]
+    values: list[int]
+
+
+class Values:
+    """The values that were prepared for one program."""
+
+    def __init__(self, prepared: Sequence[_core.Prepared], options: _core.CompileOptions) -> None:
+        self._recipes = [_Recipe(each, options) for each in prepared]
+        self._places = sorted({place for each in prepared for place in each.arguments})
+        self._checked: _Checked | None = None
+
+    def current(
+        self, tensors: Sequence[torch.Tensor], addresses: list[int]
+    ) -> tuple[list[int], object] | None:
+        """Their addresses, and an object that keeps them alive. None if a weight can no longer be watched."""
+        weights = list(map(tensors.__getitem__, self._places))
+        places = list(map(addresses.__getitem__, self._places))
+        if checked := self._checked:
+            owners = list(map(operator.call, checked.kept))
+            is_known = checked.weights == places and all(owners) and all(map(operator.call, checked.contents))
+            if is_known and all(map(torch._C._is_cow_tensor, weights)):
+                return checked.values, owners
+        if not all(map(can_watch, weights)):
+            for weight in itertools.filterfalse(can_watch, weights):
+                _contents.pop(weight.untyped_storage(), None)
+            return None
+        with timing.of_compiling():
+            kept = [recipe.value(tensors, addresses) for recipe in self._recipes]
+        contents = [source for each in kept for source in each.sources]
+        values = [each.tensor.data_ptr() for each in kept]
+        self._checked = _Checked(places, contents, list(map(weakref.ref, kept)), values)
+        return values, kept

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import functools
 import itertools
-import os
+import operator
 import threading
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
@@ -16,13 +15,14 @@ from torch.fx import Node
 
 from frit import _core, _errors
 from frit._base.types import Shape
-from frit._torch import nodes, packing, timing
-from frit._torch.layouts import dense_strides, memory_order
+from frit._torch import in_place, launches, nodes, packing, timing
+from frit._torch.layouts import as_traced, dense_strides, is_symbolic, memory_order
 from frit._torch.segments import Segment
 from frit._torch.terms import Term, Unsupported, numpy_dtype
 
 #: How many programs one segment keeps. The oldest is dropped, but its machine code stays in frit's cache.
 _MAX_PROGRAMS = 256
+_DTYPE = operator.attrgetter("dtype")
 
 
 class Lowered(NamedTuple):
@@ -38,6 +38,9 @@ class _Program(NamedTuple):
     compiled: _core.Compiled
     layouts: list[tuple[Shape, Shape, torch.dtype]]
     keys: int
+    #: Of each input's elements.
+    itemsizes: list[int]
+    values: packing.Values | None
 
 
 def lower(segment: Segment, arguments: Sequence[Any], options: _core.CompileOptions) -> Lowered:
@@ -50,8 +53,6 @@ def lower(segment: Segment, arguments: Sequence[Any], options: _core.CompileOpti
             raise Unsupported(f"PyTorch made a tensor of {x.dtype} where tracing promised another")
         strides = () if x.is_contiguous() else x.stride()
         values[node] = Term(graph, graph.strided_input(node.name, numpy_dtype(x.dtype), x.shape, strides))
-        if node in segment.weights:
-            values[node] = packing.unpacked(values[node], segment.weights[node])
 
     def new_key() -> _core.Value:
         nonlocal keys
@@ -64,35 +65,22 @@ def lower(segment: Segment, arguments: Sequence[Any], options: _core.CompileOpti
         values[node] = nodes.lower(node, values, graph, new_key)
 
     layouts = []
+    best = dict(
+        zip(segment.free, graph.memory_orders([values[node].value for node in segment.free]), strict=True)
+    )
     for node in segment.outputs:
         term, traced = values[node], nodes.recorded(node)
-        order, strides = memory_order(traced), traced.stride()
-        if not all(type(number) is int for number in (*traced.shape, *strides)):
+        order, strides = best.get(node) or memory_order(traced), traced.stride()
+        if best.get(node) or is_symbolic(traced):
             strides = dense_strides(term.shape, order)
         graph.output(term.permute(order).value)
         layouts.append((term.shape, strides, term.dtype))
     updates = []
     for result, (target, node) in enumerate(segment.updates.items(), len(layouts)):
-        graph.output(values[node].value)
-        updates.append((result, tensors.index(target), ()))
+        part, corner = in_place.written_box(node, values)
+        graph.output(part.value)
+        updates.append((result, tensors.index(target), corner))
     return Lowered(graph, options.with_updates(updates).on(str(segment.device)), layouts, keys)
-
-
-@functools.cache
-def _openmp() -> _core.OpenMp | None:
-    try:
-        return _core.OpenMp(os.fsencode(torch._C.__file__))
-    except ValueError:  # This PyTorch was built without it, so there is nothing to compete with.
-        return None
-
-
-def launch(
-    compiled: _core.Compiled, inputs: list[int], outputs: list[torch.Tensor], device: torch.device
-) -> bool:
-    addresses = [tensor.data_ptr() for tensor in outputs]
-    if device.type == "cpu":
-        return _core.run_at(compiled, inputs, addresses, 0, _openmp(), torch.get_num_threads())
-    return _core.run_at(compiled, inputs, addresses, torch.cuda.current_stream(device).cuda_stream, None, 1)
 
 
 def has_tangents(values: Sequence[Any]) -> bool:
@@ -115,31 +103,44 @@ class Runner:
     """A segment, with a program for each set of shapes, strides and sizes that it has been given."""
 
     def __init__(self, segment: Segment, options: _core.CompileOptions) -> None:
-        self.segment, self.options = segment, options
+        # Dynamo takes seconds over a new static shape, so sharing code between shapes would gain nothing.
+        is_static = not any(is_symbolic(nodes.recorded(node)) for node in segment.inputs)
+        self.segment, self.options = segment, options.for_fixed_shapes() if is_static else options
         self._is_tensor = [not nodes.is_number(node) for node in segment.inputs]
-        self._weights = [
-            (i, segment.weights[x]) for i, x in enumerate(segment.inputs) if x in segment.weights
-        ]
+        self._is_number = [not each for each in self._is_tensor]
+        tensors = list(itertools.compress(segment.inputs, self._is_tensor))
+        self._is_weight = [node in segment.weights for node in tensors]
+        self._written = [place for place, node in enumerate(tensors) if node in segment.updates]
         #: By shapes and strides. A string in place of a program says why frit refused.
         self._programs: dict[Hashable, _Program | str] = {}
+        self._latest: tuple[object, _Program | str] = None, ""
         self._lock = threading.Lock()
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
-        if reason := _irregularity(list(itertools.compress(arguments, self._is_tensor))):
+        # A model has hundreds of inputs, so the loops over them are left to `map`.
+        tensors = list(itertools.compress(arguments, self._is_tensor))
+        if reason := _irregularity(tensors):
             return self._run_in_pytorch(arguments, reason)
-        given = arguments.copy()
-        for place, is_transposed in self._weights:
-            given[place] = packing.packed(given[place], is_transposed)
-        pairs = list(zip(given, self._is_tensor, strict=True))
-        key = tuple([(x.shape, x.stride(), x.dtype) if is_tensor else repr(x) for x, is_tensor in pairs])
-        program = self._programs.get(key) or self._compile(key, given)
+        key = (
+            tuple(map(torch.Tensor.size, tensors)),
+            tuple(map(torch.Tensor.stride, tensors)),
+            tuple(map(_DTYPE, tensors)),
+            tuple(map(repr, itertools.compress(arguments, self._is_number))),
+        )
+        latest_key, program = self._latest
+        if key != latest_key:
+            program = self._programs.get(key) or self._compile(key, arguments)
+            self._latest = key, program
         if isinstance(program, str):
             return self._run_in_pytorch(arguments, program)
 
-        device, tensors = self.segment.device, [x for x, is_tensor in pairs if is_tensor]
-        inputs = [tensor.data_ptr() for tensor in tensors]
-        if 0 in inputs and any(tensor.numel() and not tensor.data_ptr() for tensor in tensors):
+        device, inputs = self.segment.device, self._addresses(tensors, program)
+        if 0 in inputs and any(tensor.numel() and not at for tensor, at in zip(tensors, inputs, strict=True)):
             return self._run_in_pytorch(arguments, "a tensor has no memory")
+        prepared = program.values.current(tensors, inputs) if program.values else ([], None)
+        if prepared is None:
+            self._latest = key, self._compile(key, arguments)
+            return self(arguments)
         with timing.of_frit(device):
             if program.keys:
                 keys = torch.randint(-(2**31), 2**31, (program.keys, 2), dtype=torch.int32, device=device)
@@ -149,7 +150,7 @@ class Runner:
                 for shape, strides, dtype in program.layouts
             ]
             try:
-                if launch(program.compiled, inputs, outputs, device):
+                if launches.launch(program.compiled, inputs + prepared[0], outputs, device):
                     return outputs
                 reason = "an input that it changes overlaps another"
             except _errors.IndexError as error:
@@ -161,12 +162,31 @@ class Runner:
                 reason = "an index or a value is out of range"
         return self._run_in_pytorch(arguments, reason)
 
+    def _addresses(self, tensors: list[torch.Tensor], program: _Program) -> list[int]:
+        if not self.segment.weights:
+            return list(map(torch.Tensor.data_ptr, tensors))
+        # `data_ptr` counts as a write, and would make packed copies stale.
+        offsets = map(operator.mul, map(torch.Tensor.storage_offset, tensors), program.itemsizes)
+        addresses = list(map(operator.add, map(torch._C._data_address, tensors), offsets))
+        for place in self._written:
+            addresses[place] = tensors[place].data_ptr()
+        return addresses
+
     def _compile(self, key: Hashable, arguments: list[Any]) -> _Program | str:
         program: _Program | str
         with timing.of_compiling():
             try:
                 graph, options, layouts, keys = lower(self.segment, arguments, self.options)
-                program = _Program(_core.Compiled(graph, options), layouts, keys)
+                tensors, values = list(itertools.compress(arguments, self._is_tensor)), None
+                is_weight = [
+                    each and packing.can_watch(x) for each, x in zip(self._is_weight, tensors, strict=True)
+                ]
+                if any(is_weight):
+                    preparation = _core.prepare(graph, is_weight + [False] * keys, options)
+                    graph, values = preparation.rest, packing.Values(preparation.values, self.options)
+                program = _Program(
+                    _core.Compiled(graph, options), layouts, keys, [x.itemsize for x in tensors], values
+                )
             except (_errors.DeviceError, _errors.MemoryError):
                 raise
             except nodes.REFUSALS as error:
@@ -179,6 +199,8 @@ class Runner:
 
     def _run_in_pytorch(self, arguments: list[Any], reason: str) -> list[Any]:
         values = dict(zip(self.segment.inputs, arguments, strict=True))
+        for node in values.keys() - self.segment.updates.keys():
+            values[node] = as_traced(values[node], nodes.recorded(node))
         last_readers = {source: node for node in self.segment.body for source in node.all_input_nodes}
         for node in self.segment.body:
             is_light = nodes.is_item(node) or nodes.is_view(node) or nodes.is_number(node)

@@ -15,7 +15,8 @@ from frit._torch import nodes
 #: A program holds its inputs until it ends, and a backward pass should free what was saved for it as it goes.
 #: So it is cut once it reads this much, in front of a matmul, whose operands would be stored anyway.
 _HELD_BYTES = 48 << 20
-_MATMULS = ("aten.mm.default", "aten.addmm.default")
+_MATMULS = ("aten.mm.default", "aten.addmm.default", "aten.convolution_backward.default")
+_ALIASES = ("aten.alias.default", "aten.detach.default")
 
 
 @dataclasses.dataclass(eq=False)
@@ -28,8 +29,10 @@ class Segment:
     outputs: dict[Node, None] = dataclasses.field(default_factory=dict)
     #: For each input that it changes, the node that does so.
     updates: dict[Node, Node] = dataclasses.field(default_factory=dict)
-    #: The inputs that may come packed, each with its `packing.orientation`.
-    weights: dict[Node, bool] = dataclasses.field(default_factory=dict)
+    #: The inputs from which values may be prepared once.
+    weights: set[Node] = dataclasses.field(default_factory=set)
+    #: The outputs that no user sees, and whose axes may therefore lie in any order.
+    free: list[Node] = dataclasses.field(default_factory=list)
     input_bytes: int = 0
 
 
@@ -157,8 +160,22 @@ def _share_sizes(graph: Graph) -> None:
                 node.replace_all_uses_with(first)
 
 
-def cut(graph: Graph, left_to_pytorch: Collection[str], frees_inputs: bool) -> list[Segment | Outside]:
-    """The steps in the order in which they run, after which all that the graph returns is there."""
+def _free_layouts(steps: list[Segment | Outside], seen: Collection[Node]) -> None:
+    bound = set(seen)
+    for step in reversed(steps):
+        if isinstance(step, Segment):
+            step.free = [node for node in step.outputs if node not in bound and nodes.tensors_of(node)]
+        elif step.node in bound or nodes.name_of(step.node) not in _ALIASES:
+            bound.update(step.node.all_input_nodes)
+
+
+def cut(
+    graph: Graph, left_to_pytorch: Collection[str], frees_inputs: bool, saved: int
+) -> list[Segment | Outside]:
+    """The steps in the order in which they run, after which all that the graph returns is there.
+
+    The last `saved` of its results only go to the backward pass.
+    """
     _share_sizes(graph)
     cutter = _Cutter(left_to_pytorch, frees_inputs)
     for node in graph.nodes:
@@ -170,4 +187,6 @@ def cut(graph: Graph, left_to_pytorch: Collection[str], frees_inputs: bool) -> l
                 cutter.provide(result)
         elif node.op not in ("placeholder", "get_attr"):
             raise AssertionError(f"an ATen graph has a node of the kind {node.op}")
+    results = graph.output_node().args[0]
+    _free_layouts(cutter.steps, [x for x in results[: len(results) - saved] if isinstance(x, Node)])
     return cutter.steps

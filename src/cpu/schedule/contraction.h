@@ -13,7 +13,8 @@ namespace frit::schedule::cpu {
 enum class Method : std::uint8_t {
   Tiles,  ///< Outer products: elements of one operand are broadcast and multiplied by vectors of the other.
   Dots,   ///< Dot products: lanes run along the summed axis, for a few results at once.
-  Small,  ///< Too small either way: an ordinary reduction, whose lanes run along any axis of the result.
+  Lanes,  ///< Lanes run along a batch axis, as along the channels of a depthwise convolution.
+  Small,  ///< Too small for those: an ordinary reduction, whose lanes run along any axis of the result.
 };
 
 /// One operand. Its `own` axes are those of the result that the other operand lacks.
@@ -30,8 +31,8 @@ struct Blocking {
   ExprId id;
   Method method = Method::Small;
   AxisSet batch{};
-  Side rows{};  ///< Under `Tiles` the broadcast operand, and under `Dots` the smaller one.
-  Side columns{};
+  Side rows{};                  ///< Under `Tiles` the broadcast operand, and under `Dots` the smaller one.
+  Side columns{};               ///< Under `Lanes` the smaller operand, and its `axis` is the batch axis.
   std::vector<AxisId> inner{};  ///< The summed axes, the innermost last.
   int lanes = 1;
   Extents block{};  ///< Along the summed axes, the terms that are accumulated in registers in one go.
@@ -39,6 +40,9 @@ struct Blocking {
 };
 
 [[nodiscard]] Blocking choose_blocking(const Problem& problem, ExprId id);
+
+/// The CPU's `Heuristics::panel_width`.
+[[nodiscard]] std::int64_t choose_panel_width(const Problem& problem, ExprId id);
 
 /// The tiling of a nest that holds one contraction and its epilogue. Not for `Method::Small`.
 [[nodiscard]] Tiling tile_contraction(const Problem& problem, const Blocking& blocking);

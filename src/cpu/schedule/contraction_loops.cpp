@@ -1,6 +1,7 @@
 // The loops of a contraction, and of the copies that pack its operands.
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/schedule/contraction.h"
 #include "cpu/schedule/heuristics.h"
@@ -41,12 +42,33 @@ class Writer {
     return {.for_tile = {.children = {pack(blocking_.rows, along, tiling_.tile), std::move(leaf)}}};
   }
 
+  [[nodiscard]] ContractionBlocks lanes() const {
+    const auto& [rows, columns] = std::tie(blocking_.rows, blocking_.columns);
+    Block leaf{.steps = {{blocking_.id}}};
+    append_blocks(leaf.loops);
+    append_outer(leaf.loops, expr_.axes);
+    append_tile_loop(leaf.loops, rows);
+    append_tile_loop(leaf.loops, columns);
+    append_terms(leaf.loops);
+    // With the taps of a row unrolled, an element that several windows share is loaded once.
+    constexpr std::int64_t kMaxUnrolledTaps = 9;
+    const AxisId taps = blocking_.inner.back();
+    if (section_.extent(taps) <= kMaxUnrolledTaps && !problem_.varying.has(taps)) {
+      leaf.loops.back().by = section_.extent(taps);
+      leaf.loops.push_back({taps, 1, Role::Unrolled});
+    }
+    append_registers(leaf.loops);
+    return {.for_tile = std::move(leaf)};
+  }
+
   [[nodiscard]] ContractionBlocks tiles() const {
     // Tiles share the packed columns of their task if each uses all of them, or whole panels of them.
     AxisSet whole = section_[blocking_.columns.operand].axes;
-    if (tiling_.tile[blocking_.columns.axis] % blocking_.columns.length == 0 &&
-        !problem_.stitches_contractions)
-      whole = whole - AxisSet::of(blocking_.columns.axis);
+    const AxisId across = blocking_.columns.axis;
+    if (!problem_.stitches_contractions)
+      whole = whole - (tiling_.tile[across] % blocking_.columns.length == 0
+                           ? blocking_.columns.own
+                           : blocking_.columns.own - AxisSet::of(across));
     if (tiling_.tile == tiling_.task || volume(tiling_.tile, whole) != volume(tiling_.task, whole))
       return {.for_tile = by_blocks(false)};
 
@@ -59,6 +81,9 @@ class Writer {
     }
     if (blocking_.rows.is_packed) {
       Extents strip = tiling_.task;
+      for (const AxisId axis : problem_.ordered(blocking_.rows.own - AxisSet::of(blocking_.rows.axis))) {
+        if (std::exchange(strip[axis], 1) > 1) blocks.for_strip.loops.push_back({axis, 1, Role::Serial});
+      }
       if (const AxisId axis = blocking_.rows.axis; axis != kNoAxis) {
         strip[axis] = std::min(strip[axis], std::max(tiling_.tile[axis], strip_height(problem_, blocking_)));
         blocks.for_strip.loops.push_back({axis, strip[axis], Role::Serial});
@@ -132,15 +157,24 @@ class Writer {
     append_tile_loop(leaf.loops, columns_first ? blocking_.columns : blocking_.rows);
     append_tile_loop(leaf.loops, columns_first ? blocking_.rows : blocking_.columns);
     leaf.loops.insert(leaf.loops.end(), blocks.begin(), blocks.end());
-    // The tile's accumulators take most of the registers, so a block has just one set.
+    append_terms(leaf.loops);
+    append_registers(leaf.loops);
+    return leaf;
+  }
+
+  /// The loops over one block of the sum. The tile's accumulators take most of the registers, so they share
+  /// one set.
+  void append_terms(std::vector<Loop>& loops) const {
     bool has_begun = false;
     for (const AxisId axis : blocking_.inner) {
-      leaf.loops.push_back({axis, 1, Role::Serial, has_begun});
+      loops.push_back({axis, 1, Role::Serial, has_begun});
       has_begun = has_begun || std::min(blocking_.block[axis], tiling_.tile[axis]) > 1;
     }
-    if (blocking_.rows.axis != kNoAxis) leaf.loops.push_back({blocking_.rows.axis, 1, Role::Unrolled});
-    leaf.loops.push_back({blocking_.columns.axis, blocking_.lanes, Role::Vector});
-    return leaf;
+  }
+
+  void append_registers(std::vector<Loop>& loops) const {
+    if (blocking_.rows.axis != kNoAxis) loops.push_back({blocking_.rows.axis, 1, Role::Unrolled});
+    loops.push_back({blocking_.columns.axis, blocking_.lanes, Role::Vector});
   }
 
   /// Prefetches for an operand's loads that are contiguous `along` an axis, `count` steps ahead `across` one.
@@ -242,6 +276,7 @@ std::int64_t strip_height(const Problem& problem, const Blocking& blocking) {
 
 ContractionBlocks write_contraction(const Problem& problem, const Blocking& blocking, const Tiling& tiling) {
   const Writer writer(problem, blocking, tiling);
+  if (blocking.method == Method::Lanes) return writer.lanes();
   return blocking.method == Method::Dots ? writer.dots() : writer.tiles();
 }
 

@@ -31,6 +31,10 @@ constexpr std::int64_t kWantedTasks = 16;
 constexpr std::int64_t kMinPiece = 1024;
 constexpr std::int64_t kMinTaskProducts = std::int64_t{1} << 16;
 
+/// The most rows and vectors in a register tile.
+constexpr std::int64_t kMaxRows = 14;
+constexpr std::int64_t kMaxVectors = 6;
+
 int lanes_for(std::int64_t length, int most) {
   return static_cast<int>(std::min<std::int64_t>(most, ceil_power_of_two(length)));
 }
@@ -61,12 +65,31 @@ class Blocker {
     const bool is_long = section_.volume(expr_.over) >= kMinDot;
     const bool runs_along_sum = source_axis(problem_, blocking_.columns.operand) == blocking_.inner.back() &&
                                 section_.extent(blocking_.inner.back()) >= kMinDot;
-    if (is_long && (many_ < kMinColumns || (few_ <= kFewRows && runs_along_sum))) {
+    if (const AxisId axis = shared_vector_axis(); axis != kNoAxis) {
+      plan_lanes(axis);
+    } else if (is_long && (many_ < kMinColumns || (few_ <= kFewRows && runs_along_sum))) {
       plan_dots();
     } else if (is_long || few_ >= kMinColumns) {
       plan_tiles();
     }
     return blocking_;
+  }
+
+  [[nodiscard]] std::int64_t panel_width() {
+    // Few rows that run along the sum are best left as they are.
+    if (run().method != Method::Tiles) return 0;
+    if (blocking_.columns.operand != expr_.args[1]) std::swap(blocking_.rows, blocking_.columns);
+    const std::int64_t columns = count(blocking_.columns);
+    // A plain matrix gets the panels that suit many rows, so that one copy serves every length of sequence.
+    constexpr std::int64_t kManyRows = 1024;
+    const std::int64_t rows =
+        count(blocking_.rows) == length(blocking_.rows) ? kManyRows : length(blocking_.rows);
+    const auto divides = [&](std::int64_t vectors) {
+      return vectors * full_lanes_ >= 2 * kMinColumns && columns % (vectors * full_lanes_) == 0;
+    };
+    if (columns < kMinColumns) return 0;
+    const std::int64_t vectors = best_tile(rows, ceil_div(columns, full_lanes_), divides).second;
+    return vectors > 0 ? vectors * full_lanes_ : columns <= kMaxVectors * full_lanes_ ? columns : 0;
   }
 
  private:
@@ -98,8 +121,11 @@ class Blocker {
     const AxisId second = source_axis(problem_, blocking_.columns.operand);
     contiguous_ = (AxisSet::of(first) | AxisSet::of(second)) & expr_.over;
     for (const AxisId axis : expr_.over) blocking_.inner.push_back(axis);
+    const bool has_windows = kernel::reads_windows(section_, expr_.args[0]);
+    const AxisId data = has_windows ? source_axis(problem_, expr_.args[0]) : kNoAxis;
     const auto merit = [&](AxisId axis) {
-      return std::pair(contiguous_.has(axis) && section_.extent(axis) >= kMinColumns, section_.extent(axis));
+      return std::tuple(contiguous_.has(axis) && section_.extent(axis) >= kMinColumns, section_.extent(axis),
+                        axis == data);
     };
     std::ranges::stable_sort(blocking_.inner, {}, merit);
   }
@@ -117,6 +143,31 @@ class Blocker {
     const AxisId axis = *std::ranges::max_element(blocking_.inner, {}, blocks);
     blocking_.piece[axis] =
         std::min(section_.extent(axis), ceil_div(blocks(axis), pieces) * blocking_.block[axis]);
+  }
+
+  /// A batch axis along which both operands are contiguous, if the smaller has too few rows for a tile.
+  [[nodiscard]] AxisId shared_vector_axis() const {
+    const AxisId axis = source_axis(problem_, blocking_.columns.operand);
+    const AxisId other = source_axis(problem_, blocking_.rows.operand);
+    const bool suits = few_ <= kFewRows && blocking_.batch.has(axis) && section_.extent(axis) >= kMinColumns;
+    return suits && (other == axis || blocking_.rows.own.has(other)) ? axis : kNoAxis;
+  }
+
+  void plan_lanes(AxisId axis) {
+    blocking_.method = Method::Lanes;
+    std::swap(blocking_.rows, blocking_.columns);
+    blocking_.columns.axis = axis;
+    blocking_.rows.axis = problem_.fastest(blocking_.rows.own);
+    blocking_.inner = problem_.ordered(expr_.over);
+    choose_blocks(kBlock);
+    cut_sum(1);
+    blocking_.lanes = lanes_for(section_.extent(axis), full_lanes_);
+    // Neighbouring windows share elements, so each row takes a register for those as well as an accumulator.
+    const std::int64_t most = problem_.target.vector_registers / 2 - 2;
+    blocking_.rows.length = ceil_div(length(blocking_.rows), ceil_div(length(blocking_.rows), most));
+    const std::int64_t vectors =
+        std::min(most / blocking_.rows.length, ceil_div(section_.extent(axis), blocking_.lanes));
+    blocking_.columns.length = std::min(vectors, kFewRows) * blocking_.lanes;
   }
 
   void plan_dots() {
@@ -157,12 +208,16 @@ class Blocker {
     choose_register_tile();
 
     const bool is_read_once = count(blocking_.rows) <= blocking_.rows.length;
-    const bool is_one_panel = length(blocking_.columns) <= blocking_.columns.length;
+    const bool is_one_panel =
+        length(blocking_.columns) <=
+        std::max(blocking_.columns.length,
+                 count(blocking_.columns) > length(blocking_.columns) ? kMaxVectors * blocking_.lanes : 0);
     const bool is_in_order = source_axis(problem_, blocking_.columns.operand) == blocking_.columns.axis;
     blocking_.columns.is_packed =
         !problem_.is_stage[blocking_.columns.operand] && !(is_read_once && is_in_order) &&
         !(is_one_panel && is_ready(blocking_.columns.operand, blocking_.columns.axis));
-    const bool is_reused = count(blocking_.columns) > blocking_.columns.length;
+    const bool is_reused = count(blocking_.columns) > blocking_.columns.length &&
+                           !kernel::reads_windows(section_, blocking_.rows.operand);
     blocking_.rows.is_packed =
         !streams && !is_ready(blocking_.rows.operand, is_reused ? blocking_.inner.back() : kNoAxis);
   }
@@ -182,8 +237,20 @@ class Blocker {
     }
   }
 
-  /// The tile that covers the result in the fewest cycles, edges included.
   void choose_register_tile() {
+    const auto [rows, vectors] =
+        best_tile(length(blocking_.rows), ceil_div(length(blocking_.columns), blocking_.lanes),
+                  [](std::int64_t) { return true; });
+    blocking_.rows.length = rows;
+    blocking_.columns.length = vectors * blocking_.lanes;
+  }
+
+  /// The rows and vectors of the tile that covers so many in the fewest cycles, edges included. Zeros if no
+  /// number of vectors is `allowed`.
+  template <typename Allowed>
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> best_tile(std::int64_t all_rows,
+                                                                std::int64_t all_vectors,
+                                                                Allowed allowed) const {
     const auto cycles = [](std::int64_t rows, std::int64_t vectors) {
       // Two multiply-adds and two loads a cycle, and four cycles until an accumulator is free again. Each
       // row and vector is also a stream from the second-level cache, so a squarer tile is better even when
@@ -192,13 +259,10 @@ class Blocker {
       const auto [r, v] = std::pair(static_cast<double>(rows), static_cast<double>(vectors));
       return std::max({r * v / 2, (r + v) / 2, 4.0}) + 0.8 + 0.04 * v * v + 0.02 * r * r;
     };
-    constexpr std::int64_t kMaxRows = 12;
-    constexpr std::int64_t kMaxVectors = 6;
-    const std::int64_t all_rows = length(blocking_.rows);
-    const std::int64_t all_vectors = ceil_div(length(blocking_.columns), blocking_.lanes);
+    std::pair<std::int64_t, std::int64_t> best;
     double least = 0;
     for (std::int64_t vectors = 1; vectors <= std::min(all_vectors, kMaxVectors); ++vectors) {
-      for (std::int64_t rows = 1; rows <= std::min(all_rows, kMaxRows); ++rows) {
+      for (std::int64_t rows = 1; rows <= std::min(all_rows, kMaxRows) && allowed(vectors); ++rows) {
         if ((rows + 1) * vectors + 2 > problem_.target.vector_registers) break;
         const auto strip = [&](std::int64_t height) {
           return cover(all_vectors, vectors, cycles(height, vectors), cycles(height, 1));
@@ -206,10 +270,10 @@ class Blocker {
         const double total = cover(all_rows, rows, strip(rows), strip(1));
         if (least != 0 && total >= least) continue;
         least = total;
-        blocking_.rows.length = rows;
-        blocking_.columns.length = vectors * blocking_.lanes;
+        best = {rows, vectors};
       }
     }
+    return best;
   }
 
   const Problem& problem_;
@@ -225,5 +289,9 @@ class Blocker {
 }  // namespace
 
 Blocking choose_blocking(const Problem& problem, ExprId id) { return Blocker(problem, id).run(); }
+
+std::int64_t choose_panel_width(const Problem& problem, ExprId id) {
+  return Blocker(problem, id).panel_width();
+}
 
 }  // namespace frit::schedule::cpu

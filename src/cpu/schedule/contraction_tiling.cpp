@@ -53,22 +53,41 @@ class TileChooser {
     return {tile, tile};
   }
 
+  [[nodiscard]] Tiling for_lanes() const {
+    Extents tile = base_;
+    cover(tile, blocking_.rows, blocking_.rows.length);
+    const AxisId axis = blocking_.columns.axis;
+    const bool is_long = volume(base_, expr_.over) > volume(blocking_.block, expr_.over);
+    tile[axis] = even_piece(section_.extent(axis),
+                            is_long ? 0 : tile_bytes(problem_.target) / 8 / blocking_.rows.length,
+                            blocking_.columns.length);
+    Extents task = tile;
+    if (is_long) {
+      // The taps of a filter's gradient all read the same data, block by block.
+      for (const AxisId own : blocking_.rows.own) task[own] = section_.extent(own);
+      return {task, task};
+    }
+    for (const AxisId along : problem_.fastest_first(expr_.axes)) {
+      const std::int64_t more = std::max<std::int64_t>(1, 4 * kTaskProducts / volume(task, expr_.domain()));
+      task[along] = even_piece(section_.extent(along), task[along] * more, task[along]);
+    }
+    return {tile, task};
+  }
+
   /// Tries the ways to cut rows and columns, and takes the one that finishes first on the target's threads.
   [[nodiscard]] Tiling for_tiles() const {
-    const std::int64_t rows = blocking_.rows.axis == kNoAxis ? 1 : section_.extent(blocking_.rows.axis);
-    const std::int64_t columns = section_.extent(blocking_.columns.axis);
+    const std::int64_t rows = section_.volume(blocking_.rows.own);
+    const std::int64_t columns = section_.volume(blocking_.columns.own);
     const std::int64_t terms = volume(base_, expr_.over);
     const std::int64_t block = volume(blocking_.block, expr_.over);
     const std::int64_t room = cache_budget(problem_.target) / size_of(expr_.dtype);
-    const std::int64_t other_tasks = section_.volume(expr_.domain()) / (rows * columns * terms);
-
     const std::int64_t strip = blocking_.rows.is_packed ? strip_height(problem_, blocking_) : 0;
 
     Tiling best;
     double least = 0;
     for (std::int64_t panels = 1;; panels += 1 + panels / 8) {
-      const std::int64_t width =
-          even_piece(columns, panels * blocking_.columns.length, blocking_.columns.length);
+      Extents task = base_;
+      const std::int64_t width = cover(task, blocking_.columns, panels * blocking_.columns.length);
       // If the columns fit the cache whole, rows go past them a few at a time. Otherwise the sum is blocked
       // outermost, and all of a task's accumulators have to fit beside one block of the columns.
       const bool keeps_columns = terms * (width + strip) <= room || rows <= blocking_.rows.length;
@@ -77,14 +96,11 @@ class TileChooser {
           (tallest < std::min(rows, 4 * blocking_.rows.length) || width * blocking_.rows.length > room / 32))
         break;
       for (std::int64_t pieces = 1; pieces <= 4 * problem_.target.threads; ++pieces) {
-        const std::int64_t height =
-            even_piece(rows, std::min(tallest, ceil_div(rows, pieces) + blocking_.rows.length - 1),
-                       blocking_.rows.length);
-        const double time =
-            finish_time(height, width, other_tasks * ceil_div(rows, height) * ceil_div(columns, width));
+        cover(task, blocking_.rows, std::min(tallest, ceil_div(rows, pieces) + blocking_.rows.length - 1));
+        const double time = finish_time(task);
         if (least != 0 && time >= least) continue;
         least = time;
-        best = make_tiling(height, width, keeps_columns);
+        best = make_tiling(task, keeps_columns);
       }
       if (width == columns) break;
     }
@@ -92,34 +108,52 @@ class TileChooser {
   }
 
  private:
-  /// How long the threads take over `tasks` of this size, in cycles for each summed term.
-  [[nodiscard]] double finish_time(std::int64_t height, std::int64_t width, std::int64_t tasks) const {
-    const auto [h, w] = std::pair(static_cast<double>(height), static_cast<double>(width));
+  /// Gives `box` about `most` rows or columns, in even pieces, and returns how many. It takes the whole axis
+  /// of the register tile before more of the others.
+  std::int64_t cover(Extents& box, const Side& side, std::int64_t most) const {
+    if (side.axis == kNoAxis) return 1;
+    box[side.axis] = even_piece(section_.extent(side.axis), most, side.length);
+    most /= section_.extent(side.axis);
+    for (const AxisId axis : problem_.fastest_first(side.own - AxisSet::of(side.axis))) {
+      box[axis] = even_piece(section_.extent(axis), most, 1);
+      most /= section_.extent(axis);
+    }
+    return volume(box, side.own);
+  }
+
+  /// How long the threads take over tasks of this size, in cycles for each summed term.
+  [[nodiscard]] double finish_time(const Extents& size) const {
+    const auto h = static_cast<double>(volume(size, blocking_.rows.own));
+    const auto w = static_cast<double>(volume(size, blocking_.columns.own));
     const auto traffic = [](const Side& side) { return side.is_packed ? kPackCycles : kReadCycles; };
-    const bool cuts_runs = width < section_.extent(blocking_.columns.axis) &&
-                           source_axis(problem_, blocking_.columns.operand) == blocking_.columns.axis;
+    const AxisId axis = blocking_.columns.axis;
+    const bool cuts_runs =
+        size[axis] < section_.extent(axis) && source_axis(problem_, blocking_.columns.operand) == axis;
     const double task = h * w / (2.0 * blocking_.lanes) + h * traffic(blocking_.rows) +
                         w * traffic(blocking_.columns) + (cuts_runs ? kRunCycles : 0);
     // Threads never finish quite together, and the last one runs on for a part of a task.
     constexpr double kStraggler = 0.1;
+    const std::int64_t tasks = count_pieces(section_, size, expr_.domain());
     return task * (static_cast<double>(ceil_div(tasks, problem_.target.threads)) + kStraggler);
   }
 
-  [[nodiscard]] Tiling make_tiling(std::int64_t height, std::int64_t width, bool keeps_columns) const {
-    Tiling tiling{base_, base_};
-    tiling.tile[blocking_.columns.axis] = tiling.task[blocking_.columns.axis] = width;
-    const AxisId axis = blocking_.rows.axis;
-    if (axis != kNoAxis) tiling.tile[axis] = tiling.task[axis] = height;
+  [[nodiscard]] Tiling make_tiling(const Extents& size, bool keeps_columns) const {
+    Tiling tiling{size, size};
     fill(tiling.task);
-    if (tiling.tile != tiling.task || !keeps_columns || height <= blocking_.rows.length)
-      return {tiling.task, tiling.task};
+    const bool has_few_rows = volume(size, blocking_.rows.own) <= blocking_.rows.length;
+    if (tiling.tile != tiling.task || !keeps_columns || has_few_rows) return {tiling.task, tiling.task};
+    const auto narrow = [&](const Side& side, std::int64_t length) {
+      for (const AxisId axis : side.own)
+        tiling.tile[axis] = axis == side.axis ? std::min(size[axis], length) : 1;
+    };
     if (has_plain_epilogue()) {
       // Each register tile is finished at once, so that its stores drain while the next is multiplied.
-      tiling.tile[axis] = blocking_.rows.length;
-      tiling.tile[blocking_.columns.axis] = std::min(width, blocking_.columns.length);
+      narrow(blocking_.rows, blocking_.rows.length);
+      narrow(blocking_.columns, blocking_.columns.length);
     } else {
       // The epilogue transposes square blocks in registers, so the tile takes 8 register tiles of rows.
-      tiling.tile[axis] = std::min(height, 8 * blocking_.rows.length);
+      narrow(blocking_.rows, 8 * blocking_.rows.length);
+      narrow(blocking_.columns, size[blocking_.columns.axis]);
     }
     return tiling;
   }
@@ -157,6 +191,7 @@ class TileChooser {
 
 Tiling tile_contraction(const Problem& problem, const Blocking& blocking) {
   const TileChooser chooser(problem, blocking);
+  if (blocking.method == Method::Lanes) return chooser.for_lanes();
   return blocking.method == Method::Dots ? chooser.for_dots() : chooser.for_tiles();
 }
 
@@ -181,6 +216,11 @@ Tiling tile_stitched_rows(const Problem& problem) {
       ceil_div(std::int64_t{4} * problem.target.threads, section.volume(rows) / extent);
   task[axis] =
       even_piece(extent, std::max(2 * tile[axis], ceil_div(extent, pieces) + tile[axis] - 1), tile[axis]);
+  // The rows of an image, say, share the packed operands too.
+  for (const AxisId outer : problem.fastest_first(sharing - AxisSet::of(axis))) {
+    const std::int64_t spare = count_pieces(section, task, rows) / (4 * problem.target.threads);
+    task[outer] = even_piece(section.extent(outer), spare, 1);
+  }
   return {tile, task};
 }
 

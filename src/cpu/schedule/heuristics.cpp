@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/schedule/contraction.h"
 #include "cpu/schedule/prefetch.h"
 #include "cpu/schedule/vectorise.h"
 #include "support/arith.h"
@@ -57,6 +58,10 @@ class CpuHeuristics final : public Heuristics {
 
   [[nodiscard]] int lanes(const std::vector<ExprId>& body, std::int64_t length) const override {
     return choose_lanes(problem_, body, length);
+  }
+
+  [[nodiscard]] std::int64_t panel_width(ExprId contraction) const override {
+    return choose_panel_width(problem_, contraction);
   }
 
   /// Several chains side by side hide the latency of each, and wide strips use whole runs of cache lines.

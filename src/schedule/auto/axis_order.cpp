@@ -45,10 +45,12 @@ std::vector<AxisId> order_axes(const Section& section) {
 
 AxisId contiguous_axis(const Section& section, const Expr& access) {
   const kernel::Index& index = section.index(access.index);
+  AxisId longest = kNoAxis;
   for (const AxisId axis : index.axes - index.irregular) {
-    if (index.stride(axis) == 1) return axis;
+    if (index.stride(axis) == 1 && (longest == kNoAxis || section.extent(axis) > section.extent(longest)))
+      longest = axis;
   }
-  return kNoAxis;
+  return longest;
 }
 
 AxisId source_axis(const Problem& problem, ExprId operand) {

@@ -110,6 +110,9 @@ class Heuristics {
   [[nodiscard]] virtual int lanes(const std::vector<ExprId>& /*body*/, std::int64_t /*length*/) const {
     return 1;
   }
+  /// The width of the panels in which a contraction would best find its right operand, if that were packed
+  /// ahead of time. It divides the columns. Zero if packing would not help.
+  [[nodiscard]] virtual std::int64_t panel_width(ExprId /*contraction*/) const { return 0; }
   /// Sets `walk.task`, and gives `walk.leaf` the loops over free axes that go outside the ordered loops.
   /// Returns the register loops that go inside them.
   [[nodiscard]] virtual std::vector<Loop> spread(Walk& walk) const = 0;
@@ -124,7 +127,7 @@ void choose_hoisted(Problem& problem, const Heuristics& heuristics);
 [[nodiscard]] std::vector<Nest> form_nests(const Problem& problem, const Heuristics& heuristics);
 void keep_shared(const Problem& problem, const Heuristics& heuristics, std::vector<Nest>& nests);
 
-/// The axis along which an access is contiguous, or `kNoAxis`.
+/// The axis along which an access is contiguous, or `kNoAxis`. Sliding windows have two: the longer.
 [[nodiscard]] AxisId contiguous_axis(const Section& section, const Expr& access);
 /// The axis along which the largest load under `operand` is contiguous, or `kNoAxis`.
 [[nodiscard]] AxisId source_axis(const Problem& problem, ExprId operand);

@@ -1,0 +1,92 @@
+"""Undoes the copies that AOTAutograd's tracing puts in place of a write to part of an input.
+
+It turns `x[5:6] = y` into `x.copy_(slice_scatter(x, y, 0, 5, 6))`, which costs all of `x`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch._higher_order_ops.auto_functionalize import auto_functionalized_v2, auto_functionalized_v2_dense
+from torch.fx import Graph, Node
+
+from frit._torch import nodes
+from frit._torch.terms import Term
+
+_aten = torch.ops.aten
+#: For each op that replaces a part of a tensor, the one that takes that part.
+_PARTS = {_aten.slice_scatter.default: _aten.slice.Tensor, _aten.select_scatter.default: _aten.select.int}
+
+
+def _is_part(node: Any, whole: Node, taken: list[tuple[Any, ...]]) -> bool:
+    """Whether the node is what these ops and arguments, in turn, take from `whole`."""
+    for target, *where in reversed(taken):
+        if (node.target, *node.args[1:]) != (target, *where) or node.kwargs:
+            return False
+        node = node.args[0]
+    return node is whole
+
+
+def written_box(update: Node, values: Mapping[Node, Any]) -> tuple[Term, tuple[int, ...]]:
+    """What an update changes in its input, as the new elements of a box and the corner of that."""
+    target, source = update.args[:2]
+    box, axes = [range(extent) for extent in values[target].shape], list(range(values[target].rank))
+    taken: list[tuple[Any, ...]] = []
+    while source.target in _PARTS and source.args[0] in values and _is_part(source.args[0], target, taken):
+        where = [values[each] if isinstance(each, Node) else each for each in source.args[2:]]
+        dim, *bounds = where or [0]
+        is_select = source.target is _aten.select_scatter.default
+        places = box[axes[dim]]
+        picked = (
+            places[bounds[0] :][:1]
+            if is_select
+            else places[slice(*(*bounds, None, None)[: max(2, len(bounds))])]
+        )
+        if source.kwargs or not picked or picked.step != 1 or source.args[1] not in values:
+            break
+        box[axes[dim]] = picked
+        if is_select:
+            del axes[dim]
+        taken.append((_PARTS[source.target], *source.args[2:]))
+        source = source.args[1]
+    if not taken:
+        return values[update], ()
+    part = values[source].to(values[target].dtype).expand([len(box[axis]) for axis in axes])
+    return part.reshape([len(side) for side in box]), tuple(side.start for side in box)
+
+
+def _write_back(item: Node, base: Node) -> Node | None:
+    """The update that copies a custom op's result into the input that it stands for, if it can be left out."""
+    update = next(
+        (user for user in item.users if nodes.is_update(user) and user.args[:2] == (base, item)), None
+    )
+    others = [user for user in base.users if user not in (update, item.args[0])]
+    # The old elements must not be needed afterwards, and the new ones must not escape as a result.
+    may_alias = any(
+        user.op == "output" or not isinstance(user.target, torch._ops.OpOverload) or user.target.is_view
+        for user in (*others, *item.users)
+    )
+    is_read_later = any(user > item.args[0] for user in others)
+    return None if may_alias or is_read_later or update is None or update.users else update
+
+
+def spare_clones(graph: Graph) -> None:
+    """Lets a custom op that writes into an input do so directly, and not into a clone that is copied back."""
+    for node in graph.find_nodes(op="call_function", target=auto_functionalized_v2):
+        bases = node.kwargs["_all_bases"]
+        first = len(nodes.results_of(node)) - len(bases)
+        updates = {
+            place: update
+            for item in node.users
+            if nodes.is_item(item)
+            and (place := item.args[1] - first) >= 0
+            and bases[place] not in torch.utils._pytree.tree_leaves({**node.kwargs, "_all_bases": ()})
+            and (update := _write_back(item, bases[place]))
+        }
+        if updates:
+            cloned = tuple(place for place in range(len(bases)) if place not in updates)
+            node.target, node.args = auto_functionalized_v2_dense, (*node.args, cloned)
+        for update in updates.values():
+            graph.erase_node(update)
