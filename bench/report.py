@@ -27,8 +27,10 @@ def figure(value: float | None, scale: float = 1, unit: str = "") -> str:
 
 
 def table(header: list[str], body: Iterable[list[str]]) -> str:
-    """Padded, so that it reads in a terminal too. Columns with nothing in them are dropped."""
+    """Padded, so that it reads in a terminal too. Empty columns are dropped, and a table of titles alone."""
     columns = [column for column in zip(header, *body, strict=True) if any(column[1:])]
+    if len(columns) < 2:
+        return ""
     padded = []
     for index, (title, *cells) in enumerate(columns):
         width = max(map(len, [title, "--:", *cells]))

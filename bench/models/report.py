@@ -41,8 +41,8 @@ def first_call_table(rows: list[ModelRow]) -> str:
         sooner = theirs / ours if ours and theirs else None
         return [row.title, figure(ours), *shares, figure(theirs), figure(sooner, unit="x")]
 
-    header = ["seconds for the first call", "frit", "its own share", "packed", "int8", "Inductor", "sooner"]
-    return table(header, map(cells, rows))
+    own = ["its own share", "own share, packed", "own share, int8"]
+    return table(["seconds for the first call", "frit", *own, "Inductor", "sooner"], map(cells, rows))
 
 
 def memory_table(rows: list[ModelRow]) -> str:
