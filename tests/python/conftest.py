@@ -29,6 +29,7 @@ ON_BOTH_TARGETS = (
     "test_pitfalls_",
     "test_polyhedral",
     "test_programs",
+    "test_reduceat",
     "test_scans_and_scatters",
     "test_schedule_edits",
     "test_tuning",

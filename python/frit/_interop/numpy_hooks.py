@@ -14,7 +14,7 @@ from frit._base import checks, dlpack, trees
 from frit._base.types import DType, Function
 from frit._calls import dispatch
 from frit._interop import numpy_arrays, numpy_table
-from frit._ops import conversion, elementwise, in_place, indexing, scans, views
+from frit._ops import conversion, elementwise, in_place, indexing, runs, scans, views
 from frit._ops.mask_selection import Selection
 from frit._tracing import operands, tape, trace
 from frit._tracing.tracers import Masked, Tracer
@@ -165,7 +165,7 @@ def _call_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: d
     if method == "accumulate" and (ufunc in scans.COMBINING or ufunc in scans.SKIPPING_NAN):
         return _call_into(name, scans.accumulate, (ufunc, *inputs), dict(kwargs), casts=False)
     if method == "reduceat" and ufunc in scans.COMBINING:
-        return _call_into(name, scans.reduceat, (ufunc, *inputs), dict(kwargs), casts=False)
+        return _call_into(name, runs.reduceat, (ufunc, *inputs), dict(kwargs), casts=False)
     function = numpy_table.for_ufunc(ufunc)
     if method == "at" and function is not None:
         return indexing.at(ufunc, *inputs)

@@ -1,8 +1,6 @@
-"""Running totals along an axis, and totals of the runs between given places."""
+"""Running totals along an axis."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 
@@ -11,10 +9,10 @@ from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Function, Ints
 from frit._calls.eager import named_operation, operation
 from frit._core import Combine
-from frit._ops import gathering, joining, statistics, views
+from frit._ops import joining, statistics, views
 from frit._ops.elementwise import isnan, where
-from frit._tracing import operands, trace, tracers
-from frit._tracing.tracers import Role, Tracer
+from frit._tracing import operands, tracers
+from frit._tracing.tracers import Tracer
 
 #: The ufuncs that have `accumulate`, `reduceat` and `at`.
 COMBINING: dict[np.ufunc, Combine] = {
@@ -42,7 +40,7 @@ def identity(ufunc: np.ufunc, dtype: DType) -> np.generic:
     return scalar
 
 
-def _terms(op: str, ufunc: np.ufunc, x: ArrayLike, dtype: DTypeLike) -> Tracer:
+def terms_of(op: str, ufunc: np.ufunc, x: ArrayLike, dtype: DTypeLike) -> Tracer:
     """A copy of `x` in the dtype of the result."""
     terms = operands.traced(op, x)
     if ufunc in LOGICAL:
@@ -57,7 +55,7 @@ def _terms(op: str, ufunc: np.ufunc, x: ArrayLike, dtype: DTypeLike) -> Tracer:
 @operation
 def accumulate(ufunc: np.ufunc, array: ArrayLike, /, axis: int = 0, dtype: DTypeLike = None) -> ArrayResult:
     op = f"{ufunc.__name__}.accumulate"
-    terms = _terms(op, ufunc, array, dtype)
+    terms = terms_of(op, ufunc, array, dtype)
     axis = checks.as_axis(op, 0 if axis is None and terms.ndim == 1 else axis, terms.ndim)
     if ufunc in SKIPPING_NAN and terms.dtype in dtypes.FLOATS:
         numbers = where(isnan(terms), statistics.bound(terms.dtype, lowest=ufunc is np.fmax), terms)
@@ -77,7 +75,7 @@ def reduce_bits(
 ) -> ArrayResult:
     """`reduce` of a bitwise ufunc or `logical_xor`, as the last of the running results."""
     op = f"{ufunc.__name__}.reduce"
-    totals = _terms(op, ufunc, array, dtype)
+    totals = terms_of(op, ufunc, array, dtype)
     axes = checks.as_axes(op, axis, totals.ndim)
     for each in axes:
         padded = joining.pad(totals, {each: (1, 0)}, constant_values=identity(ufunc, totals.dtype))
@@ -129,36 +127,3 @@ cumsum: Function = _flat_by_default("cumsum", np.add)
 cumprod: Function = _flat_by_default("cumprod", np.multiply)
 nancumsum: Function = _flat_by_default("nancumsum", np.add, skips_nan=True)
 nancumprod: Function = _flat_by_default("nancumprod", np.multiply, skips_nan=True)
-
-
-@operation
-def reduceat(
-    ufunc: np.ufunc, array: ArrayLike, indices: ArrayLike, /, axis: int = 0, dtype: DTypeLike = None
-) -> ArrayResult:
-    """`ufunc.reduceat`, as a scatter: each run starts from its first element, and takes the rest in order."""
-    op = f"{ufunc.__name__}.reduceat"
-    terms = _terms(op, ufunc, array, dtype)
-    axis = checks.as_axis(op, axis, terms.ndim)
-    starts: Any = operands.traced(op, indices)
-    if starts.ndim != 1 or (starts.size and starts.dtype not in dtypes.INTEGERS):
-        raise _errors.TypeError(
-            f"{op}: needs a vector of integers, not {starts.dtype} of shape {starts.shape}"
-        )
-    starts, result_dtype, extent = starts.astype(np.int64), terms.dtype, terms.shape[axis]
-    tracers.raise_if((starts < 0).any(), _errors.IndexError, f"{op}: an index is negative")
-    refusal = f"{op} with indices that go down is not supported; sort them, or reduce each slice"
-    if not isinstance(indices, list | tuple | range) or operands.holds(lambda _: True, indices):
-        tracers.raise_if((starts[1:] < starts[:-1]).any(), _errors.UnsupportedValueError, refusal)
-    elif list(indices) != sorted(indices):
-        raise _errors.UnsupportedError.at_user_line(refusal)
-    if result_dtype in dtypes.FLOATS and ufunc is np.add:  # A float64 chain matches NumPy's pairwise sum.
-        terms = operands.copy_of(terms, dtypes.float64)
-
-    zeros, one = trace.constant(op, 0, dtypes.int64, (extent,)), trace.constant(op, 1, dtypes.int64)
-    marks = Tracer(_core.scatter(zeros, tracers.value_of(starts), one, 0, Combine.add))
-    # Place 0 takes what is not to be combined: the first of each run, and all before the first run.
-    runs = gathering.as_line(where(marks > 0, 0, cumsum(marks)), axis, terms.ndim)
-    firsts = joining.pad(gathering.take(terms, starts, axis), {axis: (1, 0)})
-    base, places, updates = map(tracers.value_of, (firsts, runs, terms))
-    totals = _core.scatter(base, places, updates, axis, COMBINING[ufunc])
-    return operands.copy_of(views.along(Tracer(totals, Role.TEMPORARY), axis, slice(1, None)), result_dtype)
