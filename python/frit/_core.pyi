@@ -2,7 +2,7 @@
 
 import enum
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final, Literal, TypeAlias, final, overload
 
 import numpy as np
@@ -498,8 +498,17 @@ class Roots:
 def key_of(values: tuple[Any, ...], keywords: tuple[str, ...] | None, /) -> int:
     """The key of the root that serves these arguments. The last values are those of the keywords."""
 
-def layout_of(value: Any, /) -> tuple[list[int], DType, list[int]] | None:
-    """What a check of an array's layout expects, and the dtype and strides with which a kernel reads it."""
+def layout_of(value: Any, /) -> tuple[list[int], DType, list[int] | None] | None:
+    """What a check of an array's layout expects, and the dtype and strides with which a kernel reads it.
+
+    A byte-swapped or misaligned array has no such strides.
+    """
+
+def with_raw_inputs(graph: Graph, layouts: Mapping[int, tuple[_Ints, bool]], /) -> tuple[Graph, list[bool]]:
+    """A copy that reads byte-swapped or misaligned inputs where they lie, and whether it does so for each.
+
+    `layouts` maps the position of each such input to its strides in bytes, and whether it is swapped.
+    """
 
 def holds(check: Any, value: Any, /) -> bool: ...
 def launch(handler: Any, arrays: list[Any], /) -> Any: ...

@@ -26,11 +26,12 @@ struct ArrayClass {
 class ArrayInputs {
  public:
   /// Adds an object whose memory is the ndarray or `GpuArray` `array`. Returns what the program will read.
-  nb::handle add(nb::handle original, nb::handle array);
+  /// If it `is_raw`, the program was made for the array's own bytes, and it is never copied.
+  nb::handle add(nb::handle original, nb::handle array, bool is_raw = false);
   /// Adds an ndarray, an `Array`, a NumPy scalar or a float.
-  void add(nb::handle original);
+  void add_any(nb::handle original, bool is_raw = false);
 
-  /// `originals` are as they were passed, and `arrays` are `readable` ndarrays or `GpuArray`s.
+  /// `originals` are as they were passed, and `arrays` are raw or `readable` ndarrays, or `GpuArray`s.
   [[nodiscard]] std::span<PyObject* const> originals() const { return originals_.items(); }
   [[nodiscard]] std::span<PyObject* const> arrays() const { return arrays_.items(); }
   [[nodiscard]] bool has_gpu_arrays() const { return has_gpu_arrays_; }

@@ -90,7 +90,7 @@ nb::object readable(nb::handle array) {
         text("arrays of dtype {} are not supported; convert to a bool, integer or real float dtype",
              nb::str(nb::object(array.attr("dtype"))).c_str()));
   }
-  if (PyArray_ISNOTSWAPPED(source) && is_element_aligned(source)) return nb::borrow(array);
+  if (is_readable(source)) return nb::borrow(array);
   // NumPy releases the GIL while it copies.
   return checked(sleeping_at_exit([&] {
     return PyArray_FromArray(source, new_reference(*dtype), NPY_ARRAY_CARRAY | NPY_ARRAY_ENSURECOPY);

@@ -30,8 +30,13 @@ namespace frit::python {
 /// Whether the address of each element is a multiple of its size.
 [[nodiscard]] bool is_element_aligned(PyArrayObject* array);
 
-/// The ndarray itself if a kernel can read it where it is, and otherwise a dense copy. Throws `TypeError`
-/// for a dtype that frit lacks.
+/// Whether its elements are aligned, and in the machine's byte order.
+[[nodiscard]] inline bool is_readable(PyArrayObject* array) {
+  return PyArray_ISNOTSWAPPED(array) && is_element_aligned(array);
+}
+
+/// The ndarray itself if it `is_readable`, and otherwise a dense copy. Throws `TypeError` for a dtype that
+/// frit lacks.
 [[nodiscard]] nb::object readable(nb::handle array);
 
 /// A tensor over a `readable` array. An axis of extent 1 gets its dense stride, so equal layouts match.

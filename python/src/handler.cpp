@@ -96,6 +96,7 @@ Handler::Handler(nb::object handler)
       answer_(self_.attr("answer")),
       compiled_(nb::isinstance<Compiled>(answer_) ? nb::cast<const Compiled*>(answer_) : nullptr),
       constants_(items_of(self_.attr("constants"))),
+      is_raw_(items_of(self_.attr("is_raw"))),
       recipe_(self_.attr("recipe")),
       returns_numpy_(nb::cast<bool>(self_.attr("returns_numpy"))) {}
 

@@ -36,6 +36,11 @@ class Handler {
  public:
   explicit Handler(nb::object handler);
 
+  /// Adds the next of the arrays that `run` will be given.
+  void add_input(ArrayInputs& given, nb::handle array) const {
+    const std::size_t place = given.arrays().size();
+    given.add_any(array, place < is_raw_.size() && is_raw_[place] == Py_True);
+  }
   [[nodiscard]] nb::object run(const ArrayInputs& given) const;
 
   /// The Python `Handler`. This class owns no other reference: that object keeps the handles below alive.
@@ -56,6 +61,7 @@ class Handler {
   const Compiled* compiled_;  ///< Null if the answer is a Python function.
   /// For each input of the program, its constant ndarray or None. Empty if the call gives them all.
   std::span<PyObject* const> constants_;
+  std::span<PyObject* const> is_raw_;
   nb::handle recipe_;
   bool returns_numpy_;
   /// The copy on the GPU of each constant that is an ndarray. The GIL guards it.

@@ -102,6 +102,7 @@ NB_MODULE(_core, module) {
   bind_dlpack(module);
   bind_graph(module);
   bind_layers(module);
+  bind_raw_inputs(module);
   bind_gradients(module);
   bind_fuzzing(module);
   bind_schedules(module);

@@ -103,7 +103,7 @@ bool run_call(const Step& step, Registers& registers) {
   nb::object results;
   try {
     ArrayInputs inputs;
-    for (const Operand& operand : step.operands) inputs.add(registers[operand]);
+    for (const Operand& operand : step.operands) step.handler->add_input(inputs, registers[operand]);
     results = sleeping_at_exit([&] { return step.handler->run(inputs); });
   } catch (...) {
     raise_current_exception();
@@ -165,16 +165,20 @@ nb::object layout_of(nb::handle value) {
   Layout layout;
   if (!add_layout(value.ptr(), layout)) return nb::none();
   ArrayInputs inputs;
-  inputs.add(value);
-  const Tensor tensor = tensor_of(inputs.arrays()[0]);
+  inputs.add_any(value, true);
+  const nb::handle memory = inputs.arrays()[0];
   const std::vector<std::int64_t> words(layout.items().begin(), layout.items().end());
+  if (!inputs.has_gpu_arrays() && !is_readable(as_array(memory)))
+    return nb::make_tuple(words, dtype_of(PyArray_DESCR(as_array(memory))).value(), nb::none());
+  const Tensor tensor = tensor_of(memory);
   return nb::make_tuple(words, tensor.dtype(), tensor.strides());
 }
 
 nb::object launch(nb::object handler, const nb::list& arrays) {
+  const Handler native(std::move(handler));
   ArrayInputs inputs;
-  for (const nb::handle array : arrays) inputs.add(array);
-  return Handler(std::move(handler)).run(inputs);
+  for (const nb::handle array : arrays) native.add_input(inputs, array);
+  return native.run(inputs);
 }
 
 }  // namespace

@@ -323,7 +323,9 @@ Value* Emitter::address(const Access& access) {
 }
 
 Value* Emitter::load_directly(const Access& access) {
-  const llvm::Align alignment = alignment_of(access.type);
+  // An argument that is only read may start at any byte.
+  const llvm::Align alignment =
+      (access.flags & loop::kReadOnly) != 0 ? llvm::Align(1) : alignment_of(access.type);
   Value* const zero = llvm::Constant::getNullValue(access.type);
   if (is_scattered(access))
     return CreateMaskedGather(access.type, address(access), alignment, access.mask, zero);

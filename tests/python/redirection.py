@@ -86,7 +86,7 @@ def install(monkeypatch):
     def handler_for_gpu(traced, options, *rest, **keywords):
         if traced.device != "cpu":
             return handler_for(traced, options, *rest, **keywords)
-        handler = handler_for(traced, _GpuOptions(options), *rest, **keywords)
+        handler = handler_for(traced._replace(irregular=()), _GpuOptions(options), *rest, **keywords)
         # Any other answer records a gradient, with programs that come here in their turn.
         is_compiled = isinstance(handler.answer, _core.Compiled)
         return handler._replace(answer=_Redirected(handler, traced.updates)) if is_compiled else handler

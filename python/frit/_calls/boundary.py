@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from frit import _core
-from frit._base import strided, trees
+from frit._base import checks, strided, trees
 from frit._base.strided import Memory
-from frit._base.types import NumpyArray
+from frit._base.types import NumpyArray, Shape
 from frit._calls.dispatch import CONSTANTS, Call, Policy, is_numpy
 from frit._tracing import operands
 from frit._tracing.effects import Update, Writable, with_effects
@@ -26,6 +26,18 @@ class Traced(NamedTuple):
     #: The writes to arguments that a program can do itself. Such a program uses `result` as its recipe.
     updates: tuple[Update, ...]
     result: trees.Recipe
+    #: The inputs that are byte-swapped or misaligned. See `_core.with_raw_inputs`.
+    irregular: tuple[tuple[int, tuple[Shape, bool]], ...] = ()
+
+    def as_compiled(self, device: str) -> tuple["Traced", tuple[bool, ...]]:
+        """The trace to compile for a device, and `Handler.is_raw`. Other irregular arrays are copied."""
+        if not self.irregular or device != checks.CPU:
+            return self, ()
+        layouts = dict(self.irregular)
+        graph, is_raw = _core.with_raw_inputs(self.graph, layouts)
+        updates = () if any(each.argument in layouts for each in self.updates) else self.updates
+        given = (flag for flag, constant in zip(is_raw, self.constants, strict=True) if constant is None)
+        return self._replace(graph=graph, updates=updates, irregular=()), tuple(given)
 
     def inputs(self, arguments: Iterable[Any]) -> list[Any]:
         """The arrays of a call, with the constants among them."""

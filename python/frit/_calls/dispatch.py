@@ -50,6 +50,8 @@ class Handler(NamedTuple):
     recipe: trees.Recipe
     returns_numpy: bool
     fallback: Fallback | None = None
+    #: For each array of a replayed launch, whether the program reads its bytes in whatever order and place.
+    is_raw: tuple[bool, ...] = ()
 
     def copying(self) -> Handler:
         """The handler for a call that cannot write in place, say because its arrays overlap."""

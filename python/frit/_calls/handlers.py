@@ -47,13 +47,14 @@ def handler_for(
         recorder = _Recorder(traced, options.fusion, has_other_floats=has_other_floats)
         return Handler(recorder, traced.constants, traced.recipe, returns_numpy)
     options = options.on(traced.device)
+    traced, is_raw = traced.as_compiled(traced.device)
     compiled = _core.Compiled(traced.graph, traced.in_place(options))
     if not traced.updates:
-        return Handler(compiled, traced.constants, traced.recipe, returns_numpy)
+        return Handler(compiled, traced.constants, traced.recipe, returns_numpy, None, is_raw)
     fallback = Fallback(
         functools.cache(functools.partial(_core.Compiled, traced.graph, options)), traced.recipe
     )
-    return Handler(compiled, traced.constants, traced.result, returns_numpy, fallback)
+    return Handler(compiled, traced.constants, traced.result, returns_numpy, fallback, is_raw)
 
 
 class _Program(dispatch.Policy):

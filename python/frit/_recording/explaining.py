@@ -98,7 +98,8 @@ def report(
             "Call the function once to see all its steps."
         )
     options = known.job.options
-    programs = [step.detail.traced for step in steps if step.kind is StepKind.launch]
+    traces = [step.detail.traced for step in steps if step.kind is StepKind.launch]
+    programs = [each.as_compiled(device or each.device)[0] for each in traces]
     options = options if is_whole and len(programs) == 1 else options.among_others()
     reports = [
         _core.explain(each.graph, each.in_place(options.on(device or each.device))) for each in programs

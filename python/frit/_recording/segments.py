@@ -39,6 +39,8 @@ class Layout(NamedTuple):
     strides: Shape = ()
     device: str = checks.CPU
     is_swapped: bool = False
+    #: Whether it is byte-swapped or misaligned. Its `steps` are then those of a dense copy.
+    is_irregular: bool = False
 
 
 def layout_check(value: Any) -> tuple[StepKind, Any, Layout | None]:
@@ -56,10 +58,11 @@ def layout_check(value: Any) -> tuple[StepKind, Any, Layout | None]:
             type(value),
             dtype,
             memory.shape,
-            tuple(steps),
+            strided.row_major_strides(memory.shape, 1) if steps is None else tuple(steps),
             strided.strides_of(memory),
             device,
             not memory.dtype.isnative,
+            steps is None,
         ),
     )
 
@@ -105,6 +108,12 @@ class _Input(NamedTuple):
     #: One of these is None.
     storage: Storage | None
     constant: NumpyArray | None = None
+
+
+def _raw_layout(layout: Layout) -> tuple[Shape, bool]:
+    """The check of a layout passes any stride along an axis that has no second element."""
+    pairs = zip(layout.shape, layout.strides, strict=True)
+    return tuple(stride if extent > 1 else 0 for extent, stride in pairs), layout.is_swapped
 
 
 class _Output(NamedTuple):
@@ -377,6 +386,7 @@ class Segment(Trace):
             device,
             done.updates,
             result,
+            tuple((i, _raw_layout(each.layout)) for i, each in enumerate(inputs) if each.layout.is_irregular),
         )
         handler = None
         if not self._tape.is_rehearsal and self._tape.failure is None:
