@@ -39,6 +39,8 @@ Val Evaluator::value(ExprId id, int point) {
 }
 
 void Evaluator::define(ExprId id, int point, Val value) {
+  // Lanes that share a quotient may share a value.
+  if (value.lanes() == 1 && section_[id].axes.has(tile_.vector_axis())) value = splat(value, tile_.lanes());
   // Positions, those of ArgMin and ArgMax too, are worked out in int32 where they can.
   values_[{id, point}] = section_[id].dtype == DType::I64 ? convert(value, DType::I64) : value;
 }
@@ -87,7 +89,11 @@ Val Evaluator::atom_value(const Atom& atom, int point) {
   // The dividend is shifted to be non-negative, so that the cheaper unsigned division rounds down.
   const Index& dividend = section_.index(atom.operand);
   const std::int64_t periods = std::min<std::int64_t>(0, floor_div(dividend.range.low, atom.number));
-  Val at = position(atom.operand, point);
+  const Address where = address(atom.operand, point);
+  // The lanes of a vector that cannot straddle a multiple of the divisor have one quotient.
+  const bool is_shared = atom.kind == Atom::Kind::Quotient && where.is_contiguous() &&
+                         atom.number % tile_.lanes() == 0 && is_aligned(atom.operand, tile_.lanes());
+  Val at = lane_offsets(where, is_shared ? 1 : tile_.lanes(), position_dtype(dividend));
   if (atom.number > std::numeric_limits<std::int32_t>::max() / 2) at = convert(at, DType::I64);
   const Val shifted = convert(at, unsigned_dtype(at.dtype())) + -periods * atom.number;
   if (atom.kind == Atom::Kind::Remainder) return convert(shifted % atom.number, at.dtype());
@@ -192,11 +198,52 @@ bool Evaluator::load_transposed(ExprId id, int point) {
 
 Val Evaluator::scan(ExprId id, int point) {
   const Expr& expr = section_[id];
+  if (section_.index(expr.index).axes.has(tile_.vector_axis())) {
+    scan_square(id, point);
+    return values_.at({id, point});
+  }
   const Val total = sources_.running.at(id)[tile_.number_within(point, expr.axes)];
   const Val element = value(expr.args[0], point);
   const Val next = apply(expr.op, expr.dtype, expr.dtype, std::array{builder_.read(total), element});
   builder_.assign(total, next);
   return next;
+}
+
+void Evaluator::scan_square(ExprId id, int point) {
+  const Expr& expr = section_[id];
+  const AxisId along = tile_.vector_axis();
+  const int side = tile_.lanes();
+  const auto line_of = [&](int at) { return tile_.number_within(at, expr.axes - AxisSet::of(along)); };
+  std::vector<int> points;
+  for (int other = 0; other < tile_.size(); ++other) {
+    if (tile_.project(other, expr.axes) == other && line_of(other) / side == line_of(point) / side &&
+        tile_.coordinate(other, along) == tile_.coordinate(point, along))
+      points.push_back(other);
+  }
+
+  // A scan that fits one vector has no loop, and so no variables.
+  const auto running = sources_.running.find(id);
+  const bool is_running = running != sources_.running.end();
+  const Val identity = literal(builder_, graph::combining_identity(expr.op, expr.dtype));
+  const Val inside = tile_.mask(point, AxisSet::of(along));
+  std::vector<Val> lines;
+  std::vector<Val> totals;
+  for (const int each : points) {
+    const Val elements = value(expr.args[0], each);
+    lines.push_back(splat(inside ? select(inside, elements, identity) : elements, side));
+    totals.push_back(splat(is_running ? builder_.read(running->second[line_of(each)]) : identity, side));
+  }
+  lines.resize(side, lines.back());
+  totals.resize(side, totals.back());
+
+  Val total = transpose(std::move(totals))[0];
+  std::vector<Val> steps = transpose(std::move(lines));
+  for (Val& step : steps) step = total = apply(expr.op, expr.dtype, expr.dtype, std::array{total, step});
+  lines = transpose(std::move(steps));
+  for (int line = 0; line < std::ssize(points); ++line) {
+    define(id, points[line], lines[line]);
+    if (is_running) builder_.assign(running->second[line_of(points[line])], shuffle(total, {}, {line}));
+  }
 }
 
 Val Evaluator::random(const Expr& expr, int point) {

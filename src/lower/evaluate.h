@@ -58,6 +58,8 @@ class Evaluator {
   bool store_interleaved(ExprId id, int point);
   [[nodiscard]] std::uint8_t load_flags(const kernel::Expr& load) const;
   Val scan(ExprId id, int point);
+  /// For a scan along the vector axis. Transposes a square of lines, so that each is combined in order.
+  void scan_square(ExprId id, int point);
   Val random(const kernel::Expr& expr, int point);
   Val checked(ExprId id, int point);
 

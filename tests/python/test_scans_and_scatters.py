@@ -54,6 +54,43 @@ def test_long_and_narrow_sums_keep_their_accuracy():
     assert frit.cumulative_sum(np.ones(4096, np.float16))[-1] == 4096
 
 
+@pytest.mark.every_target
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(64, 128), (37, 131), (5, 1021), (3, 11, 127), (700, 9)])
+def test_scans_of_many_lines_along_the_fastest_axis_have_numpys_bits(shape, dtype):
+    def fn(x):
+        backwards = np.add.accumulate(x[..., ::-1], -1, x.dtype)[..., ::-1]
+        both = np.multiply.accumulate(x + 1, -1, x.dtype) + np.maximum.accumulate(x, -1)
+        x[:] = np.add.accumulate(x, -1, x.dtype)
+        return backwards, both
+
+    x = np.random.default_rng(0).uniform(0, 0.1 if np.dtype(dtype).kind == "f" else 99, shape)
+    compare(fn, x.astype(dtype), mode=frit.jit)
+
+
+def test_one_scan_serves_many_shapes():
+    jitted = frit.jit(lambda x: x.cumsum(1))
+    for shape in (64, 100), (71, 100), (90, 77), (33, 250), (9, 1000), (2, 3), (1001, 17):
+        x = sample(shape)
+        assert_alike(jitted(x), x.cumsum(1))
+
+
+@pytest.mark.parametrize("length", [1025, 2048, 5003])
+def test_a_long_sum_adds_each_block_to_the_total_of_those_before(length):
+    x = sample((9, length)).astype(np.float32)
+    want, before = np.empty_like(x), np.zeros((9, 1))
+    for start in range(0, length, 256):
+        block = x[:, start : start + 256].cumsum(1)
+        want[:, start : start + 256], before = before + block, before + block[:, -1:]
+    assert_alike(frit.jit(lambda x: x.cumsum(1))(x), want)
+
+
+@pytest.mark.cpu_only
+def test_a_scan_along_the_fastest_axis_has_vectors():
+    report = frit.jit(lambda x: x.cumsum(1)).explain(np.ones((512, 512), np.float32))
+    assert "unrolled i0 by 1, vector i1" in str(report)
+
+
 def assigns(x, ids):
     x[ids] = x[::-1] * 2
     x[:, ids] += 1

@@ -130,6 +130,14 @@ def test_a_scan_takes_lanes_across_its_rows():
     check(result, counts.cumsum(1))
 
 
+@pytest.mark.cpu_only
+@pytest.mark.parametrize("lanes", [2, 16])
+def test_a_scan_takes_lanes_along_its_rows(lanes):
+    counts = sample(X.shape, np.int64)
+    _, result = run_edited(running_sums, lambda s: s.vectorize("i1", lanes), counts)
+    check(result, counts.cumsum(1))
+
+
 def test_edit_of_a_matmul():
     _, result = run_edited(lambda a, b: a @ b, lambda s: s.parallel("i0", 64), X, W)
     check(result, summed(X[:, :, None] * W, 1))
@@ -142,7 +150,7 @@ def test_edit_of_a_matmul():
         (softmax, lambda s: s.fuse("%3", "%7"), r"%3 \(max over i1\)"),
         (column_sums, lambda s: s.parallel("i0", 16), r"%1 \(sum over i0\).*different tasks"),
         (running_sums, lambda s: s.parallel("i1", 16), "the running add"),
-        (running_sums, lambda s: s.vectorize("i1", 4), "the running add"),
+        (running_sums, lambda s: s.vectorize("i0", 2).unroll("i1", 4), "the running add"),
     ],
 )
 def test_an_illegal_schedule_is_refused_with_the_dependence(function, edit, dependence):

@@ -69,12 +69,15 @@ class CpuHeuristics final : public Heuristics {
     constexpr std::int64_t kMaxCost = 96;
     constexpr std::int64_t kTaskPoints = 8192;
     constexpr std::int64_t kLookahead = 8;
-    auto& [ordered, free, side, has_vectors, task, leaf] = walk;
+    auto& [ordered, free, side, has_vectors, task, leaf, step] = walk;
     const std::vector<ExprId> body = body_of(section_, leaf.steps, std::vector<bool>(section_.size()));
     const std::int64_t length = problem_.varying.has(side) ? INT32_MAX : section_.extent(side);
     const int width = has_vectors ? lanes(body, length) : 1;
-    const std::int64_t chains = floor_power_of_two(
-        std::clamp<std::int64_t>(kMaxCost / kernel::total_cost(section_), 1, has_vectors ? 8 : 4));
+    const int square = has_vectors ? 0 : square_side(walk, body, length);
+    const std::int64_t chains = square != 0
+                                    ? square
+                                    : floor_power_of_two(std::clamp<std::int64_t>(
+                                          kMaxCost / kernel::total_cost(section_), 1, has_vectors ? 8 : 4));
     task[side] = std::min(section_.extent(side), width * chains);
 
     std::vector<AxisId> order = problem_.ordered(free - AxisSet::of(side));
@@ -88,7 +91,29 @@ class CpuHeuristics final : public Heuristics {
     }
     if (has_vectors && !ordered.empty())
       leaf.prefetches = prefetch_across(problem_, body, side, ordered.back(), kLookahead);
-    return {{side, width, has_vectors ? Role::Vector : Role::Unrolled}};
+    if (square == 0) return {{side, width, has_vectors ? Role::Vector : Role::Unrolled}};
+    step = square;
+    leaf.prefetches = prefetch_across(problem_, body, ordered.back(), side, square);
+    return {{side, 1, Role::Unrolled}, {ordered.back(), square, Role::Vector}};
+  }
+
+ private:
+  /// A scan along the fastest axis takes a vector from each of this many `lines`, or is scalar code if 0.
+  [[nodiscard]] int square_side(const Walk& walk, const std::vector<ExprId>& body, std::int64_t lines) const {
+    constexpr int kMinSide = 4;
+    constexpr int kMaxSide = 8;  // A larger square is more code, and no faster.
+    const Expr& store = section_[walk.leaf.steps[0].expr];
+    if (walk.ordered.empty() || store.is_scatter()) return 0;
+    if (section_.volume(store.axes) < kMinHoistedVolume && problem_.varying.empty()) return 0;
+    const AxisId along = walk.ordered.back();
+    const auto objects = [&](ExprId id) {
+      const Expr& expr = section_[id];
+      return is_scattered(section_, expr, along) ||
+             (expr.kind == ExprKind::Scan && expr.dtype == DType::Bool);
+    };
+    const std::int64_t length = problem_.varying.has(along) ? INT32_MAX : section_.extent(along);
+    const int side = lanes(body, std::min<std::int64_t>({kMaxSide, lines, floor_power_of_two(length / 2)}));
+    return side < kMinSide || std::ranges::any_of(body, objects) ? 0 : side;
   }
 };
 

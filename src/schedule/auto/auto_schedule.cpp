@@ -38,7 +38,8 @@ Schedule schedule_in_order(const Problem& problem, const Heuristics& heuristics,
   walk.side = walk.is_contiguous ? contiguous : problem.fastest(walk.free);
 
   const std::vector<Loop> registers = walk.side == kNoAxis ? std::vector<Loop>() : heuristics.spread(walk);
-  for (const AxisId axis : walk.ordered) walk.leaf.loops.push_back({axis, 1, Role::Serial});
+  for (const AxisId axis : walk.ordered)
+    walk.leaf.loops.push_back({axis, axis == walk.ordered.back() ? walk.step : 1, Role::Serial});
   walk.leaf.loops.insert(walk.leaf.loops.end(), registers.begin(), registers.end());
   Nest nest{{walk.task, walk.task}, {{store.axes, store.axes - walk.free, {}}}};
   if (!problem.grouping.orders.empty()) nest.order = problem.grouping.orders[0];

@@ -79,6 +79,7 @@ struct Walk {
   bool is_contiguous = false;   ///< ...and whether the results are contiguous along it.
   Extents task{};
   Block leaf{};
+  std::int64_t step = 1;  ///< Of the last ordered loop. A scan can take a whole vector of each line at once.
 };
 
 /// The step's body: the expressions that it evaluates, itself first. It stops at those already `ready`.

@@ -76,6 +76,18 @@ class Checker {
       while (!outer.empty() && outer.back() % loop.by == 0) outer.pop_back();
       outer.push_back(loop.by);
     }
+    // A scan combines the lanes of a vector in order, if they follow each other in its sequence.
+    if (const Expr& expr = section_[dependence.expr];
+        dependence.kind == Dependence::Kind::Sequence && expr.kind == ExprKind::Scan) {
+      const kernel::Index& sequence = section_.index(expr.index);
+      for (const Loop& loop : source.back()->loops) {
+        if (loop.role != Role::Vector || sequence.stride(loop.axis) != 1) continue;
+        std::string elsewhere = "0 = 1";
+        for (const AxisId axis : sequence.axes - AxisSet::of(loop.axis))
+          elsewhere += text(" or a{} != b{}", axis, axis);
+        open = where(text("({})", elsewhere));
+      }
+    }
     // Within a pass, loads come before stores.
     const bool is_same = dependence.source == dependence.sink;
     if (dependence.source > dependence.sink || (is_same && dependence.kind != Dependence::Kind::Overwrite))

@@ -147,16 +147,19 @@ class StorageChecker {
     AxisSet ragged;  // Axes with a peeled tail, which runs as a loop of one register a trip.
     for (const SpannedLoop& spanned : loops) {
       const Loop& loop = *spanned.loop;
+      const bool is_along = sequence.has(loop.axis);
+      if (is_along && loop.role == Role::Vector && !target_.has_shuffles)
+        refuse({id},
+               text("goes one element at a time on a GPU, so it cannot have the loop '{}'", to_string(loop)));
       if (loop.is_in_registers()) continue;
       const auto holds_less = [&](const SpannedLoop& inner) {
         return inner.loop->axis == loop.axis && inner.loop->is_in_registers() && inner.repeats();
       };
-      const bool repeats =
-          spanned.repeats() || (ragged.has(loop.axis) && std::ranges::any_of(loops, holds_less));
+      const bool repeats = spanned.repeats() ||
+                           ((is_along || ragged.has(loop.axis)) && std::ranges::any_of(loops, holds_less));
       if (!target_.masks_tails && (repeats || loop.role == Role::Grid) && spanned.span % loop.by != 0)
         ragged |= AxisSet::of(loop.axis);
       if (!repeats) continue;
-      const bool is_along = sequence.has(loop.axis);
       if (is_along ? spanned.block != &leaf : has_begun) {
         refuse({id},
                text("carries its state in registers, so its own loops must be the last serial loops of its "
