@@ -7,6 +7,8 @@ PEERS ?= build/peers
 BENCH ?=
 # Options for the soak, as in: make soak SOAK="--minutes 60"
 SOAK ?=
+# Options for scripts/opinfo.py, as in: make test-opinfo OPINFO="--samples 100 'index_.*'"
+OPINFO ?=
 # The versions of CPython for `make test-pythons`: by default the oldest and the newest that pyproject.toml admits.
 VERSIONS ?= 3.11 3.15
 # How long `make fuzz-parsers` gives each reader.
@@ -23,7 +25,7 @@ CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -
 
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 
-.PHONY: demo test test-cuda test-torch test-conda test-pythons test-peers test-cpus workloads bench scaling soak sanitize fuzz-parsers
+.PHONY: demo test test-cuda test-torch test-opinfo test-conda test-pythons test-peers test-cpus workloads bench scaling soak sanitize fuzz-parsers
 .PHONY: lint format clean build configure packages linters emulators clang configure-address configure-thread
 .NOTPARALLEL:
 
@@ -43,6 +45,10 @@ test-cuda: build
 test-torch: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS) torch
 	scripts/with-cuda-sim $(PEERS)/bin/python -m pytest tests/torch
+
+test-opinfo: build
+	scripts/install_peers.sh $(VENV)/python $(PEERS) torch
+	$(PEERS)/bin/python scripts/opinfo.py $(OPINFO)
 
 test-conda: build
 	scripts/test_conda.sh $(VENV)/python build/conda
