@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import math
 
 import pytest
@@ -183,6 +184,39 @@ def test_rarer_functions(dtype):
         assert a.new_zeros(1, 3).index_add(0, ids, a.new_ones(700, 3))[0, 0] == 700
 
 
+@pytest.mark.parametrize("dtype", [F32, BF16])
+def test_special_functions(dtype):
+    a, special = torch.tensor([*SPECIAL, -3.0, 2.0, 11.5, -12.5], dtype=dtype), torch.special
+    b = a[:, None]
+    with each_op():
+        _ = a.lgamma(), a.digamma(), a.polygamma(2), a.abs().polygamma(1), (a.abs() + 2).mvlgamma(3)
+        _ = a.i0(), special.i0e(a), special.i1(a), special.i1e(a), special.entr(a), a.logaddexp2(b)
+        _ = special.xlog1py(a, b), special.xlog1py(2, a), special.xlog1py(a, 2), a.nextafter(b), a.ldexp(b)
+        _ = a[2:].angle(), a.round(decimals=1), a.round(decimals=-1)
+        for name in ["erfcx", "log_ndtr", "modified_bessel_i0", "modified_bessel_i1"]:
+            getattr(special, name)(a.float())
+
+
+@pytest.mark.parametrize(
+    ("function", "low", "high"),
+    [
+        (torch.lgamma, -30, 30),
+        (torch.lgamma, 0.999, 1.001),
+        (torch.lgamma, 1e30, 1e36),
+        (torch.digamma, -30, 30),
+        (lambda x: x.polygamma(1), 0.5, 100),
+        (lambda x: x.polygamma(6), 0.01, 100),
+        (lambda x: x.polygamma(3), -30, 0),
+        (torch.i0, -80, 80),
+        (torch.special.i1e, -80, 80),
+        (torch.special.erfcx, -9, 200),
+    ],
+)
+def test_special_functions_are_accurate_element_by_element(function, low, high):
+    x = torch.empty(999).uniform_(low, high)
+    torch.testing.assert_close(compiled(function)(x).double(), function(x.double()), rtol=3e-7, atol=1e-12)
+
+
 def test_scaled_sums():
     x, a, b = sample(3, 9).unbind()
     with each_op():
@@ -201,6 +235,7 @@ def test_integers_and_bits():
             shift(a, b), shift(a, 2)
         _ = a**0, a**1, a**2, a.signbit(), (a > 0).signbit(), (a > 0).isnan()
         _ = ~a, a**b, a**5, a % -3, a.fmod(3), a // 4, aten.floor_divide.Scalar(a, -2)
+        _ = a % (b + 1), a // (b - 9), aten.native_dropout_backward(a > 0, b > 3, 0.5)
         for mode in ("floor", "trunc", None):
             a.div(-3, rounding_mode=mode), aten.div.Scalar_mode(a.float(), 0.7, rounding_mode=mode)
         for dtype in (U8, BOOL, F16, I64):
@@ -208,9 +243,9 @@ def test_integers_and_bits():
 
 
 def test_what_would_differ_is_left_to_pytorch():
-    a, small, half = sample(9, dtype=I32), sample(9, dtype=U8), sample(9, dtype=F16)
-    with each_op(refused=["aten.remainder.Tensor", "aten.eq.Scalar", "aten.floor_divide.default"]):
-        _ = a % (a.abs() + 1), small == -1, half // 0.1
+    small, half = sample(9, dtype=U8), sample(9, dtype=F16)
+    with each_op(refused=["aten.lgamma.default", "aten.eq.Scalar", "aten.floor_divide.default"]):
+        _ = half.double().lgamma(), small == -1, half // 0.1
 
 
 @pytest.mark.parametrize(
@@ -248,6 +283,62 @@ def test_views_and_arranging(x):
         )
 
 
+@pytest.mark.parametrize("x", [sample(4, 4, 6), sample(6, 4, 8, dtype=U8).permute(2, 1, 0)[::2]])
+def test_diagonals_windows_and_copies_of_views(x):
+    with each_op():
+        _ = (
+            x.diagonal(-1, 2, 0),
+            x.diagonal(9),
+            aten.diagonal_copy(x, 1),
+            x.diag_embed(-1, 0, 2),
+            x[0].trace(),
+        )
+        x.clone().diagonal_scatter(x.diagonal(1, 2, 1) + 1, 1, 2, 1)
+        aten.diagonal_backward(x.diagonal(-2), x.shape, -2, 0, 1)
+        _ = x.unfold(1, 3, 1), x.unfold(0, 0, 2), x[0, 0, 0].unfold(0, 1, 1), torch.unfold_copy(x, -1, 2, 3)
+        aten.unfold_backward(x.float().unfold(1, 3, 1), x.shape, 1, 3, 1)
+        _ = x.rot90(3, (0, 2)), torch.block_diag(x[0], x[1, 0]), aten._chunk_cat([x, x[..., 0]], 0, 3)
+        _ = F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2), F.channel_shuffle(x, 2), x.narrow_copy(1, -3, 2)
+        _ = aten.view_copy(x, [-1]), aten.expand_copy(x, [2, -1, -1, -1]), aten.permute_copy(x, [2, 0, 1])
+        _ = aten.t_copy(x[0]), aten.transpose_copy(x, 0, 2), aten.unsqueeze_copy(x, 1), aten.unbind_copy(x)
+        _ = aten.squeeze_copy(x[:1]), aten.squeeze_copy(x[:1], 0), aten.squeeze_copy(x[:1], [0])
+        _ = aten.slice_copy(x, 1, 1, 3), aten.select_copy(x, 1, -1), aten.split_copy(x, 3)
+        aten.split_with_sizes_copy(x, [1, 3])
+
+
+@pytest.mark.parametrize("mode", ["reflect", "replicate"])
+def test_padding_from_the_edges(mode):
+    channels_last = sample(2, 4, 5, 3, dtype=BF16).permute(0, 3, 1, 2)
+    cases = [
+        (sample(2, 5), (4, 0)),
+        (channels_last, (3, -1, 2, 1)),
+        (sample(2, 3, 4, 5), (-2, 4, 1, 1, 0, 2)),
+    ]
+    with each_op():
+        for x, widths in cases:
+            with_gradients(functools.partial(F.pad, pad=widths, mode=mode), x)
+
+
+def test_images_as_columns():
+    x = sample(2, 3, 6, 7)
+    with each_op():
+        with_gradients(lambda x: F.unfold(x, (2, 3), dilation=(2, 1), padding=1, stride=(1, 2)), x)
+        F.unfold(x[:0], 2)
+        F.affine_grid(sample(2, 2, 3), [2, 1, 4, 5], align_corners=False)
+        places = torch.rand(2, 3, 24).argsort()[..., :6].reshape(2, 3, 2, 3)
+        F.max_unpool2d(x[..., :2, :3], places, 2), F.max_unpool3d(x[..., None, :2, :3], places[:, :, None], 2)
+
+
+def test_ranges():
+    low, high = torch.tensor(-1.5), torch.tensor(2.0)
+    with each_op():
+        for space in (torch.linspace, torch.logspace):
+            space(-1, 2, 7), space(low, 2, 1), space(0, high, 5, dtype=BF16), space(low, high, 6)
+        _ = torch.linspace(-9, 9, 8, dtype=I32), torch.hann_window(9), torch.hann_window(9, False)
+        _ = torch.tril_indices(5, 3, 1), torch.triu_indices(4, 6, -1), aten._efficientzerotensor([2])
+        prims.scalar_tensor(2, dtype=F32, device="cpu")
+
+
 @pytest.mark.parametrize("dtype", [BF16, I32])
 def test_creation(dtype):
     x = sample(3, 2, dtype=dtype).T
@@ -279,6 +370,52 @@ def test_indexing(dtype):
             x.index_put((x[..., 0] > 0,), x[0, 0, 0]),
         )
         _ = aten._unsafe_index(x, [rows]), aten._unsafe_index_put(x, [None, rows[:2]], source[:, :2])
+
+
+@pytest.mark.parametrize("dtype", [F32, I64])
+@pytest.mark.parametrize("shape", [(4, 5), ()])
+def test_scatters_that_reduce_or_cover_a_part(dtype, shape):
+    x, source = sample(*shape, dtype=dtype), sample(*shape, dtype=dtype)
+    index, rows = (torch.randint(3, (3, 2)), torch.tensor([2, 0, 2, 2])) if shape else (torch.tensor(0),) * 2
+    with each_op():
+        _ = x.gather(0, index), x.index_select(0, rows), x.index_add(0, rows, source), x.scatter(0, index, 7)
+        _ = x.scatter(0, index, source, reduce="add"), x.scatter(0, index, 2, reduce="multiply")
+        for reduce, include_self in itertools.product(["prod", "mean", "amin"], [False, True]):
+            x.scatter_reduce(0, index, source, reduce, include_self=include_self)
+            x.index_reduce(0, rows, source, reduce, include_self=include_self)
+        _ = x.index_fill(0, rows - 1, 3), x.index_fill(0, rows, source.sum()), x.take(index - 1)
+        _ = x.put(index - 1, source.take(index), accumulate=True), x.masked_scatter(x > 0, source)
+        aten.masked_scatter_backward(x, x > 0, [30])
+
+
+def test_masked_indices():
+    x, rows = sample(4, 3), torch.tensor([5, 0, 2, 0])
+    with each_op():
+        aten._unsafe_masked_index(x, rows[:, None] < 4, [rows], 7)
+        aten._unsafe_masked_index_put_accumulate(x, rows[:, None] < 4, [rows], x + 1)
+
+
+@pytest.mark.parametrize("count", [0, 1, 4, 7])
+def test_searches(count):
+    x, edges = torch.tensor([SPECIAL] * 2), sample(2, count).round()
+    with each_op():
+        torch.searchsorted(edges, x, sorter=edges.argsort(), side="right"), torch.bucketize(x, edges[0])
+        torch.searchsorted(edges[0], 1, out_int32=True), torch.bucketize(0, edges[0].long(), right=True)
+        _ = torch.isin(x, edges), torch.isin(x, 1, invert=True), torch.isin(0, edges[0])
+
+
+def test_running_extremes_name_the_last_of_equals():
+    x = torch.tensor([[1, 3, 3, 0, math.nan, 5, math.nan], [2, 2, -1, -1, 4, 4, 0]])
+    with each_op():
+        _ = x.cummax(1), x.cummin(-1), x[1].long().cummax(0), (x > 1).cummin(0), x[0, 0].cummin(0)
+
+
+def test_distances_and_rarer_products():
+    a, b = sample(30, 3), sample(30, 3)
+    with each_op():
+        _ = a.dist(b, 3), torch.cdist(a, b), a.renorm(2, 0, 1), a.cross(b, 1), a[0].vdot(b[0])
+        _ = aten.norm.Scalar(a), aten.norm(a, 1, [0]), aten.norm(a, 3, dtype=F64)
+        _ = aten.norm(a, 2, [1], True, dtype=F64), F.bilinear(a, b, sample(2, 3, 3))
 
 
 @pytest.mark.parametrize(

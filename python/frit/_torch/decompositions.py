@@ -18,21 +18,32 @@ from torch.utils._pytree import tree_map_only
 from frit._torch import lowerings  # noqa: F401
 from frit._torch.layouts import has_examples, memory_order
 from frit._torch.rehearsal import Result, long_axes, rehearse
-from frit._torch.table import LOWERINGS, VIEWS
-from frit._torch.terms import Unsupported, working
+from frit._torch.table import LOWERINGS, VIEWS, overload
+from frit._torch.terms import Ints, Unsupported, working
 
 aten = torch.ops.aten
 _is_recording = contextvars.ContextVar("is_recording", default=False)
+
+
+def _order_with(traced: torch.Tensor, axes: Ints) -> list[int]:
+    """The tensor's order of axes, with the long ones in the order given."""
+    order, wanted = memory_order(traced), iter(axes)
+    is_possible = sorted(axes) == sorted(long_axes(traced))
+    return [next(wanted) if axis in axes else axis for axis in order] if is_possible else order
+
+
+def laid_out_as(traced: torch.Tensor, axes: Ints) -> torch.Tensor:
+    """As `_like`, for a call of Dynamo's graph, which autograd has yet to see."""
+    if (order := _order_with(traced, axes)) == memory_order(traced):
+        return traced
+    return torch.empty_permuted(traced.shape, order, dtype=traced.dtype, device=traced.device).copy_(traced)
 
 
 def _like(traced: Any, real: Result | None) -> Any:
     """A result with eager mode's dtype and order of axes. The copy that this may take is fused."""
     if traced is None or real is None or not has_examples(traced):
         return traced
-    order, axes = memory_order(traced), long_axes(traced)
-    if sorted(axes) == sorted(real.order):
-        wanted = iter(real.order)
-        order = [next(wanted) if axis in axes else axis for axis in order]
+    order = _order_with(traced, real.order)
     if (order, real.dtype) == (memory_order(traced), traced.dtype):
         return traced
     return aten.copy(aten.empty_permuted(traced.shape, order, dtype=real.dtype, device=traced.device), traced)
@@ -68,10 +79,6 @@ def _as_eager(op: Any, *args: Any, **kwargs: Any) -> Any:
 
 @functools.cache
 def table() -> dict[Any, Callable[..., Any]]:
-    found: dict[Any, Callable[..., Any]] = {}
-    for name in LOWERINGS.keys() - VIEWS:
-        namespace, packet, overload = name.split(".")
-        if op := getattr(getattr(getattr(torch.ops, namespace), packet, None), overload, None):
-            found[op] = functools.partial(_as_eager, op)
-    found.update(get_decompositions([aten._fused_rms_norm, aten._fused_rms_norm_backward]))
-    return found
+    ops = filter(None, map(overload, LOWERINGS.keys() - VIEWS))
+    parts = get_decompositions([aten._fused_rms_norm, aten._fused_rms_norm_backward])
+    return {**{op: functools.partial(_as_eager, op) for op in ops}, **parts}

@@ -16,11 +16,8 @@ from frit import _core, _errors
 from frit._torch import lowerings  # noqa: F401
 from frit._torch.layouts import SYMBOLIC, example, example_shape, is_dense
 from frit._torch.rehearsal import rehearse
-from frit._torch.table import LOWERINGS, VIEWS, Op, require
+from frit._torch.table import LOWERINGS, VIEWS, Op, apply, require
 from frit._torch.terms import DTYPES, Term, Unsupported, numpy_dtype
-
-#: A lowering is not given these keywords, since the node's recorded result already shows their effect.
-_STORAGE_KEYWORDS = frozenset({"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"})
 
 #: What a lowering raises for arguments that it does not cover. A `TypeError` is an unknown argument.
 REFUSALS = (Unsupported, _errors.Error, TypeError, ArithmeticError)
@@ -89,12 +86,8 @@ def lower(
     if lowering is None:  # Arithmetic on sizes, or the choice of one result.
         return call(node, values)
     dtypes = [getattr(result, "dtype", None) for result in results_of(node)]
-    op = Op(graph, dtypes, is_number(node) or device_of(node).type == "cpu", new_key)
-    kwargs = {name: value for name, value in node.kwargs.items() if name not in _STORAGE_KEYWORDS}
-    result = lowering(op, *map_arg(node.args, values.__getitem__), **map_arg(kwargs, values.__getitem__))
-    if isinstance(result, list | tuple):
-        return [each and dtype and each.to(dtype) for each, dtype in zip(result, dtypes, strict=True)]
-    return result.to(op.dtype) if isinstance(result, Term) else result
+    op = Op(graph, dtypes, is_number(node) or device_of(node).type == "cpu", new_key, recorded(node))
+    return apply(lowering, op, *map_arg((node.args, node.kwargs), values.__getitem__))
 
 
 def _check_tensors(node: Node) -> None:

@@ -6,9 +6,10 @@ some give their results other dtypes or strides.
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -20,8 +21,10 @@ from frit._torch.terms import Unsupported
 
 #: The arguments that list extents, which shrink together with the tensors.
 _SIZES = ("size", "normalized_shape")
-#: Their other arguments depend on the extents, and their kernels may not check that.
-_FULL_SIZE = ("native_group_norm",)
+#: The extents decide the number of their results, or other arguments that their kernels may not check.
+_FULL_SIZE = ("native_group_norm", "split_copy", "unbind_copy")
+#: These get tensors of ones, since they refuse an integer zero.
+_DIVISIONS = ("div", "floor_divide", "remainder", "fmod")
 #: PyTorch makes these from ops that it has checked already.
 _DERIVED = ("_backward", "_scatter", "_scaled_dot_product")
 
@@ -67,18 +70,19 @@ def _described(value: Any, extents: Mapping[int, int], is_size: bool) -> Any:
     return type(value), extents.get(value, value) if is_size else value
 
 
-def _made(kind: type, value: Any) -> Any:
+def _made(kind: type, value: Any, fill: int) -> Any:
     if kind is list:
-        return [_made(*each) for each in value]
+        return [_made(each, item, fill) for each, item in value]
     if kind is not _Zeros:
         return value
     shape, strides, dtype, device = value
     count = 1 + sum(max(extent - 1, 0) * stride for extent, stride in zip(shape, strides, strict=True))
-    return torch.zeros(count, dtype=dtype, device=device).as_strided(shape, strides)
+    return torch.full([count], fill, dtype=dtype, device=device).as_strided(shape, strides)
 
 
-@functools.lru_cache(4096)
-def _run(op: Any, args: tuple[Any, ...], kwargs: tuple[Any, ...], _default: torch.dtype) -> Any:
+@contextlib.contextmanager
+def plain_dispatch() -> Iterator[None]:
+    """Hides what is run inside from PyTorch's tracing, autocast and the user's modes, and mutes warnings."""
     with (
         _disable_current_modes(),
         no_python_dispatcher(),
@@ -87,8 +91,15 @@ def _run(op: Any, args: tuple[Any, ...], kwargs: tuple[Any, ...], _default: torc
         torch._C._DisableFuncTorch(),
         warnings.catch_warnings(action="ignore"),
     ):
+        yield
+
+
+@functools.lru_cache(4096)
+def _run(op: Any, args: tuple[Any, ...], kwargs: tuple[Any, ...], _default: torch.dtype) -> Any:
+    made = functools.partial(_made, fill=int(getattr(op, "_opname", "") in _DIVISIONS))
+    with plain_dispatch():
         try:
-            results = op(*(_made(*each) for each in args), **{name: _made(*each) for name, each in kwargs})
+            results = op(*(made(*each) for each in args), **{name: made(*each) for name, each in kwargs})
         except (RuntimeError, IndexError, ValueError, TypeError) as error:
             return str(error).partition("\n")[0]
     results = results if isinstance(results, list | tuple) else [results]
@@ -103,7 +114,41 @@ def _leaves(values: Any) -> list[Any]:
 def _is_rehearsed(op: Any) -> bool:
     if torch.Tag.nondeterministic_seeded in op.tags or not op._schema.returns:
         return False
-    return torch.Tag.pointwise in op.tags or not any(word in str(op) for word in _DERIVED)
+    # Tracing gives the gradient of a padding other strides, which would cost a transposition.
+    is_wanted = torch.Tag.pointwise in op.tags or "_pad" in op._opname
+    return is_wanted or not any(word in str(op) for word in _DERIVED)
+
+
+def _can_run(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
+    tensors = [each for each in _leaves([*args, *kwargs.values()]) if isinstance(each, torch.Tensor)]
+    devices = {torch.device(kwargs.get("device") or "cpu").type, *(each.device.type for each in tensors)}
+    return devices == {"cpu"} or bool(torch.cuda.is_available())
+
+
+def _attempt(
+    function: Any,
+    args: Sequence[Any],
+    kwargs: Mapping[str, Any],
+    extents: Mapping[int, int],
+    sizes: Sequence[int],
+) -> list[Result | None]:
+    """`sizes` has the places of the arguments that list extents."""
+    outcome: list[Result | None] | str = _run(
+        function,
+        tuple(_described(arg, extents, place in sizes) for place, arg in enumerate(args)),
+        tuple((name, _described(arg, extents, False)) for name, arg in kwargs.items()),
+        torch.get_default_dtype(),
+    )
+    if isinstance(outcome, str):
+        raise Unsupported(f"eager mode raises an error: {outcome}")
+    return outcome
+
+
+def rehearse_call(
+    function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
+) -> list[Result | None] | None:
+    """As `rehearse`, for any function of tensors, at their full size."""
+    return _attempt(function, args, kwargs, {}, ()) if _can_run(args, kwargs) else None
 
 
 def rehearse(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Result | None] | None:
@@ -112,22 +157,15 @@ def rehearse(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Re
     Raises:
         Unsupported: Eager mode raises an error.
     """
-    tensors = [each for each in _leaves([*args, *kwargs.values()]) if isinstance(each, torch.Tensor)]
-    devices = {torch.device(kwargs.get("device") or "cpu").type, *(each.device.type for each in tensors)}
-    if not _is_rehearsed(op) or (devices != {"cpu"} and not torch.cuda.is_available()):
+    if not _is_rehearsed(op) or not _can_run(args, kwargs):
         return None
-    names = [argument.name for argument in op._schema.arguments]
+    sizes = [place for place, each in enumerate(op._schema.arguments[: len(args)]) if each.name in _SIZES]
+    tensors = [each for each in _leaves([*args, *kwargs.values()]) if isinstance(each, torch.Tensor)]
     found = {extent for tensor in tensors for extent in example_shape(tensor)}
-    found.update(map(example, _leaves(arg for name, arg in zip(names, args, strict=False) if name in _SIZES)))
+    found.update(map(example, _leaves(args[place] for place in sizes)))
     # Extents keep their order and their equalities, on which most checks of shapes depend.
     small = {extent: rank for rank, extent in enumerate(sorted(each for each in found if each > 1), 2)}
-    for extents in [{}] if op._opname in _FULL_SIZE else [small, {}]:
-        outcome: list[Result | None] | str = _run(
-            op,
-            tuple(_described(arg, extents, name in _SIZES) for name, arg in zip(names, args, strict=False)),
-            tuple((name, _described(arg, extents, False)) for name, arg in kwargs.items()),
-            torch.get_default_dtype(),
-        )
-        if not isinstance(outcome, str):
-            return outcome
-    raise Unsupported(f"eager mode raises an error: {outcome}")
+    if op._opname not in _FULL_SIZE:
+        with contextlib.suppress(Unsupported):
+            return _attempt(op, args, kwargs, small, sizes)
+    return rehearse_call(op, args, kwargs)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import torch
@@ -21,6 +21,9 @@ LOWERINGS: dict[str, Lowering] = {}
 #: Ops whose results share the memory of their first argument, or only describe it.
 VIEWS: set[str] = set()
 
+#: A lowering is not given these keywords, since its `Op` and the recorded result already show their effect.
+_STORAGE_KEYWORDS = frozenset({"dtype", "layout", "device", "pin_memory", "memory_format", "non_blocking"})
+
 
 @dataclasses.dataclass(frozen=True)
 class Op:
@@ -32,6 +35,8 @@ class Op:
     is_on_cpu: bool
     #: Gives a random key that is new at each call and each run.
     new_key: Callable[[], _core.Value]
+    #: The result during tracing, for a lowering that suits its method to the layout.
+    recorded: Any
 
     @property
     def dtype(self) -> torch.dtype:
@@ -61,6 +66,12 @@ def qualified(name: str) -> str:
     return name if name.count(".") == 2 else f"{name}.default"
 
 
+def overload(name: str) -> Any:
+    """The op with this qualified name, or None if this PyTorch lacks it."""
+    namespace, packet, variant = name.split(".")
+    return getattr(getattr(getattr(torch.ops, namespace), packet, None), variant, None)
+
+
 def lowers(names: str, *, is_view: bool = False) -> Callable[[_L], _L]:
     def register(lowering: _L) -> _L:
         for name in map(qualified, names.split()):
@@ -76,6 +87,14 @@ def lowers(names: str, *, is_view: bool = False) -> Callable[[_L], _L]:
 def lower_each(table: dict[str, Lowering], *, is_view: bool = False) -> None:
     for names, lowering in table.items():
         lowers(names, is_view=is_view)(lowering)
+
+
+def apply(lowering: Lowering, op: Op, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    """Calls a lowering with ATen's arguments, and rounds its results to their dtypes."""
+    result = lowering(op, *args, **{name: x for name, x in kwargs.items() if name not in _STORAGE_KEYWORDS})
+    if isinstance(result, list | tuple):
+        return [each and dtype and each.to(dtype) for each, dtype in zip(result, op.dtypes, strict=True)]
+    return result.to(op.dtype) if isinstance(result, Term) else result
 
 
 def require(condition: object, otherwise: str) -> None:

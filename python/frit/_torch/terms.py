@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -132,6 +132,11 @@ class Term:
 
     def where(self, condition: Term, otherwise: Operand) -> Term:
         return self.new(_core.where(condition.value, self.value, self.alike(otherwise).value))
+
+    def gradient(self, function: Callable[[Term], Term], cotangent: Term) -> Term:
+        """That of the function at this point, by frit's own rules."""
+        x = self.new(_core.alias(self.value))
+        return self.new(*_core.vjp([function(x).value], [self.alike(cotangent).value], [x.value]))
 
     def check(self) -> None:
         """Makes the program raise `IndexError` unless every element is true."""

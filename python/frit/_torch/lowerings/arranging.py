@@ -20,12 +20,6 @@ def _arange(op: Op, start: Number, end: Number, step: Number = 1) -> Term:
     return _arange(op, 0, math.ceil((end - start) / step)).to(torch.float64) * step + start
 
 
-@lowers("eye.m")
-def _eye(op: Op, rows: int, columns: int) -> Term:
-    grid = op.full([rows, columns], 0)
-    return grid.positions(0).equals(grid.positions(1))
-
-
 @lowers("cat")
 def _cat(op: Op, parts: Sequence[Term], dim: int = 0) -> Term:
     # An empty vector goes with any shape.
@@ -56,15 +50,6 @@ def _roll(op: Op, x: Term, shifts: Ints, dims: Ints = ()) -> Term:
     return x
 
 
-@lowers("constant_pad_nd")
-def _pad(op: Op, x: Term, widths: Ints, number: Number = 0) -> Term:
-    for i, (before, after) in enumerate(zip(widths[::2], widths[1::2], strict=True)):
-        axis = x.rank - 1 - i
-        x = x.slice(axis, max(-before, 0), x.shape[axis] + min(before, 0) + min(after, 0))
-        x = x.pad(axis, max(before, 0), max(after, 0), number)
-    return x
-
-
 @lowers("slice_backward")
 def _slice_backward(
     op: Op, part: Term, shape: Ints, dim: int, start: int | None, end: int | None, step: int
@@ -88,14 +73,26 @@ def _slice_scatter(
     return _slice_backward(op, part, x.shape, axis, start, end, step).where(is_taken, x)
 
 
+@lowers("diagonal_scatter")
+def _diagonal_scatter(op: Op, x: Term, part: Term, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Term:
+    rows, columns, count = x.axis(dim1), x.axis(dim2), part.shape[-1]
+    if not count:
+        return x
+    first = max(offset, 0)
+    by_column = part.pad(part.rank - 1, first, x.shape[columns] - first - count).unsqueeze(part.rank - 1)
+    order = [*(axis for axis in range(x.rank) if axis not in (rows, columns)), rows, columns]
+    spread = x.alike(by_column).permute([order.index(axis) for axis in range(x.rank)])
+    return spread.where((x.positions(columns) - x.positions(rows)).equals(offset), x)
+
+
 lower_each(
     {
-        "zeros empty.memory_format": lambda op, shape: op.full(shape, 0),
-        "empty_permuted": lambda op, shape, order: op.full(shape, 0),
-        "eye": lambda op, rows: _eye(op, rows, rows),
+        "zeros empty.memory_format _efficientzerotensor": lambda op, shape: op.full(shape, 0),
+        "new_empty_strided": lambda op, x, shape, strides: op.full(shape, 0),
+        "empty_permuted empty_strided": lambda op, shape, order: op.full(shape, 0),
         "ones": lambda op, shape: op.full(shape, 1),
         "full": lambda op, shape, number: op.full(shape, number),
-        "scalar_tensor": lambda op, number: op.full((), number),
+        "scalar_tensor prims.scalar_tensor": lambda op, number: op.full((), number),
         "zeros_like empty_like zero": lambda op, x: op.full(x.shape, 0),
         "ones_like": lambda op, x: op.full(x.shape, 1),
         "full_like fill.Scalar fill.Tensor": lambda op, x, value: op.cast(value).expand(x.shape),

@@ -20,6 +20,7 @@ _UNPROMOTED = "floor ceil trunc round isnan isinf signbit"
 _BINARY = {
     "atan2": "atan2",
     "hypot": "hypot",
+    "nextafter": "nextafter",
     "logaddexp": "logaddexp",
     "copysign.Tensor copysign.Scalar": "copysign",
     "maximum clamp_min clamp_min.Tensor": "maximum",
@@ -97,8 +98,11 @@ def _subtract(op: Op, a: Operand, b: Operand, alpha: Number = 1) -> Term:
 
 
 def _divisor(op: Op, b: Operand) -> Term:
-    is_safe = op.dtype.is_floating_point or not op.is_on_cpu or (not isinstance(b, Term) and b != 0)
-    require(is_safe, "PyTorch raises an error if an integer is divided by zero")
+    if op.is_on_cpu and not op.dtype.is_floating_point:
+        if isinstance(b, Term):
+            op.cast(b).check()
+        else:
+            require(b != 0, "PyTorch raises an error if an integer is divided by zero")
     return op.cast(b)
 
 
@@ -139,35 +143,19 @@ def _lerp(op: Op, start: Term, end: Term, weight: Operand) -> Term:
     return share.where(is_near_start, share - 1).fma(end - start, start.where(is_near_start, end))
 
 
-@lowers("nan_to_num")
-def _nan_to_num(
-    op: Op, x: Term, nan: float | None = None, high: float | None = None, low: float | None = None
-) -> Term:
-    if not x.dtype.is_floating_point:
-        return x
-    largest = torch.finfo(x.dtype).max
-    result = x.where(~x.apply("isnan"), nan or 0)
-    result = result.where(~x.equals(math.inf), largest if high is None else high)
-    return result.where(~x.equals(-math.inf), -largest if low is None else low)
-
-
-@lowers("sinc")
-def _sinc(op: Op, x: Term) -> Term:
-    angle = op.operand(x) * math.pi
-    return (angle.apply("sin") / angle).where(~x.equals(0), 1)
-
-
-@lowers("xlogy.Tensor xlogy.Scalar_Self xlogy.Scalar_Other")
-def _xlogy(op: Op, a: Operand, b: Operand) -> Term:
-    x, y = op.operand(a), op.operand(b)
-    return (x * y.apply("log")).where(~x.equals(0) | y.apply("isnan"), 0)
+@lowers("round.decimals")
+def _round(op: Op, x: Term, decimals: int) -> Term:
+    x, scale = op.operand(x), 10.0 ** abs(decimals)
+    if not decimals:
+        return x.apply("round")
+    return (x * scale).apply("round") / scale if decimals > 0 else (x / scale).apply("round") * scale
 
 
 def _skipping_nan(name: str, a: Term, b: Term) -> Term:
     return b.where(a.apply("isnan"), a.where(b.apply("isnan"), a.apply(name, b)))
 
 
-def _fill_value(op: Op, value: Operand) -> Term:
+def fill_value(op: Op, value: Operand) -> Term:
     """PyTorch reads the tensor as a number, and raises an error if the result's dtype cannot hold that."""
     if isinstance(value, Term) and op.dtype not in (torch.bool, torch.promote_types(op.dtype, value.dtype)):
         exact, is_float = value.to(torch.float64), op.dtype.is_floating_point
@@ -196,21 +184,16 @@ lower_each(
         "fmod.Tensor fmod.Scalar": lambda op, a, b: op.cast(a).apply("fmod", _divisor(op, b)),
         "sign sgn": lambda op, x: (x > 0).to(torch.int8) - (x < 0),
         "prims.fma": lambda op, a, b, c: op.operand(a).fma(op.operand(b), op.operand(c)),
-        "frac": lambda op, x: x - x.apply("trunc"),
         "logical_not": lambda op, x: ~x.to(torch.bool),
         "where.self": lambda op, condition, a, b: op.cast(a).where(condition, b),
-        "masked_fill.Scalar masked_fill.Tensor": lambda op, x, mask, value: _fill_value(op, value).where(
+        "masked_fill.Scalar masked_fill.Tensor": lambda op, x, mask, value: fill_value(op, value).where(
             mask, x
         ),
-        "deg2rad": lambda op, x: op.operand(x) * (math.pi / 180),
-        "rad2deg": lambda op, x: op.operand(x) * (180 / math.pi),
         "fmax": lambda op, a, b: _skipping_nan("maximum", op.cast(a), op.cast(b)),
         "fmin": lambda op, a, b: _skipping_nan("minimum", op.cast(a), op.cast(b)),
-        "heaviside": lambda op, x, at_zero: op.cast(at_zero).where(x.equals(0), x > 0),
-        "isposinf": lambda op, x: x.apply("isinf") & (x > 0),
-        "isneginf": lambda op, x: x.apply("isinf") & (x < 0),
         "_assert_async _assert_async.msg": _assert,
-        "_to_copy clone lift_fresh_copy alias_copy detach_copy": lambda op, x: x,
+        "angle": lambda op, x: (op.operand(x.apply("signbit")) * math.pi).where(~x.apply("isnan"), x),
+        "_to_copy clone": lambda op, x: x,
         "prims.convert_element_type": lambda op, x, dtype: x,
         "copy": lambda op, x, source, non_blocking=False: source.expand(x.shape),
     }

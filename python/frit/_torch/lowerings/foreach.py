@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
-from frit._torch.lowerings import elementwise, reductions  # noqa: F401
+from frit._torch.lowerings import decomposed, elementwise, reductions  # noqa: F401
 from frit._torch.table import LOWERINGS, Lowering, Op, lower_each, qualified
 
 _UNARY = (

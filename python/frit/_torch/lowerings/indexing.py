@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
 from frit import _core
-from frit._torch.table import Op, lower_each, lowers, require
-from frit._torch.terms import Number, Operand, Term
+from frit._torch.lowerings.elementwise import fill_value
+from frit._torch.table import Lowering, Op, lower_each, lowers, require
+from frit._torch.terms import Ints, Operand, Term
 
-_COMBINE = {"sum": "add", "prod": "multiply", "amax": "maximum", "amin": "minimum"}
+_COMBINE = {"sum": "add", "mean": "add", "prod": "multiply", "amax": "maximum", "amin": "minimum"}
 
 
 def _from_zero(x: Term, axis: int, index: Term) -> Term:
     """For the ops in which a negative index does not count from the end."""
-    require(x.size or not index.size, "indices that name no element, which only some ops check")
     index = index.to(torch.int64)
+    if index.size and not x.size:  # Nothing is read or written, but some ops check the indices all the same.
+        ((index >= 0) & (index < x.shape[axis])).check()
     return index.where(index >= 0, x.shape[axis])
 
 
@@ -41,43 +43,139 @@ def _cropped(x: Term, like: Term, but: int | None = None) -> Term:
     return x
 
 
-lower_each(
-    {
-        "gather": lambda op, x, dim, index, sparse_grad=False: take(
-            _cropped(x, index, x.axis(dim)), x.axis(dim), index
-        ),
-        "index_select": lambda op, x, dim, index: take(x, x.axis(dim), index.along(x.axis(dim), x.rank)),
-        "index_copy": lambda op, x, dim, index, source: _put(
-            x, x.axis(dim), index.along(x.axis(dim), x.rank), source, "replace"
-        ),
-        "scatter.src scatter.value": lambda op, x, dim, index, source: _scatter(
-            x, dim, index, source, "replace"
-        ),
-        "scatter_add": lambda op, x, dim, index, source: _scatter(x.wide(), dim, index, source, "add"),
-    }
-)
+def _as_vector(x: Term) -> Term:
+    """The ops that index along one dimension take a 0-d tensor for a vector."""
+    return x if x.shape else x.reshape([1])
+
+
+def _wrapped(index: Term, extent: int) -> Term:
+    index = index.to(torch.int64)
+    return index.where(index >= 0, index + extent)
+
+
+@lowers("gather")
+def _gather(op: Op, x: Term, dim: int, index: Term, sparse_grad: bool = False) -> Term:
+    if not index.size:
+        return op.full(index.shape, 0)
+    x, places = _as_vector(x), _as_vector(index)
+    return take(_cropped(x, places, x.axis(dim)), x.axis(dim), places).reshape(index.shape)
+
+
+@lowers("index_select")
+def _index_select(op: Op, x: Term, dim: int, index: Term) -> Term:
+    whole = _as_vector(x)
+    taken = take(whole, whole.axis(dim), index.along(whole.axis(dim), whole.rank))
+    return taken if x.shape else taken.reshape([])
 
 
 def _scatter(x: Term, dim: int, index: Term, source: Operand, combine: str) -> Term:
-    axis = x.axis(dim)
-    require(index.with_extents(axis) == x.with_extents(axis), "an index that covers a part of the tensor")
-    return _put(
-        x, axis, index, _cropped(source, index) if isinstance(source, Term) else x.alike(source), combine
+    """The index may cover only a corner of `x`."""
+    if not index.size:
+        return x
+    whole, index = _as_vector(x), _as_vector(index)
+    axis, updates = (
+        whole.axis(dim),
+        _cropped(_as_vector(source), index) if isinstance(source, Term) else source,
+    )
+    part = _put(_cropped(whole, index, axis), axis, index, whole.alike(updates), combine)
+    if part.shape != whole.shape:
+        part = x.new(_core.with_part(whole.value, [0] * x.rank, part.shape, [1] * x.rank, part.value))
+    return part.reshape(x.shape)
+
+
+def _put_slices(x: Term, dim: int, index: Term, source: Operand, combine: str) -> Term:
+    """As `_scatter`, with a vector of indices that each name a whole slice."""
+    whole = _as_vector(x)
+    axis = whole.axis(dim)
+    return _put(whole, axis, index.along(axis, whole.rank), whole.alike(source), combine).reshape(x.shape)
+
+
+def _reducing(write: Callable[[Term, int, Term, Operand, str], Term]) -> Lowering:
+    def lower(
+        op: Op, x: Term, dim: int, index: Term, source: Term, reduce: str, include_self: bool = True
+    ) -> Term:
+        require(
+            reduce in _COMBINE and (reduce != "mean" or x.dtype != torch.bool), f"the reduction {reduce!r}"
+        )
+        x, combine = x.wide(), _COMBINE[reduce]
+        if not include_self:
+            # An extreme may start from any of its terms.
+            x = write(x, dim, index, {"add": 0, "multiply": 1}.get(combine, source), "replace")
+        total = write(x, dim, index, source, combine)
+        if reduce != "mean":
+            return total
+        counts = write(x.filled(include_self), dim, index, 1, "add").apply("maximum", 1)
+        return total.apply("divide" if x.dtype.is_floating_point else "floor_divide", counts)
+
+    return lower
+
+
+@lowers("index_fill.int_Scalar index_fill.int_Tensor")
+def _index_fill(op: Op, x: Term, dim: int, index: Term, value: Operand) -> Term:
+    return _put_slices(x, dim, _wrapped(index, _as_vector(x).shape[dim]), fill_value(op, value), "replace")
+
+
+@lowers("take")
+def _take_flat(op: Op, x: Term, index: Term) -> Term:
+    return take(x.reshape([x.size]), 0, _wrapped(index, x.size).along(0, 1)).reshape(index.shape)
+
+
+@lowers("put")
+def _put_flat(op: Op, x: Term, index: Term, source: Term, accumulate: bool = False) -> Term:
+    flat, updates = x.reshape([x.size]), source.reshape([source.size])
+    return _put_slices(flat, 0, _wrapped(index, x.size), updates, "add" if accumulate else "replace").reshape(
+        x.shape
     )
 
 
-@lowers("scatter_reduce.two")
-def _scatter_reduce(
-    op: Op, x: Term, dim: int, index: Term, source: Term, reduce: str, include_self: bool = True
-) -> Term:
-    require(include_self and reduce in _COMBINE, "a mean, or a reduction that leaves out the old value")
-    return _scatter(x.wide(), dim, index, source, _COMBINE[reduce])
+def _unpool(op: Op, x: Term, index: Term, size: Ints, *_window: Ints) -> Term:
+    planes = x.shape[: -len(size)]
+    index, x = (each.reshape([*planes, math.prod(x.shape[-len(size) :])]) for each in (index, x))
+    zeros = op.full([*planes, math.prod(size)], 0)
+    return _put(zeros, len(planes), index, x, "replace").reshape([*planes, *size])
 
 
-@lowers("index_add")
-def _index_add(op: Op, x: Term, dim: int, index: Term, source: Term, alpha: Number = 1) -> Term:
-    axis = x.axis(dim)
-    return _put(x.wide(), axis, index.along(axis, x.rank), source.wide() * op.operand(alpha), "add")
+def _count_before(mask: Term) -> Term:
+    """For each element in row-major order, how many of the earlier ones are true."""
+    flat = mask.reshape([mask.size]).to(torch.int64)
+    return flat.new(_core.scan(flat.value, 0, _core.Combine.add)) - flat
+
+
+@lowers("masked_scatter")
+def _masked_scatter(op: Op, x: Term, mask: Term, source: Term) -> Term:
+    shape = np.broadcast_shapes(x.shape, mask.shape)
+    mask = mask.expand(shape)
+    places = _count_before(mask).where(mask.reshape([mask.size]), 0)
+    return take(source.reshape([source.size]), 0, places).reshape(shape).where(mask, x)
+
+
+@lowers("masked_scatter_backward")
+def _masked_scatter_backward(op: Op, grad: Term, mask: Term, shape: Ints) -> Term:
+    """The elements outside the mask go to a spare place at the end."""
+    mask, count = mask.expand(grad.shape), math.prod(shape)
+    places = _count_before(mask).where(mask.reshape([mask.size]), count)
+    packed = _put(op.full([count + 1], 0), 0, places, grad.reshape([grad.size]), "replace")
+    return packed.slice(0, 0, count).reshape(shape)
+
+
+lower_each(
+    {
+        "scatter.src scatter.value": lambda op, x, dim, index, source: _scatter(
+            x, dim, index, source, "replace"
+        ),
+        "scatter.reduce scatter.value_reduce": lambda op, x, dim, index, source, reduce: _scatter(
+            x.wide(), dim, index, source, reduce
+        ),
+        "scatter_add": lambda op, x, dim, index, source: _scatter(x.wide(), dim, index, source, "add"),
+        "scatter_reduce.two": _reducing(_scatter),
+        "index_copy": lambda op, x, dim, index, source: _put_slices(x, dim, index, source, "replace"),
+        "index_add": lambda op, x, dim, index, source, alpha=1: _put_slices(
+            x.wide(), dim, index, source.wide() * op.operand(alpha), "add"
+        ),
+        "index_reduce": _reducing(_put_slices),
+        "max_unpool2d max_unpool3d": _unpool,
+    }
+)
 
 
 @lowers("embedding")
@@ -113,8 +211,7 @@ def _flatten(x: Term, indices: Sequence[Term | None]) -> _Indexed:
     before = min(given) if max(given) - min(given) < len(given) else 0
     flat, is_inside = next(iter(given.values())).to(torch.int64).alike(0), None
     for axis, index in given.items():
-        place, extent = index.to(torch.int64), x.shape[axis]
-        place = place.where(place >= 0, place + extent)
+        place, extent = _wrapped(index, x.shape[axis]), x.shape[axis]
         fits = (place >= 0) & (place < extent)
         flat, is_inside = flat * extent + place, fits if is_inside is None else is_inside & fits
     assert is_inside is not None

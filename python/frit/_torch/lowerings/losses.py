@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from frit._torch.lowerings.activations import log_sigmoid
 from frit._torch.lowerings.indexing import take
 from frit._torch.table import Op, lower_each, lowers
 from frit._torch.terms import Term, common_dtype, working
@@ -115,8 +114,9 @@ def _binary_cross_entropy_with_logits(
 ) -> Term:
     dtype = working(common_dtype(x, target))
     x, target = x.to(dtype), target.to(dtype)
+    log_sigmoid = x.apply("minimum", 0) - (-x.apply("abs")).apply("exp").apply("log1p")
     emphasis = pos_weight and (x.alike(pos_weight) - 1) * target + 1
-    return _reduced(op, _weighted((1 - target) * x - _weighted(log_sigmoid(x), emphasis), weight), reduction)
+    return _reduced(op, _weighted((1 - target) * x - _weighted(log_sigmoid, emphasis), weight), reduction)
 
 
 lower_each(
@@ -126,9 +126,6 @@ lower_each(
         ),
         "huber_loss_backward": lambda op, grad, x, target, reduction, delta: _spread(
             grad, _error(op, x, target).apply("maximum", -delta).apply("minimum", delta), reduction
-        ),
-        "soft_margin_loss": lambda op, x, target, reduction=_MEAN: _reduced(
-            op, -log_sigmoid(x.wide() * target), reduction
         ),
         "soft_margin_loss_backward": lambda op, grad, x, target, reduction: _spread(
             grad, -(-x.wide() * target).apply("sigmoid") * target, reduction

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from typing import Any
 
@@ -44,6 +45,18 @@ def _scan(combine: str) -> Lowering:
     return lower
 
 
+def _running_extreme(combine: str) -> Lowering:
+    def lower(op: Op, x: Term, dim: int) -> tuple[Term, Term]:
+        """Of equal elements, and of NaNs, PyTorch names the last."""
+        if not x.shape:
+            return x, x.filled(0)
+        extremes = x.new(_core.scan(x.value, dim, _core.Combine[combine]))
+        records = x.positions(dim).where(x.equals(extremes) | x.apply("isnan"), 0)
+        return extremes, x.new(_core.scan(records.value, dim, _core.Combine.maximum))
+
+    return lower
+
+
 def variance(x: Term, dims: Ints | None, correction: Number | None = None, keepdim: bool = False) -> Term:
     return x.new(_core.var(x.wide().value, x.axes(dims), keepdim, 1 if correction is None else correction))
 
@@ -71,15 +84,6 @@ def _mean(op: Op, x: Term, dims: Ints | None = None, keepdim: bool = False) -> T
 
 lower_each(
     {
-        "nansum": lambda op, x, dims=None, keepdim=False: _promoting("sum")(
-            op, x.where(~x.apply("isnan"), 0), dims, keepdim
-        ),
-        "count_nonzero count_nonzero.dim_IntList": lambda op, x, dims=None: _promoting("sum")(
-            op, ~x.equals(0), dims
-        ),
-        "aminmax": lambda op, x, dim=None, keepdim=False: [
-            _plain(name)(op, x, dim, keepdim) for name in ("min", "max")
-        ],
         "sum sum.dim_IntList": _promoting("sum"),
         "prod prod.dim_int": _promoting("prod"),
         "logsumexp": _promoting("logsumexp"),
@@ -93,6 +97,8 @@ lower_each(
         "all all.dim all.dims": _truth("all"),
         "cumsum": _scan("add"),
         "cumprod": _scan("multiply"),
+        "cummax": _running_extreme("maximum"),
+        "cummin": _running_extreme("minimum"),
         "var.correction": _first_of(_var_mean),
         "std.correction": _first_of(_std_mean),
         "_softmax": lambda op, x, dim, to_float: x.new(_core.softmax(x.wide().value, x.axes(dim))),
@@ -108,7 +114,7 @@ def norm(op: Op, x: Term, order: Number = 2, dims: Ints | None = None, keepdim: 
         return sizes.reduce("max" if order > 0 else "min", axes, keepdim)
     if order == 0:
         return (~sizes.equals(0)).to(sizes.dtype).sum(axes, keepdim)
-    wide = Op(op.graph, [sizes.dtype], op.is_on_cpu, op.new_key)
+    wide = dataclasses.replace(op, dtypes=[sizes.dtype])
     return power(wide, power(wide, sizes, order).sum(axes, keepdim), 1 / order)
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import itertools
 
-from frit._torch.table import Op, lower_each, lowers
+from frit import _core
+from frit._torch.table import LOWERINGS, Op, lower_each, lowers, qualified
 from frit._torch.terms import Ints, Term
 
 
@@ -46,6 +47,27 @@ def _split(op: Op, x: Term, size: int, dim: int = 0) -> list[Term]:
     return _split_with_sizes(op, x, sizes or [0], dim)
 
 
+@lowers("diagonal", is_view=True)
+def _diagonal(op: Op, x: Term, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Term:
+    rows, columns = x.axis(dim1), x.axis(dim2)
+    x = x.permute([*(axis for axis in range(x.rank) if axis not in (rows, columns)), rows, columns])
+    *others, height, width = x.shape
+    top, left = max(-offset, 0), max(offset, 0)
+    count = max(min(height - top, width - left), 0)
+    return x.reshape([*others, height * width]).slice(len(others), top * width + left, count, width + 1)
+
+
+@lowers("unfold", is_view=True)
+def _unfold(op: Op, x: Term, dim: int, size: int, step: int) -> Term:
+    if not x.shape:
+        return x.reshape([1]).slice(0, 0, size)
+    axis = x.axis(dim)
+    if not size:
+        return x.alike(0).expand([*x.with_extents(axis, x.shape[axis] // step + 1), 0])
+    windows = x.new(_core.windows_along(x.value, axis, size, step, 1))
+    return windows.permute([*range(axis), *range(axis + 1, x.rank + 1), axis])
+
+
 lower_each(
     {
         "alias detach lift_fresh prims.view_of": lambda op, x: x,
@@ -60,3 +82,16 @@ lower_each(
     },
     is_view=True,
 )
+
+_COPIED = (
+    "alias detach lift_fresh view expand permute t transpose.int unsqueeze squeeze squeeze.dim squeeze.dims "
+    "slice.Tensor select.int split.Tensor split_with_sizes unbind.int diagonal unfold"
+)
+for _view in _COPIED.split():
+    _name, _dot, _overload = _view.partition(".")
+    lowers(f"{_name}_copy{_dot}{_overload}")(LOWERINGS[qualified(_view)])
+
+
+@lowers("narrow_copy")
+def _narrow_copy(op: Op, x: Term, dim: int, start: int, count: int) -> Term:
+    return x.slice(x.axis(dim), start + x.shape[dim] * (start < 0), count)
