@@ -17,6 +17,7 @@ from frit import _core, _errors
 from frit._torch import (
     calls,
     decompositions,
+    early_decompositions,
     hazards,
     in_place,
     registrations,
@@ -114,7 +115,7 @@ def backend(
                 f"not {option!r}: {value!r}"
             )
     with timing.of_compiling():
-        if reason := hazards.find(module):
+        if reason := hazards.find(module) or early_decompositions.mend(module):
             return functools.partial(calls.run_eagerly, module, reason)
         rewrites.apply(module)
     try:
