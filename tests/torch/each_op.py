@@ -66,9 +66,9 @@ class EachOp(TorchDispatchMode):
         if str(op) not in LOWERINGS or any(word in str(op) for word in UNPREDICTABLE):
             return results
         module, inputs = one_op(op, args, kwargs or {}, results)
-        steps = segments.cut(module.graph, (), frees_inputs=False)
+        steps = segments.cut(module.graph, (), frees_inputs=False, saved=0)
         with frit.torch.profile() as profile:
-            ours = Execution(module, steps, _core.CompileOptions(_core.Fusion.full, False))(inputs)
+            ours = Execution(module, steps, _core.CompileOptions(_core.Fusion.full, False), False)(inputs)
         self.refused.update({each.op: each.reason for each in profile.fallbacks})
         if not profile.fallbacks:
             self.checked.add(str(op))
