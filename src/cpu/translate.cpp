@@ -187,7 +187,12 @@ class Translator {
     counter->addIncoming(next, ir_.GetInsertBlock());
     close_phis(phis, snapshot(before.variables));
     BasicBlock* const after = ir_.new_block();
-    ir_.CreateCondBr(ir_.CreateICmpSLT(next, arg(inst, 1)), body, after);
+    if ((inst.flags & loop::kHot) != 0) {
+      // Otherwise LLVM keeps the constants of a long epilogue in registers, and spills the accumulators.
+      ir_.branch_rarely(ir_.CreateICmpSGE(next, arg(inst, 1)), after, body);
+    } else {
+      ir_.CreateCondBr(ir_.CreateICmpSLT(next, arg(inst, 1)), body, after);
+    }
     ir_.SetInsertPoint(after);
   }
 
@@ -275,10 +280,10 @@ class Translator {
   Value* prefetch(const Inst& inst) {
     Value* const address = ir_.address(locate(inst));
     Value* const for_reading = ir_.getInt32(0);
-    Value* const into_all_caches = ir_.getInt32(3);
+    Value* const locality = ir_.getInt32((inst.flags & loop::kFar) != 0 ? 2 : 3);
     Value* const as_data = ir_.getInt32(1);
     return ir_.CreateIntrinsic(intrinsic::prefetch, {ir_.getPtrTy()},
-                               {address, for_reading, into_all_caches, as_data});
+                               {address, for_reading, locality, as_data});
   }
 
   Value* instruction(const Inst& inst) {

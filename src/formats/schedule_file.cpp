@@ -112,8 +112,10 @@ Json write_block(const Block& block) {
   for (const Loop& loop : block.loops) json["loops"].push_back(write_loop(loop));
   for (const Block& child : block.children) json["blocks"].push_back(write_block(child));
   for (const Step& step : block.steps) json["steps"].push_back(write_step(step));
-  for (const schedule::Prefetch& prefetch : block.prefetches)
+  for (const schedule::Prefetch& prefetch : block.prefetches) {
     json["prefetches"].push_back({{"value", text("%{}", prefetch.expr)}, {"distance", prefetch.distance}});
+    if (prefetch.pace != 0) json["prefetches"].back()["pace"] = prefetch.pace;
+  }
   return json;
 }
 
@@ -124,9 +126,10 @@ Block read_block(const Field& json) {
   for (const Field& child : list_at(json, "blocks")) block.children.push_back(read_block(child));
   for (const Field& step : list_at(json, "steps")) block.steps.push_back(read_step(step));
   for (const Field& prefetch : list_at(json, "prefetches")) {
-    check_keys(prefetch, {"value", "distance"});
-    block.prefetches.push_back(
-        {read_value(prefetch["value"]), prefetch["distance"].integer(-kMaxLength, kMaxLength)});
+    check_keys(prefetch, {"value", "distance", "pace"});
+    block.prefetches.push_back({.expr = read_value(prefetch["value"]),
+                                .distance = prefetch["distance"].integer(-kMaxLength, kMaxLength),
+                                .pace = count_at(prefetch, "pace", 0, schedule::kMaxPace)});
   }
   return block;
 }

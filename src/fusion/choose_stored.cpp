@@ -147,10 +147,13 @@ class Chooser {
     }
     if (std::ssize(uses) > kMaxCopies) return true;
     // A matmul reads a stored operand in place. Computing one takes a copy, which would hold every window.
-    // And as the epilogue of an earlier matmul, the value is stored instead of that one's result.
+    // And as the epilogue of an earlier matmul, the value is stored instead of that one's result. Likewise a
+    // norm applies its statistics in the pass that finds them.
     const bool is_epilogue = cones_[id].follows_product && !cones_[id].follows_reduction;
-    if (std::ranges::any_of(
-            uses, [&](const Use& use) { return use.is_factor && (is_epilogue || use.overlap > 1); }))
+    if (std::ranges::any_of(uses, [&](const Use& use) {
+          return use.is_factor &&
+                 (is_epilogue || use.overlap > 1 || (cones_[id].follows_reduction && use.repeats > 1));
+        }))
       return true;
     if (uses.size() > 1 && cones_[id].code > kMaxRecomputedCost) return true;
     return is_cheaper_stored(id);

@@ -7,6 +7,7 @@
 #include "fusion/dag.h"
 #include "fusion/join.h"
 #include "fusion/policy.h"
+#include "kernel/contraction.h"
 #include "kernel/dependence.h"
 #include "kernel/rewrite.h"
 #include "support/interrupt.h"
@@ -26,7 +27,8 @@ class Grouper {
  public:
   Grouper(const graph::Body& body, std::vector<Seed> seeds, Fusion level, const Target& target,
           const LibraryCalls& calls, const Overwrites& overwrites)
-      : level_(level),
+      : body_(body),
+        level_(level),
         target_(target),
         calls_(calls),
         overwrites_(overwrites),
@@ -141,6 +143,9 @@ class Grouper {
       if (writers_[buffer].size() > 1) return refuse("it is put together from parts");
       reads_first = true;
     }
+    if (reads_first && body_[seeds_[first].node].op == graph::Op::Innermost &&
+        kernel::contractions(writer).empty() && !kernel::contractions(seeds_[second].section).empty())
+      return refuse("the matmul needs it in another order");
     if (!dag_.can_merge(first, second)) return refuse("another kernel has to run between them");
     std::optional<Section> joined = join(writer, seeds_[second].section);
     if (!joined) return refuse("it is read at other positions than where it is computed");
@@ -202,6 +207,7 @@ class Grouper {
     return groups;
   }
 
+  const graph::Body& body_;
   Fusion level_;
   const Target& target_;
   const LibraryCalls& calls_;

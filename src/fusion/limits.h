@@ -43,7 +43,8 @@ inline constexpr std::int64_t kMaxStitchedRow = std::int64_t{1} << 16;
 /// The same for a target with a `scratch_limit`, within which two sets of 16 rows have to fit.
 inline constexpr std::int64_t kMaxBoundedRow = 512;
 
-/// A scan or scatter along the fastest axis is scalar code, so at most this much work is fused with it.
+/// A scan or scatter along the fastest axis is scalar or much unrolled code, so at most this much work is
+/// fused with it.
 inline constexpr int kMaxScalarCost = 20;
 
 /// The threads to spread a scatter over, where threads hide latency. Each owns a part of the result: it reads

@@ -53,6 +53,8 @@ bool reduces_a_given_mask(const Section& section) {
 std::optional<std::string> contraction_objection(const Section& section, const Target& target) {
   const std::int64_t longest = target.scratch_limit ? kMaxBoundedRow : kMaxStitchedRow;
   const AxisSet rows = kernel::row_axes(section);
+  std::int64_t shared = 0;  // Elements of the operands that all the rows go past.
+  std::int64_t results = 0;
   for (const ExprId id : kernel::contractions(section)) {
     const Expr& expr = section[id];
     const AxisSet own_rows = rows - kernel::classify_axes(section, id).batch;
@@ -72,7 +74,12 @@ std::optional<std::string> contraction_objection(const Section& section, const T
         kernel::follows_reduction(section, expr.args[1])) {
       return "only one operand of a matmul can come from earlier stages on chip";
     }
+    shared += terms * columns;
+    results = std::max(results, section.volume(own_rows) * columns);
   }
+  const std::int64_t room = target.caches.second_of_target / 2 / size_of(DType::F32);
+  if (room > 0 && shared > std::max(room, results / 4))
+    return "a few rows at a time would each read more weights than stay in the cache";
   return std::nullopt;
 }
 
@@ -91,7 +98,7 @@ std::optional<std::string> scan_objection(const Section& section, kernel::IndexI
   const auto is_fastest = [&](kernel::AxisId axis) { return section.index(first.index).stride(axis) == 1; };
   if (target.has_vector_arithmetic && std::any_of(ordered.begin(), ordered.end(), is_fastest) &&
       kernel::total_cost(section) > kMaxScalarCost) {
-    return "a scan along the fastest axis has no vectors, and this much work is faster with them";
+    return "a scan along the fastest axis is unrolled, and this much work is faster apart";
   }
   return std::nullopt;
 }

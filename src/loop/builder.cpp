@@ -188,8 +188,8 @@ void Builder::store(int buffer, Val offset, Val value, Val mask, std::uint8_t fl
   emit({Opcode::Store, value.type(), {offset.id(), mask.id(), value.id()}, buffer, flags});
 }
 
-void Builder::prefetch(DType dtype, int buffer, Val offset) {
-  emit({Opcode::Prefetch, {dtype, 1}, {offset.id(), kNone, kNone}, buffer});
+void Builder::prefetch(DType dtype, int buffer, Val offset, std::uint8_t flags) {
+  emit({Opcode::Prefetch, {dtype, 1}, {offset.id(), kNone, kNone}, buffer, flags});
 }
 
 Val Builder::variable(Val initial) {

@@ -73,7 +73,7 @@ class Builder {
 
   Val load(Type type, int buffer, Val offset, Val mask = {}, std::uint8_t flags = 0);
   void store(int buffer, Val offset, Val value, Val mask = {}, std::uint8_t flags = 0);
-  void prefetch(DType dtype, int buffer, Val offset);
+  void prefetch(DType dtype, int buffer, Val offset, std::uint8_t flags = 0);
 
   Val variable(Val initial);
   Val read(Val variable);

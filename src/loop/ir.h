@@ -115,6 +115,8 @@ enum Flag : std::uint8_t {
   kUnlikely = 4,   ///< If: rarely taken.
   kAligned = 8,    ///< Load, Store: the scalar offset is a multiple of the lanes.
   kLong = 16,      ///< Loop: the call may end after any trip, if the first word of the status is not zero.
+  kFar = 32,       ///< Prefetch: into the second-level cache only.
+  kHot = 64,       ///< Loop: most of the time goes here, so it has the first claim on the registers.
 };
 
 struct Inst {

@@ -103,6 +103,8 @@ class Printer {
     if ((inst.flags & kAligned) != 0) result += " (aligned)";
     if ((inst.flags & kUnlikely) != 0) result += " (unlikely)";
     if ((inst.flags & kLong) != 0) result += " (long)";
+    if ((inst.flags & kFar) != 0) result += " (far)";
+    if ((inst.flags & kHot) != 0) result += " (hot)";
     return result;
   }
 

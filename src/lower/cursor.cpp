@@ -60,7 +60,7 @@ bool Cursor::covers_many_points() const {
 }
 
 void Cursor::iterate(AxisId axis, Val begin, Val end, std::int64_t step, bool whole,
-                     const std::function<void()>& body) {
+                     const std::function<void()>& body, std::uint8_t flags) {
   // Counting from zero keeps the trip count a constant wherever the length is one.
   const Span outer = spans_[axis];
   const auto trip = [&](Val at) {
@@ -72,16 +72,17 @@ void Cursor::iterate(AxisId axis, Val begin, Val end, std::int64_t step, bool wh
           .alignment = std::gcd(outer.alignment, step)},
          body);
   };
-  builder_.loop(begin, end, step, trip, covers_many_points() ? kLong : 0);
+  builder_.loop(begin, end, step, trip, flags | (covers_many_points() ? kLong : 0));
 }
 
-void Cursor::for_pieces(AxisId axis, std::int64_t step, const std::function<void()>& body) {
+void Cursor::for_pieces(AxisId axis, std::int64_t step, const std::function<void()>& body,
+                        std::uint8_t flags) {
   const Span span = spans_[axis];
   if (fits(axis, step)) return body();
-  iterate(axis, builder_.index(0), span.length, step, span.unit % step == 0, body);
+  iterate(axis, builder_.index(0), span.length, step, span.unit % step == 0, body, flags);
 }
 
-void Cursor::for_register_pieces(AxisId axis, std::int64_t step, std::int64_t grain,
+void Cursor::for_register_pieces(AxisId axis, std::int64_t step, std::int64_t grain, bool guesses_rest,
                                  const std::function<void()>& body) {
   const Span span = spans_[axis];
   const std::optional<Scalar> known = span.length.constant();
@@ -95,10 +96,14 @@ void Cursor::for_register_pieces(AxisId axis, std::int64_t step, std::int64_t gr
     iterate(axis, builder_.index(0), done, step, true, body);
     if (span.unit % step == 0) return;
   }
-  if (!known) return iterate(axis, done, span.length, grain, span.unit % grain == 0, body);
-  if (const std::int64_t rest = known->to_int() % step; rest != 0) {
+  const Number extent = numbers_.extent(axis);
+  if (!known && !(guesses_rest && !extent.varies() && span.alignment % step == 0))
+    return iterate(axis, done, span.length, grain, span.unit % grain == 0, body);
+  const std::int64_t rest = (known ? known->to_int() : extent.value) % step;
+  if (rest == 0) return;
+  builder_.when(done < span.length, [&] {
     with(axis, {span.begin + done, builder_.index(rest), rest, rest, std::gcd(span.alignment, step)}, body);
-  }
+  });
 }
 
 Tile::Tile(const Cursor& cursor, std::span<const schedule::Loop> loops, AxisSet axes) : cursor_(cursor) {

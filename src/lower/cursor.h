@@ -44,19 +44,19 @@ class Cursor {
   /// Narrows `axis` for good to its piece number `piece` of length `step`.
   void enter_piece(AxisId axis, Val piece, Number step);
 
-  /// Runs `body` on each piece of `step` elements; the last may be short.
-  void for_pieces(AxisId axis, std::int64_t step, const std::function<void()>& body);
+  /// Runs `body` on each piece of `step` elements; the last may be short. `flags` are the loop's.
+  void for_pieces(AxisId axis, std::int64_t step, const std::function<void()>& body, std::uint8_t flags = 0);
 
   /// Likewise for a body that holds its piece in registers, and so must know its size: `body` is generated
   /// once for whole pieces and once for the rest, which is either of a known length or at most `grain` at a
-  /// time.
-  void for_register_pieces(AxisId axis, std::int64_t step, std::int64_t grain,
+  /// time. With `guesses_rest`, the length also counts as known if only the end of the axis can leave a rest.
+  void for_register_pieces(AxisId axis, std::int64_t step, std::int64_t grain, bool guesses_rest,
                            const std::function<void()>& body);
 
  private:
   /// Loops over [begin, end) by `step`, with pieces of exactly `step` if they are `whole`.
   void iterate(AxisId axis, Val begin, Val end, std::int64_t step, bool whole,
-               const std::function<void()>& body);
+               const std::function<void()>& body, std::uint8_t flags = 0);
   [[nodiscard]] bool covers_many_points() const;
   void with(AxisId axis, const Span& span, const std::function<void()>& body);
 

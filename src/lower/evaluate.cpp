@@ -278,6 +278,13 @@ Val Evaluator::checked(ExprId id, int point) {
 
 void Evaluator::prefetch(const schedule::Prefetch& wanted) {
   const Expr& expr = section_[wanted.expr];
+  if (wanted.pace > 0) {
+    const Val fetched = sources_.fetched.at(&wanted);
+    const Val at = builder_.read(fetched);
+    for (std::int64_t line = 0; line < wanted.pace; line += kLineBytes)
+      builder_.prefetch(DType::U8, sources_.buffers.at(expr.buffer()), at + line, kFar);
+    return builder_.assign(fetched, at + numbers_.make(wanted.pace, wanted.varies).in(builder_));
+  }
   const auto kept = sources_.kept.find(wanted.expr);
   // A load is prefetched for every row of the tile, and a kept value only for the first.
   AxisId along = tile_.vector_axis();

@@ -17,6 +17,8 @@ struct Sources {
   std::map<ExprId, Array> kept;
   std::map<ExprId, Val> invariants;  ///< Those of `kept` that have been read outside the present loop.
   std::map<ExprId, std::vector<Val>> running;  ///< The variables of each scan under way, by point.
+  /// For each prefetch with a pace, a variable that holds the byte of its buffer that it has come to.
+  std::map<const schedule::Prefetch*, Val> fetched;
   std::set<kernel::BufferId> overwritten;
   Pairing pairing = Pairing::Single;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "kernel/contraction.h"
 #include "kernel/dependence.h"
 #include "loop/ops/elementwise.h"
 #include "lower/accumulate.h"
@@ -79,6 +80,7 @@ class NestLowering {
       for (const auto& [step, copy] : enter_task(cursor_, context_, grid, steps_, task)) {
         for (Array& array : arrays_[step]) array = array.at(copy);
       }
+      start_paced_prefetches(nest_);
       emit(nest_, grid.size());
     };
     if (grid.empty()) {
@@ -110,6 +112,19 @@ class NestLowering {
         .first->second;
   }
 
+  void start_paced_prefetches(const Block& block) {
+    for (const Block& child : block.children) start_paced_prefetches(child);
+    for (const schedule::Prefetch& wanted : block.prefetches) {
+      if (wanted.pace == 0) continue;
+      const Expr& load = section_[wanted.expr];
+      const Tile corner(cursor_, {}, {});
+      const Val first =
+          convert(Evaluator(section_, sources_, corner, false).position(load.index, 0), DType::I64);
+      const Val distance = context_.numbers.make(wanted.distance, wanted.varies).in(builder_);
+      sources_.fetched[&wanted] = builder_.variable((first + distance) * std::int64_t{size_of(load.dtype)});
+    }
+  }
+
   /// Generates `block` from its loop number `at` inwards.
   void emit(const Block& block, std::size_t at) {
     if (at == block.loops.size() || block.loops[at].is_in_registers()) return emit_contents(block);
@@ -136,17 +151,24 @@ class NestLowering {
       start_scans(block, loop.axis);
     }
     const auto body = [&] { emit(block, at + 1); };
+    const Expr* const product = !block.steps.empty() && kernel::is_contraction(section_[block.steps[0].expr])
+                                    ? &section_[block.steps[0].expr]
+                                    : nullptr;
+    const bool is_hot = product != nullptr && product->over.has(loop.axis) &&
+                        block.loops.begin() + at + 1 == first_in_registers(block) && !target_.has_teams();
     if (in_registers != nullptr) {
-      cursor_.for_register_pieces(loop.axis, loop.by, in_registers->by, body);
+      // A matmul's tile is much faster than its rows one by one, which repays the code for a short last one.
+      cursor_.for_register_pieces(loop.axis, loop.by, in_registers->by,
+                                  product != nullptr && product->axes.has(loop.axis), body);
     } else if (pairs_.strides(loop)) {
       const Val is_tiny = pairs_.has_met_tiny();
       sources_.pairing = Pairing::Pairs;
-      builder_.when(~is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); });
+      builder_.when(~is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body, kHot); });
       sources_.pairing = Pairing::TinyPairs;
       builder_.when(is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); }, kUnlikely);
       sources_.pairing = Pairing::Single;
     } else {
-      cursor_.for_pieces(loop.axis, loop.by, body);
+      cursor_.for_pieces(loop.axis, loop.by, body, is_hot ? kHot : 0);
     }
     std::tie(sources_.invariants, sources_.running) = outside;
     for (Accumulation* each : opened) each->close();

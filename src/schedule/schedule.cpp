@@ -19,7 +19,8 @@ void print(const Section& section, const Block& block, int depth, std::string& o
                              : join(block.loops, ", ", [](const Loop& loop) { return to_string(loop); });
   if (!block.steps.empty())
     out += ": " + join(block.steps, ", ", [&](const Step& s) { return describe(section, s); });
-  for (const Prefetch& wanted : block.prefetches) out += text(", prefetch %{}", wanted.expr);
+  for (const Prefetch& wanted : block.prefetches)
+    out += text(", prefetch %{}{}", wanted.expr, wanted.pace > 0 ? " of the next task" : "");
   out += '\n';
   for (const Block& child : block.children) print(section, child, depth + 1, out);
 }

@@ -87,11 +87,18 @@ struct Step {
   bool is_transposed = false;
 };
 
+/// The fastest `Prefetch::pace`, in bytes. Each cache line of it is an instruction.
+inline constexpr std::int64_t kMaxPace = 512;
+
 /// Prefetches `distance` elements ahead of where a leaf accesses `expr`: a load, a store or a kept value.
 struct Prefetch {
   ExprId expr;
   std::int64_t distance;
   bool varies = false;  ///< Whether the distance depends on extents that are passed at launch.
+  /// If not zero, the leaf instead fetches one long run of a load's buffer, this many bytes each time its
+  /// innermost loop goes round. The run starts `distance` elements past the task's first. So a matmul fetches
+  /// the weights of the next task, evenly, while it multiplies.
+  std::int64_t pace = 0;
 };
 
 /// A node of the tree: loops around either other blocks or, in a leaf, steps.

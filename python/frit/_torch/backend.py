@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from frit._torch import (
     early_decompositions,
     hazards,
     in_place,
+    nodes,
     registrations,
     rewrites,
     saving,
@@ -27,6 +29,7 @@ from frit._torch import (
     timing,
 )
 from frit._torch.execution import Execution
+from frit._torch.layouts import is_symbolic
 
 registrations.register()
 
@@ -43,8 +46,17 @@ def _weights_of(module: GraphModule) -> set[Node]:
     return {inputs[place] for place in known.static_input_indices if not known.input_info[place].mutates_data}
 
 
+def _is_guarded_weight(x: Any) -> bool:
+    """Whether it is a parameter or buffer whose shape, strides, dtype and kind Dynamo checks at each call."""
+    return getattr(x, "_dynamo_static_input_type", None) == "unguarded"
+
+
 def _compile_aten(
-    options: Mapping[str, bool], kind: str, module: GraphModule, _inputs: Sequence[Any]
+    options: Mapping[str, bool],
+    guarded: Sequence[bool],
+    kind: str,
+    module: GraphModule,
+    _inputs: Sequence[Any],
 ) -> Execution:
     """Cuts an ATen graph into steps. Segments compile at their first run, when their strides are known."""
     left_to_pytorch = ["aten.native_dropout.default"] if options.get("eager_dropout") else []
@@ -54,9 +66,14 @@ def _compile_aten(
         saved = _count_saved(module) if kind == "forward" else 0
         steps = segments.cut(module.graph, left_to_pytorch, kind == "backward", saved)
         weights = _weights_of(module) if kind == "inference" and options.get("pack_weights") else set()
+        inputs = module.graph.find_nodes(op="placeholder")
+        known = set(itertools.compress(inputs, guarded)) if len(inputs) == len(guarded) else set()
         for step in steps:
             if isinstance(step, segments.Segment):
                 step.weights = weights.intersection(step.inputs)
+                step.guarded = {
+                    x for x in known.intersection(step.inputs) if not is_symbolic(nodes.recorded(x))
+                }
         how = _core.CompileOptions(_core.Fusion.full, options.get("fast_math", False))
         return Execution(module, steps, how, kind == "backward")
 
@@ -64,23 +81,26 @@ def _compile_aten(
 def _trace(module: GraphModule, inputs: Sequence[Any], options: Mapping[str, bool]) -> Callable[..., Any]:
     #: For the first graph that AOTAutograd hands over, its kind and whether it changes each of its inputs.
     found: list[tuple[str, list[bool]]] = []
+    given = [*calls.attributes_of(module), *inputs]
+    # AOTAutograd takes these apart, so its inputs are not ours.
+    is_taken_apart = any(isinstance(x, list | tuple) or is_traceable_wrapper_subclass(x) for x in given)
+    guarded = [] if is_taken_apart or len(given) > len(inputs) else list(map(_is_guarded_weight, inputs))
 
     def compile_first(kind: str, aten: GraphModule, aten_inputs: Sequence[Any]) -> Execution:
         found.append((kind, [each.mutates_data for each in TracingContext.get().fw_metadata.input_info]))
-        return _compile_aten(options, kind, aten, aten_inputs)
+        return _compile_aten(options, guarded, kind, aten, aten_inputs)
 
     compiled = aot_autograd(
         fw_compiler=functools.partial(compile_first, "forward"),
         inference_compiler=functools.partial(compile_first, "inference"),
-        bw_compiler=functools.partial(_compile_aten, options, "backward"),
+        bw_compiler=functools.partial(_compile_aten, options, (), "backward"),
         decompositions=decompositions.table(),
         partition_fn=saving.partition,
         keep_inference_input_mutations=True,
     )(module, inputs)
     kind, is_changed = found[0]
-    given = [*calls.attributes_of(module), *inputs]
-    if any(isinstance(x, list | tuple) or is_traceable_wrapper_subclass(x) for x in given):
-        is_changed = []  # AOTAutograd has taken these apart, so its inputs are not ours.
+    if is_taken_apart:
+        is_changed = []
     elif len(is_changed) < len(given) and any(is_changed):
         # It has merged inputs that overlap, and would take views of them from the wrong place.
         return functools.partial(calls.run_eagerly, module, calls.OVERLAP)

@@ -110,6 +110,7 @@ class Runner:
         self._is_number = [not each for each in self._is_tensor]
         tensors = list(itertools.compress(segment.inputs, self._is_tensor))
         self._is_weight = [node in segment.weights for node in tensors]
+        self._is_unknown = [node not in segment.guarded for node in tensors]
         self._written = [place for place, node in enumerate(tensors) if node in segment.updates]
         #: By shapes and strides. A string in place of a program says why frit refused.
         self._programs: dict[Hashable, _Program | str] = {}
@@ -119,12 +120,13 @@ class Runner:
     def __call__(self, arguments: list[Any]) -> list[Any]:
         # A model has hundreds of inputs, so the loops over them are left to `map`.
         tensors = list(itertools.compress(arguments, self._is_tensor))
-        if reason := _irregularity(tensors):
+        unknown = list(itertools.compress(tensors, self._is_unknown))
+        if reason := _irregularity(unknown):
             return self._run_in_pytorch(arguments, reason)
         key = (
-            tuple(map(torch.Tensor.size, tensors)),
-            tuple(map(torch.Tensor.stride, tensors)),
-            tuple(map(_DTYPE, tensors)),
+            tuple(map(torch.Tensor.size, unknown)),
+            tuple(map(torch.Tensor.stride, unknown)),
+            tuple(map(_DTYPE, unknown)),
             tuple(map(repr, itertools.compress(arguments, self._is_number))),
         )
         latest_key, program = self._latest

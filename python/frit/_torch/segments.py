@@ -31,6 +31,8 @@ class Segment:
     updates: dict[Node, Node] = dataclasses.field(default_factory=dict)
     #: The inputs from which values may be prepared once.
     weights: set[Node] = dataclasses.field(default_factory=set)
+    #: The inputs whose layout Dynamo's guards have checked.
+    guarded: set[Node] = dataclasses.field(default_factory=set)
     #: The outputs that no user sees, and whose axes may therefore lie in any order.
     free: list[Node] = dataclasses.field(default_factory=list)
     input_bytes: int = 0

@@ -47,6 +47,9 @@ struct Blocking {
 /// The tiling of a nest that holds one contraction and its epilogue. Not for `Method::Small`.
 [[nodiscard]] Tiling tile_contraction(const Problem& problem, const Blocking& blocking);
 
+/// In a section that stitches contractions, the axis along which a tile takes several rows, and how many.
+[[nodiscard]] std::pair<AxisId, std::int64_t> choose_stitched_rows(const Problem& problem);
+
 /// The tiling of a nest in which contractions and other stages work on a few of the section's rows at a time.
 [[nodiscard]] Tiling tile_stitched_rows(const Problem& problem);
 

@@ -1,12 +1,14 @@
 // The loops of a contraction, and of the copies that pack its operands.
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "cpu/schedule/contraction.h"
 #include "cpu/schedule/heuristics.h"
 #include "cpu/schedule/prefetch.h"
 #include "cpu/schedule/vectorise.h"
+#include "support/arith.h"
 
 namespace frit::schedule::cpu {
 namespace {
@@ -152,6 +154,7 @@ class Writer {
     Block leaf{.steps = {{blocking_.id}}, .prefetches = prefetch_rows()};
     if (blocking_.columns.is_packed && held_bytes > problem_.target.caches.first)
       leaf.prefetches.push_back({blocking_.columns.operand, kLookahead * blocking_.columns.length});
+    if (const std::optional<Prefetch> next = prefetch_next_columns()) leaf.prefetches.push_back(*next);
     // If the columns overflow the cache, the loop over their panels goes outside the loop over rows.
     const bool columns_first = held_bytes > cache_budget(problem_.target);
     append_tile_loop(leaf.loops, columns_first ? blocking_.columns : blocking_.rows);
@@ -183,6 +186,27 @@ class Writer {
     if (problem_.is_stage[side.operand]) return {};
     return prefetch_across(problem_, body_of(section_, Step{side.operand}, problem_.is_stage), along, across,
                            count);
+  }
+
+  /// Weights come from memory. If those of the next task follow this one's, it fetches them as it multiplies.
+  [[nodiscard]] std::optional<Prefetch> prefetch_next_columns() const {
+    const ExprId load = largest_load(problem_, blocking_.columns.operand);
+    if (load == kernel::kNoExpr || !section_.index(section_[load].index).is_affine()) return std::nullopt;
+    const Extents& task = tiling_.task;
+    const AxisId next = problem_.fastest(cut_axes(section_, task));
+    const std::int64_t elements = volume(task, section_[load].axes);
+    if (!blocking_.columns.own.has(next) ||
+        section_.index(section_[load].index).stride(next) * task[next] != elements)
+      return std::nullopt;
+    std::int64_t trips = volume(task, expr_.domain());
+    for (const Side* side : {&blocking_.rows, &blocking_.columns}) {
+      if (side->axis != kNoAxis) trips = trips / task[side->axis] * ceil_div(task[side->axis], side->length);
+    }
+    // At a slower pace, waiting for them is a small part of the task.
+    constexpr std::int64_t kLeastPace = 3;
+    const std::int64_t pace = ceil_div(elements * size_of(section_[load].dtype), trips);
+    if (pace < kLeastPace || pace > kMaxPace) return std::nullopt;
+    return Prefetch{load, elements, !problem_.varying.empty(), pace};
   }
 
   /// Prefetches the broadcast operand if its reads are too short or far apart for the hardware to predict.

@@ -18,7 +18,7 @@ constexpr std::int64_t kMinDot = 16;
 
 /// Terms added in registers between visits to the accumulators in memory: enough to hide the visit, and few
 /// enough for the rows of the broadcast operand to stay in the first-level cache.
-constexpr std::int64_t kBlock = 384;
+constexpr std::int64_t kBlock = 768;
 /// `kBlock` when a few rows multiply a large operand, which then has to be read nearly in memory order.
 constexpr std::int64_t kStreamedBlock = 8;
 /// Blocks are rounded up to a multiple of this, so that sums of many lengths share few kernels.
@@ -32,17 +32,19 @@ constexpr std::int64_t kMinPiece = 1024;
 constexpr std::int64_t kMinTaskProducts = std::int64_t{1} << 16;
 
 /// The most rows and vectors in a register tile.
-constexpr std::int64_t kMaxRows = 14;
+constexpr std::int64_t kMaxRows = 12;
 constexpr std::int64_t kMaxVectors = 6;
 
 int lanes_for(std::int64_t length, int most) {
   return static_cast<int>(std::min<std::int64_t>(most, ceil_power_of_two(length)));
 }
 
-/// The cost of covering `length` with pieces of `step`, and the rest one at a time.
-double cover(std::int64_t length, std::int64_t step, double piece_cost, double single_cost) {
+/// The cost of covering `length` with pieces of `step`. If the length `varies`, the rest goes one at a time.
+template <typename Cost>
+double cover(std::int64_t length, std::int64_t step, bool varies, Cost cost) {
   const auto [pieces, rest] = std::div(length, step);
-  return static_cast<double>(pieces) * piece_cost + static_cast<double>(rest) * single_cost;
+  return static_cast<double>(pieces) * cost(step) +
+         (varies ? static_cast<double>(rest) * cost(1) : cost(rest));
 }
 
 class Blocker {
@@ -98,6 +100,13 @@ class Blocker {
     return side.axis == kNoAxis ? 1 : section_.extent(side.axis);
   }
 
+  /// The same within a tile of stitched stages.
+  [[nodiscard]] std::int64_t length_in_tile(const Side& side) const {
+    if (!problem_.stitches_contractions || side.axis == kNoAxis) return length(side);
+    const auto [axis, height] = choose_stitched_rows(problem_);
+    return axis == side.axis ? height : length(side);
+  }
+
   /// The fastest axis, unless it is too short for a tile and another is longer.
   [[nodiscard]] Side make_side(ExprId operand, AxisSet own) const {
     Side side{operand, own, problem_.fastest(own)};
@@ -114,6 +123,18 @@ class Blocker {
     return source.kind == ExprKind::Load && source.dtype == expr_.dtype &&
            source.args[0] == kernel::kNoExpr &&
            (along == kNoAxis || !source.axes.has(along) || contiguous_axis(section_, source) == along);
+  }
+
+  /// Whether the operand lies in memory as packing would leave it: in several panels, each a few vectors
+  /// wide.
+  [[nodiscard]] bool is_in_panels(const Side& side) const {
+    const ExprId load = largest_load(problem_, side.operand);
+    if (load == kernel::kNoExpr || count(side) == length(side) || length(side) > kMaxVectors * full_lanes_)
+      return false;
+    const kernel::Index& index = section_.index(section_[load].index);
+    return index.stride(side.axis) == 1 &&
+           std::any_of(expr_.over.begin(), expr_.over.end(),
+                       [&](AxisId axis) { return index.stride(axis) == length(side); });
   }
 
   void order_inner_axes() {
@@ -164,7 +185,8 @@ class Blocker {
     blocking_.lanes = lanes_for(section_.extent(axis), full_lanes_);
     // Neighbouring windows share elements, so each row takes a register for those as well as an accumulator.
     const std::int64_t most = problem_.target.vector_registers / 2 - 2;
-    blocking_.rows.length = ceil_div(length(blocking_.rows), ceil_div(length(blocking_.rows), most));
+    blocking_.rows.length =
+        ceil_div(length_in_tile(blocking_.rows), ceil_div(length_in_tile(blocking_.rows), most));
     const std::int64_t vectors =
         std::min(most / blocking_.rows.length, ceil_div(section_.extent(axis), blocking_.lanes));
     blocking_.columns.length = std::min(vectors, kFewRows) * blocking_.lanes;
@@ -188,10 +210,13 @@ class Blocker {
 
   void plan_tiles() {
     blocking_.method = Method::Tiles;
-    const bool streams =
-        few_ <= kFewRows && blocking_.columns.own.has(source_axis(problem_, blocking_.columns.operand));
+    const bool streams = few_ <= kFewRows &&
+                         blocking_.columns.own.has(source_axis(problem_, blocking_.columns.operand)) &&
+                         !is_in_panels(blocking_.columns);
     choose_blocks(streams ? kStreamedBlock : kBlock);
-    cut_sum(streams ? ceil_div(many_, 512) : ceil_div(few_, 128) * ceil_div(many_, 128));
+    // A task needs many rows and columns to repay packing them, unless they come in panels.
+    const std::int64_t side = is_in_panels(blocking_.rows) || is_in_panels(blocking_.columns) ? 32 : 128;
+    cut_sum(streams ? ceil_div(many_, 512) : ceil_div(few_, side) * ceil_div(many_, side));
 
     // The order of the sum is now fixed, and the rest affects only speed. Vectors should run along the
     // result's fastest axis, and an operand that an earlier stage keeps should be the broadcast one, which
@@ -209,9 +234,7 @@ class Blocker {
 
     const bool is_read_once = count(blocking_.rows) <= blocking_.rows.length;
     const bool is_one_panel =
-        length(blocking_.columns) <=
-        std::max(blocking_.columns.length,
-                 count(blocking_.columns) > length(blocking_.columns) ? kMaxVectors * blocking_.lanes : 0);
+        length(blocking_.columns) <= blocking_.columns.length || is_in_panels(blocking_.columns);
     const bool is_in_order = source_axis(problem_, blocking_.columns.operand) == blocking_.columns.axis;
     blocking_.columns.is_packed =
         !problem_.is_stage[blocking_.columns.operand] && !(is_read_once && is_in_order) &&
@@ -238,9 +261,9 @@ class Blocker {
   }
 
   void choose_register_tile() {
-    const auto [rows, vectors] =
-        best_tile(length(blocking_.rows), ceil_div(length(blocking_.columns), blocking_.lanes),
-                  [](std::int64_t) { return true; });
+    const auto [rows, vectors] = best_tile(length_in_tile(blocking_.rows),
+                                           ceil_div(length_in_tile(blocking_.columns), blocking_.lanes),
+                                           [](std::int64_t) { return true; });
     blocking_.rows.length = rows;
     blocking_.columns.length = vectors * blocking_.lanes;
   }
@@ -257,17 +280,20 @@ class Blocker {
       // the loads would just keep up.
       if (rows == 0 || vectors == 0) return 0.0;
       const auto [r, v] = std::pair(static_cast<double>(rows), static_cast<double>(vectors));
-      return std::max({r * v / 2, (r + v) / 2, 4.0}) + 0.8 + 0.04 * v * v + 0.02 * r * r;
+      return std::max({r * v / 2, (r + v) / 2, 4.0}) + 0.4 + 0.08 * v * v + 0.016 * r * r;
     };
     std::pair<std::int64_t, std::int64_t> best;
+    const bool is_ragged = length(blocking_.rows) % length_in_tile(blocking_.rows) != 0;
     double least = 0;
     for (std::int64_t vectors = 1; vectors <= std::min(all_vectors, kMaxVectors); ++vectors) {
       for (std::int64_t rows = 1; rows <= std::min(all_rows, kMaxRows) && allowed(vectors); ++rows) {
         if ((rows + 1) * vectors + 2 > problem_.target.vector_registers) break;
         const auto strip = [&](std::int64_t height) {
-          return cover(all_vectors, vectors, cycles(height, vectors), cycles(height, 1));
+          return cover(all_vectors, vectors, problem_.varying.has(blocking_.columns.axis),
+                       [&](std::int64_t width) { return cycles(height, width); });
         };
-        const double total = cover(all_rows, rows, strip(rows), strip(1));
+        const double total =
+            cover(all_rows, rows, problem_.varying.has(blocking_.rows.axis) || is_ragged, strip);
         if (least != 0 && total >= least) continue;
         least = total;
         best = {rows, vectors};

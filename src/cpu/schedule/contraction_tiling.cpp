@@ -15,7 +15,8 @@ constexpr std::int64_t kTaskProducts = std::int64_t{1} << 15;
 /// The bytes of results that may wait for their epilogue in the first-level cache, beside the operands.
 std::int64_t tile_bytes(const Target& target) { return target.caches.first * 3 / 4; }
 
-/// Cycles for one element of an operand to come from memory, and the same if it is also packed.
+/// Cycles for one element of an operand to come from memory, to come from the last cache, and to be packed.
+constexpr double kFetchCycles = 0.5;
 constexpr double kReadCycles = 0.1;
 constexpr double kPackCycles = 0.8;
 /// Cycles lost at the start of each stretch of memory, before the hardware prefetches it.
@@ -49,7 +50,7 @@ class TileChooser {
           std::clamp<std::int64_t>(std::max(least, kTaskProducts / volume(tile, expr_.domain())), 8, 4096);
       tile[axis] = even_piece(section_.extent(axis), wanted, blocking_.columns.length);
     }
-    fill(tile);
+    fill(tile, expr_.axes - AxisSet::of(blocking_.rows.axis) - AxisSet::of(blocking_.columns.axis));
     return {tile, tile};
   }
 
@@ -125,21 +126,29 @@ class TileChooser {
   [[nodiscard]] double finish_time(const Extents& size) const {
     const auto h = static_cast<double>(volume(size, blocking_.rows.own));
     const auto w = static_cast<double>(volume(size, blocking_.columns.own));
-    const auto traffic = [](const Side& side) { return side.is_packed ? kPackCycles : kReadCycles; };
     const AxisId axis = blocking_.columns.axis;
     const bool cuts_runs =
         size[axis] < section_.extent(axis) && source_axis(problem_, blocking_.columns.operand) == axis;
-    const double task = h * w / (2.0 * blocking_.lanes) + h * traffic(blocking_.rows) +
-                        w * traffic(blocking_.columns) + (cuts_runs ? kRunCycles : 0);
+    const bool rows_stay = volume(size, section_[blocking_.rows.operand].axes) * size_of(expr_.dtype) <=
+                           cache_budget(problem_.target);
+    const double of_rows = h * (blocking_.rows.is_packed ? kPackCycles
+                                : rows_stay              ? kReadCycles / 4
+                                                         : kReadCycles);
+    const double of_columns =
+        w * (blocking_.columns.is_packed ? kPackCycles : kReadCycles) + (cuts_runs ? kRunCycles : 0);
+    // Columns are fetched from memory while the task before multiplies, so only a thread's first waits for
+    // all.
+    const double fetch = w * kFetchCycles;
+    const double task = std::max(h * w / (2.0 * blocking_.lanes), fetch) + of_rows + of_columns;
     // Threads never finish quite together, and the last one runs on for a part of a task.
-    constexpr double kStraggler = 0.1;
+    constexpr double kStraggler = 0.25;
     const std::int64_t tasks = count_pieces(section_, size, expr_.domain());
-    return task * (static_cast<double>(ceil_div(tasks, problem_.target.threads)) + kStraggler);
+    return fetch + task * (static_cast<double>(ceil_div(tasks, problem_.target.threads)) + kStraggler);
   }
 
   [[nodiscard]] Tiling make_tiling(const Extents& size, bool keeps_columns) const {
     Tiling tiling{size, size};
-    fill(tiling.task);
+    fill(tiling.task, blocking_.batch);
     const bool has_few_rows = volume(size, blocking_.rows.own) <= blocking_.rows.length;
     if (tiling.tile != tiling.task || !keeps_columns || has_few_rows) return {tiling.task, tiling.task};
     const auto narrow = [&](const Side& side, std::int64_t length) {
@@ -171,8 +180,7 @@ class TileChooser {
   }
 
   /// Gives a small task more of the axes outside its matrices.
-  void fill(Extents& tile) const {
-    const AxisSet outer = expr_.axes - AxisSet::of(blocking_.rows.axis) - AxisSet::of(blocking_.columns.axis);
+  void fill(Extents& tile, AxisSet outer) const {
     for (const AxisId axis : problem_.fastest_first(outer)) {
       const std::int64_t more = std::min(kTaskProducts / volume(tile, expr_.domain()),
                                          tile_bytes(problem_.target) / 8 / volume(tile, expr_.axes));
@@ -195,29 +203,44 @@ Tiling tile_contraction(const Problem& problem, const Blocking& blocking) {
   return blocking.method == Method::Dots ? chooser.for_dots() : chooser.for_tiles();
 }
 
+std::pair<AxisId, std::int64_t> choose_stitched_rows(const Problem& problem) {
+  const Section& section = problem.section;
+  const auto [sharing, row_length] = kernel::describe_stitched_rows(section);
+  const AxisId axis = problem.fastest(sharing);
+  if (axis == kNoAxis) return {axis, 1};
+
+  // The height is a multiple of 24, which register tiles of 4, 6, 8 and 12 rows divide. Long rows overflow L1
+  // at any height, so their tiles are taller, and the packed operands are read again less often. So are those
+  // whose rows are the lanes of vectors.
+  constexpr std::int64_t kUnit = 24;
+  const std::int64_t extent = section.extent(axis);
+  const std::int64_t fitting = tile_bytes(problem.target) / (2 * row_length * 4);
+  const bool is_tall = row_length * 4 >= problem.target.caches.first / 4 || axis == problem.order.back();
+  const std::int64_t wanted = is_tall ? 2 * kUnit : std::max(kUnit, fitting / kUnit * kUnit);
+  // A similar height is better if it leaves no short tile, and good register tiles divide it too.
+  for (std::int64_t height = wanted * 4 / 3; height > wanted / 2 && !problem.varying.has(axis); --height) {
+    if (height == extent || (extent % height == 0 && (height % 8 == 0 || height % 7 == 0)))
+      return {axis, height};
+  }
+  return {axis, std::min(extent, wanted)};
+}
+
 Tiling tile_stitched_rows(const Problem& problem) {
   const Section& section = problem.section;
   const AxisSet rows = kernel::row_axes(section);
   Extents tile = unit_tile(section, rows);
-
-  const auto [sharing, row_length] = kernel::describe_stitched_rows(section);
-  const AxisId axis = problem.fastest(sharing);
+  const auto [axis, height] = choose_stitched_rows(problem);
   if (axis == kNoAxis) return {tile, tile};
-
-  // The height is a multiple of 24, which register tiles of 4, 6, 8 and 12 rows divide. Long rows overflow L1
-  // at any height, so their tiles are taller, and the packed operands are read again less often.
-  constexpr std::int64_t kUnit = 24;
   const std::int64_t extent = section.extent(axis);
-  const std::int64_t fitting = tile_bytes(problem.target) / (2 * row_length * 4);
-  const bool is_long = row_length * 4 >= problem.target.caches.first / 4;
-  tile[axis] = std::min(extent, is_long ? 2 * kUnit : std::max(kUnit, fitting / kUnit * kUnit));
+  tile[axis] = height;
   Extents task = tile;
   const std::int64_t pieces =
       ceil_div(std::int64_t{4} * problem.target.threads, section.volume(rows) / extent);
   task[axis] =
       even_piece(extent, std::max(2 * tile[axis], ceil_div(extent, pieces) + tile[axis] - 1), tile[axis]);
   // The rows of an image, say, share the packed operands too.
-  for (const AxisId outer : problem.fastest_first(sharing - AxisSet::of(axis))) {
+  for (const AxisId outer :
+       problem.fastest_first(kernel::describe_stitched_rows(section).sharing - AxisSet::of(axis))) {
     const std::int64_t spare = count_pieces(section, task, rows) / (4 * problem.target.threads);
     task[outer] = even_piece(section.extent(outer), spare, 1);
   }

@@ -37,11 +37,17 @@ class NestWriter {
       if (blocking.method == Method::Small) {
         transpose_loads(pass, vector_axes_[i], tile.children);
         tile.children.push_back(write_pass(pass, vector_axes_[i]));
+        if (tile_rows_ != kNoAxis && pass.domain.has(tile_rows_) && pass.over.empty())
+          tile.children.back().prefetches =
+              prefetch_next_rows(problem_, body(pass), vector_axes_[i], tile_rows_, tile_[tile_rows_]);
       } else {
         ContractionBlocks blocks = write_contraction(problem_, blocking, nest_.tiling);
         std::move(blocks.for_task.begin(), blocks.for_task.end(), std::back_inserter(task.children));
         if (!blocks.for_strip.children.empty()) strip = std::move(blocks.for_strip);
         tile.children.push_back(std::move(blocks.for_tile));
+        const AxisId rows = blocking.rows.axis;
+        if (rows != kNoAxis && !problem_.stitches_contractions && tile_ != nest_.tiling.task)
+          tile_rows_ = rows;
       }
       for (const Step& step : pass.steps) ready_[step.expr] = true;
     }
@@ -66,6 +72,17 @@ class NestWriter {
   /// Passes over one domain agree on their vector axis, since they hand values on in its order.
   [[nodiscard]] AxisId shared_vector_axis(const Pass& of) const {
     const std::vector<ExprId> all = body_of(section_, nest_.steps_over(of.domain), ready_);
+    // What stays on chip between two contractions is read along the vectors that the first one wrote.
+    const auto is_large_access = [&](ExprId id) {
+      return section_[id].is_access() && section_[id].axes == of.domain;
+    };
+    for (const Pass& pass : nest_.passes) {
+      const ExprId id = pass.steps[0].expr;
+      if (!pass.is_contraction || section_[id].axes != of.domain || std::ranges::any_of(all, is_large_access))
+        continue;
+      const Blocking blocking = choose_blocking(problem_, id);
+      if (blocking.method == Method::Tiles || blocking.method == Method::Lanes) return blocking.columns.axis;
+    }
     // A small contraction is never vectorised along its sum, whose order must not depend on the epilogue.
     return choose_vector_axis(problem_, all, of.is_contraction ? of.domain - of.over : of.domain, tile_);
   }
@@ -203,6 +220,7 @@ class NestWriter {
   const Extents& tile_;
   std::vector<bool> ready_;  ///< Values that the next pass reads rather than computes.
   std::vector<AxisId> vector_axes_;
+  AxisId tile_rows_ = kNoAxis;        ///< In an epilogue of one register tile, the axis of its rows.
   AxisId transposed_rows_ = kNoAxis;  ///< The axis along which the latest transposed load was contiguous.
 };
 

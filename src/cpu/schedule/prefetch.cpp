@@ -77,4 +77,17 @@ std::vector<Prefetch> prefetch_short_rows(const Problem& problem, const Block& l
   return wanted;
 }
 
+std::vector<Prefetch> prefetch_next_rows(const Problem& problem, const std::vector<ExprId>& exprs,
+                                         AxisId axis, AxisId rows, std::int64_t count) {
+  const Section& section = problem.section;
+  std::vector<Prefetch> wanted;
+  for (const ExprId id : exprs) {
+    if (!section[id].is_access() || !section[id].axes.has(rows)) continue;
+    const kernel::Index& index = section.index(section[id].index);
+    if (index.is_affine() && index.stride(axis) == 1)
+      wanted.push_back({id, index.stride(rows) * count, !problem.varying.empty()});
+  }
+  return wanted;
+}
+
 }  // namespace frit::schedule::cpu

@@ -22,4 +22,10 @@ namespace frit::schedule::cpu {
                                                         const std::vector<ExprId>& exprs, AxisId axis,
                                                         AxisId rows);
 
+/// For the epilogue of a register tile: its loads and stores, `count` rows further on. They then arrive while
+/// that tile is multiplied.
+[[nodiscard]] std::vector<Prefetch> prefetch_next_rows(const Problem& problem,
+                                                       const std::vector<ExprId>& exprs, AxisId axis,
+                                                       AxisId rows, std::int64_t count);
+
 }  // namespace frit::schedule::cpu

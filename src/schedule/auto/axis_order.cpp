@@ -53,16 +53,24 @@ AxisId contiguous_axis(const Section& section, const Expr& access) {
   return longest;
 }
 
-AxisId source_axis(const Problem& problem, ExprId operand) {
+ExprId largest_load(const Problem& problem, ExprId operand) {
   const Section& section = problem.section;
-  if (problem.is_stage[operand]) return problem.fastest(section[operand].axes);
-  const Expr* largest = nullptr;
+  ExprId largest = kernel::kNoExpr;
+  if (problem.is_stage[operand]) return largest;
   for (const ExprId id : body_of(section, Step{operand}, problem.is_stage)) {
     const Expr& expr = section[id];
     if (expr.kind != ExprKind::Load) continue;
-    if (largest == nullptr || section.volume(expr.axes) > section.volume(largest->axes)) largest = &expr;
+    if (largest == kernel::kNoExpr || section.volume(expr.axes) > section.volume(section[largest].axes))
+      largest = id;
   }
-  return largest == nullptr ? kNoAxis : contiguous_axis(section, *largest);
+  return largest;
+}
+
+AxisId source_axis(const Problem& problem, ExprId operand) {
+  const Section& section = problem.section;
+  if (problem.is_stage[operand]) return problem.fastest(section[operand].axes);
+  const ExprId load = largest_load(problem, operand);
+  return load == kernel::kNoExpr ? kNoAxis : contiguous_axis(section, section[load]);
 }
 
 }  // namespace frit::schedule

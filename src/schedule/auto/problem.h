@@ -130,7 +130,9 @@ void keep_shared(const Problem& problem, const Heuristics& heuristics, std::vect
 
 /// The axis along which an access is contiguous, or `kNoAxis`. Sliding windows have two: the longer.
 [[nodiscard]] AxisId contiguous_axis(const Section& section, const Expr& access);
-/// The axis along which the largest load under `operand` is contiguous, or `kNoAxis`.
+/// The load of the most elements that computing `operand` takes, or `kNoExpr`.
+[[nodiscard]] ExprId largest_load(const Problem& problem, ExprId operand);
+/// The axis along which that load is contiguous, or `kNoAxis`.
 [[nodiscard]] AxisId source_axis(const Problem& problem, ExprId operand);
 
 /// Whether the pass adds floats along `axis`.

@@ -17,7 +17,8 @@ void check_storage(const Section& section, const Schedule& schedule, const Homes
                    const Target& target);
 
 /// Whether the leaf can prefetch that load or kept value.
-[[nodiscard]] bool can_prefetch(const Section& section, const Homes& homes, const Block& leaf, ExprId id);
+[[nodiscard]] bool can_prefetch(const Section& section, const Homes& homes, const Block& leaf,
+                                const Prefetch& wanted);
 
 /// The most vectors or elements that a schedule may put in the registers of one thread.
 inline constexpr std::int64_t kMaxRegisters = 256;

@@ -32,7 +32,7 @@ class StorageChecker {
       if (section_[id].kind == ExprKind::Scan) check_scan(id, leaf, loops);
     }
     for (const Prefetch& wanted : leaf.prefetches) {
-      if (!target_.has_prefetch || !can_prefetch(section_, homes_, leaf, wanted.expr))
+      if (!target_.has_prefetch || !can_prefetch(section_, homes_, leaf, wanted))
         refuse(leaf.steps[0], text("cannot prefetch %{}", wanted.expr));
     }
     double tasks = 1;
@@ -177,9 +177,11 @@ class StorageChecker {
 
 }  // namespace
 
-bool can_prefetch(const Section& section, const Homes& homes, const Block& leaf, ExprId id) {
+bool can_prefetch(const Section& section, const Homes& homes, const Block& leaf, const Prefetch& wanted) {
+  const ExprId id = wanted.expr;
   if (id >= section.size() || !domain(section, leaf).covers(section[id].axes)) return false;
   for (const auto& [step, home] : homes.of) {
+    if (wanted.pace > 0) break;
     const auto is_leaf = [&](const Path& reader) { return reader.back() == &leaf; };
     if (step->expr == id && std::any_of(home.readers.begin(), home.readers.end(), is_leaf))
       return !home.is_resident && !holds(leaf, id);

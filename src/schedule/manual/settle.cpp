@@ -151,7 +151,7 @@ void settle(Part& part) {
   for (const std::vector<Block*>& path : leaves_of(part.schedule)) {
     Block& leaf = *path.back();
     std::erase_if(leaf.prefetches,
-                  [&](const Prefetch& wanted) { return !can_prefetch(section, homes, leaf, wanted.expr); });
+                  [&](const Prefetch& wanted) { return !can_prefetch(section, homes, leaf, wanted); });
   }
 }
 
