@@ -5,6 +5,7 @@
 
 #include "driver/backend.h"
 #include "driver/history.h"
+#include "kernel/causal.h"
 #include "kernel/dependence.h"
 #include "schedule/auto/auto_schedule.h"
 #include "schedule/auto/transfer.h"
@@ -66,7 +67,9 @@ LoweredSection lower_automatically(const kernel::Section& section, const Target&
   LoweredSection result;
   result.part.schedule = schedule::auto_schedule(section, target, varying.extents);
   result.lowered = loop::lower(section, result.part.schedule, target, varying);
-  if (!varying.extents.empty() && !target.fixes_task_size && kernel::sequence_of(section) == kernel::kNoIndex)
+  // What a causal mask skips depends on the tiles, and it decides where the blocks of a sum start.
+  if (!varying.extents.empty() && !target.fixes_task_size &&
+      kernel::sequence_of(section) == kernel::kNoIndex && !kernel::find_triangle(section))
     borrow_loops(section, target, varying, outline.form, result);
   return result;
 }

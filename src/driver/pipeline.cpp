@@ -10,6 +10,7 @@
 #include "runtime/threads.h"
 #include "support/interrupt.h"
 #include "support/stack.h"
+#include "transform/recompute.h"
 #include "transform/transforms.h"
 
 namespace frit {
@@ -22,6 +23,9 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
   // Composed ops go first, so that they are simplified and fused exactly as if they had been written out.
   Graph primitive = transform::simplify(transform::block_scans(transform::expand(graph)));
   if (options.fast_math) primitive = transform::simplify(transform::relax(primitive));
+  // Bounded scratch memory cannot hold long rows, so each copy would be stored.
+  if (options.fusion == Fusion::Full && !target.scratch_limit)
+    primitive = transform::recompute_products(primitive);
   if (target.has_vector_arithmetic) primitive = transform::order_bits(primitive);
   primitive = fusion::may_scatter_in_place(primitive.body(), options.updates)
                   ? transform::check_first(primitive)

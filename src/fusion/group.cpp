@@ -11,6 +11,7 @@
 #include "kernel/dependence.h"
 #include "kernel/rewrite.h"
 #include "support/interrupt.h"
+#include "transform/recompute.h"
 
 namespace frit::fusion {
 namespace {
@@ -69,6 +70,10 @@ class Grouper {
       absorb(product, cast, join(seeds_[product].section, seeds_[cast].section).value());
     }
     if (level_ != Fusion::None) {
+      // Scores must stay with what sums them, whereas the kernel of a thin operand would take them first.
+      scores_ = transform::scores_in(body_);
+      for (int round = 0; round < 2 && std::ranges::count(scores_, true) > 0; ++round) join_writers();
+      scores_.clear();
       // A join that would close a cycle may become possible once the groups on that cycle have joined.
       join_writers();
       join_siblings();
@@ -136,13 +141,17 @@ class Grouper {
     if (is_deferred(first) || is_deferred(second)) return refuse(kTooEarly);
     const Section& writer = seeds_[first].section;
     bool reads_first = false;
+    bool has_to_wait = !scores_.empty() && scores_[seeds_[second].node] &&
+                       body_[seeds_[second].node].op == graph::Op::MatMul;
     const std::set<BufferId> reads = buffers_read(seeds_[second].section);
     for (const kernel::ExprId store : writer.stores()) {
       const BufferId buffer = writer[store].buffer();
       if (!reads.contains(buffer)) continue;
       if (writers_[buffer].size() > 1) return refuse("it is put together from parts");
       reads_first = true;
+      has_to_wait = has_to_wait && !scores_[buffer];
     }
+    if (has_to_wait) return false;
     if (reads_first && body_[seeds_[first].node].op == graph::Op::Innermost &&
         kernel::contractions(writer).empty() && !kernel::contractions(seeds_[second].section).empty())
       return refuse("the matmul needs it in another order");
@@ -215,6 +224,7 @@ class Grouper {
   std::vector<Seed> seeds_;  ///< A leader's holds its whole group.
   std::vector<int> leaders_;
   MergeableDag dag_;
+  std::vector<bool> scores_;  ///< By node, during the rounds that put them first.
   std::vector<bool> is_output_;
   std::vector<std::vector<int>> writers_;  ///< Seeds, by buffer.
   std::vector<std::vector<int>> readers_;

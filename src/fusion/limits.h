@@ -37,7 +37,7 @@ inline constexpr std::int64_t kSmallVolume = std::int64_t{1} << 18;
 
 /// A matmul can be stitched if an operand is this narrow: it stays in a cache while the other's rows stream.
 inline constexpr std::int64_t kThinMatrix = 256;
-/// The longest row that stitched contractions keep in scratch memory, which holds some tens of rows.
+/// The longest row that stitched contractions keep in scratch memory, if there are few rows.
 inline constexpr std::int64_t kMaxStitchedRow = std::int64_t{1} << 16;
 
 /// The same for a target with a `scratch_limit`, within which two sets of 16 rows have to fit.

@@ -49,6 +49,14 @@ bool reduces_a_given_mask(const Section& section) {
   return false;
 }
 
+/// As attention has, whose scores are kept out of memory whatever that costs.
+bool has_exponential(const Section& section) {
+  for (ExprId id = 0; id < section.size(); ++id) {
+    if (section[id].op == graph::Op::Exp) return true;
+  }
+  return false;
+}
+
 /// For a section with more than a contraction and its epilogue, all of which must run a few rows at a time.
 std::optional<std::string> contraction_objection(const Section& section, const Target& target) {
   const std::int64_t longest = target.scratch_limit ? kMaxBoundedRow : kMaxStitchedRow;
@@ -67,7 +75,9 @@ std::optional<std::string> contraction_objection(const Section& section, const T
     const auto has_rows = [&](ExprId operand) { return section[operand].axes.covers(own_rows); };
     if (!has_rows(expr.args[0]) && !has_rows(expr.args[1]))
       return "it would cut a matmul along both rows and columns";
-    if (std::min(terms, columns) > kThinMatrix || std::max(terms, columns) > longest) {
+    // The tens of rows in scratch memory take less than storing many would.
+    const bool has_many_rows = !target.scratch_limit && section.volume(own_rows) >= kThinMatrix;
+    if (std::min(terms, columns) > kThinMatrix || (std::max(terms, columns) > longest && !has_many_rows)) {
       return "a matmul this large is faster blocked for the caches than run a few rows at a time";
     }
     if (kernel::follows_reduction(section, expr.args[0]) &&
@@ -78,7 +88,7 @@ std::optional<std::string> contraction_objection(const Section& section, const T
     results = std::max(results, section.volume(own_rows) * columns);
   }
   const std::int64_t room = target.caches.second_of_target / 2 / size_of(DType::F32);
-  if (room > 0 && shared > std::max(room, results / 4))
+  if (room > 0 && shared > std::max(room, results / 4) && !has_exponential(section))
     return "a few rows at a time would each read more weights than stay in the cache";
   return std::nullopt;
 }

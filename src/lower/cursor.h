@@ -44,6 +44,9 @@ class Cursor {
   /// Narrows `axis` for good to its piece number `piece` of length `step`.
   void enter_piece(AxisId axis, Val piece, Number step);
 
+  /// Runs `body` on this span of the axis.
+  void with(AxisId axis, const Span& span, const std::function<void()>& body);
+
   /// Runs `body` on each piece of `step` elements; the last may be short. `flags` are the loop's.
   void for_pieces(AxisId axis, std::int64_t step, const std::function<void()>& body, std::uint8_t flags = 0);
 
@@ -58,7 +61,6 @@ class Cursor {
   void iterate(AxisId axis, Val begin, Val end, std::int64_t step, bool whole,
                const std::function<void()>& body, std::uint8_t flags = 0);
   [[nodiscard]] bool covers_many_points() const;
-  void with(AxisId axis, const Span& span, const std::function<void()>& body);
 
   Builder& builder_;
   Numbers& numbers_;

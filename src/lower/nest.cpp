@@ -8,6 +8,7 @@
 #include "loop/ops/elementwise.h"
 #include "lower/accumulate.h"
 #include "lower/grid.h"
+#include "lower/skipping.h"
 #include "schedule/tree.h"
 
 namespace frit::loop {
@@ -46,7 +47,8 @@ class NestLowering {
         builder_(context.target),
         cursor_(builder_, section_, context.numbers),
         steps_(steps_under(nest)),
-        pairs_(section_, context.homes, steps_, cursor_) {
+        pairs_(section_, context.homes, steps_, cursor_),
+        skipping_(context, steps_) {
     sources_.buffers = context.buffers;
     sources_.overwritten = kernel::buffers_overwritten(section_);
     for (auto& [id, handover] : context.handovers) {
@@ -269,6 +271,18 @@ class NestLowering {
       arrays_[step] = house(*step);
       housed.push_back(step);
     }
+    skipping_.narrow(block, cursor_, [&] { emit_children(block); });
+    // No thread may reuse the memory while another still reads it.
+    if (!std::all_of(housed.begin(), housed.end(), [&](const Step* step) { return home(*step).is_resident; }))
+      synchronise();
+    for (const Step* step : housed) {
+      sources_.kept.erase(step->expr);
+      arrays_.erase(step);
+    }
+    scratch_.used = used;
+  }
+
+  void emit_children(const Block& block) {
     for (const Block& child : block.children) {
       const std::vector<const Step*> inside = steps_under(child);
       for (const Step* step : inside) sources_.kept.erase(step->expr);
@@ -280,14 +294,6 @@ class NestLowering {
         if (!home(*step).is_resident) unpublished_.insert(step);
       }
     }
-    // No thread may reuse the memory while another still reads it.
-    if (!std::all_of(housed.begin(), housed.end(), [&](const Step* step) { return home(*step).is_resident; }))
-      synchronise();
-    for (const Step* step : housed) {
-      sources_.kept.erase(step->expr);
-      arrays_.erase(step);
-    }
-    scratch_.used = used;
   }
 
   void emit_leaf(const Block& leaf) {
@@ -338,6 +344,7 @@ class NestLowering {
   Cursor cursor_;
   std::vector<const Step*> steps_;
   Pairs pairs_;
+  Skipping skipping_;
   std::map<ExprId, Handover> inherited_;
   Sources sources_;
   std::map<const Step*, Arrays> arrays_;

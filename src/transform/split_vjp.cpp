@@ -8,6 +8,7 @@
 #include "support/check.h"
 #include "transform/differentiate.h"
 #include "transform/min_cut.h"
+#include "transform/recompute.h"
 #include "transform/transforms.h"
 
 namespace frit::transform {
@@ -136,6 +137,7 @@ NodeIds cheapest_to_save(const Joint& joint) {
   std::vector<bool> in_memory(body.size());
   for (const NodeId id : joint.inputs) in_memory[id] = true;
   for (const NodeId id : joint.outputs) in_memory[id] = true;
+  const std::vector<bool> is_score = scores_in(body);
   std::vector<bool> forward = in_memory;
   for (NodeId id = body.size(); id-- > 0;) {
     const Node& node = body[id];
@@ -144,8 +146,9 @@ NodeIds cheapest_to_save(const Joint& joint) {
       network.add_edge(after(operand), before(id), kNever);
     }
     const OpKind kind = info(node.op).kind;
-    const bool irreplaceable = forward[id] && (node.op == Op::Input || kind == OpKind::Reduction ||
-                                               kind == OpKind::Contraction || kind == OpKind::Sequential);
+    const bool irreplaceable = forward[id] && !is_score[id] &&
+                               (node.op == Op::Input || kind == OpKind::Reduction ||
+                                kind == OpKind::Contraction || kind == OpKind::Sequential);
     if (irreplaceable) network.add_edge(source, before(id), kNever);
     const bool savable =
         irreplaceable || (forward[id] && node.dtype != DType::Bool && kind != OpKind::Random);

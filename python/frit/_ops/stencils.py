@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import operator
 from typing import Any
 
 import numpy as np
@@ -12,12 +11,9 @@ from frit import _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, Ints
 from frit._calls.eager import operation
-from frit._ops import diagonals, gathering, joining, views
+from frit._ops import convolution, diagonals, gathering, joining, views
 from frit._tracing import operands
 from frit._tracing.tracers import Tracer
-
-#: A filter up to this length is a sum of shifted slices, which is faster than summing sliding windows.
-_MAX_UNROLLED_TAPS = 32
 
 
 def _neighbours(x: ArrayLike, axis: int) -> tuple[Any, Any]:
@@ -107,6 +103,14 @@ def _vectors(op: str, a: ArrayLike, v: ArrayLike) -> list[Any]:
     return [x.reshape(x.size) for x in vectors]
 
 
+def _overhang(signal: Any, taps: Any, before: int) -> Any:
+    """The first results, whose taps hang over the start. Zeros there would turn an infinite tap into NaN."""
+    padded = joining.pad(signal[: taps.size - 1], (before, 0))
+    is_inside = joining.pad(views.broadcast_to(np.True_, (taps.size - 1,)), (before, 0))
+    windows = functools.partial(diagonals.sliding_window_view, window_shape=taps.size)
+    return np.where(windows(is_inside), windows(padded) * taps, taps.dtype.type(0)).sum(-1, dtype=taps.dtype)
+
+
 def _filtered(op: str, signal: Any, taps: Any, mode: str) -> Any:
     """The correlation with taps that are no longer than the signal."""
     count, dtype = taps.size, signal.dtype
@@ -114,18 +118,14 @@ def _filtered(op: str, signal: Any, taps: Any, mode: str) -> Any:
     if mode not in margins:
         raise _errors.ValueError(f'{op}: mode must be "valid", "same" or "full", not {mode!r}')
     work = dtypes.promote([dtype, dtypes.float32]) if dtype in dtypes.FLOATS else dtype
-    padded = joining.pad(signal.astype(work), margins[mode])
-    # The margins must add nothing even beside an infinite tap.
-    is_inside = joining.pad(views.broadcast_to(np.True_, signal.shape), margins[mode])
-
-    def terms(part: Any, factors: Any) -> Any:
-        return np.where(part(is_inside), part(padded) * factors.astype(work), work.type(0))
-
-    if count > _MAX_UNROLLED_TAPS:
-        windows = functools.partial(diagonals.sliding_window_view, window_shape=count)
-        return terms(windows, taps).sum(-1, dtype=work).astype(dtype)
-    shifts = (operator.itemgetter(slice(i, i + padded.size - count + 1)) for i in range(count))
-    return functools.reduce(operator.add, map(terms, shifts, taps)).astype(dtype)
+    signal, taps = (x.astype(np.int64 if dtype == dtypes.bool_ else work) for x in (signal, taps))
+    before, after = margins[mode]
+    parts = [
+        *([_overhang(signal, taps, before)] if before else []),
+        convolution.conv(signal.reshape(1, -1), taps.reshape(1, 1, -1)).reshape(-1),
+        *([_overhang(signal[::-1], taps[::-1], after)[::-1]] if after else []),
+    ]
+    return joining.concat(parts).astype(dtype)
 
 
 @operation

@@ -155,8 +155,10 @@ class Writer {
     if (blocking_.columns.is_packed && held_bytes > problem_.target.caches.first)
       leaf.prefetches.push_back({blocking_.columns.operand, kLookahead * blocking_.columns.length});
     if (const std::optional<Prefetch> next = prefetch_next_columns()) leaf.prefetches.push_back(*next);
-    // If the columns overflow the cache, the loop over their panels goes outside the loop over rows.
-    const bool columns_first = held_bytes > cache_budget(problem_.target);
+    // If the columns overflow the cache, the loop over their panels goes outside the loop over rows. The few
+    // rows of stitched stages stay in the first-level cache, and so can a panel.
+    const bool columns_first = held_bytes > (problem_.stitches_contractions ? problem_.target.caches.first
+                                                                            : cache_budget(problem_.target));
     append_tile_loop(leaf.loops, columns_first ? blocking_.columns : blocking_.rows);
     append_tile_loop(leaf.loops, columns_first ? blocking_.rows : blocking_.columns);
     leaf.loops.insert(leaf.loops.end(), blocks.begin(), blocks.end());

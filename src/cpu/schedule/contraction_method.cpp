@@ -12,6 +12,8 @@ namespace {
 
 /// Up to this many rows, each element of the other operand is used too few times to repay packing it.
 constexpr std::int64_t kFewRows = 4;
+/// With this many, any packing and any short last tile are a small part of the work.
+constexpr std::int64_t kManyRows = 1024;
 /// The fewest columns that fill a vector, and the shortest sum that repays adding up the lanes of one.
 constexpr std::int64_t kMinColumns = 8;
 constexpr std::int64_t kMinDot = 16;
@@ -83,7 +85,6 @@ class Blocker {
     if (blocking_.columns.operand != expr_.args[1]) std::swap(blocking_.rows, blocking_.columns);
     const std::int64_t columns = count(blocking_.columns);
     // A plain matrix gets the panels that suit many rows, so that one copy serves every length of sequence.
-    constexpr std::int64_t kManyRows = 1024;
     const std::int64_t rows =
         count(blocking_.rows) == length(blocking_.rows) ? kManyRows : length(blocking_.rows);
     const auto divides = [&](std::int64_t vectors) {
@@ -125,16 +126,21 @@ class Blocker {
            (along == kNoAxis || !source.axes.has(along) || contiguous_axis(section_, source) == along);
   }
 
-  /// Whether the operand lies in memory as packing would leave it: in several panels, each a few vectors
-  /// wide.
-  [[nodiscard]] bool is_in_panels(const Side& side) const {
+  /// Whether the operand's elements for one term follow those for the term before, with no gap.
+  [[nodiscard]] bool has_adjacent_terms(const Side& side) const {
     const ExprId load = largest_load(problem_, side.operand);
-    if (load == kernel::kNoExpr || count(side) == length(side) || length(side) > kMaxVectors * full_lanes_)
-      return false;
+    if (load == kernel::kNoExpr) return false;
     const kernel::Index& index = section_.index(section_[load].index);
     return index.stride(side.axis) == 1 &&
            std::any_of(expr_.over.begin(), expr_.over.end(),
                        [&](AxisId axis) { return index.stride(axis) == length(side); });
+  }
+
+  /// Whether the operand lies in memory as packing would leave it: in several panels, each a few vectors
+  /// wide.
+  [[nodiscard]] bool is_in_panels(const Side& side) const {
+    return count(side) > length(side) && length(side) <= kMaxVectors * full_lanes_ &&
+           has_adjacent_terms(side);
   }
 
   void order_inner_axes() {
@@ -238,7 +244,8 @@ class Blocker {
     const bool is_in_order = source_axis(problem_, blocking_.columns.operand) == blocking_.columns.axis;
     blocking_.columns.is_packed =
         !problem_.is_stage[blocking_.columns.operand] && !(is_read_once && is_in_order) &&
-        !(is_one_panel && is_ready(blocking_.columns.operand, blocking_.columns.axis));
+        !(is_one_panel && is_ready(blocking_.columns.operand, blocking_.columns.axis) &&
+          (has_adjacent_terms(blocking_.columns) || count(blocking_.rows) < kManyRows / 4));
     const bool is_reused = count(blocking_.columns) > blocking_.columns.length &&
                            !kernel::reads_windows(section_, blocking_.rows.operand);
     blocking_.rows.is_packed =

@@ -136,10 +136,13 @@ class NestWriter {
     // A tiny pass is not unrolled, unless that would change the order of a sum over more than two vectors.
     const bool is_tiny = section_.volume(pass.domain) <= kRolledVolume && !pass.domain.meets(varying) &&
                          !(pass.over.has(axis) && length > 2 * lanes && rounds_in_reduction(pass));
-    if (scatters || is_tiny || 16 * section_.volume(pass.domain) <= kernel::peak_volume(section_))
-      return {lanes, lanes};
     int cost = 0;
     for (const ExprId id : exprs) cost += section_[id].domain().has(axis) ? kernel::cost(section_, id) : 0;
+    // Nor is one that is a small part of the work. A point of a contraction is a single instruction.
+    const bool has_contraction = std::ranges::any_of(nest_.passes, &Pass::is_contraction);
+    const std::int64_t weight = has_contraction ? cost + 8 * !pass.over.empty() : 1;
+    if (scatters || is_tiny || section_.volume(pass.domain) <= kernel::peak_volume(section_) / (16 * weight))
+      return {lanes, lanes};
     constexpr int kMaxUnrolledCost = 256;
     std::int64_t unroll = pass.over.empty() && cost < 12 ? 2 : 4;
     while (unroll > 1 && (unroll * cost > kMaxUnrolledCost || unroll * lanes / 2 >= length)) unroll /= 2;
