@@ -260,9 +260,9 @@ def parse() -> argparse.Namespace:
     )
     add = parser.add_argument
     add("pattern", nargs="?", default=".*", help="a regular expression for the whole of an entry's name")
-    add("--samples", type=int, default=6, help="how many to run of the counted dtype, with gradients")
-    add("--others", type=int, default=1, help="how many to run of each other dtype")
-    add("--errors", type=int, default=3, help="how many to run of the inputs that must raise an error")
+    add("--samples", type=int, default=16, help="how many to run of the counted dtype, with gradients")
+    add("--others", type=int, default=2, help="how many to run of each other dtype")
+    add("--errors", type=int, default=8, help="how many to run of the inputs that must raise an error")
     add("--log", type=Path, default=Path("build/opinfo.jsonl"), help="where each entry's verdict is kept")
     add("--resume", action="store_true", help="skip the entries that the log has")
     add("--verbose", action="store_true", help="also list what ran in PyTorch")

@@ -54,6 +54,11 @@ def on_views(function, make):
         (lambda x, i: x.index_select(0, i), [torch.ones(3, 0), torch.tensor([3])]),
         (lambda x, i: F.max_unpool1d(x, i, 2), [torch.ones(2, 1), torch.tensor([[2], [0]])]),
         (lambda x: x.masked_scatter(x > 0, x[:2]), [torch.ones(3)]),
+        (lambda x: x // 0, [torch.arange(3)]),
+        (
+            lambda x: torch.ops.aten.max_pool2d_with_indices_backward(x, x, [1], [1], [0], [1], False, x),
+            [torch.zeros(1, 2, 2, dtype=torch.int64)],
+        ),
         (lambda x: x.div_(2), [torch.arange(4)]),
         (lambda x: x.mul_(0.5), [torch.arange(4)]),
     ],

@@ -336,6 +336,7 @@ def test_ranges():
             space(-1, 2, 7), space(low, 2, 1), space(0, high, 5, dtype=BF16), space(low, high, 6)
         _ = torch.linspace(-9, 9, 8, dtype=I32), torch.hann_window(9), torch.hann_window(9, False)
         _ = torch.tril_indices(5, 3, 1), torch.triu_indices(4, 6, -1), aten._efficientzerotensor([2])
+        torch.tril_indices(3, 0)
         prims.scalar_tensor(2, dtype=F32, device="cpu")
 
 

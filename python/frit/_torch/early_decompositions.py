@@ -31,6 +31,12 @@ def _is_covered(node: Node) -> bool:
     return all(captured.is_plain(x) and has_examples(x) for x in (captured.example(node), *tensors))
 
 
+def _drops_integers(node: Node) -> bool:
+    """A dropout is not rehearsed, since that would move the generator."""
+    x = captured.example(node) if captured.name_of(node) == "dropout" else None
+    return isinstance(x, torch.Tensor) and not (x.is_floating_point() or x.is_complex())
+
+
 def _replace(node: Node, function: Callable[..., torch.Tensor], *args: Any) -> Node:
     """Makes the node's users read `function(*args)`."""
     with node.graph.inserting_after(node):
@@ -68,9 +74,11 @@ def _mend(node: Node) -> None:
 def mend(module: GraphModule) -> str | None:
     """Returns why the graph has to run eagerly, if it has to. Its meaning stays the same either way."""
     for each in captured.modules(module):
-        for node in filter(_is_covered, captured.calls(each)):
+        for node in captured.calls(each):
             try:
-                _mend(node)
+                require(not _drops_integers(node), "it is traced only for floats")
+                if _is_covered(node):
+                    _mend(node)
             except Unsupported as error:
                 return f"{captured.name_of(node)}: {error}"
     return None

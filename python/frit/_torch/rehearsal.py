@@ -111,17 +111,24 @@ def _leaves(values: Any) -> list[Any]:
 
 
 @functools.cache
-def _is_rehearsed(op: Any) -> bool:
+def _is_rehearsed(op: Any, is_of_floats: bool) -> bool:
     if torch.Tag.nondeterministic_seeded in op.tags or not op._schema.returns:
         return False
-    # Tracing gives the gradient of a padding other strides, which would cost a transposition.
-    is_wanted = torch.Tag.pointwise in op.tags or "_pad" in op._opname
-    return is_wanted or not any(word in str(op) for word in _DERIVED)
+    # Autograd makes no gradient of integers, so such a call is the user's own. And tracing gives the gradient
+    # of a padding other strides, which would cost a transposition.
+    is_doubtful = "_backward" in op._opname and (not is_of_floats or "_pad" in op._opname)
+    return is_doubtful or torch.Tag.pointwise in op.tags or not any(word in str(op) for word in _DERIVED)
+
+
+def _tensors(args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[torch.Tensor]:
+    return [each for each in _leaves([*args, *kwargs.values()]) if isinstance(each, torch.Tensor)]
 
 
 def _can_run(args: Sequence[Any], kwargs: Mapping[str, Any]) -> bool:
-    tensors = [each for each in _leaves([*args, *kwargs.values()]) if isinstance(each, torch.Tensor)]
-    devices = {torch.device(kwargs.get("device") or "cpu").type, *(each.device.type for each in tensors)}
+    devices = {
+        torch.device(kwargs.get("device") or "cpu").type,
+        *(x.device.type for x in _tensors(args, kwargs)),
+    }
     return devices == {"cpu"} or bool(torch.cuda.is_available())
 
 
@@ -157,10 +164,10 @@ def rehearse(op: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Re
     Raises:
         Unsupported: Eager mode raises an error.
     """
-    if not _is_rehearsed(op) or not _can_run(args, kwargs):
+    tensors = _tensors(args, kwargs)
+    if not _is_rehearsed(op, any(x.is_floating_point() for x in tensors)) or not _can_run(args, kwargs):
         return None
     sizes = [place for place, each in enumerate(op._schema.arguments[: len(args)]) if each.name in _SIZES]
-    tensors = [each for each in _leaves([*args, *kwargs.values()]) if isinstance(each, torch.Tensor)]
     found = {extent for tensor in tensors for extent in example_shape(tensor)}
     found.update(map(example, _leaves(args[place] for place in sizes)))
     # Extents keep their order and their equalities, on which most checks of shapes depend.

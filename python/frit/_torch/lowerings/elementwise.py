@@ -97,13 +97,20 @@ def _subtract(op: Op, a: Operand, b: Operand, alpha: Number = 1) -> Term:
     return op.operand(a) - op.operand(b) if alpha == 1 else _add(op, a, b, -alpha)
 
 
-def _divisor(op: Op, b: Operand) -> Term:
-    if op.is_on_cpu and not op.dtype.is_floating_point:
-        if isinstance(b, Term):
-            op.cast(b).check()
-        else:
-            require(b != 0, "PyTorch raises an error if an integer is divided by zero")
-    return op.cast(b)
+def _division(op: Op, a: Operand, b: Operand) -> tuple[Term, Term]:
+    """The dividend and the divisor. On the CPU, PyTorch raises an error if an integer is divided by zero."""
+    x, y = op.cast(a), op.cast(b)
+    if op.is_on_cpu and not op.dtype.is_floating_point and x.size and (isinstance(b, Term) or b == 0):
+        y.check()
+    return x, y
+
+
+def _remainder(name: str) -> Lowering:
+    def lower(op: Op, a: Operand, b: Operand) -> Term:
+        x, y = _division(op, a, b)
+        return x.apply(name, y)
+
+    return lower
 
 
 @lowers("div.Tensor_mode div.Scalar_mode")
@@ -111,7 +118,7 @@ def _divide(op: Op, a: Operand, b: Operand, rounding_mode: str | None) -> Term:
     if rounding_mode is None:
         return op.operand(a) / op.factor(b)
     require(op.dtype not in (torch.float16, torch.bfloat16), "a rounded quotient in 16 bits")
-    x, y = op.cast(a), _divisor(op, b)
+    x, y = _division(op, a, b)
     if rounding_mode == "floor":
         return x.apply("floor_divide", y)
     if op.dtype.is_floating_point:
@@ -178,10 +185,8 @@ lower_each(
         "addcmul": lambda op, x, a, b, value=1: op.operand(x) + _scaled(op, a, value) * op.operand(b),
         "addcdiv": lambda op, x, a, b, value=1: op.operand(x) + _scaled(op, a, value) / op.operand(b),
         "floor_divide floor_divide.Scalar": lambda op, a, b: _divide(op, a, b, "floor"),
-        "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": lambda op, a, b: op.cast(a).apply(
-            "remainder", _divisor(op, b)
-        ),
-        "fmod.Tensor fmod.Scalar": lambda op, a, b: op.cast(a).apply("fmod", _divisor(op, b)),
+        "remainder.Tensor remainder.Scalar remainder.Scalar_Tensor": _remainder("remainder"),
+        "fmod.Tensor fmod.Scalar": _remainder("fmod"),
         "sign sgn": lambda op, x: (x > 0).to(torch.int8) - (x < 0),
         "prims.fma": lambda op, a, b, c: op.operand(a).fma(op.operand(b), op.operand(c)),
         "logical_not": lambda op, x: ~x.to(torch.bool),

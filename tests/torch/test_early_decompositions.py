@@ -80,3 +80,7 @@ def test_integers_are_refused_as_in_eager_mode(function):
 
 def test_one_hot_of_a_transposed_tensor_is_contiguous():
     check(lambda x: F.one_hot(x, 4), torch.randint(4, (3, 5)).T)
+
+
+def test_a_dropout_of_all_integers():
+    check(lambda x: F.dropout(x, 1.0), torch.arange(4), fallbacks=["a whole graph"])
