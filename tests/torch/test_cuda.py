@@ -12,7 +12,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from compiling import check, compiled, distance, gradients
 from frit import _core
-from frit._torch import nodes, programs, segments
+from frit._torch import launches, nodes, programs, segments
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -27,7 +27,7 @@ def test_each_device_gets_its_own_programs():
     with FakeTensorMode():
         inputs = torch.empty(8, 16, device="cuda:0"), torch.empty(24, 16, device="cuda:0"), torch.empty(())
         graph = make_fx(function)(*inputs).graph
-    steps = segments.cut(graph, (), frees_inputs=False)
+    steps = segments.cut(graph, (), frees_inputs=False, saved=0)
     inside = [step for step in steps if isinstance(step, segments.Segment)]
     assert [segment.device.type for segment in inside] == ["cuda", "cpu"]
     assert [step.reason for step in steps if step not in inside] == ["tensors on two devices"]
@@ -41,7 +41,7 @@ def test_a_launch_goes_to_the_current_stream_of_its_device(monkeypatch):
     monkeypatch.setattr(torch.cuda, "current_stream", streams.__getitem__)
     monkeypatch.setattr(_core, "run_at", lambda *args: args)
     out = torch.empty(3)
-    launched = programs.launch("program", [16], [out], torch.device("cuda:1"))
+    launched = launches.launch("program", [16], [out], torch.device("cuda:1"))
     assert launched[:5] == ("program", [16], [out.data_ptr()], 0x5150, None)
 
 

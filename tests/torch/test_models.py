@@ -8,7 +8,7 @@ import transformers
 
 import frit
 import frit.torch
-from compiling import CONVOLUTIONS, compiled, distance, gradients, in_pytorch
+from compiling import compiled, distance, gradients, in_pytorch
 
 TINY_BERT = {"hidden_size": 64, "num_attention_heads": 2, "intermediate_size": 128, "vocab_size": 1200}
 MODELS = {
@@ -67,8 +67,8 @@ def test_inference_in_float32_and_under_autocast(load, name):
     assert error < 1e-5
     assert narrow.dtype == eager_narrow.dtype
     assert narrow_error < 1.5 * eager_error
-    assert in_pytorch(profile) <= CONVOLUTIONS
-    assert name == "resnet" or profile.frit_calls == 2
+    assert not profile.fallbacks
+    assert profile.frit_calls == 2
 
 
 @pytest.mark.parametrize("name", ["bert", "resnet"])
@@ -90,7 +90,7 @@ def test_a_training_step(load, name):
     torch.testing.assert_close(losses[0], losses[1], rtol=1e-5, atol=0)
     assert error < max(1e-5, 2 * eager_error)
     torch.testing.assert_close(list(model.buffers()), list(twin.buffers()), rtol=1e-4, atol=1e-5)
-    assert in_pytorch(profile) <= CONVOLUTIONS | {"aten.native_dropout.default"}
+    assert in_pytorch(profile) <= {"aten.native_dropout.default"}
 
 
 def test_a_training_step_under_autocast():

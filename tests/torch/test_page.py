@@ -8,4 +8,4 @@ PAGE = pathlib.Path(__file__).resolve().parents[2] / "docs" / "pytorch.md"
 
 def test_the_samples(capsys):
     exec("\n".join(re.findall(r"```python\n(.*?)```", PAGE.read_text(), re.DOTALL)), {})
-    assert "aten.convolution.default" in capsys.readouterr().out
+    assert re.search(r"frit's programs +[1-9]", capsys.readouterr().out)

@@ -53,7 +53,7 @@ def _convolution(
     require(x.shape[1] == (w.shape[0] if is_transposed else w.shape[1] * groups), "channels that do not fit")
     options = _for_each(x.rank - 2, w.shape[2:], stride, dilation, padding)
     if is_transposed:
-        axes = [_Axis(*each, extent) for each, extent in zip(options, x.shape[2:], strict=True)]
+        axes = [_Axis._make((*each, extent)) for each, extent in zip(options, x.shape[2:], strict=True)]
     else:
         axes = _fitting(x.shape[2:], options)
     return _core.Convolution(groups, _slidings(axes)), axes
