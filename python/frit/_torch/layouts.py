@@ -43,6 +43,10 @@ def dense_strides(shape: Ints, order: Ints) -> tuple[int, ...]:
     return tuple(strides)
 
 
+def inverse(order: Ints) -> list[int]:
+    return sorted(range(len(order)), key=order.__getitem__)
+
+
 def as_traced(value: Any, traced: Any) -> Any:
     """The value with its axes in the order that they had while tracing, on which a view may depend."""
     if type(value) is not torch.Tensor or value.layout != torch.strided or not has_examples(traced):
@@ -50,7 +54,7 @@ def as_traced(value: Any, traced: Any) -> Any:
     order = memory_order(traced)
     if not has_no_gaps(traced) or not has_no_gaps(value) or value.permute(order).is_contiguous():
         return value
-    return torch.empty_permuted(value.shape, order, dtype=value.dtype, device=value.device).copy_(value)
+    return value.permute(order).contiguous().permute(inverse(order))
 
 
 def has_no_gaps(tensor: torch.Tensor) -> bool:
