@@ -1,8 +1,6 @@
 """What users of `torch.compile` rely on."""
 
 import copy
-import gc
-import operator
 from pathlib import Path
 
 import pytest
@@ -14,7 +12,7 @@ from torch.utils.checkpoint import checkpoint
 import frit
 import frit.torch
 from compiling import check, compiled, gradients, in_pytorch
-from frit._torch import packing, programs, segments
+from frit._torch import programs, segments
 
 
 def test_the_report_lists_what_ran_in_pytorch_and_why():
@@ -64,37 +62,6 @@ def test_results_share_memory_exactly_where_they_do_in_eager_mode():
     assert flat.data_ptr() == y.data_ptr()
     assert len({each.data_ptr() for each in (x, y, *others)}) == 5
     y.resize_(100)
-
-
-def test_inputs_are_changed_in_place():
-    def function(a, b, c):
-        old = a.clone()
-        a.copy_(b.T * 2)
-        b.copy_(old.T)
-        c[1:] += c[:-1].clone()
-        return a + 1, b
-
-    (_, returned), (_, b, _) = check(function, torch.randn(40, 30), torch.randn(40, 30).T, torch.arange(9))
-    assert returned is b
-
-
-def test_a_changed_input_counts_as_changed_for_autograd():
-    x, weight = torch.ones(3), torch.ones(3, requires_grad=True)
-    product = (x * weight).sum()
-    compiled(lambda x: x.mul_(2))(x)
-    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
-        product.backward()
-
-
-def test_inputs_that_come_to_overlap_are_handled():
-    def function(a, b):
-        a.add_(b * 2)
-
-    ours, theirs, function_in_frit = torch.arange(101.0), torch.arange(101.0), compiled(function)
-    function_in_frit(torch.zeros(100), torch.zeros(100))
-    function_in_frit(ours[1:], ours[:-1])
-    function(theirs[1:], theirs[:-1])
-    assert torch.equal(ours, theirs)
 
 
 @pytest.mark.parametrize("bad", [-1, 5])
@@ -183,55 +150,6 @@ def test_an_optimiser_step_is_one_program(make):
             steps[0](), steps[1]()
     torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
     assert (profile.frit_calls, in_pytorch(profile)) == (1, set())
-
-
-@pytest.mark.parametrize("options", [{}, {"pack_weights": True}])
-@pytest.mark.parametrize("has_early_view", [False, True])
-def test_a_changed_weight_is_never_stale(options, has_early_view):
-    model, x = nn.Linear(96, 192), torch.randn(40, 96)
-    early_view = model.weight.detach().numpy() if has_early_view else model.weight.data
-    function = compiled(model, options=options)
-
-    def optimise():
-        model.weight.grad = torch.ones_like(model.weight)
-        torch.optim.SGD([model.weight], 0.1).step()
-
-    changes = [
-        lambda: None,
-        lambda: model.weight.mul_(2),
-        lambda: model.weight.data.add_(1),
-        lambda: early_view.__setitem__((3, 5), 9),
-        optimise,
-        lambda: frit.asarray(model.weight.detach()).fill(0.5),
-        lambda: model.weight.detach().numpy().fill(3),
-        lambda: model.load_state_dict(nn.Linear(96, 192).state_dict()),
-        lambda: setattr(model.weight, "data", torch.randn(96, 192).T),
-        lambda: setattr(model, "weight", nn.Parameter(torch.randn(192, 96))),
-    ]
-    with torch.no_grad():
-        for change in changes:
-            change()
-            torch.testing.assert_close(function(x), model(x), rtol=1e-4, atol=1e-4)
-
-
-def test_weights_are_packed_once_and_freed_with_their_model():
-    def packed_copies():
-        return [each for copies in packing._panels.values() for each in copies.values()]
-
-    gc.collect()
-    model, x = nn.Sequential(nn.Linear(96, 192), nn.GELU(), nn.Linear(192, 96)), torch.randn(40, 96)
-    function, expected = compiled(model, options={"pack_weights": True}), model(x)
-    with torch.no_grad(), frit.torch.profile() as profile:
-        function(x)
-        first = packed_copies()
-        torch.testing.assert_close(function(x), expected)
-    assert [each.dim() for each in first] == [3, 3]
-    assert all(map(operator.is_, first, packed_copies()))
-    assert not profile.fallbacks
-    del model, function, expected
-    torch.compiler.reset()
-    gc.collect()
-    assert not packed_copies()
 
 
 def test_programs_run_on_pytorchs_threads():

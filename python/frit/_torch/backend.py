@@ -42,8 +42,9 @@ def _count_saved(forward: GraphModule) -> int:
 
 def _weights_of(module: GraphModule) -> set[Node]:
     """The parameters and buffers that the graph leaves as they are."""
-    inputs, known = module.graph.find_nodes(op="placeholder"), TracingContext.get().fw_metadata
-    return {inputs[place] for place in known.static_input_indices if not known.input_info[place].mutates_data}
+    inputs = module.graph.find_nodes(op="placeholder")
+    static = {inputs[place] for place in TracingContext.get().fw_metadata.static_input_indices}
+    return static - {node.args[0] for node in module.graph.nodes if nodes.is_update(node)}
 
 
 def _is_guarded_weight(x: Any) -> bool:
@@ -62,10 +63,11 @@ def _compile_aten(
     left_to_pytorch = ["aten.native_dropout.default"] if options.get("eager_dropout") else []
     with timing.of_compiling():
         rewrites.drop_markers(module.graph)
+        weights = _weights_of(module) if kind == "inference" and options.get("pack_weights") else set()
         in_place.spare_clones(module.graph)
+        in_place.close_gaps(module.graph)
         saved = _count_saved(module) if kind == "forward" else 0
         steps = segments.cut(module.graph, left_to_pytorch, kind == "backward", saved)
-        weights = _weights_of(module) if kind == "inference" and options.get("pack_weights") else set()
         inputs = module.graph.find_nodes(op="placeholder")
         known = set(itertools.compress(inputs, guarded)) if len(inputs) == len(guarded) else set()
         for step in steps:

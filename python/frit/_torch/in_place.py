@@ -12,7 +12,8 @@ import torch
 from torch._higher_order_ops.auto_functionalize import auto_functionalized_v2, auto_functionalized_v2_dense
 from torch.fx import Graph, Node
 
-from frit._torch import nodes
+from frit._torch import layouts, nodes
+from frit._torch.table import LOWERINGS
 from frit._torch.terms import Term
 
 _aten = torch.ops.aten
@@ -34,7 +35,9 @@ def written_box(update: Node, values: Mapping[Node, Any]) -> tuple[Term, tuple[i
     target, source = update.args[:2]
     box, axes = [range(extent) for extent in values[target].shape], list(range(values[target].rank))
     taken: list[tuple[Any, ...]] = []
-    while source.target in _PARTS and source.args[0] in values and _is_part(source.args[0], target, taken):
+    while source.target in _PARTS and _is_part(source.args[0], target, taken):
+        if source.kwargs or any(each not in values for each in source.all_input_nodes):
+            break
         where = [values[each] if isinstance(each, Node) else each for each in source.args[2:]]
         dim, *bounds = where or [0]
         is_select = source.target is _aten.select_scatter.default
@@ -44,7 +47,7 @@ def written_box(update: Node, values: Mapping[Node, Any]) -> tuple[Term, tuple[i
             if is_select
             else places[slice(*(*bounds, None, None)[: max(2, len(bounds))])]
         )
-        if source.kwargs or not picked or picked.step != 1 or source.args[1] not in values:
+        if not picked or picked.step != 1:
             break
         box[axes[dim]] = picked
         if is_select:
@@ -57,15 +60,39 @@ def written_box(update: Node, values: Mapping[Node, Any]) -> tuple[Term, tuple[i
     return part.reshape([len(side) for side in box]), tuple(side.start for side in box)
 
 
+def close_gaps(graph: Graph) -> None:
+    """Makes dense the new value of a part, which tracing gives the part's strides, and frit would refuse.
+
+    That is safe while only its elements are read.
+    """
+    #: The nodes on whose strides and offset something may depend.
+    bound: set[Node] = set()
+    for node in reversed(graph.nodes):
+        if nodes.is_update(node):
+            continue
+        name, traced = nodes.name_of(node), nodes.recorded(node)
+        is_plain = isinstance(traced, torch.Tensor) and traced.layout == torch.strided
+        has_gaps = is_plain and layouts.has_examples(traced) and not layouts.is_dense(traced)
+        is_view = nodes.is_view(node) if node.op == "call_function" else False
+        if "as_strided" in name or not (is_view or name in LOWERINGS):
+            bound.update(node.all_input_nodes)
+        elif node in bound and (is_view or has_gaps):
+            bound.update(node.all_input_nodes[:1])
+        elif has_gaps and not is_view:
+            order = layouts.memory_order(traced)
+            dense = traced.new_empty([traced.shape[axis] for axis in order])
+            node.meta["val"] = dense.permute(layouts.inverse(order))
+
+
 def _write_back(item: Node, base: Node) -> Node | None:
-    """The update that copies a custom op's result into the input that it stands for, if it can be left out."""
+    """The update that copies a custom op's result into its input, if that can be left out."""
     update = next(
         (user for user in item.users if nodes.is_update(user) and user.args[:2] == (base, item)), None
     )
     others = [user for user in base.users if user not in (update, item.args[0])]
     # The old elements must not be needed afterwards, and the new ones must not escape as a result.
     may_alias = any(
-        user.op == "output" or not isinstance(user.target, torch._ops.OpOverload) or user.target.is_view
+        not isinstance(user.target, torch._ops.OpOverload) or user.target.is_view or nodes.is_view(user)
         for user in (*others, *item.users)
     )
     is_read_later = any(user > item.args[0] for user in others)

@@ -1,7 +1,7 @@
 """Values that are computed once from a model's weights, for the option "pack_weights".
 
-A tensor's version misses writes through `.data`. So a weight's storage is marked copy-on-write, with no second
-owner. PyTorch takes the mark off, without copying, whenever it hands out the memory for writing.
+A tensor's version misses writes through `.data`. So a weight's storage is marked copy-on-write, with no
+second owner. PyTorch takes the mark off, without copying, whenever it hands out the memory for writing.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import dataclasses
 import functools
 import itertools
 import operator
+import threading
 import weakref
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -35,6 +36,8 @@ class _Kept:
 
 
 _contents: weakref.WeakKeyDictionary[torch.UntypedStorage, _Contents] = weakref.WeakKeyDictionary()
+#: Held while marking and preparing. PyTorch does not guard a storage that two threads mark at once.
+_lock = threading.RLock()
 
 
 def can_watch(weight: torch.Tensor) -> bool:
@@ -71,7 +74,11 @@ class _Recipe:
         if kept is None or kept.sources != sources:
             kept = _Kept(torch.empty(self._prepared.bytes, dtype=torch.uint8, device="cpu"), sources)
             launches.launch(self._compiled, inputs, [kept.tensor], kept.tensor.device)
-            contents[0].values[key] = kept
+            # A value that has outlived one of its other weights would never be asked for again.
+            fresh = {
+                k: each for k, each in contents[0].values.items() if all(map(operator.call, each.sources))
+            }
+            contents[0].values = {**fresh, key: kept}
         return kept
 
 
@@ -107,7 +114,7 @@ class Values:
             for weight in itertools.filterfalse(can_watch, weights):
                 _contents.pop(weight.untyped_storage(), None)
             return None
-        with timing.of_compiling():
+        with _lock, timing.of_compiling():
             kept = [recipe.value(tensors, addresses) for recipe in self._recipes]
         contents = [source for each in kept for source in each.sources]
         values = [each.tensor.data_ptr() for each in kept]
