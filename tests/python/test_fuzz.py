@@ -13,6 +13,7 @@ from frit._base import dtypes
 from frit._fuzz import Setup, schedules, setups, verify
 from frit._fuzz.generator import Scope, generate
 from frit._fuzz.intervals import Mismatch
+from frit._tracing.tracers import Tracer, value_of
 
 LAYOUTS = ("0-d", "empty", "dense", "transposed", "sliced", "reversed", "broadcast")
 GRAPHS = (
@@ -153,6 +154,24 @@ def test_a_fault_that_the_interpreter_shares_is_caught(monkeypatch):
     monkeypatch.setattr(_core, "unary", lambda op, x: unary("sinh" if op == "sin" else op, x))
     with pytest.raises(Mismatch, match="the interpreter differs from NumPy"):
         verify(lambda x: [np.sin(x)], [X / 100])
+
+
+@pytest.mark.parametrize(
+    ("name", "function"),
+    [
+        ("conv", lambda x: [frit.conv(x, x[None, :, :5], stride=2, padding=1)]),
+        ("conv_transpose", lambda x: [frit.conv_transpose(x, x[:, None, :5], stride=2, groups=3)]),
+        ("max_pool", lambda x: [frit.max_pool(x, 3, padding=1)]),
+        ("avg_pool", lambda x: [frit.avg_pool(x, 3, padding=1)]),
+        ("attention", lambda x: [frit.attention(x.T[:70], x.T[:90], x.T[:90], causal=True)]),
+    ],
+)
+def test_a_layer_that_is_slightly_wrong_is_caught(monkeypatch, name, function):
+    verify(function, [X])
+    builder = getattr(_core, name)
+    monkeypatch.setattr(_core, name, lambda *arguments: value_of(Tracer(builder(*arguments)) * (1 + 1e-4)))
+    with pytest.raises(Mismatch, match=f"the interpreter differs from NumPy: frit.{name} is wrong"):
+        verify(function, [X])
 
 
 def change_gradients(monkeypatch, change):

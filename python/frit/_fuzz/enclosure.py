@@ -10,10 +10,11 @@ from typing import Any
 
 from frit import _core
 from frit._fuzz import accumulation_bounds, elementwise_bounds
-from frit._fuzz.intervals import Interval, exact, require
+from frit._fuzz.intervals import Interval, exact, is_nan, require
 
 _MOVES_ONLY = frozenset(
-    {"constant", "iota", "broadcast_to", "reshape", "permute_dims", "slice", "pad", "concat"}
+    {"constant", "iota", "causal_mask"}
+    | {"broadcast_to", "reshape", "permute_dims", "slice", "windows", "innermost", "pad", "concat"}
 )
 _RULES: dict[str, Any] = {
     **dict.fromkeys(["sum", "prod", "min", "max", "argmin", "argmax"], accumulation_bounds.reduction),
@@ -62,12 +63,17 @@ def judge(
     outputs = _core.outputs_of(primitives)[: len(results)]
     values: dict[int, Interval] = {}
     allowed: dict[str, Interval] = {}
+    masked: set[int] = set()
     for number, node in needed_nodes(primitives, len(results)).items():
         if node.op == "input":
             value = exact(inputs[node.ints[0]])
         else:
             operands = [values[operand] for operand in node.operands]
             value = _bound(node, _core.isolate(primitives, number), operands, is_on_cpu)
+        if node.op == "causal_mask" or not masked.isdisjoint(node.operands):
+            masked.add(number)
+            if node.op in ("matmul", "sum"):  # A NaN may come of terms that compiled code skips.
+                value = value.forgetting(is_nan(value.low))
         if not value.is_exact and not value.doubtful().any():
             value = exact(value.low)
         for output, (name, actual) in zip(outputs, results.items(), strict=True):

@@ -19,7 +19,7 @@ from frit._fuzz.intervals import format_of, from_ranks, is_float, is_nan, ranks,
 Formula = Callable[..., Any]
 
 
-def _promoted(*operands: Any, floating: bool = False) -> list[Any]:
+def promoted(*operands: Any, floating: bool = False) -> list[Any]:
     dtype = dtypes.result_type(*operands)
     return [np.asarray(x, dtypes.floating(dtype) if floating else dtype) for x in operands]
 
@@ -43,7 +43,7 @@ def _ordering_zeros(choose: Formula, spread: Formula) -> Formula:
         if not isinstance(choose, np.ufunc):
             operands = [np.asarray(x)]
         else:
-            operands, others = _promoted(x, *others), ()
+            operands, others = promoted(x, *others), ()
         dtype = operands[0].dtype
         chosen = from_ranks(choose(*map(ranks, operands), *others, **options), dtype)
         if not is_float(chosen):
@@ -78,7 +78,7 @@ def _in_float32(function: Formula) -> Formula:
     def formula(*operands: Any, **options: Any) -> Any:
         if dtypes.result_type(*operands) not in (dtypes.float16, dtypes.bfloat16()):
             return function(*operands, **options)
-        narrow = _promoted(*operands)
+        narrow = promoted(*operands)
         result = function(*(x.astype(np.float32) for x in narrow), **options)
         return result.astype(narrow[0].dtype) if is_float(result) else result
 
@@ -86,7 +86,7 @@ def _in_float32(function: Formula) -> Formula:
 
 
 def _nextafter(x: Any, toward: Any) -> Any:
-    x, toward = _promoted(x, toward, floating=True)
+    x, toward = promoted(x, toward, floating=True)
     return np.where(x == toward, toward, np.nextafter(x, toward))
 
 
@@ -94,7 +94,7 @@ def _maths(function: Formula, *, least_size: float = 0, eps: float = 0) -> Formu
     """The interpreter rounds these once, from more digits."""
 
     def formula(*operands: Any) -> Estimate:
-        floats = _promoted(*operands, floating=True)
+        floats = promoted(*operands, floating=True)
         dtype = floats[0].dtype
         value = function(*(extended(x, dtype) for x in floats))
         error = 8 * max(eps, np.finfo(value.dtype).eps) * np.maximum(finite_size(value), least_size)
@@ -104,7 +104,7 @@ def _maths(function: Formula, *, least_size: float = 0, eps: float = 0) -> Formu
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    base, exponent = _promoted(base, exponent)
+    base, exponent = promoted(base, exponent)
     if not is_float(base):
         return np.power(base, exponent)
     # NumPy would take a lone exponent of 0.5 for a square root.
@@ -219,8 +219,8 @@ def _gelu(x: Any, approximate: bool = False) -> Estimate:
     return _gated(x, lambda x: (x * -math.sqrt(0.5)).through(functools.partial(from_c, math.erfc)) * 0.5)
 
 
-def _contraction(function: Formula, *operands: Any, dtype: DTypeLike = None) -> Any:
-    factors = _promoted(*operands)
+def contraction(function: Formula, *operands: Any, dtype: DTypeLike = None) -> Any:
+    factors = promoted(*operands)
     result = factors[0].dtype if dtype is None else np.dtype(dtype)
     if result not in dtypes.FLOATS:
         return function(*(x.astype(result) for x in factors))
@@ -231,7 +231,7 @@ def _contraction(function: Formula, *operands: Any, dtype: DTypeLike = None) -> 
 
 
 def _einsum(subscripts: str, *operands: Any) -> Any:
-    result = _contraction(functools.partial(np.einsum, subscripts), *operands)
+    result = contraction(functools.partial(np.einsum, subscripts), *operands)
     if not isinstance(result, Estimate):
         return np.array(result)
     # An axis may be summed before the product is taken, which decides between an infinity and NaN.
@@ -282,10 +282,10 @@ FORMULAS: dict[str, Formula] = {
     "np.astype": _astype,
     "frit.nextafter": _nextafter,
     "np.signbit": lambda x: _unless_nan(np.signbit(x), x),
-    "np.copysign": lambda x, sign: _unless_nan(np.copysign(*_promoted(x, sign, floating=True)), sign),
+    "np.copysign": lambda x, sign: _unless_nan(np.copysign(*promoted(x, sign, floating=True)), sign),
     "np.minimum": _minimum,
     "np.maximum": _maximum,
-    "np.clip": lambda *operands: _minimum(_maximum(*_promoted(*operands)[:2]), _promoted(*operands)[2]),
+    "np.clip": lambda *operands: _minimum(_maximum(*promoted(*operands)[:2]), promoted(*operands)[2]),
     "np.min": _ordering_zeros(np.min, np.any),
     "np.max": _ordering_zeros(np.max, np.any),
     "np.minimum.accumulate": _ordering_zeros(np.minimum.accumulate, np.logical_or.accumulate),
@@ -297,9 +297,9 @@ FORMULAS: dict[str, Formula] = {
     "np.mean": lambda x, axis=None, keepdims=False: _statistic(x).mean(axis, keepdims),
     "np.var": _var,
     "np.std": lambda x, **options: _var(x, **options).through(np.sqrt, 0),
-    "np.matmul": functools.partial(_contraction, np.matmul),
-    "np.tensordot": lambda a, b, axes: _contraction(functools.partial(np.tensordot, axes=axes), a, b),
-    "frit.matmul": functools.partial(_contraction, np.matmul),
+    "np.matmul": functools.partial(contraction, np.matmul),
+    "np.tensordot": lambda a, b, axes: contraction(functools.partial(np.tensordot, axes=axes), a, b),
+    "frit.matmul": functools.partial(contraction, np.matmul),
     "frit.einsum": _einsum,
     "frit.arange": np.arange,
     "frit.rsqrt": _maths(lambda x: 1 / np.sqrt(x)),

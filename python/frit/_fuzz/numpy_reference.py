@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 
 from frit._base import dtypes
+from frit._fuzz import formulas, layer_formulas
 from frit._fuzz.estimates import Estimate
-from frit._fuzz.formulas import FORMULAS
 from frit._fuzz.intervals import Interval, exact, is_float, require, rounded
 
 DIFFERS = "the interpreter differs from NumPy"
+FORMULAS = formulas.FORMULAS | layer_formulas.FORMULAS
 
 #: Takes a function's name, the function, and its positional and keyword arguments.
 _OnCall = Callable[[str, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]

@@ -14,6 +14,7 @@ from frit._fuzz.builder import Builder, Rejected
 from frit._fuzz.case import spelled
 from frit._fuzz.formulas import MATHS
 from frit._fuzz.intervals import is_float
+from frit._fuzz.layer_steps import LAYER_STEPS
 
 _WIDTHS = (1, 2, 3, 5, 7, 8, 16, 17, 24, 33, 64, 67, 130, 300)
 
@@ -392,4 +393,5 @@ STEPS: dict[Callable[[Builder, str], str], float] = {
     _changed_copy: 3,
     _update: 6,
     _draw: 1.5,
+    **LAYER_STEPS,
 }

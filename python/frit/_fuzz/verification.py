@@ -107,7 +107,7 @@ def _sharpness(allowed: Sequence[Interval]) -> Tally:
 def verify(function: Function, arguments: Sequence[NumpyArray], setup: Setup | None = None) -> Tally:
     """Raises `Mismatch` unless compiled code agrees with the interpreter, and that with NumPy.
 
-    The function returns a list of arrays. It calls whatever is inexact by a name in `formulas.FORMULAS`.
+    The function returns a list of arrays. It calls what is inexact by a name in `numpy_reference.FORMULAS`.
     """
     setup, arguments = setup or Setup(), list(arguments)
     cotangents: list[NumpyArray] = []
