@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 import frit
 import frit.torch
-from compiling import check, compiled, gradients, in_pytorch
+from compiling import check, check_gradients, compiled, gradients, in_pytorch
 from frit._torch import programs, segments
 
 
@@ -177,6 +177,13 @@ def test_what_is_cheap_to_compute_again_is_not_saved():
     assert len({each.data_ptr() for each in saved if each.numel() == 3 * 5 * 64}) == 1
     loss.backward(), twin(x).sum().backward()
     torch.testing.assert_close(gradients(model), gradients(twin))
+
+
+def test_the_gradient_of_a_long_attention_stays_in_frit():
+    def function(query, key, value):
+        return F.scaled_dot_product_attention(query, key, value, is_causal=True)
+
+    check_gradients(function, *(torch.randn(1, 1, 6000, 8) for _ in range(3)))
 
 
 def test_a_large_backward_pass_is_cut_into_programs(monkeypatch):

@@ -10,7 +10,7 @@ from torch import nn
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
-from compiling import check, compiled, distance, gradients
+from compiling import ConvNextBlock, MobileBlock, check, compiled, distance, gradients
 from frit import _core
 from frit._torch import launches, nodes, programs, segments
 
@@ -34,6 +34,31 @@ def test_each_device_gets_its_own_programs():
     arguments = [nodes.recorded(node) for node in inside[0].inputs]
     lowered = programs.lower(inside[0], arguments, _core.CompileOptions(_core.Fusion.full, False))
     assert "__global__" in _core.explain(lowered.graph, lowered.options).kernels[0].source
+
+
+def test_windows_and_writes_to_a_cache_become_cuda_kernels():
+    aten = torch.ops.aten
+
+    def function(x, w, cache):
+        geometry = [1, 1], [1, 1], [1, 1], False, [0, 0], 2
+        y = aten.convolution(x, w, None, *geometry)
+        pooled, winners = aten.max_pool2d_with_indices(y, [2, 2])
+        spread = aten.max_pool2d_with_indices_backward(pooled, y, [2, 2], [], [0], [1], False, winners)
+        of_x, of_w, _ = aten.convolution_backward(spread, x, w, None, *geometry, [True, True, False])
+        aten.copy_(cache, aten.select_scatter(cache, aten.avg_pool2d(y, [2, 2]), 0, 3))
+        return of_x, of_w
+
+    with FakeTensorMode():
+        shapes = (2, 4, 6, 6), (8, 2, 3, 3), (50, 2, 8, 3, 3)
+        inputs = [torch.empty(shape, device="cuda:0") for shape in shapes]
+        graph = make_fx(function)(*inputs).graph
+    graph.eliminate_dead_code()
+    (segment,) = segments.cut(graph, (), frees_inputs=False, saved=0)
+    arguments = [nodes.recorded(node) for node in segment.inputs]
+    lowered = programs.lower(segment, arguments, _core.CompileOptions(_core.Fusion.full, False))
+    kernels = _core.explain(lowered.graph, lowered.options).kernels
+    assert all("__global__" in kernel.source for kernel in kernels)
+    assert 0 < sum(kernel.bytes_written for kernel in kernels) < inputs[2].nbytes
 
 
 def test_a_launch_goes_to_the_current_stream_of_its_device(monkeypatch):
@@ -74,3 +99,12 @@ def test_training_and_dropout_on_a_gpu():
         draws.append(drop(x))
     assert torch.equal(draws[0], draws[1])
     assert not torch.equal(draws[0], draws[2])
+
+
+@needs_gpu
+def test_convolution_and_pooling_on_a_gpu():
+    model = nn.Sequential(MobileBlock(), nn.MaxPool2d(3, 2, 1), ConvNextBlock(), nn.AvgPool2d(2))
+    exact, x = copy.deepcopy(model).double(), torch.randn(4, 8, 12, 12)
+    compiled(model.cuda())(x.cuda()).square().mean().backward()
+    exact(x.double()).square().mean().backward()
+    assert distance([each.cpu().double() for each in gradients(model)], gradients(exact)) < 1e-5
