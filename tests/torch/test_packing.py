@@ -75,10 +75,10 @@ def test_a_model_may_be_converted_between_calls(options):
         assert_agrees(function, model, x)
     model.to(memory_format=torch.channels_last)
     assert_agrees(function, model, x)
-    model[0].weight.data, model[0].bias.data = torch.randn(2, 4, 1, 1), torch.randn(2)
-    assert_agrees(function, model, x)
+    model[0].weight.data, model[0].bias.data = torch.randn(20, 4, 1, 1), torch.randn(20)
+    torch.testing.assert_close(function(x), model(x))
     model.half()
-    with pytest.raises(RuntimeError, match="should be the same"):
+    with pytest.raises(RuntimeError, match="Half"):
         function(x)
 
 
@@ -245,4 +245,5 @@ def test_only_weights_are_watched_in_a_graph_with_effects():
     function_in_frit = packed(function)
     for _ in range(3):
         torch.testing.assert_close(function_in_frit(x, states[0]), function(x, states[1]))
-    assert list(packing._contents) == [weight.untyped_storage()]
+    if torch.__version__ >= "2.16":  # Older ones misplace the weights among the inputs of such a graph.
+        assert list(packing._contents) == [weight.untyped_storage()]

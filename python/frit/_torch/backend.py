@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import torch
 from torch._dynamo.backends.common import aot_autograd
 from torch._dynamo.exc import TorchDynamoException
 from torch._guards import TracingContext
@@ -34,6 +35,8 @@ from frit._torch.layouts import is_symbolic
 registrations.register()
 
 _OPTIONS = ("eager_dropout", "fast_math", "pack_weights")
+#: Older ones skip the guards of a weight that is still the same object, and so miss `model.half()`.
+_GUARDS_WEIGHTS = torch.__version__ >= "2.16"
 
 
 def _count_saved(forward: GraphModule) -> int:
@@ -49,7 +52,7 @@ def _weights_of(module: GraphModule) -> set[Node]:
 
 def _is_guarded_weight(x: Any) -> bool:
     """Whether it is a parameter or buffer whose shape, strides, dtype and kind Dynamo checks at each call."""
-    return getattr(x, "_dynamo_static_input_type", None) == "unguarded"
+    return _GUARDS_WEIGHTS and getattr(x, "_dynamo_static_input_type", None) == "unguarded"
 
 
 def _compile_aten(

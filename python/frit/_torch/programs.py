@@ -51,6 +51,8 @@ def lower(segment: Segment, arguments: Sequence[Any], options: _core.CompileOpti
         x = values[node]
         if x.dtype != nodes.recorded(node).dtype:
             raise Unsupported(f"PyTorch made a tensor of {x.dtype} where tracing promised another")
+        if not is_symbolic(nodes.recorded(node)) and x.shape != nodes.recorded(node).shape:
+            raise Unsupported("a tensor has another shape than it had while tracing")
         strides = () if x.is_contiguous() else x.stride()
         values[node] = Term(graph, graph.strided_input(node.name, numpy_dtype(x.dtype), x.shape, strides))
 
