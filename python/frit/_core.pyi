@@ -53,6 +53,8 @@ class Value:
     dtype: Final[DType]
     #: Whether every element is one number, known while the graph is built.
     is_constant: Final[bool]
+    #: Whether it is an argument, or what scatters have made of one, so that a further one may work in place.
+    is_in_argument: Final[bool]
     shape: Final[Shape]
 
 @final

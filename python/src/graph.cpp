@@ -92,6 +92,17 @@ Value input_like(Graph& graph, std::string name, nb::handle array) {
   return graph.input(std::move(name), like.dtype(), like.shape(), like.strides());
 }
 
+bool is_in_argument(const Value& value) {
+  using graph::Op;
+  const graph::Node* node = &graph::node_of(value);
+  // The limit keeps the time linear in the number of writes.
+  for (int depth = 0; depth < 16; ++depth) {
+    if (node->op != Op::Scatter && node->op != Op::Reshape && node->op != Op::Permute) break;
+    node = &value.graph().body()[node->operands[0]];
+  }
+  return node->op == Op::Input || node->op == Op::Scatter;
+}
+
 }  // namespace
 
 void bind_graph(nb::module_& module) {
@@ -99,6 +110,7 @@ void bind_graph(nb::module_& module) {
   module.attr("Value") = value_type;
   value_type.attr("is_constant") = nb::handle(&PyProperty_Type)(
       nb::cpp_function([](const Value& value) { return graph::constant_value(value).has_value(); }));
+  value_type.attr("is_in_argument") = nb::handle(&PyProperty_Type)(nb::cpp_function(is_in_argument));
   nb::class_<Graph>(module, "Graph")
       .def(nb::init<>())
       .def("input", input_like)

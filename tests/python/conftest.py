@@ -16,18 +16,23 @@ import redirection  # noqa: E402
 
 #: The modules that test kernels. With --device cuda, each call that they make runs on the GPU.
 ON_BOTH_TARGETS = (
+    "test_attention",
     "test_changing_floats",
     "test_composite",
     "test_contractions",
+    "test_convolution",
     "test_fusion",
     "test_gradient_gaps",
     "test_gradient_rules",
     "test_hints",
     "test_indexing",
+    "test_layouts",
     "test_numpy_functions",
     "test_ops_",
     "test_pitfalls_",
     "test_polyhedral",
+    "test_pooling",
+    "test_scatters_in_place",
     "test_programs",
     "test_reduceat",
     "test_scans_and_scatters",

@@ -1,7 +1,8 @@
 """Tracing one call of an op: its array arguments become inputs of a graph, and its results outputs."""
 
 import dataclasses
-from collections.abc import Iterable
+import functools
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from frit._calls.dispatch import CONSTANTS, Call, Policy, is_numpy
 from frit._tracing import operands
 from frit._tracing.effects import Update, Writable, with_effects
 from frit._tracing.trace import Trace, run_in
-from frit._tracing.tracers import Role, Tracer
+from frit._tracing.tracers import Role, Tracer, memory_order, value_of
 
 
 class Traced(NamedTuple):
@@ -50,11 +51,27 @@ class Traced(NamedTuple):
         )
 
 
-def trace_call(policy: Policy, call: Call, device: str | None = None) -> Traced:
+def _transposed(axes: Shape, parts: tuple[Any, ...]) -> Any:
+    return parts[0].transpose(axes)
+
+
+def output_in_order(
+    output: Callable[[_core.Value], int], value: _core.Value, order: Shape | None
+) -> trees.Recipe:
+    """Makes the value an output whose axes lie in memory in this order, or else row-major."""
+    if order is None:
+        return output(value)
+    back = tuple(map(order.index, range(len(order))))
+    return functools.partial(_transposed, back), (output(_core.permute_dims(value, order)),)
+
+
+def trace_call(
+    policy: Policy, call: Call, device: str | None = None, *, is_elementwise: bool = False
+) -> Traced:
     """Runs the function on tracers. With a `device`, all arrays count as lying there."""
     args, kwargs, inputs = call
     trace = Trace(device)
-    boundary = _Boundary(policy.name, trace, inputs)
+    boundary = _Boundary(policy.name, trace, inputs, is_elementwise)
 
     def run() -> Traced:
         traced_args, traced_kwargs = policy.map_arguments(boundary.enter, args, kwargs)
@@ -79,6 +96,8 @@ class _Boundary:
     function_name: str
     trace: Trace
     inputs: list[tuple[Any, Memory]]
+    #: If so, the result lies in memory as the arguments of its shape do, provided that they agree.
+    is_elementwise: bool
     arguments: list[Tracer] = dataclasses.field(default_factory=list)
     positions: dict[int, int] = dataclasses.field(default_factory=dict)
     writable: list[Writable] = dataclasses.field(default_factory=list)
@@ -108,7 +127,10 @@ class _Boundary:
             return ~self.positions[id(leaf)]
         if isinstance(leaf, CONSTANTS) and not is_numpy(leaf):
             return None, leaf
-        return self.output(operands.value(self.function_name, leaf))
+        result = operands.traced(self.function_name, leaf)
+        models = [x for x in self.arguments if x.shape == result.shape] if self.is_elementwise else [result]
+        orders = set(map(memory_order, models))
+        return output_in_order(self.output, value_of(result), orders.pop() if len(orders) == 1 else None)
 
     def output(self, value: _core.Value) -> int:
         self.trace.graph.output(value)

@@ -38,10 +38,11 @@ def _has_static_floats(call: Call) -> bool:
 class Operation(dispatch.Policy):
     """The policy of an op. Parameters annotated as `ArrayLike` are read at run time; others are static."""
 
-    def __init__(self, function: Callable[..., Any], *, run_time_floats: bool) -> None:
+    def __init__(self, function: Callable[..., Any], *, run_time_floats: bool, is_elementwise: bool) -> None:
         parameters = dispatch.parameters_of(function).values()
         super().__init__(function, [p.name for p in parameters if "ArrayLike" not in str(p.annotation)])
         self.run_time_floats = run_time_floats
+        self._is_elementwise = is_elementwise
 
     def inline(self, /, *args: Any, **kwargs: Any) -> Any:
         result = self.function(*args, **kwargs)
@@ -62,7 +63,7 @@ class Operation(dispatch.Policy):
         arrays = [original for original, _ in call[2] if type(original) is not float]
         returns_numpy = bool(arrays) and all(map(dispatch.is_numpy, arrays))
         return handlers.handler_for(
-            trace_call(self, call),
+            trace_call(self, call, is_elementwise=self._is_elementwise),
             _OPTIONS,
             returns_numpy=returns_numpy,
             is_recorded=handlers.is_recorded(call),
@@ -70,19 +71,18 @@ class Operation(dispatch.Policy):
         )
 
 
-def operation(function: Function, *, run_time_floats: bool = True) -> Function:
+def operation(function: Function, *, run_time_floats: bool = True, is_elementwise: bool = False) -> Function:
     """Makes a function of traced values work outside `jit` too.
 
     Its module postpones annotations, so that `ArrayLike` can be recognised by name. Python floats are passed
     at run time, so a new value compiles nothing. An op whose code depends on their values turns that off.
     """
-    return cast(Function, Operation(function, run_time_floats=run_time_floats).dispatcher())
+    policy = Operation(function, run_time_floats=run_time_floats, is_elementwise=is_elementwise)
+    return cast(Function, policy.dispatcher())
 
 
-def named_operation(
-    name: str, function: Function, doc: str = "", *, run_time_floats: bool = True
-) -> Function:
+def named_operation(name: str, function: Function, doc: str = "", **traits: bool) -> Function:
     """As `operation`, for a function that a factory made, and that is exported under `name`."""
     function.__name__ = function.__qualname__ = name
     function.__doc__ = doc
-    return operation(function, run_time_floats=run_time_floats)
+    return operation(function, **traits)

@@ -44,7 +44,9 @@ def in_loop_dtypes(op: str, ufunc: np.ufunc, dtype: DTypeLike, *xs: Operand) -> 
 def _register(op: str, ufunc: np.ufunc, function: Any) -> Any:
     doc = f"Elementwise `{op}`, with the values and dtypes of `numpy.{ufunc.__name__}`."
     # A power has code of its own for exponents such as 2 and 0.5, so it must see their values.
-    BY_UFUNC[ufunc] = named_operation(op, function, doc, run_time_floats=ufunc is not np.power)
+    BY_UFUNC[ufunc] = named_operation(
+        op, function, doc, run_time_floats=ufunc is not np.power, is_elementwise=True
+    )
     return BY_UFUNC[ufunc]
 
 

@@ -20,11 +20,15 @@ from frit._tracing.tracers import Role, Tracer
 
 #: The ufuncs that have `at` for indices that may repeat.
 UFUNCS = (*scans.COMBINING, np.subtract)
+#: Rewriting this much takes no longer than a kernel of its own would.
+_SMALL_BYTES = 4096
 
 
 def _along(x: Tracer, places: ArrayLike, new: Tracer, axis: int, combine: Combine) -> Tracer:
     """Combines `new` into `x` at `places` along one axis. The three arrays have the same rank."""
-    if combine is Combine.replace and places.shape[axis] == 1:  # A select fuses with its neighbours.
+    # A select fuses with its neighbours, but rewrites the whole array.
+    is_large_argument = x.nbytes > _SMALL_BYTES and tracers.value_of(x).is_in_argument
+    if combine is Combine.replace and places.shape[axis] == 1 and not is_large_argument:
         extent = x.shape[axis]
         line = gathering.as_line(gathering.positions(extent), axis, x.ndim)
         selected: Tracer = where(line == gathering.wrapped(places, extent), new, x)

@@ -21,13 +21,13 @@ from frit._array import Array
 from frit._base import checks, strided, trees
 from frit._base.types import DType, NumpyArray, Shape
 from frit._calls import handlers
-from frit._calls.boundary import Traced
+from frit._calls.boundary import Traced, output_in_order
 from frit._core import StepKind
 from frit._recording.tape import UNKNOWN, Register, Step, Tape, Weight
 from frit._tracing import effects, tape as gradient_tape, trace, tracers
 from frit._tracing.storage import Storage, Window
 from frit._tracing.trace import Trace, Untraceable
-from frit._tracing.tracers import Role, Tracer
+from frit._tracing.tracers import Role, Tracer, memory_order
 
 
 class Layout(NamedTuple):
@@ -121,26 +121,14 @@ class _Output(NamedTuple):
     is_numpy: bool
     is_scalar: bool
     #: The axes from the slowest in memory to the fastest, unless the array is to be row-major.
-    order: Shape | None = None
+    order: Shape | None
 
 
-def _order_of(x: Tracer) -> Shape | None:
-    """The order of the axes in memory that NumPy would give the array, unless that is row-major."""
-    strides = x._window.strides
-    if strides is None or not x._held.is_numpy or x.size == max(x.shape, default=1):
-        return None
-    order = tuple(sorted(range(x.ndim), key=lambda axis: -abs(strides[axis])))
-    long = [axis for axis in order if x.shape[axis] > 1]
-    return None if long == sorted(long) else order
-
-
-def _as_numpy(is_scalar: bool, order: Shape | None, parts: tuple[Any, ...]) -> Any:
+def _as_numpy(is_scalar: bool, parts: tuple[Any, ...]) -> Any:
     (x,) = parts
     if gradient_tape.is_live(x):
-        return x if order is None else x.transpose(np.argsort(order).tolist())
+        return x
     array = strided.on_host(x._data) if isinstance(x, Array) else np.asarray(x)
-    if order is not None:
-        return array.transpose(np.argsort(order))
     return array[()] if is_scalar else array
 
 
@@ -284,10 +272,15 @@ class Segment(Trace):
                 self._options = self._options.among_others()
             if logged is None:
                 outputs = [
-                    _Output(x._window.storage.value, x._held.is_numpy, x._role is Role.SCALAR, _order_of(x))
+                    _Output(
+                        x._window.storage.value, x._held.is_numpy, x._role is Role.SCALAR, memory_order(x)
+                    )
                     for x in homed
                 ]
-                outputs += [_Output(value, as_numpy, not value.shape) for value in values]
+                outputs += [
+                    _Output(value, as_numpy, not value.shape, memory_order(x))
+                    for x, value in zip(results, values, strict=True)
+                ]
                 step = trace.run_in(self, lambda: self._compiled(first, outputs, number, numbers))
             run = functools.partial(_run, step and step.subject)
             operands = [each.storage.home for each in inputs if each.storage]
@@ -306,7 +299,7 @@ class Segment(Trace):
     def _settle(self, x: Tracer, register: Register, *, is_recorded: bool) -> None:
         x._window.storage.settle(register)
         register.is_shared = False
-        if not is_recorded and _order_of(x) is None:
+        if not is_recorded and memory_order(x) is None:
             kind = Array if not x._held.is_numpy else x.dtype.type if x._role is Role.SCALAR else np.ndarray
             steps, strides = (strided.row_major_strides(x.shape, size) for size in (1, x.itemsize))
             device = checks.CPU if x._held.is_numpy else self.placement.device
@@ -355,13 +348,9 @@ class Segment(Trace):
         all_numpy = device == checks.CPU and not is_recorded and all(each.is_numpy for each in outputs)
 
         def recipe(value: _core.Value, is_numpy: bool, is_scalar: bool, order: Shape | None) -> trees.Recipe:
-            value = value if order is None else _core.permute_dims(value, order)
-            is_native = not is_numpy or (all_numpy and is_scalar == (not value.shape) and order is None)
-            return (
-                output(value)
-                if is_native
-                else (functools.partial(_as_numpy, is_scalar, order), (output(value),))
-            )
+            array = output_in_order(output, value, order)
+            is_native = not is_numpy or (all_numpy and is_scalar == (not value.shape))
+            return array if is_native else (functools.partial(_as_numpy, is_scalar), (array,))
 
         parts = tuple(recipe(*each) for each in outputs)
         result = parts[0] if len(parts) == 1 else (tuple, parts)

@@ -139,6 +139,19 @@ def laid_out_as(value: _core.Value, model: Any) -> Tracer:
     return result
 
 
+def memory_order(x: Tracer) -> Shape | None:
+    """How to store a new array: its axes from the slowest to the fastest, or None for row-major.
+
+    It follows NumPy where its layout is known. The copy of a view is row-major.
+    """
+    strides = x._window.strides
+    if strides is None or x._window.steps or not all(strides):
+        return None
+    order = strided.order_of(strides)
+    long = [axis for axis in order if x.shape[axis] > 1]
+    return None if long == sorted(long) else order
+
+
 def share(x: Tracer, key: Hashable) -> None:
     """Gives a new array the value of an earlier one that was made in the same way."""
     value = value_of(x)

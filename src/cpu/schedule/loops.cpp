@@ -140,7 +140,7 @@ class NestWriter {
     for (const ExprId id : exprs) cost += section_[id].domain().has(axis) ? kernel::cost(section_, id) : 0;
     // Nor is one that is a small part of the work. A point of a contraction is a single instruction.
     const bool has_contraction = std::ranges::any_of(nest_.passes, &Pass::is_contraction);
-    const std::int64_t weight = has_contraction ? cost + 8 * !pass.over.empty() : 1;
+    const std::int64_t weight = has_contraction ? std::max(1, cost + 8 * !pass.over.empty()) : 1;
     if (scatters || is_tiny || section_.volume(pass.domain) <= kernel::peak_volume(section_) / (16 * weight))
       return {lanes, lanes};
     constexpr int kMaxUnrolledCost = 256;

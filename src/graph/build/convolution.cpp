@@ -173,9 +173,9 @@ ConvCall check_call(std::string_view op, const Value& x, const Value& w, const C
   const auto each = [&](std::string_view name, const Shape& list) {
     return graph::for_each_axis(op, name, list, axes);
   };
-  return {is_batched ? x : expand_dims(x, 0), is_batched,
-          each("stride", options.stride),     each("padding", options.padding),
-          each("dilation", options.dilation), each("output_padding", options.extra)};
+  const Shape dilation = each("dilation", options.dilation);  // First, since a padding may follow from it.
+  return {is_batched ? x : expand_dims(x, 0), is_batched, each("stride", options.stride),
+          each("padding", options.padding),   dilation,   each("output_padding", options.extra)};
 }
 
 }  // namespace

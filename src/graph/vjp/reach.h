@@ -35,7 +35,7 @@ struct Reach {
 [[nodiscard]] Value cleared_factor(const Backward& step);
 
 /// The elements of one operand of a convolution that have a part in a result that counts. As with the rows of
-/// a matmul, the channels of a group count together, and so do the taps of a filter.
+/// a matmul, the channels of a group count together. So do the taps of a filter, unless it is transposed.
 [[nodiscard]] Reach convolution_reach(const Backward& step, std::size_t index);
 
 /// Whether the node's rule multiplies the cotangent by values that may not be finite.

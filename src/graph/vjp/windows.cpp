@@ -1,5 +1,7 @@
 // The gradients of sliding windows, convolution and pooling, and the elements that they reach.
 
+#include <algorithm>
+
 #include "graph/build/convolution.h"
 #include "graph/build/pooling.h"
 #include "graph/shapes.h"
@@ -33,6 +35,32 @@ Value for_each_channel(const Value& counts, const Shape& shape) {
 Value along_axis(const Value& channels, std::int64_t axis, const Shape& shape) {
   return broadcast_to(reshape(channels, reduced_shape(shape, other_axes({axis}, std::ssize(shape)), true)),
                       shape);
+}
+
+/// Whether it is sure that each window, and each tap, meets some element of data of this shape.
+bool all_meet(const Slidings& slidings, const Shape& shape) {
+  for (std::size_t i = 0; i < slidings.size(); ++i) {
+    const Sliding& s = slidings[i];
+    const auto [near, far] = std::minmax({(s.size - 1) * s.dilation, (s.count - 1) * s.stride});
+    if (near < s.before || far - s.before >= shape[2 + i] || std::max(s.stride, s.dilation) > shape[2 + i])
+      return false;
+  }
+  return true;
+}
+
+/// The padding of a transposed convolution crops its result, and so can leave elements and taps out.
+Reach transposed_reach(const Backward& step, std::size_t index) {
+  const auto [groups, slidings] = Convolution::of(step.node);
+  if (!step.reach.mask && all_meet(slidings, step.node.shape)) return {};
+  const Value mask = step.reach.mask.value_or(full(step.result.graph(), step.node.shape, true, DType::Bool));
+  const Shape& shape = step.operand(index).shape();
+  if (index == 0) return {for_each_channel(pool(Op::SumPool, any_in_group(mask, groups), slidings), shape)};
+  const Value windows = windows_of(spanned(any(mask, Axes{0}), slidings, false), slidings);
+  const Value taps = any(windows, window_axes(windows.rank(), std::ssize(slidings)));
+  Shape grouped{groups, 1, shape[1], num_elements(sizes_of(slidings))};
+  const Value by_group = reshape(taps, grouped);
+  grouped[1] = shape[0] / groups;
+  return {reshape(broadcast_to(by_group, grouped), shape)};
 }
 
 }  // namespace
@@ -72,6 +100,7 @@ Value vjp::convolution(const Backward& step) {
 Reach convolution_reach(const Backward& step, std::size_t index) {
   const auto [groups, slidings] = Convolution::of(step.node);
   const Op op = step.node.op;
+  if (op == Op::ConvData) return transposed_reach(step, index);
   const Shape& shape = step.operand(index).shape();
   if (op == Op::Conv && index == 0 && (step.reach.mask || !covers(slidings, shape))) {
     const Value counts =
@@ -84,15 +113,9 @@ Reach convolution_reach(const Backward& step, std::size_t index) {
   if (!step.reach.mask) return {};
   const Value& mask = *step.reach.mask;
   if (op == Op::Conv) return {along_axis(any_of_channel(mask, 1), 0, shape)};
-  if (op == Op::ConvData && index == 0)
-    return {for_each_channel(pool(Op::SumPool, any_in_group(mask, groups), slidings), shape)};
 
-  const Shape& filters = op == Op::ConvData ? shape : step.node.shape;
+  const Shape& filters = step.node.shape;
   const Shape grouped{groups, filters[0] / groups, filters[1], num_elements(sizes_of(slidings))};
-  if (op == Op::ConvData) {
-    const Value channels = reshape(any_of_channel(mask, 1), {groups, 1, filters[1], 1});
-    return {reshape(broadcast_to(channels, grouped), shape)};
-  }
   return {
       along_axis(index == 0 ? any(reshape(mask, grouped), Axes{1, 3}) : any_of_channel(mask, 0), 1, shape)};
 }
