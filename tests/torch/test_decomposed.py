@@ -38,3 +38,11 @@ def test_the_callers_modes_do_not_reach_a_decomposition(mode):
 def test_the_errors_are_those_of_the_whole_op():
     with pytest.raises(RuntimeError, match="not implemented for 'Long'"):
         compiled(F.mish)(torch.arange(3))
+
+
+def test_a_decomposition_that_rounds_otherwise_is_not_used():
+    check(
+        lambda x: torch.logspace(x, 5, 4, 3.14, dtype=torch.bfloat16),
+        torch.tensor(9.0),
+        fallbacks=["aten.logspace.Tensor_Scalar"],
+    )

@@ -18,11 +18,11 @@ from torch.utils.weak import WeakTensorKeyDictionary
 
 from frit._torch.rehearsal import plain_dispatch
 from frit._torch.table import LOWERINGS, Lowering, Op, apply, lower_each, overload, qualified, require
-from frit._torch.terms import DTYPES, Term, Unsupported
+from frit._torch.terms import DTYPES, Term, Unsupported, working
 
 #: To be listed, a decomposition has to keep eager mode's values, also for NaN, infinities and 16-bit floats,
 #: check every index that eager mode checks, and be about as fast.
-NAMES = """
+_NAMES = """
     elu elu_backward celu glu glu_backward mish mish_backward softplus softplus_backward logit_backward
     hardsigmoid hardsigmoid_backward hardswish hardshrink softshrink softshrink_backward threshold
     log_sigmoid_forward log_sigmoid_backward _prelu_kernel _prelu_kernel_backward soft_margin_loss
@@ -32,15 +32,16 @@ NAMES = """
     logaddexp2 mvlgamma ldexp.Tensor
     linspace linspace.Tensor_Tensor linspace.Tensor_Scalar linspace.Scalar_Tensor
     logspace logspace.Tensor_Tensor logspace.Tensor_Scalar logspace.Scalar_Tensor
-    tril_indices triu_indices hann_window hann_window.periodic
+    tril_indices triu_indices affine_grid_generator
     block_diag diag_embed diagonal_backward trace rot90 _chunk_cat
     pixel_shuffle pixel_unshuffle channel_shuffle im2col col2im unfold_backward
-    isin.Tensor_Tensor isin.Tensor_Scalar isin.Scalar_Tensor
+    isin.Tensor_Tensor isin.Tensor_Scalar
     _unsafe_masked_index _unsafe_masked_index_put_accumulate
     vdot linalg_cross _trilinear _euclidean_dist dist renorm
     norm.Scalar norm.ScalarOpt_dim norm.ScalarOpt_dtype norm.ScalarOpt_dim_dtype
-    affine_grid_generator
 """
+#: For a 16-bit result eager mode rounds their arguments or steps, and so is several ulps away from them.
+_NOT_FOR_16_BITS = ("linspace", "logspace", "mvlgamma")
 
 
 class _Follower(TorchDispatchMode):  # type: ignore[misc]
@@ -87,6 +88,8 @@ def _decomposed(name: str) -> Lowering:
     def lower(op: Op, *args: Any, **kwargs: Any) -> Any:
         whole, follower = overload(name), _Follower(op)
         require(whole in decomposition_table, "this PyTorch has no decomposition for it")
+        is_narrow = working(op.dtype) != op.dtype
+        require(not is_narrow or whole._opname not in _NOT_FOR_16_BITS, "eager mode rounds it otherwise")
         keywords = {each.name for each in whole._schema.arguments if each.kwarg_only}
         storage = {key: x for key, x in (("dtype", op.dtype), ("device", follower.device)) if key in keywords}
         with plain_dispatch(), FakeTensorMode():
@@ -103,4 +106,4 @@ def _decomposed(name: str) -> Lowering:
     return lower
 
 
-lower_each({name: _decomposed(qualified(name)) for name in NAMES.split()})
+lower_each({name: _decomposed(qualified(name)) for name in _NAMES.split()})

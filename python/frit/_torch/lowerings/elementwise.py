@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import torch
 
+from frit._torch.rehearsal import plain_dispatch
 from frit._torch.table import Lowering, Op, lower_each, lowers, require
 from frit._torch.terms import Number, Operand, Term, common_dtype
 
@@ -158,6 +159,14 @@ def _round(op: Op, x: Term, decimals: int) -> Term:
     return (x * scale).apply("round") / scale if decimals > 0 else (x / scale).apply("round") * scale
 
 
+@lowers("angle")
+def _angle(op: Op, x: Term) -> Term:
+    with plain_dispatch():  # The versions of PyTorch disagree about -0.0.
+        goes_by_sign = bool(torch.tensor(-0.0, device="cpu").angle())
+    is_negative = x.apply("signbit") if goes_by_sign else x < 0
+    return (op.operand(is_negative) * math.pi).where(~x.apply("isnan"), x)
+
+
 def _skipping_nan(name: str, a: Term, b: Term) -> Term:
     return b.where(a.apply("isnan"), a.where(b.apply("isnan"), a.apply(name, b)))
 
@@ -197,7 +206,6 @@ lower_each(
         "fmax": lambda op, a, b: _skipping_nan("maximum", op.cast(a), op.cast(b)),
         "fmin": lambda op, a, b: _skipping_nan("minimum", op.cast(a), op.cast(b)),
         "_assert_async _assert_async.msg": _assert,
-        "angle": lambda op, x: (op.operand(x.apply("signbit")) * math.pi).where(~x.apply("isnan"), x),
         "_to_copy clone": lambda op, x: x,
         "prims.convert_element_type": lambda op, x, dtype: x,
         "copy": lambda op, x, source, non_blocking=False: source.expand(x.shape),
