@@ -70,7 +70,7 @@ class Grouper {
       absorb(product, cast, join(seeds_[product].section, seeds_[cast].section).value());
     }
     if (level_ != Fusion::None) {
-      // Scores must stay with what sums them, whereas the kernel of a thin operand would take them first.
+      // Scores must stay with what sums them, whereas the kernel of a smaller operand would take them first.
       scores_ = transform::scores_in(body_);
       for (int round = 0; round < 2 && std::ranges::count(scores_, true) > 0; ++round) join_writers();
       scores_.clear();
@@ -141,8 +141,7 @@ class Grouper {
     if (is_deferred(first) || is_deferred(second)) return refuse(kTooEarly);
     const Section& writer = seeds_[first].section;
     bool reads_first = false;
-    bool has_to_wait = !scores_.empty() && scores_[seeds_[second].node] &&
-                       body_[seeds_[second].node].op == graph::Op::MatMul;
+    bool has_to_wait = !scores_.empty() && scores_[seeds_[second].node];
     const std::set<BufferId> reads = buffers_read(seeds_[second].section);
     for (const kernel::ExprId store : writer.stores()) {
       const BufferId buffer = writer[store].buffer();
