@@ -627,7 +627,7 @@ def test_ops_on_lists():
 def test_no_lowering_went_unchecked(request):
     if request.config.option.keyword or any("::" in word for word in request.config.args):
         pytest.skip("needs all the tests above")
-    elsewhere = (*UNPREDICTABLE, "sym_", "_assert_")
+    elsewhere = (*UNPREDICTABLE, "sym_", "_assert_", "convolution", "_pool")
     assert {
         name for name in LOWERINGS.keys() - checked if not any(word in name for word in elsewhere)
     } == set()

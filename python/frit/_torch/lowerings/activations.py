@@ -31,6 +31,10 @@ def _leaky_relu_backward(op: Op, grad: Term, x: Term, slope: Number, is_result: 
     return grad.wide().where(x > 0, grad.wide() * slope)
 
 
+def _ramp(x: Term) -> Term:
+    return (x.wide() + 3).apply("maximum", 0).apply("minimum", 6)
+
+
 @lowers("hardswish_backward")
 def _hardswish_backward(op: Op, grad: Term, x: Term) -> Term:
     return (op.operand(grad) * (op.operand(x) / 3 + 0.5)).where(~(x >= 3), grad).where(~(x <= -3), 0)
@@ -48,6 +52,9 @@ def _logit(op: Op, x: Term, eps: float | None = None) -> Term:
 
 lower_each(
     {
+        "hardsigmoid": lambda op, x: _ramp(x) / 6,
+        "hardsigmoid_backward": lambda op, grad, x: (grad.wide() * (1 / 6)).where(x.apply("abs") < 3, 0),
+        "hardswish": lambda op, x: x.wide() * _ramp(x) / 6,
         "hardtanh_backward": lambda op, grad, x, low, high: grad.where(
             ~((x.wide() <= low) | (x.wide() >= high)), 0
         ),

@@ -1,7 +1,8 @@
 """The ops that frit computes by PyTorch's own decompositions.
 
 A decomposition runs when its op is lowered, not during tracing. So the op stays whole in the graph, with
-eager mode's errors and strides, and PyTorch runs it whole if frit lacks any of its parts.
+eager mode's errors and strides, and PyTorch runs it whole if frit lacks any of its parts. That takes
+about a millisecond for each op and shape, so the ops that models repeat in every layer are lowered by hand.
 """
 
 from __future__ import annotations
@@ -24,7 +25,7 @@ from frit._torch.terms import DTYPES, Term, Unsupported, working
 #: check every index that eager mode checks, and be about as fast.
 _NAMES = """
     elu elu_backward celu glu glu_backward mish mish_backward softplus softplus_backward logit_backward
-    hardsigmoid hardsigmoid_backward hardswish hardshrink softshrink softshrink_backward threshold
+    hardshrink softshrink softshrink_backward threshold
     log_sigmoid_forward log_sigmoid_backward _prelu_kernel _prelu_kernel_backward soft_margin_loss
     frac deg2rad rad2deg sinc heaviside isposinf isneginf nan_to_num xlogy.Tensor xlogy.Scalar_Self
     xlogy.Scalar_Other nansum count_nonzero count_nonzero.dim_IntList aminmax eye eye.m
