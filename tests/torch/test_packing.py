@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import copy
+import functools
 import gc
 import threading
 
@@ -195,7 +196,7 @@ def test_models_that_share_a_graph_keep_their_own_values():
     models, x = [nn.Linear(96, 192) for _ in range(2)], torch.randn(40, 96)
     function = packed(lambda model, x: model(x))
     for model in models * 2:
-        assert_agrees(lambda x, model=model: function(model, x), model, x)
+        assert_agrees(functools.partial(function, model), model, x)
     assert len(kept()) == 2
 
 
@@ -224,6 +225,19 @@ def test_a_weight_that_comes_to_be_shared_is_no_longer_packed():
     model.share_memory()
     assert_agrees(function, model, x)
     assert not kept()
+
+
+def test_an_offloaded_weight_is_not_taken_for_the_next_at_its_address():
+    models, x = [nn.Linear(96, 192, bias=False) for _ in range(2)], torch.randn(40, 96)
+    first, second = packed(lambda model, x: model(x)), packed(lambda model, x: model(x * 1))
+    old, new = (model.weight.untyped_storage() for model in models)
+    if not hasattr(old, "_swap_data_ptr_"):
+        pytest.skip("needs a way to choose a storage's address")
+    first(models[0], x)
+    models[0].weight.normal_()
+    old._swap_data_ptr_(new)
+    for function in (second, first):
+        assert_agrees(functools.partial(function, models[1]), models[1], x)
 
 
 def test_a_model_made_in_inference_mode():

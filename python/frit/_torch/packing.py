@@ -36,6 +36,8 @@ class _Kept:
 
 
 _contents: weakref.WeakKeyDictionary[torch.UntypedStorage, _Contents] = weakref.WeakKeyDictionary()
+#: The storage that was last marked at each address.
+_marked: weakref.WeakValueDictionary[int, torch.UntypedStorage] = weakref.WeakValueDictionary()
 #: Held while marking and preparing. PyTorch does not guard a storage that two threads mark at once.
 _lock = threading.RLock()
 
@@ -49,7 +51,10 @@ def can_watch(weight: torch.Tensor) -> bool:
 def _contents_of(weight: torch.Tensor) -> _Contents:
     storage = weight.untyped_storage()
     if not torch._C._is_cow_tensor(weight) or storage not in _contents:
-        _contents[storage] = _Contents()
+        address = torch._C._data_address(weight)
+        if (earlier := _marked.get(address)) is not None:
+            _contents.pop(earlier, None)  # It may have moved out, and calls know weights by their addresses.
+        _contents[storage], _marked[address] = _Contents(), storage
         torch._lazy_clone(weight.detach())
     return _contents[storage]
 
