@@ -228,7 +228,7 @@ def test_a_custom_op_writes_straight_into_an_input():
 
     written.clear()
     _, (total, _) = check(
-        function, torch.randn(5), torch.randn(5), fallbacks=["auto_functionalized_v2_dense"]
+        function, torch.randn(5), torch.randn(5), fallbacks=["frit_tests.accumulate.default"]
     )
     assert written[0] == total.data_ptr()
 
@@ -248,6 +248,20 @@ def test_a_custom_op_writes_straight_into_an_input():
 )
 def test_custom_ops_among_other_reads_and_writes(function):
     assert agree(function, [(torch.randn(3, 4), torch.randn(3, 4))])
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+@pytest.mark.parametrize("calls", [1, 2])
+def test_a_custom_op_writes_to_a_part_of_inputs_at_any_offset(calls, dynamic):
+    def function(layer, x):
+        for _ in range(calls):
+            accumulate(layer[1:3, 2], x)
+
+    ours, theirs, x = torch.zeros(4, 4, 5), torch.zeros(4, 4, 5), torch.randn(2)
+    function_in_frit = compiled(function, dynamic=dynamic)
+    for layer in (1, 3, 0):
+        function_in_frit(ours[layer], x), function(theirs[layer], x)
+        assert torch.equal(ours, theirs)
 
 
 def test_a_custom_op_leaves_what_was_saved_for_the_gradient():

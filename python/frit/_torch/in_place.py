@@ -5,7 +5,7 @@ It turns `x[5:6] = y` into `x.copy_(slice_scatter(x, y, 0, 5, 6))`, which costs 
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -99,6 +99,22 @@ def _write_back(item: Node, base: Node) -> Node | None:
     return None if may_alias or is_read_later or update is None or update.users else update
 
 
+class _CustomOp:
+    """Calls an op that writes to views of some tensors, its *bases*, after cloning those that must stay."""
+
+    def __init__(self, op: Any, cloned: tuple[int, ...], offsets: Sequence[Any]) -> None:
+        self.__name__, self._op, self._cloned = str(op), op, cloned
+        #: Where each base lay in its storage while tracing. Dynamo does not guard that.
+        self._offsets = {place: offset for place, offset in enumerate(offsets) if isinstance(offset, int)}
+
+    def __call__(self, **kwargs: Any) -> Any:
+        for name in kwargs:
+            place = kwargs.get(name.removesuffix("_storage_offset") + "_base_index")
+            if name.endswith("_storage_offset") and place in self._offsets:
+                kwargs[name] += kwargs["_all_bases"][place].storage_offset() - self._offsets[place]
+        return auto_functionalized_v2_dense(self._op, self._cloned, **kwargs)
+
+
 def spare_clones(graph: Graph) -> None:
     """Lets a custom op that writes into an input do so directly, and not into a clone that is copied back."""
     for node in graph.find_nodes(op="call_function", target=auto_functionalized_v2):
@@ -112,8 +128,8 @@ def spare_clones(graph: Graph) -> None:
             and bases[place] not in torch.utils._pytree.tree_leaves({**node.kwargs, "_all_bases": ()})
             and (update := _write_back(item, bases[place]))
         }
-        if updates:
-            cloned = tuple(place for place in range(len(bases)) if place not in updates)
-            node.target, node.args = auto_functionalized_v2_dense, (*node.args, cloned)
+        cloned = tuple(place for place in range(len(bases)) if place not in updates)
+        offsets = [nodes.recorded(base).storage_offset() for base in bases]
+        node.target, node.args = _CustomOp(node.args[0], cloned, offsets), ()
         for update in updates.values():
             graph.erase_node(update)
