@@ -57,6 +57,18 @@ bool has_exponential(const Section& section) {
   return false;
 }
 
+/// Whether it stores a result with these axes that overflows the cache, and whose fastest is one of `rows`. A
+/// batch norm after a convolution does.
+bool has_large_interleaved_rows(const Section& section, AxisSet axes, AxisSet rows, const Target& target) {
+  const std::int64_t room = target.caches.second_of_target;
+  return std::ranges::any_of(section.stores(), [&](ExprId id) {
+    const Expr& store = section[id];
+    const auto is_fastest = [&](kernel::AxisId axis) { return section.index(store.index).stride(axis) == 1; };
+    return room > 0 && store.axes == axes && section.volume(axes) * size_of(store.dtype) > room &&
+           std::any_of(rows.begin(), rows.end(), is_fastest);
+  });
+}
+
 /// For a section with more than a contraction and its epilogue, all of which must run a few rows at a time.
 std::optional<std::string> contraction_objection(const Section& section, const Target& target) {
   const std::int64_t longest = target.scratch_limit ? kMaxBoundedRow : kMaxStitchedRow;
@@ -84,6 +96,8 @@ std::optional<std::string> contraction_objection(const Section& section, const T
         kernel::follows_reduction(section, expr.args[1])) {
       return "only one operand of a matmul can come from earlier stages on chip";
     }
+    if (columns > kMaxBoundedRow && has_large_interleaved_rows(section, expr.axes, own_rows, target))
+      return "its rows lie side by side in memory, so a few at a time would stride through all of it";
     shared += terms * columns;
     results = std::max(results, section.volume(own_rows) * columns);
   }

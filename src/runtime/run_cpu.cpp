@@ -119,7 +119,7 @@ void run(const CpuWork& work, const Executable& executable, std::span<const void
          std::span<void* const> outputs, Stream /*stream*/) {
   const auto& [buffers, waves, scratch_bytes, owners, was_quick] = work;
   const Allocation temporaries =
-      executable.temporary_bytes == 0 ? nullptr : allocate(executable.temporary_bytes);
+      executable.temporary_bytes == 0 ? nullptr : allocate(executable.temporary_bytes, Lifetime::Call);
   if (executable.cycles >= kMaxCycles)
     throw LimitError(
         "the program would run for days; is an array broadcast to a larger shape than was meant?");

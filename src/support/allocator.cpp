@@ -79,13 +79,16 @@ void delete_block(Block block) {
 /// Freed blocks, oldest first. Memory goes back to the system outside the lock, as unmapping is slow.
 class Pool {
  public:
-  /// The newest block of this size, which is the likeliest to be in cache, or null.
-  void* take(std::size_t bytes) {
+  /// Of the smallest blocks within these sizes the newest, which is the likeliest to be in cache. Or none.
+  Block take(std::size_t least, std::size_t most) {
     const std::scoped_lock lock(mutex_);
-    for (std::size_t i = count_; i-- > 0;) {
-      if (blocks_[i].bytes == bytes) return remove(i).data;
+    std::size_t best = count_;
+    for (std::size_t i = count_; i-- > 0 && most >= least;) {
+      if (blocks_[i].bytes < least || blocks_[i].bytes > most) continue;
+      best = i;
+      most = blocks_[i].bytes - 1;
     }
-    return nullptr;
+    return best < count_ ? remove(best) : Block{};
   }
 
   /// False if the block alone exceeds the capacity. The pool ends within it either way.
@@ -164,12 +167,13 @@ std::size_t capacity_for(std::size_t bytes) noexcept {
 
 }  // namespace
 
-Allocation allocate(std::size_t bytes) {
+Allocation allocate(std::size_t bytes, Lifetime lifetime) {
   if (bytes > kLargestRequest) out_of_memory(bytes);
   const bool pooled = bytes >= kSmallestPooled;
   const std::size_t size = pooled ? size_class(bytes) : bytes;
-  void* data = pooled ? pool.take(size) : nullptr;
-  if (data == nullptr) data = new_block(size);
+  const Block freed = pooled ? pool.take(size, lifetime == Lifetime::Call ? kLargestRequest : size) : Block{};
+  if (freed.data != nullptr) return {freed.data, Release{freed.bytes}};
+  void* data = new_block(size);
   if (data == nullptr) {
     pool.clear();
     data = new_block(size);

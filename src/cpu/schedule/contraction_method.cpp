@@ -231,7 +231,7 @@ class Blocker {
     const bool suits_vectors =
         !streams && length(blocking_.rows) >= kMinColumns && !problem_.is_stage[blocking_.rows.operand];
     if (suits_vectors &&
-        (problem_.is_stage[blocking_.columns.operand] ||
+        (problem_.is_stage[blocking_.columns.operand] || length(blocking_.columns) < kMinColumns ||
          blocking_.rows.own.has(problem_.fastest(blocking_.rows.own | blocking_.columns.own)))) {
       std::swap(blocking_.rows, blocking_.columns);
     }
