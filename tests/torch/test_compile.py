@@ -11,7 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 import frit
 import frit.torch
-from compiling import check, check_gradients, compiled, gradients, in_pytorch
+from compiling import check, compiled, distance, gradients, in_pytorch
 from frit._torch import programs, segments
 
 
@@ -183,7 +183,16 @@ def test_the_gradient_of_a_long_attention_stays_in_frit():
     def function(query, key, value):
         return F.scaled_dot_product_attention(query, key, value, is_causal=True)
 
-    check_gradients(function, *(torch.randn(1, 1, 6000, 8) for _ in range(3)))
+    def differentiate(f, dtype):
+        tensors = [each.to(dtype).requires_grad_() for each in operands]
+        return [each.double() for each in torch.autograd.grad(f(*tensors), tensors, cotangent.to(dtype))]
+
+    *operands, cotangent = torch.randn(4, 1, 1, 6000, 8)
+    with frit.torch.profile() as profile:
+        ours, theirs = (differentiate(f, torch.float32) for f in (compiled(function), function))
+    exact = differentiate(function, torch.float64)
+    assert distance(ours, exact) < 2 * distance(theirs, exact)
+    assert not profile.fallbacks
 
 
 def test_a_large_backward_pass_is_cut_into_programs(monkeypatch):
