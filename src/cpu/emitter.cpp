@@ -181,10 +181,12 @@ Value* Emitter::scale(Value* a, Value* exponent) {
   return CreateFMul(CreateFMul(a, CreateBitCast(first, type)), CreateBitCast(second, type));
 }
 
-Value* Emitter::pair_dot(Value* a, Value* b, Value* sum) {
-  llvm::Type* const halves = vector_of(getBFloatTy(), 2 * lanes_of(sum->getType()));
-  return CreateIntrinsic(intrinsic::x86_avx512bf16_dpbf16ps_512, {},
-                         {sum, CreateBitCast(a, halves), CreateBitCast(b, halves)});
+Value* Emitter::dot(Value* a, Value* b, Value* sum) {
+  const intrinsic::ID id = sum->getType()->isFPOrFPVectorTy() ? intrinsic::x86_avx512bf16_dpbf16ps_512
+                           : lanes_of(sum->getType()) == 16   ? intrinsic::x86_avx512_vpdpbusd_512
+                                                              : intrinsic::x86_avx512_vpdpbusd_256;
+  llvm::Type* const parts = intrinsic::getType(getContext(), id)->getParamType(1);
+  return CreateIntrinsic(id, {}, {sum, CreateBitCast(a, parts), CreateBitCast(b, parts)});
 }
 
 /// Looks up one register of indices, which are as wide as the entries.

@@ -45,7 +45,7 @@ class Emitter : public llvm::IRBuilder<llvm::TargetFolder> {
   Value* any(Value* mask);
   Value* divide(Value* a, Value* b);
   Value* scale(Value* a, Value* exponent);
-  Value* pair_dot(Value* a, Value* b, Value* sum);
+  Value* dot(Value* a, Value* b, Value* sum);
   Value* lookup(DType dtype, llvm::ArrayRef<std::int64_t> table, Value* index);
   Value* call(llvm::StringRef name, Values operands);
 

@@ -89,14 +89,23 @@ std::string x86_features(int level) {
 const bool host_has_pair_dot =
     tuning_at_load.starts_with("znver") && llvm::sys::getHostCPUFeatures().lookup("avx512bf16");
 
+/// VNNI, for vectors of the level's width.
+const bool host_has_wide_quad_dot = llvm::sys::getHostCPUFeatures().lookup("avx512vnni");
+const bool host_has_quad_dot = llvm::sys::getHostCPUFeatures().lookup("avxvnni");
+
 Target make_target(int level) {
   const bool arm = level == kArm;
   const bool has_pair_dot = level == kAvx512 && host_has_pair_dot;
+  const bool has_quad_dot = level == kAvx512 ? host_has_wide_quad_dot : level == kAvx2 && host_has_quad_dot;
+  const std::string dots =
+      std::string(has_pair_dot ? ",+avx512bf16" : "") + (!has_quad_dot      ? ""
+                                                         : level == kAvx512 ? ",+avx512vnni"
+                                                                            : ",+avxvnni");
   return {.name = std::string(kLevels[level].name),
           .device = "cpu",
           .triple = arm ? "aarch64-unknown-linux-gnu" : "x86_64-unknown-linux-gnu",
           .cpu = tuning(level),
-          .features = arm ? "+neon,+fp-armv8" : x86_features(level) + (has_pair_dot ? ",+avx512bf16" : ""),
+          .features = arm ? "+neon,+fp-armv8" : x86_features(level) + dots,
           .make_heuristics = schedule::cpu::make_heuristics,
           .vector_bytes = level == kAvx512 ? 64 : (level == kAvx2 ? 32 : 16),
           .vector_registers = level >= kAvx512 ? 32 : 16,
@@ -113,7 +122,8 @@ Target make_target(int level) {
           .has_fma = level >= kAvx2,
           .has_ternary_logic = level == kAvx512,
           .has_half_conversion = level >= kAvx2,
-          .has_pair_dot = has_pair_dot};
+          .has_pair_dot = has_pair_dot,
+          .has_quad_dot = has_quad_dot};
 }
 
 int find_level(std::string_view name) {

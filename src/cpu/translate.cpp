@@ -327,7 +327,7 @@ class Translator {
         return is_signed_int(dtype) ? ir_.CreateSDiv(a, b) : ir_.CreateUDiv(a, b);
       case Opcode::Rem: return is_signed_int(dtype) ? ir_.CreateSRem(a, b) : ir_.CreateURem(a, b);
       case Opcode::Fma: return ir_.CreateIntrinsic(intrinsic::fma, {type}, {a, b, c});
-      case Opcode::PairDot: return ir_.pair_dot(a, b, c);
+      case Opcode::Dot: return ir_.dot(a, b, c);
       case Opcode::Min:
       case Opcode::Max: return extremum(inst.opcode, dtype, a, b);
       case Opcode::Scale: return ir_.scale(a, b);

@@ -27,6 +27,7 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
   if (options.fusion == Fusion::Full && !target.scratch_limit)
     primitive = transform::recompute_products(primitive);
   if (target.has_vector_arithmetic) primitive = transform::order_bits(primitive);
+  if (target.has_quad_dot) primitive = transform::multiply_bytes(primitive);
   primitive = fusion::may_scatter_in_place(primitive.body(), options.updates)
                   ? transform::check_first(primitive)
                   : transform::place_checks(primitive);

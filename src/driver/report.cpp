@@ -43,8 +43,14 @@ void count_bytes(const graph::Body& body, const kernel::Section& section, Kernel
   std::map<kernel::BufferId, std::int64_t> read;
   for (kernel::ExprId id = 0; id < section.size(); ++id) {
     const kernel::Expr& expr = section[id];
-    if (expr.kind == kernel::ExprKind::Store)
-      report.bytes_written += section.volume(expr.axes) * size_of(expr.dtype);
+    if (expr.kind == kernel::ExprKind::Store) {
+      // A scatter's guard may have an axis of its own, along which it lets one owner through.
+      kernel::AxisSet axes = section.index(expr.index).axes;
+      for (const kernel::ExprId arg : {expr.args[0], expr.args[2]}) {
+        if (arg != kernel::kNoExpr) axes |= section[arg].axes;
+      }
+      report.bytes_written += section.volume(axes) * size_of(expr.dtype);
+    }
     if (expr.kind == kernel::ExprKind::Load) read[expr.buffer()] += section.volume(expr.axes);
   }
   for (const auto& [buffer, elements] : read) {

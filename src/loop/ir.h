@@ -67,9 +67,11 @@ enum class Opcode : std::uint8_t {
   Div,  ///< Integer Div and Rem truncate; the divisor must be neither 0 nor, for the least integer, -1.
   Rem,  ///< Integers only.
   Fma,
-  /// `c` plus the products of the high halves of `a` and `b`, and then of their low halves, as bfloat16.
-  /// Flushes subnormals. Only on 16 lanes of F32, and if `Target::has_pair_dot`.
-  PairDot,
+  /// `c` plus the products of the parts of `a` and `b`, on one whole vector. On F32, if
+  /// `Target::has_pair_dot`, the parts are the high halves and then the low ones, as bfloat16, and subnormals
+  /// are flushed. On I32, if `Target::has_quad_dot`, they are the unsigned bytes of `a` and the signed ones
+  /// of `b`.
+  Dot,
   Min,  ///< `a < b ? a : b`, so `b` if either is NaN.
   Max,  ///< `a > b ? a : b`.
   /// `a * 2^b`, rounded once. `b` is a float that holds an integer of at most 252 (F32) or 2044 (F64) in

@@ -33,7 +33,7 @@ constexpr auto kMnemonics = std::to_array<std::string_view>({
     "div",
     "rem",
     "fma",
-    "pair_dot",
+    "dot",
     "min",
     "max",
     "scale",

@@ -68,7 +68,7 @@ bool is_well_typed(const Builder& builder, const Inst& inst, const std::array<Ty
     case Opcode::Rem:
     case Opcode::Shl:
     case Opcode::Shr: return binary && is_integer(type.dtype);
-    case Opcode::PairDot:
+    case Opcode::Dot: return binary && c == type && size_of(type.dtype) == 4;
     case Opcode::Fma: return binary && c == type && real;
     case Opcode::Scale: return binary && real;
     case Opcode::And:

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "lower/pairs.h"
+#include "lower/packets.h"
 
 namespace frit::loop {
 
@@ -20,7 +20,7 @@ struct Sources {
   /// For each prefetch with a pace, a variable that holds the byte of its buffer that it has come to.
   std::map<const schedule::Prefetch*, Val> fetched;
   std::set<kernel::BufferId> overwritten;
-  Pairing pairing = Pairing::Single;
+  Packet packet = Packet::Single;
 };
 
 /// Generates a section's expressions at the points of one register tile, each once.
@@ -41,7 +41,7 @@ class Evaluator {
   /// Sets a value that the caller has computed.
   void define(ExprId id, int point, Val value);
 
-  [[nodiscard]] Pairing pairing() const { return sources_.pairing; }
+  [[nodiscard]] Packet packet() const { return sources_.packet; }
 
   /// The index in each lane, as int32 if it always fits and otherwise as int64.
   Val position(kernel::IndexId id, int point);

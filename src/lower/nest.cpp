@@ -47,7 +47,7 @@ class NestLowering {
         builder_(context.target),
         cursor_(builder_, section_, context.numbers),
         steps_(steps_under(nest)),
-        pairs_(section_, context.homes, steps_, cursor_),
+        packets_(section_, context.homes, steps_, cursor_),
         skipping_(context, steps_) {
     sources_.buffers = context.buffers;
     sources_.overwritten = kernel::buffers_overwritten(section_);
@@ -158,17 +158,21 @@ class NestLowering {
                                     : nullptr;
     const bool is_hot = product != nullptr && product->over.has(loop.axis) &&
                         block.loops.begin() + at + 1 == first_in_registers(block) && !target_.has_teams();
+    const auto by_packets = [&](Packet packet) {
+      sources_.packet = packet;
+      cursor_.for_pieces(loop.axis, terms_in(packet), body, packet == Packet::TinyPairs ? 0 : kHot);
+      sources_.packet = Packet::Single;
+    };
     if (in_registers != nullptr) {
       // A matmul's tile is much faster than its rows one by one, which repays the code for a short last one.
       cursor_.for_register_pieces(loop.axis, loop.by, in_registers->by,
                                   product != nullptr && product->axes.has(loop.axis), body);
-    } else if (pairs_.strides(loop)) {
-      const Val is_tiny = pairs_.has_met_tiny();
-      sources_.pairing = Pairing::Pairs;
-      builder_.when(~is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body, kHot); });
-      sources_.pairing = Pairing::TinyPairs;
-      builder_.when(is_tiny, [&] { cursor_.for_pieces(loop.axis, 2, body); }, kUnlikely);
-      sources_.pairing = Pairing::Single;
+    } else if (packets_.of(loop) == Packet::Pairs) {
+      const Val is_tiny = packets_.has_met_tiny();
+      builder_.when(~is_tiny, [&] { by_packets(Packet::Pairs); });
+      builder_.when(is_tiny, [&] { by_packets(Packet::TinyPairs); }, kUnlikely);
+    } else if (packets_.of(loop) == Packet::Quads) {
+      by_packets(Packet::Quads);
     } else {
       cursor_.for_pieces(loop.axis, loop.by, body, is_hot ? kHot : 0);
     }
@@ -327,8 +331,8 @@ class NestLowering {
       for (int point = 0; point < tile.size() && section_[step.expr].kind != ExprKind::Reduce; ++point) {
         if (section_[step.expr].kind == ExprKind::Store) {
           evaluator.store(step.expr, point, step.streams);
-        } else if (pairs_.packs(step.expr)) {
-          pairs_.store(step.expr, arrays_.at(&step).back(), tile, point, evaluator.value(step.expr, point));
+        } else if (packets_.packs(step.expr)) {
+          packets_.store(step.expr, arrays_.at(&step).back(), tile, point, evaluator.value(step.expr, point));
         } else if (home(step).is_read) {
           arrays_.at(&step).back().store(tile, point, evaluator.value(step.expr, point));
         }
@@ -343,7 +347,7 @@ class NestLowering {
   Builder builder_;
   Cursor cursor_;
   std::vector<const Step*> steps_;
-  Pairs pairs_;
+  Packets packets_;
   Skipping skipping_;
   std::map<ExprId, Handover> inherited_;
   Sources sources_;

@@ -60,8 +60,8 @@ State Reducer::step(const State& state, Evaluator& evaluator, int point) const {
   State element{evaluator.value(expr_.args[0], point)};
   if (expr_.op == Op::MatMul) {
     const Val other = evaluator.value(expr_.args[1], point);
-    if (evaluator.pairing() != Pairing::Single)
-      return {add_pair(evaluator.pairing(), element[0], other, state[0])};
+    if (evaluator.packet() != Packet::Single)
+      return {add_packet(evaluator.packet(), element[0], other, state[0])};
     const bool fuses = is_float(expr_.dtype) && other.builder().target().has_fma;
     return {fuses ? fma(element[0], other, state[0]) : element[0] * other + state[0]};
   }

@@ -79,6 +79,7 @@ struct Target {
   bool has_half_conversion = false;    ///< Converts between float16 and float32 in one instruction.
   bool has_bfloat_conversion = false;  ///< Rounds float32 to bfloat16 in one instruction.
   bool has_pair_dot = false;           ///< Adds two products of bfloat16 in the time of one FMA.
+  bool has_quad_dot = false;           ///< Adds four products of an unsigned and a signed byte.
   bool has_extremum = false;           ///< A float32 maximum and minimum that propagate NaN and order zeros.
   bool has_rsqrt = false;              ///< A float32 1 / sqrt(x) that is exact enough for 16-bit results.
   bool has_fast_subnormals = false;    ///< Subnormal numbers take no longer than others.

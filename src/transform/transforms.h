@@ -16,6 +16,9 @@ namespace frit::transform {
 /// order. That doubles the lanes and needs no conversion.
 [[nodiscard]] Graph order_bits(const Graph& graph);
 
+/// Turns each large integer matmul of widened bytes into one of uint8 by int8, with an int32 result.
+[[nodiscard]] Graph multiply_bytes(const Graph& graph);
+
 /// Merges equal nodes, drops dead ones, and folds constants and views, without changing a bit of any result.
 ///
 /// Run after `expand`. Afterwards:

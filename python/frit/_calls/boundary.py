@@ -66,12 +66,12 @@ def output_in_order(
 
 
 def trace_call(
-    policy: Policy, call: Call, device: str | None = None, *, is_elementwise: bool = False
+    policy: Policy, call: Call, device: str | None = None, *, keeps_layout: bool = False
 ) -> Traced:
     """Runs the function on tracers. With a `device`, all arrays count as lying there."""
     args, kwargs, inputs = call
     trace = Trace(device)
-    boundary = _Boundary(policy.name, trace, inputs, is_elementwise)
+    boundary = _Boundary(policy.name, trace, inputs, keeps_layout)
 
     def run() -> Traced:
         traced_args, traced_kwargs = policy.map_arguments(boundary.enter, args, kwargs)
@@ -97,7 +97,7 @@ class _Boundary:
     trace: Trace
     inputs: list[tuple[Any, Memory]]
     #: If so, the result lies in memory as the arguments of its shape do, provided that they agree.
-    is_elementwise: bool
+    keeps_layout: bool
     arguments: list[Tracer] = dataclasses.field(default_factory=list)
     positions: dict[int, int] = dataclasses.field(default_factory=dict)
     writable: list[Writable] = dataclasses.field(default_factory=list)
@@ -128,7 +128,7 @@ class _Boundary:
         if isinstance(leaf, CONSTANTS) and not is_numpy(leaf):
             return None, leaf
         result = operands.traced(self.function_name, leaf)
-        models = [x for x in self.arguments if x.shape == result.shape] if self.is_elementwise else [result]
+        models = [x for x in self.arguments if x.shape == result.shape] if self.keeps_layout else [result]
         orders = set(map(memory_order, models))
         return output_in_order(self.output, value_of(result), orders.pop() if len(orders) == 1 else None)
 

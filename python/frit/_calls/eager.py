@@ -16,6 +16,9 @@ from frit._tracing.tracers import Role, Tracer
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+#: The ops whose results lie in memory as their operands do.
+KEEPING_LAYOUT: set[Callable[..., Any]] = set()
+
 _OPTIONS = _core.CompileOptions(_core.Fusion.full, False)
 
 
@@ -38,11 +41,11 @@ def _has_static_floats(call: Call) -> bool:
 class Operation(dispatch.Policy):
     """The policy of an op. Parameters annotated as `ArrayLike` are read at run time; others are static."""
 
-    def __init__(self, function: Callable[..., Any], *, run_time_floats: bool, is_elementwise: bool) -> None:
+    def __init__(self, function: Callable[..., Any], *, run_time_floats: bool, keeps_layout: bool) -> None:
         parameters = dispatch.parameters_of(function).values()
         super().__init__(function, [p.name for p in parameters if "ArrayLike" not in str(p.annotation)])
         self.run_time_floats = run_time_floats
-        self._is_elementwise = is_elementwise
+        self._keeps_layout = keeps_layout
 
     def inline(self, /, *args: Any, **kwargs: Any) -> Any:
         result = self.function(*args, **kwargs)
@@ -63,7 +66,7 @@ class Operation(dispatch.Policy):
         arrays = [original for original, _ in call[2] if type(original) is not float]
         returns_numpy = bool(arrays) and all(map(dispatch.is_numpy, arrays))
         return handlers.handler_for(
-            trace_call(self, call, is_elementwise=self._is_elementwise),
+            trace_call(self, call, keeps_layout=self._keeps_layout),
             _OPTIONS,
             returns_numpy=returns_numpy,
             is_recorded=handlers.is_recorded(call),
@@ -71,14 +74,22 @@ class Operation(dispatch.Policy):
         )
 
 
-def operation(function: Function, *, run_time_floats: bool = True, is_elementwise: bool = False) -> Function:
+def operation(function: Function, *, run_time_floats: bool = True, keeps_layout: bool = False) -> Function:
     """Makes a function of traced values work outside `jit` too.
 
     Its module postpones annotations, so that `ArrayLike` can be recognised by name. Python floats are passed
     at run time, so a new value compiles nothing. An op whose code depends on their values turns that off.
     """
-    policy = Operation(function, run_time_floats=run_time_floats, is_elementwise=is_elementwise)
-    return cast(Function, policy.dispatcher())
+    policy = Operation(function, run_time_floats=run_time_floats, keeps_layout=keeps_layout)
+    dispatcher = cast(Function, policy.dispatcher())
+    if keeps_layout:
+        KEEPING_LAYOUT.add(dispatcher)
+    return dispatcher
+
+
+def layout_keeping(function: Function) -> Function:
+    """As `operation`, for an op whose result lies in memory as its operands do."""
+    return operation(function, keeps_layout=True)
 
 
 def named_operation(name: str, function: Function, doc: str = "", **traits: bool) -> Function:

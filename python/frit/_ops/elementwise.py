@@ -13,7 +13,7 @@ import numpy as np
 from frit import _core, _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike
-from frit._calls.eager import named_operation, operation
+from frit._calls.eager import layout_keeping, named_operation
 from frit._ops import views
 from frit._tracing import operands, trace, tracers
 from frit._tracing.operands import Operand, cast, kind_of, operand, promoted, traced
@@ -45,7 +45,7 @@ def _register(op: str, ufunc: np.ufunc, function: Any) -> Any:
     doc = f"Elementwise `{op}`, with the values and dtypes of `numpy.{ufunc.__name__}`."
     # A power has code of its own for exponents such as 2 and 0.5, so it must see their values.
     BY_UFUNC[ufunc] = named_operation(
-        op, function, doc, run_time_floats=ufunc is not np.power, is_elementwise=True
+        op, function, doc, run_time_floats=ufunc is not np.power, keeps_layout=True
     )
     return BY_UFUNC[ufunc]
 
@@ -241,7 +241,7 @@ def real(x: ArrayLike, /) -> ArrayResult:
     return views.as_array("real", x)
 
 
-@operation
+@layout_keeping
 def round(x: ArrayLike, /, decimals: int = 0) -> ArrayResult:
     """Rounds to the given number of decimal places, with ties to even."""
     x = traced("round", x)
@@ -261,7 +261,7 @@ def round(x: ArrayLike, /, decimals: int = 0) -> ArrayResult:
     return Tracer(cast("round", rounded, x.dtype)) if is_integer else rounded
 
 
-@operation
+@layout_keeping
 def numpy_clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> ArrayResult:
     """The bounds take part in promotion."""
     x = traced("clip", x)
@@ -286,7 +286,7 @@ def _as_bound(bound: ArrayLike | None, dtype: DType) -> ArrayLike | None:
     return limit.astype(dtype) if dtype in dtypes.FLOATS else limit
 
 
-@operation
+@layout_keeping
 def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> ArrayResult:
     """Limits each element to the bounds that are not None. A NaN in any of the three gives NaN.
 
@@ -296,7 +296,7 @@ def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = 
     return numpy_clip(x, _as_bound(min, x.dtype), _as_bound(max, x.dtype))
 
 
-@operation
+@layout_keeping
 def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> ArrayResult:
     """`x1` where the condition is not zero, and `x2` elsewhere."""
     chooser = cast("where", operand("where", condition), dtypes.bool_)

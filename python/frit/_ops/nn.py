@@ -11,7 +11,7 @@ from frit import _core
 from frit._array import Array
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Ints
-from frit._calls.eager import named_operation, operation
+from frit._calls.eager import layout_keeping, named_operation, operation
 from frit._tracing import operands, trace
 from frit._tracing.tracers import Tracer
 
@@ -24,7 +24,7 @@ def _on_floats(op: str, doc: str) -> Callable[[ArrayLike], ArrayResult]:
     def function(x: ArrayLike, /) -> ArrayResult:
         return Tracer(_core.unary(op, operands.floating(op, x)))
 
-    return named_operation(op, function, doc)
+    return named_operation(op, function, doc, keeps_layout=True)
 
 
 rsqrt = _on_floats("rsqrt", "`1 / sqrt(x)`.")
@@ -33,13 +33,13 @@ sigmoid = _on_floats("sigmoid", "`1 / (1 + exp(-x))`.")
 silu = _on_floats("silu", "`x * sigmoid(x)`.")
 
 
-@operation
+@layout_keeping
 def relu(x: ArrayLike, /) -> ArrayResult:
     """`maximum(x, 0)`."""
     return Tracer(_core.unary("relu", operands.promoted("relu", (x, 0))[0]))
 
 
-@operation
+@layout_keeping
 def gelu(x: ArrayLike, /, *, approximate: bool = False) -> ArrayResult:
     """`x` times the normal distribution function of `x`, or that function's approximation by tanh."""
     return Tracer(
@@ -47,21 +47,21 @@ def gelu(x: ArrayLike, /, *, approximate: bool = False) -> ArrayResult:
     )
 
 
-@operation
+@layout_keeping
 def softmax(x: ArrayLike, /, axis: Ints | None = -1) -> ArrayResult:
     """`exp(x) / sum(exp(x))` over the axes, without overflow."""
     value = operands.floating("softmax", x)
     return Tracer(_core.softmax(value, checks.as_axes("softmax", axis, len(value.shape))))
 
 
-@operation
+@layout_keeping
 def log_softmax(x: ArrayLike, /, axis: Ints | None = -1) -> ArrayResult:
     """`x - logsumexp(x)` over the axes."""
     value = operands.floating("log_softmax", x)
     return Tracer(_core.log_softmax(value, checks.as_axes("log_softmax", axis, len(value.shape))))
 
 
-@operation
+@layout_keeping
 def layer_norm(
     x: ArrayLike,
     /,
@@ -79,7 +79,7 @@ def layer_norm(
     return Tracer(_core.layer_norm(value, scale, shift, axes, checks.as_float(op, "eps", eps)))
 
 
-@operation
+@layout_keeping
 def rms_norm(
     x: ArrayLike, /, weight: ArrayLike | None = None, *, axis: Ints | None = -1, eps: float = 1e-5
 ) -> ArrayResult:

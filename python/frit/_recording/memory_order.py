@@ -1,7 +1,7 @@
 """The order in memory, and the byte order, that NumPy would give the result of an op.
 
-frit's own results are row-major and native. But NumPy's layout decides whether a later `reshape` is a view,
-and what foreign code sees, so it is worked out for the ops whose rule is simple.
+NumPy's layout decides whether a later `reshape` is a view, and what the caller and foreign code see, so it is
+worked out for the ops whose rule is simple. The results of the others are row-major.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ import numpy as np
 
 from frit._base import checks, strided
 from frit._base.types import Shape
+from frit._calls.eager import KEEPING_LAYOUT
 from frit._interop import numpy_calls
 from frit._recording.values import Kwargs, MethodCall
 from frit._tracing.known_arrays import Known
@@ -74,8 +75,10 @@ def note_strides(function: Any, arrays: list[Any], kwargs: Kwargs, result: Any) 
         or hasattr(result, "_held")
     ):
         return
-    follows = function in _FOLLOWING or (
-        numpy_calls.is_elementwise(function) and not getattr(function, "signature", None)
+    follows = (
+        function in _FOLLOWING
+        or function in KEEPING_LAYOUT
+        or (numpy_calls.is_elementwise(function) and not getattr(function, "signature", None))
     )
     if not follows or "order" in kwargs or result._window.storage.twins or not arrays:
         return

@@ -47,6 +47,10 @@ class NodeVerifier {
   [[nodiscard]] const Node& operand(std::size_t index) const { return body_[node_.operands[index]]; }
   [[nodiscard]] std::size_t rank() const { return node_.shape.size(); }
 
+  [[nodiscard]] bool multiplies_bytes() const {
+    return operand(0).dtype == DType::U8 && operand(1).dtype == DType::I8;
+  }
+
   [[nodiscard]] DType result_dtype(DType data) const {
     switch (node_.op) {
       case Op::Cast:
@@ -62,7 +66,7 @@ class NodeVerifier {
       case Op::Conv:
       case Op::ConvData:
       case Op::ConvFilters:
-      case Op::MatMul: return working_dtype(data);
+      case Op::MatMul: return multiplies_bytes() ? DType::I32 : working_dtype(data);
       default: return data;
     }
   }
@@ -202,7 +206,7 @@ class NodeVerifier {
 
   void contraction() const {
     require_ints(0);
-    require(operand(1).dtype == operand(0).dtype, "the dtype of an operand");
+    require(operand(1).dtype == operand(0).dtype || multiplies_bytes(), "the dtype of an operand");
     require(rank() >= 2 && operand(0).shape.size() == rank(), "its rank");
     Shape left = node_.shape;
     Shape right = node_.shape;

@@ -11,6 +11,11 @@ from frit._torch.terms import Number, Term, numpy_dtype
 lower_each({"mm bmm mv dot": lambda op, a, b: a @ b})
 
 
+@lowers("_int_mm")
+def _byte_product(op: Op, a: Term, b: Term) -> Term:
+    return a.to(op.dtype) @ b.to(op.dtype)
+
+
 @lowers("addmm baddbmm")
 def _add_product(op: Op, x: Term, a: Term, b: Term, beta: Number = 1, alpha: Number = 1) -> Term:
     require(alpha != 0, "a product that is multiplied by zero")
