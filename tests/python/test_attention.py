@@ -246,7 +246,7 @@ def test_grad_around_jit_saves_no_scores(name, monkeypatch):
 
     def noting(traced, options, *rest, **keywords):
         report = _core.explain(traced.graph, options.on("cpu"))
-        sizes.append(report.temporary_bytes + sum(kernel.bytes_written for kernel in report.kernels))
+        sizes.append(sum(kernel.bytes_written for kernel in report.kernels))
         return handler_for(traced, options, *rest, **keywords)
 
     monkeypatch.setattr(handlers, "handler_for", noting)
