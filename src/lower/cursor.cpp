@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "lower/packets.h"
 #include "support/arith.h"
 #include "support/check.h"
 
@@ -10,16 +11,20 @@ namespace frit::loop {
 
 Cursor::Cursor(Builder& builder, const kernel::Section& section, Numbers& numbers)
     : builder_(builder), numbers_(numbers) {
-  // Aligned accesses need rows of whole vectors, so such code depends on what divides an extent.
+  // Aligned accesses need rows of whole vectors, and sums need whole packets, so such code depends on what
+  // divides an extent.
   const std::int64_t widest = builder.target().needs_aligned_vectors ? builder.target().max_lanes : 1;
   for (AxisId axis = 0; axis < section.num_axes(); ++axis) {
     const Number extent = numbers.extent(axis);
-    spans_.push_back({.begin = builder.index(0),
-                      .length = extent.in(builder),
-                      .limit = extent.value,
-                      .unit = extent.varies() ? std::gcd(extent.value, widest) : extent.value,
-                      .alignment = 0,
-                      .limit_varies = extent.varies()});
+    spans_.push_back(
+        {.begin = builder.index(0),
+         .length = extent.in(builder),
+         .limit = extent.value,
+         .unit = extent.varies()
+                     ? std::gcd(extent.value, std::max(widest, packet_terms(section, axis, builder.target())))
+                     : extent.value,
+         .alignment = 0,
+         .limit_varies = extent.varies()});
   }
 }
 

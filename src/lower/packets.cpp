@@ -65,6 +65,15 @@ Val at_place(Packet packet, Val bits, Val place) {
 
 }  // namespace
 
+std::int64_t packet_terms(const kernel::Section& section, AxisId axis, const Target& target) {
+  int terms = 1;
+  for (const kernel::ExprId id : kernel::contractions(section)) {
+    if (section[id].over.has(axis))
+      terms = std::max(terms, terms_in(packet_for(section, section[id], target)));
+  }
+  return terms;
+}
+
 Packets::Packets(const kernel::Section& section, const schedule::Homes& homes,
                  const std::vector<const Step*>& steps, const Cursor& cursor) {
   Builder& builder = cursor.builder();

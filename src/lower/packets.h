@@ -23,6 +23,9 @@ enum class Packet : std::uint8_t { Single, Pairs, TinyPairs, Quads };
   return packet == Packet::Single ? 1 : packet == Packet::Quads ? 4 : 2;
 }
 
+/// The most terms that a contraction of the section could take at once along the axis.
+[[nodiscard]] std::int64_t packet_terms(const kernel::Section& section, AxisId axis, const Target& target);
+
 /// The contractions of one nest that go by packets.
 class Packets {
  public:
