@@ -44,6 +44,7 @@ struct Use {
   int views = 0;
   int reshapes = 0;
   double overlap = 1;      ///< The part of `repeats` that comes from sliding windows.
+  double spread = 1;       ///< How many of the seed's points read each element, through broadcasts.
   bool is_factor = false;  ///< Whether the seed is a matmul.
 };
 
@@ -131,6 +132,16 @@ class Chooser {
     return std::ranges::any_of(uses_[id], [&](const Use& use) { return use.overlap > times; });
   }
 
+  /// Whether it repeats each element a few times, for a far larger reader. Inlined, it would cut that
+  /// reader's axis into pieces shorter than a vector.
+  [[nodiscard]] bool is_small_repeat(NodeId id) const {
+    if (!regroups_axes(body_, body_[id])) return false;
+    const Node& repeated = body_[body_[id].operands[0]];
+    return repeated.op == Op::Broadcast && body_[repeated.operands[0]].shape.back() < repeated.shape.back() &&
+           repeated.shape.back() < kShortRun &&
+           std::ranges::all_of(uses_[id], [](const Use& use) { return use.spread >= kFarLarger; });
+  }
+
   [[nodiscard]] bool should_store(NodeId id) const {
     const Node& node = body_[id];
     if (graph::info(node.op).kind == OpKind::Source) return false;
@@ -139,7 +150,7 @@ class Chooser {
       if (use.views >= kMaxNestedViews) return true;
       if (use.reshapes >= kMaxNestedReshapes && regroups_axes(body_, node)) return true;
     }
-    if (is_pure_view(node.op)) return false;
+    if (is_pure_view(node.op)) return is_small_repeat(id);
     for (const Use& use : uses) {
       const SeedSize& size = sizes_[use.seed];
       if (size.code + code_size(node) > kMaxSeedCost || std::ssize(size.streams) + 2 >= kMaxStreams)
@@ -213,8 +224,10 @@ class Chooser {
     }
     // A gather may pick one element many times, and nothing can hoist that.
     const bool picks = node.op == Op::Gather && i == 0;
-    if (!picks && operand.shape != node.shape)
-      use.elements = std::min(use.elements, num_elements(operand.shape));
+    if (!picks && operand.shape != node.shape && num_elements(operand.shape) < use.elements) {
+      use.spread *= static_cast<double>(use.elements) / static_cast<double>(num_elements(operand.shape));
+      use.elements = num_elements(operand.shape);
+    }
     if (graph::info(node.op).kind != OpKind::View || (node.op == Op::Gather && !picks)) return use;
     use.path =
         hash_mix(hash_mix(use.path, static_cast<std::uint64_t>(node.op)), picks ? node.operands[1] : i);

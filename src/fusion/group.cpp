@@ -158,6 +158,9 @@ class Grouper {
     std::optional<Section> joined = join(writer, seeds_[second].section);
     if (!joined) return refuse("it is read at other positions than where it is computed");
     if ((as_siblings || !reads_first) && !shares_a_pass(*joined, writer)) return false;
+    const Section& reader = seeds_[second].section;
+    if (shortens_runs(*joined, writer, reader) || shortens_runs(*joined, reader, writer))
+      return refuse("so little work is not worth cutting the vectors of the rest short");
     if (!unsafe_overwrites(*joined, overwrites_).empty()) return refuse(kTooEarly);
     const auto is_written = [&](BufferId buffer) { return is_needed_outside(buffer, first, second); };
     if (auto reason = objection(*joined, level_, target_, is_written)) return refuse(std::move(*reason));

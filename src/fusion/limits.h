@@ -43,6 +43,11 @@ inline constexpr std::int64_t kMaxStitchedRow = std::int64_t{1} << 16;
 /// The same for a target with a `scratch_limit`, within which two sets of 16 rows have to fit.
 inline constexpr std::int64_t kMaxBoundedRow = 512;
 
+/// A fastest axis shorter than this fills vectors badly. It is not cut so for the sake of work that is
+/// smaller by the factor `kFarLarger`.
+inline constexpr std::int64_t kShortRun = 64;
+inline constexpr std::int64_t kFarLarger = 128;
+
 /// A scan or scatter along the fastest axis is scalar or much unrolled code, so at most this much work is
 /// fused with it.
 inline constexpr int kMaxScalarCost = 20;

@@ -17,8 +17,9 @@ using kernel::ExprId;
 using kernel::ExprKind;
 using kernel::Section;
 
-std::optional<std::string> size_objection(const Section& section,
-                                          const std::function<bool(kernel::BufferId)>& is_written) {
+using IsWritten = std::function<bool(kernel::BufferId)>;
+
+std::optional<std::string> size_objection(const Section& section, const IsWritten& is_written) {
   if (kernel::total_cost(section) > kMaxSectionCost) {
     return text("together they would exceed {} instructions", kMaxSectionCost);
   }
@@ -59,18 +60,21 @@ bool has_exponential(const Section& section) {
 
 /// Whether it stores a result with these axes that overflows the cache, and whose fastest is one of `rows`. A
 /// batch norm after a convolution does.
-bool has_large_interleaved_rows(const Section& section, AxisSet axes, AxisSet rows, const Target& target) {
+bool has_large_interleaved_rows(const Section& section, AxisSet axes, AxisSet rows, const Target& target,
+                                const IsWritten& is_written) {
   const std::int64_t room = target.caches.second_of_target;
   return std::ranges::any_of(section.stores(), [&](ExprId id) {
     const Expr& store = section[id];
     const auto is_fastest = [&](kernel::AxisId axis) { return section.index(store.index).stride(axis) == 1; };
-    return room > 0 && store.axes == axes && section.volume(axes) * size_of(store.dtype) > room &&
+    return room > 0 && store.axes == axes && is_written(store.buffer()) &&
+           section.volume(axes) * size_of(store.dtype) > room &&
            std::any_of(rows.begin(), rows.end(), is_fastest);
   });
 }
 
 /// For a section with more than a contraction and its epilogue, all of which must run a few rows at a time.
-std::optional<std::string> contraction_objection(const Section& section, const Target& target) {
+std::optional<std::string> contraction_objection(const Section& section, const Target& target,
+                                                 const IsWritten& is_written) {
   const std::int64_t longest = target.scratch_limit ? kMaxBoundedRow : kMaxStitchedRow;
   const AxisSet rows = kernel::row_axes(section);
   std::int64_t shared = 0;  // Elements of the operands that all the rows go past.
@@ -96,7 +100,8 @@ std::optional<std::string> contraction_objection(const Section& section, const T
         kernel::follows_reduction(section, expr.args[1])) {
       return "only one operand of a matmul can come from earlier stages on chip";
     }
-    if (columns > kMaxBoundedRow && has_large_interleaved_rows(section, expr.axes, own_rows, target))
+    if (columns > kMaxBoundedRow &&
+        has_large_interleaved_rows(section, expr.axes, own_rows, target, is_written))
       return "its rows lie side by side in memory, so a few at a time would stride through all of it";
     shared += terms * columns;
     results = std::max(results, section.volume(own_rows) * columns);
@@ -127,6 +132,19 @@ std::optional<std::string> scan_objection(const Section& section, kernel::IndexI
   return std::nullopt;
 }
 
+/// The least extent of an axis along which an access to so many elements is contiguous.
+std::int64_t shortest_run(const Section& section, std::int64_t volume) {
+  std::int64_t shortest = volume;
+  for (ExprId id = 0; id < section.size(); ++id) {
+    const Expr& expr = section[id];
+    if (!expr.is_access() || section.volume(expr.axes) != volume) continue;
+    for (const kernel::AxisId axis : expr.axes) {
+      if (section.index(expr.index).stride(axis) == 1) shortest = std::min(shortest, section.extent(axis));
+    }
+  }
+  return shortest;
+}
+
 /// The largest domain of the stages under the given stores.
 AxisSet widest_domain(const Section& section, std::span<const ExprId> stores) {
   AxisSet widest;
@@ -154,7 +172,7 @@ std::optional<std::string> objection(const Section& joined, Fusion level, const 
   if (kernel::is_contraction_with_epilogue(joined)) return std::nullopt;
   if (!kernel::contractions(joined).empty()) {
     if (level != Fusion::Full) return "only fusion=\"full\" stitches a matmul with more than its epilogue";
-    return contraction_objection(joined, target);
+    return contraction_objection(joined, target, is_written);
   }
 
   const std::vector<ExprId> stitched = kernel::stitched_reductions(joined);
@@ -169,6 +187,12 @@ std::optional<std::string> objection(const Section& joined, Fusion level, const 
     rows = joined[id].axes;
   }
   return std::nullopt;
+}
+
+bool shortens_runs(const Section& joined, const Section& large, const Section& other) {
+  const std::int64_t volume = kernel::peak_volume(large);
+  return volume > kSmallVolume && volume / kFarLarger >= kernel::peak_volume(other) &&
+         shortest_run(large, volume) >= kShortRun && shortest_run(joined, volume) < kShortRun;
 }
 
 bool shares_a_pass(const Section& joined, const Section& first) {

@@ -22,4 +22,8 @@ namespace frit::fusion {
 /// that one pass can read their common inputs once.
 [[nodiscard]] bool shares_a_pass(const kernel::Section& joined, const kernel::Section& first);
 
+/// Whether joining the far smaller `other` has cut the axis along which `large` runs into short pieces.
+[[nodiscard]] bool shortens_runs(const kernel::Section& joined, const kernel::Section& large,
+                                 const kernel::Section& other);
+
 }  // namespace frit::fusion

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "frit/frit.h"
+#include "graph/body.h"
 #include "refusals.h"
 #include "tensors.h"
 #include "transform/transforms.h"

@@ -131,7 +131,13 @@ class NestWriter {
     constexpr std::int64_t kMaxScatteredLanes = 16;
     const bool scatters = std::any_of(exprs.begin(), exprs.end(),
                                       [&](ExprId id) { return is_scattered(section_, section_[id], axis); });
-    const int lanes = choose_lanes(problem_, exprs, scatters ? std::min(length, kMaxScatteredLanes) : length);
+    // The arithmetic of an index that picks a whole row is scalar.
+    std::vector<ExprId> in_lanes = exprs;
+    std::erase_if(in_lanes, [&](ExprId id) {
+      return section_[id].dtype == DType::I64 && !section_[id].domain().has(axis);
+    });
+    const int lanes =
+        choose_lanes(problem_, in_lanes, scatters ? std::min(length, kMaxScatteredLanes) : length);
 
     // A tiny pass is not unrolled, unless that would change the order of a sum over more than two vectors.
     const bool is_tiny = section_.volume(pass.domain) <= kRolledVolume && !pass.domain.meets(varying) &&

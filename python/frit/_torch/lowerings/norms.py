@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from frit import _core
+from frit._torch.layouts import memory_order
 from frit._torch.lowerings.reductions import variance
 from frit._torch.table import Op, lowers, require
 from frit._torch.terms import Ints, Term
@@ -146,6 +147,17 @@ def _batch_norm_backward(
     return _wanted([of_input, (grad * normal).sum(axes, False), grad.sum(axes, False)], mask)
 
 
+def _group_norm_by_channel(
+    x: Term, weight: _Maybe, bias: _Maybe, shape: Ints, eps: float
+) -> tuple[Term, ...]:
+    """A group is a short run in each pixel, so whole pixels are read, for the moments of each channel."""
+    means, spreads = _moments(x, list(range(2, x.rank)))
+    mean, between = _moments(means.reshape(shape), [2])
+    scale = (spreads.reshape(shape).reduce("mean", [2]) + between + eps).apply("rsqrt")
+    by_channel = (each.expand(shape).reshape(means.shape) for each in (mean, scale))
+    return _scale_channels(x, *by_channel, weight, bias), mean.reshape(shape[:2]), scale.reshape(shape[:2])
+
+
 @lowers("native_group_norm")
 def _group_norm(
     op: Op,
@@ -158,6 +170,8 @@ def _group_norm(
     groups: int,
     eps: float,
 ) -> tuple[Term, ...]:
+    if area > 1 and memory_order(op.recorded[0])[-1] == 1:
+        return _group_norm_by_channel(x.wide(), weight, bias, [batch, groups, channels // groups], eps)
     grouped = x.wide().reshape([batch, groups, channels // groups, area])
     weight, bias = (each and each.reshape([groups, channels // groups, 1]) for each in (weight, bias))
     out, mean, scale = _normalise(grouped, [2, 3], weight, bias, eps)
