@@ -17,9 +17,8 @@ using kernel::ExprId;
 using kernel::ExprKind;
 using kernel::Section;
 
-using IsWritten = std::function<bool(kernel::BufferId)>;
-
-std::optional<std::string> size_objection(const Section& section, const IsWritten& is_written) {
+std::optional<std::string> size_objection(const Section& section,
+                                          const std::function<bool(kernel::BufferId)>& is_written) {
   if (kernel::total_cost(section) > kMaxSectionCost) {
     return text("together they would exceed {} instructions", kMaxSectionCost);
   }
@@ -60,26 +59,24 @@ bool has_exponential(const Section& section) {
 
 /// Whether it stores a result with these axes that overflows the cache, and whose fastest is one of `rows`. A
 /// batch norm after a convolution does.
-bool has_large_interleaved_rows(const Section& section, AxisSet axes, AxisSet rows, const Target& target,
-                                const IsWritten& is_written) {
+bool has_large_interleaved_rows(const Section& section, AxisSet axes, AxisSet rows, const Target& target) {
   const std::int64_t room = target.caches.second_of_target;
   return std::ranges::any_of(section.stores(), [&](ExprId id) {
     const Expr& store = section[id];
     const auto is_fastest = [&](kernel::AxisId axis) { return section.index(store.index).stride(axis) == 1; };
-    return room > 0 && store.axes == axes && is_written(store.buffer()) &&
-           section.volume(axes) * size_of(store.dtype) > room &&
+    return room > 0 && store.axes == axes && section.volume(axes) * size_of(store.dtype) > room &&
            std::any_of(rows.begin(), rows.end(), is_fastest);
   });
 }
 
 /// For a section with more than a contraction and its epilogue, all of which must run a few rows at a time.
-std::optional<std::string> contraction_objection(const Section& section, const Target& target,
-                                                 const IsWritten& is_written) {
+std::optional<std::string> contraction_objection(const Section& section, const Target& target) {
   const std::int64_t longest = target.scratch_limit ? kMaxBoundedRow : kMaxStitchedRow;
   const AxisSet rows = kernel::row_axes(section);
   std::int64_t shared = 0;  // Elements of the operands that all the rows go past.
   std::int64_t results = 0;
-  for (const ExprId id : kernel::contractions(section)) {
+  const std::vector<ExprId> products = kernel::contractions(section);
+  for (const ExprId id : products) {
     const Expr& expr = section[id];
     const AxisSet own_rows = rows - kernel::classify_axes(section, id).batch;
     const std::int64_t terms = section.volume(expr.over);
@@ -100,8 +97,8 @@ std::optional<std::string> contraction_objection(const Section& section, const T
         kernel::follows_reduction(section, expr.args[1])) {
       return "only one operand of a matmul can come from earlier stages on chip";
     }
-    if (columns > kMaxBoundedRow &&
-        has_large_interleaved_rows(section, expr.axes, own_rows, target, is_written))
+    if (products.size() == 1 && columns > kMaxBoundedRow &&
+        has_large_interleaved_rows(section, expr.axes, own_rows, target))
       return "its rows lie side by side in memory, so a few at a time would stride through all of it";
     shared += terms * columns;
     results = std::max(results, section.volume(own_rows) * columns);
@@ -172,7 +169,7 @@ std::optional<std::string> objection(const Section& joined, Fusion level, const 
   if (kernel::is_contraction_with_epilogue(joined)) return std::nullopt;
   if (!kernel::contractions(joined).empty()) {
     if (level != Fusion::Full) return "only fusion=\"full\" stitches a matmul with more than its epilogue";
-    return contraction_objection(joined, target, is_written);
+    return contraction_objection(joined, target);
   }
 
   const std::vector<ExprId> stitched = kernel::stitched_reductions(joined);

@@ -20,6 +20,21 @@ using kernel::Index;
 using kernel::IndexId;
 using kernel::kNoExpr;
 
+namespace {
+
+/// Whether the guard picks at most half of some range, as for a small part of a concat.
+bool is_seldom_true(const kernel::Section& section, ExprId guard) {
+  if (guard == kNoExpr) return false;
+  const Expr& expr = section[guard];
+  if (expr.kind == ExprKind::Apply && expr.op == graph::Op::And)
+    return is_seldom_true(section, expr.args[0]) || is_seldom_true(section, expr.args[1]);
+  if (expr.kind != ExprKind::InRange) return false;
+  const kernel::Range range = section.index(expr.index).range;
+  return range.high - range.low + 1 >= 2 * expr.number;
+}
+
+}  // namespace
+
 DType position_dtype(const Index& index) {
   // Sums wrap, so only the final value has to fit. The margin is for the identity of ArgMax and for rounding.
   constexpr std::int64_t kLimit = std::numeric_limits<std::int32_t>::max() / 2;
@@ -156,10 +171,19 @@ Val Evaluator::load(ExprId id, int point) {
   }
   const bool aligned = where.is_contiguous() && is_aligned(expr.index, tile_.lanes());
   const Val is_reader = overwrites_ && load_flags(expr) == 0 ? tile_.is_leader() : Val();
-  const Val stored =
-      read(sources_.buffers.at(expr.buffer()), memory_dtype(expr.dtype), where, tile_.lanes(),
-           both(active(expr, expr.args[0], point), is_reader), load_flags(expr) | (aligned ? kAligned : 0));
-  return from_memory(stored, expr.dtype);
+  const Val mask = both(active(expr, expr.args[0], point), is_reader);
+  const auto stored = [&] {
+    return read(sources_.buffers.at(expr.buffer()), memory_dtype(expr.dtype), where, tile_.lanes(), mask,
+                load_flags(expr) | (aligned ? kAligned : 0));
+  };
+  if (builder_.target().has_teams() || tile_.lanes() == 1 || where.is_uniform() || !mask ||
+      !is_seldom_true(section_, expr.args[0])) {
+    return from_memory(stored(), expr.dtype);
+  }
+  // A CPU takes long over a load whose lanes are all off, if it is a gather or its page is not mapped.
+  const Val result = builder_.variable(builder_.constant(memory_dtype(expr.dtype), 0, tile_.lanes()));
+  builder_.when(any(mask), [&] { builder_.assign(result, stored()); });
+  return from_memory(builder_.read(result), expr.dtype);
 }
 
 bool Evaluator::load_transposed(ExprId id, int point) {

@@ -156,9 +156,10 @@ def test_a_step_of_decoding_writes_its_rows_of_both_caches(place):
     check_cost(decode, *ours, *rest)
 
 
-@pytest.mark.parametrize("bad", [ROWS, -ROWS - 1, 2**62])
+@pytest.mark.parametrize("bad", [ROWS, -ROWS - 1, pytest.param(2**62, marks=pytest.mark.cpu_only)])
 @pytest.mark.parametrize("function", ALL)
 def test_an_index_out_of_range_writes_nothing(function, bad):
+    """2**62 gives some of these two different bad indices. A GPU's threads race to report theirs."""
     table, ids, g = operands(np.append(IDS[:-1], bad))
     with pytest.raises(IndexError, match=str(ROWS)):
         frit.jit(function)(table, ids, g)
