@@ -10,7 +10,7 @@ peers=$2
 group=${3:-bench}
 root=$(cd "$(dirname "$0")/.." && pwd)
 
-modules=(torch transformers pytest ml_dtypes)
+modules=(torch transformers pytest expecttest ml_dtypes)
 [[ $group == torch ]] || modules+=(jax numba numexpr matplotlib onnxruntime onnxscript openvino)
 
 probe='import importlib.util, sys; sys.exit(not all(map(importlib.util.find_spec, sys.argv[1:])))'

@@ -7,7 +7,9 @@
 #include <functional>
 #include <set>
 
+#include "frit/attention.h"
 #include "frit/contraction.h"
+#include "frit/convolution.h"
 #include "graph/build/build.h"
 #include "random_graph.h"
 #include "refusals.h"
@@ -160,6 +162,19 @@ TEST(Gradients, EveryRuleMatchesFiniteDifferencesToSecondOrder) {
     check(shapes, [](const Values& x) { return matmul(x[0], x[1]); });
   check({{2, 2, 3}, {3, 2}, {2}}, [](const Values& x) { return einsum("iij,jk,l->ki", x); });
 
+  const ConvOptions strided{.stride = {2, 1}, .padding = {1}, .dilation = {1, 2}, .groups = 2};
+  check({{2, 4, 4, 3}, {2, 2, 2, 2}}, [&](const Values& x) { return conv(x[0], x[1], strided); });
+  check({{1, 2, 3, 2}, {2, 2, 3, 2}}, [&](const Values& x) { return conv_transpose(x[0], x[1], strided); });
+  check({{2, 2, 5}, {2, 3, 2}}, [](const Values& x) {
+    return graph::Convolution{1, {graph::slide("test", 5, 3, 2, 1, 0, 0)}}.filters(x[0], x[1]);
+  });
+  for (const auto pooling : {max_pool, avg_pool})
+    check({{1, 2, 5, 4}}, [&](const Values& x) { return pooling(x[0], {3, 2}, {{2}, {1}}); });
+  check({{2, 8}}, [](const Values& x) { return graph::windows_along(x[0], 1, 3, 2, 2); });
+  check({{2, 3}}, [](const Values& x) { return graph::emit(Op::Innermost, F64, {2, 3}, {x[0]}, {0}); });
+  check({{2, 3, 2}, {1, 4, 2}, {1, 4, 3}},
+        [](const Values& x) { return attention(x[0], x[1], x[2], {.causal = true}); });
+
   for (const graph::OpInfo& op : graph::op_table())
     EXPECT_TRUE(op.vjp == nullptr || seen.contains(op.op)) << op.name;
 }
@@ -301,9 +316,15 @@ std::multiset<Shape> saved_for(Sample& sample, const Value& y, const Values& var
     arguments.push_back(available[place]);
     shapes.insert(available[place].shape());
   }
-  const Tensors expected = sample.run(vjp({y}, {sample.input(y.shape(), y.dtype())}, variables));
-  arguments.push_back(sample.inputs.back());
-  arguments.push_back(sample.run({full(sample.graph, y.shape(), true, Bool)})[0]);
+  // The joint graph gets the mask too, since the sum over a batch joins a matmul only where there is none.
+  const Value cotangent = sample.input(y.shape(), y.dtype());
+  const Value mask = sample.given(sample.run({full(sample.graph, y.shape(), true, Bool)})[0]);
+  arguments.insert(arguments.end(), sample.inputs.end() - 2, sample.inputs.end());
+  const transform::Cotangents joint = transform::pull_back({y}, {{cotangent, mask}}, variables, true);
+  Values gradients;
+  for (std::size_t i = 0; i < joint.size(); ++i)
+    gradients.push_back(joint[i].value_or(transform::Cotangent{full_like(variables[i], 0)}).value);
+  const Tensors expected = sample.run(gradients);
   const Tensors actual = interpret(halves.backward, arguments);
   for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(same(actual[2 * i], expected[i]));
   return shapes;

@@ -14,6 +14,8 @@
 #include "frit/gradient.h"
 #include "frit/program.h"
 #include "graph/build/build.h"
+#include "graph/build/convolution.h"
+#include "graph/build/pooling.h"
 #include "graph/shapes.h"
 #include "random_views.h"
 
@@ -220,6 +222,7 @@ class GraphGenerator {
 
   Known step(const Known& x) {
     if (limits_.matmuls && dice_.one_in(4)) return dice_.one_in(3) ? product_chain(x) : product(x);
+    if (x.error == 0 && dice_.one_in(16)) return windowed(x);
     if (family_ == Family::Inexact && dice_.one_in(3)) {
       switch (dice_.below(4)) {
         case 0: return maths(x);
@@ -336,6 +339,43 @@ class GraphGenerator {
     // A long sum is blocked, so only small integers give the same bits.
     const bool sums_floats = combine == Combine::Add && is_float(dtype);
     return {scan(sums_floats ? round(within(x, 4).value) : x.value, axis, combine)};
+  }
+
+  /// Convolutions and pools of small integers, whose sums are exact. Also what they and attention are made
+  /// of.
+  Known windowed(const Known& x) {
+    const Value& value = x.value;
+    if (value.rank() < 2 || value.rank() > 4 || num_elements(value.shape()) == 0) return x;
+    const auto whole = [](const Known& any) { return astype(round(within(any, 4).value), DType::F32); };
+    const Value data = value.rank() == 2 ? expand_dims(whole(x), 0) : whole(x);
+    graph::Convolution conv{dice_.one_in(3) ? data.shape()[1] : 1, {}};
+    for (std::int64_t axis = 2; axis < data.rank(); ++axis) {
+      const std::int64_t size = 1 + dice_.below(3);
+      const std::int64_t stride = 1 + dice_.below(2);
+      conv.slidings.push_back(graph::slide("test", data.shape()[axis], size, stride, 1, size / 2, size / 2));
+    }
+    const Shape channels{conv.groups * dice_.pick<std::int64_t>({1, 2, 9}), data.shape()[1] / conv.groups};
+    const auto given = [&](const Shape& shape) { return whole(input(shape, DType::F32)); };
+    const auto filters = [&] { return given(graph::concatenated(channels, sizes_of(conv.slidings))); };
+    const Shape results = graph::concatenated({data.shape()[0], channels[0]}, counts_of(conv.slidings));
+    switch (dice_.below(8)) {
+      case 0: return {conv.results(data, filters())};
+      case 1: {
+        const Value y = given(results);
+        return {data + conv.data(y, filters(), {data.shape().begin() + 2, data.shape().end()})};
+      }
+      case 2: return {conv.filters(data, given(results))};
+      case 3: return {graph::pool(Op::MaxPool, data, conv.slidings)};
+      case 4: return {graph::pool(Op::SumPool, data, conv.slidings)};
+      case 5:
+        return x.with(graph::windows_along(value, 0, std::min<std::int64_t>(value.shape()[0], 2), 1, 1));
+      case 6: return x.with(graph::emit(Op::Innermost, value.dtype(), value.shape(), {value}, {0}));
+      default: {
+        const Shape matrix(value.shape().end() - 2, value.shape().end());
+        return x.with(
+            where(graph::emit(result_.graph, {Op::Causal, DType::Bool, matrix}), value, full_like(value, 0)));
+      }
+    }
   }
 
   Value key() { return input({2}, DType::U32).value; }

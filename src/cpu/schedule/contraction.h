@@ -35,6 +35,9 @@ struct Blocking {
   Side columns{};               ///< Under `Lanes` the smaller operand, and its `axis` is the batch axis.
   std::vector<AxisId> inner{};  ///< The summed axes, the innermost last.
   int lanes = 1;
+  /// Whether each summed axis has accumulators of its own, which is more accurate. Few rows leave room for
+  /// them.
+  bool nests_sums = false;
   Extents block{};  ///< Along the summed axes, the terms that are accumulated in registers in one go.
   Extents piece{};  ///< Likewise, the terms that one task adds.
 };

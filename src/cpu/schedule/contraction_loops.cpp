@@ -167,12 +167,12 @@ class Writer {
     return leaf;
   }
 
-  /// The loops over one block of the sum. The tile's accumulators take most of the registers, so they share
-  /// one set.
+  /// The loops over one block of the sum. As a rule the tile's accumulators take most of the registers, so
+  /// they share one set.
   void append_terms(std::vector<Loop>& loops) const {
     bool has_begun = false;
     for (const AxisId axis : blocking_.inner) {
-      loops.push_back({axis, 1, Role::Serial, has_begun});
+      loops.push_back({axis, 1, Role::Serial, has_begun && !blocking_.nests_sums});
       has_begun = has_begun || std::min(blocking_.block[axis], tiling_.tile[axis]) > 1;
     }
   }

@@ -21,6 +21,8 @@ constexpr std::int64_t kMinDot = 16;
 /// Terms added in registers between visits to the accumulators in memory: enough to hide the visit, and few
 /// enough for the rows of the broadcast operand to stay in the first-level cache.
 constexpr std::int64_t kBlock = 768;
+/// A sum of more terms than this has blocks of half that length, since its rounding errors matter more.
+constexpr std::int64_t kLongSum = 8192;
 /// `kBlock` when a few rows multiply a large operand, which then has to be read nearly in memory order.
 constexpr std::int64_t kStreamedBlock = 8;
 /// Blocks are rounded up to a multiple of this, so that sums of many lengths share few kernels.
@@ -186,7 +188,7 @@ class Blocker {
     blocking_.columns.axis = axis;
     blocking_.rows.axis = problem_.fastest(blocking_.rows.own);
     blocking_.inner = problem_.ordered(expr_.over);
-    choose_blocks(kBlock);
+    choose_blocks(usual_block());
     cut_sum(1);
     blocking_.lanes = lanes_for(section_.extent(axis), full_lanes_);
     // Neighbouring windows share elements, so each row takes a register for those as well as an accumulator.
@@ -219,7 +221,8 @@ class Blocker {
     const bool streams = few_ <= kFewRows &&
                          blocking_.columns.own.has(source_axis(problem_, blocking_.columns.operand)) &&
                          !is_in_panels(blocking_.columns);
-    choose_blocks(streams ? kStreamedBlock : kBlock);
+    blocking_.nests_sums = few_ <= kFewRows && !streams;
+    choose_blocks(streams ? kStreamedBlock : usual_block());
     // A task needs many rows and columns to repay packing them, unless they come in panels.
     const std::int64_t side = is_in_panels(blocking_.rows) || is_in_panels(blocking_.columns) ? 32 : 128;
     cut_sum(streams ? ceil_div(many_, 512) : ceil_div(few_, side) * ceil_div(many_, side));
@@ -252,6 +255,10 @@ class Blocker {
         !streams && !is_ready(blocking_.rows.operand, is_reused ? blocking_.inner.back() : kNoAxis);
   }
 
+  [[nodiscard]] std::int64_t usual_block() const {
+    return section_.volume(expr_.over) > kLongSum ? kBlock / 2 : kBlock;
+  }
+
   /// Shares `budget` terms among the summed axes from the innermost outwards, in blocks of even length.
   void choose_blocks(std::int64_t budget) {
     const AxisId innermost = blocking_.inner.back();
@@ -261,8 +268,8 @@ class Blocker {
       const std::int64_t extent = section_.extent(*axis);
       const std::int64_t most = std::max(budget, contiguous_.has(*axis) && few_ > kFewRows ? kRun : 1);
       const std::int64_t even = ceil_div(extent, ceil_div(extent, most));
-      blocking_.block[*axis] =
-          std::min(extent, most >= kRun ? round_up(even, most == kBlock ? kBlockUnit : kMinDot) : most);
+      blocking_.block[*axis] = std::min(
+          extent, most >= kRun ? round_up(even, most == usual_block() ? kBlockUnit : kMinDot) : most);
       budget /= blocking_.block[*axis];
     }
   }
