@@ -324,7 +324,10 @@ std::multiset<Shape> saved_for(Sample& sample, const Value& y, const Values& var
   Values gradients;
   for (std::size_t i = 0; i < joint.size(); ++i)
     gradients.push_back(joint[i].value_or(transform::Cotangent{full_like(variables[i], 0)}).value);
-  const Tensors expected = sample.run(gradients);
+  // It is simplified, as the halves are: the interpreter's wide sums keep the sign of a product that
+  // underflows.
+  const Tensors expected =
+      interpret(transform::simplify(transform::expand(sample.with_outputs(gradients))), sample.inputs);
   const Tensors actual = interpret(halves.backward, arguments);
   for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(same(actual[2 * i], expected[i]));
   return shapes;

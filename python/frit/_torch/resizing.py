@@ -5,7 +5,8 @@ PyTorch's decomposition gathers all 4 or 16 neighbours of each pixel, and its gr
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -36,10 +37,19 @@ def _cubic_weights(share: Tensor) -> list[Tensor]:
     return [far(share + 1), near(share), near(1 - share), far(2 - share)]
 
 
-def _along(x: Tensor, axis: int, after: int, scale: float | None, mode: str, aligns_corners: bool) -> Tensor:
+def _along(
+    x: Tensor,
+    axis: int,
+    after: int,
+    scale: float | None,
+    mode: str,
+    aligns_corners: bool,
+    inner: Callable[[Tensor], Tensor] | None,
+) -> Tensor:
+    """`inner` is a pass that goes first, and is repeated for each neighbour."""
     before = x.shape[axis]
     if statically_known_true(after == before):
-        return x
+        return inner(x) if inner else x
     if mode.startswith("nearest") and (scale in (2, 4, 8) or statically_known_true(after == 2 * before)):
         shape = (*x.shape[: axis + 1], int(scale or 2), *x.shape[axis + 1 :])
         return x.unsqueeze(axis + 1).expand(shape).flatten(axis, axis + 1)
@@ -53,7 +63,8 @@ def _along(x: Tensor, axis: int, after: int, scale: float | None, mode: str, ali
         places = places * step if mode == "nearest" else (places + 0.5) * step
 
     def pixels(index: Tensor) -> Tensor:
-        return x.index_select(axis, index.clamp(0, before - 1))
+        taken = x.index_select(axis, index.clamp(0, before - 1))
+        return inner(taken) if inner else taken
 
     if mode.startswith("nearest"):
         return pixels(places.long())
@@ -69,12 +80,23 @@ def _along(x: Tensor, axis: int, after: int, scale: float | None, mode: str, ali
 def resized(
     x: Tensor, like: Tensor, scales: Sequence[float | None], mode: str, aligns_corners: bool
 ) -> Tensor:
-    """`like` is PyTorch's own result, of which only the shape and the dtype are used."""
+    """`like` is PyTorch's own result, of which the elements are not used."""
     is_channels_last = suggest_memory_format(x) != torch.contiguous_format
     y = (x.movedim(1, -1) if is_channels_last else x).to(working(x.dtype))
     axes = range(2, x.ndim)
     # A pass along the last axis is the slowest, so it runs when there are fewest rows.
     grows = example(like.shape[2]) > example(x.shape[2])
-    for axis in reversed(axes) if grows else axes:
-        y = _along(y, axis - is_channels_last, like.shape[axis], scales[axis - 2], mode, aligns_corners)
+    order = axes[::-1] if grows else axes
+
+    def along(axis: int, y: Tensor, inner: Callable[[Tensor], Tensor] | None = None) -> Tensor:
+        return _along(
+            y, axis - is_channels_last, like.shape[axis], scales[axis - 2], mode, aligns_corners, inner
+        )
+
+    # Reading four whole pixels costs less than storing the first pass, but a gradient would scatter four.
+    if is_channels_last and mode == "bilinear" and not like.requires_grad:
+        y = along(order[1], y, functools.partial(along, order[0]))
+    else:
+        for axis in order:
+            y = along(axis, y)
     return (y.movedim(-1, 1) if is_channels_last else y).to(like.dtype, copy=True)
