@@ -231,8 +231,11 @@ class Blocker {
     // result's fastest axis, and an operand that an earlier stage keeps should be the broadcast one, which
     // takes any layout.
     if (streams) blocking_.columns.axis = source_axis(problem_, blocking_.columns.operand);
-    const bool suits_vectors =
-        !streams && length(blocking_.rows) >= kMinColumns && !problem_.is_stage[blocking_.rows.operand];
+    // Windows that run along the sum would each be transposed.
+    const bool has_deep_windows = kernel::reads_windows(section_, blocking_.rows.operand) &&
+                                  expr_.over.has(source_axis(problem_, blocking_.rows.operand));
+    const bool suits_vectors = !streams && !has_deep_windows && length(blocking_.rows) >= kMinColumns &&
+                               !problem_.is_stage[blocking_.rows.operand];
     if (suits_vectors &&
         (problem_.is_stage[blocking_.columns.operand] || length(blocking_.columns) < kMinColumns ||
          blocking_.rows.own.has(problem_.fastest(blocking_.rows.own | blocking_.columns.own)))) {
