@@ -37,7 +37,7 @@ PUBLIC_HEADERS = {
     "formats/composite": ["composite"],
     "fusion": ["fusion"],
     "transform": ["gradient"],
-    "graph/build": ["contraction", "ops"],
+    "graph/build": ["attention", "contraction", "convolution", "ops"],
     "graph": ["graph", "scalar"],
     "runtime": ["runtime", "tensor"],
     "runtime/abi": ["device"],

@@ -138,6 +138,12 @@ class Blocker {
                        [&](AxisId axis) { return index.stride(axis) == length(side); });
   }
 
+  /// Whether the operand is windows that run along the sum. Vectors across them would transpose each one.
+  [[nodiscard]] bool has_deep_windows(const Side& side) const {
+    return kernel::reads_windows(section_, side.operand) &&
+           expr_.over.has(source_axis(problem_, side.operand));
+  }
+
   /// Whether the operand lies in memory as packing would leave it: in several panels, each a few vectors
   /// wide.
   [[nodiscard]] bool is_in_panels(const Side& side) const {
@@ -231,13 +237,12 @@ class Blocker {
     // result's fastest axis, and an operand that an earlier stage keeps should be the broadcast one, which
     // takes any layout.
     if (streams) blocking_.columns.axis = source_axis(problem_, blocking_.columns.operand);
-    // Windows that run along the sum would each be transposed.
-    const bool has_deep_windows = kernel::reads_windows(section_, blocking_.rows.operand) &&
-                                  expr_.over.has(source_axis(problem_, blocking_.rows.operand));
-    const bool suits_vectors = !streams && !has_deep_windows && length(blocking_.rows) >= kMinColumns &&
+    const bool suits_vectors = !streams && !has_deep_windows(blocking_.rows) &&
+                               length(blocking_.rows) >= kMinColumns &&
                                !problem_.is_stage[blocking_.rows.operand];
     if (suits_vectors &&
         (problem_.is_stage[blocking_.columns.operand] || length(blocking_.columns) < kMinColumns ||
+         has_deep_windows(blocking_.columns) ||
          blocking_.rows.own.has(problem_.fastest(blocking_.rows.own | blocking_.columns.own)))) {
       std::swap(blocking_.rows, blocking_.columns);
     }

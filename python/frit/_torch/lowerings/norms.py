@@ -154,8 +154,9 @@ def _group_norm_by_channel(
     means, spreads = _moments(x, list(range(2, x.rank)))
     mean, between = _moments(means.reshape(shape), [2])
     scale = (spreads.reshape(shape).reduce("mean", [2]) + between + eps).apply("rsqrt")
-    by_channel = (each.expand(shape).reshape(means.shape) for each in (mean, scale))
-    return _scale_channels(x, *by_channel, weight, bias), mean.reshape(shape[:2]), scale.reshape(shape[:2])
+    centres, scales = (each.expand(shape).reshape(means.shape) for each in (mean, scale))
+    out = _scale_channels(x, centres, scales, weight, bias)
+    return out, mean.reshape(shape[:2]), scale.reshape(shape[:2])
 
 
 @lowers("native_group_norm")
