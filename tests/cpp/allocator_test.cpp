@@ -48,6 +48,17 @@ TEST_F(Allocator, NearSizesReuseTheLatestBlock) {
   EXPECT_EQ(pooled_bytes(), 0);
 }
 
+TEST_F(Allocator, OnlyTheMemoryOfOneCallTakesALargerBlock) {
+  Allocation large = allocate(16 * kMiB);
+  Allocation middle = allocate(8 * kMiB);
+  const std::uintptr_t expected = address(middle);
+  middle.reset();
+  large.reset();
+  EXPECT_EQ(address(allocate(3 * kMiB, Lifetime::Call)), expected);
+  EXPECT_EQ(pooled_bytes(), 24 * kMiB);
+  EXPECT_NE(address(allocate(3 * kMiB)), expected);
+}
+
 TEST_F(Allocator, TheOldestBlockMakesWay) {
   Allocation oldest = allocate(pool_capacity() / 2);
   Allocation middle = allocate(pool_capacity() / 4);

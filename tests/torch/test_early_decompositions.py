@@ -26,6 +26,7 @@ def test_values_strides_and_gradients(shape, how, channels_last):
 
     x = torch.randn(shape)
     x = (x.movedim(1, -1).contiguous().movedim(-1, 1) if channels_last else x).requires_grad_()
+    check(function, x.detach())
     ours, (given,) = check(function, x)
     cotangent = torch.randn_like(ours)
     with frit.torch.profile() as profile:

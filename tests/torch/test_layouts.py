@@ -37,6 +37,24 @@ def sandwich(middle):
     return lambda x, w: F.conv2d(middle(F.conv2d(x, w, padding=1)), w)
 
 
+@pytest.mark.parametrize("activation", [F.relu, F.silu, F.relu6])
+@pytest.mark.parametrize("is_affine", [False, True])
+def test_a_batch_norm_and_its_activation_are_not_saved(activation, is_affine):
+    norm, saved = torch.nn.BatchNorm2d(16, affine=is_affine), {}
+    for each in norm.parameters():
+        torch.nn.init.normal_(each)
+    function, (x, w) = sandwich(lambda y: activation(norm(y))), [each.requires_grad_() for each in operands()]
+    variables = x, w, *norm.parameters()
+    expected = torch.autograd.grad(function(x, w).square().sum(), variables)
+    with torch.autograd.graph.saved_tensors_hooks(lambda t: saved.setdefault(t.data_ptr(), t), lambda t: t):
+        result = compiled(function)(x, w)
+    assert sum(each.shape == x.shape for each in saved.values()) == 2  # The inputs of the first two layers.
+    if is_affine:
+        with torch.no_grad():
+            norm.bias += 1  # Eager mode's gradients do not depend on it.
+    assert distance(torch.autograd.grad(result.square().sum(), variables), expected) < 1e-5
+
+
 def test_saved_tensors_are_in_another_layout_and_hooks_may_change_it():
     function, (x, w), saved = sandwich(torch.tanh), [each.requires_grad_() for each in operands()], []
     function_in_frit, expected = compiled(function), torch.autograd.grad(function(x, w).sum(), (x, w))

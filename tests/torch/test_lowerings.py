@@ -516,6 +516,23 @@ def test_layer_and_group_norm_are_accurate_far_from_zero():
         torch.testing.assert_close(compiled(norm)(x), norm(x.double()).float())
 
 
+@pytest.mark.parametrize("offset", [0, 100])
+def test_group_norm_with_the_channels_last(offset):
+    def norm(x, weight):
+        return F.silu(F.group_norm(x, 8, weight, weight))
+
+    x = (sample(2, 80, 24, 24) + sample(80, 1, 1) + offset).contiguous(memory_format=torch.channels_last)
+    weight = sample(80)
+    result = compiled(norm)(x, weight)
+    assert result.stride() == x.stride()
+    torch.testing.assert_close(result, norm(x.double(), weight.double()).float(), rtol=1e-4, atol=1e-4)
+
+
+def test_a_product_of_bytes():
+    with each_op():
+        torch._int_mm(*(torch.randint(-128, 128, shape, dtype=torch.int8) for shape in ((33, 64), (64, 40))))
+
+
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
 @pytest.mark.parametrize("shape", [(5,), (7, 5), (2, 5, 3, 2)])
 def test_negative_log_likelihood(reduction, shape):

@@ -144,6 +144,14 @@ class Blocker {
            expr_.over.has(source_axis(problem_, side.operand));
   }
 
+  /// As the phases of a transposed convolution are stored, unless its channels come last.
+  [[nodiscard]] bool stores_short_runs() const {
+    return std::ranges::any_of(section_.stores(), [&](ExprId id) {
+      const AxisId axis = contiguous_axis(section_, section_[id]);
+      return axis == kNoAxis || section_.extent(axis) < kMinColumns;
+    });
+  }
+
   /// Whether the operand lies in memory as packing would leave it: in several panels, each a few vectors
   /// wide.
   [[nodiscard]] bool is_in_panels(const Side& side) const {
@@ -242,7 +250,7 @@ class Blocker {
                                !problem_.is_stage[blocking_.rows.operand];
     if (suits_vectors &&
         (problem_.is_stage[blocking_.columns.operand] || length(blocking_.columns) < kMinColumns ||
-         has_deep_windows(blocking_.columns) ||
+         (has_deep_windows(blocking_.columns) && !stores_short_runs()) ||
          blocking_.rows.own.has(problem_.fastest(blocking_.rows.own | blocking_.columns.own)))) {
       std::swap(blocking_.rows, blocking_.columns);
     }
