@@ -94,7 +94,7 @@ Value input_like(Graph& graph, std::string name, nb::handle array) {
 
 bool is_in_argument(const Value& value) {
   using graph::Op;
-  const graph::Node* node = &graph::node_of(value);
+  const graph::Node* node = &value.graph().body()[value.id()];
   // The limit keeps the time linear in the number of writes.
   for (int depth = 0; depth < 16; ++depth) {
     if (node->op != Op::Scatter && node->op != Op::Reshape && node->op != Op::Permute) break;

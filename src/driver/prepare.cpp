@@ -9,6 +9,7 @@
 #include "graph/memory_order.h"
 #include "graph/shapes.h"
 #include "kernel/contraction.h"
+#include "runtime/threads.h"
 #include "schedule/auto/auto_schedule.h"
 #include "support/stack.h"
 #include "transform/rewrite.h"

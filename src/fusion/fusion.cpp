@@ -33,6 +33,7 @@ void redirect(std::vector<Kernel>& kernels, const Buffers& buffers) {
 Partition partition(const Body& body, Fusion level, const Target& target, const std::vector<Update>& updates,
                     bool bundles_large) {
   std::vector<Writing> writings;
+  writings.reserve(updates.size());
   for (const Update& update : updates)
     writings.push_back(scatters_of(body, update).empty() ? Writing::Direct : Writing::InPlace);
   for (int round = 1;; ++round) {
