@@ -92,7 +92,8 @@ class TileChooser {
       // If the columns fit the cache whole, rows go past them a few at a time. Otherwise the sum is blocked
       // outermost, and all of a task's accumulators have to fit beside one block of the columns.
       const bool keeps_columns = terms * (width + strip) <= room || rows <= blocking_.rows.length;
-      const std::int64_t tallest = keeps_columns ? rows : (room - block * width) / width;
+      const std::int64_t tallest =
+          keeps_columns ? rows + blocking_.rows.length - 1 : (room - block * width) / width;
       if (panels > 1 &&
           (tallest < std::min(rows, 4 * blocking_.rows.length) || width * blocking_.rows.length > room / 32))
         break;
