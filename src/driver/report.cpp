@@ -46,9 +46,7 @@ void count_bytes(const graph::Body& body, const kernel::Section& section, Kernel
     if (expr.kind == kernel::ExprKind::Store) {
       // A scatter's guard may have an axis of its own, along which it lets one owner through.
       kernel::AxisSet axes = section.index(expr.index).axes;
-      for (const kernel::ExprId arg : {expr.args[0], expr.args[2]}) {
-        if (arg != kernel::kNoExpr) axes |= section[arg].axes;
-      }
+      if (expr.args[2] != kernel::kNoExpr) axes |= section[expr.args[2]].axes;
       report.bytes_written += section.volume(axes) * size_of(expr.dtype);
     }
     if (expr.kind == kernel::ExprKind::Load) read[expr.buffer()] += section.volume(expr.axes);

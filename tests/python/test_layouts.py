@@ -152,3 +152,16 @@ def test_a_convolution_may_overwrite_its_data(taps, order):
 
     update(x, w)
     check_exact([x], [want])
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, frit.jit], ids=["eager", "jit"])
+def test_eager_grad_can_write_into_the_product_of_transposed_arrays(wrap):
+    double = wrap(lambda x: x.T * 2)
+
+    def loss(x):
+        live, constant = double(x), double(frit.ones((3, 4)))
+        live += x[0, 0]
+        constant += x[0, 0]
+        return live.sum() + constant.sum()
+
+    assert frit.grad(loss)(np.ones((3, 4), np.float32))[0].tolist() == [26, 2, 2, 2]

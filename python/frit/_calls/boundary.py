@@ -14,6 +14,7 @@ from frit._base.types import NumpyArray, Shape
 from frit._calls.dispatch import CONSTANTS, Call, Policy, is_numpy
 from frit._tracing import operands
 from frit._tracing.effects import Update, Writable, with_effects
+from frit._tracing.tape import Recorded
 from frit._tracing.trace import Trace, run_in
 from frit._tracing.tracers import Role, Tracer, memory_order, value_of
 
@@ -58,7 +59,10 @@ def _transposed(axes: Shape, parts: tuple[Any, ...]) -> Any:
 def output_in_order(
     output: Callable[[_core.Value], int], value: _core.Value, order: Shape | None
 ) -> trees.Recipe:
-    """Makes the value an output whose axes lie in memory in this order, or else row-major."""
+    """Makes the value an output whose axes lie in memory in this order, or else row-major.
+
+    With an order the result is a view. So one that eager `grad` records gets none, or it could not be written.
+    """
     if order is None:
         return output(value)
     back = tuple(map(order.index, range(len(order))))
@@ -129,7 +133,8 @@ class _Boundary:
             return None, leaf
         result = operands.traced(self.function_name, leaf)
         models = [x for x in self.arguments if x.shape == result.shape] if self.keeps_layout else [result]
-        orders = set(map(memory_order, models))
+        is_recorded = any(isinstance(original, Recorded) for original, _ in self.inputs)
+        orders = set(map(memory_order, () if is_recorded else models))
         return output_in_order(self.output, value_of(result), orders.pop() if len(orders) == 1 else None)
 
     def output(self, value: _core.Value) -> int:

@@ -26,7 +26,9 @@ def _is_sole_owner(x: Any) -> bool:
     # A view refers to the ndarray that owns the memory. So do `x` and the argument of getrefcount.
     if not isinstance(x, Array) or sys.getrefcount(x._data) != 2:
         return False
-    return not (x._data.has_views if isinstance(x._data, GpuArray) else isinstance(x._data.base, np.ndarray))
+    if isinstance(x._data, GpuArray):
+        return not x._data.has_views
+    return not isinstance(x._data.base, np.ndarray) or sys.getrefcount(x._data.base) == 2
 
 
 def _rebind(op: str, target: Any, result: Any) -> None:

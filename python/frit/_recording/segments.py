@@ -124,6 +124,10 @@ class _Output(NamedTuple):
     order: Shape | None
 
 
+def _order_of(x: Tracer) -> Shape | None:
+    return memory_order(x) if x._held.is_numpy else None
+
+
 def _as_numpy(is_scalar: bool, parts: tuple[Any, ...]) -> Any:
     (x,) = parts
     if gradient_tape.is_live(x):
@@ -268,17 +272,16 @@ class Segment(Trace):
         registers: list[Register] = []
         if is_needed:
             step = None
+            is_recorded = any(each.layout.kind is gradient_tape.Recorded for each in inputs)
             if wanted is None:
                 self._options = self._options.among_others()
             if logged is None:
                 outputs = [
-                    _Output(
-                        x._window.storage.value, x._held.is_numpy, x._role is Role.SCALAR, memory_order(x)
-                    )
+                    _Output(x._window.storage.value, x._held.is_numpy, x._role is Role.SCALAR, _order_of(x))
                     for x in homed
                 ]
                 outputs += [
-                    _Output(value, as_numpy, not value.shape, memory_order(x))
+                    _Output(value, as_numpy, not value.shape, None if is_recorded else memory_order(x))
                     for x, value in zip(results, values, strict=True)
                 ]
                 step = trace.run_in(self, lambda: self._compiled(first, outputs, number, numbers))
@@ -286,7 +289,6 @@ class Segment(Trace):
             operands = [each.storage.home for each in inputs if each.storage]
             registers = self._tape.launch(step, run, operands, len(numbers) + len(results))
             self.launches += 1
-            is_recorded = any(each.layout.kind is gradient_tape.Recorded for each in inputs)
             for held, register in zip(numbers, registers, strict=False):
                 if (x := self._live.get(held)) is not None:
                     self._settle(x, register, is_recorded=is_recorded)
@@ -299,7 +301,7 @@ class Segment(Trace):
     def _settle(self, x: Tracer, register: Register, *, is_recorded: bool) -> None:
         x._window.storage.settle(register)
         register.is_shared = False
-        if not is_recorded and memory_order(x) is None:
+        if not is_recorded and _order_of(x) is None:
             kind = Array if not x._held.is_numpy else x.dtype.type if x._role is Role.SCALAR else np.ndarray
             steps, strides = (strided.row_major_strides(x.shape, size) for size in (1, x.itemsize))
             device = checks.CPU if x._held.is_numpy else self.placement.device
