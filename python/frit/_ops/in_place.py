@@ -28,7 +28,10 @@ def _is_sole_owner(x: Any) -> bool:
         return False
     if isinstance(x._data, GpuArray):
         return not x._data.has_views
-    return not isinstance(x._data.base, np.ndarray) or sys.getrefcount(x._data.base) == 2
+    if not isinstance(x._data.base, np.ndarray):
+        return True
+    # A result that is not row-major is the only view of its memory, and covers all of it.
+    return sys.getrefcount(x._data.base) == 2 and x._data.nbytes == x._data.base.nbytes
 
 
 def _rebind(op: str, target: Any, result: Any) -> None:
