@@ -61,7 +61,7 @@ def output_in_order(
 ) -> trees.Recipe:
     """Makes the value an output whose axes lie in memory in this order, or else row-major.
 
-    With an order the result is a view. So one that eager `grad` records gets none, or it could not be written.
+    With an order the result is a view, which eager `grad` cannot write. So what it records gets none.
     """
     if order is None:
         return output(value)
