@@ -42,11 +42,15 @@ constexpr int kAvx512 = 3;
 constexpr int kArm = 4;
 
 /// Asks the processor, not its model name: a hypervisor or the kernel may have switched features off.
+bool host_has(std::string_view feature) {
+  static const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
+  return present.lookup(feature);
+}
+
 int detect_level() {
   if (!kHostIsX86) return kArm;
-  const llvm::StringMap<bool> present = llvm::sys::getHostCPUFeatures();
-  const auto has = [&](std::string_view feature) {
-    return feature.empty() || feature == "evex512" || present.lookup(feature);
+  const auto has = [](std::string_view feature) {
+    return feature.empty() || feature == "evex512" || host_has(feature);
   };
   int level = 0;
   while (level < kAvx512 &&
@@ -70,7 +74,7 @@ std::string tuning(int level) {
   return std::string(level == kArm ? "generic" : kLevels[level].name);
 }
 
-/// A fork while another thread initialised the two statics above would leave them locked in the child.
+/// A fork while another thread initialised the statics above would leave them locked in the child.
 const std::string tuning_at_load = tuning(host_level());
 
 std::string x86_features(int level) {
@@ -86,12 +90,11 @@ std::string x86_features(int level) {
 }
 
 /// Only AMD's processors gain from the bfloat16 dot product. On Intel's it takes as long as two FMAs.
-const bool host_has_pair_dot =
-    tuning_at_load.starts_with("znver") && llvm::sys::getHostCPUFeatures().lookup("avx512bf16");
+const bool host_has_pair_dot = tuning_at_load.starts_with("znver") && host_has("avx512bf16");
 
 /// VNNI, for vectors of the level's width.
-const bool host_has_wide_quad_dot = llvm::sys::getHostCPUFeatures().lookup("avx512vnni");
-const bool host_has_quad_dot = llvm::sys::getHostCPUFeatures().lookup("avxvnni");
+const bool host_has_wide_quad_dot = host_has("avx512vnni");
+const bool host_has_quad_dot = host_has("avxvnni");
 
 Target make_target(int level) {
   const bool arm = level == kArm;
