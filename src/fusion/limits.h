@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "transform/recompute.h"
+
 namespace frit::fusion {
 
 /// Memory traffic that takes as long as one unit of cost on one element. A core streams about 8 bytes a
@@ -35,8 +37,7 @@ inline constexpr int kMaxInlinedParts = 4;
 /// A section over no more points than this runs from the caches, and a launch is a fair share of its time.
 inline constexpr std::int64_t kSmallVolume = std::int64_t{1} << 18;
 
-/// A matmul can be stitched if an operand is this narrow: it stays in a cache while the other's rows stream.
-inline constexpr std::int64_t kThinMatrix = 256;
+using transform::kThinMatrix;
 /// The longest row that stitched contractions keep in scratch memory, if there are few rows.
 inline constexpr std::int64_t kMaxStitchedRow = std::int64_t{1} << 16;
 

@@ -17,15 +17,14 @@ using graph::Op;
 using graph::OpKind;
 
 constexpr NodeId kNoProduct = -1;
-/// The widest operand that fusion stitches.
-constexpr std::int64_t kThin = 256;
 /// A product with fewer rows or columns is about as large as its operands, and is stored like any other.
 constexpr std::int64_t kLong = 128;
 
 bool is_wide(const Body& body, const Node& node) {
   if (node.op != Op::MatMul) return false;
   const std::int64_t depth = body[node.operands[0]].shape.back();
-  return depth <= kThin && std::min(node.shape.back(), node.shape.end()[-2]) >= std::max(kLong, 2 * depth);
+  return depth <= kThinMatrix &&
+         std::min(node.shape.back(), node.shape.end()[-2]) >= std::max(kLong, 2 * depth);
 }
 
 bool sums(const Node& node) {
@@ -146,7 +145,7 @@ class Regions {
     const bool sums_columns = is_product ? descent.columns == rank - 1 - static_cast<std::int64_t>(side)
                                          : std::ranges::binary_search(node.ints, descent.columns);
     const bool is_new = sinks_.emplace(id, Key{descent.product, sums_columns}).second;
-    if (!is_new || (is_product && node.shape[rank - 1 - side] > kThin))
+    if (!is_new || (is_product && node.shape[rank - 1 - side] > kThinMatrix))
       is_spoilt_[node.operands[side]] = true;
   }
 
