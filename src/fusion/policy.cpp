@@ -57,15 +57,19 @@ bool has_exponential(const Section& section) {
   return false;
 }
 
+bool is_contiguous_along_any(const Section& section, const Expr& access, AxisSet axes) {
+  return std::any_of(axes.begin(), axes.end(),
+                     [&](kernel::AxisId axis) { return section.index(access.index).stride(axis) == 1; });
+}
+
 /// Whether it stores a result with these axes that overflows the cache, and whose fastest is one of `rows`. A
 /// batch norm after a convolution does.
 bool has_large_interleaved_rows(const Section& section, AxisSet axes, AxisSet rows, const Target& target) {
   const std::int64_t room = target.caches.second_of_target;
   return std::ranges::any_of(section.stores(), [&](ExprId id) {
     const Expr& store = section[id];
-    const auto is_fastest = [&](kernel::AxisId axis) { return section.index(store.index).stride(axis) == 1; };
     return room > 0 && store.axes == axes && section.volume(axes) * size_of(store.dtype) > room &&
-           std::any_of(rows.begin(), rows.end(), is_fastest);
+           is_contiguous_along_any(section, store, rows);
   });
 }
 
@@ -121,8 +125,7 @@ std::optional<std::string> scan_objection(const Section& section, kernel::IndexI
     }
   }
   const AxisSet ordered = section.index(sequence).axes;
-  const auto is_fastest = [&](kernel::AxisId axis) { return section.index(first.index).stride(axis) == 1; };
-  if (target.has_vector_arithmetic && std::any_of(ordered.begin(), ordered.end(), is_fastest) &&
+  if (target.has_vector_arithmetic && is_contiguous_along_any(section, first, ordered) &&
       kernel::total_cost(section) > kMaxScalarCost) {
     return "a scan along the fastest axis is unrolled, and this much work is faster apart";
   }

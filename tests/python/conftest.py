@@ -114,3 +114,10 @@ def _quiet_references():
     """NumPy meets overflow, NaN and division by zero on purpose here."""
     with np.errstate(all="ignore"):
         yield
+
+
+@pytest.fixture
+def _restored_threads():
+    before = frit.get_num_threads()
+    yield
+    frit.set_num_threads(before)

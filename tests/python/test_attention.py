@@ -146,13 +146,6 @@ def test_causal_attention_with_shared_heads(dtype):
     check_attention(arguments, causal=True)
 
 
-@pytest.fixture
-def _restored_threads():
-    before = frit.get_num_threads()
-    yield
-    frit.set_num_threads(before)
-
-
 @pytest.mark.cpu_only
 @pytest.mark.usefixtures("_restored_threads")
 @pytest.mark.parametrize("target", _core.cpu_targets())

@@ -16,12 +16,7 @@ import frit
 from checks import F32, check, sample
 from children import run_forked, run_python
 
-
-@pytest.fixture(autouse=True)
-def _restored_threads():
-    before = frit.get_num_threads()
-    yield
-    frit.set_num_threads(before)
+pytestmark = pytest.mark.usefixtures("_restored_threads")
 
 
 @contextlib.contextmanager

@@ -39,13 +39,6 @@ def test_the_environment_chooses_the_cpu_level():
     assert current_target() in ([asked] if asked in X86_LEVELS else [*X86_LEVELS, "aarch64"])
 
 
-@pytest.fixture
-def _restored_threads():
-    before = frit.get_num_threads()
-    yield
-    frit.set_num_threads(before)
-
-
 FUNCTIONS = {
     "total": lambda x: (x.sum(), x.var(), frit.logsumexp(x)),
     "rows": lambda x: (x.sum(1), frit.layer_norm(x)),

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import torch
 
 from frit import _core
+from frit._torch.layouts import inverse
 from frit._torch.table import Op, lower_each, lowers, require
 from frit._torch.terms import Ints, Number, Term, concat
 
@@ -81,7 +82,7 @@ def _diagonal_scatter(op: Op, x: Term, part: Term, offset: int = 0, dim1: int = 
     first = max(offset, 0)
     by_column = part.pad(part.rank - 1, first, x.shape[columns] - first - count).unsqueeze(part.rank - 1)
     order = [*(axis for axis in range(x.rank) if axis not in (rows, columns)), rows, columns]
-    spread = x.alike(by_column).permute([order.index(axis) for axis in range(x.rank)])
+    spread = x.alike(by_column).permute(inverse(order))
     return spread.where((x.positions(columns) - x.positions(rows)).equals(offset), x)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from frit import _core
+from frit._torch.layouts import inverse
 from frit._torch.lowerings.elementwise import fill_value
 from frit._torch.table import Lowering, Op, lower_each, lowers, require
 from frit._torch.terms import Ints, Operand, Term
@@ -242,4 +243,4 @@ def _index_put(
         values = values.reshape(values.shape[values.rank - len(shape) :])
     updates = values.expand(shape).reshape(box.with_extents(1, index.size))
     written = _put(box, 1, index, updates, "add" if accumulate else "replace")
-    return written.reshape([x.shape[axis] for axis in order]).permute(np.argsort(order).tolist())
+    return written.reshape([x.shape[axis] for axis in order]).permute(inverse(order))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 
-from frit._torch.layouts import memory_order
+from frit._torch.layouts import inverse, memory_order
 from frit._torch.lowerings.indexing import take
 from frit._torch.table import Lowering, Op, lower_each, lowers
 from frit._torch.terms import Ints, Number, Term, concat
@@ -54,7 +54,7 @@ def _from_edges(name: str) -> dict[str, Lowering]:
         padded = x.permute(order)
         for axis, before, after in _by_axis(x, widths):
             padded = widen(padded, order.index(axis), before, after, name.startswith("reflection"))
-        return padded.permute([order.index(axis) for axis in range(x.rank)])
+        return padded.permute(inverse(order))
 
     def backward(op: Op, grad: Term, x: Term, widths: Ints) -> Term:
         return x.wide().gradient(lambda x: forward(op, x, widths), grad)
