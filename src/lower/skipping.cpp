@@ -16,15 +16,16 @@ constexpr std::int64_t kTrip = 64;
 
 }  // namespace
 
-Skipping::Skipping(const Context& context, Steps steps) : section_(context.section) {
-  const std::optional<kernel::Triangle> triangle = kernel::find_triangle(section_);
+Skipping::Skipping(const Context& context, Steps steps) {
+  const kernel::Section& section = context.section;
+  const std::optional<kernel::Triangle> triangle = kernel::find_triangle(section);
   if (!triangle || context.target.has_teams()) return;
   const AxisSet both = AxisSet::of(triangle->queries) | AxisSet::of(triangle->keys);
 
   // The innermost block around all the steps that have both axes. It must cut one and leave the other whole.
   Path around;
   for (const Step* step : steps) {
-    if (!domain(section_, *step).covers(both)) continue;
+    if (!domain(section, *step).covers(both)) continue;
     const Path& path = context.homes.of.at(step).path;
     if (around.empty()) around = path;
     around.erase(std::ranges::mismatch(around, path).in1, around.end());
@@ -43,17 +44,17 @@ Skipping::Skipping(const Context& context, Steps steps) : section_(context.secti
     if (axis == triangle->queries && step->panel > 0 && home.axes.back() == axis)
       unit = std::lcm(unit, step->panel);
     const auto inside = std::ranges::find(home.path, around.back());
-    if (inside == home.path.end() || !domain(section_, *step).has(axis)) continue;
-    const kernel::Expr& expr = section_[step->expr];
+    if (inside == home.path.end() || !domain(section, *step).has(axis)) continue;
+    const kernel::Expr& expr = section[step->expr];
     const bool stays = expr.kind != kernel::ExprKind::Store &&
                        std::find(inside, home.path.end(), home.block) != home.path.end();
     const bool serves_both = std::ranges::all_of(home.readers, [&](const Path& reader) {
-      return domain(section_, reader.back()->steps[0]).covers(both);
+      return domain(section, reader.back()->steps[0]).covers(both);
     });
     if (home.is_resident || (expr.axes.has(axis) ? !stays || !serves_both : !expr.domain().covers(both)))
       return;
   }
-  if (section_.extent(axis) <= unit) return;
+  if (section.extent(axis) <= unit) return;
   block_ = around.back();
   triangle_ = *triangle;
   narrowed_ = axis;

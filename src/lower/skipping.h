@@ -19,7 +19,6 @@ class Skipping {
   void narrow(const schedule::Block& block, Cursor& cursor, const std::function<void()>& contents) const;
 
  private:
-  const kernel::Section& section_;
   const schedule::Block* block_ = nullptr;
   kernel::Triangle triangle_{};
   AxisId narrowed_ = kernel::kNoAxis;

@@ -45,9 +45,8 @@ struct Halves {
 
 enum class Saving : std::uint8_t {
   /// Saves the values that move the fewest bytes without repeating a matmul or a reduction. Elementwise ops
-  /// and the scores of attention
-  /// may be recomputed, and masks and random bits always are. `backward` can then be differentiated only with
-  /// respect to the cotangents.
+  /// and the scores of attention may be recomputed, and masks and random bits always are. `backward` can then
+  /// be differentiated only with respect to the cotangents.
   FewestBytes,
   /// Saves only the inputs, so `backward` holds the whole function and can be differentiated in every way.
   Inputs,
