@@ -2,6 +2,7 @@
 
 // Devices, and the streams that order work on a GPU.
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -9,28 +10,35 @@ struct CUstream_st;
 
 namespace frit {
 
-/// Where an array lies and a program runs. Naming a GPU does not need one; using it throws `DeviceError` if
-/// it, or a library that frit needs for it, is missing.
+/// Where an array lies and a program runs. Naming an accelerator does not need one; using it throws
+/// `DeviceError` if it, or a library that frit needs for it, is missing.
 class Device {
  public:
+  enum class Kind : std::uint8_t { Cpu, Cuda, Ascend };
+
   /// The CPU.
   Device() = default;
-  /// "cpu", "cuda:N", or "cuda" for "cuda:0". Throws `ValueError` for anything else.
+  /// "cpu", "cuda:N" or "ascend:N", where ":0" may be left out. Throws `ValueError` for anything else.
   explicit Device(std::string_view name);
   [[nodiscard]] static Device cuda(int index = 0);
+  [[nodiscard]] static Device ascend(int index = 0);
 
-  [[nodiscard]] bool is_cuda() const { return is_cuda_; }
-  /// The GPU's number. 0 for the CPU.
+  [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] bool is_cpu() const { return kind_ == Kind::Cpu; }
+  [[nodiscard]] bool is_cuda() const { return kind_ == Kind::Cuda; }
+  /// The accelerator's number among those of its kind. 0 for the CPU.
   [[nodiscard]] int index() const { return index_; }
 
   bool operator==(const Device&) const = default;
 
  private:
-  bool is_cuda_ = false;
+  Device(Kind kind, int index);
+
+  Kind kind_ = Kind::Cpu;
   int index_ = 0;
 };
 
-/// "cpu" or "cuda:N".
+/// "cpu", "cuda:N" or "ascend:N".
 [[nodiscard]] std::string to_string(Device device);
 
 /// A `cudaStream_t` or `CUstream` of the primary context; null is the legacy default stream. CPUs ignore it.

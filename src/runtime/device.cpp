@@ -1,5 +1,6 @@
 #include "frit/device.h"
 
+#include <array>
 #include <charconv>
 #include <string>
 
@@ -9,34 +10,42 @@
 
 namespace frit {
 
-Device::Device(std::string_view name) : is_cuda_(name != "cpu") {
-  if (name == "cpu" || name == "cuda") return;
-  constexpr std::string_view kPrefix = "cuda:";
-  if (name.starts_with(kPrefix) && !name.substr(kPrefix.size()).starts_with('-')) {
-    const char* const end = name.data() + name.size();
-    const auto [stop, error] = std::from_chars(name.data() + kPrefix.size(), end, index_);
+namespace {
+
+std::string_view name_of(Device::Kind kind) {
+  constexpr std::array kNames{"cpu", "cuda", "ascend"};
+  return kNames[static_cast<std::size_t>(kind)];
+}
+
+}  // namespace
+
+Device::Device(std::string_view name) {
+  if (name == "cpu") return;
+  for (const Kind kind : {Kind::Cuda, Kind::Ascend}) {
+    if (!name.starts_with(name_of(kind))) continue;
+    kind_ = kind;
+    const std::string_view rest = name.substr(name_of(kind).size());
+    if (rest.empty()) return;
+    if (!rest.starts_with(':') || rest.starts_with(":-")) break;
+    const char* const end = rest.data() + rest.size();
+    const auto [stop, error] = std::from_chars(rest.data() + 1, end, index_);
     if (error == std::errc{} && stop == end) return;
   }
-  std::string kind(name.substr(0, name.find(':')));
-  for (char& c : kind) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  if (kind == "ascend" || kind == "aicore" || kind == "npu") {
-    throw ValueError(
-        "frit has no Ascend code generator: choose the device 'cpu' or 'cuda', where kernels that were made "
-        "for Ascend run too");
-  }
-  throw ValueError(
-      text("unknown device '{}': choose 'cpu', 'cuda' or 'cuda:N', with N a GPU's number", name));
+  throw ValueError(text(
+      "unknown device '{}': choose 'cpu', 'cuda' or 'ascend', or a numbered one such as 'cuda:1'", name));
 }
 
-Device Device::cuda(int index) {
-  if (index < 0) throw ValueError(text("unknown device 'cuda:{}': GPUs are numbered from 0", index));
-  Device device;
-  device.is_cuda_ = true;
-  device.index_ = index;
-  return device;
+Device::Device(Kind kind, int index) : kind_(kind), index_(index) {
+  if (index < 0) throw ValueError(text("unknown device '{}': devices are numbered from 0", to_string(*this)));
 }
 
-std::string to_string(Device device) { return device.is_cuda() ? text("cuda:{}", device.index()) : "cpu"; }
+Device Device::cuda(int index) { return {Kind::Cuda, index}; }
+
+Device Device::ascend(int index) { return {Kind::Ascend, index}; }
+
+std::string to_string(Device device) {
+  return device.is_cpu() ? "cpu" : text("{}:{}", name_of(device.kind()), device.index());
+}
 
 void synchronize(Device device) {
   if (device.is_cuda()) cuda::synchronize_device(device);
