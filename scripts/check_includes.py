@@ -15,7 +15,7 @@ LAYERS = {
     ".": [
         "driver",
         "formats",
-        "cpu | cuda | lower",
+        "ascend | cpu | cuda | lower",
         "fusion | loop | schedule",
         "kernel | transform",
         "graph",

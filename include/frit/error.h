@@ -42,6 +42,12 @@ class ScheduleError : public ValueError {
   using ValueError::ValueError;
 };
 
+/// An op or a dtype that the chosen device lacks, though others have it.
+class UnsupportedError : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
 /// A dtype that the op does not take.
 class TypeError : public Error {
  public:

@@ -33,6 +33,10 @@ class LimitError(ValueError):
     """A job beyond one of frit's stated limits."""
 
 
+class UnsupportedError(ValueError):
+    """An op or a dtype that the chosen device lacks, though others have it."""
+
+
 class AxisError(ValueError, np.exceptions.AxisError):
     """An axis number out of range."""
 

@@ -33,6 +33,8 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
     raise_as("ShapeError", error);
   } catch (const ScheduleError& error) {
     raise_as("ScheduleError", error);
+  } catch (const UnsupportedError& error) {
+    raise_as("UnsupportedError", error);
   } catch (const LimitError& error) {
     raise_as("LimitError", error);
   } catch (const AxisError& error) {

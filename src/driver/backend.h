@@ -14,6 +14,13 @@ namespace frit::driver {
 struct Backend {
   /// Throws `ValueError` if the options name a target that the device does not have.
   Target (*find_target)(const CompileOptions& options);
+  /// Throws `UnsupportedError` if the graph, of primitives, needs what the device lacks. Null if it lacks
+  /// nothing.
+  void (*check_support)(const graph::Body& primitives);
+  /// Fills in the rest of `result`, given its schedule. May throw `ScheduleError` if that is not the
+  /// automatic one.
+  void (*lower)(const kernel::Section& section, const Target& target, const kernel::Varying& varying,
+                LoweredSection& result);
   /// A kernel's generated code, for people to read, and the extension of a file that holds it.
   std::string (*source)(const LoweredKernel& kernel, const Target& target);
   std::string_view source_extension;
@@ -25,9 +32,21 @@ struct Backend {
 
 extern const Backend cpu_backend;
 extern const Backend cuda_backend;
+extern const Backend ascend_backend;
 
 [[nodiscard]] inline const Backend& backend_for(Device device) {
-  return device.is_cuda() ? cuda_backend : cpu_backend;
+  switch (device.kind()) {
+    case Device::Kind::Cuda: return cuda_backend;
+    case Device::Kind::Ascend: return ascend_backend;
+    case Device::Kind::Cpu: break;
+  }
+  return cpu_backend;
+}
+
+/// `Backend::lower`, for a device whose code is translated from the loop IR.
+inline void lower_to_loops(const kernel::Section& section, const Target& target,
+                           const kernel::Varying& varying, LoweredSection& result) {
+  result.lowered = loop::lower(section, result.part.schedule, target, varying);
 }
 
 /// A hash that is equal for functions that share their machine code on a CPU.

@@ -96,7 +96,8 @@ std::string llvm_source(const LoweredKernel& kernel, const Target& target) {
 
 }  // namespace
 
-const Backend cpu_backend{find_cpu_target, llvm_source, "ll", cpu::assembly, link_for_cpu};
+const Backend cpu_backend{find_cpu_target, nullptr,     lower_to_loops, llvm_source, "ll",
+                          cpu::assembly,   link_for_cpu};
 
 std::size_t code_hash(std::span<const loop::Function> functions, const Target& target) {
   return std::hash<std::string>()(key_of(functions, target));

@@ -105,7 +105,8 @@ std::string cuda_source(const LoweredKernel& kernel, const Target& /*target*/) {
 
 }  // namespace
 
-const Backend cuda_backend{find_cuda_target, cuda_source, "cu", nullptr, link_for_cuda};
+const Backend cuda_backend{find_cuda_target, nullptr,      lower_to_loops, cuda_source, "cu",
+                           nullptr,          link_for_cuda};
 
 std::vector<std::shared_ptr<const cuda::Module>> cuda_code(const std::vector<const cuda::Source*>& sources,
                                                            const cuda::Gpu& gpu) {

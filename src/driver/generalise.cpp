@@ -58,15 +58,15 @@ void borrow_loops(const kernel::Section& section, const Target& target, const ke
 
 }  // namespace
 
-LoweredSection lower_automatically(const kernel::Section& section, const Target& target,
-                                   const Changes& changes) {
+LoweredSection lower_automatically(const Backend& backend, const kernel::Section& section,
+                                   const Target& target, const Changes& changes) {
   kernel::Outline outline = changes ? kernel::outline(section) : kernel::Outline();
   outline.form += target.name;
   const kernel::Varying varying =
       changes ? kernel::choose_varying(section, changes(outline)) : kernel::Varying();
   LoweredSection result;
   result.part.schedule = schedule::auto_schedule(section, target, varying.extents);
-  result.lowered = loop::lower(section, result.part.schedule, target, varying);
+  backend.lower(section, target, varying, result);
   // What a causal mask skips depends on the tiles, and it decides where the blocks of a sum start.
   if (!varying.extents.empty() && !target.fixes_task_size &&
       kernel::sequence_of(section) == kernel::kNoIndex && !kernel::find_triangle(section))

@@ -17,12 +17,15 @@ namespace frit {
 
 driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOptions& options,
                                              const Changes& changes) {
-  const Target target = backend_for(options.device).find_target(options);
+  const Backend& backend = backend_for(options.device);
+  const Target target = backend.find_target(options);
   graph::check_updates(graph.body(), options.updates);
   const runtime::DefaultFloatMode float_mode;  // Constants fold as kernels would compute them.
   // Composed ops go first, so that they are simplified and fused exactly as if they had been written out.
   Graph primitive = transform::simplify(transform::block_scans(transform::expand(graph)));
   if (options.fast_math) primitive = transform::simplify(transform::relax(primitive));
+  if (target.has_costly_fma) primitive = transform::split_multiply_adds(primitive);
+  if (backend.check_support != nullptr) backend.check_support(primitive.body());
   // Bounded scratch memory cannot hold long rows, so each copy would be stored.
   if (options.fusion == Fusion::Full && !target.scratch_limit)
     primitive = transform::recompute_products(primitive);
@@ -49,12 +52,14 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
       LoweredSection result;
       if (std::optional<schedule::Part> chosen = scheduling.choose(number, section, notes)) {
         result.part = std::move(*chosen);
-        result.lowered = loop::lower(*result.part.section, result.part.schedule, target);
+        backend.lower(*result.part.section, target, {}, result);
       } else {
-        const bool is_fixed = options.has_fixed_shapes && !kernel::contractions(section).empty();
-        result = lower_automatically(section, target, is_fixed ? Changes() : changes);
+        // A tile's buffer has a size that is part of the code.
+        const bool is_fixed =
+            target.computes_tiles || (options.has_fixed_shapes && !kernel::contractions(section).empty());
+        result = lower_automatically(backend, section, target, is_fixed ? Changes() : changes);
       }
-      result.notes = std::move(notes);
+      result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
       program.kernels[number].push_back(std::move(result));
     }
   }

@@ -12,20 +12,28 @@
 #include "runtime/executable.h"
 #include "schedule/manual/part.h"
 
+namespace frit::ascend {
+struct SectionCode;
+}  // namespace frit::ascend
+
 namespace frit::formats {
 class TuningFile;
 }  // namespace frit::formats
 
 namespace frit::driver {
 
+struct Backend;
+
 struct LoweredSection {
   /// The section's schedule. If it is automatic only `part.schedule` is set, which is all that linking needs.
   schedule::Part part;
-  loop::Lowered lowered;
+  loop::Lowered lowered{};
   std::vector<runtime::Location> buffers{};  ///< In the order that the lowered functions number them.
   std::vector<std::string> notes{};
   /// Whether it does nothing if an index has failed, but copy the run's status to its last buffer.
   bool is_guarded = false;
+  /// Where the target `computes_tiles`, this takes the place of `lowered.functions`.
+  std::shared_ptr<const ascend::SectionCode> tiles{};
 
   /// Run after `place_buffers`.
   [[nodiscard]] bool stores_to(runtime::Location::Kind kind, const loop::Function& nest) const;
@@ -58,8 +66,8 @@ using Changes = std::function<std::vector<bool>(const kernel::Outline&)>;
 [[nodiscard]] LoweredProgram lower_program(const Graph& graph, const CompileOptions& options,
                                            const Changes& changes = {});
 
-[[nodiscard]] LoweredSection lower_automatically(const kernel::Section& section, const Target& target,
-                                                 const Changes& changes);
+[[nodiscard]] LoweredSection lower_automatically(const Backend& backend, const kernel::Section& section,
+                                                 const Target& target, const Changes& changes);
 
 /// Searches for schedules of the program's untuned sections, and stores the outcomes in the tuning file.
 /// Returns whether a section may now have another schedule.

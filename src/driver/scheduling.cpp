@@ -54,7 +54,7 @@ Scheduling::Scheduling(const graph::Body& graph, const CompileOptions& options, 
     const bool is_elsewhere = parts[0]->device != program.target.device;
     throw ScheduleError(text("the schedule is for none of the kernels of this call: {}",
                              is_elsewhere
-                                 ? text("it is for a {}", parts[0]->device == "cpu" ? "CPU" : "GPU")
+                                 ? text("it is for the device '{}'", parts[0]->device)
                                  : "it fits only the same ops, dtypes, layouts and fusion; take it from "
                                    "`explain` with these arguments"));
   }

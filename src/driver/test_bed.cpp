@@ -6,6 +6,7 @@
 #include <cstring>
 #include <random>
 
+#include "driver/backend.h"
 #include "graph/reference/elements.h"
 #include "kernel/dependence.h"
 #include "support/arith.h"
@@ -64,8 +65,8 @@ Program TestBed::compile(const schedule::Part& part) const {
   LoweredProgram lowered{part.target, {}};
   lowered.device = device_;
   lowered.partition.kernels.emplace_back();
-  LoweredSection& result = lowered.kernels.emplace_back().emplace_back(
-      part, loop::lower(*part.section, part.schedule, part.target));
+  LoweredSection& result = lowered.kernels.emplace_back().emplace_back(part);
+  backend_for(device_).lower(*part.section, part.target, {}, result);
   lowered.temporary_bytes = result.lowered.workspace_bytes;
   result.buffers.resize(loop::kFirstBuffer);
   result.buffers[loop::kWorkspace] = {Location::Kind::Temporary};

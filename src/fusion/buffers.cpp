@@ -55,7 +55,8 @@ class BufferPlanner {
   /// others read it too; but a library needs its matrices row-major.
   NodeId own_node(NodeId id, const std::vector<int>& uses) {
     while (source_[id].op == Op::Reshape) id = source_[id].operands[0];
-    if (const Node& view = source_[id]; view.op == Op::Permute && !target_.has_matmul_library) {
+    if (const Node& view = source_[id];
+        view.op == Op::Permute && !target_.has_matmul_library && !target_.has_matrix_unit) {
       const NodeId before = view.operands[0];
       const Op op = source_[before].op;
       if (!taken_[before] && uses[before] > 1 &&
@@ -95,11 +96,12 @@ class BufferPlanner {
   void lay_out() {
     Body& body = result_.body;
     for (const NodeId output : outputs_) fixed_.try_emplace(output);
-    for (const auto& [id, call] : result_.calls) {
-      for (const NodeId buffer : {call.a.buffer, call.b.buffer, call.c.buffer}) {
-        result_.required.push_back(buffer);
-        fixed_.try_emplace(buffer);
-      }
+    std::vector<NodeId> matrices = target_.has_matrix_unit ? find_matrices(body) : std::vector<NodeId>();
+    for (const auto& [id, call] : result_.calls)
+      matrices.insert(matrices.end(), {call.a.buffer, call.b.buffer, call.c.buffer});
+    for (const NodeId buffer : matrices) {
+      result_.required.push_back(buffer);
+      fixed_.try_emplace(buffer);
     }
     const auto [orders, copies] = graph::choose_memory_orders(body, fixed_);
     for (NodeId id = 0; id < body.size(); ++id) {

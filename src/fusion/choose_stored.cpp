@@ -56,8 +56,13 @@ struct SeedSize {
 
 class Chooser {
  public:
-  Chooser(const Body& body, Fusion level)
-      : body_(body), level_(level), stored_(body.size()), cones_(body.size()), uses_(body.size()) {}
+  Chooser(const Body& body, Fusion level, const Target& target)
+      : body_(body),
+        level_(level),
+        target_(target),
+        stored_(body.size()),
+        cones_(body.size()),
+        uses_(body.size()) {}
 
   std::vector<Storage> run(const std::vector<NodeId>& required) {
     for (const NodeId id : required) stored_[id] = body_[id].op != Op::Input;
@@ -69,11 +74,12 @@ class Chooser {
     }
     std::vector<Storage> storage(body_.size(), Storage::Inlined);
     for (NodeId id = body_.size() - 1; id >= 0; --id) {
-      // Windows then read their padding like any other element, with no test.
-      const bool pads_windows = body_[id].op == Op::Pad && is_under_windows(id, 1);
-      if (!stored_[id] && !uses_[id].empty()) stored_[id] = pads_windows || should_store(id);
-      if (stored_[id])
-        storage[id] = pads_windows || body_[id].op == Op::Concat ? Storage::InParts : Storage::Whole;
+      // Windows and tiles then read a padding like any other element, with no test.
+      const Op op = body_[id].op;
+      const bool is_read_whole = target_.computes_tiles ? op == Op::Pad || op == Op::Concat
+                                                        : op == Op::Pad && is_under_windows(id, 1);
+      if (!stored_[id] && !uses_[id].empty()) stored_[id] = is_read_whole || should_store(id);
+      if (stored_[id]) storage[id] = is_read_whole || op == Op::Concat ? Storage::InParts : Storage::Whole;
       pass_to_operands(id);
       uses_[id] = {};
     }
@@ -263,6 +269,7 @@ class Chooser {
 
   const Body& body_;
   Fusion level_;
+  const Target& target_;
   std::vector<bool> stored_;
   std::vector<Cone> cones_;
   std::vector<std::vector<Use>> uses_;
@@ -271,8 +278,9 @@ class Chooser {
 
 }  // namespace
 
-std::vector<Storage> choose_stored(const Body& body, Fusion level, const std::vector<NodeId>& required) {
-  return Chooser(body, level).run(required);
+std::vector<Storage> choose_stored(const Body& body, Fusion level, const std::vector<NodeId>& required,
+                                   const Target& target) {
+  return Chooser(body, level, target).run(required);
 }
 
 }  // namespace frit::fusion

@@ -112,4 +112,24 @@ LibraryCalls find_library_calls(const Body& body) {
   return calls;
 }
 
+std::vector<NodeId> find_matrices(const Body& body) {
+  const std::vector<int> uses = graph::count_uses(body);
+  std::vector<NodeId> matrices;
+  for (NodeId id = 0; id < body.size(); ++id) {
+    const Node& node = body[id];
+    if (node.op != Op::MatMul || !is_float(node.dtype) || uses[id] == 0) continue;
+    if (std::min(node.shape.end()[-2], node.shape.back()) == 1) continue;
+    for (const NodeId operand : node.operands) {
+      // Windows are read in place, from the buffer that they get in any case.
+      NodeId source = operand;
+      while (is_pure_view(body[source].op) && body[source].op != Op::Window)
+        source = body[source].operands[0];
+      if (body[source].op == Op::Window) continue;
+      const View view = look_through_views(body, operand);
+      matrices.push_back(std::min(view.strides.end()[-2], view.strides.back()) == 1 ? view.buffer : operand);
+    }
+  }
+  return matrices;
+}
+
 }  // namespace frit::fusion

@@ -171,6 +171,8 @@ std::optional<std::string> objection(const Section& joined, Fusion level, const 
     return scan_objection(joined, sequence, target);
   if (kernel::is_contraction_with_epilogue(joined)) return std::nullopt;
   if (!kernel::contractions(joined).empty()) {
+    if (target.has_matrix_unit)
+      return "the matrix unit reads its operands from memory, and only an epilogue follows it";
     if (level != Fusion::Full) return "only fusion=\"full\" stitches a matmul with more than its epilogue";
     return contraction_objection(joined, target);
   }

@@ -26,7 +26,8 @@ enum class Storage : std::uint8_t {
 /// `required` are stored in any case. Storing is the safe choice, since `group` removes a buffer whose
 /// readers all join its writer.
 [[nodiscard]] std::vector<Storage> choose_stored(const graph::Body& body, Fusion level,
-                                                 const std::vector<graph::NodeId>& required);
+                                                 const std::vector<graph::NodeId>& required,
+                                                 const Target& target);
 
 struct Seed {
   graph::NodeId node;

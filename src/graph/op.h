@@ -49,7 +49,7 @@ enum class Op : std::uint8_t {
   Maximum,
   CopySign,
   NextAfter,
-  Fma,
+  Fma,  ///< If `scalar` is true, it may also round its product.
   And,
   Or,
   Xor,

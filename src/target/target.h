@@ -1,7 +1,7 @@
 #pragma once
 
 // What the compiler knows of the machine that a kernel is for. Code that serves every target asks for the
-// trait that it depends on, and never for the kind of device. cpu/target.cpp and cuda/target.h fill them in.
+// trait that it depends on, and never for the kind of device. Each target's folder fills them in.
 
 #include <cstdint>
 #include <memory>
@@ -28,8 +28,8 @@ struct Caches {
 };
 
 struct Target {
-  std::string name{};    ///< Such as "x86-64-v3", "aarch64" or "cuda".
-  std::string device{};  ///< "cpu" or "cuda". Only a label, for files and messages.
+  std::string name{};    ///< Such as "x86-64-v3", "cuda" or "Ascend910B1".
+  std::string device{};  ///< "cpu", "cuda" or "ascend". Only a label, for files and messages.
   /// For LLVM. They are never "native", and together identify the machine code.
   std::string triple{};
   std::string cpu{};
@@ -47,6 +47,11 @@ struct Target {
   bool fixes_task_size = false;
   /// The hardware switches threads to hide latency, so the code need not interleave independent work.
   bool hides_latency = false;
+  /// An instruction works on a whole tile in scratch memory, and tiles are copied as boxes, with no test for
+  /// each element. So a pass has no register loops, and what its other loops leave is the tile.
+  bool computes_tiles = false;
+  /// Matmuls run on a unit of their own, which reads both its operands from memory.
+  bool has_matrix_unit = false;
 
   // Registers.
 
@@ -84,6 +89,9 @@ struct Target {
   bool has_rsqrt = false;              ///< A float32 1 / sqrt(x) that is exact enough for 16-bit results.
   bool has_fast_subnormals = false;    ///< Subnormal numbers take no longer than others.
   bool sets_low_nan_bits = false;      ///< A NaN that arithmetic makes has its low fraction bits set.
+  bool has_exp_and_log = false;        ///< Each is one instruction, in float32.
+  bool has_costly_fma = false;         ///< An FMA takes tens of instructions, so code avoids it where it may.
+  bool has_c_library = true;           ///< Code can call `fmod`, `sin`, `cos` and `tan` for rare operands.
   bool has_matmul_library = false;     ///< Large matmuls stay alone in their sections, for a library to run.
 
   [[nodiscard]] bool has_teams() const { return team_size > 1; }

@@ -80,7 +80,7 @@ Value expand_layer_norm(const Call& call) {
   const auto [deviations, sum_of_squares] = spread(call);
   const Value normalised = deviations * inverse_root_mean(call, sum_of_squares);
   const Value weight = call.parameter(1);
-  return fma(normalised, weight, call.parameter(2));
+  return graph::multiply_add(normalised, weight, call.parameter(2));
 }
 
 Value expand_rms_norm(const Call& call) {

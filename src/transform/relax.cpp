@@ -68,7 +68,7 @@ Graph form_fmas(const Graph& graph) {
       Value term(result, node.operands[1 - side]);
       Value& subtracted = side == 0 ? term : factor;
       if (node.op == Op::Sub) subtracted = -subtracted;
-      return fma({result, product.operands[0]}, factor, term).id();
+      return graph::multiply_add({result, product.operands[0]}, factor, term).id();
     }
     return result.body().add(std::move(node));
   });
@@ -79,6 +79,14 @@ Graph form_fmas(const Graph& graph) {
 Graph relax(const Graph& graph) {
   // Simplifying moves the new casts before the broadcasts, where they do not hide a broadcast divisor.
   return form_fmas(multiply_by_reciprocals(simplify(widen_chains(graph))));
+}
+
+Graph split_multiply_adds(const Graph& graph) {
+  return rewrite(graph, [](const Graph& result, NodeId /*id*/, Node node) {
+    if (node.op != Op::Fma || node.scalar != Scalar(true)) return result.body().add(std::move(node));
+    const Value product = multiply(Value(result, node.operands[0]), Value(result, node.operands[1]));
+    return add(product, Value(result, node.operands[2])).id();
+  });
 }
 
 }  // namespace frit::transform

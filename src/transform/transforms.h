@@ -36,6 +36,9 @@ namespace frit::transform {
 /// gather or scatter can fail after them, so a scatter may write into an argument while the run goes on.
 [[nodiscard]] Graph check_first(const Graph& graph);
 
+/// Turns each FMA that may round its product into a multiplication and an addition.
+[[nodiscard]] Graph split_multiply_adds(const Graph& graph);
+
 /// Whether `to` holds every value of `from`.
 [[nodiscard]] bool is_lossless(DType from, DType to);
 

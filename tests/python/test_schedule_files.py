@@ -85,7 +85,7 @@ def test_other_options_are_refused(tmp_path):
 
 
 def test_a_schedule_is_for_one_kind_of_device(schedule):
-    with pytest.raises(frit.ScheduleError, match="it is for a CPU"):
+    with pytest.raises(frit.ScheduleError, match="it is for the device 'cpu'"):
         frit.jit(centre, schedule=schedule).explain(X, ROW, device="cuda")
 
 

@@ -200,9 +200,8 @@ class Iteration(Virtual):
 
 def is_interrupt(error: BaseException) -> bool:
     """Whether a step failed for a reason other than its values, so that NumPy should not try it."""
-    return isinstance(error, MemoryError | _errors.DeviceError | _errors.LimitError) or not isinstance(
-        error, Exception
-    )
+    refusals = _errors.DeviceError | _errors.LimitError | _errors.UnsupportedError
+    return isinstance(error, MemoryError | refusals) or not isinstance(error, Exception)
 
 
 class Raised(BaseException):

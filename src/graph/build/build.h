@@ -20,6 +20,9 @@ Value emit(Op op, DType dtype, Shape shape, const std::vector<Value>& operands,
 /// Applies the elementwise op of that name in the op table. The operands and the result have one dtype.
 [[nodiscard]] Value apply_named(std::string_view name, std::initializer_list<Value> operands);
 
+/// `a * b + c`, as an FMA wherever that is no slower than a multiplication and an addition.
+[[nodiscard]] Value multiply_add(const Value& a, const Value& b, const Value& c);
+
 /// Broadcasts values of one graph against each other. Errors give the name `op`.
 [[nodiscard]] std::vector<Value> broadcast_together(std::string_view op, std::vector<Value> values);
 /// `broadcast_to`, whose errors give the name `op`.

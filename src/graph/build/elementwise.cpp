@@ -163,6 +163,10 @@ Value clip(const Value& x, const Value& low, const Value& high) {
 Value copysign(const Value& a, const Value& b) { return apply(Op::CopySign, {a, b}); }
 Value nextafter(const Value& a, const Value& b) { return apply(Op::NextAfter, {a, b}); }
 Value fma(const Value& a, const Value& b, const Value& c) { return apply(Op::Fma, {a, b, c}); }
+Value graph::multiply_add(const Value& a, const Value& b, const Value& c) {
+  const std::vector<Value> operands = unify(info(Op::Fma).name, {a, b, c});
+  return emit(Op::Fma, a.dtype(), operands[0].shape(), operands, {}, true);
+}
 
 Value exp(const Value& x) { return apply(Op::Exp, {x}); }
 Value exp2(const Value& x) { return apply(Op::Exp2, {x}); }

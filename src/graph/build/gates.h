@@ -6,6 +6,7 @@
 #include <numbers>
 
 #include "frit/ops.h"
+#include "graph/build/build.h"
 
 namespace frit::graph {
 
@@ -26,7 +27,7 @@ inline constexpr double kGeluLinear = 2 * std::numbers::sqrt2 * std::numbers::in
 inline constexpr double kGeluCubic = kGeluLinear * 0.044715;
 
 inline Value gelu_gate(const Value& x) {
-  return x * fma(square(x), full_like(x, kGeluCubic), full_like(x, kGeluLinear));
+  return x * multiply_add(square(x), full_like(x, kGeluCubic), full_like(x, kGeluLinear));
 }
 
 }  // namespace frit::graph

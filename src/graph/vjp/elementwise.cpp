@@ -38,7 +38,7 @@ Value bounded(const Value& x) { return minimum(bounded_below(x), full_like(x, kS
 /// The slope of x * sigmoid(gate), where `rate` is x times the slope of the gate.
 Value gated_slope(const Value& gate, const Value& rate) {
   const Value open = sigmoid(gate);
-  return open * fma(rate, 1 - open, full_like(open, 1));
+  return open * multiply_add(rate, 1 - open, full_like(open, 1));
 }
 
 }  // namespace

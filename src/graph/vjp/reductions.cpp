@@ -47,13 +47,13 @@ Value softmax_gradient(const Value& g, const Value& probabilities, const Axes& a
 }
 
 Value log_softmax_gradient(const Value& g, const Value& probabilities, const Axes& axes) {
-  return fma(probabilities, -sum(g, axes, true), g);
+  return multiply_add(probabilities, -sum(g, axes, true), g);
 }
 
 Value norm_gradient(const Value& g, const Value& normalised, const Value& scale, const Axes& axes,
                     bool centred) {
   const Value along = mean(g * normalised, axes, true);
-  return fma(normalised, -along, centred ? g - mean(g, axes, true) : g) * scale;
+  return multiply_add(normalised, -along, centred ? g - mean(g, axes, true) : g) * scale;
 }
 
 Value vjp::sum(const Backward& step) {

@@ -10,11 +10,11 @@ Val erf(Val x, Precision precision) {
   // Short pieces need half the arithmetic of any one formula, and a permute fetches each coefficient.
   const Val size = at_most(abs(x), kErfLimit[precision]);
   const Integer piece = nearest(size, 1 / kErfStep[precision]);
-  const Val t = fma(piece.value, -kErfStep[precision], size);
+  const Val t = multiply_add(piece.value, -kErfStep[precision], size);
   const std::span<const double> tables = kErf[precision];
   Val sum = entry(tables.last(kErfPieces), piece.bits);
   for (std::size_t power = tables.size() / kErfPieces - 1; power-- > 0;) {
-    sum = fma(sum, t, entry(tables.subspan(power * kErfPieces, kErfPieces), piece.bits));
+    sum = multiply_add(sum, t, entry(tables.subspan(power * kErfPieces, kErfPieces), piece.bits));
   }
   return with_sign(sum, x);
 }
@@ -27,16 +27,16 @@ Val erfc(Val x, Precision precision) {
   // The fit is in x t rather than t, because then the rounding error of t mostly cancels.
   const Val t = 1 / (size + kErfcPole[precision]);
   const Val y = fma(size, t, -kErfcCentre[precision]);
-  const Val factor = fma(t, y * polynomial(y, kErfc[precision]), t);
+  const Val factor = multiply_add(t, y * polynomial(y, kErfc[precision]), t);
 
   // x^2 = n ln(2) - r, without rounding the square. The headroom keeps 2^-n a normal number.
   constexpr int kHeadroom = 64;
   const Sum<double> octave = two_words(kShortLn2[precision]);
   const Integer minus_n = nearest(size * size, -std::numbers::log2e, format_of(x).bias + kHeadroom);
-  const Val r = fma(minus_n.value, -octave.low, fma(-size, size, minus_n.value * -octave.high));
+  const Val r = multiply_add(minus_n.value, -octave.low, fma(-size, size, minus_n.value * -octave.high));
   const Val growth = expm1_near_zero(r, kExp[precision]);
 
-  const Val raised = fma(factor, growth, factor) * from_exponent_field(minus_n.bits);
+  const Val raised = multiply_add(factor, growth, factor) * from_exponent_field(minus_n.bits);
   const Val tail = select(vanishes, 0, raised * std::ldexp(1, -kHeadroom));
   return select(x < 0, 2 - tail, tail);
 }

@@ -25,12 +25,12 @@ Reduced reduce(Val x, Precision precision, int offset = 0) {
   const Sum<double> step = two_words(kLn2[precision]);
   const Integer n = nearest(x, log2e, format_of(x).bias + offset);
   const Val rough = fma(n.value, -step.high, x);
-  const Val r = precision == Precision::Narrow ? rough : fma(n.value, -step.low, rough);
+  const Val r = precision == Precision::Narrow ? rough : multiply_add(n.value, -step.low, rough);
   return {.n = n, .rough = rough, .r = r};
 }
 
 Val exp_of_reduced(Val r, Precision precision) {
-  return fma(fma(polynomial(r, kExp[precision]), r, 1), r, 1);
+  return multiply_add(multiply_add(polynomial(r, kExp[precision]), r, 1), r, 1);
 }
 
 /// Evaluates `power`, which doubles each time its argument grows by `octave`, over the whole range.
@@ -64,14 +64,15 @@ Val hyperbolic(Val x, double sign, Precision precision) {
 
   constexpr double kNegligible = 30;  // From this n on, t is lost beside 2.
   const Val t = from_exponent_field(nearest(at_most(n.value, kNegligible), -2, bias + 1).bits);
-  const Val even = fma(t, sign, 2);
-  const Val odd = fma(t, -sign, 2);
-  return (fma(odd, sinh_r, even * cosh_less_one) + even) * from_exponent_field(n.bits);
+  const Val even = multiply_add(t, sign, 2);
+  const Val odd = multiply_add(t, -sign, 2);
+  return (multiply_add(odd, sinh_r, even * cosh_less_one) + even) * from_exponent_field(n.bits);
 }
 
 }  // namespace
 
 Val exp(Val x, Precision precision) {
+  if (x.builder().target().has_exp_and_log) return call("exp", x);
   return over_whole_range(x, ln2, [&](Val bounded) {
     const Reduced reduced = reduce(bounded, precision);
     return scale(exp_of_reduced(reduced.r, precision), reduced.n.value);
@@ -79,6 +80,7 @@ Val exp(Val x, Precision precision) {
 }
 
 Val exp_for_float16(Val x) {
+  if (x.builder().target().has_exp_and_log) return exp(x, Precision::Narrow);
   // At these limits the exponent field of 2^n is that of zero and of infinity.
   const int bias = format_of(x).bias;
   const Reduced reduced = reduce(clamp(x, -bias * ln2, (bias + 1) * ln2), Precision::Narrow);
@@ -89,7 +91,7 @@ Val exp2(Val x, Precision precision) {
   return over_whole_range(x, 1, [&](Val bounded) {
     const Val n = round_even(bounded);
     const Val r = bounded - n;
-    return scale(fma(polynomial(r, kExp2[precision]), r, 1), n);
+    return scale(multiply_add(polynomial(r, kExp2[precision]), r, 1), n);
   });
 }
 
@@ -99,8 +101,9 @@ Val expm1(Val x, Precision precision) {
       reduce(clamp(x, -2 * kSaturated, (format_of(x).bias + 1.25) * ln2), precision, -1);
   const Val power = from_exponent_field(n.bits);
   // The exact part of r joins the sum first, since that is where it cancels.
-  const Val rest = fma(r * r, polynomial(r, kExp[precision]), n.value * -two_words(kLn2[precision]).low);
-  const Val half = fma(power, rest, fma(power, rough, power - 0.5));
+  const Val rest =
+      multiply_add(r * r, polynomial(r, kExp[precision]), n.value * -two_words(kLn2[precision]).low);
+  const Val half = multiply_add(power, rest, multiply_add(power, rough, power - 0.5));
   // Halving would lose the last bit of a subnormal number, and the sum loses the sign of a zero.
   return select(abs(x) < 0x1p-60, x, half + half);
 }
@@ -114,7 +117,7 @@ Val tanh(Val x, Precision precision) {
   // expm1(2 |x|) needs no second word of ln(2): tanh flattens faster than that error grows.
   const Reduced reduced = reduce(size + size, precision);
   const Val power = from_exponent_field(reduced.n.bits);
-  const Val grown = fma(power, expm1_near_zero(reduced.rough, kExp[precision]), power - 1);
+  const Val grown = multiply_add(power, expm1_near_zero(reduced.rough, kExp[precision]), power - 1);
   return with_sign(grown / (grown + 2), x);
 }
 

@@ -25,7 +25,8 @@ Series series(Val x, Precision precision) {
 
 /// `factor` ln(1 + f) + `small`, with one rounding that matters.
 Val scaled_log(const Series& log, Sum<double> factor, Operand small) {
-  return fma(log.f, factor.high, fma(log.square * log.curve, factor.high, fma(log.f, factor.low, small)));
+  return fma(log.f, factor.high,
+             multiply_add(log.square * log.curve, factor.high, multiply_add(log.f, factor.low, small)));
 }
 
 /// ln(1 + x + extra(x)), for x >= 0 and an `extra` that tends to x but overflows on the way.
@@ -79,8 +80,9 @@ Decomposed decompose(Val x, double octave) {
 }
 
 Val log(Val x, Precision precision) {
+  if (x.builder().target().has_exp_and_log) return call("log", x);
   const Series log = series(x, precision);
-  return fma(log.exponent, ln2, fma(log.square, log.curve, log.f));
+  return fma(log.exponent, ln2, multiply_add(log.square, log.curve, log.f));
 }
 
 Val log2(Val x, Precision precision) {
@@ -100,7 +102,7 @@ Val log1p(Val x, Precision precision) {
   const Series log = series(sum, precision);
   // What rounding took from the sum, times the logarithm's slope. It is NaN if the sum is 0 or infinite.
   const Val lost = (x - (sum - 1)) / sum;
-  const Val rest = fma(log.square, log.curve, select(eq(lost, lost), lost, 0));
+  const Val rest = multiply_add(log.square, log.curve, select(eq(lost, lost), lost, 0));
   return with_sign(fma(log.exponent, ln2, log.f + rest), x);
 }
 
@@ -113,13 +115,13 @@ Val logaddexp(Val x, Val y, Precision precision) {
 
 Val asinh(Val x, Precision precision) {
   const Val size = abs(x);
-  const Val root_less_one = size * size / (sqrt(fma(size, size, 1)) + 1);
+  const Val root_less_one = size * size / (sqrt(multiply_add(size, size, 1)) + 1);
   return with_sign(log1p_of_nearly_double(size, root_less_one, precision), x);
 }
 
 Val acosh(Val x, Precision precision) {
   const Val excess = select(x < 1, kNaN, x - 1);
-  return log1p_of_nearly_double(excess, sqrt(fma(excess, excess, excess + excess)), precision);
+  return log1p_of_nearly_double(excess, sqrt(multiply_add(excess, excess, excess + excess)), precision);
 }
 
 Val atanh(Val x, Precision precision) {

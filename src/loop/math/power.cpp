@@ -21,15 +21,15 @@ Sum<Val> precise_log(Val x, Precision precision) {
   // ln(x) = exponent ln(2) - ln(c) + ln(1 + r). The tables make `r` and `coarse` exact.
   const Sum<double> octave = two_words(kShortLn2[precision]);
   const Val r = fma(parts.mantissa, entry(kPowInverse[precision], cell), -1);
-  const Val coarse = fma(parts.exponent, octave.high, entry(kPowLogHigh[precision], cell));
-  const Val coarse_rest = fma(parts.exponent, octave.low, entry(kPowLogLow[precision], cell));
+  const Val coarse = multiply_add(parts.exponent, octave.high, entry(kPowLogHigh[precision], cell));
+  const Val coarse_rest = multiply_add(parts.exponent, octave.low, entry(kPowLogLow[precision], cell));
 
   const Val slope = r * -0.5;
   const Val quadratic = fma(slope, r, r);
   const Val quadratic_rest = fma(slope, r, r - quadratic);
   const Val high = coarse + quadratic;
   const Val rest = ((coarse - high) + quadratic) + (coarse_rest + quadratic_rest);
-  return {.high = high, .low = fma(r * r * r, polynomial(r, kPowLog[precision]), rest)};
+  return {.high = high, .low = multiply_add(r * r * r, polynomial(r, kPowLog[precision]), rest)};
 }
 
 /// x^y from |x|^y, where `size` may be NaN for 1^y and x^0.
@@ -60,12 +60,13 @@ Val pow(Val x, Val y, Precision precision) {
   const Val small = y * log.low;
   const Val product = fma(y, log.high, small);
   const Integer n = nearest(product, log2e * steps);
-  const Val r = fma(y, log.high, n.value * (-octave.high / steps)) + fma(n.value, -octave.low / steps, small);
+  const Val r =
+      fma(y, log.high, n.value * (-octave.high / steps)) + multiply_add(n.value, -octave.low / steps, small);
 
   // The last addition is the only rounding that counts, so a power that is a float comes out exactly.
   const Val step = entry(kPowExp2High[precision], n.bits);
   const Val growth = expm1_near_zero(r, kPowExp[precision]);
-  const Val mantissa = step + fma(step, growth, entry(kPowExp2Low[precision], n.bits));
+  const Val mantissa = step + multiply_add(step, growth, entry(kPowExp2Low[precision], n.bits));
   const Val octaves = n.bits >> std::countr_zero(table_size);
   const Val normal = from_bits(as_bits(mantissa) + (octaves << format.fraction_bits));
 
@@ -104,7 +105,7 @@ Val hypot(Val x, Val y) {
   const Val inward = factor(1 / shift);
   const Val a = larger * inward;
   const Val b = smaller * inward;
-  const Val length = sqrt(fma(a, a, b * b)) * factor(shift);
+  const Val length = sqrt(multiply_add(a, a, b * b)) * factor(shift);
   return select(eq(abs(x), kInfinity) | eq(abs(y), kInfinity), kInfinity, length);
 }
 

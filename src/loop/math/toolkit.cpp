@@ -15,7 +15,7 @@ Val horner(Val x, std::span<const double> coefficients, std::size_t stride) {
   Val sum = number(x, coefficients[i]);
   while (i > 0) {
     i -= stride;
-    sum = fma(sum, x, coefficients[i]);
+    sum = multiply_add(sum, x, coefficients[i]);
   }
   return sum;
 }
@@ -25,6 +25,10 @@ Val horner(Val x, std::span<const double> coefficients, std::size_t stride) {
 Format format_of(Val x) { return size_of(x.dtype()) == 4 ? kSingle : kDouble; }
 
 Val number(Val like, double value) { return like.builder().constant(like.dtype(), value); }
+
+Val multiply_add(Val a, Operand b, Operand c) {
+  return a.builder().target().has_costly_fma ? a * b + c : fma(a, b, c);
+}
 
 Val from_bits(Val bits) { return bitcast(bits, format_of(bits).real); }
 
@@ -48,7 +52,7 @@ Val clamp(Val x, double low, double high) { return max(low, at_most(x, high)); }
 Integer nearest(Val x, double factor, int bias) {
   // Floats near this number are one apart, so adding it rounds, and leaves the integer in the low bits.
   const double shift = std::ldexp(1.5, format_of(x).fraction_bits) + bias;
-  const Val shifted = fma(x, factor, shift);
+  const Val shifted = multiply_add(x, factor, shift);
   return {.value = shifted - shift, .bits = as_bits(shifted)};
 }
 
@@ -63,17 +67,17 @@ Val polynomial(Val x, std::span<const double> coefficients) {
   const Val square = x * x;
   const Val even = horner(square, coefficients.subspan(kLowPowers), 2);
   const Val odd = horner(square, coefficients.subspan(kLowPowers + 1), 2);
-  Val sum = fma(odd, x, even);
-  for (std::size_t i = kLowPowers; i-- > 0;) sum = fma(sum, x, coefficients[i]);
+  Val sum = multiply_add(odd, x, even);
+  for (std::size_t i = kLowPowers; i-- > 0;) sum = multiply_add(sum, x, coefficients[i]);
   return sum;
 }
 
 Val odd_series(Val x, Val square, std::span<const double> coefficients) {
-  return fma(x * square, polynomial(square, coefficients), x);
+  return multiply_add(x * square, polynomial(square, coefficients), x);
 }
 
 Val expm1_near_zero(Val r, std::span<const double> coefficients) {
-  return fma(r * r, polynomial(r, coefficients), r);
+  return multiply_add(r * r, polynomial(r, coefficients), r);
 }
 
 Val entry(std::span<const double> table, Val index) {

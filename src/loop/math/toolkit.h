@@ -55,6 +55,9 @@ struct Integer {
 /// The float whose exponent field is the low bits of `field`: a power of two, or at the ends 0 and infinity.
 [[nodiscard]] Val from_exponent_field(Val field);
 
+/// `a * b + c`, for a step that is accurate enough with two roundings. It is an FMA unless that is costly.
+[[nodiscard]] Val multiply_add(Val a, Operand b, Operand c);
+
 /// Coefficients start at the lowest power.
 [[nodiscard]] Val polynomial(Val x, std::span<const double> coefficients);
 /// `x + x^3 P(x^2)`, given `square = x^2`.

@@ -1,5 +1,6 @@
 #include "loop/ops/cast.h"
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -82,13 +83,16 @@ Val make_sticky(Val bits, int count) {
   return (bits | ((bits & low) + low)) & ~low;
 }
 
-/// A 32-bit or 64-bit integer as a float of the same size, rounded to odd.
+/// A 32-bit or 64-bit integer as a float32, rounded to odd at between 11 and 24 digits.
 Val sticky_float(Val value) {
-  const bool wide = size_of(value.dtype()) == 8;
-  const int digits = wide ? 53 : 24;
-  const Val is_exact = eq(as_bits(abs(value)) >> digits, 0);
-  const Val kept = select(is_exact, value, make_sticky(value, width_of(value.dtype()) - digits));
-  return convert(kept, wide ? DType::F64 : DType::F32);
+  constexpr int kDigits = 24;
+  constexpr int kStep = 14;
+  const int most = width_of(value.dtype()) - kDigits;
+  Val kept = value;
+  for (int dropped = 0; dropped < most; dropped += kStep)
+    kept = select(eq(as_bits(abs(value)) >> (kDigits + dropped), 0), kept,
+                  make_sticky(value, std::min(dropped + kStep, most)));
+  return convert(kept, DType::F32);
 }
 
 Val cast_to_narrow(Val value, DType from, DType to) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "loop/bits.h"
 
@@ -36,11 +37,33 @@ Division floor_integer_division(Val a, Val b) {
   return {select(rounded_up, quotient - 1, quotient), select(rounded_up, rest + b, rest)};
 }
 
+/// The remainder of two float32s, by long division of their significands. `dividend` is the larger.
+Val long_remainder(Val dividend, Val divisor) {
+  constexpr int kStep = 39;  // Bits that an int64 has to spare above a significand.
+  constexpr int kWidestGap = 253;
+  const auto exponent = [](Val x) { return max(bitcast(x, DType::I32) >> 23, 1); };
+  const auto significand = [&](Val x) {
+    return convert(bitcast(x, DType::I32) - ((exponent(x) - 1) << 23), DType::I64);
+  };
+  const Val modulus = max(significand(divisor), 1);
+  const Val gap = exponent(dividend) - exponent(divisor);
+  Val rest = significand(dividend);
+  for (int done = 0; done <= kWidestGap; done += kStep)
+    rest = (rest << convert(min(max(gap - done, 0), kStep), DType::I64)) % modulus;
+  return convert(rest, DType::F32) * 0x1p-23 * bitcast(exponent(divisor) << 23, DType::F32);
+}
+
 Val float_remainder(Val a, Val b) {
   Builder& builder = a.builder();
   const bool single = a.dtype() == DType::F32;
-  const auto from_library = [&] { return call(single ? "fmodf" : "fmod", a, b); };
-  if (!builder.target().has_fma) return from_library();
+  const Target& target = builder.target();
+  const auto exactly = [&] {
+    if (target.has_c_library) return call(single ? "fmodf" : "fmod", a, b);
+    const Val is_defined = (abs(a) < INFINITY) & (abs(b) > 0);
+    return select(is_defined, select(abs(a) < abs(b), a, with_sign_of(long_remainder(abs(a), abs(b)), a)),
+                  NAN);
+  };
+  if (!target.has_fma && target.has_c_library) return exactly();
 
   // While floats can hold the quotient's integer part, the rounded quotient is right or one too large, and
   // either way the fused remainder is exact.
@@ -49,9 +72,10 @@ Val float_remainder(Val a, Val b) {
   const Val quotient = trunc(dividend / divisor);
   const Val rest = select(dividend < divisor, dividend, fma(-quotient, divisor, dividend));
   const Val result = builder.variable(with_sign_of(select(rest < 0, rest + divisor, rest), a));
-  builder.when(
-      any(quotient >= (single ? 0x1p23 : 0x1p52)), [&] { builder.assign(result, from_library()); },
-      kUnlikely);
+  Val is_hard = quotient >= (single ? 0x1p23 : 0x1p52);
+  // An emulated FMA is exact only while its product neither overflows nor loses bits to underflow.
+  if (target.has_costly_fma) is_hard = is_hard | (divisor < 0x1p-100) | (dividend > 0x1p126);
+  builder.when(any(is_hard), [&] { builder.assign(result, exactly()); }, kUnlikely);
   return builder.read(result);
 }
 

@@ -111,7 +111,8 @@ class NestFormer {
       for (const ExprId read : reads_[step.expr]) {
         if (done_[read]) continue;
         const auto member = available_from.find(read);
-        joins = joins && member != available_from.end();
+        joins = joins && member != available_from.end() &&
+                heuristics_.passes_on(nest.tiling, section_[read].axes);
         if (joins) earliest = std::max(earliest, member->second);
       }
       if (!joins) {

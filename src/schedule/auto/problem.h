@@ -100,6 +100,8 @@ class Heuristics {
   [[nodiscard]] virtual bool hoists(ExprId id, int cost, AxisSet domain) const = 0;
   /// The tiling of a nest whose first stages are `core`, which all have one domain.
   [[nodiscard]] virtual Tiling tile(const std::vector<Step>& core) const = 0;
+  /// Whether a task can hold a tile of results over `axes`, from the pass that computes them to a later one.
+  [[nodiscard]] virtual bool passes_on(const Tiling& /*tiling*/, AxisSet /*axes*/) const { return true; }
   /// The extents of a task, for a nest without contractions whose tiles cut reductions along `reduced`.
   [[nodiscard]] virtual Extents task(const Nest& nest, AxisSet reduced) const = 0;
   /// The least cost at which `writer` keeps a value over `domain` for `reader`, which else recomputes it.

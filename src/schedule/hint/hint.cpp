@@ -297,6 +297,9 @@ std::optional<Part> follow_hint(const Hint& hint, const Section& section, const 
   try {
     if (kernel::sequence_of(section) != kernel::kNoIndex)
       throw ScheduleError("the kernel scans or scatters, which fixes the order of its loops");
+    if (target.computes_tiles)
+      throw ScheduleError(
+          text("it maps loops to lanes and threads, and {} works on whole tiles", target.device));
     Part part = make_part(section, target);
     std::vector<Wish> wishes = untangle(hint, extents_for(hint, section, shapes), part);
     if (wishes.empty()) throw ScheduleError("none of its loops has more than one trip here");

@@ -67,6 +67,8 @@ class StructureChecker {
 
   void check_sizes(const Loop& loop) const {
     const auto is_power = [](std::int64_t n) { return std::has_single_bit(static_cast<std::uint64_t>(n)); };
+    if (loop.is_in_registers() && target_.computes_tiles)
+      refuse(loop, text("has no meaning on {}, whose instructions work on whole tiles", target_.device));
     if (loop.role == Role::Unrolled && loop.by != 1) refuse(loop, "must go by 1");
     if (loop.role == Role::Vector && (!is_power(loop.by) || loop.by > target_.max_lanes))
       refuse(loop, text("needs a power of two of lanes, up to {}", target_.max_lanes));
@@ -102,7 +104,7 @@ class StructureChecker {
     const std::vector<SpannedLoop> loops = loops_of(section_, path);
     if (loops.size() > kMaxDepth) throw ScheduleError(text("{} lies in more than {} loops", name, kMaxDepth));
     std::map<AxisId, const SpannedLoop*> innermost;
-    AxisSet covered;
+    AxisSet covered = target_.computes_tiles ? axes : AxisSet();
     std::int64_t registers = 1;
     int register_loops = 0;
     int thread_bits = 0;

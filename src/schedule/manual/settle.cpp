@@ -36,7 +36,7 @@ class LeafSettler {
 
   void settle() {
     for (const AxisId axis : order_axes(section_)) {
-      if (domain(section_, leaf_).has(axis)) finish(axis);
+      if (domain(section_, leaf_).has(axis) && !target_.computes_tiles) finish(axis);
     }
     block_sums();
     std::int64_t stride = 1;

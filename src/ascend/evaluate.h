@@ -1,0 +1,70 @@
+#pragma once
+
+// Computes a section's expressions on the present tile, each at most once.
+
+#include <map>
+#include <vector>
+
+#include "ascend/arithmetic.h"
+#include "ascend/lower.h"
+#include "ascend/reductions.h"
+#include "ascend/transfers.h"
+
+namespace frit::ascend {
+
+/// Where the results of a reduction wait for a later nest: an array of the workspace for each of their parts.
+struct Waiting {
+  std::vector<Array> arrays{};
+  kernel::IndexId index = kernel::kNoIndex;
+  std::int64_t pieces = 1;  ///< If there are several, they lie along the axis after the section's last.
+};
+
+/// What the nests of a section share.
+struct Context {
+  const kernel::Section& section;
+  const Target& target;
+  std::vector<kernel::AxisId> order;  ///< The slowest axis first, which is that of the pieces.
+  kernel::IndexPool indices;          ///< The section's, and those of the workspace.
+  loop::Lowered lowered{};
+  std::map<kernel::ExprId, Waiting> waiting{};
+};
+
+class Evaluator {
+ public:
+  Evaluator(Context& context, Writer& writer, std::vector<Array>& arrays);
+
+  [[nodiscard]] const Spans& spans() const { return scopes_.back().spans; }
+  /// Runs `body` with other spans. What it computes is forgotten afterwards.
+  void within(Spans spans, const std::function<void()>& body);
+
+  Typed value(kernel::ExprId id);
+  /// Makes a reduction's result known to the expressions that follow.
+  void define(kernel::ExprId id, const Typed& result) { scopes_.back().values.insert_or_assign(id, result); }
+  /// The index at each point of the tile, as an int64.
+  Typed position(kernel::IndexId id);
+
+  Access access(const kernel::Expr& expr);
+  Access access(const Array& array, kernel::IndexId index);
+  Typed load(const Access& access, DType dtype);
+  void store(const Access& access, const Typed& value);
+
+  Tiles tiles;
+  Arithmetic arithmetic;
+  Transfers transfers;
+
+ private:
+  struct Scope {
+    Spans spans;
+    std::map<kernel::ExprId, Typed> values{};
+  };
+
+  Typed compute(kernel::ExprId id);
+  [[nodiscard]] std::optional<Typed> known(kernel::ExprId id) const;
+
+  Context& context_;
+  const kernel::Section& section_;
+  std::vector<Array>& arrays_;
+  std::vector<Scope> scopes_;
+};
+
+}  // namespace frit::ascend

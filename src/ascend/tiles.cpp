@@ -1,0 +1,293 @@
+#include "ascend/tiles.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "ascend/target.h"
+#include "support/arith.h"
+#include "support/format.h"
+
+namespace frit::ascend {
+namespace {
+
+/// The bytes that one trip of a vector instruction covers. Routines keep a few such in scratch memory.
+constexpr std::int64_t kRepeatBytes = 256;
+
+std::int64_t rows_of(const Dims& dims) {
+  std::int64_t rows = 1;
+  for (std::size_t i = 0; i + 1 < dims.size(); ++i) rows *= dims[i].length;
+  return rows;
+}
+
+/// The buffers into which the vendor's compiler breaks an op that has no instruction of its own.
+std::int64_t scratch_for(std::string_view op, DType result, DType operand, const Dims& dims) {
+  const std::int64_t words = bytes_of(DType::F32, dims);
+  if (op == "arith.xori") return 3 * bytes_of(result, dims);
+  if (op == "arith.select") return 2 * kRepeatBytes + (size_of(result) == 8 ? 3 * words : 0);
+  if (op.starts_with("arith.cmpi")) return 2 * words + bytes_of(DType::Bool, dims);
+  if (op.starts_with("arith.cmpf")) return bytes_of(DType::Bool, dims);
+  if (op == "arith.remsi") return 4 * words;
+  if (op == "arith.trunci") return 3 * bytes_of(operand, dims) + kRepeatBytes * kBlockBytes;
+  const bool is_small = size_of(result) == 1 || size_of(operand) == 1 || operand == DType::I16;
+  return result != operand && is_small ? words + 2 * kRepeatBytes : 0;
+}
+
+/// Whether the instruction can take its operand `i` from a scalar register.
+bool takes_scalar(std::string_view op, std::size_t i) {
+  return op != "arith.andi" && op != "arith.ori" && op != "arith.xori" && (op != "arith.divf" || i == 1);
+}
+
+/// A transposition works on whole squares, and needs room to turn them in.
+std::int64_t transposed_bytes(DType dtype, Dims dims, std::size_t a, std::size_t b) {
+  if (b + 1 == dims.size()) {
+    const std::int64_t side = std::max(kSquareSide, kBlockBytes / size_of(dtype));
+    for (const std::size_t i : {a, b}) dims[i].length = round_up(dims[i].length, side);
+  }
+  return bytes_of(dtype, dims);
+}
+
+}  // namespace
+
+std::string element_type(DType dtype) {
+  if (dtype == DType::Bool) return "i1";
+  return dtype == DType::BF16 ? "bf16" : text("{}{}", is_float(dtype) ? 'f' : 'i', 8 * size_of(dtype));
+}
+
+std::string shape_type(DType dtype, const Dims& dims) {
+  return join(dims, "", [](const Dim& dim) { return text("{}x", dim.length); }) + element_type(dtype);
+}
+
+std::string tensor_type(DType dtype, const Dims& dims) { return text("tensor<{}>", shape_type(dtype, dims)); }
+
+std::int64_t bytes_of(DType dtype, const Dims& dims) {
+  const std::int64_t length = dims.empty() ? 1 : dims.back().length;
+  return rows_of(dims) *
+         round_up(dtype == DType::Bool ? ceil_div(length, 8) : length * size_of(dtype), kBlockBytes);
+}
+
+std::string list_of(std::span<const Offset> offsets) {
+  return join(offsets, ", ",
+              [](const Offset& each) { return each.is_known() ? text("{}", each.number) : each.name; });
+}
+
+std::string Box::slice() const {
+  return text("[{}] [{}] [{}]", list_of(starts), list_of(lengths),
+              join(starts, ", ", [](const Offset&) { return "1"; }));
+}
+
+std::string Box::shape_type(DType dtype) const {
+  const auto extent = [](const Offset& length) {
+    return length.is_known() ? text("{}x", length.number) : "?x";
+  };
+  return join(lengths, "", extent) + element_type(dtype);
+}
+
+bool Box::covers(const Dims& dims) const {
+  return std::ranges::equal(lengths, dims, [](const Offset& length, const Dim& dim) {
+    return length.is_known() && length.number == dim.length;
+  });
+}
+
+Tiles::Tiles(Writer& writer, const std::vector<kernel::AxisId>& order)
+    : writer_(writer), ranks_(order.size()) {
+  for (std::size_t rank = 0; rank < order.size(); ++rank) ranks_[order[rank]] = rank;
+}
+
+Dims Tiles::ordered(Dims dims) const {
+  std::ranges::sort(dims, {}, [&](const Dim& dim) { return ranks_[dim.axis]; });
+  return dims;
+}
+
+Dims Tiles::joined(std::span<const Tile> tiles) const {
+  Dims dims;
+  for (const Tile& tile : tiles) dims.insert(dims.end(), tile.dims.begin(), tile.dims.end());
+  dims = ordered(std::move(dims));
+  dims.erase(std::unique(dims.begin(), dims.end()), dims.end());
+  return dims;
+}
+
+Name Tiles::scalar(Scalar value) {
+  const DType dtype = value.dtype();
+  if (dtype == DType::Bool) return writer_.value(text("arith.constant {}", value.bits() != 0));
+  std::string literal = text("{}", value.to_int());
+  if (is_float(dtype)) {
+    // Nine digits identify any float32, and MLIR spells infinities and NaNs as their bits.
+    const double number = value.to_double();
+    literal = std::isfinite(number) ? text("{:.8e}", number) : text("0x{:X}", value.bits());
+  }
+  return writer_.value(text("arith.constant {} : {}", literal, element_type(dtype)));
+}
+
+Name Tiles::empty(DType dtype, const Dims& dims) {
+  return writer_.value("tensor.empty() : " + tensor_type(dtype, dims));
+}
+
+Tile Tiles::fill(const Name& scalar, DType dtype, const Dims& dims, bool takes_memory) {
+  const std::string op = text("linalg.fill ins({0} : {1}) outs({2} : {3}) -> {3}", scalar,
+                              element_type(dtype), empty(dtype, dims), tensor_type(dtype, dims));
+  return {dtype, dims, writer_.value(op, {.result = takes_memory ? bytes_of(dtype, dims) : 0})};
+}
+
+Tile Tiles::apply(std::string_view op, DType result, std::span<const Tile> operands, bool converts) {
+  const Dims dims = joined(operands);
+  std::vector<Name> names;
+  for (const Tile& operand : operands) {
+    const bool is_scalar = operand.constant && takes_scalar(op, names.size());
+    names.push_back(
+        (is_scalar ? fill(scalar(*operand.constant), operand.dtype, dims, false) : spread(operand, dims))
+            .name);
+  }
+  const DType last = operands.back().dtype;
+  std::string types = tensor_type(last, dims);
+  if (op == "arith.select") types = tensor_type(DType::Bool, dims) + ", " + types;
+  if (converts) types += " to " + tensor_type(result, dims);
+  const Footprint footprint = op == "arith.bitcast"
+                                  ? Footprint{.is_view = true}
+                                  : Footprint{bytes_of(result, dims), scratch_for(op, result, last, dims)};
+  return {result, dims, writer_.value(text("{} {} : {}", op, join(names, ", "), types), footprint)};
+}
+
+Tile Tiles::apply(std::string_view op, const Tile& a) { return apply(op, a.dtype, std::span(&a, 1)); }
+
+Tile Tiles::apply(std::string_view op, const Tile& a, const Tile& b) {
+  return apply(op, op.starts_with("arith.cmp") ? DType::Bool : a.dtype, std::array{a, b});
+}
+
+Tile Tiles::convert(std::string_view op, const Tile& a, DType to) {
+  return apply(op, to, std::span(&a, 1), true);
+}
+
+Tile Tiles::move_mask(const Tile& mask, const std::function<Tile(const Tile&)>& move) {
+  return apply("arith.cmpf ogt,", move(convert("arith.uitofp", mask, DType::F32)), constant_tile(0.5F));
+}
+
+Tile Tiles::spread(const Tile& tile, const Dims& dims) {
+  if (tile.constant) return fill(scalar(*tile.constant), tile.dtype, dims);
+  if (tile.dims == dims) return tile;
+  if (tile.dtype == DType::Bool) return move_mask(tile, [&](const Tile& bits) { return spread(bits, dims); });
+  // The library adds one dimension at a time. The fastest goes first, while there are few rows.
+  Tile result = tile;
+  for (std::size_t i = dims.size(); i-- > 0;) {
+    if (std::ranges::count(tile.dims, dims[i]) > 0) continue;
+    Dims wider = result.dims;
+    const std::ptrdiff_t at = std::ssize(wider) - std::ssize(dims) + static_cast<std::ptrdiff_t>(i) + 1;
+    wider.insert(wider.begin() + at, dims[i]);
+    const std::string op = text("linalg.broadcast ins({} : {}) outs({} : {}) dimensions = [{}]", result.name,
+                                tensor_type(tile.dtype, result.dims), empty(tile.dtype, wider),
+                                tensor_type(tile.dtype, wider), at);
+    // Along the fastest dimension, each element first becomes a block.
+    const std::int64_t blocks = i + 1 == dims.size() ? 2 * round_up(rows_of(wider), 8) * kBlockBytes : 0;
+    result = {tile.dtype, wider, writer_.value(op, {bytes_of(tile.dtype, wider), blocks + kRepeatBytes})};
+  }
+  return result;
+}
+
+Tile Tiles::reorder(Tile tile, const Dims& dims) {
+  if (tile.constant || tile.dims == dims) return tile;
+  if (tile.dtype == DType::Bool)
+    return move_mask(tile, [&](const Tile& bits) { return reorder(bits, dims); });
+  // The library swaps two dimensions at a time.
+  for (std::size_t b = dims.size() - 1; b > 0; --b) {
+    const auto a = static_cast<std::size_t>(std::ranges::find(tile.dims, dims[b]) - tile.dims.begin());
+    if (a != b) tile = swap(tile, a, b);
+  }
+  return tile;
+}
+
+Tile Tiles::swap(const Tile& tile, std::size_t a, std::size_t b, bool takes_memory) {
+  Dims swapped = tile.dims;
+  std::vector<std::size_t> permutation(swapped.size());
+  std::iota(permutation.begin(), permutation.end(), 0);
+  std::swap(swapped[a], swapped[b]);
+  std::swap(permutation[a], permutation[b]);
+  const std::string op = text("linalg.transpose ins({} : {}) outs({} : {}) permutation = [{}]", tile.name,
+                              tensor_type(tile.dtype, tile.dims), empty(tile.dtype, swapped),
+                              tensor_type(tile.dtype, swapped), join(permutation, ", "));
+  const std::int64_t bytes = takes_memory ? transposed_bytes(tile.dtype, swapped, a, b) : 0;
+  return {tile.dtype, swapped, writer_.value(op, {bytes, b + 1 == swapped.size() ? 2 * bytes : 0})};
+}
+
+Tile Tiles::count_along(Dim dim) {
+  const Dims dims{dim};
+  const std::string op = text(
+      "linalg.generic {{indexing_maps = [affine_map<(d) -> (d)>], iterator_types = [\"parallel\"]}} outs({0} "
+      ": "
+      "{1}) {{ ^bb0(%old: i32): %place = linalg.index 0 : index  %count = arith.index_cast %place : index to "
+      "i32  linalg.yield %count : i32 }} -> {1}",
+      empty(DType::I32, dims), tensor_type(DType::I32, dims));
+  return {DType::I32, dims, writer_.value(op, {.result = bytes_of(DType::I32, dims)})};
+}
+
+Tile Tiles::from_offset(const Offset& offset, DType dtype) {
+  if (offset.is_known()) return constant_tile(Scalar(offset.number).cast(dtype));
+  return fill(writer_.value(text("arith.index_cast {} : index to {}", offset.name, element_type(dtype))),
+              dtype, {});
+}
+
+Name Tiles::slice(const Tile& tile, const Box& box) {
+  if (box.covers(tile.dims)) return tile.name;
+  return writer_.value(text("tensor.extract_slice {}{} : {} to tensor<{}>", tile.name, box.slice(),
+                            tensor_type(tile.dtype, tile.dims), box.shape_type(tile.dtype)),
+                       {.is_view = true});
+}
+
+Tile Tiles::reduce(const Tile& tile, kernel::AxisId axis, const Offset& valid, std::string_view combiner,
+                   Scalar identity) {
+  // The library reduces the fastest dimension or the slowest, and none between.
+  Dims dims = tile.dims;
+  auto place = std::ranges::find(dims, axis, &Dim::axis);
+  if (place + 1 != dims.end()) place = std::rotate(dims.begin(), place, place + 1) - 1;
+  const std::ptrdiff_t at = place - dims.begin();
+  Box box{std::vector<Offset>(dims.size()), {}};
+  for (const Dim& dim : dims) box.lengths.push_back(dim.axis == axis ? valid : Offset{dim.length});
+  const Name source = slice(reorder(tile, dims), box);
+
+  Dims rest = dims;
+  rest.erase(rest.begin() + at);
+  const std::string op =
+      text("linalg.reduce {{ {} }} ins({} : tensor<{}>) outs({} : {}) dimensions = [{}]", combiner, source,
+           box.shape_type(tile.dtype), fill(scalar(identity), tile.dtype, rest, false).name,
+           tensor_type(tile.dtype, rest), at);
+  // The total of each row may get a block to itself.
+  const std::int64_t totals = at + 1 == std::ssize(dims) ? rows_of(dims) * kBlockBytes : 0;
+  return {tile.dtype, rest,
+          writer_.value(
+              op, {std::max(totals, bytes_of(tile.dtype, rest)), bytes_of(tile.dtype, dims) + kRepeatBytes})};
+}
+
+Name Tiles::any(const Tile& mask) {
+  Tile most = convert("arith.uitofp", mask, DType::F32);
+  while (!most.dims.empty()) {
+    const Dim dim = most.dims.back();
+    most = reduce(most, dim.axis, {dim.length}, "arith.maximumf", -INFINITY);
+  }
+  const Name element = writer_.value(text("tensor.extract {}[] : tensor<f32>", most.name));
+  return writer_.value(text("arith.cmpf ogt, {}, {} : f32", element, scalar(0.5F)));
+}
+
+Tile Tiles::reshape(const Tile& tile, const Dims& dims, const std::vector<int>& groups) {
+  if (dims.size() == tile.dims.size()) return {tile.dtype, dims, tile.name};
+  int next = 0;
+  const std::string lists = join(groups, ", ", [&](int count) {
+    std::vector<int> members(count);
+    std::iota(members.begin(), members.end(), std::exchange(next, next + count));
+    return text("[{}]", join(members, ", "));
+  });
+  const bool expands = dims.size() > tile.dims.size();
+  const std::string lengths = join(dims, ", ", [](const Dim& dim) { return text("{}", dim.length); });
+  const std::string op = text("tensor.{}_shape {} [{}]{} : {} into {}", expands ? "expand" : "collapse",
+                              tile.name, lists, expands ? text(" output_shape [{}]", lengths) : "",
+                              tensor_type(tile.dtype, tile.dims), tensor_type(tile.dtype, dims));
+  // Where the padding of the rows changes, this is a copy.
+  const bool moves = bytes_of(tile.dtype, dims) != bytes_of(tile.dtype, tile.dims);
+  return {tile.dtype, dims,
+          writer_.value(op, {.result = moves ? bytes_of(tile.dtype, dims) : 0, .is_view = true})};
+}
+
+Carried Tiles::carried(const Tile& tile, const Dims& dims) {
+  return {spread(tile, dims).name, tensor_type(tile.dtype, dims), bytes_of(tile.dtype, dims)};
+}
+
+}  // namespace frit::ascend

@@ -1,0 +1,77 @@
+#pragma once
+
+// Copies of tiles between global memory and a core.
+
+#include <vector>
+
+#include "ascend/tiles.h"
+#include "kernel/index.h"
+
+namespace frit::ascend {
+
+/// The part of an axis that the loops around a tile have left to it.
+struct Span {
+  Offset origin;
+  std::int64_t length;  ///< Of the tile's buffer.
+  Offset valid;         ///< Less than `length` at the end of the axis. What lies beyond it is arbitrary.
+};
+
+/// By axis.
+using Spans = std::vector<Span>;
+
+/// The dimensions of a tile over `axes`, in no particular order.
+[[nodiscard]] Dims dims_over(const Spans& spans, kernel::AxisSet axes);
+
+/// The elements at `index` of a flat array, whose name is `array`.
+struct Access {
+  Name array;
+  DType dtype;  ///< A `stored_dtype`.
+  kernel::IndexId index;
+};
+
+/// A box of global memory, with an entry for each dimension.
+struct View {
+  Name array;
+  DType dtype;
+  Offset start;
+  std::vector<Offset> lengths{};
+  std::vector<std::int64_t> strides{};
+};
+
+class Transfers {
+ public:
+  Transfers(Tiles& tiles, const kernel::IndexPool& indices)
+      : tiles_(tiles), writer_(tiles.writer()), indices_(indices) {}
+
+  Tile load(const Access& access, const Spans& spans);
+  /// `tile` has a dimension for each axis of the index that the spans leave more than one element of.
+  void store(const Access& access, const Spans& spans, const Tile& tile);
+
+  /// The index at the spans' origins.
+  Offset offset(kernel::IndexId index, const Spans& spans);
+  /// Copies the view into the first corner of a new buffer. If `clears`, the rest of that is zeros.
+  Tile load_view(const View& view, const Dims& dims, bool clears);
+
+ private:
+  /// How a tile lies in memory. One copy covers the dimensions from `looped` on; a loop runs along each
+  /// other.
+  struct Layout {
+    Dims dims;
+    std::size_t looped = 0;
+    std::int64_t bytes = 0;
+  };
+
+  [[nodiscard]] Layout lay_out(const Access& access, const Spans& spans) const;
+  using Copy = std::function<void(const View&, const Box&)>;
+  void for_each_copy(const Access& access, const Layout& layout, Spans spans, Box box, const Copy& copy);
+  /// The view's name and type.
+  std::pair<Name, std::string> declare(const View& view);
+  void copy_in(const View& view, const Name& buffer, const Dims& dims, const Box& box);
+  Tile as_tile(const Name& buffer, DType dtype, const Dims& dims);
+
+  Tiles& tiles_;
+  Writer& writer_;
+  const kernel::IndexPool& indices_;
+};
+
+}  // namespace frit::ascend

@@ -1,0 +1,47 @@
+#include <cstdlib>
+
+#include "ascend/launches.h"
+#include "ascend/support.h"
+#include "ascend/target.h"
+#include "driver/backend.h"
+#include "frit/error.h"
+#include "support/format.h"
+
+namespace frit::driver {
+namespace {
+
+Target find_ascend_target(const CompileOptions& options) {
+  return ascend::target(options.target.empty() ? ascend::kDefaultChip : options.target);
+}
+
+void lower_to_tiles(const kernel::Section& section, const Target& target, const kernel::Varying& /*varying*/,
+                    LoweredSection& result) {
+  auto code = std::make_shared<ascend::SectionCode>(ascend::lower(section, result.part.schedule, target));
+  for (const ascend::NestCode& nest : code->nests) {
+    if (!nest.fits())
+      throw ScheduleError("the tiles do not fit the chip's memories: " + describe(nest, target));
+    result.notes.push_back(describe(nest, target));
+  }
+  result.lowered = code->lowered;
+  result.tiles = std::move(code);
+}
+
+std::vector<ascend::Launch> launches_of(const LoweredKernel& kernel, const Target& target) {
+  std::vector<const ascend::SectionCode*> sections;
+  for (const LoweredSection& section : kernel) sections.push_back(section.tiles.get());
+  return ascend::write_launches(sections, target);
+}
+
+std::string mlir_source(const LoweredKernel& kernel, const Target& target) {
+  return join(launches_of(kernel, target), "\n",
+              [](const ascend::Launch& launch) { return launch.source.text; });
+}
+
+runtime::Work link_for_ascend(const LoweredProgram& /*program*/) { throw DeviceError("no runtime"); }
+
+}  // namespace
+
+const Backend ascend_backend{
+    find_ascend_target, ascend::check_support, lower_to_tiles, mlir_source, "mlir", nullptr, link_for_ascend};
+
+}  // namespace frit::driver
