@@ -15,7 +15,7 @@ LAYERS = {
     ".": [
         "driver",
         "formats",
-        "cpu | cuda | lower",
+        "ascend | cpu | cuda | lower",
         "fusion | loop | schedule",
         "kernel | transform",
         "graph",
@@ -27,7 +27,7 @@ LAYERS = {
     "formats": ["composite", "."],
     "graph": ["table", "reference | vjp", "build", "."],
     "loop": ["ops", "math", "."],
-    "runtime": [".", "cuda", "abi"],
+    "runtime": [".", "ascend | cuda", "abi"],
     "schedule": ["hint | poly", "manual", "auto", "legality", "isl", "."],
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Devices, and the streams that order work on a GPU.
+// Devices, and the streams that order work on an accelerator.
 
 #include <cstdint>
 #include <string>
@@ -41,10 +41,12 @@ class Device {
 /// "cpu", "cuda:N" or "ascend:N".
 [[nodiscard]] std::string to_string(Device device);
 
-/// A `cudaStream_t` or `CUstream` of the primary context; null is the legacy default stream. CPUs ignore it.
+/// On a GPU, a `cudaStream_t` or `CUstream` of the primary context; null is the legacy default stream. On an
+/// Ascend, an `aclrtStream` of the default context, through `static_cast`; null is a stream of frit's own.
+/// CPUs ignore it.
 using Stream = CUstream_st*;
 
-/// Waits for all the work queued on a GPU. Throws `IndexError` if any of it met an index out of range.
+/// Waits for all the work queued on a device. Throws `IndexError` if any of it met an index out of range.
 void synchronize(Device device);
 
 }  // namespace frit

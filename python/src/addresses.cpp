@@ -65,7 +65,7 @@ bool run_at(const Compiled& compiled, const Addresses& input_addresses, const Ad
   outputs.resize(outputs.size() + compiled.updates.size());
 
   // The stream's owner does its own waiting, so nothing else would report an earlier run's error.
-  if (compiled.is_on_gpu) cuda::report_bad_index(compiled.program.device());
+  if (compiled.program.device().is_cuda()) cuda::report_bad_index(compiled.program.device());
   std::optional<ReleasedGil> unlocked;
   if (compiled.releases_gil || compiled.is_on_gpu) unlocked.emplace();
   for (std::size_t i = 0; i < output_addresses.size() && !compiled.is_on_gpu; ++i)

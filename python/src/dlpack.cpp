@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "casters.h"
+#include "gil.h"
 #include "gpu_array.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/device.h"
@@ -75,12 +76,18 @@ DType dtype_in(DLDataType type) {
            static_cast<int>(type.code), type.bits * type.lanes));
 }
 
+/// DLPack has no type for Ascend. torch_npu uses the one that is reserved for extensions.
+Device device_in(DLDevice device) {
+  if (device.device_type == kDLExtDev) return Device::ascend(device.device_id);
+  if (device.device_type == kDLCUDA || device.device_type == kDLCUDAManaged)
+    return Device::cuda(device.device_id);
+  throw ValueError(text("a DLPack producer on a GPU gave an array on a device of type {}",
+                        static_cast<int>(device.device_type)));
+}
+
 /// Older producers give null strides for a row-major array.
 Tensor view_in(const DLTensor& tensor) {
-  if (tensor.device.device_type != kDLCUDA && tensor.device.device_type != kDLCUDAManaged) {
-    throw ValueError(text("a DLPack producer on a GPU gave an array on a device of type {}",
-                          static_cast<int>(tensor.device.device_type)));
-  }
+  const Device device = device_in(tensor.device);
   if (tensor.ndim < 0 || tensor.ndim > NPY_MAXDIMS || (tensor.ndim > 0 && tensor.shape == nullptr)) {
     throw ValueError(text("a DLPack producer gave no valid shape for an array of rank {}", tensor.ndim));
   }
@@ -89,15 +96,26 @@ Tensor view_in(const DLTensor& tensor) {
           Shape(tensor.shape, tensor.shape + tensor.ndim),
           tensor.strides != nullptr ? Strides(tensor.strides, tensor.strides + tensor.ndim) : Strides(),
           {},
-          Device::cuda(tensor.device.device_id)};
+          device};
+}
+
+/// DLPack defines no streams for Ascend, so there the host waits for the device whenever an array changes
+/// hands.
+void wait_for_npu(Device device) {
+  const ReleasedGil unlocked;
+  synchronize(device);
 }
 
 /// Until nothing can fail, the capsule keeps the duty to call the deleter.
 template <typename Managed>
 GpuArray consume(nb::handle capsule, Managed* managed, bool is_writable) {
   const Tensor view = view_in(managed->dl_tensor);
-  static_cast<void>(cuda::find_gpu(view.device()));
-  cuda::drop_finished();
+  if (view.device().is_cuda()) {
+    static_cast<void>(cuda::find_gpu(view.device()));
+    cuda::drop_finished();
+  } else {
+    wait_for_npu(view.device());
+  }
   if (PyCapsule_SetName(capsule.ptr(), kUsedCapsuleName<Managed>) != 0) throw nb::python_error();
   const auto give_back = [](Managed* done) {
     if (done->deleter != nullptr) done->deleter(done);
@@ -120,7 +138,7 @@ GpuArray import_dlpack(nb::handle capsule) {
 
 DLTensor describe(const Tensor& tensor) {
   return {.data = tensor.size() == 0 ? nullptr : tensor.data(),
-          .device = {kDLCUDA, tensor.device().index()},
+          .device = {tensor.device().is_cuda() ? kDLCUDA : kDLExtDev, tensor.device().index()},
           .ndim = static_cast<std::int32_t>(tensor.shape().size()),
           .dtype = {.code = code_of(tensor.dtype()),
                     .bits = static_cast<std::uint8_t>(8 * size_of(tensor.dtype())),
@@ -148,10 +166,13 @@ nb::object make_capsule(const GpuArray& array, Managed managed) {
 }
 
 nb::object export_dlpack(const GpuArray& array, std::int64_t stream, bool is_versioned, bool is_copied) {
-  if (stream != kLegacyStream) array.memory()->is_used_on_other_streams = true;
-  if (stream != kLegacyStream && stream != kNoSynchronisation) {
+  const Device device = array.tensor().device();
+  if (!device.is_cuda() || stream != kLegacyStream) array.memory()->is_used_on_other_streams = true;
+  if (!device.is_cuda()) {
+    wait_for_npu(device);
+  } else if (stream != kLegacyStream && stream != kNoSynchronisation) {
     // The driver's handle of the per-thread default stream is the protocol's number for it.
-    cuda::order_streams(array.tensor().device(), nullptr, static_cast<Stream>(cuda::pointer_to(stream)));
+    cuda::order_streams(device, nullptr, static_cast<Stream>(cuda::pointer_to(stream)));
   }
   if (!is_versioned) return make_capsule(array, DLManagedTensor{});
   DLManagedTensorVersioned managed{};

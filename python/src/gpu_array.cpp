@@ -5,8 +5,9 @@
 #include <utility>
 
 #include "casters.h"
-#include "driver/cuda_code.h"
+#include "driver/copy.h"
 #include "gil.h"
+#include "runtime/accelerator.h"
 
 namespace frit::python {
 namespace {
@@ -41,21 +42,18 @@ nb::object copy_array(nb::handle array, const std::string& device_name) {
     cuda::drop_finished();
     return result;
   }();
-  return device.is_cuda() ? nb::cast(GpuArray(std::move(copy))) : array_over(std::move(copy));
+  return device.is_cpu() ? array_over(std::move(copy)) : nb::cast(GpuArray(std::move(copy)));
 }
 
 void assign(const GpuArray& to, const GpuArray& from) {
-  with_room([&] { driver::assign_on_gpu(to.tensor(), from.tensor(), nullptr); });
+  with_room([&] { driver::assign(to.tensor(), from.tensor(), nullptr); });
 }
 
 }  // namespace
 
 GpuMemory::~GpuMemory() {
-  if (is_used_on_other_streams) {
-    cuda::retire_after_device(device, std::move(owner), bytes);
-  } else if (is_borrowed) {
-    cuda::retire_after_stream(device, nullptr, std::move(owner));
-  }
+  if (is_borrowed || is_used_on_other_streams)
+    runtime::accelerator_for(device).retire(device, std::move(owner), bytes, is_used_on_other_streams);
 }
 
 GpuArray::GpuArray(Tensor tensor)

@@ -1,6 +1,6 @@
 #pragma once
 
-// Arrays on a GPU. All the work that Python queues goes to the device's legacy default stream.
+// Arrays on a GPU, which here means any accelerator. All the work that Python queues goes to the null stream.
 
 #include <atomic>
 #include <cstddef>

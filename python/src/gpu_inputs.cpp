@@ -4,7 +4,7 @@
 
 #include "arrays.h"
 #include "gpu_array.h"
-#include "runtime/cuda/device.h"
+#include "runtime/accelerator.h"
 #include "runtime/cuda/wave.h"
 #include "support/arith.h"
 #include "support/reach.h"
@@ -34,8 +34,10 @@ Extent extent_of(nb::handle array) {
 }
 
 std::shared_ptr<void> upload(Device device, const Extent& extent) {
-  const std::shared_ptr<void> copy = with_room([&] { return cuda::allocate(device, extent.bytes, nullptr); });
-  cuda::upload(device, copy.get(), extent.first, extent.bytes, nullptr);
+  const runtime::Accelerator& accelerator = runtime::accelerator_for(device);
+  const std::shared_ptr<void> copy =
+      with_room([&] { return accelerator.allocate(device, extent.bytes, nullptr); });
+  accelerator.upload(device, copy.get(), extent.first, extent.bytes, nullptr);
   return {copy, static_cast<std::byte*>(copy.get()) + extent.origin};
 }
 

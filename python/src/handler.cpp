@@ -72,7 +72,7 @@ Compiled::Compiled(const Graph& graph, const CompileOptions& options)
     : program(compile(graph, options)),
       updates(options.updates),
       overlaps(graph::parameters(graph.body()), updates),
-      is_on_gpu(options.device.is_cuda()),
+      is_on_gpu(!options.device.is_cpu()),
       releases_gil(program.estimated_cycles() >= kCyclesWorthReleasingGil) {
   const graph::Body& body = graph.body();
   for (const graph::NodeId output : std::span(body.outputs()).first(body.outputs().size() - updates.size()))

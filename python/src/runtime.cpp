@@ -6,8 +6,11 @@
 
 #include <string>
 
+#include "ascend/compile.h"
 #include "bindings.h"
 #include "frit/device.h"
+#include "runtime/accelerator.h"
+#include "runtime/ascend/context.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/libraries.h"
 #include "runtime/cuda/retire.h"
@@ -38,6 +41,15 @@ void wait_for(const std::string& device_name) {
   synchronize(device);
 }
 
+int count_devices(const std::string& kind) {
+  const Device device(kind);
+  return device.is_cpu() ? 1 : runtime::accelerator_for(device).count();
+}
+
+std::string ascend_chip(int index) { return ascend::find_npu(Device::ascend(index)).chip; }
+
+nb::object ascend_compiler() { return checked(PyUnicode_DecodeFSDefault(ascend::find_compiler().c_str())); }
+
 int gpu_architecture(int index) { return cuda::find_gpu(Device::cuda(index)).architecture; }
 
 nb::tuple nvrtc_version() {
@@ -66,7 +78,10 @@ void bind_runtime(nb::module_& module) {
   module.def("device_name", [](const std::string& name) { return to_string(Device(name)); });
   module.def("synchronize", wait_for, WithoutGil());
   module.def("add_library_folder", [](const nb::bytes& path) { cuda::add_library_folder(path.c_str()); });
-  module.def("count_gpus", cuda::count_gpus, WithoutGil());
+  module.def("add_compiler_folder", [](const nb::bytes& path) { ascend::add_compiler_folder(path.c_str()); });
+  module.def("count_devices", count_devices, WithoutGil());
+  module.def("ascend_chip", ascend_chip, WithoutGil());
+  module.def("ascend_compiler", ascend_compiler);
   module.def("gpu_architecture", gpu_architecture, WithoutGil());
   module.def("nvrtc_version", nvrtc_version);
   module.def("has_blas", [] { return cuda::blas() != nullptr; });

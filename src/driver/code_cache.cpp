@@ -11,7 +11,7 @@
 #include "driver/history.h"
 #include "frit/error.h"
 #include "frit/runtime.h"
-#include "runtime/cuda/device.h"
+#include "runtime/accelerator.h"
 #include "runtime/threads.h"
 #include "support/allocator.h"
 #include "support/interrupt.h"
@@ -152,7 +152,10 @@ std::vector<AnyCode> driver::find_or_compile_any(Device device, const std::vecto
 
 CacheInfo cache_info() {
   CacheInfo info = cache.info();
-  info.pooled_bytes = static_cast<std::int64_t>(pooled_bytes() + cuda::pooled_bytes());
+  std::size_t pooled = pooled_bytes();
+  for (const runtime::Accelerator& accelerator : runtime::all_accelerators())
+    pooled += accelerator.pooled_bytes();
+  info.pooled_bytes = static_cast<std::int64_t>(pooled);
   if (const std::optional<DiskCache> disk = DiskCache::open()) {
     info.disk_folder = disk->path();
     info.disk_bytes = disk->bytes();
@@ -164,7 +167,8 @@ void clear_caches() {
   cache.clear();
   driver::forget_history();
   release_pooled_memory();
-  cuda::release_pooled_memory();
+  for (const runtime::Accelerator& accelerator : runtime::all_accelerators())
+    accelerator.release_pooled_memory();
 }
 
 }  // namespace frit

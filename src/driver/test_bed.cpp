@@ -54,7 +54,7 @@ TestBed::TestBed(const kernel::Section& section, Device device) : device_(device
   for (const auto& [buffer, use] : uses) {
     const std::int64_t origin = round_up(-use.range.low, kLineBytes);
     const Tensor first = made_up(use.dtype, origin + use.range.high + 1, buffer, has_indices);
-    const Tensor memory = use.is_written || device.is_cuda() ? copy_to(first, device) : first;
+    const Tensor memory = use.is_written || !device.is_cpu() ? copy_to(first, device) : first;
     arrays_.emplace(buffer,
                     Buffer{use.is_written ? first : memory, memory, origin, use.is_written, use.is_read});
   }
@@ -81,7 +81,7 @@ void TestBed::run(const Program& program, int calls) const {
   for (const auto& [buffer, array] : arrays_)
     addresses.push_back(array.memory.data<char>() + array.origin * size_of(array.memory.dtype()));
   for (int call = 0; call < calls; ++call) program.run_unchecked(addresses, {});
-  if (device_.is_cuda()) synchronize(device_);
+  synchronize(device_);
 }
 
 Tensors TestBed::results(const Program& program) {
@@ -101,7 +101,7 @@ double TestBed::time(const Program& program, int calls) {
   for (auto& [buffer, array] : arrays_) {
     if (array.is_written && array.is_read) array.memory = copy_to(array.first, device_);
   }
-  if (device_.is_cuda()) synchronize(device_);
+  synchronize(device_);
   const auto start = std::chrono::steady_clock::now();
   run(program, calls);
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() / calls;

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "frit/error.h"
-#include "runtime/cuda/device.h"
+#include "runtime/accelerator.h"
 #include "support/format.h"
 
 namespace frit {
@@ -48,7 +48,7 @@ std::string to_string(Device device) {
 }
 
 void synchronize(Device device) {
-  if (device.is_cuda()) cuda::synchronize_device(device);
+  if (!device.is_cpu()) runtime::accelerator_for(device).synchronize(device);
 }
 
 }  // namespace frit

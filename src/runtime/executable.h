@@ -17,6 +17,10 @@
 #include "runtime/arguments.h"
 #include "runtime/cuda/wave.h"
 
+namespace frit::ascend {
+class Binary;
+}  // namespace frit::ascend
+
 namespace frit::cuda {
 class Matmul;
 class Module;
@@ -113,8 +117,18 @@ struct CudaWork {
   std::optional<Location> own_status{};
 };
 
+struct AscendLaunch {
+  std::shared_ptr<const ascend::Binary> binary;
+  int blocks = 1;
+  std::vector<Location> arrays{};  ///< Inputs, outputs and temporaries, in the order of its parameters.
+};
+
+struct AscendWork {
+  std::vector<AscendLaunch> launches;
+};
+
 /// The part of an executable that differs between devices.
-using Work = std::variant<CpuWork, CudaWork>;
+using Work = std::variant<CpuWork, CudaWork, AscendWork>;
 
 struct Result {
   DType dtype;
@@ -137,6 +151,8 @@ struct Executable {
 void run(const CpuWork& work, const Executable& executable, std::span<const void* const> inputs,
          std::span<void* const> outputs, Stream stream);
 void run(const CudaWork& work, const Executable& executable, std::span<const void* const> inputs,
+         std::span<void* const> outputs, Stream stream);
+void run(const AscendWork& work, const Executable& executable, std::span<const void* const> inputs,
          std::span<void* const> outputs, Stream stream);
 
 }  // namespace frit::runtime

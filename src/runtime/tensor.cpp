@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "frit/error.h"
-#include "runtime/cuda/device.h"
+#include "runtime/accelerator.h"
 #include "support/allocator.h"
 #include "support/format.h"
 #include "support/reach.h"
@@ -29,8 +29,8 @@ std::size_t checked_bytes(DType dtype, const Shape& shape) {
 }
 
 std::shared_ptr<void> allocate_on(Device device, std::size_t bytes, Stream stream) {
-  if (device.is_cuda()) return cuda::allocate(device, bytes, stream);
-  return allocate(bytes);
+  if (device.is_cpu()) return allocate(bytes);
+  return runtime::accelerator_for(device).allocate(device, bytes, stream);
 }
 
 }  // namespace

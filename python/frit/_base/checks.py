@@ -89,5 +89,5 @@ def as_device(device: object) -> str | None:
     if device is None:
         return None
     if not isinstance(device, str) or not device.isascii():
-        raise _errors.ValueError(f'unknown device {device!r}: choose "cpu", "cuda" or "cuda:N", as a string')
+        raise _errors.ValueError(f'unknown device {device!r}: choose "cpu", "cuda" or "ascend", as a string')
     return _core.device_name(device)

@@ -1,7 +1,7 @@
 """Other libraries' arrays as frit's memory, and the way back through DLPack.
 
 frit's GPU work is on the legacy default stream. A producer is asked to order its work before that stream,
-and a consumer's stream is made to wait for it.
+and a consumer's stream is made to wait for it. The protocol has no streams for Ascend, so there the host waits.
 """
 
 import types
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from frit import _core, _errors
-from frit._base import dtypes, strided
+from frit._base import dtypes, runtime, strided
 from frit._base.checks import CPU
 from frit._base.strided import Memory, device_of
 from frit._base.types import NumpyArray
@@ -18,6 +18,8 @@ from frit._core import GpuArray
 
 # The protocol's numbers for devices, for kinds of elements, for flags and for streams.
 _CPU, _CUDA, _CUDA_PINNED, _CUDA_MANAGED = 1, 2, 3, 13
+_EXTENSION = 12  # Any device that the protocol does not know. torch_npu uses it for Ascend.
+_KINDS = {"cuda": _CUDA, "ascend": _EXTENSION}
 _UINT, _BFLOAT = 1, 4
 _IS_COPIED = 2
 _LEGACY_STREAM = 1
@@ -75,7 +77,8 @@ def _import_from_cpu(request: _Request, producer: Any) -> NumpyArray:
 def import_array(producer: Any, *, to_cpu: bool = False, may_copy: bool = True) -> tuple[Memory, bool]:
     """A producer's elements, and whether they are a copy. `to_cpu` lets any kind of device send a copy."""
     kind = producer.__dlpack_device__()[0] if hasattr(producer, "__dlpack_device__") else _CPU
-    is_foreign = kind not in (_CPU, _CUDA, _CUDA_PINNED, _CUDA_MANAGED)
+    is_ascend = kind == _EXTENSION and bool(runtime.devices_of("ascend"))
+    is_foreign = not is_ascend and kind not in (_CPU, _CUDA, _CUDA_PINNED, _CUDA_MANAGED)
     if is_foreign and not to_cpu:
         raise _errors.UnsupportedDeviceError.at_user_line(
             f"an array on a device of DLPack type {int(kind)} is not supported; move it to a CUDA GPU, or "
@@ -85,8 +88,8 @@ def import_array(producer: Any, *, to_cpu: bool = False, may_copy: bool = True) 
     is_negated = hasattr(type(producer), "resolve_neg") and producer.is_neg()
     source, copy = producer.resolve_neg() if is_negated else producer, None if may_copy else False
     memory: Memory
-    if kind in (_CUDA, _CUDA_MANAGED):
-        request = _Request(source, stream=_LEGACY_STREAM, copy=copy)
+    if is_ascend or kind in (_CUDA, _CUDA_MANAGED):
+        request = _Request(source, stream=None if is_ascend else _LEGACY_STREAM, copy=copy)
         memory = _core.import_dlpack(request.capsule())
     else:
         request = _Request(source, dl_device=(_CPU, 0) if is_foreign else None, copy=copy)
@@ -98,16 +101,20 @@ def import_array(producer: Any, *, to_cpu: bool = False, may_copy: bool = True) 
 
 
 def dlpack_device(device: str) -> tuple[int, int]:
-    return (_CPU, 0) if device == CPU else (_CUDA, int(device.partition(":")[2]))
+    kind, _, index = device.partition(":")
+    return (_CPU, 0) if device == CPU else (_KINDS[kind], int(index))
 
 
 def _device_named(dl_device: tuple[int, int]) -> str:
     kind, index = dl_device
-    if kind == _CUDA and index >= 0:
-        return f"cuda:{index}"
+    for name, number in _KINDS.items():
+        if kind == number and index >= 0:
+            return f"{name}:{index}"
     if (kind, index) == (_CPU, 0):
         return CPU
-    raise _errors.BufferError(f"__dlpack__: dl_device={dl_device} is neither the CPU nor a CUDA GPU")
+    raise _errors.BufferError(
+        f"__dlpack__: dl_device={dl_device} is neither the CPU nor a CUDA GPU nor an Ascend NPU"
+    )
 
 
 def _export_from_cpu(array: NumpyArray, **options: Any) -> Any:
@@ -156,7 +163,9 @@ def export_dlpack(
         memory = _core.copy_to(memory, target)
     if not isinstance(memory, GpuArray):
         return _export_from_cpu(memory, stream=stream, max_version=max_version, copy=copy)
-    return _core.export_dlpack(memory, _checked_stream(stream), is_versioned, is_copied)
+    return _core.export_dlpack(
+        memory, _checked_stream(stream if target.startswith("cuda") else None), is_versioned, is_copied
+    )
 
 
 def view_of(x: Any) -> Memory | None:

@@ -20,29 +20,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """The command takes no arguments."""
 
 
-def _or_reason(describe: Callable[..., str], *arguments: int) -> str:
+def _or_reason(describe: Callable[..., object], *arguments: object) -> str:
     try:
-        return describe(*arguments)
+        return str(describe(*arguments))
     except _errors.Error as error:
-        return f"unavailable: {wording.error(error).removeprefix('cuda: ')}"
+        return f"unavailable: {wording.error(error).removeprefix('cuda: ').removeprefix('ascend: ')}"
 
 
 def _gpu(index: int) -> str:
     return "compute capability {}.{}".format(*divmod(_core.gpu_architecture(index), 10))
 
 
-def _cuda() -> list[list[str]]:
-    try:
-        count = _core.count_gpus()
-    except _errors.DeviceError as error:
-        return [["devices", "cpu"], ["cuda", f"unavailable: {wording.error(error).removeprefix('cuda: ')}"]]
-    names = [f"cuda:{index}" for index in range(count)]
-    return [
-        ["devices", ", ".join(["cpu", *names])],
-        *([name, _or_reason(_gpu, index)] for index, name in enumerate(names)),
-        ["NVRTC", _or_reason(lambda: "{}.{}".format(*_core.nvrtc_version()))],
-        ["cuBLASLt", _or_reason(lambda: "found" if _core.has_blas() else "missing; frit's own matmuls run")],
-    ]
+#: For each kind of accelerator, what describes one of them, and what describes each tool that it needs.
+_KINDS: dict[str, tuple[Callable[[int], str], dict[str, Callable[[], str]]]] = {
+    "cuda": (
+        _gpu,
+        {
+            "NVRTC": lambda: "{}.{}".format(*_core.nvrtc_version()),
+            "cuBLASLt": lambda: "found" if _core.has_blas() else "missing; frit's own matmuls run",
+        },
+    ),
+    "ascend": (_core.ascend_chip, {"Ascend compiler": lambda: printable(_core.ascend_compiler())}),
+}
+
+
+def _devices() -> list[list[str]]:
+    names, rows = ["cpu"], []
+    for kind, (describe, tools) in _KINDS.items():
+        if found := runtime.devices_of(kind):
+            names += found
+            rows += [[name, _or_reason(describe, index)] for index, name in enumerate(found)]
+            rows += [[tool, _or_reason(ask)] for tool, ask in tools.items()]
+        else:
+            rows.append([kind, _or_reason(_core.count_devices, kind)])
+    return [["devices", ", ".join(names)], *rows]
 
 
 def _cache() -> str:
@@ -62,7 +73,7 @@ def run(arguments: argparse.Namespace) -> int:
         ["version", _core.version],
         ["target", _core.explain(_core.Graph(), jitted.compile_options()).target],
         ["threads", str(runtime.get_num_threads())],
-        *_cuda(),
+        *_devices(),
         ["cache", _cache()],
         ["tuning file", _or_reason(_tuning_file)],
     ]

@@ -64,7 +64,9 @@ def _schedule(words: Sequence[str]) -> Callable[[str], str]:
 
 
 def add_device(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--device", type=_device, default="cpu", help="cpu, cuda or cuda:N (default: cpu)")
+    parser.add_argument(
+        "--device", type=_device, default="cpu", help="cpu, cuda[:N] or ascend[:N] (default: cpu)"
+    )
 
 
 def add_kernels(parser: argparse.ArgumentParser) -> None:

@@ -1,5 +1,6 @@
 """What libraries written for the Python array API standard ask of frit."""
 
+import contextlib
 from typing import Any
 
 from frit import _errors
@@ -27,12 +28,11 @@ class Info:
 
     def devices(self) -> list[str]:
         names = [checks.CPU]
-        try:
-            while True:
-                runtime.synchronize(name := f"cuda:{len(names) - 1}")
+        for name in (name for kind in runtime.ACCELERATORS for name in runtime.devices_of(kind)):
+            with contextlib.suppress(_errors.DeviceError):  # It may be too old, or busy.
+                runtime.synchronize(name)
                 names.append(name)
-        except _errors.DeviceError:
-            return names
+        return names
 
     def default_dtypes(self, *, device: str | None = None) -> dict[str, DType]:
         checks.as_device(device)

@@ -74,9 +74,7 @@ std::deque<Retiree> take_all(Retired& retired) {
   return retirees;
 }
 
-}  // namespace
-
-void retire_after_stream(Device device, Stream stream, std::shared_ptr<void> owner) noexcept {
+void retire_after_default_stream(Device device, std::shared_ptr<void> owner) noexcept {
   const Gpu* const gpu = gpu_in_use(device);
   if (gpu == nullptr) return;
   release_on(*gpu, [&] {
@@ -86,7 +84,7 @@ void retire_after_stream(Device device, Stream stream, std::shared_ptr<void> own
     const std::scoped_lock lock(retired.mutex);
     retired.after_event.push_back({gpu, event, std::move(owner)});
     retired.has_events = true;
-    FRIT_CUDA_CALL(cuEventRecord, event, stream);
+    FRIT_CUDA_CALL(cuEventRecord, event, nullptr);
   });
 }
 
@@ -101,6 +99,13 @@ void retire_after_device(Device device, std::shared_ptr<void> owner, std::size_t
     if (retired.waiting_bytes < kMaxWaitingBytes && retired.after_device.size() < kMaxWaitingOwners) return;
   }
   drop_retired();
+}
+
+}  // namespace
+
+void retire(Device device, std::shared_ptr<void> owner, std::size_t bytes, bool on_any_stream) noexcept {
+  if (on_any_stream) return retire_after_device(device, std::move(owner), bytes);
+  retire_after_default_stream(device, std::move(owner));
 }
 
 void drop_finished() noexcept {

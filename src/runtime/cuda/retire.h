@@ -12,12 +12,10 @@
 
 namespace frit::cuda {
 
-/// Holds `owner` until the work that is on `stream` now is done. Never waits.
-void retire_after_stream(Device device, Stream stream, std::shared_ptr<void> owner) noexcept;
-
-/// Holds `owner`, of that many bytes, until the work now on every stream is done. It needs no stream handle,
-/// which might be destroyed meanwhile. It must synchronise the device, so it does so once for many.
-void retire_after_device(Device device, std::shared_ptr<void> owner, std::size_t bytes) noexcept;
+/// Holds `owner`, of that many bytes, until the work that is now on the default stream is done, or that on
+/// every stream. The first never waits. The second needs no stream's handle, which might be destroyed
+/// meanwhile, but must synchronise the device, so it does so once for many.
+void retire(Device device, std::shared_ptr<void> owner, std::size_t bytes, bool on_any_stream) noexcept;
 
 /// Drops the owners whose work is known to be done, without waiting.
 void drop_finished() noexcept;

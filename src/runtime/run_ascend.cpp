@@ -1,0 +1,31 @@
+#include <algorithm>
+
+#include "runtime/ascend/binary.h"
+#include "runtime/ascend/device.h"
+#include "runtime/executable.h"
+
+namespace frit::runtime {
+
+void run(const AscendWork& work, const Executable& executable, std::span<const void* const> inputs,
+         std::span<void* const> outputs, Stream stream) {
+  // All memory is taken before the first launch, which may update an argument. It is given back in the
+  // stream's order, and so only after the last.
+  const auto allocate = [&](std::int64_t bytes) {
+    return bytes == 0 ? nullptr : ascend::allocate(executable.device, bytes, stream);
+  };
+  std::int64_t workspace_bytes = 0;
+  for (const AscendLaunch& launch : work.launches)
+    workspace_bytes = std::max(workspace_bytes, launch.binary->workspace_bytes(launch.blocks));
+  const std::shared_ptr<void> temporaries = allocate(executable.temporary_bytes);
+  const std::shared_ptr<void> workspace = allocate(workspace_bytes);
+  const Frame frame{inputs, outputs, temporaries.get(), nullptr};
+
+  std::vector<void*> arrays;
+  for (const AscendLaunch& launch : work.launches) {
+    arrays.clear();
+    for (const Location location : launch.arrays) arrays.push_back(frame[location]);
+    launch.binary->launch(launch.blocks, arrays, workspace.get(), stream);
+  }
+}
+
+}  // namespace frit::runtime
