@@ -76,8 +76,9 @@ include(cmake/Install.cmake)
 if(FRIT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/cpp)
-  # For the linter. scripts/with-cuda-sim builds the copy that runs.
-  add_subdirectory(tests/sim EXCLUDE_FROM_ALL)
+  # For the linter. The scripts with-cuda-sim and with-ascend-sim build the copies that run.
+  add_subdirectory(tests/sim/ascend EXCLUDE_FROM_ALL)
+  add_subdirectory(tests/sim/cuda EXCLUDE_FROM_ALL)
 endif()
 if(FRIT_BUILD_PYTHON)
   find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)

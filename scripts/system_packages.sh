@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Installs whichever system packages are missing, through apt. Where that cannot be done, lists them and fails.
 #
-# usage: system_packages.sh PYTHON [lint | emulate | sanitize]    (adds the C++ linters, qemu and cross compilers, or Clang)
+# usage: system_packages.sh PYTHON [lint | emulate | sanitize | ascend]
+# These add the C++ linters, qemu and cross compilers, Clang, or MLIR for the Ascend simulator.
 set -euo pipefail
 
 python=$1
@@ -53,6 +54,11 @@ need python3-venv "$python" -c 'import ensurepip'
 if [[ ${2:-} == lint ]]; then
   need clang-format-19 command -v clang-format-19
   need clang-tidy-19 command -v clang-tidy-19
+fi
+# The linter reads the simulator's sources too.
+if [[ ${2:-} == ascend || ${2:-} == lint ]]; then
+  need libmlir-19-dev test -f /usr/lib/llvm-19/include/mlir/IR/BuiltinOps.h
+  need llvm-19-dev test -f /usr/lib/llvm-19/lib/libLLVM.so
 fi
 if [[ ${2:-} == sanitize ]]; then
   need clang-19 command -v clang++-19

@@ -4,40 +4,23 @@
 
 #include <gtest/gtest.h>
 
-#include <cstdlib>
 #include <functional>
 #include <string>
 
 #include "cuda/source.h"
 #include "cuda/target.h"
-#include "frit/error.h"
+#include "devices.h"
 #include "loop/builder.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/libraries.h"
 
 namespace frit::test {
 
-inline bool is_simulated() { return std::getenv("FRIT_SIM") != nullptr; }
-
-/// What `use` finds missing, or nothing.
-template <typename Use>
-std::string lack_of(Use use) {
-  try {
-    static_cast<void>(use());
-  } catch (const DeviceError& error) {
-    return error.what();
-  }
-  return "";
-}
+inline std::string lack_of_cuda() { return lack_of(cuda::count_gpus) + lack_of(cuda::nvrtc); }
 
 class WithGpu : public ::testing::Test {
  protected:
-  void SetUp() override {
-    const std::string lack = lack_of(cuda::count_gpus) + lack_of(cuda::nvrtc);
-    if (lack.empty()) return;
-    ASSERT_FALSE(is_simulated()) << lack;
-    GTEST_SKIP() << lack;
-  }
+  void SetUp() override { skip_for_lack(lack_of_cuda()); }
 
   const Device gpu = Device::cuda();
 };

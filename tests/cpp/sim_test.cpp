@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include "../sim/extra_api.h"
+#include "../sim/cuda/extra_api.h"
 #include "cuda/prelude.h"
 #include "frit/frit.h"
 #include "runtime/cuda/context.h"

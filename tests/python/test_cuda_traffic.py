@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.needs_gpu, pytest.mark.skipif(not IS_SIMULATED, reason
 
 
 class Traffic(ctypes.Structure):
-    """See tests/sim/traffic.h."""
+    """See tests/sim/cuda/traffic.h."""
 
     _fields_ = tuple(
         (name, ctypes.c_uint64)

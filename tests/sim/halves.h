@@ -1,6 +1,6 @@
 #pragma once
 
-// The GPU's conversions of 16-bit floats. They share no code with frit's, which they help to test.
+// A device's conversions of 16-bit floats. They share no code with frit's, which they help to test.
 
 #include <bit>
 #include <cmath>

@@ -7,7 +7,7 @@
 #include <map>
 
 #include "fault.h"
-#include "settings.h"
+#include "sim/settings.h"
 
 namespace frit::sim {
 namespace {

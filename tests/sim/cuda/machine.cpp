@@ -5,8 +5,8 @@
 #include <deque>
 #include <mutex>
 
-#include "float_mode.h"
-#include "settings.h"
+#include "sim/float_mode.h"
+#include "sim/settings.h"
 
 namespace frit::sim {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "machine.h"
 #include "memory.h"
-#include "settings.h"
+#include "sim/settings.h"
 
 namespace frit::sim {
 namespace {

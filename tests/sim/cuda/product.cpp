@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "halves.h"
 #include "runtime/cuda/api.h"
+#include "sim/halves.h"
 
 namespace frit::sim {
 namespace {

@@ -7,9 +7,9 @@
 
 #include "fault.h"
 #include "fiber.h"
-#include "halves.h"
 #include "kernel_memory.h"
-#include "settings.h"
+#include "sim/halves.h"
+#include "sim/settings.h"
 #include "traffic.h"
 
 namespace frit::sim {

@@ -6,7 +6,7 @@
 
 #include "machine.h"
 #include "product.h"
-#include "settings.h"
+#include "sim/settings.h"
 
 namespace frit::cuda::api {
 

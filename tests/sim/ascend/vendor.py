@@ -1,0 +1,66 @@
+"""Takes a kernel through Huawei's compiler as far as it goes without CANN, and checks what it would give `hivmc`.
+
+scripts/with-ascend-sim names the package's folder in FRIT_SIM_VENDOR. Its `symbols` folder has a list of the
+functions that each of the device's libraries defines.
+"""
+
+import os
+import pathlib
+import re
+import subprocess
+import sys
+
+VECTOR_TASK = 10
+#: The compiler has failed to lower an op if it leaves any of these. `hivmc` takes scalars, memory and calls.
+TILE_OPS = re.compile(r"\btensor<|\b(?:bufferization|hfusion|linalg|tensor)\.\w+ |\bhivm\.hir\.(?!{})\w+")
+#: The ops of the vendor's own dialect that are single instructions or addresses.
+INSTRUCTIONS = ["get_block_idx", "get_block_num", "get_sub_block_idx", "get_sub_block_num", "pipe_barrier", "pointer_cast", "set_ffts_base_addr", "set_flag", "set_mask_norm", "sync_block_set", "sync_block_wait", "wait_flag"]
+
+
+def refuse(reason):
+    sys.exit(f"ascend-sim: {reason}")
+
+
+def run_compiler(package, arguments, saved):
+    """With nothing else on the PATH it must fail, and only for want of `hivmc`."""
+    environment = {**os.environ, "PATH": str(package / "bin")}
+    environment.pop("BISHENG_INSTALL_PATH", None)
+    command = [package / "bin" / "bishengir-compile", *arguments]
+    result = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    log = result.stdout + result.stderr
+    if "hivmc run fails" not in log or not os.path.exists(saved):
+        lines = [line[:400] for line in log.splitlines() if "hivmc" not in line]
+        refuse(f"the vendor's compiler ended with status {result.returncode}:\n" + "\n".join(lines))
+    return pathlib.Path(saved).read_text()
+
+
+def check_lowered(module):
+    pattern = TILE_OPS.pattern.format("|".join(rf"{name}\b" for name in INSTRUCTIONS))
+    if left := [line.strip()[:300] for line in module.splitlines() if re.search(pattern, line)]:
+        refuse("the vendor's compiler left tile ops:\n" + "\n".join(left[:5]))
+
+
+def check_links(module, symbols):
+    """Each half of a kernel is linked with the libraries of its own kind of core."""
+    for name, attributes in re.findall(r"func\.func private @(\w+)\((.*)", module):
+        core = "aic" if "func_core_type<AIC>" in attributes else "aiv"
+        lists = [(symbols / f"meta_op.{kind}.c220.txt").read_text() for kind in (core, f"mix.{core}")]
+        if not any(f"\n_mlir_ciface_{name}\n" in f"\n{defined}" for defined in lists):
+            refuse(f"the link check failed: the device's library has no {name}")
+
+
+def constant(module, suffix):
+    found = re.search(rf"func\.func @\w+{suffix}\(.*\n.* arith\.constant (\d+)", module)
+    return int(found[1]) if found else 0
+
+
+def compile_and_check(arguments, source, saved):
+    """The task type, the workspace of a block, and whether the kernel takes the control address."""
+    folder = pathlib.Path(os.environ["FRIT_SIM_VENDOR"])
+    module = run_compiler(folder / "ascendnpuir", arguments, saved)
+    check_lowered(module)
+    check_links(module, folder / "symbols")
+    task = constant(module, "_infer_task_type_function")
+    if (task == VECTOR_TASK) != ('mix_mode = "aiv"' in source):
+        refuse(f"the kernel's mix_mode does not agree with its task type, {task}")
+    return task, constant(module, "_infer_workspace_shape_function"), "ffts_base_address" in module
