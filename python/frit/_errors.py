@@ -33,10 +33,6 @@ class LimitError(ValueError):
     """A job beyond one of frit's stated limits."""
 
 
-class UnsupportedError(ValueError):
-    """An op or a dtype that the chosen device lacks, though others have it."""
-
-
 class AxisError(ValueError, np.exceptions.AxisError):
     """An axis number out of range."""
 
@@ -91,6 +87,10 @@ class UnsupportedError(TypeError, NotImplementedError):
 
 class UnsupportedDeviceError(UnsupportedError, BufferError):
     """A DLPack producer whose memory frit cannot read."""
+
+
+class UnsupportedOnDeviceError(UnsupportedError):
+    """An op or a dtype that the chosen device lacks, though others have it."""
 
 
 class UnsupportedValueError(UnsupportedError, ValueError):

@@ -34,7 +34,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
   } catch (const ScheduleError& error) {
     raise_as("ScheduleError", error);
   } catch (const UnsupportedError& error) {
-    raise_as("UnsupportedError", error);
+    raise_as("UnsupportedOnDeviceError", error);
   } catch (const LimitError& error) {
     raise_as("LimitError", error);
   } catch (const AxisError& error) {

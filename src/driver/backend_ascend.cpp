@@ -1,17 +1,20 @@
-#include <cstdlib>
+#include <deque>
 
 #include "ascend/launches.h"
 #include "ascend/support.h"
 #include "ascend/target.h"
+#include "driver/ascend_code.h"
 #include "driver/backend.h"
 #include "frit/error.h"
+#include "runtime/ascend/context.h"
 #include "support/format.h"
 
 namespace frit::driver {
 namespace {
 
 Target find_ascend_target(const CompileOptions& options) {
-  return ascend::target(options.target.empty() ? ascend::kDefaultChip : options.target);
+  if (!options.target.empty()) return ascend::target(options.target);
+  return ascend::target(ascend::chip_name(options.device).value_or(std::string(ascend::kDefaultChip)));
 }
 
 void lower_to_tiles(const kernel::Section& section, const Target& target, const kernel::Varying& /*varying*/,
@@ -37,7 +40,23 @@ std::string mlir_source(const LoweredKernel& kernel, const Target& target) {
               [](const ascend::Launch& launch) { return launch.source.text; });
 }
 
-runtime::Work link_for_ascend(const LoweredProgram& /*program*/) { throw DeviceError("no runtime"); }
+runtime::Work link_for_ascend(const LoweredProgram& program) {
+  runtime::AscendWork work;
+  std::deque<ascend::Source> sources;
+  std::vector<const ascend::Source*> needed;
+  for (const LoweredKernel& kernel : program.kernels) {
+    for (ascend::Launch& launch : launches_of(kernel, program.target)) {
+      std::vector<runtime::Location> arrays;
+      for (const auto& [section, array] : launch.arguments)
+        arrays.emplace_back(kernel[section].buffers[array.buffer]).at += array.offset;
+      work.launches.push_back({nullptr, launch.source.blocks, std::move(arrays)});
+      needed.push_back(&sources.emplace_back(std::move(launch.source)));
+    }
+  }
+  const auto binaries = ascend_code(needed, program.device, program.target.name);
+  for (std::size_t i = 0; i < binaries.size(); ++i) work.launches[i].binary = binaries[i];
+  return work;
+}
 
 }  // namespace
 

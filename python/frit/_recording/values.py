@@ -200,7 +200,7 @@ class Iteration(Virtual):
 
 def is_interrupt(error: BaseException) -> bool:
     """Whether a step failed for a reason other than its values, so that NumPy should not try it."""
-    refusals = _errors.DeviceError | _errors.LimitError | _errors.UnsupportedError
+    refusals = _errors.DeviceError | _errors.LimitError | _errors.UnsupportedOnDeviceError
     return isinstance(error, MemoryError | refusals) or not isinstance(error, Exception)
 
 
