@@ -25,7 +25,7 @@ CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -
 
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 
-.PHONY: demo test test-cuda test-torch test-opinfo test-conda test-pythons test-peers test-cpus workloads bench scaling soak sanitize fuzz-parsers
+.PHONY: demo test test-cuda test-ascend test-torch test-opinfo test-conda test-pythons test-peers test-cpus workloads bench scaling soak sanitize fuzz-parsers
 .PHONY: lint format clean build configure packages linters emulators clang configure-address configure-thread
 .NOTPARALLEL:
 
@@ -37,10 +37,14 @@ test: configure
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 	$(PYTEST)
 	scripts/with-cuda-sim $(PYTEST) --device cuda --sample
+	scripts/with-ascend-sim --vendor $(PYTEST) --device ascend --sample
 	scripts/test_wheel.sh $(VENV)/python
 
 test-cuda: build
 	scripts/with-cuda-sim $(PYTEST) --device cuda
+
+test-ascend: build
+	scripts/with-ascend-sim --vendor $(PYTEST) --device ascend
 
 test-torch: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS) torch

@@ -1,4 +1,4 @@
-"""Times frit on a GPU beside eager PyTorch and Inductor. Under the simulator it rehearses, at small sizes."""
+"""Times frit on a GPU, beside PyTorch and Inductor, or on an Ascend. Under a simulator it only rehearses."""
 
 import argparse
 import dataclasses
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 import frit
 from bench import data, engines
 from bench.engines import CONTENDERS, Engine, Function
-from bench.gpu_timing import Gpu, RealGpu, SimulatedGpu, Work
+from bench.gpu_timing import Gpu, Work, timer_for
 from bench.report import figure, speedup_summary, table
 from bench.results import Row
 from bench.rows import MAIN
@@ -35,8 +35,8 @@ TARGET_SHARE = 0.85
 def frit_on(gpu: Gpu) -> Engine:
     return dataclasses.replace(
         engines.frit_engine(),
-        key=frit.random.key(0, device="cuda"),
-        from_numpy=lambda array: frit.asarray(array, device="cuda"),
+        key=frit.random.key(0, device=gpu.device),
+        from_numpy=lambda array: frit.asarray(array, device=gpu.device),
         to_numpy=lambda array: np.asarray(array.to_device("cpu")),
     )
 
@@ -61,6 +61,12 @@ class GpuRow(Row):
     #: Each input read once and each result written once.
     moved_bytes: int = 0
     frit_kernels: int = 0
+    #: What frit said, if the device lacks one of the row's ops.
+    refusal: str = ""
+
+    @property
+    def frit_bandwidth(self) -> float | None:
+        return self.moved_bytes / self.times["frit"] if "frit" in self.times else None
 
     def share_of(self, bandwidth: float) -> float | None:
         """For frit, on a row that memory should bound."""
@@ -72,11 +78,16 @@ class GpuRow(Row):
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.gpu", description=__doc__)
     parser.add_argument("--rows", nargs="+", default=[""], metavar="TEXT", help="only rows with such a name")
-    parser.add_argument("--engines", nargs="+", choices=ENGINES, default=list(ENGINES))
+    parser.add_argument("--device", choices=("cuda", "ascend"), default="cuda")
+    parser.add_argument("--engines", nargs="+", choices=ENGINES, help="by default, all that the device has")
     parser.add_argument("--rounds", type=int, default=7, help="timings of each engine on each row")
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no row after this long")
     parser.add_argument("--output", type=Path, default=Path("build/gpu-check"), help="a folder")
     options = parser.parse_args()
+    available = list(ENGINES) if options.device == "cuda" else ["frit"]
+    options.engines = options.engines or available
+    if not set(options.engines) <= set(available):
+        parser.error(f"only {', '.join(available)} can be timed on {options.device}")
     for text in options.rows:
         if not any(text in name for name in MAIN):
             parser.error(f"no row's name contains {text!r}. The rows are: {', '.join(MAIN)}")
@@ -122,6 +133,9 @@ def measure(workload: Workload, started: dict[str, Engine], gpu: Gpu, rounds: in
             function: Any = engine.compile(workload.bound_to(engine.ops))
             results = data.sample_results(function(*argument_sets[0]), engine.to_numpy)
             fault = data.find_fault(workload, results, expected, CONTENDERS[name].rounds_every_op)
+        except frit.UnsupportedError as error:
+            row.refusal = str(error)
+            continue
         except Exception:  # One engine's failure on one row should not cost the rest of the run.
             fault = traceback.format_exc()
         if fault:
@@ -143,14 +157,17 @@ def copy_bandwidth(gpu: Gpu, rounds: int) -> float:
     return 2 * size / statistics.median(gpu.seconds(copy) for _ in range(rounds))
 
 
-def markdown(rows: list[GpuRow], bandwidth: float, facts: list[str]) -> str:
+def markdown(rows: list[GpuRow], bandwidth: float, facts: list[str], names: list[str]) -> str:
+    has_inductor = "inductor" in names
+
     def cells(row: GpuRow) -> list[str]:
         return [
             row.name,
             str(row.frit_kernels or ""),
             figure(row.moved_bytes, 1e-6),
-            *("failed" if name in row.faults else figure(row.times.get(name), 1e6) for name in ENGINES),
-            figure(row.speedup(["inductor"]), unit="x"),
+            *("failed" if name in row.faults else figure(row.times.get(name), 1e6) for name in names),
+            *[figure(row.speedup(["inductor"]), unit="x")] * has_inductor,
+            figure(row.frit_bandwidth, 1e-9),
             figure(row.share_of(bandwidth), 100, "%"),
         ]
 
@@ -161,14 +178,23 @@ def markdown(rows: list[GpuRow], bandwidth: float, facts: list[str]) -> str:
         f"{reached} of {len(shares)} rows without matmuls reach {TARGET_SHARE:.0%} of the copy bandwidth.",
         *speedup_summary(list(rows), ["inductor"], "Inductor"),
         *speedup_summary(list(rows), ["pytorch"], "eager PyTorch"),
+        *(f"frit refused {row.name}: {row.refusal}" for row in rows if row.refusal),
         *(
             f"{name} failed on {row.name}: {fault.splitlines()[-1]}"
             for row in rows
             for name, fault in row.faults.items()
         ),
     ]
-    titles = [CONTENDERS[name].title for name in ENGINES]
-    header = ["microseconds a call", "kernels", "MB", *titles, "over Inductor", "of copy"]
+    titles = [CONTENDERS[name].title for name in names]
+    header = [
+        "microseconds a call",
+        "kernels",
+        "MB",
+        *titles,
+        *["over Inductor"] * has_inductor,
+        "GB/s",
+        "of copy",
+    ]
     return table(header, map(cells, rows)) + "\n\n" + "".join(f"- {fact}\n" for fact in facts)
 
 
@@ -176,10 +202,10 @@ def main() -> None:
     options = parse_options()
     deadline = time.monotonic() + options.seconds
     try:
-        frit.synchronize()
+        frit.synchronize(options.device)
     except frit.DeviceError as error:
         sys.exit(str(error))
-    gpu: Gpu = SimulatedGpu() if IS_REHEARSAL else RealGpu()
+    gpu = timer_for(options.device, is_simulated=IS_REHEARSAL)
     started = {name: ENGINES[name](gpu) for name in options.engines}
     versions = {CONTENDERS[name].title: engine.version for name, engine in started.items()}
     bandwidth = copy_bandwidth(gpu, options.rounds)
@@ -199,7 +225,7 @@ def main() -> None:
         done = f"{len(rows)} of {len(workloads)} rows were run."
         record = {"gpu": gpu.name, "bandwidth": bandwidth, "rows": list(map(dataclasses.asdict, rows))}
         (options.output / "results.json").write_text(json.dumps(record, indent=2) + "\n")
-        (options.output / "results.md").write_text(markdown(rows, bandwidth, [*facts, done]))
+        (options.output / "results.md").write_text(markdown(rows, bandwidth, [*facts, done], options.engines))
         if time.monotonic() > deadline:
             break
     print("\n" + (options.output / "results.md").read_text())

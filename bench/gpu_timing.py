@@ -1,5 +1,6 @@
-"""Timing work on a GPU, and a stand-in for rehearsing under the simulator."""
+"""Timing work on an accelerator: by a GPU's events, or else by the host's clock."""
 
+import dataclasses
 import time
 from collections.abc import Callable
 from typing import Any, Protocol
@@ -7,11 +8,16 @@ from typing import Any, Protocol
 import numpy as np
 
 import frit
+from frit import _core
 
 Work = Callable[[], object]
+#: A 910B1's, which is the largest.
+ASCEND_L2_BYTES = 192 << 20
 
 
 class Gpu(Protocol):
+    #: Where frit's arrays go.
+    device: str
     name: str
     #: Where PyTorch's tensors go.
     torch_device: str
@@ -28,7 +34,7 @@ class Gpu(Protocol):
 class RealGpu:
     """frit and PyTorch both queue their work on the legacy default stream, so the same events time both."""
 
-    torch_device = "cuda"
+    device = torch_device = "cuda"
     #: No GPU's clock is faster.
     CYCLES_A_SECOND = 3e9
 
@@ -61,19 +67,29 @@ class RealGpu:
         return lambda: target.copy_(source)
 
 
-class SimulatedGpu:
-    """frit runs on the simulator and PyTorch on the CPU. The times mean nothing."""
+@dataclasses.dataclass
+class HostClock:
+    """Times a batch until the device is idle, so for small work the host's pace counts."""
 
-    name = "the simulator"
-    torch_device = "cpu"
-    uncached_bytes = 1 << 14
+    device: str
+    name: str
+    uncached_bytes: int
+    torch_device: str = "cpu"
 
     def seconds(self, work: Work) -> float:
+        work()  # Fills the pool of memory.
+        frit.synchronize(self.device)
         began = time.perf_counter()
         work()
-        frit.synchronize()
+        frit.synchronize(self.device)
         return time.perf_counter() - began
 
     def copier(self, size: int) -> Work:
-        source = frit.asarray(np.ones(size // 4, np.float32), device="cuda")
-        return source.copy
+        return frit.ones(size // 4, dtype=np.float32, device=self.device).copy
+
+
+def timer_for(device: str, *, is_simulated: bool) -> Gpu:
+    """Under a simulator PyTorch runs on the CPU, and the times mean nothing."""
+    if is_simulated:
+        return HostClock(device, "the simulator", 1 << 14)
+    return RealGpu() if device == "cuda" else HostClock(device, _core.ascend_chip(0), 4 * ASCEND_L2_BYTES)

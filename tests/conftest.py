@@ -4,6 +4,6 @@
 def pytest_addoption(parser):
     parser.addoption("--full-size", action="store_true", help="run the workloads at their true shapes")
     parser.addoption(
-        "--device", choices=("cpu", "cuda"), default="cpu", help="where the kernels under test run"
+        "--device", choices=("cpu", "cuda", "ascend"), default="cpu", help="where the kernels under test run"
     )
     parser.addoption("--sample", action="store_true", help="run one case of each test of kernels")

@@ -15,7 +15,7 @@ version: str
 
 @final
 class GpuArray:
-    """A strided array on a GPU or another accelerator. Work on it is queued on the device's default stream."""
+    """A strided array on any accelerator. Work on it is queued on the device's default stream."""
 
     dtype: Final[DType]
     shape: Final[Shape]
@@ -43,7 +43,7 @@ def synchronize(device: str, /) -> None: ...
 def add_library_folder(folder: bytes, /) -> None: ...
 def add_compiler_folder(folder: bytes, /) -> None: ...
 def count_devices(kind: str, /) -> int:
-    """This and the next four raise `DeviceError` if the driver, library or program that they ask is missing."""
+    """This and the next four raise `DeviceError` if what they ask about is missing."""
 
 def ascend_chip(index: int, /) -> str: ...
 def ascend_compiler() -> str: ...

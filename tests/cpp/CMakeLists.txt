@@ -3,11 +3,14 @@ if(NOT GTest_FOUND)
   frit_missing("GoogleTest for its tests" libgtest-dev)
 endif()
 
-# Runs the tests of `program` that match `filter` under the simulator, with any further options for its script.
+# Runs the tests of `program` that match `filter` under the command that follows, which starts a simulator.
 function(add_simulated_test name program filter)
-  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/scripts/with-cuda-sim ${ARGN} $<TARGET_FILE:${program}>
-                                --gtest_brief=1 --gtest_filter=${filter})
+  add_test(NAME ${name} COMMAND ${ARGN} $<TARGET_FILE:${program}> --gtest_brief=1 --gtest_filter=${filter})
 endfunction()
+set(cuda_sim ${PROJECT_SOURCE_DIR}/scripts/with-cuda-sim)
+set(ascend_sim ${PROJECT_SOURCE_DIR}/scripts/with-ascend-sim)
+# The simulator's script turns the pool off unless it is asked for.
+set(pooled env FRIT_ASCEND_POOL=1)
 
 # These loop over many elements themselves. The others spend longer in the optimiser than it would save.
 set(optimised backend_test bounds_test contraction_test elementwise_test math_test property_test)
@@ -31,19 +34,26 @@ foreach(source ${FRIT_TESTS})
     target_link_libraries(${name} PRIVATE frit test_environment)
   endif()
   target_link_libraries(${name} PRIVATE frit_internal GTest::gtest_main)
-  if(NOT name STREQUAL sim_test)
+  if(NOT name MATCHES "sim_test$")
     add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   endif()
   if(name MATCHES "^(sim|cuda_.*)_test$")
-    add_simulated_test(${name}_simulated ${name} *)
+    add_simulated_test(${name}_simulated ${name} * ${cuda_sim})
   endif()
 endforeach()
 
 add_subdirectory(../emulation ${PROJECT_BINARY_DIR}/tests/emulation EXCLUDE_FROM_ALL)
 add_subdirectory(../fuzzers ${PROJECT_BINARY_DIR}/tests/fuzzers)
 
-add_simulated_test(property_test_simulated property_test */cuda)
-add_simulated_test(property_test_without_blas property_test *Matmuls*Threaded/cuda --without-blas)
+add_simulated_test(property_test_simulated property_test */cuda ${cuda_sim})
+add_simulated_test(property_test_without_blas property_test *Matmuls*Threaded/cuda ${cuda_sim} --without-blas)
+add_simulated_test(accelerator_test_simulated_cuda accelerator_test */cuda ${cuda_sim})
+add_simulated_test(accelerator_test_simulated_ascend accelerator_test */ascend:Accelerators.*
+                   ${pooled} ${cuda_sim} ${ascend_sim})
+add_simulated_test(ascend_runtime_test_simulated ascend_runtime_test * ${ascend_sim})
+add_simulated_test(ascend_runtime_test_simulated_vendor ascend_runtime_test * ${pooled} ${ascend_sim} --vendor)
+add_simulated_test(ascend_sim_test_simulated ascend_sim_test AscendSimulator.* ${ascend_sim})
+add_simulated_test(ascend_sim_test_simulated_vendor ascend_sim_test AscendVendor.* ${ascend_sim} --vendor)
 # The slowest start first, so that the others fill the gaps.
 set_tests_properties(property_test property_test_simulated PROPERTIES COST 100)
 

@@ -154,7 +154,8 @@ TEST_F(AscendLaunch, EveryBlockRuns) {
 
 TEST_F(AscendLaunch, AKernelOfBothKindsOfCoreGetsItsWorkspace) {
   const ascend::Source source = kernel_of(R"(
-    %c256 = arith.constant 256 : index  %at = arith.muli %block, %c256 : index  %zero = arith.constant 0.0 : f32
+    %c256 = arith.constant 256 : index  %at = arith.muli %block, %c256 : index
+    %zero = arith.constant 0.0 : f32
     %g = memref.reinterpret_cast %x to offset: [%at], sizes: [16, 16], strides: [16, 1]
         : memref<?xf32> to memref<16x16xf32, strided<[16, 1], offset: ?>>
     %o = memref.reinterpret_cast %y to offset: [%at], sizes: [16, 16], strides: [16, 1]

@@ -7,11 +7,18 @@
 #include <cstdlib>
 #include <string>
 
-#include "frit/error.h"
+#include "frit/frit.h"
 
 namespace frit::test {
 
 inline bool is_simulated() { return std::getenv("FRIT_SIM") != nullptr; }
+
+inline Graph doubling() {
+  Graph graph;
+  const Value x = graph.input("x", DType::I32, {3});
+  graph.output(x + x);
+  return graph;
+}
 
 /// What `use` finds missing, or nothing.
 template <typename Use>

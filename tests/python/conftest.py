@@ -11,10 +11,11 @@ os.environ.pop("FRIT_CACHE_BYTES", None)
 
 pytest.register_assert_rewrite("checks", "foreign")
 
+import accelerator  # noqa: E402
 import frit  # noqa: E402
 import redirection  # noqa: E402
 
-#: The modules that test kernels. With --device cuda, each call that they make runs on the GPU.
+#: The modules that test kernels. With --device, each call that they make runs on that accelerator.
 ON_BOTH_TARGETS = (
     "test_attention",
     "test_changing_floats",
@@ -46,19 +47,26 @@ ON_BOTH_TARGETS = (
 MARKERS = {
     "every_target": "runs again under each lower CPU level of this machine",
     "needs_gpu": "runs only with --device cuda",
+    "needs_ascend": "runs only with --device ascend",
+    "needs_accelerator": "runs only with one of those",
     "cpu_only": "tests what only the CPU has",
     "slow_to_simulate": "--sample leaves it out",
     "never_sampled": "--sample keeps all its cases",
 }
 
+#: The devices that each marker confines a test to.
+NEEDS = {"needs_gpu": {"cuda"}, "needs_ascend": {"ascend"}, "needs_accelerator": {"cuda", "ascend"}}
+
 
 def pytest_configure(config):
+    if is_for_accelerator(config):
+        accelerator.choose(config.getoption("--device"))
     for name, meaning in MARKERS.items():
         config.addinivalue_line("markers", f"{name}: {meaning}")
 
 
-def is_for_gpu(config):
-    return config.getoption("--device") == "cuda"
+def is_for_accelerator(config):
+    return config.getoption("--device") != "cpu"
 
 
 def tests_kernels(path):
@@ -67,15 +75,16 @@ def tests_kernels(path):
 
 def pytest_ignore_collect(collection_path, config):
     name = collection_path.name
-    if is_for_gpu(config) and name.startswith("test_") and not name.startswith("test_cuda_"):
+    own = ("test_accelerator_", f"test_{config.getoption('--device')}_")
+    if is_for_accelerator(config) and name.startswith("test_") and not name.startswith(own):
         return not tests_kernels(collection_path) or None
     return None
 
 
-def runs_on(item, gpu):
-    if item.get_closest_marker("needs_gpu"):
-        return gpu
-    return not gpu or (tests_kernels(item.path) and not item.get_closest_marker("cpu_only"))
+def runs_on(item, device):
+    if needs := [devices for marker, devices in NEEDS.items() if item.get_closest_marker(marker)]:
+        return all(device in devices for devices in needs)
+    return device == "cpu" or (tests_kernels(item.path) and not item.get_closest_marker("cpu_only"))
 
 
 def sampled(items):
@@ -89,7 +98,7 @@ def sampled(items):
 
 
 def pytest_collection_modifyitems(config, items):
-    kept = [item for item in items if runs_on(item, is_for_gpu(config))]
+    kept = [item for item in items if runs_on(item, config.getoption("--device"))]
     if config.getoption("--sample"):
         kept = sampled(kept)
     if config.getoption("--full-size"):  # The longest start first, so that the others fill the gaps.
@@ -100,7 +109,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(autouse=True, scope="module")
 def _target(request):
-    if not is_for_gpu(request.config) or not tests_kernels(request.path):
+    if not is_for_accelerator(request.config) or not tests_kernels(request.path):
         yield
         return
     with pytest.MonkeyPatch.context() as monkeypatch:

@@ -1,4 +1,4 @@
-"""Sends the calls that a test makes on NumPy arrays to the GPU, so that one body tests both targets.
+"""Sends the calls that a test makes on NumPy arrays to an accelerator, so that one body tests all targets.
 
 Each argument is copied with its strides and alignment, into an allocation that ends where its elements do.
 The results are copied back.
@@ -8,6 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
+import accelerator
 import frit
 from frit import _core
 from frit._base import trees
@@ -15,14 +16,13 @@ from frit._calls import dispatch, handlers
 from frit._jit import jitted
 from frit._tracing import operands
 
-GPU = "cuda:0"
 _WIDEST_ACCESS = 16
 
 
 def mirrored(x):
-    """`x` on the GPU, laid out as it is here."""
+    """`x` on the accelerator, laid out as it is here."""
     if x.size == 0:
-        return _core.copy_to(x, GPU)
+        return _core.copy_to(x, accelerator.NAME)
     low, high = byte_bounds(x)
     # The elements before the lowest are on its page, since that starts at an aligned address.
     lead = low % _WIDEST_ACCESS // x.itemsize
@@ -31,7 +31,9 @@ def mirrored(x):
     first = as_strided(bits, (lead + 1,), (-x.itemsize,))[lead:]
     memory = as_strided(first, (lead + (high - low) // x.itemsize,), (x.itemsize,)).view(x.dtype)
     origin = lead + (x.ctypes.data - low) // x.itemsize
-    return _core.copy_to(memory, GPU).view(origin, x.shape, [s // x.itemsize for s in x.strides], True)
+    return _core.copy_to(memory, accelerator.NAME).view(
+        origin, x.shape, [s // x.itemsize for s in x.strides], True
+    )
 
 
 def _count_results(recipe):
@@ -42,7 +44,7 @@ def _count_results(recipe):
 
 
 class _Redirected(dispatch.Policy):
-    """Answers the calls of one signature with a program that was compiled for the GPU."""
+    """Answers the calls of one signature with a program that was compiled for the accelerator."""
 
     def __init__(self, handler, updates):
         super().__init__(self.__call__, ())
@@ -55,7 +57,7 @@ class _Redirected(dispatch.Policy):
         return self.original._replace(recipe=results, returns_numpy=False)
 
     def _brought_back(self, result):
-        assert result.device == GPU
+        assert result.device == accelerator.NAME
         array = result.to_device("cpu")
         if not self.original.returns_numpy:
             return array
@@ -72,28 +74,28 @@ class _Redirected(dispatch.Policy):
         return trees.follow(self._recipe, lambda i: results[i] if i >= 0 else arguments[~i])
 
 
-class _GpuOptions:
+class _DeviceOptions:
     def __init__(self, options):
         self.fusion, self._options = options.fusion, options
 
     def on(self, _device):
-        return self._options.on(GPU)
+        return self._options.on(accelerator.NAME)
 
 
 def install(monkeypatch):
     handler_for, explain = handlers.handler_for, jitted.JitPolicy.explain
 
-    def handler_for_gpu(traced, options, *rest, **keywords):
+    def handler_for_device(traced, options, *rest, **keywords):
         if traced.device != "cpu":
             return handler_for(traced, options, *rest, **keywords)
-        handler = handler_for(traced._replace(irregular=()), _GpuOptions(options), *rest, **keywords)
+        handler = handler_for(traced._replace(irregular=()), _DeviceOptions(options), *rest, **keywords)
         # Any other answer records a gradient, with programs that come here in their turn.
         is_compiled = isinstance(handler.answer, _core.Compiled)
         return handler._replace(answer=_Redirected(handler, traced.updates)) if is_compiled else handler
 
-    def explain_for_gpu(self, /, *args, device=GPU, **kwargs):
+    def explain_for_device(self, /, *args, device=accelerator.NAME, **kwargs):
         return explain(self, *args, device=device, **kwargs)
 
-    monkeypatch.setattr(handlers, "handler_for", handler_for_gpu)
-    monkeypatch.setattr(jitted.JitPolicy, "explain", explain_for_gpu)
+    monkeypatch.setattr(handlers, "handler_for", handler_for_device)
+    monkeypatch.setattr(jitted.JitPolicy, "explain", explain_for_device)
     frit.clear_caches()

@@ -1,4 +1,4 @@
-"""Sizes for scripts/with-cuda-sim, which runs a kernel some thousands of times slower than a GPU does."""
+"""Sizes for the simulators, which run a kernel some thousands of times slower than a device does."""
 
 import os
 

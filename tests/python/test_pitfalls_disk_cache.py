@@ -11,6 +11,7 @@ import stat
 import numpy as np
 import pytest
 
+import accelerator
 import frit
 from checks import check, sample
 from children import limited, run_forked, run_python
@@ -82,10 +83,11 @@ def test_c3_code_for_other_features_is_a_miss(monkeypatch):
         assert run_afresh() == outcome, target
 
 
-@pytest.mark.needs_gpu
-@pytest.mark.skipif(not IS_SIMULATED, reason="needs two kinds of GPU")
-def test_c3_code_for_another_gpu_is_a_miss():
-    assert (run_afresh(), run_in_another_process("cuda", FRIT_SIM_ARCHITECTURE="120")) == (MISS, MISS)
+@pytest.mark.needs_accelerator
+@pytest.mark.skipif(not IS_SIMULATED, reason="needs two kinds of chip")
+def test_c3_code_for_another_chip_is_a_miss():
+    other = {"FRIT_SIM_ARCHITECTURE": "120", "FRIT_SIM_CHIP": "Ascend910B2"}
+    assert (run_afresh(), run_in_another_process(accelerator.KIND, **other)) == (MISS, MISS)
 
 
 def flipped(contents, place):

@@ -1,7 +1,7 @@
 """Other libraries' arrays as frit's memory, and the way back through DLPack.
 
 frit's GPU work is on the legacy default stream. A producer is asked to order its work before that stream,
-and a consumer's stream is made to wait for it. The protocol has no streams for Ascend, so there the host waits.
+and a consumer's stream is made to wait for it. On an Ascend the host waits instead.
 """
 
 import types

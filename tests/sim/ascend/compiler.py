@@ -1,7 +1,7 @@
 #!/usr/bin/env -S python3 -I -S
-"""Stands in for `bishengir-compile`. Its "binary" is the MLIR itself, which the simulator lowers as it is loaded.
+"""Stands in for `bishengir-compile`. Its binary is the MLIR itself, which the simulator lowers on loading it.
 
-Under the name `compile-with-vendor` it first gives its arguments to the real compiler, and checks what that makes.
+Under the name `compile-with-vendor` it first gives its arguments to the real compiler, and checks the result.
 It runs once for every kernel, so it imports little.
 """
 

@@ -1,4 +1,4 @@
-"""Takes a kernel through Huawei's compiler as far as it goes without CANN, and checks what it would give `hivmc`.
+"""Takes a kernel through Huawei's compiler as far as it goes without CANN, and checks the result.
 
 scripts/with-ascend-sim names the package's folder in FRIT_SIM_VENDOR. Its `symbols` folder has a list of the
 functions that each of the device's libraries defines.
@@ -11,10 +11,12 @@ import subprocess
 import sys
 
 VECTOR_TASK = 10
-#: The compiler has failed to lower an op if it leaves any of these. `hivmc` takes scalars, memory and calls.
-TILE_OPS = re.compile(r"\btensor<|\b(?:bufferization|hfusion|linalg|tensor)\.\w+ |\bhivm\.hir\.(?!{})\w+")
 #: The ops of the vendor's own dialect that are single instructions or addresses.
-INSTRUCTIONS = ["get_block_idx", "get_block_num", "get_sub_block_idx", "get_sub_block_num", "pipe_barrier", "pointer_cast", "set_ffts_base_addr", "set_flag", "set_mask_norm", "sync_block_set", "sync_block_wait", "wait_flag"]
+INSTRUCTIONS = r"get_(sub_)?block_(idx|num)|pipe_barrier|pointer_cast|set_\w+|sync_block_(set|wait)|wait_flag"
+#: `hivmc` takes those, scalars, memory and calls. Any of these is an op that was not lowered.
+TILE_OPS = re.compile(
+    rf"\btensor<|\b(bufferization|hfusion|linalg|tensor)\.\w+ |\bhivm\.hir\.(?!({INSTRUCTIONS})\b)"
+)
 
 
 def refuse(reason):
@@ -35,8 +37,7 @@ def run_compiler(package, arguments, saved):
 
 
 def check_lowered(module):
-    pattern = TILE_OPS.pattern.format("|".join(rf"{name}\b" for name in INSTRUCTIONS))
-    if left := [line.strip()[:300] for line in module.splitlines() if re.search(pattern, line)]:
+    if left := [line.strip()[:300] for line in module.splitlines() if TILE_OPS.search(line)]:
         refuse("the vendor's compiler left tile ops:\n" + "\n".join(left[:5]))
 
 

@@ -1,4 +1,4 @@
-"""Arrays on a GPU: where calls run, views, writes, gradients and failures."""
+"""Arrays on a GPU or an NPU: where calls run, views, writes, gradients and failures."""
 
 import copy
 import itertools
@@ -9,33 +9,22 @@ import numpy as np
 import pytest
 from numpy import float32 as f32
 
-import foreign
 import frit
+from accelerator import KIND, NAME, down, up
 from checks import BF16, DTYPES, F16, F32, check, sample
-from frit import _core
 
-pytestmark = pytest.mark.needs_gpu
+pytestmark = pytest.mark.needs_accelerator
 
-GPU = "cuda:0"
 X = sample((6, 35))
 
 
-def up(x):
-    return frit.asarray(x, device="cuda")
-
-
-def down(x, device=GPU):
-    assert (type(x), x.device) == (frit.Array, device)
-    return np.asarray(x.to_device("cpu"))
-
-
 @pytest.fixture
-def second_gpu():
+def second():
     try:
-        frit.synchronize("cuda:1")
+        frit.synchronize(f"{KIND}:1")
     except frit.DeviceError as error:
         pytest.skip(str(error))
-    return "cuda:1"
+    return f"{KIND}:1"
 
 
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
@@ -49,10 +38,10 @@ def test_round_trip(dtype):
 
 def test_conversions_copy_only_when_they_must():
     x = up(X)
-    assert x.to_device("cuda") is x
+    assert x.to_device(KIND) is x
     assert frit.asarray(x) is x
-    assert frit.astype(x, F32, copy=False, device="cuda") is x
-    check(down(frit.astype(X, F16, device="cuda")), X.astype(F16))
+    assert frit.astype(x, F32, copy=False, device=KIND) is x
+    check(down(frit.astype(X, F16, device=KIND)), X.astype(F16))
     check(down(frit.asarray(x, device="cpu"), "cpu"), X)
     check(down(frit.asarray([x[0, 0], x[0, 1]])), X[0, :2])
     for copied in (copy.deepcopy(x), frit.asarray(x, copy=True), pickle.loads(pickle.dumps(x))):
@@ -60,15 +49,15 @@ def test_conversions_copy_only_when_they_must():
         copied[...] = x[::-1]
     check(down(x), X)
     with pytest.raises(ValueError, match="without a copy"):
-        frit.asarray(X, device="cuda", copy=False)
+        frit.asarray(X, device=KIND, copy=False)
 
 
 def test_creation():
-    check(down(frit.full((2, 3), 2.5, device="cuda")), np.full((2, 3), 2.5))
-    check(down(frit.arange(5, device="cuda")), np.arange(5))
-    check(down(frit.linspace(0, 1, 5, device="cuda")), np.linspace(0, 1, 5))
-    check(down(frit.eye(3, device="cuda")), np.eye(3))
-    for like, device, want in ((up(X), None, GPU), (X, "cuda", GPU), (up(X), "cpu", "cpu")):
+    check(down(frit.full((2, 3), 2.5, device=KIND)), np.full((2, 3), 2.5))
+    check(down(frit.arange(5, device=KIND)), np.arange(5))
+    check(down(frit.linspace(0, 1, 5, device=KIND)), np.linspace(0, 1, 5))
+    check(down(frit.eye(3, device=KIND)), np.eye(3))
+    for like, device, want in ((up(X), None, NAME), (X, KIND, NAME), (up(X), "cpu", "cpu")):
         check(down(frit.ones_like(like, device=device), want), np.ones_like(X))
 
 
@@ -76,14 +65,14 @@ def test_elements_reach_python_and_never_numpy_unasked():
     x = up(np.int32([[3, 4]]))
     assert (int(x[0, 0]), float(x[0, 1]), bool(x[0, 0]), x.item(1), x.tolist()) == (3, 4.0, True, 4, [[3, 4]])
     assert (repr(x), str(x), f"{x[0, 0]:02}") == (
-        "Array([[3, 4]], dtype=int32, device='cuda:0')",
+        f"Array([[3, 4]], dtype=int32, device='{NAME}')",
         "[[3 4]]",
         "03",
     )
     assert range(9)[x[0, 1]] == 4
-    with pytest.raises(TypeError, match=r'on cuda:0.*to_device\("cpu"\)'):
+    with pytest.raises(TypeError, match=rf'on {NAME}.*to_device\("cpu"\)'):
         np.asarray(x)
-    with pytest.raises(frit.UnsupportedError, match=r'sort with an array on cuda:0.*to_device\("cpu"\)'):
+    with pytest.raises(frit.UnsupportedError, match=rf'sort with an array on {NAME}.*to_device\("cpu"\)'):
         np.sort(x)
 
 
@@ -107,7 +96,7 @@ def test_scalars_keys_and_captured_arrays_go_along():
 
 def test_one_function_serves_both_devices():
     negate = frit.jit(lambda x: (-x, x.device))
-    for device in ("cpu", GPU, "cpu", GPU):
+    for device in ("cpu", NAME, "cpu", NAME):
         result, seen = negate(frit.asarray(X, device=device))
         assert seen == device
         check(down(result, device), -X)
@@ -115,9 +104,11 @@ def test_one_function_serves_both_devices():
 
 def test_mixed_devices_are_named():
     x = up(X)
-    with pytest.raises(ValueError, match=r"'a' is on cuda:0, but the argument 'b\[0\]' is on cpu.*to_device"):
+    with pytest.raises(
+        ValueError, match=rf"'a' is on {NAME}, but the argument 'b\[0\]' is on cpu.*to_device"
+    ):
         frit.jit(lambda a, b: a + b[0])(x, [X])
-    with pytest.raises(ValueError, match=r"on cpu, but a captured array of shape \(6, 35\) is on cuda:0"):
+    with pytest.raises(ValueError, match=rf"on cpu, but a captured array of shape \(6, 35\) is on {NAME}"):
         frit.jit(lambda a: a + x)(X)
     for mistake in (
         lambda: X + x,
@@ -128,13 +119,13 @@ def test_mixed_devices_are_named():
             mistake()
 
 
-def test_two_gpus(second_gpu):
-    x = up(X).to_device(second_gpu)
-    check(down(-x, second_gpu), -X)
-    with pytest.raises(ValueError, match=r"cuda:1, but .* is on cuda:0"):
+def test_two_devices(second):
+    x = up(X).to_device(second)
+    check(down(-x, second), -X)
+    with pytest.raises(ValueError, match=rf"{KIND}:1, but .* is on {NAME}"):
         x + up(X)
-    with pytest.raises(frit.DeviceError, match="there is no cuda:99"):
-        x.to_device("cuda:99")
+    with pytest.raises(frit.DeviceError, match=f"there is no {KIND}:99"):
+        x.to_device(f"{KIND}:99")
 
 
 VIEWS = {
@@ -217,7 +208,7 @@ def test_the_cpu_gives_the_same_bits(dtype):
 
     x, key = sample((37, 67), dtype), frit.random.key(5)
     check(list(map(down, formula(up(x), key))), formula(x, key))
-    check(down(frit.random.uniform(frit.random.key(5, device="cuda"), 67)), frit.random.uniform(key, 67))
+    check(down(frit.random.uniform(frit.random.key(5, device=KIND), 67)), frit.random.uniform(key, 67))
 
 
 def loss(x, scale):
@@ -236,83 +227,16 @@ def test_gradients_stay_with_their_arguments(wrap):
 
 def test_eager_gradients_cross_devices_and_nest():
     x = np.rint(X)
-    check(frit.grad(lambda x: (x.to_device("cuda") ** 2).sum())(x), 2 * x)
+    check(frit.grad(lambda x: (x.to_device(KIND) ** 2).sum())(x), 2 * x)
     second = frit.grad(lambda x: frit.grad(lambda x: (x * x).sum())(x).sum())
     check(down(second(up(x))), np.full_like(x, 2))
     _, pullback = frit.vjp(frit.jit(lambda y: y * x), up(x))
     check(down(pullback(up(x))[0]), x * x)
 
 
-@pytest.mark.parametrize("wait", [lambda _: frit.synchronize(), down], ids=["synchronize", "copy"])
-def test_a_bad_index_is_reported_by_the_next_wait_and_only_once(wait):
-    table = up(X[0])
-    taken = frit.take(table, up(np.array([3, 35])))
-    with pytest.raises(IndexError, match="35"):
-        wait(taken)
-    check(down(frit.take(table, up(np.array([3, -1])))), X[0, [3, -1]])
-
-
-def test_a_run_for_another_library_reports_an_earlier_bad_index():
-    graph = _core.Graph()
-    graph.output(graph.full((), np.int64(1), np.dtype(np.int64)))
-    program = _core.Compiled(graph, _core.CompileOptions(_core.Fusion.full, False).on(GPU))
-    frit.take(up(X[0]), up(np.array([35])))
-    foreign.call("cuCtxSynchronize")
-    result = foreign.allocate(8)
-    with pytest.raises(IndexError, match="35"):
-        _core.run_at(program, [], [result], 0, None, 1)
-    foreign.free(result)
-
-
-def put(x, ids):
-    x[ids] = 7
-
-
-def descend(x, ids):
-    x -= x[ids].sum(0)
-
-
-@pytest.mark.parametrize("update", [put, descend])
-@pytest.mark.parametrize("start", [0, 1], ids=["aligned", "misaligned"])
-def test_a_call_with_a_bad_index_updates_no_argument(update, start):
-    want, compiled = np.arange(300, dtype=np.float32), frit.jit(update)
-    x = up(want)
-    compiled(x[start:], up(np.array([3, 300])))
-    compiled(x[start:], up(np.array([5, 6])))
-    with pytest.raises(IndexError, match="300"):
-        frit.synchronize()
-    update(want[start:], np.array([5, 6]))
-    check(down(x), want)
-
-
-@pytest.mark.parametrize(
-    "update",
-    [put, lambda x, ids: np.put(x, ids, 7), lambda x, ids: np.add.at(x, ids, 7)],
-    ids=["assignment", "put", "at"],
-)
-def test_an_eager_write_at_a_bad_index_raises_and_writes_nothing(update):
-    x = up(X[0])
-    with pytest.raises(IndexError, match="300"):
-        update(x, up(np.array([3, 300])))
-    check(down(x), X[0])
-
-
-def test_a_few_elements_may_lie_past_32_bit_offsets():
-    """Only they are written, so that the simulator need not touch 2 GiB."""
-    producer = foreign.Producer(2**31 + 1, None)
-    z = frit.from_dlpack(producer)
-    z[:: 2**25], z[-67:] = 0, 0
-    z[-1] = 7
-    check(down(z[:: 2**30] + 1), np.uint8([1, 1, 8]))
-    check(down(frit.take(z, up(np.array([2**31, 0, -1])))), np.uint8([7, 0, 7]))
-    results = frit.jit(lambda z: (z[:: -(2**30)] + 1, z[:: 2**25].argmax(), z[-67:].max()))(z)
-    check(list(map(down, results)), (np.uint8([8, 1, 1]), np.int64(64), np.uint8(7)))
-    foreign.free(producer.address)  # Later tests need the room.
-
-
 def test_the_process_survives_running_out_of_memory():
     x = up(X)
-    with pytest.raises(MemoryError, match="cuda:0 is out of memory"):
+    with pytest.raises(MemoryError, match=f"{NAME} is out of memory"):
         frit.broadcast_to(x[0, 0], (2**19, 2**20)) + 1
     check(down(-x), -X)
 

@@ -1,4 +1,4 @@
-"""What the CUDA back end does on a machine without a GPU."""
+"""What the back ends for accelerators do on a machine without one."""
 
 import os
 import subprocess
@@ -9,18 +9,20 @@ import pytest
 
 import frit
 from checks import sample
+from children import run_python
 
 USES = """
-import frit, numpy as np
+import sys, frit, numpy as np
+kind = sys.argv[1]
 x = frit.asarray([1.0, 2.0])
 for use in (
-    lambda: x.to_device("cuda"),
-    lambda: frit.zeros(3, device="cuda:1"),
-    lambda: frit.ones_like(x, device="cuda"),
-    lambda: frit.random.key(0, device="cuda"),
-    lambda: frit.jit(lambda s: frit.arange(3, device="cuda") * s)(np.float32(2)),
-    lambda: x.__dlpack__(dl_device=(2, 0)),
-    frit.synchronize,
+    lambda: x.to_device(kind),
+    lambda: frit.zeros(3, device=kind + ":1"),
+    lambda: frit.ones_like(x, device=kind),
+    lambda: frit.random.key(0, device=kind),
+    lambda: frit.jit(lambda s: frit.arange(3, device=kind) * s)(np.float32(2)),
+    lambda: x.__dlpack__(dl_device=({"cuda": 2, "ascend": 12}[kind], 0)),
+    frit.synchronize if kind == "cuda" else lambda: frit.synchronize(kind),
 ):
     try:
         use()
@@ -29,15 +31,25 @@ for use in (
 print((x + x).tolist())
 """
 
+REASONS = {
+    "cuda": ("NVIDIA driver is missing", "finds no GPU"),
+    "ascend": ("CANN is missing", "finds no NPU"),
+}
 
-def test_each_use_says_what_is_missing_and_the_cpu_carries_on():
-    hidden = {**os.environ, "CUDA_VISIBLE_DEVICES": "", "FRIT_SIM_DEVICES": "0"}
+
+@pytest.mark.parametrize("kind", REASONS)
+def test_each_use_says_what_is_missing_and_the_cpu_carries_on(kind):
+    hidden = {"CUDA_VISIBLE_DEVICES": "", "ASCEND_RT_VISIBLE_DEVICES": "-1", "FRIT_SIM_DEVICES": "0"}
     child = subprocess.run(
-        [sys.executable, "-c", USES], env=hidden, capture_output=True, text=True, check=True
+        [sys.executable, "-c", USES, kind],
+        env=os.environ | hidden,
+        capture_output=True,
+        text=True,
+        check=True,
     )
     *messages, result = child.stdout.splitlines()
     assert (len(messages), result) == (7, "[2.0, 4.0]")
-    assert all("NVIDIA driver is missing" in line or "finds no GPU" in line for line in messages), messages
+    assert all(any(reason in line for reason in REASONS[kind]) for line in messages), messages
 
 
 def test_explain_gives_the_source_for_any_gpu():
@@ -65,3 +77,11 @@ def test_the_folders_of_nvidias_wheels_are_searched(folder, tmp_path, monkeypatc
     monkeypatch.setattr(frit._core, "add_library_folder", added.append)
     frit._base.runtime.add_wheel_folders()
     assert os.fsencode(tmp_path / "nvidia" / folder) in added
+
+
+def test_the_compiler_in_huaweis_wheel_is_found(tmp_path):
+    program = tmp_path / "ascendnpuir" / "bin" / "bishengir-compile"
+    program.parent.mkdir(parents=True)
+    program.touch(0o700)
+    source = f"import sys; sys.path.insert(0, '{tmp_path}'); import frit; print(frit._core.ascend_compiler())"
+    assert run_python(source, FRIT_ASCEND_COMPILER="").strip() == str(program)

@@ -1,0 +1,22 @@
+"""The device that --device names. conftest.py chooses it before any test is imported."""
+
+import numpy as np
+
+import frit
+
+KIND = "cuda"
+NAME = "cuda:0"
+
+
+def choose(kind):
+    global KIND, NAME
+    KIND, NAME = kind, f"{kind}:0"
+
+
+def up(x):
+    return frit.asarray(x, device=KIND)
+
+
+def down(x, device=None):
+    assert (type(x), x.device) == (frit.Array, device or NAME)
+    return np.asarray(x.to_device("cpu"))
