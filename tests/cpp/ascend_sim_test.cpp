@@ -60,8 +60,10 @@ TEST_F(AscendSimulator, AnAccessPastAnAllocationIsAFault) {
                "line 3: a read out of bounds: 32 bytes at offset 4 of array 0's allocation of 32 bytes");
   expect_fault(load("a", "%x", "%c0", 8) + store("a", "%c1", 8), "line 4: a write out of bounds");
   expect_fault("%at = arith.constant -1 : index\n" + load("a", "%x", "%at", 2), "at offset -4");
-  expect_fault("%c8 = arith.constant 8 : index  %v = memref.load %x[%c8] : memref<?xf32>",
-               "overrun an axis of 8");
+  expect_fault(
+      "%c8 = arith.constant 8 : index  %v = memref.load %x[%c8] : memref<?xf32>\n"
+      "memref.store %v, %y[%c0] : memref<?xf32>",
+      "overrun an axis of 8");
 }
 
 TEST_F(AscendSimulator, ACopyPastABufferIsAFault) {
