@@ -8,7 +8,7 @@ find_package(fmt 9 REQUIRED)
 set(FRIT_MLIR_PREFIX /usr/lib/llvm-19 CACHE PATH "Where MLIR 19 and LLVM 19 are, as shared libraries")
 
 set(root ${CMAKE_CURRENT_SOURCE_DIR}/../../..)
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp final/*.cpp)
 add_library(ascend_sim MODULE ${sources})
 if(PROJECT_IS_TOP_LEVEL)
   target_sources(ascend_sim PRIVATE ${root}/src/support/format.cpp)

@@ -1,7 +1,8 @@
 #!/usr/bin/env -S python3 -I -S
 """Stands in for `bishengir-compile`. Its "binary" is the MLIR itself, which the simulator lowers as it is loaded.
 
-Under the name `compile-with-vendor` it first gives its arguments to the real compiler, and checks what that makes.
+Under the name `compile-with-vendor` it first gives its arguments to the real compiler, and checks what that makes,
+which then goes into the binary too.
 It runs once for every kernel, so it imports little.
 """
 
@@ -55,16 +56,20 @@ def main():
     with open(sys.argv[1]) as file:
         source = file.read()
     saved = os.path.join(option("--save-temps"), "module.hivm.opt.mlir")
+    final = ""
     if sys.argv[0].endswith("-with-vendor"):
         sys.dont_write_bytecode = True
         sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
         import vendor
 
         task, workspace, takes_control_address = vendor.compile_and_check(sys.argv[1:], source, saved)
+        # The chips that take no control address have another library, for which there are no stand-ins.
+        if takes_control_address:
+            final = vendor.flatten(saved)
     else:
         task, workspace, takes_control_address = describe(source, saved)
     with open(sys.argv[sys.argv.index("-o") + 1] + ".o", "w") as file:
-        file.write(f"{source}\n// ascend-sim {task} {workspace} {int(takes_control_address)}\n")
+        file.write(f"{source}\n// ascend-sim {task} {workspace} {int(takes_control_address)}\n{final}")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@
 #include <array>
 #include <cstring>
 #include <numeric>
+#include <optional>
 #include <random>
 #include <sstream>
 #include <string_view>
@@ -11,6 +12,7 @@
 
 #include "core.h"
 #include "fault.h"
+#include "rerun.h"
 #include "sim/float_mode.h"
 #include "sim/settings.h"
 
@@ -49,6 +51,10 @@ Kernel::Kernel(std::string binary, std::uint32_t magic) : text_(std::move(binary
   if (magic != (task == kVectorTask ? kVectorMagic : kGeneralMagic))
     fail(Code::InvalidParameter, "the magic {:#x} does not suit a kernel of task type {}", magic, task);
   const DefaultFloatMode float_mode;
+  if (const std::size_t end = text_.find('\n', mark + 1); end < text_.size() - 1) {
+    final_ = std::make_unique<final_ir::Module>(text_.substr(end + 1));
+    text_.resize(end);
+  }
   const Clock::time_point start = Clock::now();
   code_ = std::make_unique<HostCode>(text_, false);
   compile_time_ = Clock::now() - start;
@@ -91,11 +97,13 @@ void Kernel::optimise_if_slow(Clock::duration expected) {
 
 void Kernel::run(const Processor& processor, const Launch& launch) {
   const DefaultFloatMode float_mode;
+  std::span<std::byte> workspace;
   if (const std::size_t bytes = workspace_bytes_ * launch.blocks; bytes != 0) {
     // The two halves of a real kernel pass tiles through it, so nothing else survives there.
     const Place place =
         processor.memory.find(launch.workspace, bytes, text("kernel {}: the workspace", name()));
     std::memset(place.data(), kPoison, bytes);
+    workspace = {place.data(), bytes};
   }
   std::vector<Place> places;
   // A memref is five words: two pointers, an offset, a length and a stride. The lock and workspace are empty.
@@ -110,6 +118,7 @@ void Kernel::run(const Processor& processor, const Launch& launch) {
   }
   words.insert(words.end(), {launch.blocks, 1, 1, 0, 0, 0});
 
+  const auto rerun = final_ ? std::optional(Rerun(places, workspace)) : std::nullopt;
   Core core(places, launch.blocks);
   std::int64_t left = launch.blocks;
   Clock::duration latest{};
@@ -125,6 +134,7 @@ void Kernel::run(const Processor& processor, const Launch& launch) {
     }
     run_time_ += latest = Clock::now() - start;
   }
+  if (rerun) rerun->run(*final_, shuffled_blocks(launch.blocks), name());
 }
 
 }  // namespace frit::sim::npu

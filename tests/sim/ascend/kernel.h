@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "final/module.h"
 #include "host_code.h"
 #include "machine.h"
 
@@ -25,7 +26,7 @@ struct Launch {
 
 class Kernel {
  public:
-  /// `binary` is what compiler.py writes: the MLIR, and a last line that describes its launches.
+  /// `binary` is what compiler.py writes: the MLIR, a line that describes its launches, and any final IR.
   Kernel(std::string binary, std::uint32_t magic);
 
   [[nodiscard]] const std::string& name() const { return code_->signature().name; }
@@ -44,6 +45,7 @@ class Kernel {
   std::size_t workspace_bytes_ = 0;  ///< For each block.
   bool takes_control_address_ = true;
   std::unique_ptr<HostCode> code_;
+  std::unique_ptr<final_ir::Module> final_;
   bool is_optimised_ = false;
   Clock::duration compile_time_{};
   Clock::duration run_time_{};

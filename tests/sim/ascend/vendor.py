@@ -1,6 +1,6 @@
 """Takes a kernel through Huawei's compiler as far as it goes without CANN, and checks what it would give `hivmc`.
 
-scripts/with-ascend-sim names the package's folder in FRIT_SIM_VENDOR. Its `symbols` folder has a list of the
+scripts/with-ascend-sim names the package's folder in FRIT_SIM_VENDOR. Its `functions` folder has a list of the
 functions that each of the device's libraries defines.
 """
 
@@ -44,9 +44,16 @@ def check_links(module, symbols):
     """Each half of a kernel is linked with the libraries of its own kind of core."""
     for name, attributes in re.findall(r"func\.func private @(\w+)\((.*)", module):
         core = "aic" if "func_core_type<AIC>" in attributes else "aiv"
-        lists = [(symbols / f"meta_op.{kind}.c220.txt").read_text() for kind in (core, f"mix.{core}")]
+        lists = [(symbols / f"meta_op.{kind}.txt").read_text() for kind in (core, f"mix.{core}")]
         if not any(f"\n_mlir_ciface_{name}\n" in f"\n{defined}" for defined in lists):
             refuse(f"the link check failed: the device's library has no {name}")
+
+
+def flatten(saved):
+    """The final module in the form that final/module.h reads. These passes of MLIR's own change no value."""
+    program = pathlib.Path(os.environ["FRIT_SIM_VENDOR"], "ascendnpuir", "bin", "bishengir-opt")
+    passes = ["--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf", "--mlir-print-op-generic"]
+    return subprocess.run([program, saved, *passes], stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def constant(module, suffix):
@@ -59,7 +66,7 @@ def compile_and_check(arguments, source, saved):
     folder = pathlib.Path(os.environ["FRIT_SIM_VENDOR"])
     module = run_compiler(folder / "ascendnpuir", arguments, saved)
     check_lowered(module)
-    check_links(module, folder / "symbols")
+    check_links(module, folder / "functions")
     task = constant(module, "_infer_task_type_function")
     if (task == VECTOR_TASK) != ('mix_mode = "aiv"' in source):
         refuse(f"the kernel's mix_mode does not agree with its task type, {task}")

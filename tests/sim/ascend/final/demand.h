@@ -1,19 +1,13 @@
 #pragma once
 
-#include <stdexcept>
-
-#include "support/format.h"
+#include "sim/ascend/fault.h"
 
 namespace frit::sim::npu::final_ir {
 
-/// The module does something that would go wrong on a processor, or that has no stand-in here.
-struct Error : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
+/// For what would go wrong on a processor, or has no stand-in here.
 template <typename... Args>
-[[noreturn, gnu::cold]] void refuse(fmt::format_string<const Args&...> pattern, const Args&... args) {
-  throw Error(text(pattern, args...));
+[[noreturn]] void refuse(fmt::format_string<const Args&...> pattern, const Args&... args) {
+  fail(Code::CoreException, pattern, args...);
 }
 
 template <typename... Args>

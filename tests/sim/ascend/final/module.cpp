@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "demand.h"
+
 namespace frit::sim::npu::final_ir {
 namespace {
 
@@ -45,9 +47,9 @@ bool advance(Task& task) {
     const std::size_t at = core.next++;
     try {
       if ((*task.steps)[at](core)) continue;
-    } catch (const Error& error) {
+    } catch (const Fault& fault) {
       core.next = at;
-      refuse("{}: {}", task.where(), error.what());
+      refuse("{}: {}", task.where(), fault.message);
     }
     core.next = at;
     break;

@@ -10,18 +10,14 @@
 #include <string_view>
 #include <vector>
 
-#include "demand.h"
 #include "steps.h"
 
 namespace frit::sim::npu::final_ir {
 
-/// The options of `bishengir-opt` that follow its pipelines, to leave the form that `Module` reads.
-inline constexpr const char* kFlatteningOptions[] = {"--expand-strided-metadata", "--lower-affine",
-                                                     "--convert-scf-to-cf", "--mlir-print-op-generic"};
-
 class Module {
  public:
-  /// Throws `Error` if an op or a library routine in `module` has no stand-in.
+  /// `module` is in MLIR's generic form, with loops lowered to branches and views to `memref.reinterpret_cast`. Fails
+  /// if one of its ops or library routines has no stand-in.
   explicit Module(std::string_view module);
   Module(const Module&) = delete;
 

@@ -40,7 +40,7 @@ struct StandIn {
   void operator()(const Call& call) const;
 };
 
-/// Throws if there is none.
+/// Fails if there is none.
 [[nodiscard]] const StandIn& stand_in_for(std::string_view routine);
 
 /// In each list the first match counts.

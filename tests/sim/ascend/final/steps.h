@@ -33,7 +33,7 @@ inline constexpr std::size_t kReturned = -1;
 /// Runs one op, when `Core::next` is already past it. False if the op must wait for another core.
 using Step = std::function<bool(Core&)>;
 
-/// Throws if the op has no stand-in. The step refers to `op` and `function`.
+/// Fails if the op has no stand-in. The step refers to `op` and `function`.
 [[nodiscard]] Step step_for(const Op& op, const Function& function);
 
 }  // namespace frit::sim::npu::final_ir
