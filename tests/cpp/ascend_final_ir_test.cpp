@@ -1,11 +1,12 @@
-// The simulator's interpreter of the vendor's final IR: that it is what runs under `--vendor`, and what it catches.
+// What the simulator's interpreter of the vendor's final IR catches. ascend_sim_test.cpp runs it on real
+// kernels.
+
+#include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "ascend_harness.h"
 #include "sim/ascend/fault.h"
 #include "sim/ascend/final/module.h"
-#include "tensors.h"
 
 namespace frit::test {
 namespace {
@@ -21,15 +22,20 @@ class Listing {
     return name;
   }
 
-  std::string number(int value) { return op(text(R"("arith.constant"() <{{value = {} : i64}}> : () -> i64)", value)); }
+  std::string number(int value) {
+    return op(text(R"("arith.constant"() <{{value = {} : i64}}> : () -> i64)", value));
+  }
 
   std::string buffer(int address, int floats) {
-    return op(text(R"("hivm.hir.pointer_cast"({}) : (i64) -> memref<{}xf32, #hivm.address_space<ub>>)", number(address), floats));
+    return op(text(R"("hivm.hir.pointer_cast"({}) : (i64) -> memref<{}xf32, #hivm.address_space<ub>>)",
+                   number(address), floats));
   }
 
   std::string slice(const std::string& of, int offset, int size) {
-    return op(text(R"("memref.reinterpret_cast"({}) <{{static_offsets = array<i64: {}>, static_sizes = array<i64: {}>, )"
-        "static_strides = array<i64: 1>}}> : (memref<?xf32>) -> memref<?xf32>", of, offset, size));
+    return op(text(
+        R"("memref.reinterpret_cast"({}) <{{static_offsets = array<i64: {}>, static_sizes = array<i64: {}>, )"
+        "static_strides = array<i64: 1>}}> : (memref<?xf32>) -> memref<?xf32>",
+        of, offset, size));
   }
 
   void call(const char* routine, const std::vector<std::string>& arguments) {
@@ -47,8 +53,10 @@ class Listing {
   }
 
   [[nodiscard]] std::string function() const {
-    return text("\"func.func\"() ({{\n^bb0(%f: i64, %x: memref<?xf32>, %nx: i32, %ny: i32, %nz: i32):\n{}"
-        "\"func.return\"() : () -> ()\n}}) {{hacc.entry, hivm.func_core_type = #hivm.func_core_type<{}>}}\n", body_, core_);
+    return text(
+        "\"func.func\"() ({{\n^bb0(%f: i64, %x: memref<?xf32>, %nx: i32, %ny: i32, %nz: i32):\n{}"
+        "\"func.return\"() : () -> ()\n}}) {{hacc.entry, hivm.func_core_type = #hivm.func_core_type<{}>}}\n",
+        body_, core_);
   }
 
  private:
@@ -142,57 +150,6 @@ TEST_F(FinalIr, EachWaitNeedsASetOfItsOwn) {
   ASSERT_EQ(run(cube.function() + k.function()), "");
   k.flag("wait");
   expect_fault(cube.function() + k.function(), "deadlock");
-}
-
-class WithVendor : public WithNpu {
- protected:
-  void SetUp() override {
-    const char* const vendor = std::getenv("FRIT_SIM_VENDOR");
-    if (vendor == nullptr || *vendor == 0) GTEST_SKIP() << "needs with-ascend-sim --vendor";
-    WithNpu::SetUp();
-  }
-};
-
-TEST_F(WithVendor, TheCompilersRewritesShowInTheResults) {
-  // -0 + 0 is 0, but the compiler drops the addition.
-  const ascend::Source kernel = kernel_of(load("a", "%x", "%c0", 4) +
-      "%zero = arith.constant 0.0 : f32  %e = tensor.empty() : tensor<4xf32>\n"
-      "%z = linalg.fill ins(%zero : f32) outs(%e : tensor<4xf32>) -> tensor<4xf32>\n"
-      "%b = arith.addf %a, %z : tensor<4xf32>\n" + store("b", "%c0", 4));
-  const Tensor x = tensor(DType::F32, {-0.0, 1, 2, 3});
-  EXPECT_TRUE(same(result_of(kernel, x, 4), x));
-}
-
-TEST_F(WithVendor, CubeAndVectorCoresReuseTheirWorkspaceInALoop) {
-  // Each of two blocks takes six 16x16 matrices a, and stores |a| a - a. The workspace holds four. Each kind of
-  // core loads a for itself, since the compiler loses the cube's load of a tile that both use.
-  ascend::Source kernel = kernel_of(R"(%c12 = arith.constant 12 : index  %c256 = arith.constant 256 : index
-    scf.for %i = %block to %c12 step %blocks {
-      %at = arith.muli %i, %c256 : index  %zero = arith.constant 0.0 : f32
-      %from = memref.reinterpret_cast %x to offset: [%at], sizes: [16, 16], strides: [16, 1] : memref<?xf32> to !G
-      %to = memref.reinterpret_cast %y to offset: [%at], sizes: [16, 16], strides: [16, 1] : memref<?xf32> to !G
-      %u = memref.alloc() : !M  memref.copy %from, %u : !G to !M
-      %a = bufferization.to_tensor %u restrict writable : !M
-      %v = memref.alloc() : !M  memref.copy %from, %v : !G to !M
-      %b = bufferization.to_tensor %v restrict writable : !M
-      %size = math.absf %a : !T  %e = tensor.empty() : !T
-      %zeros = linalg.fill ins(%zero : f32) outs(%e : !T) -> !T
-      %product = linalg.matmul ins(%size, %b : !T, !T) outs(%zeros : !T) -> !T
-      %sum = arith.subf %product, %a : !T
-      bufferization.materialize_in_destination %sum in writable %to : (!T, !G) -> ()
-    })", 2, "f32", "f32", "mix");
-  kernel.text.insert(0, "!G = memref<16x16xf32, strided<[16, 1], offset: ?>>  !M = memref<16x16xf32>  "
-                        "!T = tensor<16x16xf32>\n");
-  constexpr int kCount = 12 * 256;
-  const auto a = [](int i) { return i * i % 23 - 11; };
-  std::vector<Scalar> x, expected;
-  for (int i = 0; i < kCount; ++i) {
-    int sum = -a(i);
-    for (int k = 0; k < 16; ++k) sum += std::abs(a(i / 16 * 16 + k)) * a(i / 256 * 256 + k * 16 + i % 16);
-    x.emplace_back(a(i));
-    expected.emplace_back(sum);
-  }
-  EXPECT_TRUE(same(result_of(kernel, tensor(DType::F32, x), kCount), tensor(DType::F32, expected)));
 }
 
 }  // namespace

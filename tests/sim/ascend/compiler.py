@@ -1,9 +1,8 @@
 #!/usr/bin/env -S python3 -I -S
-"""Stands in for `bishengir-compile`. Its "binary" is the MLIR itself, which the simulator lowers as it is loaded.
+"""Stands in for `bishengir-compile`. Its binary is the MLIR itself, which the simulator lowers on loading it.
 
-Under the name `compile-with-vendor` it first gives its arguments to the real compiler, and checks what that makes,
-which then goes into the binary too.
-It runs once for every kernel, so it imports little.
+Under the name `compile-with-vendor` it first gives its arguments to the real compiler, and checks the result.
+That final IR then goes into the binary too. This script runs once for every kernel, so it imports little.
 """
 
 import os

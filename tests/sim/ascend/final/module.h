@@ -16,8 +16,8 @@ namespace frit::sim::npu::final_ir {
 
 class Module {
  public:
-  /// `module` is in MLIR's generic form, with loops lowered to branches and views to `memref.reinterpret_cast`. Fails
-  /// if one of its ops or library routines has no stand-in.
+  /// `module` is in MLIR's generic form, with loops lowered to branches and views to
+  /// `memref.reinterpret_cast`. Fails if one of its ops or library routines has no stand-in.
   explicit Module(std::string_view module);
   Module(const Module&) = delete;
 

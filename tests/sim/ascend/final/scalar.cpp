@@ -108,6 +108,8 @@ Operation operation_named(std::string_view name) {
       {"minimumf", of_floats<smaller>},
       {"negf", of_float<std::negate{}>},
       {"absf", of_float<fabsf>},
+      {"floor", of_float<floorf>},
+      {"ceil", of_float<ceilf>},
       {"sqrt", of_float<sqrtf>},
       {"exp", of_float<expf>},
       {"log", of_float<logf>},

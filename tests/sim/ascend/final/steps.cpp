@@ -84,6 +84,12 @@ Step arithmetic_step(const Op& op, std::string_view name) {
     return scalar(op,
                   [rounding](Operands in, Type to) { return convert(in[0].bits, in[0].type, to, rounding); });
   }
+  if (name == "uitofp") {
+    return scalar(op, [](Operands in, Type to) {
+      demand(in[0].type.width < 64, "there is no stand-in for this conversion of 64 bits");
+      return convert(in[0].type.as_unsigned().wrap(in[0].bits), {}, to, Rounding::NearestEven);
+    });
+  }
   if (name == "cmpi" || name == "cmpf") {
     // In the order of MLIR's numbers for them. Those left out have no stand-in.
     static constexpr std::string_view kOnIntegers[16] = {"eq", "ne", "slt", "sle", "sgt", "sge"};
