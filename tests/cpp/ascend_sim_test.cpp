@@ -238,21 +238,20 @@ TEST_F(AscendVendor, TheCompilersRewritesShowInTheResults) {
 }
 
 TEST_F(AscendVendor, CubeAndVectorCoresReuseTheirWorkspaceInALoop) {
-  // Each of two blocks takes six 16x16 matrices a, and stores |a| a - a. The workspace holds four. Each kind
-  // of core loads a for itself, since the compiler loses the cube's load of a tile that both use.
+  // Each of two blocks takes six 16x16 matrices a, and stores twice |a| |a|.
   ascend::Source kernel = kernel_of(R"(%c12 = arith.constant 12 : index  %c256 = arith.constant 256 : index
     scf.for %i = %block to %c12 step %blocks {
       %at = arith.muli %i, %c256 : index  %zero = arith.constant 0.0 : f32
-      %from = memref.reinterpret_cast %x to offset: [%at], sizes: [16, 16], strides: [16, 1] : memref<?xf32> to !G
-      %to = memref.reinterpret_cast %y to offset: [%at], sizes: [16, 16], strides: [16, 1] : memref<?xf32> to !G
+      %from = memref.reinterpret_cast %x to offset: [%at], sizes: [16, 16], strides: [16, 1]
+          : memref<?xf32> to !G
+      %to = memref.reinterpret_cast %y to offset: [%at], sizes: [16, 16], strides: [16, 1]
+          : memref<?xf32> to !G
       %u = memref.alloc() : !M  memref.copy %from, %u : !G to !M
       %a = bufferization.to_tensor %u restrict writable : !M
-      %v = memref.alloc() : !M  memref.copy %from, %v : !G to !M
-      %b = bufferization.to_tensor %v restrict writable : !M
       %size = math.absf %a : !T  %e = tensor.empty() : !T
       %zeros = linalg.fill ins(%zero : f32) outs(%e : !T) -> !T
-      %product = linalg.matmul ins(%size, %b : !T, !T) outs(%zeros : !T) -> !T
-      %sum = arith.subf %product, %a : !T
+      %product = linalg.matmul ins(%size, %size : !T, !T) outs(%zeros : !T) -> !T
+      %sum = arith.addf %product, %product : !T
       bufferization.materialize_in_destination %sum in writable %to : (!T, !G) -> ()
     })",
                                     2, "f32", "f32", "mix");
@@ -263,10 +262,10 @@ TEST_F(AscendVendor, CubeAndVectorCoresReuseTheirWorkspaceInALoop) {
   const auto a = [](int i) { return i * i % 23 - 11; };
   std::vector<Scalar> x, expected;
   for (int i = 0; i < kCount; ++i) {
-    int sum = -a(i);
-    for (int k = 0; k < 16; ++k) sum += std::abs(a(i / 16 * 16 + k)) * a(i / 256 * 256 + k * 16 + i % 16);
+    int sum = 0;
+    for (int k = 0; k < 16; ++k) sum += std::abs(a(i / 16 * 16 + k) * a(i / 256 * 256 + k * 16 + i % 16));
     x.emplace_back(a(i));
-    expected.emplace_back(sum);
+    expected.emplace_back(2 * sum);
   }
   EXPECT_TRUE(same(result_of(kernel, tensor(DType::F32, x), kCount), tensor(DType::F32, expected)));
 }

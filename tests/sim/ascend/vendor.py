@@ -1,7 +1,7 @@
 """Takes a kernel through Huawei's compiler as far as it goes without CANN, and checks the result.
 
-scripts/with-ascend-sim names the package's folder in FRIT_SIM_VENDOR. Its `functions` folder has a list of the
-functions that each of the device's libraries defines.
+scripts/with-ascend-sim names the package's folder in FRIT_SIM_VENDOR. Its `functions` folder lists what
+each of the device's libraries defines.
 """
 
 import os
