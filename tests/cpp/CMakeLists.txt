@@ -42,6 +42,10 @@ foreach(source ${FRIT_TESTS})
   endif()
 endforeach()
 
+file(GLOB final_ir_sources CONFIGURE_DEPENDS ../sim/ascend/final/*.cpp)
+target_sources(ascend_final_ir_test PRIVATE ${final_ir_sources})
+target_include_directories(ascend_final_ir_test PRIVATE ..)
+
 add_subdirectory(../emulation ${PROJECT_BINARY_DIR}/tests/emulation EXCLUDE_FROM_ALL)
 add_subdirectory(../fuzzers ${PROJECT_BINARY_DIR}/tests/fuzzers)
 
