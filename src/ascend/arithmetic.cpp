@@ -404,15 +404,17 @@ Tile Arithmetic::widen(const Tile& tile, DType to) {
 
 Tile Arithmetic::disguise(const Tile& tile) {
   const Tile minus_one = integer_like(tile, -1);
-  return tiles_.apply("arith.muli", tiles_.apply("arith.muli", tile, minus_one), minus_one);
+  const char* const times = is_float(tile.dtype) ? "arith.mulf" : "arith.muli";
+  return tiles_.apply(times, tiles_.apply(times, tile, minus_one), minus_one);
 }
 
 Tile Arithmetic::round_to(const Tile& tile, DType dtype) {
   const Tile narrow = to_memory({tile, dtype});
   if (!follows_product_ || narrow.constant) return widen(narrow, DType::F32);
   // After a matmul, the vendor would drop a rounding that is widened again.
-  const Tile bits = disguise(tiles_.convert("arith.bitcast", narrow, DType::I16));
-  Tile wide = widen(tiles_.convert("arith.bitcast", bits, dtype), DType::F32);
+  const auto as = [&](const Tile& bits, DType other) { return tiles_.convert("arith.bitcast", bits, other); };
+  Tile wide =
+      widen(dtype == DType::F16 ? disguise(narrow) : as(disguise(as(narrow, DType::I16)), dtype), DType::F32);
   wide.narrow = std::make_shared<const Tile>(narrow);
   return wide;
 }

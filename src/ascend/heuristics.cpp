@@ -153,9 +153,13 @@ class TileHeuristics : public schedule::Heuristics {
     const std::int64_t run = kept.has(fastest) ? std::min(kUsefulRun, section_.extent(fastest)) : 1;
 
     if (over.empty() || terms * run <= points_) {
-      std::int64_t points = std::min(points_, std::max(share + share / 8, terms * run));
-      if (std::ranges::any_of(core, &Step::combines)) points = std::min(points, kCombinedResults);
+      const std::int64_t most =
+          std::ranges::any_of(core, &Step::combines) ? std::min(points_, kCombinedResults) : points_;
+      // The smallest tile that gives no core two tasks, if one fits.
+      std::int64_t points = std::min(most, std::max(share, terms * run));
       Extents tile = cut(whole, domain, kept, points);
+      while (points < most && count_pieces(section_, tile, kept) > cores_)
+        tile = cut(whole, domain, kept, points = std::min(most, points + points / 16));
       balance(tile, domain, kept);
       return tile;
     }

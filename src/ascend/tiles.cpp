@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 #include "ascend/target.h"
 #include "support/arith.h"
@@ -20,6 +21,9 @@ std::int64_t rows_of(const Dims& dims) {
   for (std::size_t i = 0; i + 1 < dims.size(); ++i) rows *= dims[i].length;
   return rows;
 }
+
+/// Rank 0, which only a broadcast takes and only a reduction gives.
+std::string lone_type(DType dtype) { return text("tensor<{}>", element_type(dtype)); }
 
 /// The buffers into which the vendor's compiler breaks an op that has no instruction of its own.
 std::int64_t scratch_for(std::string_view op, DType result, DType operand, const Dims& dims) {
@@ -56,7 +60,8 @@ std::string element_type(DType dtype) {
 }
 
 std::string shape_type(DType dtype, const Dims& dims) {
-  return join(dims, "", [](const Dim& dim) { return text("{}x", dim.length); }) + element_type(dtype);
+  const auto extent = [](const Dim& dim) { return text("{}x", dim.length); };
+  return (dims.empty() ? "1x" : join(dims, "", extent)) + element_type(dtype);
 }
 
 std::string tensor_type(DType dtype, const Dims& dims) { return text("tensor<{}>", shape_type(dtype, dims)); }
@@ -120,14 +125,17 @@ Name Tiles::scalar(Scalar value) {
   return writer_.value(text("arith.constant {} : {}", literal, element_type(dtype)));
 }
 
-Name Tiles::empty(DType dtype, const Dims& dims) {
-  return writer_.value("tensor.empty() : " + tensor_type(dtype, dims));
+Name Tiles::empty(const std::string& type) { return writer_.value("tensor.empty() : " + type); }
+
+Name Tiles::fill(const Name& scalar, DType dtype, const std::string& type, std::int64_t bytes) {
+  return writer_.value(text("linalg.fill ins({0} : {1}) outs({2} : {3}) -> {3}", scalar, element_type(dtype),
+                            empty(type), type),
+                       {.result = bytes});
 }
 
 Tile Tiles::fill(const Name& scalar, DType dtype, const Dims& dims, bool takes_memory) {
-  const std::string op = text("linalg.fill ins({0} : {1}) outs({2} : {3}) -> {3}", scalar,
-                              element_type(dtype), empty(dtype, dims), tensor_type(dtype, dims));
-  return {dtype, dims, writer_.value(op, {.result = takes_memory ? bytes_of(dtype, dims) : 0})};
+  return {dtype, dims,
+          fill(scalar, dtype, tensor_type(dtype, dims), takes_memory ? bytes_of(dtype, dims) : 0)};
 }
 
 Tile Tiles::apply(std::string_view op, DType result, std::span<const Tile> operands, bool converts) {
@@ -174,9 +182,15 @@ Tile Tiles::spread(const Tile& tile, const Dims& dims) {
     Dims wider = result.dims;
     const std::ptrdiff_t at = std::ssize(wider) - std::ssize(dims) + static_cast<std::ptrdiff_t>(i) + 1;
     wider.insert(wider.begin() + at, dims[i]);
-    const std::string op = text("linalg.broadcast ins({} : {}) outs({} : {}) dimensions = [{}]", result.name,
-                                tensor_type(tile.dtype, result.dims), empty(tile.dtype, wider),
-                                tensor_type(tile.dtype, wider), at);
+    std::string type = tensor_type(tile.dtype, result.dims);
+    if (result.dims.empty()) {
+      const std::string row = std::exchange(type, lone_type(tile.dtype));
+      result.name = writer_.value(text("tensor.collapse_shape {} [] : {} into {}", result.name, row, type),
+                                  {.is_view = true});
+    }
+    const std::string op =
+        text("linalg.broadcast ins({} : {}) outs({} : {}) dimensions = [{}]", result.name, type,
+             empty(tensor_type(tile.dtype, wider)), tensor_type(tile.dtype, wider), at);
     // Along the fastest dimension, each element first becomes a block.
     const std::int64_t blocks = i + 1 == dims.size() ? 2 * round_up(rows_of(wider), 8) * kBlockBytes : 0;
     result = {tile.dtype, wider, writer_.value(op, {bytes_of(tile.dtype, wider), blocks + kRepeatBytes})};
@@ -203,7 +217,7 @@ Tile Tiles::swap(const Tile& tile, std::size_t a, std::size_t b, bool takes_memo
   std::swap(swapped[a], swapped[b]);
   std::swap(permutation[a], permutation[b]);
   const std::string op = text("linalg.transpose ins({} : {}) outs({} : {}) permutation = [{}]", tile.name,
-                              tensor_type(tile.dtype, tile.dims), empty(tile.dtype, swapped),
+                              tensor_type(tile.dtype, tile.dims), empty(tensor_type(tile.dtype, swapped)),
                               tensor_type(tile.dtype, swapped), join(permutation, ", "));
   const std::int64_t bytes = takes_memory ? transposed_bytes(tile.dtype, swapped, a, b) : 0;
   return {tile.dtype, swapped, writer_.value(op, {bytes, b + 1 == swapped.size() ? 2 * bytes : 0})};
@@ -216,7 +230,7 @@ Tile Tiles::count_along(Dim dim) {
       ": "
       "{1}) {{ ^bb0(%old: i32): %place = linalg.index 0 : index  %count = arith.index_cast %place : index to "
       "i32  linalg.yield %count : i32 }} -> {1}",
-      empty(DType::I32, dims), tensor_type(DType::I32, dims));
+      empty(tensor_type(DType::I32, dims)), tensor_type(DType::I32, dims));
   return {DType::I32, dims, writer_.value(op, {.result = bytes_of(DType::I32, dims)})};
 }
 
@@ -239,22 +253,32 @@ Tile Tiles::reduce(const Tile& tile, kernel::AxisId axis, const Offset& valid, s
   Dims dims = tile.dims;
   auto place = std::ranges::find(dims, axis, &Dim::axis);
   if (place + 1 != dims.end()) place = std::rotate(dims.begin(), place, place + 1) - 1;
-  const std::ptrdiff_t at = place - dims.begin();
+  const bool is_fastest = place + 1 == dims.end();
+  Dims rest = dims;
+  rest.erase(rest.begin() + (place - dims.begin()));
+  Tile source = reorder(tile, dims);
+  if (is_fastest && rest.size() > 1) {
+    const auto merged = static_cast<int>(rest.size());
+    const Tile rows = reshape(source, {{rest[0].axis, rows_of(dims)}, dims.back()}, {merged, 1});
+    return reshape(reduce(rows, axis, valid, combiner, identity), rest, {merged});
+  }
+
   Box box{std::vector<Offset>(dims.size()), {}};
   for (const Dim& dim : dims) box.lengths.push_back(dim.axis == axis ? valid : Offset{dim.length});
-  const Name source = slice(reorder(tile, dims), box);
-
-  Dims rest = dims;
-  rest.erase(rest.begin() + at);
+  const std::string type = rest.empty() ? lone_type(tile.dtype) : tensor_type(tile.dtype, rest);
+  const Name part = slice(source, box);
+  const Name start = fill(scalar(identity), tile.dtype, type, 0);
   const std::string op =
-      text("linalg.reduce {{ {} }} ins({} : tensor<{}>) outs({} : {}) dimensions = [{}]", combiner, source,
-           box.shape_type(tile.dtype), fill(scalar(identity), tile.dtype, rest, false).name,
-           tensor_type(tile.dtype, rest), at);
+      text("linalg.reduce {{ {} }} ins({} : tensor<{}>) outs({} : {}) dimensions = [{}]", combiner, part,
+           box.shape_type(tile.dtype), start, type, is_fastest ? rest.size() : 0);
   // The total of each row may get a block to itself.
-  const std::int64_t totals = at + 1 == std::ssize(dims) ? rows_of(dims) * kBlockBytes : 0;
+  const std::int64_t bytes = is_fastest ? rows_of(dims) * kBlockBytes : bytes_of(tile.dtype, rest);
+  const Name totals = writer_.value(op, {bytes, bytes_of(tile.dtype, dims) + kRepeatBytes});
+  if (!rest.empty()) return {tile.dtype, rest, totals};
   return {tile.dtype, rest,
-          writer_.value(
-              op, {std::max(totals, bytes_of(tile.dtype, rest)), bytes_of(tile.dtype, dims) + kRepeatBytes})};
+          writer_.value(text("tensor.expand_shape {} [] output_shape [1] : {} into {}", totals, type,
+                             tensor_type(tile.dtype, {})),
+                        {.is_view = true})};
 }
 
 Name Tiles::any(const Tile& mask) {
@@ -263,7 +287,8 @@ Name Tiles::any(const Tile& mask) {
     const Dim dim = most.dims.back();
     most = reduce(most, dim.axis, {dim.length}, "arith.maximumf", -INFINITY);
   }
-  const Name element = writer_.value(text("tensor.extract {}[] : tensor<f32>", most.name));
+  const Name element =
+      writer_.value(text("tensor.extract {}[{}] : tensor<1xf32>", most.name, writer_.name({0})));
   return writer_.value(text("arith.cmpf ogt, {}, {} : f32", element, scalar(0.5F)));
 }
 

@@ -40,7 +40,8 @@ struct Tile {
 
 /// "f32", "i8" and so on.
 [[nodiscard]] std::string element_type(DType dtype);
-/// "8x100xf32", which is what a tensor's or a memref's type holds in its brackets.
+/// "8x100xf32", which is what a tensor's or a memref's type holds in its brackets. A tile with no dimensions
+/// is a row of one element, since the library has no routines for rank 0.
 [[nodiscard]] std::string shape_type(DType dtype, const Dims& dims);
 [[nodiscard]] std::string tensor_type(DType dtype, const Dims& dims);
 /// With each row padded to whole blocks.
@@ -106,7 +107,8 @@ class Tiles {
   [[nodiscard]] Carried carried(const Tile& tile, const Dims& dims);
 
  private:
-  Name empty(DType dtype, const Dims& dims);
+  Name empty(const std::string& type);
+  Name fill(const Name& scalar, DType dtype, const std::string& type, std::int64_t bytes);
   /// The library cannot move the bits of a mask, so `move` is done on numbers.
   Tile move_mask(const Tile& mask, const std::function<Tile(const Tile&)>& move);
 

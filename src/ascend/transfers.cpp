@@ -16,7 +16,7 @@ std::string strided_type(const std::string& shape, const std::vector<std::int64_
               start.is_known() ? text("{}", start.number) : "?");
 }
 
-/// The library copies nothing of rank 0, so a lone element travels as a row of one.
+/// A tile with no dimensions is a row of one element.
 Dims as_row(const Dims& dims) { return dims.empty() ? Dims{{kernel::kNoAxis, 1}} : dims; }
 
 }  // namespace
@@ -152,14 +152,13 @@ Tile Transfers::load(const Access& access, const Spans& spans) {
   const Name buffer = writer_.unique(text("memref.alloc() : memref<{}>", shape_type(access.dtype, dims)));
   for_each_copy(access, layout, spans, {},
                 [&](const View& view, const Box& box) { copy_in(view, buffer, dims, box); });
-  const Tile tile = tiles_.reshape(as_tile(buffer, access.dtype, dims), layout.dims, {});
-  return tiles_.reorder(tile, tiles_.ordered(layout.dims));
+  return tiles_.reorder(as_tile(buffer, access.dtype, layout.dims), tiles_.ordered(layout.dims));
 }
 
 void Transfers::store(const Access& access, const Spans& spans, const Tile& tile) {
   const Layout layout = lay_out(access, spans);
-  const Tile source =
-      tiles_.reshape(tiles_.spread(tiles_.reorder(tile, layout.dims), layout.dims), as_row(layout.dims), {});
+  const Tile source{tile.dtype, as_row(layout.dims),
+                    tiles_.spread(tiles_.reorder(tile, layout.dims), layout.dims).name};
   writer_.count_transfer(layout.bytes, source.name);
   for_each_copy(access, layout, spans, {}, [&](const View& view, const Box& box) {
     const Name part = tiles_.slice(source, box);
