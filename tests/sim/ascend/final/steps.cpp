@@ -26,12 +26,12 @@ struct Operands {
 };
 
 template <typename F>
-Step effect(const Op& op, F f) {
+Step effect(const Op& op, const F& f) {
   return [&op, f](Core& core) { return f(Operands{op, core}), true; };
 }
 
 template <typename F>
-Step scalar(const Op& op, F f) {
+Step scalar(const Op& op, const F& f) {
   return effect(op, [f, type = op.type()](Operands in) {
     in.core.values[in.op.results[0]] = {type, type.wrap(f(in, type))};
   });
@@ -43,7 +43,7 @@ Value holding(View view) {
 }
 
 template <typename F>
-Step memref(const Op& op, F f) {
+Step memref(const Op& op, const F& f) {
   return effect(op, [f](Operands in) { in.core.values[in.op.results[0]] = holding(f(in)); });
 }
 
@@ -215,8 +215,8 @@ Step memory_step(const Op& op) {
 /// Goes to `label`, passing it the operands from `first` on.
 void jump(Operands in, const Function& function, int label, int first) {
   const std::vector<int>& parameters = function.ops[label].results;
-  std::vector<Value> passed;
-  for (std::size_t i = 0; i < parameters.size(); ++i) passed.push_back(in[first + i]);
+  std::vector<Value> passed(parameters.size());
+  for (std::size_t i = 0; i < parameters.size(); ++i) passed[i] = in[first + i];
   for (std::size_t i = 0; i < parameters.size(); ++i) in.core.values[parameters[i]] = std::move(passed[i]);
   in.core.next = label + 1;
 }
