@@ -103,7 +103,7 @@ std::vector<std::string> command_for(const std::string& compiler, const std::str
   if (says("Cannot find option named") && says(chip))
     throw DeviceError(text("ascend: {} does not know the chip {}", compiler, chip));
   // It warns of a missing hivmc at the start too, so this is the cause only if it got as far as running it.
-  if (says("Cannot find hivmc") && !says("Failed to run BiShengHIR pipeline") && says("hivmc run fails")) {
+  if (says("Cannot find hivmc") && says("hivmc run fails")) {
     throw DeviceError(
         text("ascend: {} needs hivmc, which comes with CANN; install the CANN toolkit, and source its "
              "set_env.sh",
@@ -138,7 +138,6 @@ Image describe_image(std::string elf, std::string_view module, const std::string
         "an Ascend kernel needs locks between its blocks");
   return {.elf = std::move(elf),
           .is_vector_only = task == kVectorTask,
-          .takes_control_address = module.find("ffts_base_address") != std::string_view::npos,
           .workspace_bytes = returned_constant(module, name + "_infer_workspace_shape_function").value_or(0)};
 }
 

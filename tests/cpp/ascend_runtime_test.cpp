@@ -110,7 +110,6 @@ TEST_F(AscendCompiler, TheLaunchIsReadFromItsOutput) {
   EXPECT_EQ(image.elf, "binary");
   EXPECT_EQ(image.workspace_bytes, 8192);
   EXPECT_FALSE(image.is_vector_only);
-  EXPECT_FALSE(image.takes_control_address);
 }
 
 TEST_F(AscendCompiler, EachFailureIsExplained) {

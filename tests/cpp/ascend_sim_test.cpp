@@ -109,13 +109,32 @@ TEST_F(AscendSimulator, AWrongLaunchIsRefused) {
   EXPECT_REFUSED(DeviceError, launch_and_wait(right, {x.data(), eight.data()}),
                  "not allocated on this device");
   EXPECT_REFUSED(DeviceError, launch_and_wait(right, {x.data(), x.data<char>() + 2}), "not aligned");
-  EXPECT_REFUSED(DeviceError,
-                 launch_and_wait(load_changed([](auto& image) { image.takes_control_address = false; }),
-                                 {x.data(), x.data(), x.data()}),
-                 "control address");
   EXPECT_REFUSED(DeviceError, load_changed([](auto& image) { image.is_vector_only = false; }), "magic");
   EXPECT_REFUSED(DeviceError, launch_and_wait(load_changed([](auto& /*image*/) {}, "mix"), arrays),
                  "workspace");
+}
+
+TEST_F(AscendSimulator, EachFieldOfTheArgumentsIsChecked) {
+  const ascend::ContextScope scope(ascend::find_npu(npu));
+  const std::string elf = ascend::compile_image(kernel_of(""), "Ascend910B1").elf;
+  const ascend::api::DeviceBinary binary{
+      .magic = ascend::api::kVectorMagic, .data = elf.data(), .length = elf.size()};
+  ascend::api::BinaryHandle handle = nullptr;
+  FRIT_CANN_CALL(rtDevBinaryRegister, &binary, &handle);
+  FRIT_CANN_CALL(rtFunctionRegister, handle, &binary, "fields", "k", 0);
+  std::uint64_t control = 0;
+  std::uint32_t length = 0;
+  FRIT_CANN_CALL(rtGetC2cCtrlAddr, &control, &length);
+  const auto launch_with = [&](std::array<std::uint64_t, 7> words) {
+    FRIT_CANN_CALL(rtKernelLaunch, &binary, 2, words.data(), sizeof words, nullptr, nullptr);
+  };
+  constexpr std::uint64_t kOneHigh = std::uint64_t{1} << 32;
+  EXPECT_REFUSED(DeviceError, launch_with({0, 0, 0, 0, 0, kOneHigh + 2, 1}), "control address");
+  EXPECT_REFUSED(DeviceError, launch_with({control, 8, 0, 0, 0, kOneHigh + 2, 1}), "takes no lock");
+  EXPECT_REFUSED(DeviceError, launch_with({control, 0, 0, 0, 0, kOneHigh + 3, 1}), "has the grid (3, 1, 1)");
+  launch_with({control, 0, 0, 0, 0, kOneHigh + 2, 1});
+  FRIT_CANN_CALL(rtDevBinaryUnRegister, handle);
+  EXPECT_REFUSED(DeviceError, synchronize(npu), "unregistered while it was queued");
 }
 
 TEST_F(AscendSimulator, QueuedWorkWaitsUntilItIsWaitedFor) {

@@ -43,7 +43,7 @@ Binary::Binary(const Npu& npu, const std::string& name, Image image) : npu_(npu)
   FRIT_CANN_CALL(rtFunctionRegister, entry->handle, entry.get(), entry->unique_name.c_str(),
                  entry->name.c_str(), 0);
   std::uint32_t length = 0;
-  if (entry->image.takes_control_address) FRIT_CANN_CALL(rtGetC2cCtrlAddr, &control_address_, &length);
+  FRIT_CANN_CALL(rtGetC2cCtrlAddr, &control_address_, &length);
   registration_ = std::move(entry);
 }
 
@@ -63,7 +63,7 @@ void Binary::launch(int blocks, std::span<void* const> arrays, void* workspace, 
   // the arrays, and the grid's three extents as 32-bit numbers.
   std::vector<std::uint64_t> words;
   words.reserve(arrays.size() + 5);
-  if (registration_->image.takes_control_address) words.push_back(control_address_);
+  words.push_back(control_address_);
   words.push_back(0);
   words.push_back(workspace_bytes(blocks) == 0 ? 0 : word(workspace));
   for (const void* array : arrays) words.push_back(word(array));

@@ -31,7 +31,7 @@ class Binary {
 
   const Npu& npu_;
   std::shared_ptr<Registration> registration_;
-  std::uint64_t control_address_ = 0;
+  std::uint64_t control_address_ = 0;  ///< Through which cores signal to each other.
 };
 
 }  // namespace frit::ascend

@@ -8,12 +8,12 @@
 namespace frit::ascend {
 namespace {
 
-using ImageHeader = std::array<std::int64_t, 3>;
+using ImageHeader = std::array<std::int64_t, 2>;
 
 }  // namespace
 
 std::string Image::to_bytes() const {
-  const ImageHeader header{is_vector_only ? 1 : 0, takes_control_address ? 1 : 0, workspace_bytes};
+  const ImageHeader header{is_vector_only ? 1 : 0, workspace_bytes};
   return std::string(reinterpret_cast<const char*>(header.data()), sizeof header) + elf;
 }
 
@@ -21,7 +21,7 @@ Image Image::from_bytes(std::string_view bytes) {
   ImageHeader header{};
   check(bytes.size() > sizeof header, "an Ascend kernel's image is cut short");
   std::memcpy(header.data(), bytes.data(), sizeof header);
-  return {std::string(bytes.substr(sizeof header)), header[0] != 0, header[1] != 0, header[2]};
+  return {std::string(bytes.substr(sizeof header)), header[0] != 0, header[1]};
 }
 
 }  // namespace frit::ascend

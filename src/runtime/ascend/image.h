@@ -11,8 +11,6 @@ namespace frit::ascend {
 struct Image {
   std::string elf;
   bool is_vector_only = true;
-  /// Whether its first argument is the address through which cores signal to each other. A 950's is not.
-  bool takes_control_address = true;
   std::int64_t workspace_bytes = 0;  ///< For each block.
 
   /// As the code cache keeps it.

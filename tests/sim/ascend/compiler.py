@@ -37,16 +37,13 @@ def describe(source, saved):
     name = source.partition("func.func @")[2].partition("(")[0]
     is_vector = 'mix_mode = "aiv"' in source
     task, workspace = (VECTOR_TASK, 0) if is_vector else (MIXED_TASK, WORKSPACE_BYTES)
-    takes_control_address = not option("--target").startswith(("Ascend950", "Ascend910_95"))
     module = constant_function(f"{name}_infer_task_type_function", task, "i8")
     if workspace:
         module += constant_function(f"{name}_infer_workspace_shape_function", workspace, "index")
-    if takes_control_address:
-        module += f"  func.func private @{name}(i64 {{hacc.arg_type = #hacc.arg_type<ffts_base_address>}})\n"
     os.makedirs(os.path.dirname(saved), exist_ok=True)
     with open(saved, "w") as file:
         file.write(f"module {{\n{module}}}\n")
-    return task, workspace, takes_control_address
+    return task, workspace
 
 
 def main():
@@ -54,17 +51,18 @@ def main():
         sys.exit(f"ascend-sim: the compiler needs {' '.join(missing)}")
     with open(sys.argv[1]) as file:
         source = file.read()
+    option("--target")
     saved = os.path.join(option("--save-temps"), "module.hivm.opt.mlir")
     if sys.argv[0].endswith("-with-vendor"):
         sys.dont_write_bytecode = True
         sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
         import vendor
 
-        task, workspace, takes_control_address = vendor.compile_and_check(sys.argv[1:], source, saved)
+        task, workspace = vendor.compile_and_check(sys.argv[1:], source, saved)
     else:
-        task, workspace, takes_control_address = describe(source, saved)
+        task, workspace = describe(source, saved)
     with open(sys.argv[sys.argv.index("-o") + 1] + ".o", "w") as file:
-        file.write(f"{source}\n// ascend-sim {task} {workspace} {int(takes_control_address)}\n")
+        file.write(f"{source}\n// ascend-sim {task} {workspace}\n")
 
 
 if __name__ == "__main__":

@@ -44,7 +44,7 @@ Kernel::Kernel(std::string binary, std::uint32_t magic) : text_(std::move(binary
   const std::size_t mark = text_.rfind(kMark);
   std::istringstream line(mark == std::string::npos ? "" : text_.substr(mark + kMark.size()));
   int task = 0;
-  if (!(line >> task >> workspace_bytes_ >> takes_control_address_))
+  if (!(line >> task >> workspace_bytes_))
     fail(Code::InvalidParameter, "the binary was not made by the simulator's compiler");
   if (magic != (task == kVectorTask ? kVectorMagic : kGeneralMagic))
     fail(Code::InvalidParameter, "the magic {:#x} does not suit a kernel of task type {}", magic, task);
@@ -57,7 +57,7 @@ Kernel::Kernel(std::string binary, std::uint32_t magic) : text_(std::move(binary
 Launch Kernel::read_launch(const Processor& processor, std::uint32_t blocks,
                            std::span<const std::byte> arguments) const {
   const std::size_t arrays = code_->signature().element_bytes.size();
-  const std::size_t pointers = (takes_control_address_ ? 1 : 0) + 2 + arrays;
+  const std::size_t pointers = 3 + arrays;
   // The struct's padding may be left out.
   if (arguments.size() != 8 * pointers + 12 && arguments.size() != 8 * pointers + 16) {
     fail(Code::InvalidParameter, "kernel {} has {} arrays, and so takes {} bytes of arguments, not {}",
@@ -69,7 +69,7 @@ Launch Kernel::read_launch(const Processor& processor, std::uint32_t blocks,
     return value;
   };
   constexpr const void* kPointer = nullptr;
-  if (takes_control_address_ && next(std::uint64_t{}) != control_address(processor))
+  if (next(std::uint64_t{}) != control_address(processor))
     fail(Code::InvalidParameter, "kernel {}: the first argument is not this device's control address",
          name());
   if (next(kPointer) != nullptr) fail(Code::InvalidParameter, "kernel {} takes no lock", name());

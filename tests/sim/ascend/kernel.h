@@ -42,7 +42,6 @@ class Kernel {
 
   std::string text_;
   std::size_t workspace_bytes_ = 0;  ///< For each block.
-  bool takes_control_address_ = true;
   std::unique_ptr<HostCode> code_;
   bool is_optimised_ = false;
   Clock::duration compile_time_{};

@@ -41,6 +41,18 @@ def check_lowered(module):
         refuse("the vendor's compiler left tile ops:\n" + "\n".join(left[:5]))
 
 
+def check_arguments(module, source):
+    """The device's functions must take the argument block that the simulator demands of a launch."""
+    arrays = source.partition("func.func")[2].partition(")")[0].count("memref<") - 2
+    expected = ["ffts_base_address", "sync_block_lock", "workspace", *["memref"] * arrays, *["i32"] * 3]
+    entries = re.findall(r"func\.func @\w+\((.*)\) attributes .*hacc\.entry", module)
+    for entry in entries or [""]:
+        parameters = re.split(r"%\w+: ", entry)[1:]
+        kinds = [(re.search(r"arg_type<(\w+)>", p) or re.match(r"(\w+)", p))[1] for p in parameters]
+        if kinds != expected:
+            refuse(f"the vendor's compiler gave the kernel the parameters {kinds}, not {expected}")
+
+
 def check_links(module, symbols):
     """Each half of a kernel is linked with the libraries of its own kind of core."""
     for name, attributes in re.findall(r"func\.func private @(\w+)\((.*)", module):
@@ -56,12 +68,13 @@ def constant(module, suffix):
 
 
 def compile_and_check(arguments, source, saved):
-    """The task type, the workspace of a block, and whether the kernel takes the control address."""
+    """The task type, and the bytes of workspace for each block."""
     folder = pathlib.Path(os.environ["FRIT_SIM_VENDOR"])
     module = run_compiler(folder / "ascendnpuir", arguments, saved)
     check_lowered(module)
+    check_arguments(module, source)
     check_links(module, folder / "symbols")
     task = constant(module, "_infer_task_type_function")
     if (task == VECTOR_TASK) != ('mix_mode = "aiv"' in source):
         refuse(f"the kernel's mix_mode does not agree with its task type, {task}")
-    return task, constant(module, "_infer_workspace_shape_function"), "ffts_base_address" in module
+    return task, constant(module, "_infer_workspace_shape_function")
