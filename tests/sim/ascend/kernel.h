@@ -43,7 +43,6 @@ class Kernel {
 
   std::string text_;
   std::size_t workspace_bytes_ = 0;  ///< For each block.
-  bool takes_control_address_ = true;
   std::unique_ptr<HostCode> code_;
   std::unique_ptr<final_ir::Module> final_;
   bool is_optimised_ = false;
