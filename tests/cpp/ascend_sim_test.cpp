@@ -226,27 +226,69 @@ TEST_F(AscendVendor, ATileThatIsTooLargeIsRefused) {
 }
 
 TEST_F(AscendVendor, ARoutineThatTheLibraryLacksIsNamed) {
-  const ascend::Source source = kernel_of(R"(
-    %g = memref.reinterpret_cast %x to offset: [0], sizes: [4, 8, 16], strides: [128, 16, 1]
-        : memref<?xf32> to memref<4x8x16xf32>
-    %o = memref.reinterpret_cast %y to offset: [0], sizes: [4, 16], strides: [16, 1]
-        : memref<?xf32> to memref<4x16xf32>
-    %u = memref.alloc() : memref<4x8x16xf32>
-    memref.copy %g, %u : memref<4x8x16xf32> to memref<4x8x16xf32>
-    %a = bufferization.to_tensor %u restrict writable : memref<4x8x16xf32>
-    %zero = arith.constant 0.0 : f32  %e = tensor.empty() : tensor<4x16xf32>
-    %z = linalg.fill ins(%zero : f32) outs(%e : tensor<4x16xf32>) -> tensor<4x16xf32>
-    %s = linalg.reduce { arith.addf } ins(%a : tensor<4x8x16xf32>) outs(%z : tensor<4x16xf32>)
-        dimensions = [1]
-    bufferization.materialize_in_destination %s in writable %o
-        : (tensor<4x16xf32>, memref<4x16xf32>) -> ())");
-  EXPECT_REFUSED(InternalError, binary_of(source), "the device's library has no reduce_sum_ara_float");
+  ascend::Source source = kernel_of(R"(
+    %g = memref.reinterpret_cast %x to offset: [0], sizes: [16, 16], strides: [16, 1] : memref<?xi32> to !M
+    %o = memref.reinterpret_cast %y to offset: [0], sizes: [16, 16], strides: [16, 1] : memref<?xi32> to !M
+    %u = memref.alloc() : !M  memref.copy %g, %u : !M to !M
+    %a = bufferization.to_tensor %u restrict writable : !M
+    %zero = arith.constant 0 : i32  %e = tensor.empty() : !T
+    %z = linalg.fill ins(%zero : i32) outs(%e : !T) -> !T
+    %p = linalg.matmul ins(%a, %a : !T, !T) outs(%z : !T) -> !T
+    bufferization.materialize_in_destination %p in writable %o : (!T, !M) -> ())",
+                                    1, "i32", "i32", "mix");
+  source.text.insert(0, "!M = memref<16x16xi32>  !T = tensor<16x16xi32>\n");
+  EXPECT_REFUSED(InternalError, binary_of(source), "the device's library has no mma_tile_int32_t_to_int32_t");
 }
 
 TEST_F(AscendVendor, TileOpsThatAreLeftAreQuoted) {
   ascend::Source source = doubling_kernel(1);
   source.text.replace(source.text.find("global_kernel"), 6, "common");
   EXPECT_REFUSED(InternalError, binary_of(source), "left tile ops");
+}
+
+TEST_F(AscendVendor, TheCompilersRewritesShowInTheResults) {
+  // -0 + 0 is 0, but the compiler drops the addition.
+  const ascend::Source kernel =
+      kernel_of(load("a", "%x", "%c0", 4) +
+                "%zero = arith.constant 0.0 : f32  %e = tensor.empty() : tensor<4xf32>\n"
+                "%z = linalg.fill ins(%zero : f32) outs(%e : tensor<4xf32>) -> tensor<4xf32>\n"
+                "%b = arith.addf %a, %z : tensor<4xf32>\n" +
+                store("b", "%c0", 4));
+  const Tensor x = tensor(DType::F32, {-0.0, 1, 2, 3});
+  EXPECT_TRUE(same(result_of(kernel, x, 4), x));
+}
+
+TEST_F(AscendVendor, CubeAndVectorCoresReuseTheirWorkspaceInALoop) {
+  // Each of two blocks takes six 16x16 matrices a, and stores twice |a| |a|.
+  ascend::Source kernel = kernel_of(R"(%c12 = arith.constant 12 : index  %c256 = arith.constant 256 : index
+    scf.for %i = %block to %c12 step %blocks {
+      %at = arith.muli %i, %c256 : index  %zero = arith.constant 0.0 : f32
+      %from = memref.reinterpret_cast %x to offset: [%at], sizes: [16, 16], strides: [16, 1]
+          : memref<?xf32> to !G
+      %to = memref.reinterpret_cast %y to offset: [%at], sizes: [16, 16], strides: [16, 1]
+          : memref<?xf32> to !G
+      %u = memref.alloc() : !M  memref.copy %from, %u : !G to !M
+      %a = bufferization.to_tensor %u restrict writable : !M
+      %size = math.absf %a : !T  %e = tensor.empty() : !T
+      %zeros = linalg.fill ins(%zero : f32) outs(%e : !T) -> !T
+      %product = linalg.matmul ins(%size, %size : !T, !T) outs(%zeros : !T) -> !T
+      %sum = arith.addf %product, %product : !T
+      bufferization.materialize_in_destination %sum in writable %to : (!T, !G) -> ()
+    })",
+                                    2, "f32", "f32", "mix");
+  kernel.text.insert(0,
+                     "!G = memref<16x16xf32, strided<[16, 1], offset: ?>>  !M = memref<16x16xf32>  "
+                     "!T = tensor<16x16xf32>\n");
+  constexpr int kCount = 12 * 256;
+  const auto a = [](int i) { return i * i % 23 - 11; };
+  std::vector<Scalar> x, expected;
+  for (int i = 0; i < kCount; ++i) {
+    int sum = 0;
+    for (int k = 0; k < 16; ++k) sum += std::abs(a(i / 16 * 16 + k) * a(i / 256 * 256 + k * 16 + i % 16));
+    x.emplace_back(a(i));
+    expected.emplace_back(2 * sum);
+  }
+  EXPECT_TRUE(same(result_of(kernel, tensor(DType::F32, x), kCount), tensor(DType::F32, expected)));
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 """Stands in for `bishengir-compile`. Its binary is the MLIR itself, which the simulator lowers on loading it.
 
 Under the name `compile-with-vendor` it first gives its arguments to the real compiler, and checks the result.
-It runs once for every kernel, so it imports little.
+That final IR then goes into the binary too. This script runs once for every kernel, so it imports little.
 """
 
 import os
@@ -53,16 +53,18 @@ def main():
         source = file.read()
     option("--target")
     saved = os.path.join(option("--save-temps"), "module.hivm.opt.mlir")
+    final = ""
     if sys.argv[0].endswith("-with-vendor"):
         sys.dont_write_bytecode = True
         sys.path.insert(0, os.path.dirname(os.path.realpath(__file__)))
         import vendor
 
         task, workspace = vendor.compile_and_check(sys.argv[1:], source, saved)
+        final = vendor.flatten(saved)
     else:
         task, workspace = describe(source, saved)
     with open(sys.argv[sys.argv.index("-o") + 1] + ".o", "w") as file:
-        file.write(f"{source}\n// ascend-sim {task} {workspace}\n")
+        file.write(f"{source}\n// ascend-sim {task} {workspace}\n{final}")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """Takes a kernel through Huawei's compiler as far as it goes without CANN, and checks the result.
 
-scripts/with-ascend-sim names the package's folder in FRIT_SIM_VENDOR. Its `symbols` folder has a list of the
-functions that each of the device's libraries defines.
+scripts/with-ascend-sim names the package's folder in FRIT_SIM_VENDOR. Its `functions` folder lists what
+each of the device's libraries defines.
 """
 
 import os
@@ -12,7 +12,9 @@ import sys
 
 VECTOR_TASK = 10
 #: The ops of the vendor's own dialect that are single instructions or addresses.
-INSTRUCTIONS = r"get_(sub_)?block_(idx|num)|pipe_barrier|pointer_cast|set_\w+|sync_block_(set|wait)|wait_flag"
+INSTRUCTIONS = (
+    r"get_(sub_)?block_(idx|num)|pipe_barrier|(bit|pointer_)cast|set_\w+|sync_block_(set|wait)|wait_flag"
+)
 #: `hivmc` takes those, scalars, memory and calls. Any of these is an op that was not lowered.
 TILE_OPS = re.compile(
     rf"\btensor<|\b(bufferization|hfusion|linalg|tensor)\.\w+ |\bhivm\.hir\.(?!({INSTRUCTIONS})\b)"
@@ -57,9 +59,16 @@ def check_links(module, symbols):
     """Each half of a kernel is linked with the libraries of its own kind of core."""
     for name, attributes in re.findall(r"func\.func private @(\w+)\((.*)", module):
         core = "aic" if "func_core_type<AIC>" in attributes else "aiv"
-        lists = [(symbols / f"meta_op.{kind}.c220.txt").read_text() for kind in (core, f"mix.{core}")]
+        lists = [(symbols / f"meta_op.{kind}.txt").read_text() for kind in (core, f"mix.{core}")]
         if not any(f"\n_mlir_ciface_{name}\n" in f"\n{defined}" for defined in lists):
             refuse(f"the link check failed: the device's library has no {name}")
+
+
+def flatten(saved):
+    """The final module in the form that final/module.h reads. These passes of MLIR's own change no value."""
+    program = pathlib.Path(os.environ["FRIT_SIM_VENDOR"], "ascendnpuir", "bin", "bishengir-opt")
+    passes = ["--expand-strided-metadata", "--lower-affine", "--convert-scf-to-cf", "--mlir-print-op-generic"]
+    return subprocess.run([program, saved, *passes], stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
 def constant(module, suffix):
@@ -73,7 +82,7 @@ def compile_and_check(arguments, source, saved):
     module = run_compiler(folder / "ascendnpuir", arguments, saved)
     check_lowered(module)
     check_arguments(module, source)
-    check_links(module, folder / "symbols")
+    check_links(module, folder / "functions")
     task = constant(module, "_infer_task_type_function")
     if (task == VECTOR_TASK) != ('mix_mode = "aiv"' in source):
         refuse(f"the kernel's mix_mode does not agree with its task type, {task}")
