@@ -6,11 +6,14 @@ import frit
 
 KIND = "cuda"
 NAME = "cuda:0"
+#: The widest float that it computes with.
+FLOAT = np.float64
 
 
 def choose(kind):
-    global KIND, NAME
+    global KIND, NAME, FLOAT
     KIND, NAME = kind, f"{kind}:0"
+    FLOAT = np.float32 if kind == "ascend" else np.float64
 
 
 def up(x):

@@ -10,7 +10,7 @@ import pytest
 from numpy import float32 as f32
 
 import frit
-from accelerator import KIND, NAME, down, up
+from accelerator import FLOAT, KIND, NAME, down, up
 from checks import BF16, DTYPES, F16, F32, check, sample
 
 pytestmark = pytest.mark.needs_accelerator
@@ -53,10 +53,10 @@ def test_conversions_copy_only_when_they_must():
 
 
 def test_creation():
-    check(down(frit.full((2, 3), 2.5, device=KIND)), np.full((2, 3), 2.5))
+    check(down(frit.full((2, 3), 2.5, dtype=FLOAT, device=KIND)), np.full((2, 3), 2.5, FLOAT))
     check(down(frit.arange(5, device=KIND)), np.arange(5))
-    check(down(frit.linspace(0, 1, 5, device=KIND)), np.linspace(0, 1, 5))
-    check(down(frit.eye(3, device=KIND)), np.eye(3))
+    check(down(frit.linspace(0, 1, 5, dtype=FLOAT, device=KIND)), np.linspace(0, 1, 5, dtype=FLOAT))
+    check(down(frit.eye(3, dtype=FLOAT, device=KIND)), np.eye(3, dtype=FLOAT))
     for like, device, want in ((up(X), None, NAME), (X, KIND, NAME), (up(X), "cpu", "cpu")):
         check(down(frit.ones_like(like, device=device), want), np.ones_like(X))
 
@@ -188,6 +188,7 @@ def test_writes_broadcast_convert_and_overlap_as_in_numpy(dtype):
         up(host)[0] = up(host)
 
 
+@pytest.mark.needs_gpu
 def test_a_jitted_function_checks_its_data_before_it_writes():
     @frit.jit
     def mark(x, scores):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import frit
-from accelerator import up
+from accelerator import FLOAT, up
 from checks import sample
 
 pytestmark = pytest.mark.needs_accelerator
@@ -44,7 +44,7 @@ def test_overlapping_arguments_see_each_others_writes():
 
 
 def test_state_on_the_cpu_and_other_code_take_part_in_a_call_on_the_device():
-    state = types.SimpleNamespace(calls=np.zeros(3), scale=np.ones(X.shape[1], X.dtype), log=[])
+    state = types.SimpleNamespace(calls=np.zeros(3, FLOAT), scale=np.ones(X.shape[1], X.dtype), log=[])
 
     @frit.jit
     def fn(x):

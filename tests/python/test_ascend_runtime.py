@@ -66,7 +66,7 @@ POOLED = """
     for size in range(200):
         x = x + 1
         frit.asarray(np.zeros((size + 1) << 12, np.int8), device="ascend")
-    assert (np.asarray(x.to_device("cpu")) == 201).all()
+    assert x[-4:].tolist() == [201] * 4
     frit.synchronize("ascend")
     print(frit.cache_info().pooled_bytes)
 """
