@@ -350,8 +350,7 @@ class Arithmetic::Translation {
       return fits ? number : wrap(number, to);
     }
     // The vendor would drop a truncation that is widened again.
-    return wrap(a.narrow ? *a.narrow : arithmetic_.disguise(tiles_.convert("arith.trunci", a, DType::I32)),
-                to);
+    return wrap(a.narrow ? *a.narrow : tiles_.disguise(tiles_.convert("arith.trunci", a, DType::I32)), to);
   }
 
   Arithmetic& arithmetic_;
@@ -402,19 +401,14 @@ Tile Arithmetic::widen(const Tile& tile, DType to) {
   return wide;
 }
 
-Tile Arithmetic::disguise(const Tile& tile) {
-  const Tile minus_one = integer_like(tile, -1);
-  const char* const times = is_float(tile.dtype) ? "arith.mulf" : "arith.muli";
-  return tiles_.apply(times, tiles_.apply(times, tile, minus_one), minus_one);
-}
-
 Tile Arithmetic::round_to(const Tile& tile, DType dtype) {
   const Tile narrow = to_memory({tile, dtype});
   if (!follows_product_ || narrow.constant) return widen(narrow, DType::F32);
   // After a matmul, the vendor would drop a rounding that is widened again.
   const auto as = [&](const Tile& bits, DType other) { return tiles_.convert("arith.bitcast", bits, other); };
-  Tile wide =
-      widen(dtype == DType::F16 ? disguise(narrow) : as(disguise(as(narrow, DType::I16)), dtype), DType::F32);
+  Tile wide = widen(
+      dtype == DType::F16 ? tiles_.disguise(narrow) : as(tiles_.disguise(as(narrow, DType::I16)), dtype),
+      DType::F32);
   wide.narrow = std::make_shared<const Tile>(narrow);
   return wide;
 }

@@ -56,8 +56,6 @@ class Arithmetic {
   Tile widen(const Tile& tile, DType to);
   /// A float32 rounded to a 16-bit float, and widened again.
   Tile round_to(const Tile& tile, DType dtype);
-  /// The same numbers, but by way of ops that the vendor's compiler does not see through.
-  Tile disguise(const Tile& tile);
 
   Tiles& tiles_;
   const Target& target_;

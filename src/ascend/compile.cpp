@@ -85,16 +85,11 @@ std::string fingerprint(const std::string& program) {
 }
 
 std::vector<std::string> command_for(const std::string& compiler, const std::string& chip) {
-  return {compiler,
-          "kernel.mlir",
-          "--target=" + chip,
-          "--enable-hfusion-compile=true",
-          "--enable-hivm-compile=true",
-          "--enable-triton-kernel-compile=true",
+  return {compiler, "kernel.mlir", "--target=" + chip, "--enable-hfusion-compile=true",
+          "--enable-hivm-compile=true", "--enable-triton-kernel-compile=true",
           "--enable-auto-multi-buffer=true",
-          "--save-temps=temps",
-          "-o",
-          "kernel"};
+          // With several workspaces as well, the compiler mixes them up wherever an epilogue has a loop.
+          "--limit-auto-multi-buffer-only-for-local-buffer=true", "--save-temps=temps", "-o", "kernel"};
 }
 
 [[noreturn]] void report_failure(const Source& source, const std::string& chip, const std::string& compiler,

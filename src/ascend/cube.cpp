@@ -1,8 +1,10 @@
 #include "ascend/cube.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "ascend/target.h"
+#include "frit/error.h"
 #include "kernel/contraction.h"
 #include "support/arith.h"
 #include "support/format.h"
@@ -31,7 +33,7 @@ Run best_run(const Section& section, AxisSet axes, const std::vector<const Index
     if (std::ranges::all_of(operands, rises)) regular |= AxisSet::of(axis);
   }
   Run best;
-  std::pair<std::ptrdiff_t, std::int64_t> best_merit;
+  std::tuple<std::ptrdiff_t, std::int64_t, std::int64_t> best_merit;
   for (const AxisId first : regular) {
     Run run{first};
     for (std::size_t i = 0; i < run.size(); ++i) {
@@ -39,9 +41,9 @@ Run best_run(const Section& section, AxisSet axes, const std::vector<const Index
           std::find_if(regular.begin(), regular.end(), [&](AxisId axis) { return follows(axis, run[i]); });
       if (next != regular.end()) run.push_back(*next);
     }
-    const std::pair merit(
+    const std::tuple merit(
         std::ranges::count_if(operands, [&](const Index* index) { return index->stride(first) == 1; }),
-        section.volume(AxisSet::of(run)));
+        section.volume(AxisSet::of(run)), -operands[0]->stride(first));
     if (merit <= best_merit) continue;
     best = std::move(run);
     best_merit = merit;
@@ -59,7 +61,31 @@ Span merged(Writer& writer, const Run& run, const Spans& spans) {
   return whole;
 }
 
+/// Whether each store of the section takes a tile of results, with these lengths, as a matrix of contiguous
+/// rows.
+bool has_matrix_stores(const Section& section, const Product& product,
+                       const std::vector<std::int64_t>& lengths) {
+  const auto is_one_axis = [&](const Run& run) {
+    return lengths[run[0]] > 1 && (run.size() == 1 || lengths[run[1]] == 1);
+  };
+  return is_one_axis(product.rows) && is_one_axis(product.columns) &&
+         std::ranges::all_of(section.stores(), [&](kernel::ExprId id) {
+           const Index& index = section.index(section[id].index);
+           return index.is_affine() && index.stride(product.columns[0]) == 1 &&
+                  index.stride(product.rows[0]) > 0;
+         });
+}
+
 }  // namespace
+
+bool stores_itself(const Section& section, const Product& product, const std::vector<std::int64_t>& lengths) {
+  const kernel::Expr& store = section[section.stores()[0]];
+  const kernel::Expr* value = &section[store.args[0]];
+  if (value->op == graph::Op::Cast && is_narrow_float(value->dtype)) value = &section[value->args[0]];
+  return section.stores().size() == 1 && kernel::is_contraction(*value) && store.axes == value->axes &&
+         lengths[product.depth[0]] == section.extent(product.depth[0]) &&
+         has_matrix_stores(section, product, lengths);
+}
 
 AxisSet Product::axes() const { return AxisSet::of(rows) | AxisSet::of(columns) | AxisSet::of(depth); }
 
@@ -156,21 +182,45 @@ Name Cube::add(const Carried& sum, const std::array<Name, 2>& arrays, const Span
                                     tensor_type(right.dtype, right.dims), sum.name, sum.type));
 }
 
-Tile Cube::finish(const Name& sum, const Spans& spans) {
+Tile Cube::results(const Name& sum, const Spans& whole, const Spans& part) {
+  Writer& writer = tiles_.writer();
+  Box box;
   Dims dims;
   std::vector<int> groups;
   for (const Run* run : {&product_.rows, &product_.columns}) {
+    Offset start;
     groups.push_back(0);
     for (auto axis = run->rbegin(); axis != run->rend(); ++axis) {
-      if (spans[*axis].length == 1) continue;
-      dims.push_back({*axis, spans[*axis].length});
+      const Span& span = part[*axis];
+      if (whole[*axis].length % span.length != 0 || (groups.back() > 0 && span.length < whole[*axis].length))
+        throw ScheduleError(
+            "on Ascend, the loops of an epilogue must cut the cube's results into equal boxes");
+      const Offset place =
+          span.length == whole[*axis].length ? Offset{} : writer.add(span.origin, whole[*axis].origin, -1);
+      start = writer.add(place, start, whole[*axis].length);
+      if (span.length == 1) continue;
+      dims.push_back({*axis, span.length});
       ++groups.back();
     }
+    box.starts.push_back(start);
+    box.lengths.push_back({merged(writer, *run, part).length});
   }
-  // A vector core gets the results by way of global memory.
-  const Tile matrix{DType::F32, result_dims(spans), sum};
-  tiles_.writer().count_transfer(bytes_of(matrix.dtype, matrix.dims));
-  return tiles_.reorder(tiles_.reshape(matrix, dims, groups), tiles_.ordered(dims));
+  Tile matrix{DType::F32, result_dims(part), tiles_.slice({DType::F32, result_dims(whole), sum}, box)};
+  if (stores_itself(section_, product_, lengths_of(whole)) && box.covers(result_dims(whole))) {
+    writer.waive_count();
+    return matrix;
+  }
+  // A vector core gets the results by way of global memory. Unless arithmetic comes first, the vendor has the
+  // cube store them, even where their rows are not contiguous.
+  writer.count_transfer(bytes_of(matrix.dtype, matrix.dims));
+  if (!has_matrix_stores(section_, product_, lengths_of(part))) matrix = tiles_.disguise(matrix);
+  // A row or a column of one element joins the other's group.
+  if (std::erase(groups, 0) > 0) {
+    const Dims line =
+        dims.empty() ? Dims() : Dims{{dims[0].axis, matrix.dims[0].length * matrix.dims[1].length}};
+    matrix = tiles_.reshape(matrix, line, {2});
+  }
+  return dims.empty() ? matrix : tiles_.reorder(tiles_.reshape(matrix, dims, groups), tiles_.ordered(dims));
 }
 
 }  // namespace frit::ascend

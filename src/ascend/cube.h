@@ -5,6 +5,7 @@
 
 #include <array>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "ascend/transfers.h"
@@ -35,6 +36,10 @@ struct Product {
 [[nodiscard]] bool fits_cube(const kernel::Section& section, kernel::ExprId contraction,
                              const Product& product, const std::vector<std::int64_t>& lengths);
 
+/// Whether the cube writes such a tile to the section's one result by itself, with no vector core's help.
+[[nodiscard]] bool stores_itself(const kernel::Section& section, const Product& product,
+                                 const std::vector<std::int64_t>& lengths);
+
 /// What a product takes of a cube core's memories.
 struct CubeBytes {
   std::int64_t staging = 0;
@@ -46,15 +51,15 @@ struct CubeBytes {
 /// Writes the ops for one tile of a product's results.
 class Cube {
  public:
-  Cube(Tiles& tiles, Transfers& transfers, const kernel::Section& section, const Product& product)
-      : tiles_(tiles), transfers_(transfers), section_(section), product_(product) {}
+  Cube(Tiles& tiles, Transfers& transfers, const kernel::Section& section, Product product)
+      : tiles_(tiles), transfers_(transfers), section_(section), product_(std::move(product)) {}
 
   /// Accumulators that hold zeros.
   Carried start(const Spans& spans);
   /// Adds the product of the operands' tiles. `arrays` are the names of their buffers.
   Name add(const Carried& sum, const std::array<Name, 2>& arrays, const Spans& spans);
-  /// The accumulators as a tile over the section's axes.
-  Tile finish(const Name& sum, const Spans& spans);
+  /// The `part` of the accumulators, which cover the spans `whole`, as a tile over the section's axes.
+  Tile results(const Name& sum, const Spans& whole, const Spans& part);
 
   [[nodiscard]] const CubeBytes& bytes() const { return bytes_; }
 
@@ -65,7 +70,7 @@ class Cube {
   Tiles& tiles_;
   Transfers& transfers_;
   const kernel::Section& section_;
-  const Product& product_;
+  Product product_;
   CubeBytes bytes_;
 };
 

@@ -57,9 +57,10 @@ Extents tile_product(const schedule::Problem& problem, kernel::ExprId contractio
       cut_run(section, product.columns, columns, tile);
       const std::int64_t height = round_up(volume(tile, AxisSet::of(product.rows)), kSquareSide);
       const std::int64_t width = round_up(volume(tile, AxisSet::of(product.columns)), kSquareSide);
-      if (height * width > points && !best.empty()) continue;
+      if (height * width * size_of(DType::F32) > kAccumulatorBytes) continue;
       const std::int64_t tiles = count_pieces(section, tile, expr.axes);
-      const std::int64_t pieces = std::clamp<std::int64_t>(cores / tiles, 1, most_pieces);
+      const std::int64_t pieces =
+          height * width > points ? 1 : std::clamp<std::int64_t>(cores / tiles, 1, most_pieces);
       const double each = std::max(static_cast<double>(height * width),
                                    kProductsPerElement * static_cast<double>(height + width)) +
                           kProductsPerTile;
@@ -74,6 +75,20 @@ Extents tile_product(const schedule::Problem& problem, kernel::ExprId contractio
     }
   }
   return best;
+}
+
+Extents step_through_results(const kernel::Section& section, const Product& product, const Extents& tile,
+                             std::int64_t points) {
+  if (stores_itself(section, product, tile)) return tile;
+  const AxisSet results = product.axes() - AxisSet::of(product.depth);
+  Extents part = tile;
+  for (const Run* run : {&product.rows, &product.columns}) {
+    for (auto axis = run->rbegin(); axis != run->rend(); ++axis) {
+      while (part[*axis] > 1 && (volume(part, results) > points || tile[*axis] % part[*axis] != 0))
+        --part[*axis];
+    }
+  }
+  return part;
 }
 
 Extents step_through_depth(const schedule::Problem& problem, kernel::ExprId contraction,

@@ -73,6 +73,9 @@ Typed Evaluator::compute(ExprId id) {
         return loop::philox_at({x[0], x[1], static_cast<std::uint32_t>(expr.number)}, x[2]);
       });
     case ExprKind::Reduce: {
+      for (const Scope& scope : scopes_) {
+        if (scope.parts.contains(id)) return scope.parts.at(id)();
+      }
       const auto found = context_.waiting.find(id);
       if (found != context_.waiting.end() && found->second.pieces == 1)
         return load(access(found->second.arrays[0], found->second.index), expr.dtype);

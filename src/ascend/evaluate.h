@@ -40,6 +40,10 @@ class Evaluator {
   Typed value(kernel::ExprId id);
   /// Makes a reduction's result known to the expressions that follow.
   void define(kernel::ExprId id, const Typed& result) { scopes_.back().values.insert_or_assign(id, result); }
+  /// The same for a result of which any part can be had. `part` gives that for the present spans.
+  void define_parts(kernel::ExprId id, std::function<Typed()> part) {
+    scopes_.back().parts.insert_or_assign(id, std::move(part));
+  }
   /// The index at each point of the tile, as an int64.
   Typed position(kernel::IndexId id);
 
@@ -56,6 +60,7 @@ class Evaluator {
   struct Scope {
     Spans spans;
     std::map<kernel::ExprId, Typed> values{};
+    std::map<kernel::ExprId, std::function<Typed()>> parts{};
   };
 
   Typed compute(kernel::ExprId id);

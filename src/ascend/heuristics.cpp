@@ -53,7 +53,10 @@ class TileHeuristics : public schedule::Heuristics {
   }
 
   [[nodiscard]] bool passes_on(const schedule::Tiling& tiling, AxisSet axes) const override {
-    return volume(tiling.tile, axes) <= points_;
+    // The cube's results wait in global memory.
+    const auto is_product = [&](ExprId id) { return product_of({id}).has_value(); };
+    return volume(tiling.tile, axes) <= points_ ||
+           std::ranges::any_of(kernel::contractions(section_), is_product);
   }
 
   [[nodiscard]] schedule::Tiling tile(const std::vector<Step>& core) const override {
@@ -198,9 +201,13 @@ class TileHeuristics : public schedule::Heuristics {
   /// The serial loops with which a pass goes through the nest's tile, if that is too large to take at once.
   [[nodiscard]] std::vector<schedule::Loop> loops_of(const Nest& nest, const Pass& pass) const {
     const Extents& tile = nest.tiling.tile;
-    const std::optional<Product> product = pass.is_contraction ? product_of(pass.steps[0]) : std::nullopt;
-    const Extents part = product ? step_through_depth(problem_, pass.steps[0].expr, *product, tile)
-                                 : cut(tile, pass.domain, pass.domain - held_axes(nest, pass), points_);
+    const std::optional<Product> product = product_of(nest.passes[0].steps[0]);
+    Extents part = product ? step_through_results(section_, *product, tile, points_) : tile;
+    if (product && pass.is_contraction) {
+      part = step_through_depth(problem_, pass.steps[0].expr, *product, tile);
+    } else {
+      part = cut(part, pass.domain, pass.domain - held_axes(nest, pass), points_);
+    }
     std::vector<schedule::Loop> loops;
     for (const AxisSet axes : {pass.domain - pass.over, pass.over}) {
       for (const AxisId axis : problem_.ordered(axes)) {
@@ -229,8 +236,9 @@ std::unique_ptr<schedule::Heuristics> make_heuristics(const schedule::Problem& p
       for (const std::int64_t length : nest.tile)
         used = std::min(points, used * std::max<std::int64_t>(1, length));
       // Some of the memory does not shrink with the tile, so this errs on the large side.
-      fitting = std::min(
-          {fitting, used - 1 - used / 16, std::max(used / 4, used * kUnifiedBytes / nest.unified_bytes)});
+      fitting =
+          std::min({fitting, used - 1 - used / 16,
+                    std::max(used / 4, used * kUnifiedBytes / std::max(kUnifiedBytes, nest.unified_bytes))});
     }
     if (fitting == points) return heuristics;
     points = fitting;

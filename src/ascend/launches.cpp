@@ -72,6 +72,9 @@ Launch write_launch(const std::vector<Member>& members, const std::string& name,
       "  %blocks = arith.index_cast %nx : i32 to index\n"
       "{}  return\n}}\n",
       blocks, target.name, name, arrays, members[0].nest->cube_tile.empty() ? "aiv" : "mix", loops);
+  if (!members[0].nest->splits_epilogue)
+    launch.source.text =
+        text("module attributes {{hivm.disable_auto_tile_and_bind_subblock}} {{\n{}}}\n", launch.source.text);
   return launch;
 }
 

@@ -108,8 +108,7 @@ class NestWriter {
 
   /// Runs the block under its remaining `loops`. Serial loops further out repeat along the axes `outer`.
   Open run_block(const Block& block, Loops loops, AxisSet outer) {
-    if (const std::optional<Partial> product = multiply_on_cube(block, loops))
-      return settle({{block.steps[0].expr, *product}}, outer);
+    if (std::optional<Open> open = multiply_on_cube(block, loops, outer)) return *open;
     if (loops.empty()) {
       Open open = run_steps(block.steps, outer);
       for (const Block& child : block.children) open.merge(run_block(child, child.loops, outer));
@@ -212,8 +211,8 @@ class NestWriter {
     return own.fold(own.start(arguments, position), expr.over, evaluator_.spans());
   }
 
-  /// The partial result of a leaf that is one contraction, if its remaining loops suit the cube.
-  std::optional<Partial> multiply_on_cube(const Block& leaf, Loops loops) {
+  /// As `run_block`, if the block is one contraction and its remaining loops suit the cube.
+  std::optional<Open> multiply_on_cube(const Block& leaf, Loops loops, AxisSet outer) {
     if (leaf.steps.size() != 1 || leaf.steps[0].combines) return std::nullopt;
     const ExprId id = leaf.steps[0].expr;
     const std::optional<Product> product = find_product(section_, id, context_.order);
@@ -228,9 +227,7 @@ class NestWriter {
       looped |= AxisSet::of(loop.axis);
       span.length = std::min(span.length, loop.by);
     }
-    std::vector<std::int64_t> lengths;
-    for (const Span& span : inner) lengths.push_back(span.length);
-    if (!fits_cube(section_, id, *product, lengths)) return std::nullopt;
+    if (!fits_cube(section_, id, *product, lengths_of(inner))) return std::nullopt;
 
     Cube cube(evaluator_.tiles, evaluator_.transfers, section_, *product);
     const std::array arrays{evaluator_.access(section_[product->loads[0]]).array,
@@ -251,7 +248,18 @@ class NestWriter {
     evaluator_.arithmetic.expect_products();
     note_tile(code_.cube_tile, section_[id].domain(), inner);
     code_.cube = cube.bytes();
-    return Partial{{cube.finish(sum.name, spans), DType::F32}};
+    auto part = [this, id, cube, sum, spans]() mutable {
+      const Spans& present = evaluator_.spans();
+      const bool is_plain =
+          dims_of(section_[id].axes).size() == 2 && lengths_of(present) == lengths_of(spans);
+      code_.splits_epilogue = code_.splits_epilogue && is_plain;
+      return Typed{cube.results(sum.name, spans, present), DType::F32};
+    };
+    const bool is_finished =
+        schedule::volume(lengths_of(spans), section_[id].over) == section_.volume(section_[id].over);
+    if (!is_finished || read_later_.contains(id)) return settle({{id, {part()}}}, outer);
+    evaluator_.define_parts(id, part);
+    return Open();
   }
 
   /// Finishes the reductions that no loop along `outer` adds to, and returns the others.

@@ -33,6 +33,9 @@ struct NestCode {
   schedule::Extents cube_tile{};  ///< Likewise. Empty if the cube has no work.
   std::int64_t unified_bytes = 0;
   CubeBytes cube{};
+  /// Whether the vendor may share the cube's results between its two vector cores. It does that wrongly
+  /// unless they stay one matrix.
+  bool splits_epilogue = true;
 
   [[nodiscard]] bool fits() const;
 };

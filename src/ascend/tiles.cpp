@@ -139,7 +139,9 @@ Tile Tiles::fill(const Name& scalar, DType dtype, const Dims& dims, bool takes_m
 }
 
 Tile Tiles::apply(std::string_view op, DType result, std::span<const Tile> operands, bool converts) {
-  const Dims dims = joined(operands);
+  const bool is_unary =
+      std::ranges::all_of(operands.subspan(1), [](const Tile& each) { return each.constant.has_value(); });
+  const Dims dims = is_unary ? operands[0].dims : joined(operands);
   std::vector<Name> names;
   for (const Tile& operand : operands) {
     const bool is_scalar = operand.constant && takes_scalar(op, names.size());
@@ -165,6 +167,12 @@ Tile Tiles::apply(std::string_view op, const Tile& a, const Tile& b) {
 
 Tile Tiles::convert(std::string_view op, const Tile& a, DType to) {
   return apply(op, to, std::span(&a, 1), true);
+}
+
+Tile Tiles::disguise(const Tile& tile) {
+  const Tile minus_one = constant_tile(Scalar(-1).cast(tile.dtype));
+  const char* const times = is_float(tile.dtype) ? "arith.mulf" : "arith.muli";
+  return apply(times, apply(times, tile, minus_one), minus_one);
 }
 
 Tile Tiles::move_mask(const Tile& mask, const std::function<Tile(const Tile&)>& move) {
@@ -293,7 +301,8 @@ Name Tiles::any(const Tile& mask) {
 }
 
 Tile Tiles::reshape(const Tile& tile, const Dims& dims, const std::vector<int>& groups) {
-  if (dims.size() == tile.dims.size()) return {tile.dtype, dims, tile.name};
+  if (tensor_type(tile.dtype, dims) == tensor_type(tile.dtype, tile.dims))
+    return {tile.dtype, dims, tile.name};
   int next = 0;
   const std::string lists = join(groups, ", ", [&](int count) {
     std::vector<int> members(count);

@@ -79,6 +79,8 @@ class Tiles {
   Tile apply(std::string_view op, const Tile& a);
   Tile apply(std::string_view op, const Tile& a, const Tile& b);
   Tile convert(std::string_view op, const Tile& a, DType to);
+  /// The same numbers, but by way of ops that the vendor's compiler does not see through.
+  Tile disguise(const Tile& tile);
 
   /// Broadcasts to `dims`, among which the tile's own come in the same order. The result has a name.
   Tile spread(const Tile& tile, const Dims& dims);

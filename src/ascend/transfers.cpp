@@ -29,6 +29,12 @@ Dims dims_over(const Spans& spans, kernel::AxisSet axes) {
   return dims;
 }
 
+std::vector<std::int64_t> lengths_of(const Spans& spans) {
+  std::vector<std::int64_t> lengths;
+  for (const Span& span : spans) lengths.push_back(span.length);
+  return lengths;
+}
+
 Offset Transfers::offset(kernel::IndexId index, const Spans& spans) {
   Offset sum{indices_[index].constant};
   for (const auto& [atom, coefficient] : indices_[index].terms) {
@@ -66,8 +72,9 @@ Transfers::Layout Transfers::lay_out(const Access& access, const Spans& spans) c
   Layout layout{tiles_.ordered(looped), looped.size()};
   layout.dims.insert(layout.dims.end(), copied.begin(), copied.end());
   layout.bytes = bytes_of(access.dtype, layout.dims);
+  layout.is_contiguous = layout.dims.empty() || (!copied.empty() && index.stride(copied.back().axis) == 1);
   // Elements that lie apart in memory get a block each.
-  if (!layout.dims.empty() && (copied.empty() || index.stride(copied.back().axis) != 1)) {
+  if (!layout.is_contiguous) {
     Dims apart = layout.dims;
     apart.push_back({kernel::kNoAxis, 1});
     layout.bytes += bytes_of(access.dtype, apart);
@@ -145,14 +152,32 @@ Tile Transfers::load_view(const View& view, const Dims& dims, bool clears) {
   return as_tile(buffer, view.dtype, dims);
 }
 
+void Transfers::copy_element(const View& view, const Name& buffer, const Dims& dims, const Box& box) {
+  const auto [source, type] = declare({view.array, view.dtype, view.start, {{1}}, {1}});
+  const Name element = writer_.unique(text("memref.load {}[{}] : {}", source, writer_.name({0}), type));
+  const std::string place = join(box.starts, ", ", [&](const Offset& start) { return writer_.name(start); });
+  writer_.effect(
+      text("memref.store {}, {}[{}] : memref<{}>", element, buffer, place, shape_type(view.dtype, dims)));
+}
+
 Tile Transfers::load(const Access& access, const Spans& spans) {
   const Layout layout = lay_out(access, spans);
-  const Dims dims = as_row(layout.dims);
+  // A copy fills whole blocks, so one of a single element would overwrite its neighbours. And the vendor pads
+  // the rows properly only where one copy reads them whole.
+  const bool is_by_element = layout.looped > 0 && layout.looped == layout.dims.size();
+  Dims dims = as_row(layout.dims);
+  Box box{std::vector<Offset>(dims.size()), {}};
+  for (const Dim& dim : dims) box.lengths.push_back({dim.length});
+  if (dims.size() > 1 && (layout.looped > 0 || !layout.is_contiguous))
+    dims.back().length = round_up(dims.back().length, kBlockBytes / size_of(access.dtype));
+
   writer_.count_transfer(layout.bytes);
   const Name buffer = writer_.unique(text("memref.alloc() : memref<{}>", shape_type(access.dtype, dims)));
-  for_each_copy(access, layout, spans, {},
-                [&](const View& view, const Box& box) { copy_in(view, buffer, dims, box); });
-  return tiles_.reorder(as_tile(buffer, access.dtype, layout.dims), tiles_.ordered(layout.dims));
+  for_each_copy(access, layout, spans, {}, [&](const View& view, const Box& part) {
+    is_by_element ? copy_element(view, buffer, dims, part) : copy_in(view, buffer, dims, part);
+  });
+  const Tile tile{access.dtype, layout.dims, tiles_.slice(as_tile(buffer, access.dtype, dims), box)};
+  return tiles_.reorder(tile, tiles_.ordered(layout.dims));
 }
 
 void Transfers::store(const Access& access, const Spans& spans, const Tile& tile) {

@@ -22,6 +22,8 @@ using Spans = std::vector<Span>;
 /// The dimensions of a tile over `axes`, in no particular order.
 [[nodiscard]] Dims dims_over(const Spans& spans, kernel::AxisSet axes);
 
+[[nodiscard]] std::vector<std::int64_t> lengths_of(const Spans& spans);
+
 /// The elements at `index` of a flat array, whose name is `array`.
 struct Access {
   Name array;
@@ -58,6 +60,7 @@ class Transfers {
   struct Layout {
     Dims dims;
     std::size_t looped = 0;
+    bool is_contiguous = true;  ///< Along the last dimension.
     std::int64_t bytes = 0;
   };
 
@@ -67,6 +70,7 @@ class Transfers {
   /// The view's name and type.
   std::pair<Name, std::string> declare(const View& view);
   void copy_in(const View& view, const Name& buffer, const Dims& dims, const Box& box);
+  void copy_element(const View& view, const Name& buffer, const Dims& dims, const Box& box);
   Tile as_tile(const Name& buffer, DType dtype, const Dims& dims);
 
   Tiles& tiles_;

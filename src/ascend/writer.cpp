@@ -184,7 +184,7 @@ Writer::Text Writer::finish() const {
     if (!is_used[at]) continue;
     for (const int operand : lines_[at].operands) is_used[operand] = true;
   }
-  Text result{{}, transfers_ + peak_bytes(is_used)};
+  Text result{{}, is_counted_ ? transfers_ + peak_bytes(is_used) : 0};
   for (std::size_t at = 0; at < lines_.size(); ++at) {
     if (is_used[at]) result.lines += std::string(4 + 2 * lines_[at].depth, ' ') + lines_[at].op + '\n';
   }

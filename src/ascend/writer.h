@@ -51,6 +51,8 @@ class Writer {
   /// Counts a buffer that a copy engine fills or drains. There are two of it, so that the copy for one tile
   /// overlaps the arithmetic on another. The op that computes `tile`, if one is named, writes there.
   void count_transfer(std::int64_t bytes, const Name& tile = {});
+  /// Says that no op will run on a vector core, so that none needs the unified buffer.
+  void waive_count() { is_counted_ = false; }
 
   [[nodiscard]] Name name(const Offset& offset);
   /// `a + b * factor`.
@@ -99,6 +101,7 @@ class Writer {
   std::vector<int> open_;
   std::vector<std::unordered_map<std::string, Name>> shared_{1};
   std::int64_t transfers_ = 0;
+  bool is_counted_ = true;
 };
 
 }  // namespace frit::ascend

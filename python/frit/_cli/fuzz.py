@@ -19,7 +19,7 @@ from frit._fuzz.case import Argument, Case
 from frit._fuzz.generator import Scope, generate
 from frit._fuzz.shrinking import shrink
 from frit._fuzz.verification import Tally
-from frit._fuzz.worker import HANG, Failure, Worker
+from frit._fuzz.worker import HANG, REFUSED, Failure, Worker
 
 _DEFAULT_COUNT = 200
 _MAX_RANK = 12
@@ -95,7 +95,7 @@ class _Campaign:
 
     def check_device(self) -> None:
         """Checks the device from a worker, since a process that has used a GPU cannot fork workers."""
-        argument = Argument("x0", np.zeros(1), "", {})
+        argument = Argument("x0", np.zeros(1, np.float32), "", {})
         failure = self._alone(Case((argument,), (), (), setups.Setup(device=self.scope.choices.device)))
         if failure is not None and failure.kind == _errors.DeviceError.__name__:
             raise _errors.DeviceError(failure.message.partition(": ")[2].strip())
@@ -148,6 +148,8 @@ class _Campaign:
         verdict = (
             f"{len(self.failed)} failed: {', '.join(map(str, self.failed))}" if self.failed else "all agree"
         )
+        if self.tally[REFUSED]:
+            verdict += f" ({self.tally[REFUSED]} {REFUSED[1]})"
         print(f"{wording.count(self.count, 'graph')} from seed {first}: {verdict}", flush=True)
 
 

@@ -36,6 +36,8 @@ class Style:
     is_pure: bool
     #: Its floats are all float64, for finite differences.
     is_precise: bool
+    #: The device has no float64.
+    is_narrow: bool = False
 
 
 class Builder:
@@ -58,6 +60,8 @@ class Builder:
             raise Rejected(expression) from error
         if value.ndim > max(self.style.rank, 2) + 1 or value.size > self.style.elements:
             raise Rejected(expression)
+        if self.style.is_narrow and value.dtype == dtypes.float64:
+            raise Rejected(expression)
         name = f"v{len(self.statements)}"
         self._values[name] = value
         self.statements.append(Statement(name, expression))
@@ -73,7 +77,8 @@ class Builder:
     def float_dtype(self) -> DType:
         if self.style.is_precise:
             return dtypes.float64
-        return dtypes.float32 if self.dice.one_in(3) else self.dice.choice(_FLOATS)
+        dtype = dtypes.float32 if self.dice.one_in(3) else self.dice.choice(_FLOATS)
+        return dtypes.float32 if self.style.is_narrow and dtype == dtypes.float64 else dtype
 
     def integer_dtype(self) -> DType:
         return self.dice.choice(_INTEGERS)

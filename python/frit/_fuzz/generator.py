@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from frit._fuzz.builder import Builder, Rejected, Style
 from frit._fuzz.case import NAME, Case
 from frit._fuzz.dice import Dice
 from frit._fuzz.intervals import is_float, is_nan
-from frit._fuzz.steps import STEPS
+from frit._fuzz.steps import STEPS, STEPS_ON_ASCEND
 
 #: The least and the most elements of a program's first argument, and how often. Those of the last class are
 #: cut into tasks for threads, and their sums into pieces.
@@ -23,7 +24,9 @@ _ATTEMPTS = 20
 
 @dataclasses.dataclass(frozen=True)
 class Scope:
-    """Which cases to draw. The graph of a seed depends only on the first three fields."""
+    """Which cases to draw. The graph of a seed depends only on the first three fields, and on whether
+    the device is an Ascend.
+    """
 
     rank: int = 4
     steps: int = 8
@@ -44,11 +47,11 @@ def _is_dull(value: Any) -> bool:
     return bool(2 * is_nan(value).sum() >= value.size or (value == value.flat[0]).all())
 
 
-def _extend(b: Builder) -> None:
+def _extend(b: Builder, steps: dict[Callable[[Builder, str], str], float]) -> None:
     dice = b.dice
     for _ in range(_ATTEMPTS):
         x = dice.choice(b.pool) if dice.one_in(4) else b.pool[-1]
-        (step,) = dice.choices(list(STEPS), list(STEPS.values()))
+        (step,) = dice.choices(list(steps), list(steps.values()))
         try:
             result = step(b, x)
         except Rejected:
@@ -73,10 +76,13 @@ def _results(b: Builder) -> tuple[str, ...]:
 def generate(seed: int, scope: Scope) -> Case:
     dice = Dice(seed)
     is_differentiated = dice.one_in(6)
-    is_precise = is_differentiated and dice.one_in(2)
+    is_on_ascend = scope.choices.device.startswith("ascend")
+    is_precise = is_differentiated and dice.one_in(2) and not is_on_ascend
     size = _size(dice, scope.elements)
     contents = ["normal", "positive"] if is_precise else dice.choice(_CONTENTS)
-    b = Builder(dice, Style(scope.rank, max(2 * size, 2000), contents, is_differentiated, is_precise))
+    b = Builder(
+        dice, Style(scope.rank, max(2 * size, 2000), contents, is_differentiated, is_precise, is_on_ascend)
+    )
     rank = 0 if scope.rank == 0 or dice.one_in(40) else max(dice.randint(1, scope.rank), dice.of(1, 2))
     with np.errstate(all="ignore"):
         dtype = b.float_dtype() if is_differentiated else b.dtype()
@@ -84,7 +90,7 @@ def generate(seed: int, scope: Scope) -> Case:
             with contextlib.suppress(Rejected):  # The shape came out far above the size.
                 b.pool.append(b.argument(dice.shape(min(rank, scope.rank), size), dtype))
         for _ in range(min(dice.randint(1, scope.steps), dice.randint(1, scope.steps))):
-            _extend(b)
+            _extend(b, STEPS_ON_ASCEND if is_on_ascend else STEPS)
         results = _results(b)
     case = Case(tuple(b.arguments), tuple(b.statements), results).pruned()
     has_gradient = is_differentiated and any(is_float(argument.values) for argument in case.arguments)

@@ -80,7 +80,7 @@ def _bitcast(b: Builder, x: str) -> str:
 
 
 def _fma(b: Builder, x: str) -> str:
-    x = b.cast(x, b[x].dtype if b[x].dtype == dtypes.float32 else dtypes.float64)
+    x = b.cast(x, dtypes.float32 if b[x].dtype == dtypes.float32 or b.style.is_narrow else dtypes.float64)
     others = (b.partner(b[x].shape, b[x].dtype) for _ in range(2))
     return b.let(f"frit._fuzz.fma({x}, {', '.join(others)})")
 
@@ -395,3 +395,5 @@ STEPS: dict[Callable[[Builder, str], str], float] = {
     _draw: 1.5,
     **LAYER_STEPS,
 }
+#: Without those that always scan, gather or scatter.
+STEPS_ON_ASCEND = {step: weight for step, weight in STEPS.items() if step not in (_gather, _scan)}

@@ -16,6 +16,7 @@ from frit._fuzz.intervals import Mismatch
 from frit._fuzz.verification import Tally, verify
 
 HANG = "no answer in time"
+REFUSED = "graphs", "refused for what the device lacks"
 
 
 class Failure(NamedTuple):
@@ -31,6 +32,8 @@ def _examine(job: int | Case, scope: Scope) -> Tally | Failure:
         return verify(case.function(), case.arrays(), case.setup)
     except Mismatch as mismatch:
         return Failure(mismatch.kind, "\n".join(traceback.format_exception_only(mismatch)).partition(": ")[2])
+    except _errors.UnsupportedOnDeviceError:
+        return Tally([REFUSED])
     except _errors.Error as error:
         if isinstance(error, _errors.TraceError) and "tracing cannot follow that write" in str(error):
             return Tally([("graphs", "refused for a write through a reshape")])  # See docs/tracing.md.
