@@ -55,10 +55,14 @@ def test_conversions_copy_only_when_they_must():
 def test_creation():
     check(down(frit.full((2, 3), 2.5, dtype=FLOAT, device=KIND)), np.full((2, 3), 2.5, FLOAT))
     check(down(frit.arange(5, device=KIND)), np.arange(5))
-    check(down(frit.linspace(0, 1, 5, dtype=FLOAT, device=KIND)), np.linspace(0, 1, 5, dtype=FLOAT))
     check(down(frit.eye(3, dtype=FLOAT, device=KIND)), np.eye(3, dtype=FLOAT))
     for like, device, want in ((up(X), None, NAME), (X, KIND, NAME), (up(X), "cpu", "cpu")):
         check(down(frit.ones_like(like, device=device), want), np.ones_like(X))
+
+
+@pytest.mark.needs_gpu
+def test_creation_that_computes_in_float64():
+    check(down(frit.linspace(0, 1, 5, device=KIND)), np.linspace(0, 1, 5))
 
 
 def test_elements_reach_python_and_never_numpy_unasked():
