@@ -109,12 +109,14 @@ class Arithmetic::Translation {
       variables.push_back(function_.insts[id].args[0]);
       before.push_back(tiles_.carried(values_[variables.back()], dims));
     }
-    const Writer::Names after = tiles_.writer().branch(tiles_.any(arg(inst, 0)), before, [&] {
-      run_block(inst.imm);
-      Writer::Names names;
-      for (const InstId variable : variables) names.push_back(tiles_.spread(values_[variable], dims).name);
-      return names;
-    });
+    const Writer::Names after =
+        tiles_.writer().branch(tiles_.any(arg(inst, 0), arithmetic_.spans_()), before, [&] {
+          run_block(inst.imm);
+          Writer::Names names;
+          for (const InstId variable : variables)
+            names.push_back(tiles_.spread(values_[variable], dims).name);
+          return names;
+        });
     for (std::size_t i = 0; i < variables.size(); ++i)
       values_[variables[i]] = {values_[variables[i]].dtype, dims, after[i]};
   }

@@ -9,6 +9,7 @@
 
 #include <functional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "ascend/tiles.h"
@@ -32,7 +33,9 @@ using Formula = std::function<loop::Val(std::span<const loop::Val>)>;
 
 class Arithmetic {
  public:
-  Arithmetic(Tiles& tiles, const Target& target) : tiles_(tiles), target_(target) {}
+  /// `spans` gives those of the present tile.
+  Arithmetic(Tiles& tiles, const Target& target, std::function<const Spans&()> spans)
+      : tiles_(tiles), target_(target), spans_(std::move(spans)) {}
 
   [[nodiscard]] Tiles& tiles() const { return tiles_; }
 
@@ -59,6 +62,7 @@ class Arithmetic {
 
   Tiles& tiles_;
   const Target& target_;
+  std::function<const Spans&()> spans_;
   bool follows_product_ = false;
 };
 

@@ -94,8 +94,9 @@ std::optional<Product> find_product(const Section& section, kernel::ExprId contr
   const kernel::Expr& expr = section[contraction];
   if (!kernel::is_contraction(expr) || expr.dtype != DType::F32) return std::nullopt;
   std::array loads{section[expr.args[0]].args[0], section[expr.args[1]].args[0]};
-  if (std::ranges::any_of(loads,
-                          [&](kernel::ExprId id) { return section[id].kind != kernel::ExprKind::Load; }))
+  if (std::ranges::any_of(loads, [&](kernel::ExprId id) {
+        return section[id].kind != kernel::ExprKind::Load || !section.operands(id).empty();
+      }))
     return std::nullopt;
   std::array own = kernel::classify_axes(section, contraction).own;
   // The columns are the faster way of the results, which then need no transposing.
@@ -150,15 +151,14 @@ Carried Cube::start(const Spans& spans) {
   return {tiles_.fill(tiles_.scalar(0.0F), DType::F32, dims, false).name, tensor_type(DType::F32, dims)};
 }
 
-Tile Cube::load(int side, const Name& array, const Spans& spans) {
+Tile Cube::load(int side, const Access& access, const Spans& spans) {
   Writer& writer = tiles_.writer();
-  const kernel::Expr& load = section_[product_.loads[side]];
-  const Index& index = section_.index(load.index);
+  const Index& index = section_.index(access.index);
   std::array runs = side == 0 ? std::array{&product_.rows, &product_.depth}
                               : std::array{&product_.depth, &product_.columns};
   const bool is_transposed = index.stride(runs[1]->front()) != 1;
   if (is_transposed) std::swap(runs[0], runs[1]);
-  View view{array, load.dtype, transfers_.offset(load.index, spans)};
+  View view{access.array, access.dtype, transfers_.start_of(access, spans)};
   Dims dims;
   for (const Run* run : runs) {
     const Span span = merged(writer, *run, spans);
@@ -173,9 +173,9 @@ Tile Cube::load(int side, const Name& array, const Spans& spans) {
   return is_transposed ? tiles_.swap(tile, 0, 1, false) : tile;
 }
 
-Name Cube::add(const Carried& sum, const std::array<Name, 2>& arrays, const Spans& spans) {
-  const Tile left = load(0, arrays[0], spans);
-  const Tile right = load(1, arrays[1], spans);
+Name Cube::add(const Carried& sum, const std::array<Access, 2>& operands, const Spans& spans) {
+  const Tile left = load(0, operands[0], spans);
+  const Tile right = load(1, operands[1], spans);
   bytes_ = cube_bytes(left.dims[0].length, right.dims[1].length, left.dims[1].length, left.dtype);
   return tiles_.writer().value(text("linalg.matmul ins({0}, {1} : {2}, {3}) outs({4} : {5}) -> {5}",
                                     left.name, right.name, tensor_type(left.dtype, left.dims),
@@ -210,17 +210,21 @@ Tile Cube::results(const Name& sum, const Spans& whole, const Spans& part) {
     writer.waive_count();
     return matrix;
   }
-  // A vector core gets the results by way of global memory. Unless arithmetic comes first, the vendor has the
-  // cube store them, even where their rows are not contiguous.
+  // A vector core gets the results by way of global memory.
   writer.count_transfer(bytes_of(matrix.dtype, matrix.dims));
-  if (!has_matrix_stores(section_, product_, lengths_of(part))) matrix = tiles_.disguise(matrix);
   // A row or a column of one element joins the other's group.
   if (std::erase(groups, 0) > 0) {
     const Dims line =
         dims.empty() ? Dims() : Dims{{dims[0].axis, matrix.dims[0].length * matrix.dims[1].length}};
     matrix = tiles_.reshape(matrix, line, {2});
   }
-  return dims.empty() ? matrix : tiles_.reorder(tiles_.reshape(matrix, dims, groups), tiles_.ordered(dims));
+  Dims padded;
+  for (const Dim& dim : dims) padded.push_back(dims_over(part, AxisSet::of(dim.axis))[0]);
+  Tile tile = tiles_.pad(tiles_.reshape(matrix, dims, groups), padded);
+  // Unless arithmetic comes first, the vendor has the cube store its results, even where their rows are not
+  // contiguous.
+  if (!has_matrix_stores(section_, product_, lengths_of(part))) tile = tiles_.disguise(tile);
+  return tiles_.reorder(tile, tiles_.ordered(padded));
 }
 
 }  // namespace frit::ascend

@@ -56,8 +56,8 @@ class Cube {
 
   /// Accumulators that hold zeros.
   Carried start(const Spans& spans);
-  /// Adds the product of the operands' tiles. `arrays` are the names of their buffers.
-  Name add(const Carried& sum, const std::array<Name, 2>& arrays, const Spans& spans);
+  /// Adds the product of the operands' tiles.
+  Name add(const Carried& sum, const std::array<Access, 2>& operands, const Spans& spans);
   /// The `part` of the accumulators, which cover the spans `whole`, as a tile over the section's axes.
   Tile results(const Name& sum, const Spans& whole, const Spans& part);
 
@@ -65,7 +65,7 @@ class Cube {
 
  private:
   [[nodiscard]] Dims result_dims(const Spans& spans) const;
-  Tile load(int side, const Name& array, const Spans& spans);
+  Tile load(int side, const Access& access, const Spans& spans);
 
   Tiles& tiles_;
   Transfers& transfers_;

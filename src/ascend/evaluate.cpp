@@ -15,16 +15,26 @@ using kernel::Expr;
 using kernel::ExprId;
 using kernel::ExprKind;
 
-Evaluator::Evaluator(Context& context, Writer& writer, std::vector<Array>& arrays)
+Array Context::reserve(DType dtype, std::int64_t elements) {
+  constexpr std::int64_t kLine = 512;  // Of the L2 cache.
+  const Array array{loop::kWorkspace, lowered.workspace_bytes, stored_dtype(dtype)};
+  lowered.workspace_bytes += round_up(elements * size_of(dtype), kLine);
+  return array;
+}
+
+Evaluator::Evaluator(Context& context, Writer& writer, NestCode& code, const std::vector<std::int64_t>& units)
     : tiles(writer, context.order),
-      arithmetic(tiles, context.target),
-      transfers(tiles, context.indices),
+      arithmetic(tiles, context.target, [this]() -> const Spans& { return spans(); }),
+      transfers(tiles, context.indices, std::bind_front(&Evaluator::look_up, this)),
       context_(context),
       section_(context.section),
-      arrays_(arrays) {
+      code_(code) {
   Spans whole;
-  for (const std::int64_t extent : schedule::unit_tile(section_, {})) whole.push_back({{}, extent, {extent}});
-  whole.push_back({{}, 1, {1}});
+  for (const std::int64_t unit : units) {
+    const auto axis = static_cast<kernel::AxisId>(whole.size());
+    const std::int64_t extent = axis < section_.num_axes() ? section_.extent(axis) : 1;
+    whole.push_back({{}, extent, {extent}, unit});
+  }
   scopes_.push_back({std::move(whole)});
 }
 
@@ -38,8 +48,10 @@ std::optional<Typed> Evaluator::known(ExprId id) const {
   for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
     const auto found = scope->values.find(id);
     if (found == scope->values.end()) continue;
-    const bool is_same_tile =
-        dims_over(scope->spans, section_[id].axes) == dims_over(spans(), section_[id].axes);
+    const kernel::AxisSet axes = section_[id].axes;
+    const bool is_same_tile = std::all_of(axes.begin(), axes.end(), [&](kernel::AxisId axis) {
+      return scope->spans[axis].length == spans()[axis].length;
+    });
     return is_same_tile ? std::optional(found->second) : std::nullopt;
   }
   return std::nullopt;
@@ -65,8 +77,9 @@ Typed Evaluator::compute(ExprId id) {
       return arithmetic.compute({position(expr.index)},
                                 [&](auto x) { return (x[0] >= 0) & (x[0] < expr.number); });
     case ExprKind::Apply: return arithmetic.apply(expr.op, expr.dtype, operands);
+    case ExprKind::Checked: return checked(id, operands[0]);
     case ExprKind::Load:
-      check(operands.empty(), "a load on a target of tiles has a guard");
+      check(expr.args[0] == kernel::kNoExpr, "a load on a target of tiles has a guard");
       return load(access(expr), expr.dtype);
     case ExprKind::Random:
       return arithmetic.compute({operands[0], operands[1], position(expr.index)}, [&](auto x) {
@@ -100,10 +113,11 @@ Typed Evaluator::position(kernel::IndexId id) {
     if (atom.divides()) {
       term = arithmetic.apply(atom.kind == kernel::Atom::Kind::Quotient ? Op::FloorDiv : Op::Remainder,
                               DType::I64, {position(atom.operand), typed_constant(atom.number)});
+    } else if (atom.kind == kernel::Atom::Kind::Value) {
+      term = value(atom.operand);
     } else {
-      const Span& span = spans()[atom.operand];
-      corner = tiles.writer().add(corner, span.origin, coefficient);
-      if (span.length > 1) term = {tiles.count_along({atom.operand, span.length}), DType::I32};
+      corner = tiles.writer().add(corner, spans()[atom.operand].origin, coefficient);
+      for (const Dim& dim : dims_over(spans(), atom.axes)) term = {tiles.count_along(dim), DType::I32};
     }
     sum = arithmetic.compute({sum, arithmetic.cast(term, dtype), number(coefficient)},
                              [](auto x) { return x[0] + x[1] * x[2]; });
@@ -113,8 +127,8 @@ Typed Evaluator::position(kernel::IndexId id) {
 }
 
 Access Evaluator::access(const Array& array, kernel::IndexId index) {
-  const auto place = std::ranges::find(arrays_, array) - arrays_.begin();
-  if (place == std::ssize(arrays_)) arrays_.push_back(array);
+  const auto place = std::ranges::find(code_.arrays, array) - code_.arrays.begin();
+  if (place == std::ssize(code_.arrays)) code_.arrays.push_back(array);
   return {text("${}", place), array.dtype, index};
 }
 
@@ -122,7 +136,64 @@ Access Evaluator::access(const Expr& expr) {
   std::vector<kernel::BufferId>& buffers = context_.lowered.buffers;
   const auto place = std::ranges::find(buffers, expr.buffer()) - buffers.begin();
   if (place == std::ssize(buffers)) buffers.push_back(expr.buffer());
-  return access({loop::kFirstBuffer + static_cast<int>(place), 0, stored_dtype(expr.dtype)}, expr.index);
+  // An argument with negative strides has elements before its first, and MLIR's offsets cannot be negative.
+  std::int64_t lowest = 0;
+  for (ExprId id = 0; id < section_.size(); ++id) {
+    if (section_[id].is_access() && section_[id].buffer() == expr.buffer())
+      lowest = std::min(lowest, section_.index(section_[id].index).range.low);
+  }
+  Access result = access(
+      {loop::kFirstBuffer + static_cast<int>(place), lowest * size_of(expr.dtype), stored_dtype(expr.dtype)},
+      expr.index);
+  result.lift = -lowest;
+  return result;
+}
+
+Offset Evaluator::look_up(ExprId id, const Spans& at) {
+  const Tile tile = value(id).tile;
+  if (tile.constant) return {tile.constant->to_int()};
+  std::vector<Offset> place;
+  for (const Dim& dim : tile.dims)
+    place.push_back(tiles.writer().add(at[dim.axis].origin, spans()[dim.axis].origin, -1));
+  return {0, tiles.writer().value(text("arith.index_cast {} : i64 to index", tiles.element(tile, place)))};
+}
+
+void Evaluator::record(ExprId checked, const Typed& index) {
+  const kernel::AxisId task = section_.num_axes();
+  kernel::IndexPool& indices = context_.indices;
+  Spans own = spans();
+  own[task] = {{0, kTask}, 1, {1}};
+  const kernel::IndexId slot =
+      indices.atom({kernel::Atom::Kind::Axis, task, INT32_MAX, kernel::AxisSet::of(task)});
+  within(own, [&] { store(access(code_.checks[checks_.at(checked)].record, slot), index); });
+}
+
+void Evaluator::start_check(ExprId checked) {
+  checks_[checked] = code_.checks.size();
+  code_.checks.push_back({context_.reserve(DType::I64, code_.tasks), section_[checked].number});
+  record(checked, typed_constant(std::int64_t{0}));
+}
+
+Typed Evaluator::checked(ExprId id, const Typed& given) {
+  const std::int64_t extent = section_[id].number;
+  const Typed is_outside =
+      arithmetic.compute({given}, [&](auto x) { return (x[0] < -extent) | (x[0] >= extent); });
+  if (section_[id].can_fail()) {
+    tiles.writer().branch(tiles.any(is_outside.tile, spans()), {}, [&] {
+      within(spans(), [&] {
+        // Any of the bad indices will do.
+        Tile worst =
+            arithmetic.compute({is_outside, given}, [](auto x) { return select(x[0], x[1], INT64_MIN); })
+                .tile;
+        for (const Dim& dim : Dims(worst.dims))
+          worst = tiles.reduce(worst, dim.axis, spans()[dim.axis].valid, "arith.maxsi", INT64_MIN);
+        record(id, {worst, DType::I64});
+      });
+      return Writer::Names();
+    });
+  }
+  return arithmetic.compute({is_outside, given},
+                            [&](auto x) { return select(x[0], 0, x[1] + ((x[1] >> 63) & extent)); });
 }
 
 Typed Evaluator::load(const Access& access, DType dtype) {

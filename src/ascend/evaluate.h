@@ -27,11 +27,15 @@ struct Context {
   kernel::IndexPool indices;          ///< The section's, and those of the workspace.
   loop::Lowered lowered{};
   std::map<kernel::ExprId, Waiting> waiting{};
+
+  /// A new array in the workspace.
+  Array reserve(DType dtype, std::int64_t elements);
 };
 
 class Evaluator {
  public:
-  Evaluator(Context& context, Writer& writer, std::vector<Array>& arrays);
+  /// Adds to the arrays and the checks of `code`. `units` has the `Span::unit` of each axis.
+  Evaluator(Context& context, Writer& writer, NestCode& code, const std::vector<std::int64_t>& units);
 
   [[nodiscard]] const Spans& spans() const { return scopes_.back().spans; }
   /// Runs `body` with other spans. What it computes is forgotten afterwards.
@@ -46,6 +50,9 @@ class Evaluator {
   }
   /// The index at each point of the tile, as an int64.
   Typed position(kernel::IndexId id);
+
+  /// Call this at the start of a task, for each index that the nest checks.
+  void start_check(kernel::ExprId checked);
 
   Access access(const kernel::Expr& expr);
   Access access(const Array& array, kernel::IndexId index);
@@ -64,11 +71,15 @@ class Evaluator {
   };
 
   Typed compute(kernel::ExprId id);
+  Typed checked(kernel::ExprId id, const Typed& given);
+  void record(kernel::ExprId checked, const Typed& index);
+  Offset look_up(kernel::ExprId id, const Spans& at);
   [[nodiscard]] std::optional<Typed> known(kernel::ExprId id) const;
 
   Context& context_;
   const kernel::Section& section_;
-  std::vector<Array>& arrays_;
+  NestCode& code_;
+  std::map<kernel::ExprId, std::size_t> checks_;  ///< Places among those of `code_`.
   std::vector<Scope> scopes_;
 };
 

@@ -1,6 +1,7 @@
 #include "ascend/launches.h"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 
 #include "ascend/target.h"
@@ -34,11 +35,20 @@ std::string with_arrays(const std::string& body, std::size_t first) {
   return result + body.substr(done);
 }
 
+/// Whether the vendor may share the work after a matmul between the cube core's two vector cores. It does
+/// that wrongly unless the results stay one matrix.
+bool can_split_epilogue(const std::string& body) {
+  const std::size_t product = body.find("linalg.matmul");
+  return std::ranges::none_of(
+      std::array{"scf.for", "scf.if", "linalg.transpose", "linalg.generic", "insert_slice", "expand_shape"},
+      [&](const char* op) { return body.find(op, product) != std::string::npos; });
+}
+
 Launch write_launch(const std::vector<Member>& members, const std::string& name, const Target& target) {
   std::int64_t tasks = 0;
   for (const Member& member : members) tasks += member.nest->tasks;
   const std::int64_t blocks = std::min(tasks, cores_for(*members[0].nest, target));
-  Launch launch{{name, {}, static_cast<int>(blocks)}, {}};
+  Launch launch{{name, {}, static_cast<int>(blocks)}, {}, {}};
   std::string arrays;
   std::string loops;
   std::int64_t earlier = 0;
@@ -60,6 +70,8 @@ Launch write_launch(const std::vector<Member>& members, const std::string& name,
       arrays += text("%array{}: memref<?x{}>, ", launch.arguments.size(), element_type(array.dtype));
       launch.arguments.push_back({section, array});
     }
+    for (const Check& check : nest->checks)
+      launch.checks.push_back({{section, check.record}, nest->tasks, check.extent});
     earlier += nest->tasks;
   }
   launch.source.text = text(
@@ -72,7 +84,7 @@ Launch write_launch(const std::vector<Member>& members, const std::string& name,
       "  %blocks = arith.index_cast %nx : i32 to index\n"
       "{}  return\n}}\n",
       blocks, target.name, name, arrays, members[0].nest->cube_tile.empty() ? "aiv" : "mix", loops);
-  if (!members[0].nest->splits_epilogue)
+  if (!can_split_epilogue(members[0].nest->body))
     launch.source.text =
         text("module attributes {{hivm.disable_auto_tile_and_bind_subblock}} {{\n{}}}\n", launch.source.text);
   return launch;

@@ -17,8 +17,16 @@ struct Launch {
     Array array;
   };
 
+  /// As `Check`, with `count` int64s in its record.
+  struct Record {
+    Argument place;
+    std::int64_t count;
+    std::int64_t extent;
+  };
+
   Source source;
   std::vector<Argument> arguments;
+  std::vector<Record> checks;
 };
 
 /// The first nests of independent sections share a launch, as do the second ones, and so on. A nest that uses

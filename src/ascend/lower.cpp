@@ -25,8 +25,6 @@ using schedule::Step;
 
 /// About how many partial results a step that combines them loads at once.
 constexpr std::int64_t kCombinedPoints = 1024;
-/// Arrays of the workspace start on lines of the L2 cache.
-constexpr std::int64_t kWorkspaceAlignment = 512;
 /// The bytes that a core moves in a cycle, for a rough estimate of time.
 constexpr std::int64_t kBytesPerCycle = 16;
 
@@ -39,34 +37,40 @@ void collect_steps(const Block& block, std::vector<Step>& steps) {
   for (const Block& child : block.children) collect_steps(child, steps);
 }
 
-/// The reductions that a nest reads and does not finish itself.
-std::set<ExprId> reads_from_earlier(const kernel::Section& section, const Block& nest) {
+/// The expressions that a nest's steps evaluate. Of other nests' reductions it has the results alone.
+std::set<ExprId> body_of(const kernel::Section& section, const Block& nest) {
   std::vector<Step> steps;
   collect_steps(nest, steps);
-  std::set<ExprId> reads;
+  std::set<ExprId> body;
   for (const Step& step : steps) {
     if (step.combines) continue;
     kernel::walk_operands(section, step.expr, [&](ExprId id) {
-      if (section[id].kind == ExprKind::Reduce) reads.insert(id);
+      body.insert(id);
       return section[id].kind != ExprKind::Reduce;
     });
   }
-  for (const Step& step : steps) reads.erase(step.expr);
-  return reads;
+  for (const Step& step : steps) {
+    if (section[step.expr].is_stage()) body.erase(step.expr);
+  }
+  return body;
 }
 
 class NestWriter {
  public:
-  NestWriter(Context& context, const std::set<ExprId>& read_later)
+  /// `read_later` has the reductions that a nest other than their own reads.
+  NestWriter(Context& context, const std::set<ExprId>& read_later, const std::vector<std::int64_t>& units)
       : context_(context),
         section_(context.section),
         read_later_(read_later),
-        evaluator_(context, writer_, code_.arrays) {}
+        evaluator_(context, writer_, code_, units) {}
 
   NestCode run(const Block& nest) {
     const Loops loops = nest.loops;
     grid_ = loops.first(schedule::end_of_grid(nest) - nest.loops.begin());
     code_.tasks = count_trips(grid_);
+    for (const ExprId id : body_of(section_, nest)) {
+      if (section_[id].can_fail()) evaluator_.start_check(id);
+    }
     evaluator_.within(spans_at(grid_, code_.tasks == 1 ? Offset{} : Offset{0, kTask}),
                       [&] { run_block(nest, loops.subspan(grid_.size()), {}); });
     Writer::Text text = writer_.finish();
@@ -76,13 +80,17 @@ class NestWriter {
     return std::move(code_);
   }
 
+  [[nodiscard]] const std::vector<std::int64_t>& wanted_units() const {
+    return evaluator_.tiles.wanted_units();
+  }
+
  private:
   [[nodiscard]] AxisId piece_axis() const { return section_.num_axes(); }
 
   Span narrowed(const Span& span, const Offset& start, std::int64_t by) {
     const bool divides = by == 1 || (span.valid.is_known() && span.valid.number % by == 0);
     return {writer_.add(span.origin, start), by,
-            divides ? Offset{by} : writer_.at_most(writer_.add(span.valid, start, -1), by)};
+            divides ? Offset{by} : writer_.at_most(writer_.add(span.valid, start, -1), by), span.unit};
   }
 
   [[nodiscard]] std::int64_t count_trips(Loops loops) const {
@@ -230,8 +238,8 @@ class NestWriter {
     if (!fits_cube(section_, id, *product, lengths_of(inner))) return std::nullopt;
 
     Cube cube(evaluator_.tiles, evaluator_.transfers, section_, *product);
-    const std::array arrays{evaluator_.access(section_[product->loads[0]]).array,
-                            evaluator_.access(section_[product->loads[1]]).array};
+    const std::array arrays{evaluator_.access(section_[product->loads[0]]),
+                            evaluator_.access(section_[product->loads[1]])};
     const Spans spans = evaluator_.spans();
     Carried sum = cube.start(spans);
     if (count_trips(loops) == 1) {
@@ -248,12 +256,8 @@ class NestWriter {
     evaluator_.arithmetic.expect_products();
     note_tile(code_.cube_tile, section_[id].domain(), inner);
     code_.cube = cube.bytes();
-    auto part = [this, id, cube, sum, spans]() mutable {
-      const Spans& present = evaluator_.spans();
-      const bool is_plain =
-          dims_of(section_[id].axes).size() == 2 && lengths_of(present) == lengths_of(spans);
-      code_.splits_epilogue = code_.splits_epilogue && is_plain;
-      return Typed{cube.results(sum.name, spans, present), DType::F32};
+    auto part = [this, cube, sum, spans]() mutable {
+      return Typed{cube.results(sum.name, spans, evaluator_.spans()), DType::F32};
     };
     const bool is_finished =
         schedule::volume(lengths_of(spans), section_[id].over) == section_.volume(section_[id].over);
@@ -306,11 +310,8 @@ class NestWriter {
     Spans spans = evaluator_.spans();
     spans[piece_axis()].origin = piece;
     for (const Typed& part : partial) {
-      std::int64_t& used = context_.lowered.workspace_bytes;
-      const Array& array =
-          waiting.arrays.emplace_back(Array{loop::kWorkspace, used, stored_dtype(part.dtype)});
-      used +=
-          round_up(pieces * section_.volume(section_[id].axes) * size_of(array.dtype), kWorkspaceAlignment);
+      const Array& array = waiting.arrays.emplace_back(
+          context_.reserve(part.dtype, pieces * section_.volume(section_[id].axes)));
       evaluator_.within(spans, [&] { evaluator_.store(evaluator_.access(array, waiting.index), part); });
     }
     left_.insert_or_assign(id, std::move(waiting));
@@ -320,7 +321,7 @@ class NestWriter {
   Partial combine(ExprId id) {
     const Waiting& waiting = context_.waiting.at(id);
     std::int64_t points = 1;
-    for (const Dim& dim : dims_of(section_[id].axes)) points *= dim.length;
+    for (const AxisId axis : section_[id].axes) points *= evaluator_.spans()[axis].length;
     std::vector<Loop> loops;
     schedule::append_serial(loops, piece_axis(), waiting.pieces,
                             std::max<std::int64_t>(1, kCombinedPoints / points),
@@ -336,7 +337,7 @@ class NestWriter {
       return {{id, own.fold(pieces, AxisSet::of(piece_axis()), evaluator_.spans())}};
     };
     Spans spans = evaluator_.spans();
-    spans[piece_axis()] = {{}, waiting.pieces, {waiting.pieces}};
+    spans[piece_axis()] = {{}, waiting.pieces, {waiting.pieces}, spans[piece_axis()].unit};
     Partial total;
     evaluator_.within(spans, [&] { total = run(loops).at(id); });
     return total;
@@ -363,6 +364,14 @@ class NestWriter {
       left_;  ///< What this nest leaves in the workspace, which only later ones may read.
 };
 
+/// Writes the nest once without padding, to see which axes its rows lie along.
+std::vector<std::int64_t> choose_units(Context context, const std::set<ExprId>& read_later,
+                                       const Block& nest) {
+  const std::vector<std::int64_t> ones(context.order.size(), 1);
+  NestWriter trial(context, read_later, ones);
+  return trial.run(nest).unified_bytes == 0 ? ones : trial.wanted_units();
+}
+
 }  // namespace
 
 bool NestCode::fits() const {
@@ -374,10 +383,10 @@ SectionCode lower(const kernel::Section& section, const schedule::Schedule& sche
   Context context{section, target, schedule::order_axes(section), section.indices()};
   context.order.insert(context.order.begin(), section.num_axes());
   std::set<ExprId> read_later;
-  for (const Block& nest : schedule.nests) read_later.merge(reads_from_earlier(section, nest));
+  for (const Block& nest : schedule.nests) read_later.merge(body_of(section, nest));
   std::vector<NestCode> nests;
   for (const Block& nest : schedule.nests) {
-    nests.push_back(NestWriter(context, read_later).run(nest));
+    nests.push_back(NestWriter(context, read_later, choose_units(context, read_later, nest)).run(nest));
     context.lowered.grids.push_back({nests.back().tasks, kernel::peak_volume(section) / kBytesPerCycle});
   }
   return {std::move(context.lowered), std::move(nests)};

@@ -17,25 +17,30 @@ namespace frit::ascend {
 /// A flat array that a nest reads or writes.
 struct Array {
   int buffer;           ///< Numbered as in loop/lowered.h.
-  std::int64_t offset;  ///< In bytes. The workspace holds several arrays.
+  std::int64_t offset;  ///< In bytes, from the buffer's address.
   DType dtype;
 
   bool operator==(const Array&) const = default;
+};
+
+/// A check of computed indices against an axis of this `extent`. Each task leaves an int64 in `record`: an
+/// index that was out of range, or else zero.
+struct Check {
+  Array record;
+  std::int64_t extent;
 };
 
 /// The body of the loop over a nest's tasks. It calls `arrays[i]` "$i".
 struct NestCode {
   std::string body;
   std::vector<Array> arrays;
+  std::vector<Check> checks;
   std::int64_t tasks = 1;
   schedule::Extents
       tile{};  ///< The largest that the vector cores work on, or zero along an axis that it lacks.
   schedule::Extents cube_tile{};  ///< Likewise. Empty if the cube has no work.
   std::int64_t unified_bytes = 0;
   CubeBytes cube{};
-  /// Whether the vendor may share the cube's results between its two vector cores. It does that wrongly
-  /// unless they stay one matrix.
-  bool splits_epilogue = true;
 
   [[nodiscard]] bool fits() const;
 };

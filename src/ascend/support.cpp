@@ -22,10 +22,7 @@ void check_support(const graph::Body& primitives) {
     if (node.dtype == DType::F64) refuse("float64", "cast to float32 first");
     if (node.op == Op::Scan) refuse("scans, such as cumulative_sum", kElsewhere);
     if (node.op == Op::Scatter) refuse("scatters, which write at computed indices", kElsewhere);
-    if (node.op == Op::Gather) refuse("gathers, such as take, which read at computed indices", kElsewhere);
   }
-  if (!primitives.checks().empty())
-    refuse("gathers, such as take, which read at computed indices", kElsewhere);
 }
 
 }  // namespace frit::ascend

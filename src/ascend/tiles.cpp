@@ -25,6 +25,15 @@ std::int64_t rows_of(const Dims& dims) {
 /// Rank 0, which only a broadcast takes and only a reduction gives.
 std::string lone_type(DType dtype) { return text("tensor<{}>", element_type(dtype)); }
 
+/// Narrowing integers goes by way of transpositions, for which the vendor pads the rows to whole squares.
+std::int64_t narrowing_scratch(DType from, Dims dims) {
+  if (dims.size() > 1) dims.end()[-2].length = round_up(dims.end()[-2].length, kBlockBytes);
+  if (!dims.empty())
+    dims.back().length =
+        round_up(dims.back().length, dims.size() > 1 ? kBlockBytes : kBlockBytes * kBlockBytes);
+  return 4 * bytes_of(from, dims);
+}
+
 /// The buffers into which the vendor's compiler breaks an op that has no instruction of its own.
 std::int64_t scratch_for(std::string_view op, DType result, DType operand, const Dims& dims) {
   const std::int64_t words = bytes_of(DType::F32, dims);
@@ -33,7 +42,7 @@ std::int64_t scratch_for(std::string_view op, DType result, DType operand, const
   if (op.starts_with("arith.cmpi")) return 2 * words + bytes_of(DType::Bool, dims);
   if (op.starts_with("arith.cmpf")) return bytes_of(DType::Bool, dims);
   if (op == "arith.remsi") return 4 * words;
-  if (op == "arith.trunci") return 3 * bytes_of(operand, dims) + kRepeatBytes * kBlockBytes;
+  if (op == "arith.trunci") return narrowing_scratch(operand, dims);
   const bool is_small = size_of(result) == 1 || size_of(operand) == 1 || operand == DType::I16;
   return result != operand && is_small ? words + 2 * kRepeatBytes : 0;
 }
@@ -41,15 +50,6 @@ std::int64_t scratch_for(std::string_view op, DType result, DType operand, const
 /// Whether the instruction can take its operand `i` from a scalar register.
 bool takes_scalar(std::string_view op, std::size_t i) {
   return op != "arith.andi" && op != "arith.ori" && op != "arith.xori" && (op != "arith.divf" || i == 1);
-}
-
-/// A transposition works on whole squares, and needs room to turn them in.
-std::int64_t transposed_bytes(DType dtype, Dims dims, std::size_t a, std::size_t b) {
-  if (b + 1 == dims.size()) {
-    const std::int64_t side = std::max(kSquareSide, kBlockBytes / size_of(dtype));
-    for (const std::size_t i : {a, b}) dims[i].length = round_up(dims[i].length, side);
-  }
-  return bytes_of(dtype, dims);
 }
 
 }  // namespace
@@ -96,7 +96,7 @@ bool Box::covers(const Dims& dims) const {
 }
 
 Tiles::Tiles(Writer& writer, const std::vector<kernel::AxisId>& order)
-    : writer_(writer), ranks_(order.size()) {
+    : writer_(writer), ranks_(order.size()), units_(order.size(), 1) {
   for (std::size_t rank = 0; rank < order.size(); ++rank) ranks_[order[rank]] = rank;
 }
 
@@ -149,6 +149,7 @@ Tile Tiles::apply(std::string_view op, DType result, std::span<const Tile> opera
         (is_scalar ? fill(scalar(*operand.constant), operand.dtype, dims, false) : spread(operand, dims))
             .name);
   }
+  want_whole_rows(result, dims);
   const DType last = operands.back().dtype;
   std::string types = tensor_type(last, dims);
   if (op == "arith.select") types = tensor_type(DType::Bool, dims) + ", " + types;
@@ -180,6 +181,7 @@ Tile Tiles::move_mask(const Tile& mask, const std::function<Tile(const Tile&)>& 
 }
 
 Tile Tiles::spread(const Tile& tile, const Dims& dims) {
+  want_whole_rows(tile.dtype, dims);
   if (tile.constant) return fill(scalar(*tile.constant), tile.dtype, dims);
   if (tile.dims == dims) return tile;
   if (tile.dtype == DType::Bool) return move_mask(tile, [&](const Tile& bits) { return spread(bits, dims); });
@@ -227,7 +229,13 @@ Tile Tiles::swap(const Tile& tile, std::size_t a, std::size_t b, bool takes_memo
   const std::string op = text("linalg.transpose ins({} : {}) outs({} : {}) permutation = [{}]", tile.name,
                               tensor_type(tile.dtype, tile.dims), empty(tensor_type(tile.dtype, swapped)),
                               tensor_type(tile.dtype, swapped), join(permutation, ", "));
-  const std::int64_t bytes = takes_memory ? transposed_bytes(tile.dtype, swapped, a, b) : 0;
+  const std::int64_t bytes = takes_memory ? bytes_of(tile.dtype, swapped) : 0;
+  if (takes_memory && b + 1 == swapped.size()) {
+    // It turns whole squares.
+    for (const std::size_t i : {a, b})
+      units_[swapped[i].axis] =
+          std::max({units_[swapped[i].axis], kSquareSide, kBlockBytes / size_of(tile.dtype)});
+  }
   return {tile.dtype, swapped, writer_.value(op, {bytes, b + 1 == swapped.size() ? 2 * bytes : 0})};
 }
 
@@ -264,7 +272,8 @@ Tile Tiles::reduce(const Tile& tile, kernel::AxisId axis, const Offset& valid, s
   const bool is_fastest = place + 1 == dims.end();
   Dims rest = dims;
   rest.erase(rest.begin() + (place - dims.begin()));
-  Tile source = reorder(tile, dims);
+  want_whole_rows(tile.dtype, rest);
+  const Tile source = reorder(tile, dims);
   if (is_fastest && rest.size() > 1) {
     const auto merged = static_cast<int>(rest.size());
     const Tile rows = reshape(source, {{rest[0].axis, rows_of(dims)}, dims.back()}, {merged, 1});
@@ -289,15 +298,36 @@ Tile Tiles::reduce(const Tile& tile, kernel::AxisId axis, const Offset& valid, s
                         {.is_view = true})};
 }
 
-Name Tiles::any(const Tile& mask) {
+Name Tiles::element(const Tile& tile, const std::vector<Offset>& place) {
+  const std::string indices = place.empty()
+                                  ? writer_.name({0})
+                                  : join(place, ", ", [&](const Offset& at) { return writer_.name(at); });
+  return writer_.value(
+      text("tensor.extract {}[{}] : {}", tile.name, indices, tensor_type(tile.dtype, tile.dims)));
+}
+
+Name Tiles::any(const Tile& mask, const Spans& spans) {
+  if (mask.constant) return scalar(*mask.constant);
   Tile most = convert("arith.uitofp", mask, DType::F32);
-  while (!most.dims.empty()) {
-    const Dim dim = most.dims.back();
-    most = reduce(most, dim.axis, {dim.length}, "arith.maximumf", -INFINITY);
-  }
-  const Name element =
-      writer_.value(text("tensor.extract {}[{}] : tensor<1xf32>", most.name, writer_.name({0})));
-  return writer_.value(text("arith.cmpf ogt, {}, {} : f32", element, scalar(0.5F)));
+  for (const Dim& dim : mask.dims)
+    most = reduce(most, dim.axis, spans[dim.axis].valid, "arith.maximumf", -INFINITY);
+  const Name total = element(most, {});
+  return writer_.value(text("arith.cmpf ogt, {}, {} : f32", total, scalar(0.5F)));
+}
+
+Tile Tiles::pad(const Tile& tile, const Dims& dims) {
+  if (tile.dims == dims) return tile;
+  Box box{std::vector<Offset>(dims.size()), {}};
+  for (const Dim& dim : tile.dims) box.lengths.push_back({dim.length});
+  const std::string type = tensor_type(tile.dtype, dims);
+  const std::string op = text("tensor.insert_slice {} into {}{} : {} into {}", tile.name, empty(type),
+                              box.slice(), tensor_type(tile.dtype, tile.dims), type);
+  return {tile.dtype, dims, writer_.value(op, {.result = bytes_of(tile.dtype, dims)})};
+}
+
+void Tiles::want_whole_rows(DType dtype, const Dims& dims) {
+  if (dims.size() < 2 || dtype == DType::Bool) return;
+  units_[dims.back().axis] = std::max(units_[dims.back().axis], kBlockBytes / size_of(dtype));
 }
 
 Tile Tiles::reshape(const Tile& tile, const Dims& dims, const std::vector<int>& groups) {

@@ -10,22 +10,10 @@
 #include <string_view>
 #include <vector>
 
-#include "ascend/writer.h"
+#include "ascend/spans.h"
 #include "frit/scalar.h"
-#include "kernel/axes.h"
 
 namespace frit::ascend {
-
-/// A dimension of a tile, which runs along one of the section's axes. Its length is at least 2.
-struct Dim {
-  kernel::AxisId axis;
-  std::int64_t length;
-
-  bool operator==(const Dim&) const = default;
-};
-
-/// The slowest first.
-using Dims = std::vector<Dim>;
 
 struct Tile {
   DType dtype = DType::Bool;  ///< Never unsigned, since MLIR's integers have no sign. Bool is a mask of bits.
@@ -94,13 +82,22 @@ class Tiles {
   /// Combines the first `valid` elements along `axis` by the arith op `combiner`.
   Tile reduce(const Tile& tile, kernel::AxisId axis, const Offset& valid, std::string_view combiner,
               Scalar identity);
-  /// Whether a mask has a bit set, as a scalar i1.
-  Name any(const Tile& mask);
+  /// Whether a mask has a valid bit set, as a scalar i1.
+  Name any(const Tile& mask, const Spans& spans);
+  /// The element at `place`, as a scalar.
+  Name element(const Tile& tile, const std::vector<Offset>& place);
 
   /// The name of a box of the tile.
   Name slice(const Tile& tile, const Box& box);
+  /// The tile in the first corner of a larger one.
+  Tile pad(const Tile& tile, const Dims& dims);
   /// Regroups the dimensions. Dimension i of the lower rank stands for `groups[i]` of the higher one's.
   Tile reshape(const Tile& tile, const Dims& dims, const std::vector<int>& groups);
+
+  /// For each axis, the `Span::unit` that would start every row so far on a block. The vendor's compiler
+  /// takes other rows too, but pads them by more than can be foreseen, and not always correctly.
+  [[nodiscard]] const std::vector<std::int64_t>& wanted_units() const { return units_; }
+  void want_whole_rows(DType dtype, const Dims& dims);
 
   Name scalar(Scalar value);
   /// These two take no unified buffer where the next op absorbs them.
@@ -116,6 +113,7 @@ class Tiles {
 
   Writer& writer_;
   std::vector<std::size_t> ranks_;
+  std::vector<std::int64_t> units_;
 };
 
 }  // namespace frit::ascend

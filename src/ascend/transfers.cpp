@@ -4,7 +4,6 @@
 
 #include "ascend/target.h"
 #include "support/arith.h"
-#include "support/check.h"
 #include "support/format.h"
 
 namespace frit::ascend {
@@ -19,28 +18,18 @@ std::string strided_type(const std::string& shape, const std::vector<std::int64_
 /// A tile with no dimensions is a row of one element.
 Dims as_row(const Dims& dims) { return dims.empty() ? Dims{{kernel::kNoAxis, 1}} : dims; }
 
+/// How many times its size a tile takes, together with a copy of it that has a block for each element.
+std::int64_t spread_of(DType dtype) { return 1 + kBlockBytes / size_of(dtype); }
+
 }  // namespace
-
-Dims dims_over(const Spans& spans, kernel::AxisSet axes) {
-  Dims dims;
-  for (const kernel::AxisId axis : axes) {
-    if (spans[axis].length > 1) dims.push_back({axis, spans[axis].length});
-  }
-  return dims;
-}
-
-std::vector<std::int64_t> lengths_of(const Spans& spans) {
-  std::vector<std::int64_t> lengths;
-  for (const Span& span : spans) lengths.push_back(span.length);
-  return lengths;
-}
 
 Offset Transfers::offset(kernel::IndexId index, const Spans& spans) {
   Offset sum{indices_[index].constant};
   for (const auto& [atom, coefficient] : indices_[index].terms) {
-    check(atom.kind != kernel::Atom::Kind::Value, "an index is computed from data");
     if (!atom.divides()) {
-      sum = writer_.add(sum, spans[atom.operand].origin, coefficient);
+      const bool is_axis = atom.kind == kernel::Atom::Kind::Axis;
+      sum =
+          writer_.add(sum, is_axis ? spans[atom.operand].origin : lookup_(atom.operand, spans), coefficient);
       continue;
     }
     const std::int64_t lift =
@@ -67,18 +56,11 @@ Transfers::Layout Transfers::lay_out(const Access& access, const Spans& spans) c
     const bool is_copied = !index.irregular.has(dim->axis) && stride >= reach;
     Dims& group = is_copied ? copied : looped;
     group.insert(group.begin(), *dim);
-    if (is_copied) reach += stride * (dim->length - 1);
+    if (is_copied) reach += stride * (spans[dim->axis].length - 1);
   }
   Layout layout{tiles_.ordered(looped), looped.size()};
   layout.dims.insert(layout.dims.end(), copied.begin(), copied.end());
-  layout.bytes = bytes_of(access.dtype, layout.dims);
   layout.is_contiguous = layout.dims.empty() || (!copied.empty() && index.stride(copied.back().axis) == 1);
-  // Elements that lie apart in memory get a block each.
-  if (!layout.is_contiguous) {
-    Dims apart = layout.dims;
-    apart.push_back({kernel::kNoAxis, 1});
-    layout.bytes += bytes_of(access.dtype, apart);
-  }
   return layout;
 }
 
@@ -98,7 +80,7 @@ void Transfers::for_each_copy(const Access& access, const Layout& layout, Spans 
   box.starts.resize(dims.size());
   box.lengths.resize(dims.size(), {1});
   View view{
-      access.array, access.dtype, offset(access.index, spans), {}, std::vector<std::int64_t>(dims.size(), 1)};
+      access.array, access.dtype, start_of(access, spans), {}, std::vector<std::int64_t>(dims.size(), 1)};
   for (std::size_t i = layout.dims.size(); i-- > 0;) {
     if (i >= layout.looped) {
       box.lengths[i] = spans[dims[i].axis].valid;
@@ -161,30 +143,29 @@ void Transfers::copy_element(const View& view, const Name& buffer, const Dims& d
 }
 
 Tile Transfers::load(const Access& access, const Spans& spans) {
-  const Layout layout = lay_out(access, spans);
-  // A copy fills whole blocks, so one of a single element would overwrite its neighbours. And the vendor pads
-  // the rows properly only where one copy reads them whole.
-  const bool is_by_element = layout.looped > 0 && layout.looped == layout.dims.size();
-  Dims dims = as_row(layout.dims);
-  Box box{std::vector<Offset>(dims.size()), {}};
-  for (const Dim& dim : dims) box.lengths.push_back({dim.length});
-  if (dims.size() > 1 && (layout.looped > 0 || !layout.is_contiguous))
-    dims.back().length = round_up(dims.back().length, kBlockBytes / size_of(access.dtype));
-
-  writer_.count_transfer(layout.bytes);
+  Layout layout = lay_out(access, spans);
+  // A copy gives each element a block to itself unless they are contiguous. The vendor closes the gaps again
+  // only in the simplest cases, so in the others the scalar unit fetches the elements.
+  const bool can_close_gaps = layout.looped == 0 && layout.dims.size() <= 2 && size_of(access.dtype) < 8;
+  const bool is_by_element = !layout.is_contiguous && !can_close_gaps;
+  if (is_by_element) layout = {tiles_.ordered(layout.dims), layout.dims.size()};
+  const Dims dims = as_row(layout.dims);
+  tiles_.want_whole_rows(access.dtype, dims);
+  writer_.count_transfer(bytes_of(access.dtype, dims) * (layout.is_contiguous ? 1 : spread_of(access.dtype)));
   const Name buffer = writer_.unique(text("memref.alloc() : memref<{}>", shape_type(access.dtype, dims)));
-  for_each_copy(access, layout, spans, {}, [&](const View& view, const Box& part) {
-    is_by_element ? copy_element(view, buffer, dims, part) : copy_in(view, buffer, dims, part);
+  for_each_copy(access, layout, spans, {}, [&](const View& view, const Box& box) {
+    is_by_element ? copy_element(view, buffer, dims, box) : copy_in(view, buffer, dims, box);
   });
-  const Tile tile{access.dtype, layout.dims, tiles_.slice(as_tile(buffer, access.dtype, dims), box)};
-  return tiles_.reorder(tile, tiles_.ordered(layout.dims));
+  return tiles_.reorder(as_tile(buffer, access.dtype, layout.dims), tiles_.ordered(layout.dims));
 }
 
 void Transfers::store(const Access& access, const Spans& spans, const Tile& tile) {
   const Layout layout = lay_out(access, spans);
   const Tile source{tile.dtype, as_row(layout.dims),
                     tiles_.spread(tiles_.reorder(tile, layout.dims), layout.dims).name};
-  writer_.count_transfer(layout.bytes, source.name);
+  writer_.count_transfer(
+      bytes_of(access.dtype, layout.dims) * (layout.is_contiguous ? 1 : spread_of(access.dtype)),
+      source.name);
   for_each_copy(access, layout, spans, {}, [&](const View& view, const Box& box) {
     const Name part = tiles_.slice(source, box);
     const auto [target, type] = declare(view);

@@ -2,6 +2,8 @@
 
 // Copies of tiles between global memory and a core.
 
+#include <functional>
+#include <utility>
 #include <vector>
 
 #include "ascend/tiles.h"
@@ -9,26 +11,12 @@
 
 namespace frit::ascend {
 
-/// The part of an axis that the loops around a tile have left to it.
-struct Span {
-  Offset origin;
-  std::int64_t length;  ///< Of the tile's buffer.
-  Offset valid;         ///< Less than `length` at the end of the axis. What lies beyond it is arbitrary.
-};
-
-/// By axis.
-using Spans = std::vector<Span>;
-
-/// The dimensions of a tile over `axes`, in no particular order.
-[[nodiscard]] Dims dims_over(const Spans& spans, kernel::AxisSet axes);
-
-[[nodiscard]] std::vector<std::int64_t> lengths_of(const Spans& spans);
-
-/// The elements at `index` of a flat array, whose name is `array`.
+/// The elements at `index` plus `lift` of a flat array, whose name is `array`.
 struct Access {
   Name array;
   DType dtype;  ///< A `stored_dtype`.
   kernel::IndexId index;
+  std::int64_t lift = 0;
 };
 
 /// A box of global memory, with an entry for each dimension.
@@ -42,15 +30,20 @@ struct View {
 
 class Transfers {
  public:
-  Transfers(Tiles& tiles, const kernel::IndexPool& indices)
-      : tiles_(tiles), writer_(tiles.writer()), indices_(indices) {}
+  /// Gives the value of the expression with this number, which an index reads, at the origins of these spans.
+  using Lookup = std::function<Offset(std::int32_t, const Spans&)>;
+
+  Transfers(Tiles& tiles, const kernel::IndexPool& indices, Lookup lookup)
+      : tiles_(tiles), writer_(tiles.writer()), indices_(indices), lookup_(std::move(lookup)) {}
 
   Tile load(const Access& access, const Spans& spans);
   /// `tile` has a dimension for each axis of the index that the spans leave more than one element of.
   void store(const Access& access, const Spans& spans, const Tile& tile);
 
-  /// The index at the spans' origins.
-  Offset offset(kernel::IndexId index, const Spans& spans);
+  /// Where in the array the element at the spans' origins lies.
+  Offset start_of(const Access& access, const Spans& spans) {
+    return writer_.add(offset(access.index, spans), {access.lift});
+  }
   /// Copies the view into the first corner of a new buffer. If `clears`, the rest of that is zeros.
   Tile load_view(const View& view, const Dims& dims, bool clears);
 
@@ -61,9 +54,9 @@ class Transfers {
     Dims dims;
     std::size_t looped = 0;
     bool is_contiguous = true;  ///< Along the last dimension.
-    std::int64_t bytes = 0;
   };
 
+  Offset offset(kernel::IndexId index, const Spans& spans);
   [[nodiscard]] Layout lay_out(const Access& access, const Spans& spans) const;
   using Copy = std::function<void(const View&, const Box&)>;
   void for_each_copy(const Access& access, const Layout& layout, Spans spans, Box box, const Copy& copy);
@@ -76,6 +69,7 @@ class Transfers {
   Tiles& tiles_;
   Writer& writer_;
   const kernel::IndexPool& indices_;
+  Lookup lookup_;
 };
 
 }  // namespace frit::ascend

@@ -138,6 +138,7 @@ Writer::Names Writer::loop(const Offset& end, std::int64_t step, const std::vect
 
 Writer::Names Writer::branch(const Name& condition, const std::vector<Carried>& otherwise,
                              const std::function<Names()>& body) {
+  if (otherwise.empty()) return region(text("scf.if {} {{", condition), {}, body, "}");
   const std::string values = join(otherwise, ", ", [](const Carried& value) { return value.name; });
   return region(text("scf.if {} -> ({}) {{", condition, types_of(otherwise)), otherwise, body,
                 text("}} else {{ scf.yield {} : {} }}", values, types_of(otherwise)));

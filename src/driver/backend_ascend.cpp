@@ -46,10 +46,15 @@ runtime::Work link_for_ascend(const LoweredProgram& program) {
   std::vector<const ascend::Source*> needed;
   for (const LoweredKernel& kernel : program.kernels) {
     for (ascend::Launch& launch : launches_of(kernel, program.target)) {
-      std::vector<runtime::Location> arrays;
-      for (const auto& [section, array] : launch.arguments)
-        arrays.emplace_back(kernel[section].buffers[array.buffer]).at += array.offset;
-      work.launches.push_back({nullptr, launch.source.blocks, std::move(arrays)});
+      const auto place = [&](const ascend::Launch::Argument& argument) {
+        return runtime::AscendLaunch::Array{kernel[argument.section].buffers[argument.array.buffer],
+                                            argument.array.offset};
+      };
+      runtime::AscendLaunch& linked = work.launches.emplace_back(nullptr, launch.source.blocks);
+      for (const ascend::Launch::Argument& argument : launch.arguments)
+        linked.arrays.push_back(place(argument));
+      for (const auto& [record, count, extent] : launch.checks)
+        linked.checks.push_back({place(record), count, extent});
       needed.push_back(&sources.emplace_back(std::move(launch.source)));
     }
   }

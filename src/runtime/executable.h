@@ -118,9 +118,23 @@ struct CudaWork {
 };
 
 struct AscendLaunch {
+  /// A place within an input, an output or a temporary.
+  struct Array {
+    Location location;
+    std::int64_t offset = 0;  ///< In bytes.
+  };
+
+  /// `count` int64s that the launch leaves: zeros, or else indices that lay outside an axis of this `extent`.
+  struct Check {
+    Array record;
+    std::int64_t count;
+    std::int64_t extent;
+  };
+
   std::shared_ptr<const ascend::Binary> binary;
   int blocks = 1;
-  std::vector<Location> arrays{};  ///< Inputs, outputs and temporaries, in the order of its parameters.
+  std::vector<Array> arrays{};  ///< In the order of its parameters.
+  std::vector<Check> checks{};
 };
 
 struct AscendWork {

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "runtime/abi/status.h"
 #include "runtime/ascend/binary.h"
 #include "runtime/ascend/device.h"
 #include "runtime/executable.h"
@@ -20,11 +21,21 @@ void run(const AscendWork& work, const Executable& executable, std::span<const v
   const std::shared_ptr<void> workspace = allocate(workspace_bytes);
   const Frame frame{inputs, outputs, temporaries.get(), nullptr};
 
+  const auto address = [&](const AscendLaunch::Array& array) {
+    return static_cast<char*>(frame[array.location]) + array.offset;
+  };
   std::vector<void*> arrays;
   for (const AscendLaunch& launch : work.launches) {
     arrays.clear();
-    for (const Location location : launch.arrays) arrays.push_back(frame[location]);
+    for (const AscendLaunch::Array& array : launch.arrays) arrays.push_back(address(array));
     launch.binary->launch(launch.blocks, arrays, workspace.get(), stream);
+    // Updates of arguments come after every check, so waiting here lets a run fail before it has written any.
+    for (const auto& [record, count, extent] : launch.checks) {
+      std::vector<std::int64_t> indices(count);
+      ascend::download(executable.device, indices.data(), address(record), count * sizeof(std::int64_t),
+                       stream);
+      for (const std::int64_t index : indices) check_status(index == 0 ? 0 : extent, index);
+    }
   }
 }
 

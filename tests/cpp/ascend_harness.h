@@ -70,7 +70,7 @@ class WithNpu : public ::testing::Test {
   /// Queues the kernel on arrays that are on the NPU.
   void launch(const ascend::Source& source, const Tensor& x, const Tensor& y, Stream stream = nullptr) const {
     using Kind = runtime::Location::Kind;
-    const runtime::AscendWork work{{{binary_of(source), source.blocks, {{Kind::Input}, {Kind::Output}}}}};
+    const runtime::AscendWork work{{{binary_of(source), source.blocks, {{{Kind::Input}}, {{Kind::Output}}}}}};
     run(work, {.device = npu}, std::vector<const void*>{x.data()}, std::vector{y.data()}, stream);
   }
 

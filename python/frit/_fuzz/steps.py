@@ -395,5 +395,5 @@ STEPS: dict[Callable[[Builder, str], str], float] = {
     _draw: 1.5,
     **LAYER_STEPS,
 }
-#: Without those that always scan, gather or scatter.
-STEPS_ON_ASCEND = {step: weight for step, weight in STEPS.items() if step not in (_gather, _scan)}
+#: Ascend lacks scans.
+STEPS_ON_ASCEND = {step: weight for step, weight in STEPS.items() if step is not _scan}

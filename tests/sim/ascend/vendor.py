@@ -35,6 +35,8 @@ def run_compiler(package, arguments, saved):
     if "hivmc run fails" not in log or not os.path.exists(saved):
         lines = [line[:400] for line in log.splitlines() if "hivmc" not in line]
         refuse(f"the vendor's compiler ended with status {result.returncode}:\n" + "\n".join(lines))
+    if "overflow detected" in log:
+        refuse("the kernel fits the chip only with some of the vendor's optimisations turned off")
     return pathlib.Path(saved).read_text()
 
 

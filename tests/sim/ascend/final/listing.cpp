@@ -81,7 +81,7 @@ Function read_function(const std::vector<Text>& lines) {
 
 }  // namespace
 
-Text Op::attribute(Text key) const { return until(after(after(line, key), "= "), " ,}"); }
+Text Op::attribute(Text key) const { return until(after(line, std::string(key) + " = "), " ,}"); }
 
 Extents Op::array(Text key) const {
   Extents numbers;
