@@ -418,8 +418,10 @@ Tile Arithmetic::round_to(const Tile& tile, DType dtype) {
 Typed Arithmetic::from_memory(const Tile& stored, DType dtype) {
   if (dtype == DType::Bool) return {tiles_.apply("arith.cmpi ne,", stored, integer_like(stored, 0)), dtype};
   Tile value = widen(stored, held_dtype(dtype));
-  if (is_unsigned_int(dtype) && size_of(dtype) < 4)
+  if (is_unsigned_int(dtype) && size_of(dtype) < 4) {
     value = tiles_.apply("arith.andi", value, integer_like(value, (1 << loop::width_of(dtype)) - 1));
+    value.narrow = std::make_shared<const Tile>(stored);
+  }
   return {value, dtype};
 }
 

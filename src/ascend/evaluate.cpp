@@ -137,11 +137,7 @@ Access Evaluator::access(const Expr& expr) {
   const auto place = std::ranges::find(buffers, expr.buffer()) - buffers.begin();
   if (place == std::ssize(buffers)) buffers.push_back(expr.buffer());
   // An argument with negative strides has elements before its first, and MLIR's offsets cannot be negative.
-  std::int64_t lowest = 0;
-  for (ExprId id = 0; id < section_.size(); ++id) {
-    if (section_[id].is_access() && section_[id].buffer() == expr.buffer())
-      lowest = std::min(lowest, section_.index(section_[id].index).range.low);
-  }
+  const std::int64_t lowest = expr.scalar.to_int();
   Access result = access(
       {loop::kFirstBuffer + static_cast<int>(place), lowest * size_of(expr.dtype), stored_dtype(expr.dtype)},
       expr.index);
@@ -201,12 +197,17 @@ Typed Evaluator::load(const Access& access, DType dtype) {
 }
 
 void Evaluator::store(const Access& access, const Typed& value) {
-  const Dims dims = tiles.ordered(dims_over(spans(), context_.indices[access.index].axes));
-  // The library broadcasts no bytes.
-  const bool is_byte = size_of(access.dtype) == 1 && !value.tile.constant;
-  const Tile stored =
-      arithmetic.to_memory(is_byte ? Typed{tiles.spread(value.tile, dims), value.dtype} : value);
-  transfers.store(access, spans(), stored.constant ? stored : tiles.spread(stored, dims));
+  const Dims dims = transfers.stored_dims(access, spans());
+  const auto arranged = [&](const Tile& tile) {
+    Dims own = dims;
+    std::erase_if(own, [&](const Dim& dim) { return std::ranges::count(tile.dims, dim) == 0; });
+    return tiles.spread(tiles.reorder(tile, own), dims);
+  };
+  // The narrower dtype is the quicker to move, but the library broadcasts no bytes.
+  const bool is_wide =
+      size_of(access.dtype) == 1 && !value.tile.constant && value.tile.dims.size() < dims.size();
+  transfers.store(access, spans(),
+                  arranged(arithmetic.to_memory(is_wide ? Typed{arranged(value.tile), value.dtype} : value)));
 }
 
 }  // namespace frit::ascend

@@ -326,7 +326,7 @@ Tile Tiles::pad(const Tile& tile, const Dims& dims) {
 }
 
 void Tiles::want_whole_rows(DType dtype, const Dims& dims) {
-  if (dims.size() < 2 || dtype == DType::Bool) return;
+  if (dims.size() < 2 || dtype == DType::Bool || dims.back().axis == kernel::kNoAxis) return;
   units_[dims.back().axis] = std::max(units_[dims.back().axis], kBlockBytes / size_of(dtype));
 }
 

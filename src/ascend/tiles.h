@@ -20,7 +20,7 @@ struct Tile {
   Dims dims{};
   Name name{};
   std::optional<Scalar> constant{};  ///< If set, the tile has no name and no dimensions.
-  /// A tile of a narrower dtype with the same values, if this one was widened from it.
+  /// The tile of a narrower dtype that this one was widened from, if any.
   std::shared_ptr<const Tile> narrow{};
 };
 

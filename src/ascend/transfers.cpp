@@ -18,9 +18,6 @@ std::string strided_type(const std::string& shape, const std::vector<std::int64_
 /// A tile with no dimensions is a row of one element.
 Dims as_row(const Dims& dims) { return dims.empty() ? Dims{{kernel::kNoAxis, 1}} : dims; }
 
-/// How many times its size a tile takes, together with a copy of it that has a block for each element.
-std::int64_t spread_of(DType dtype) { return 1 + kBlockBytes / size_of(dtype); }
-
 }  // namespace
 
 Offset Transfers::offset(kernel::IndexId index, const Spans& spans) {
@@ -146,12 +143,14 @@ Tile Transfers::load(const Access& access, const Spans& spans) {
   Layout layout = lay_out(access, spans);
   // A copy gives each element a block to itself unless they are contiguous. The vendor closes the gaps again
   // only in the simplest cases, so in the others the scalar unit fetches the elements.
-  const bool can_close_gaps = layout.looped == 0 && layout.dims.size() <= 2 && size_of(access.dtype) < 8;
+  const bool can_close_gaps = layout.looped == 0 && layout.dims.size() <= 2 &&
+                              (size_of(access.dtype) == 2 || size_of(access.dtype) == 4);
   const bool is_by_element = !layout.is_contiguous && !can_close_gaps;
   if (is_by_element) layout = {tiles_.ordered(layout.dims), layout.dims.size()};
   const Dims dims = as_row(layout.dims);
   tiles_.want_whole_rows(access.dtype, dims);
-  writer_.count_transfer(bytes_of(access.dtype, dims) * (layout.is_contiguous ? 1 : spread_of(access.dtype)));
+  writer_.count_transfer(bytes_of(access.dtype, dims) *
+                         (layout.is_contiguous ? 1 : 1 + kBlockBytes / size_of(access.dtype)));
   const Name buffer = writer_.unique(text("memref.alloc() : memref<{}>", shape_type(access.dtype, dims)));
   for_each_copy(access, layout, spans, {}, [&](const View& view, const Box& box) {
     is_by_element ? copy_element(view, buffer, dims, box) : copy_in(view, buffer, dims, box);
@@ -159,14 +158,24 @@ Tile Transfers::load(const Access& access, const Spans& spans) {
   return tiles_.reorder(as_tile(buffer, access.dtype, layout.dims), tiles_.ordered(layout.dims));
 }
 
+Dims Transfers::stored_dims(const Access& access, const Spans& spans) const {
+  Layout layout = lay_out(access, spans);
+  // A copy takes each element from a block of its own, unless they are contiguous. Left to arrange that, the
+  // vendor would spread out every earlier tile as well.
+  if (!layout.is_contiguous) layout.dims.push_back({kernel::kNoAxis, kBlockBytes / size_of(access.dtype)});
+  return layout.dims;
+}
+
 void Transfers::store(const Access& access, const Spans& spans, const Tile& tile) {
   const Layout layout = lay_out(access, spans);
-  const Tile source{tile.dtype, as_row(layout.dims),
-                    tiles_.spread(tiles_.reorder(tile, layout.dims), layout.dims).name};
-  writer_.count_transfer(
-      bytes_of(access.dtype, layout.dims) * (layout.is_contiguous ? 1 : spread_of(access.dtype)),
-      source.name);
-  for_each_copy(access, layout, spans, {}, [&](const View& view, const Box& box) {
+  const Tile source{tile.dtype, as_row(tile.dims), tile.name};
+  writer_.count_transfer(bytes_of(tile.dtype, tile.dims), tile.name);
+  for_each_copy(access, layout, spans, {}, [&](View view, Box box) {
+    if (!layout.is_contiguous) {
+      box.starts.emplace_back();
+      view.lengths.push_back(box.lengths.emplace_back(1));
+      view.strides.push_back(1);
+    }
     const Name part = tiles_.slice(source, box);
     const auto [target, type] = declare(view);
     writer_.effect(text("bufferization.materialize_in_destination {} in writable {} : (tensor<{}>, {}) -> ()",

@@ -37,7 +37,8 @@ class Transfers {
       : tiles_(tiles), writer_(tiles.writer()), indices_(indices), lookup_(std::move(lookup)) {}
 
   Tile load(const Access& access, const Spans& spans);
-  /// `tile` has a dimension for each axis of the index that the spans leave more than one element of.
+  /// The dimensions, and their order, that `store` needs its tile to have.
+  [[nodiscard]] Dims stored_dims(const Access& access, const Spans& spans) const;
   void store(const Access& access, const Spans& spans, const Tile& tile);
 
   /// Where in the array the element at the spans' origins lies.

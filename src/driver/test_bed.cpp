@@ -47,7 +47,8 @@ TestBed::TestBed(const kernel::Section& section, Device device) : device_(device
     if (!expr.is_access()) continue;
     Use& use = uses.try_emplace(expr.buffer(), Use{expr.dtype}).first->second;
     const kernel::Range range = section.index(expr.index).range;
-    use.range = {std::min(use.range.low, range.low), std::max(use.range.high, range.high)};
+    use.range = {std::min({use.range.low, range.low, expr.scalar.to_int()}),
+                 std::max(use.range.high, range.high)};
     use.is_written |= expr.kind == kernel::ExprKind::Store;
     use.is_read |= expr.kind == kernel::ExprKind::Load || expr.is_scatter();
   }

@@ -45,7 +45,7 @@ class Inliner {
     const Place place = spread(body_[root_].shape);
     const Strides strides = body_.strides(target.argument);
     const IndexId index = pool().affine(pool().offset(place.coordinates, strides), 1, target.offset);
-    return store({compute(root_, place), kNoExpr, kNoExpr}, index);
+    return store({compute(root_, place), kNoExpr, kNoExpr}, index, Op::Copy, lowest_index(target.argument));
   }
 
   Seed scan() {
@@ -138,6 +138,14 @@ class Inliner {
  private:
   kernel::IndexPool& pool() { return section_.indices(); }
 
+  [[nodiscard]] Scalar lowest_index(NodeId buffer) const {
+    const Strides strides = body_.strides(buffer);
+    std::int64_t lowest = 0;
+    for (std::size_t axis = 0; axis < strides.size(); ++axis)
+      lowest += std::min<std::int64_t>(0, strides[axis] * (body_[buffer].shape[axis] - 1));
+    return lowest == 0 ? Scalar() : lowest;
+  }
+
   /// Gives each dimension an axis.
   Place spread(const Shape& shape) {
     Place place;
@@ -158,13 +166,14 @@ class Inliner {
     return store({value, kNoExpr, kNoExpr}, pool().offset(coordinates, body_.strides(root_)));
   }
 
-  Seed store(const std::array<ExprId, 3>& args, IndexId index, Op op = Op::Copy) {
+  Seed store(const std::array<ExprId, 3>& args, IndexId index, Op op = Op::Copy, Scalar lowest = {}) {
     section_.add({.kind = ExprKind::Store,
                   .dtype = body_[root_].dtype,
                   .op = op,
                   .args = args,
                   .index = index,
-                  .number = root_});
+                  .number = root_,
+                  .scalar = lowest});
     nodes_.push_back(root_);
     return {root_, kernel::split_divided_axes(std::move(section_)), std::move(nodes_)};
   }
@@ -178,7 +187,8 @@ class Inliner {
                                            .dtype = node.dtype,
                                            .args = {place.guard, kNoExpr, kNoExpr},
                                            .index = pool().offset(place.coordinates, body_.strides(id)),
-                                           .number = id});
+                                           .number = id,
+                                           .scalar = lowest_index(id)});
     }
     nodes_.push_back(id);
     return known->second = compute(id, place);

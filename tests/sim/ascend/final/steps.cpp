@@ -92,10 +92,11 @@ Step arithmetic_step(const Op& op, std::string_view name) {
   }
   if (name == "cmpi" || name == "cmpf") {
     // In the order of MLIR's numbers for them. Those left out have no stand-in.
-    static constexpr std::string_view kOnIntegers[16] = {"eq", "ne", "slt", "sle", "sgt", "sge"};
-    static constexpr std::string_view kOnFloats[16] = {"", "oeq", "ogt", "oge", "olt", "ole", "one",
-                                                       "", "",    "",    "",    "",    "",    "une"};
-    name = (name == "cmpi" ? kOnIntegers : kOnFloats)[constant(op.attribute("predicate"), {})];
+    static constexpr std::array kOnIntegers = {"eq", "ne", "slt", "sle", "sgt", "sge", "", "", "", ""};
+    static constexpr std::array kOnFloats = {"", "oeq", "ogt", "oge", "olt", "ole", "one",
+                                             "", "",    "",    "",    "",    "",    "une"};
+    const Bits predicate = constant(op.attribute("predicate"), {});
+    name = name == "cmpi" ? kOnIntegers.at(predicate) : kOnFloats.at(predicate);
   }
   const Operation f = operation_named(name);
   if (!f) return nullptr;
