@@ -85,7 +85,8 @@ class HostClock:
         return time.perf_counter() - began
 
     def copier(self, size: int) -> Work:
-        return frit.ones(size // 4, dtype=np.float32, device=self.device).copy
+        source: frit.Array = frit.ones(size // 4, dtype=np.float32, device=self.device)
+        return source.copy
 
 
 def timer_for(device: str, *, is_simulated: bool) -> Gpu:

@@ -66,7 +66,7 @@ class MemoryError : public Error {
   using Error::Error;
 };
 
-/// A GPU, or a library that frit needs for it, is missing or has failed.
+/// An accelerator, or a library that frit needs for it, is missing or has failed.
 class DeviceError : public Error {
  public:
   using Error::Error;

@@ -14,8 +14,8 @@ namespace frit {
 /// Copies of a tensor share its elements.
 class Tensor {
  public:
-  /// A dense, uninitialised array from frit's allocator, aligned to 64 bytes. On a GPU its memory is taken
-  /// and given back in the order of `stream`, which must outlive it.
+  /// A dense, uninitialised array from frit's allocator, aligned to 64 bytes. On an accelerator its memory is
+  /// taken and given back in the order of `stream`, which must outlive it.
   Tensor(DType dtype, Shape shape, Device device = {}, Stream stream = nullptr);
 
   /// A view of the caller's memory, where `data` is the element with all indices zero and is aligned to the
@@ -46,9 +46,10 @@ class Tensor {
 
 using Tensors = std::vector<Tensor>;
 
-/// A dense copy on `device`, queued on `stream`. Between two GPUs, `stream` belongs to the source, and the
-/// result is ordered on the destination's default stream. A copy from a GPU to another device waits for the
-/// stream, and throws as `synchronize` does. A source on the CPU may be changed as soon as this returns.
+/// A dense copy on `device`, queued on `stream`. Between two accelerators, `stream` belongs to the source,
+/// and the result is ordered on the destination's default stream. A copy from an accelerator to another
+/// device waits for the stream, and throws as `synchronize` does. A source on the CPU may be changed as soon
+/// as this returns.
 [[nodiscard]] Tensor copy_to(const Tensor& tensor, Device device, Stream stream = nullptr);
 
 }  // namespace frit

@@ -70,7 +70,7 @@ class CopyError(ValueError, BufferError):
 
 
 class DeviceError(Error, RuntimeError):
-    """A GPU, or a library that frit needs for it, is missing or has failed."""
+    """An accelerator, or a library that frit needs for it, is missing or has failed."""
 
 
 class InternalError(Error, RuntimeError):

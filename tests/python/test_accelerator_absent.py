@@ -14,13 +14,13 @@ from children import run_python
 USES = """
 import sys, frit, numpy as np
 kind = sys.argv[1]
-x = frit.asarray([1.0, 2.0])
+x = frit.asarray([1.0, 2.0], np.float32)
 for use in (
     lambda: x.to_device(kind),
-    lambda: frit.zeros(3, device=kind + ":1"),
+    lambda: frit.zeros(3, np.float32, device=kind + ":1"),
     lambda: frit.ones_like(x, device=kind),
     lambda: frit.random.key(0, device=kind),
-    lambda: frit.jit(lambda s: frit.arange(3, device=kind) * s)(np.float32(2)),
+    lambda: frit.jit(lambda s: frit.arange(3, dtype=s.dtype, device=kind) * s)(np.float32(2)),
     lambda: x.__dlpack__(dl_device=({"cuda": 2, "ascend": 12}[kind], 0)),
     frit.synchronize if kind == "cuda" else lambda: frit.synchronize(kind),
 ):

@@ -34,7 +34,7 @@ exit status:
   0  success
   1  check, bench, tune or fuzz met a kernel that fails
   2  a wrong option or file
-  3  a GPU, one of its libraries or memory is lacking
+  3  a device, one of its libraries or memory is lacking
   4  a bug in frit"""
 
 

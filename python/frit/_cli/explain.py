@@ -8,7 +8,7 @@ from frit._cli import array_files, kernels, options, output_files, sampling
 from frit._jit.composite import Kernel
 
 HELP = """\
-Nothing is run, and --device cuda needs no GPU. Inputs matter only where the
+Nothing is run, and --device needs no such device. Inputs matter only where the
 file leaves extents open.
 
 examples:
