@@ -11,7 +11,7 @@ FLOAT = np.float64
 
 
 def choose(kind):
-    global KIND, NAME, FLOAT
+    global KIND, NAME, FLOAT  # noqa: PLW0603
     KIND, NAME = kind, f"{kind}:0"
     FLOAT = np.float32 if kind == "ascend" else np.float64
 
