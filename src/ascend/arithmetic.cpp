@@ -25,8 +25,8 @@ constexpr std::size_t kLongestUnbranched = 24;
 
 DType held_dtype(DType dtype) {
   if (dtype == DType::Bool) return dtype;
-  if (is_float(dtype)) return DType::F32;
-  return size_of(dtype) == 8 ? DType::I64 : DType::I32;
+  if (size_of(dtype) == 8) return DType::I64;
+  return is_float(dtype) ? DType::F32 : DType::I32;
 }
 
 /// An unsigned integer as wide as the signed one that holds it, whose top bit is therefore no sign.
@@ -50,12 +50,16 @@ std::optional<Tile> as_word(const Tile& tile) {
 }  // namespace
 
 Typed typed_constant(Scalar value) {
+  if (value.dtype() == DType::F64)
+    return {constant_tile(Scalar::from_bits(DType::I64, value.bits())), DType::F64};
   return {constant_tile(value.cast(held_dtype(value.dtype()))), value.dtype()};
 }
 
 DType stored_dtype(DType dtype) {
   constexpr std::array kSigned{DType::I8, DType::I16, DType::I32, DType::I64};
-  return is_float(dtype) ? dtype : kSigned[std::countr_zero(static_cast<unsigned>(size_of(dtype)))];
+  return is_float(dtype) && dtype != DType::F64
+             ? dtype
+             : kSigned[std::countr_zero(static_cast<unsigned>(size_of(dtype)))];
 }
 
 /// Runs through one formula. Its loads stand for the operands, and its one store gives the result.
@@ -332,6 +336,7 @@ class Arithmetic::Translation {
     const DType to = inst.type.dtype;
     const Tile& a = arg(inst, 0);
     if (a.constant) return typed_constant(a.constant->cast(from).cast(to)).tile;
+    if (from == DType::F64) return emulate(inst, [](auto x) { return emulate_narrowing(x[0]); });
     if (from == DType::Bool && is_float(to)) return tiles_.convert("arith.uitofp", a, to);
     if (is_float(to)) {
       if (fills_word(from)) return emulate(inst, [](auto x) { return emulate_unsigned_to_float(x[0]); });
@@ -372,7 +377,9 @@ Typed Arithmetic::compute(const std::vector<Typed>& operands, const Formula& for
       return builder.load({as, 1}, static_cast<int>(values.size()), builder.index(0), {}, loop::kReadOnly);
     };
     // The loop IR neither loads nor stores a mask, so one travels as a number that is never computed.
-    values.push_back(tile.constant        ? builder.constant(own, *tile.constant)
+    values.push_back(tile.constant        ? builder.constant(own, own == DType::F64
+                                                                      ? Scalar::from_bits(own, tile.constant->bits())
+                                                                      : *tile.constant)
                      : own == DType::Bool ? loop::ne(load(DType::I32), 0)
                                           : load(own));
   }

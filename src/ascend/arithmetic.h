@@ -19,7 +19,7 @@
 namespace frit::ascend {
 
 /// A tile, and the dtype of the values in it. A 16-bit float is held as a float32, an integer of up to 32
-/// bits as an int32, and a bool as a mask.
+/// bits as an int32, a bool as a mask, and a float64 as the int64 of its bits.
 struct Typed {
   Tile tile;
   DType dtype;

@@ -70,6 +70,22 @@ Val emulate_fma(Val a, Val b, Val c) {
                 select(eq(abs(c), INFINITY) & (abs(a) < INFINITY) & (abs(b) < INFINITY), c, sum.high));
 }
 
+Val emulate_narrowing(Val x) {
+  constexpr std::int64_t kOne = std::int64_t{1} << 52;  // In the exponent's field.
+  constexpr int kRebias = 1023 - 127;
+  constexpr int kSurplus = 52 - 23;
+  const Val bits = bitcast(x, DType::I64);
+  const Val size = bits & INT64_MAX;
+  // A subnormal result has its leading one spelled out, and loses more bits.
+  const Val is_normal = size >= (kRebias + 1) * kOne;
+  const Val digits = select(is_normal, size - kRebias * kOne, (size & (kOne - 1)) | kOne);
+  const Val dropped = min(max(kSurplus + kRebias + 1 - (size >> 52), kSurplus), 62);
+  const Val half = x.builder().index(1) << (dropped - 1);
+  const Val rounded = min((digits + (half - 1) + ((digits >> dropped) & 1)) >> dropped, 0x7f800000);
+  const Val magnitude = select(size > 0x7ff * kOne, 0x7fc00000, rounded);
+  return bitcast(convert(magnitude | ((bits >> 63) << 31), DType::I32), DType::F32);
+}
+
 Val emulate_unsigned_shift(Val x, Val count) {
   const DType dtype = signed_dtype(x.dtype());
   const Val steps = bitcast(count, dtype);

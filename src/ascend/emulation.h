@@ -12,6 +12,8 @@ namespace frit::ascend {
 [[nodiscard]] loop::Val emulate_scale(loop::Val x, loop::Val exponent);
 /// Rounds once, unless the product's rounding error is below the least float32.
 [[nodiscard]] loop::Val emulate_fma(loop::Val a, loop::Val b, loop::Val c);
+/// A float64 rounded to float32, by arithmetic on its bits.
+[[nodiscard]] loop::Val emulate_narrowing(loop::Val x);
 
 /// These are for uint32 and uint64.
 [[nodiscard]] loop::Val emulate_unsigned_shift(loop::Val x, loop::Val count);

@@ -202,8 +202,8 @@ Json write_part(const schedule::Part& part) {
 schedule::Part read_part(const Field& json) {
   check_keys(json, {"id", "device", "extents", "regroup", "stages", "nests"});
   const std::string device = json["device"].string();
-  if (device != "cpu" && device != "cuda")
-    throw ValueError(text("'device' is cpu or cuda, not {}", in_quotes(device)));
+  if (device != "cpu" && device != "cuda" && device != "ascend")
+    throw ValueError(text("'device' is cpu, cuda or ascend, not {}", in_quotes(device)));
   schedule::Part part{.kernel = json["id"].string(), .device = device};
   for (const Field& extent : list_at(json, "extents")) part.extents.push_back(extent.integer(1));
   if (list_at(json, "regroup").size() > kMaxRegroupings)

@@ -1,5 +1,6 @@
 import collections
 import os
+import re
 import zlib
 
 import numpy as np
@@ -14,6 +15,7 @@ pytest.register_assert_rewrite("checks", "foreign")
 import accelerator  # noqa: E402
 import frit  # noqa: E402
 import redirection  # noqa: E402
+from frit import _errors  # noqa: E402
 
 #: The modules that test kernels. With --device, each call that they make runs on that accelerator.
 ON_BOTH_TARGETS = (
@@ -105,6 +107,17 @@ def pytest_collection_modifyitems(config, items):
         kept.sort(key=lambda item: item.path.stem != "test_workloads")
     config.hook.pytest_deselected(items=list(set(items).difference(kept)))
     items[:] = kept
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    """A shared test ends where it needs what the device lacks. The device's own tests say what that may be."""
+    try:
+        return (yield)
+    except _errors.UnsupportedOnDeviceError as refusal:
+        if not tests_kernels(item.path):
+            raise
+        pytest.skip(re.split("[,;]", str(refusal))[0])
 
 
 @pytest.fixture(autouse=True, scope="module")
