@@ -27,6 +27,9 @@ struct CompileOptions {
   bool packs_large = false;
   /// Gives each matmul and convolution code for its own shape, even if other shapes have been compiled.
   bool has_fixed_shapes = false;
+  /// Turn it off to give `Program::run_unchecked` large results that are aligned only to their elements. The
+  /// CPU then never writes them around its caches.
+  bool has_aligned_results = true;
 
   /// A kernel's loops come from the first of `schedule`, `hint` and `scheduler` that applies to it.
   Schedule schedule{};

@@ -86,6 +86,7 @@ runtime::Work link_for_cpu(const LoweredProgram& program) {
 Target find_cpu_target(const CompileOptions& options) {
   Target target = cpu::find_target(options.target);
   target.threads = get_num_threads();
+  target.has_streaming_stores = target.has_streaming_stores && options.has_aligned_results;
   return target;
 }
 

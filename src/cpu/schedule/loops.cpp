@@ -174,7 +174,8 @@ class NestWriter {
       const Expr& expr = section_[step.expr];
       if (expr.kind == ExprKind::Load && !problem_.is_stage[step.expr] && ready_[step.expr])
         continue;  // `transpose_loads` has given it a block of its own.
-      step.streams = expr.kind == ExprKind::Store && !expr.overwrites &&
+      step.streams = problem_.target.has_streaming_stores && expr.kind == ExprKind::Store &&
+                     !expr.overwrites &&
                      section_.volume(expr.axes) * size_of(expr.dtype) >= problem_.target.caches.last;
       block.steps.push_back(step);
     }
