@@ -70,6 +70,21 @@ OverlapCheck::OverlapCheck(const std::vector<Parameter>& parameters, const std::
 }
 
 std::int64_t OverlapCheck::find(std::span<const void* const> inputs) const {
+  // With few arguments, comparing the pairs is several times quicker than sorting a copy.
+  constexpr std::size_t kFewRanges = 16;
+  if (ranges_.size() <= kFewRanges) {
+    for (const ByteRange& updated : ranges_) {
+      if (!updated.is_updated) continue;
+      const auto address = reinterpret_cast<std::intptr_t>(inputs[updated.position]);
+      for (const ByteRange& other : ranges_) {
+        const std::intptr_t distance = reinterpret_cast<std::intptr_t>(inputs[other.position]) - address;
+        if (distance + other.begin < updated.end && distance + other.end > updated.begin &&
+            &other != &updated)
+          return static_cast<std::int64_t>(std::max(other.position, updated.position));
+      }
+    }
+    return -1;
+  }
   std::vector<ByteRange> placed = ranges_;
   for (ByteRange& reach : placed) {
     const auto address = reinterpret_cast<std::intptr_t>(inputs[reach.position]);

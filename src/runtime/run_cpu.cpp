@@ -33,6 +33,9 @@ constexpr std::int64_t kCyclesPerLook = 1'000'000;
 /// Days of one core's time. Only a mistake, such as a huge broadcast, makes a run this long.
 constexpr std::int64_t kMaxCycles = 1'000'000'000'000'000;
 
+/// The addresses of this many buffers fit on the stack.
+constexpr std::size_t kFewBuffers = 32;
+
 /// Null if there is no memory for it.
 void* own_scratch(std::int64_t bytes) {
   try {
@@ -113,10 +116,8 @@ void run_interruptibly(std::span<const Wave> waves, Run run, std::int64_t long_c
   run_waves(waves.subspan(harmless), run);
 }
 
-}  // namespace
-
-void run(const CpuWork& work, const Executable& executable, std::span<const void* const> inputs,
-         std::span<void* const> outputs, Stream /*stream*/) {
+[[gnu::noinline]] void run_generally(const CpuWork& work, const Executable& executable,
+                                     std::span<const void* const> inputs, std::span<void* const> outputs) {
   const auto& [buffers, waves, scratch_bytes, owners, was_quick] = work;
   const Allocation temporaries =
       executable.temporary_bytes == 0 ? nullptr : allocate(executable.temporary_bytes, Lifetime::Call);
@@ -128,7 +129,7 @@ void run(const CpuWork& work, const Executable& executable, std::span<const void
   const Frame frame{inputs, outputs, temporaries.get(), status.data()};
 
   // A small program makes no allocation at all.
-  std::array<void*, 32> few;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::array<void*, kFewBuffers> few;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   std::vector<void*> many(buffers.size() > few.size() ? buffers.size() : 0);
   void** const addresses = many.empty() ? few.data() : many.data();
   for (std::size_t i = 0; i < buffers.size(); ++i) addresses[i] = frame[buffers[i]];
@@ -138,6 +139,29 @@ void run(const CpuWork& work, const Executable& executable, std::span<const void
   const auto start = std::chrono::steady_clock::now();
   run_interruptibly(waves, shared, *was_quick ? kSurelyLongCycles : kSurelyQuickCycles);
   *was_quick = std::chrono::steady_clock::now() - start < kQuickTime;
+}
+
+/// Whether the program is one call on the caller's thread that needs no memory. Such a kernel may take a few
+/// nanoseconds, so that the bookkeeping of waves and threads would be most of the run.
+bool is_one_call(const CpuWork& work, const Executable& executable) {
+  return executable.cycles < 2 * kCyclesPerThread && executable.temporary_bytes == 0 &&
+         work.scratch_bytes == 0 && work.buffers.size() <= kFewBuffers && work.waves.size() == 1 &&
+         work.waves[0].jobs.size() == 1;
+}
+
+}  // namespace
+
+void run(const CpuWork& work, const Executable& executable, std::span<const void* const> inputs,
+         std::span<void* const> outputs, Stream /*stream*/) {
+  if (!is_one_call(work, executable)) return run_generally(work, executable, inputs, outputs);
+  const DefaultFloatMode float_mode;
+  std::array<std::int64_t, 2> status{};
+  const Frame frame{inputs, outputs, nullptr, status.data()};
+  std::array<void*, kFewBuffers> addresses;  // NOLINT(cppcoreguidelines-pro-type-member-init)
+  std::ranges::transform(work.buffers, addresses.begin(), [&](Location location) { return frame[location]; });
+  const CpuWork::Job& job = work.waves[0].jobs[0];
+  if (job.end > 0) job.entry(addresses.data() + job.buffers, nullptr, 0, job.end);
+  if (status[0] != 0) check_status(status[0], status[1]);
 }
 
 }  // namespace frit::runtime
