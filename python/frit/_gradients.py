@@ -13,7 +13,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import checks, dlpack, dtypes, parameters, strided
+from frit._base import any_arrays, checks, dtypes, parameters, strided
 from frit._base.trees import children, leaves, map_leaves
 from frit._base.types import ArrayLike, ArrayResult
 from frit._calls import dispatch, handlers
@@ -27,7 +27,7 @@ from frit._tracing.tracers import Role, Tracer
 
 
 def _is_number_or_array(x: Any) -> bool:
-    return isinstance(x, int | float | np.generic) or dlpack.is_producer(x)
+    return isinstance(x, int | float | np.generic) or any_arrays.is_array(x)
 
 
 def _map(replace: Callable[[str, Any], Any], tree: Any, path: str = "") -> Any:
@@ -79,7 +79,7 @@ class _OnTape:
 
     def __init__(self, op: str, arguments: list[Any]) -> None:
         self._op = op
-        self._returns_numpy = all(dispatch.is_numpy(x) or not dlpack.is_producer(x) for x in arguments)
+        self._returns_numpy = all(dispatch.is_numpy(x) or not any_arrays.is_array(x) for x in arguments)
         self._scope = tape.Scope(arguments)
 
     def variable(self, x: Array) -> Array:

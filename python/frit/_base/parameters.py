@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from frit._base import dlpack, dtypes, trees
+from frit._base import any_arrays, dtypes, trees
 
 _SETTINGS = (int, str, bytes, enum.Enum, type, np.dtype)
 
@@ -26,7 +26,7 @@ class Leaf:
 def _is_setting(x: Any) -> bool:
     if isinstance(x, _SETTINGS):
         return True
-    is_array = isinstance(x, np.generic) or dlpack.is_producer(x)
+    is_array = isinstance(x, np.generic) or any_arrays.is_array(x)
     dtype = getattr(x, "dtype", None) if is_array else None
     return isinstance(dtype, np.dtype) and (dtype in dtypes.INTEGERS or dtype == dtypes.bool_)
 

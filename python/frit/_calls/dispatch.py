@@ -14,7 +14,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import dlpack, trees
+from frit._base import any_arrays, trees
 from frit._base.strided import Memory
 from frit._base.types import NumpyArray
 from frit._tracing import tape
@@ -123,7 +123,7 @@ class Policy:
             return contents
         if isinstance(leaf, slice):
             return leaf.start, leaf.stop, leaf.step
-        if argument not in self.static and (array := dlpack.view_of(leaf)) is not None:
+        if argument not in self.static and (array := any_arrays.view_of(leaf)) is not None:
             return array
         return None if isinstance(leaf, CONSTANTS) else self.adapt_object(leaf, argument)
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from frit import _errors
 from frit._array import Array
-from frit._base import checks, dlpack, trees
+from frit._base import any_arrays, checks, trees
 from frit._base.types import DType, Function
 from frit._calls import dispatch
 from frit._interop import numpy_arrays, numpy_table
@@ -232,7 +232,7 @@ def has_own_ufuncs(x: Any) -> bool:
 
 def is_read_as_array(x: Any) -> bool:
     """Whether an operand with its own ufuncs is still a plain array to frit, as CuPy's are."""
-    return dlpack.is_producer(x) and not isinstance(x, np.ndarray) and type(x).__array_ufunc__ is not None
+    return any_arrays.is_array(x) and not isinstance(x, np.ndarray) and type(x).__array_ufunc__ is not None
 
 
 def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import checks, dlpack, dtypes, strided
+from frit._base import any_arrays, checks, dtypes, strided
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike
 from frit._calls.eager import operation
 from frit._ops import elements, views
@@ -90,8 +90,8 @@ def _as_it_is(
         return obj, False
     if isinstance(obj, list | tuple) and operands.holds(_is_out_of_numpys_reach, obj):
         return _stacked(obj, dtype), True
-    if dlpack.is_producer(obj) and not isinstance(obj, np.ndarray):
-        memory, is_new = dlpack.import_array(obj, to_cpu=device is not None, may_copy=may_copy)
+    if any_arrays.is_array(obj) and not isinstance(obj, np.ndarray):
+        memory, is_new = any_arrays.import_array(obj, to_cpu=device is not None, may_copy=may_copy)
     else:
         memory = operands.to_memory("asarray", obj, dtype, may_copy=may_copy or is_new)
     native = dtypes.as_dtype("asarray", memory.dtype)
@@ -123,7 +123,7 @@ def asarray(
 
 
 def from_dlpack(x: Any, /, *, device: str | None = None, copy: bool | None = None) -> Array:
-    """An `Array` over the memory of a DLPack producer."""
-    if not dlpack.is_producer(x):
+    """An `Array` over the memory of a DLPack producer, or of a MindSpore tensor."""
+    if not any_arrays.is_array(x):
         raise _errors.TypeError(f"from_dlpack: {type(x).__name__} has no __dlpack__ method; use asarray")
     return asarray(x, device=device, copy=copy)

@@ -9,7 +9,7 @@ import numpy as np
 
 from frit import _errors
 from frit._array import Array
-from frit._base import checks, dlpack, dtypes, strided
+from frit._base import any_arrays, checks, dtypes, strided
 from frit._base.types import NumpyArray, Shape
 from frit._ops import conversion
 from frit._tracing import operands
@@ -60,7 +60,7 @@ def _as_array(item: Any) -> Any:
         return np.array(item._data).view(Fixed)
     if isinstance(item, Array | np.ndarray):
         return item
-    if operands.holds(lambda x: not isinstance(x, Known), item) or dlpack.is_producer(item):
+    if operands.holds(lambda x: not isinstance(x, Known), item) or any_arrays.is_array(item):
         return conversion.asarray(item)
     array = np.asarray(operands.to_memory("indexing", item))
     return (array if array.size else array.astype(np.int64)).view(Fixed)
@@ -71,7 +71,7 @@ def _as_item(item: Any) -> Any:
         return item
     if isinstance(item, slice):
         return _checked_slice(item)
-    is_array = dlpack.is_producer(item) or hasattr(type(item), "__array_function__")
+    is_array = any_arrays.is_array(item) or hasattr(type(item), "__array_function__")
     if not is_array and not isinstance(item, list | tuple | range | bool | np.bool_):
         if isinstance(item, SupportsIndex):
             return item.__index__()

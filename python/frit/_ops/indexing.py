@@ -9,7 +9,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import checks, dlpack, strided
+from frit._base import any_arrays, checks, strided
 from frit._base.types import ArrayLike, ArrayResult, Shape
 from frit._calls.eager import operation
 from frit._core import Combine
@@ -91,7 +91,7 @@ def select(x: Array, key: Any) -> ArrayResult:
 
 def _on_host(key: Any) -> tuple[Any, ...]:
     items = key if isinstance(key, tuple) else (key,)
-    return tuple(index_keys.known(item) if dlpack.is_producer(item) else item for item in items)
+    return tuple(index_keys.known(item) if any_arrays.is_array(item) else item for item in items)
 
 
 def _is_scalar(value: Any) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 
 from frit import _core, _frames
 from frit._array import Array
-from frit._base import checks, dlpack
+from frit._base import any_arrays, checks
 from frit._core import StepKind
 from frit._recording import values
 from frit._recording.memory import Memory, same_value
@@ -281,7 +281,7 @@ class Machine:
         """Reads another library's array, or a mapped file, in place. None if it is neither."""
         is_mapped = ref.kind is np.memmap
         if not is_mapped and (
-            issubclass(ref.kind, np.ndarray | Array) or not hasattr(ref.kind, "__dlpack__")
+            issubclass(ref.kind, np.ndarray | Array) or not any_arrays.is_array_type(ref.kind)
         ):
             return None
         register = self.compute(_imported, ref.register).register
@@ -402,9 +402,9 @@ class Machine:
 
 
 def _imported(producer: Any) -> Any:
-    """An `Array` over the memory of a DLPack producer, or None if it will not share it."""
+    """An `Array` over the memory of another library's array, or None if it will not share it."""
     try:
-        memory = dlpack.view_of(producer)
+        memory = any_arrays.view_of(producer)
     except (BufferError, RuntimeError):
         return None
     return None if memory is None else Array._over(memory)

@@ -11,18 +11,18 @@ import numpy as np
 
 from frit import _core, _errors, _frames
 from frit._array import Array
-from frit._base import checks, dlpack, dtypes
+from frit._base import any_arrays, checks, dtypes
 
 
 def may_hold_floats(x: Any) -> bool:
     if isinstance(x, np.ndarray | np.generic | Array):
         return x.dtype in dtypes.FLOATS
-    return isinstance(x, float | _core.GpuArray) or (not isinstance(x, type) and dlpack.is_producer(x))
+    return isinstance(x, float | _core.GpuArray) or (not isinstance(x, type) and any_arrays.is_array(x))
 
 
 def _bytes_of(x: Any) -> bytes | None:
     """The contents of something that a float could be written into."""
-    memory = x if isinstance(x, np.ndarray) else x._data if isinstance(x, Array) else dlpack.view_of(x)
+    memory = x if isinstance(x, np.ndarray) else x._data if isinstance(x, Array) else any_arrays.view_of(x)
     if isinstance(memory, _core.GpuArray):
         memory = _core.copy_to(memory, checks.CPU)
     return memory.tobytes() if isinstance(memory, np.ndarray) else None

@@ -7,7 +7,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import dlpack, dtypes
+from frit._base import any_arrays, dtypes
 from frit._base.strided import Memory
 from frit._base.types import ArrayLike, DType, DTypeLike, Shape
 from frit._tracing import trace, tracers
@@ -23,7 +23,7 @@ _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
 def is_array_like(x: Any) -> bool:
-    return isinstance(x, _ARRAY_LIKE) or dlpack.is_producer(x)
+    return isinstance(x, _ARRAY_LIKE) or any_arrays.is_array(x)
 
 
 def shape_of(x: Any) -> Shape:
@@ -33,7 +33,7 @@ def shape_of(x: Any) -> Shape:
 
 def memory_of(x: Any) -> Memory | None:
     """The memory of an array of any library. None for any other object."""
-    return dlpack.view_of(x._elements("reading an array") if isinstance(x, Array) else x)
+    return any_arrays.view_of(x._elements("reading an array") if isinstance(x, Array) else x)
 
 
 def leaves(x: Any) -> Iterator[Any]:
