@@ -39,14 +39,14 @@ def _search(folder: str, seen: set[str]) -> Iterator[str]:
     for path in sorted(paths, key=os.path.isdir):
         if os.path.isdir(path):
             yield from _search(path, seen)
-        elif path.lower().endswith(".json"):
+        elif path.lower().endswith((".json", ".info")):
             yield path
         elif os.path.islink(path) and not os.path.exists(path):
             print(f"frit: warning: {printable(path)}: the link leads nowhere", file=sys.stderr)
 
 
 def _is_companion(path: str, tuning_file: str | None) -> bool:
-    """Whether it is a hint, a schedule or a tuning file, which may lie among kernels."""
+    """Whether it is a hint, a schedule, a tuning file or a manifest, which may lie among kernels."""
     if path.lower().endswith(HINT_SUFFIX):
         return True
     try:
@@ -56,7 +56,10 @@ def _is_companion(path: str, tuning_file: str | None) -> bool:
         document = json.loads(text)
     except (OSError, ValueError, RecursionError):
         return False
-    return isinstance(document, dict) and document.get("format") in ("frit-schedule", "frit-tuning")
+    if not isinstance(document, dict):
+        return False
+    is_manifest = "kernelName" in document and "op_desc" not in document
+    return is_manifest or document.get("format") in ("frit-schedule", "frit-tuning")
 
 
 def find(paths: Sequence[str], tuning_file: str | None = None) -> list[str]:
@@ -66,7 +69,9 @@ def find(paths: Sequence[str], tuning_file: str | None = None) -> list[str]:
         files = _search(path, set()) if os.path.isdir(path) else [path]
         files = [file for file in files if not _is_companion(file, tuning_file)]
         if not files and os.path.isdir(path):
-            raise _errors.ValueError(f"{printable(path)}: the folder holds no kernel, in a file *.json")
+            raise _errors.ValueError(
+                f"{printable(path)}: the folder holds no kernel, in a file *.json or *.info"
+            )
         found += files
     return found or list(paths)
 
