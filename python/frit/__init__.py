@@ -1,5 +1,6 @@
 """A fusion compiler for tensor programs: put `@frit.jit` on a function of NumPy arrays."""
 
+import importlib as _importlib
 import sys as _sys
 import typing as _typing
 
@@ -225,10 +226,14 @@ def __dir__() -> list[str]:
 
 
 # Type checkers would take these two to mean that frit exports nothing, and has every attribute.
-if not _typing.TYPE_CHECKING:
+if _typing.TYPE_CHECKING:
+    from frit import mindspore as mindspore
+else:
     __all__ = [name for name in __dir__() if not name.startswith("_")]
 
     def __getattr__(name):
         if name == "bfloat16":
             return globals().setdefault(name, _dtypes.bfloat16())
+        if name == "mindspore":  # Not in `__all__`, where it would hide the real MindSpore.
+            return _importlib.import_module("frit.mindspore")
         raise _absent_names.error_for(name)

@@ -263,6 +263,9 @@ class Composite:
         """The outputs, and the new contents of each input that is stored to."""
     def choose_sampling(self, extent: int, given: Sequence[_Ints | None], /) -> Sampling: ...
 
+def compile_for_mindspore(json: bytes, /) -> None:
+    """Compiles a composite kernel as its first launch from MindSpore will, or raises why frit cannot."""
+
 @final
 class Draft:
     """The new contents of a file. formats/draft.h explains it."""

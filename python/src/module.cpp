@@ -110,6 +110,7 @@ NB_MODULE(_core, module) {
   bind_schedules(module);
   bind_compiler(module);
   bind_composite(module);
+  bind_mindspore(module);
   bind_files(module);
   bind_dispatcher(module);
   bind_accessors(module);

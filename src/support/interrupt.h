@@ -17,6 +17,18 @@ struct InterruptHook {
 /// `hook` must never be destroyed. Null removes it.
 void set_interrupt_hook(const InterruptHook* hook);
 
+/// While it lives, the host is not asked whether to stop this thread's work.
+class Uninterrupted {
+ public:
+  Uninterrupted();
+  ~Uninterrupted();
+  Uninterrupted(const Uninterrupted&) = delete;
+  Uninterrupted& operator=(const Uninterrupted&) = delete;
+
+ private:
+  int* depth_;  ///< The thread's count of these. Finding it costs as much as a tiny kernel, so it is kept.
+};
+
 /// Whether `check_interrupt` can throw on this thread.
 [[nodiscard]] bool is_interruptible();
 

@@ -6,7 +6,15 @@ import pytest
 
 from children import run_python
 
-DEFERRED = {"ml_dtypes", "multiprocessing", "frit._cli", "frit._fuzz", "frit._html", "frit._torch"}
+DEFERRED = {
+    "ml_dtypes",
+    "multiprocessing",
+    "frit._cli",
+    "frit._fuzz",
+    "frit._html",
+    "frit._mindspore",
+    "frit._torch",
+}
 
 
 def test_ordinary_work_loads_nothing_beyond_numpy_and_the_standard_library():

@@ -1,0 +1,1 @@
+"""The scripts that MindSpore starts, under the names that it looks for."""
