@@ -9,6 +9,7 @@ from pathlib import Path
 
 import frit
 from bench import programs, report
+from bench.akg import measure as akg, report as akg_report
 from bench.chart import draw_chart
 from bench.engines import CONTENDERS
 from bench.models import report as model_report
@@ -21,9 +22,10 @@ from bench.worker import EngineError
 ROOT = Path(__file__).resolve().parent.parent
 DOCS = ROOT / "docs" / "benchmarks.md"
 MODEL_DOCS = ROOT / "docs" / "pytorch.md"
+AKG_DOCS = ROOT / "docs" / "mindspore.md"
 DOCS_MARKER = "<!-- The benchmark writes everything below this line. -->\n"
-ROWS = [*WORKLOADS, *programs.PROGRAMS, *MODELS]
-ENGINES = [*CONTENDERS | programs.ENGINES | MODEL_ENGINES]
+ROWS = [*WORKLOADS, *programs.PROGRAMS, *MODELS, *akg.NETWORKS]
+ENGINES = [*CONTENDERS | programs.ENGINES | MODEL_ENGINES | akg.ENGINES]
 
 
 def parse_options() -> argparse.Namespace:
@@ -36,6 +38,13 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5, help="turns of each engine on each row (default: 5)")
     parser.add_argument("--threads", type=int, default=frit.get_num_threads(), help="default: as frit")
     parser.add_argument("--output", type=Path, default=ROOT / "build" / "bench", help="default: build/bench")
+    parser.add_argument(
+        "--mindspore",
+        type=Path,
+        default=ROOT / "build" / "mindspore" / "bin" / "python",
+        metavar="PYTHON",
+        help="a Python that has MindSpore (default: that in build/mindspore)",
+    )
     parser.add_argument("--update-docs", action="store_true", help="also refresh the results in docs/")
     options = parser.parse_args()
     for text in options.rows or ():
@@ -43,9 +52,10 @@ def parse_options() -> argparse.Namespace:
             parser.error(f"no row's name contains {text!r}. The rows are: {', '.join(ROWS)}")
     if options.rounds < 1 or options.threads < 1:
         parser.error("--rounds and --threads must be at least 1")
-    if options.update_docs and (options.rows not in (None, ["model"]) or options.engines):
+    if options.update_docs and (options.rows not in (None, ["model"], ["akg"]) or options.engines):
         parser.error(
-            "--update-docs needs every engine, and every row of a page: all, --no-models or --rows model"
+            "--update-docs needs every engine, and every row of a page: all, --no-models, --rows model "
+            "or --rows akg"
         )
     return options
 
@@ -64,7 +74,8 @@ def main() -> None:
 
     of_kernels = report.markdown(results) if results.rows or results.programs else ""
     of_models = model_report.markdown(results) if results.models else ""
-    text = "\n".join(filter(None, [of_kernels, of_models]))
+    of_akg = akg_report.markdown(results) if results.networks else ""
+    text = "\n".join(filter(None, [of_kernels, of_models, of_akg]))
     charts = [options.output / "chart.svg", options.output / "chart.png"]
     options.output.mkdir(parents=True, exist_ok=True)
     for chart in charts:
@@ -82,6 +93,8 @@ def main() -> None:
         replace_results(DOCS, f"![frit's speed-up on each row]({chart.name})\n\n{of_kernels}")
     if options.update_docs and of_models:
         replace_results(MODEL_DOCS, of_models)
+    if options.update_docs and of_akg:
+        replace_results(AKG_DOCS, of_akg)
 
 
 if __name__ == "__main__":

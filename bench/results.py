@@ -33,6 +33,7 @@ class Row:
     tiny: bool = False
     streams: bool = False
     matmul_flops: int = 0
+    bytes_moved: int = 0
     floor: float | None = None
     times: dict[str, float] = dataclasses.field(default_factory=dict)
     compile_times: dict[str, float] = dataclasses.field(default_factory=dict)
@@ -61,6 +62,18 @@ class ModelRow(Row):
 
 
 @dataclasses.dataclass
+class Network:
+    """The kernels that MindSpore fuses for one network."""
+
+    name: str
+    title: str
+    kernels: list[Row] = dataclasses.field(default_factory=list)
+    start_times: dict[str, float] = dataclasses.field(default_factory=dict)  # Of each compiler's server.
+    compile_times: dict[str, float] = dataclasses.field(default_factory=dict)  # Of all the kernels.
+    step_times: dict[str, float] = dataclasses.field(default_factory=dict)  # Of training, in MindSpore.
+
+
+@dataclasses.dataclass
 class Results:
     processor: str
     threads: int
@@ -71,10 +84,11 @@ class Results:
     programs: list[Row]
     models: list[ModelRow]
     model_versions: dict[str, str]
+    networks: list[Network] = dataclasses.field(default_factory=list)
 
     @property
     def every_row(self) -> list[Row]:
-        return [*self.rows, *self.programs, *self.models]
+        return [*self.rows, *self.programs, *self.models, *(row for n in self.networks for row in n.kernels)]
 
     def group(self, name: str) -> list[Row]:
         return [row for row in self.every_row if row.group == name]

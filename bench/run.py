@@ -9,13 +9,14 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bench import programs
+from bench.akg import measure as akg
 from bench.ceilings import Probe, processor_name
 from bench.engines import CONTENDERS, HEAP_KEPT, ONEDNN, PEERS
 from bench.measure import measure_program, measure_workload
 from bench.models.measure import measure_model
 from bench.models.rows import GROUPS, MODELS
 from bench.report import figure
-from bench.results import ModelRow, Results, Row
+from bench.results import ModelRow, Network, Results, Row
 from bench.rows import AGAINST_ONEDNN, FURTHER, MAIN, WORKLOADS
 from bench.worker import Worker
 
@@ -77,6 +78,20 @@ class Run:
                 print_times(rows[-1])
         return rows
 
+    def networks(self) -> list[Network]:
+        options, networks = self.options, []
+        engines = self.chosen_engines(akg.ENGINES)
+        for name in self.chosen_rows(akg.NETWORKS if engines else ()):
+            print(f"{name}: ", end="", flush=True)
+            if akg.akg_server(options.mindspore) is None:
+                print(f"left out, as {options.mindspore} has no MindSpore")
+                continue
+            python, scratch = options.mindspore.absolute(), self.scratch / name
+            networks.append(
+                akg.measure_network(name, engines, python, options.threads, options.rounds, scratch)
+            )
+        return networks
+
     def results(self) -> Results:
         ceilings = self.probe.measure(BEYOND_CACHES)
         rows = self.table(MAIN, CONTENDERS, "start", self.workload)
@@ -95,6 +110,7 @@ class Run:
             program_rows,
             model_rows,
             self.model_versions,
+            self.networks(),
         )
 
 

@@ -10,11 +10,13 @@ import subprocess
 import sys
 import time
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 from bench import programs
+from bench.akg import libraries
 from bench.data import Sample, load_inputs, sample_results
 from bench.engines import CONTENDERS, Engine
 from bench.memory import Memory, peak_memory
@@ -36,6 +38,7 @@ class Session:
     """The worker's side. `Worker.ask` calls these methods."""
 
     engine: Engine
+    function: Callable[..., Any]
     args: list[Any]
 
     def start(self, name: str) -> str:
@@ -89,6 +92,21 @@ class Session:
 
         self.function, self.args = calls.prepare(engine, name), []
         return calls.first_call(engine, name, self.function)
+
+    def first_library_call(
+        self, caller: Path, library: Path, file: Path, expected: dict[str, Any], repeats: int
+    ) -> tuple[float, str | None]:
+        """Loads a kernel of MindSpore's and runs it. Gives the seconds that loading took, and any fault."""
+        call = libraries.Call(caller, library, file)
+        self.function, self.args = call, [1]
+        start = time.perf_counter()
+        call.load()
+        call()
+        first = time.perf_counter() - start
+        fault = libraries.find_fault(call.arrays, expected)
+        loading = max(0, first - self.time_batch(1))
+        self.args = [repeats]
+        return loading, fault
 
     def model_memory(self) -> Memory:
         return peak_memory(self.function)

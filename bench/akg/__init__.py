@@ -1,0 +1,1 @@
+"""frit beside AKG, on the kernels that MindSpore fuses when it trains a network."""
