@@ -3,6 +3,8 @@
 PYTHON ?= python3
 # The virtualenv in which the benchmark runs. PyTorch and JAX are installed there unless it has them.
 PEERS ?= build/peers
+# The virtualenv with MindSpore, which has wheels only up to Python 3.12.
+MINDSPORE ?= build/mindspore
 # Options for the benchmark, as in: make bench BENCH="--engines frit --rows exp"
 BENCH ?=
 # Options for the soak, as in: make soak SOAK="--minutes 60"
@@ -26,7 +28,7 @@ CPP_FILES = $(shell find include src python tests examples bench -name '*.cpp' -
 export PYTHONPATH := $(CURDIR)/$(BUILD)/python
 
 .PHONY: demo test test-cuda test-ascend test-torch test-opinfo test-conda test-pythons test-peers test-cpus workloads bench scaling soak sanitize fuzz-parsers
-.PHONY: lint format clean build configure packages linters emulators clang configure-address configure-thread
+.PHONY: test-mindspore lint format clean build configure packages linters emulators clang configure-address configure-thread
 .NOTPARALLEL:
 
 demo: build
@@ -49,6 +51,10 @@ test-ascend: build
 test-torch: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS) torch
 	scripts/with-cuda-sim $(PEERS)/bin/python -m pytest tests/torch
+
+test-mindspore: build
+	scripts/install_peers.sh $(VENV)/python $(MINDSPORE) mindspore
+	$(MINDSPORE)/bin/python -m pytest tests/mindspore
 
 test-opinfo: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS) torch
@@ -97,7 +103,8 @@ workloads: build
 
 bench: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS)
-	$(PEERS)/bin/python -m bench $(BENCH)
+	scripts/install_peers.sh $(VENV)/python $(MINDSPORE) mindspore || echo "The benchmark will leave out AKG."
+	$(PEERS)/bin/python -m bench --mindspore $(MINDSPORE)/bin/python $(BENCH)
 
 scaling: build
 	$(VENV)/python -m bench.scaling

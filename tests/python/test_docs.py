@@ -1,4 +1,7 @@
-"""Every sample of the manual runs, and every link leads somewhere. Those for PyTorch run in tests/torch."""
+"""Every sample of the manual runs, and every link leads somewhere.
+
+Those for PyTorch run in tests/torch, and those for MindSpore in tests/mindspore.
+"""
 
 import os
 import pathlib
@@ -34,7 +37,7 @@ def _elsewhere(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if blocks(page, "python") and page.name != "pytorch.md"],
+    [page for page in PAGES if blocks(page, "python") and page.name not in ("mindspore.md", "pytorch.md")],
     ids=lambda page: page.name,
 )
 def test_the_python_of_a_page(page, tmp_path):
