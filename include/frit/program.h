@@ -18,6 +18,7 @@ struct CompileOptions {
   /// Allows FMA contraction, reciprocals and unrounded 16-bit intermediates. NaN and infinity still hold.
   bool fast_math = false;
   /// A CPU level such as "x86-64-v3". Empty means FRIT_CPU_TARGET if that is set, and otherwise the host.
+  /// For Ascend, a chip such as "Ascend910B3". Empty means the device's, or Ascend910B1 if there is none.
   std::string target{};
   /// Where the program runs. `target` must be empty for a GPU.
   Device device{};
@@ -52,6 +53,7 @@ struct KernelReport {
   std::int64_t bytes_written = 0;
   std::string library{};  ///< The library call that runs in place of `source` whenever it can, if any.
   std::vector<std::string> notes{};  ///< What a hint, isl or the tuner did with it.
+  std::vector<std::string> tiles{};  ///< On Ascend: the tile, blocks and on-chip bytes of each nest.
 };
 
 /// A node of the graph as the kernels compute it, after composed ops have been expanded into primitives.

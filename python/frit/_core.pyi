@@ -400,6 +400,7 @@ class KernelReport:
     notes: Final[list[str]]
     source: Final[str]
     library: Final[str]
+    tiles: Final[list[str]]
     cuts: Final[list[str]]
     bytes_read: Final[int]
     bytes_written: Final[int]

@@ -105,6 +105,7 @@ void bind_reports(nb::module_& module) {
       .def_ro("schedule", &KernelReport::schedule)
       .def_ro("source", &KernelReport::source)
       .def_ro("library", &KernelReport::library)
+      .def_ro("tiles", &KernelReport::tiles)
       .def_ro("cuts", &KernelReport::cuts)
       .def_ro("notes", &KernelReport::notes)
       .def_ro("bytes_read", &KernelReport::bytes_read)

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ascend/heuristics.h"
+#include "ascend/launches.h"
 #include "frit/error.h"
 #include "support/format.h"
 
@@ -29,6 +30,13 @@ constexpr std::array<Chip, 13> kChips{{{"Ascend910B1", 24},
                                        {"Ascend910_9391", 24},
                                        {"Ascend910_9392", 24}}};
 
+void check_fit(const kernel::Section& section, const schedule::Schedule& schedule, const Target& target) {
+  for (const NestCode& nest : lower(section, schedule, target).nests) {
+    if (!nest.fits())
+      throw ScheduleError("the tiles do not fit the chip's memories: " + describe(nest, target));
+  }
+}
+
 }  // namespace
 
 Target target(std::string_view chip) {
@@ -40,6 +48,7 @@ Target target(std::string_view chip) {
   return {.name = std::string(chip),
           .device = "ascend",
           .make_heuristics = make_heuristics,
+          .check_schedule = check_fit,
           .threads = found->cube_cores * kVectorCoresPerCube,
           .computes_tiles = true,
           .has_matrix_unit = true,

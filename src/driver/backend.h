@@ -17,8 +17,7 @@ struct Backend {
   /// Throws `UnsupportedError` if the graph, of primitives, needs what the device lacks. Null if it lacks
   /// nothing.
   void (*check_support)(const graph::Body& primitives);
-  /// Fills in the rest of `result`, given its schedule. May throw `ScheduleError` if that is not the
-  /// automatic one.
+  /// Fills in the rest of `result`, given its schedule.
   void (*lower)(const kernel::Section& section, const Target& target, const kernel::Varying& varying,
                 LoweredSection& result);
   /// A kernel's generated code, for people to read, and the extension of a file that holds it.

@@ -5,7 +5,6 @@
 #include "ascend/target.h"
 #include "driver/ascend_code.h"
 #include "driver/backend.h"
-#include "frit/error.h"
 #include "runtime/ascend/context.h"
 #include "support/format.h"
 
@@ -20,18 +19,14 @@ Target find_ascend_target(const CompileOptions& options) {
 void lower_to_tiles(const kernel::Section& section, const Target& target, const kernel::Varying& /*varying*/,
                     LoweredSection& result) {
   auto code = std::make_shared<ascend::SectionCode>(ascend::lower(section, result.part.schedule, target));
-  for (const ascend::NestCode& nest : code->nests) {
-    if (!nest.fits())
-      throw ScheduleError("the tiles do not fit the chip's memories: " + describe(nest, target));
-    result.notes.push_back(describe(nest, target));
-  }
+  for (const ascend::NestCode& nest : code->nests) result.tiles.push_back(describe(nest, target));
   result.lowered = code->lowered;
-  result.tiles = std::move(code);
+  result.tile_code = std::move(code);
 }
 
 std::vector<ascend::Launch> launches_of(const LoweredKernel& kernel, const Target& target) {
   std::vector<const ascend::SectionCode*> sections;
-  for (const LoweredSection& section : kernel) sections.push_back(section.tiles.get());
+  for (const LoweredSection& section : kernel) sections.push_back(section.tile_code.get());
   return ascend::write_launches(sections, target);
 }
 

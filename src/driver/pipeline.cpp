@@ -59,7 +59,7 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
             target.computes_tiles || (options.has_fixed_shapes && !kernel::contractions(section).empty());
         result = lower_automatically(backend, section, target, is_fixed ? Changes() : changes);
       }
-      result.notes.insert(result.notes.begin(), notes.begin(), notes.end());
+      result.notes = std::move(notes);
       program.kernels[number].push_back(std::move(result));
     }
   }

@@ -33,7 +33,8 @@ struct LoweredSection {
   /// Whether it does nothing if an index has failed, but copy the run's status to its last buffer.
   bool is_guarded = false;
   /// Where the target `computes_tiles`, this takes the place of `lowered.functions`.
-  std::shared_ptr<const ascend::SectionCode> tiles{};
+  std::shared_ptr<const ascend::SectionCode> tile_code{};
+  std::vector<std::string> tiles{};  ///< As `KernelReport::tiles`.
 
   /// Run after `place_buffers`.
   [[nodiscard]] bool stores_to(runtime::Location::Kind kind, const loop::Function& nest) const;

@@ -105,8 +105,9 @@ Report driver::describe(const LoweredProgram& program) {
       part.schedule = own.part.schedule;
       const bool is_alone = kernel.sections.size() == 1;
       entry.stages += (is_alone ? "" : text("section {}\n", i)) + to_string(*part.section);
-      for (const std::string& note : own.notes)
-        entry.notes.push_back(is_alone ? note : text("section {}: {}", i, note));
+      const std::string label = is_alone ? "" : text("section {}: ", i);
+      for (const std::string& note : own.notes) entry.notes.push_back(label + note);
+      for (const std::string& tile : own.tiles) entry.tiles.push_back(label + tile);
       schedules.emplace_back(std::move(part));
       count_bytes(body, section, entry);
       for (const kernel::ExprId store : section.stores()) writers[section[store].buffer()] = number;
@@ -129,6 +130,7 @@ std::string to_string(const Report& report) {
     if (!kernel.library.empty()) out += text("  library: {}\n", kernel.library);
     for (const std::string& cut : kernel.cuts) out += text("  cut: {}\n", cut);
     for (const std::string& note : kernel.notes) out += text("  {}\n", note);
+    for (const std::string& tile : kernel.tiles) out += text("  {}\n", tile);
     out += "  stages:\n" + indented(kernel.stages, "    ") + "  schedule:\n" +
            indented(to_string(kernel.schedule), "    ");
   }

@@ -54,6 +54,7 @@ struct Expr {
   std::array<ExprId, 3> args{kNoExpr, kNoExpr, kNoExpr};
   IndexId index = kNoIndex;
   std::int64_t number = 0;
+  /// For a Load or a Store: the index of the buffer's lowest element, if negative strides put it below zero.
   Scalar scalar{};
   AxisSet over{};
   bool overwrites = false;  ///< A Store into an argument, which the section reads only at the same index.

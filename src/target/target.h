@@ -15,7 +15,12 @@ namespace frit {
 namespace schedule {
 class Heuristics;
 struct Problem;
+struct Schedule;
 }  // namespace schedule
+
+namespace kernel {
+class Section;
+}  // namespace kernel
 
 /// The bytes of L1, L2 and last-level data cache that schedules count on. Each is the least that current
 /// cores have, and not the host's own, so that a kernel is the same on every machine.
@@ -36,6 +41,9 @@ struct Target {
   std::string features{};
   /// Makes the automatic scheduler's cost model, which keeps a reference to the problem.
   std::unique_ptr<schedule::Heuristics> (*make_heuristics)(const schedule::Problem&) = nullptr;
+  /// Optional. Throws `ScheduleError` for a schedule that is legal otherwise, and that the target cannot
+  /// follow.
+  void (*check_schedule)(const kernel::Section&, const schedule::Schedule&, const Target&) = nullptr;
 
   // Tasks. A task is one trip of a section's parallel loops, and a team is the threads that run it together.
 

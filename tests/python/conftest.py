@@ -52,6 +52,7 @@ MARKERS = {
     "needs_ascend": "runs only with --device ascend",
     "needs_accelerator": "runs only with one of those",
     "cpu_only": "tests what only the CPU has",
+    "not_on_ascend": "tests lanes, threads or a fusion that Ascend does not have",
     "slow_to_simulate": "--sample leaves it out",
     "never_sampled": "--sample keeps all its cases",
 }
@@ -84,6 +85,8 @@ def pytest_ignore_collect(collection_path, config):
 
 
 def runs_on(item, device):
+    if device == "ascend" and item.get_closest_marker("not_on_ascend"):
+        return False
     if needs := [devices for marker, devices in NEEDS.items() if item.get_closest_marker(marker)]:
         return all(device in devices for devices in needs)
     return device == "cpu" or (tests_kernels(item.path) and not item.get_closest_marker("cpu_only"))
@@ -111,7 +114,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item):
-    """A shared test ends where it needs what the device lacks. The device's own tests say what that may be."""
+    """A shared test ends where it needs what the device lacks. Its own tests say what that may be."""
     try:
         return (yield)
     except _errors.UnsupportedOnDeviceError as refusal:

@@ -104,7 +104,7 @@ def test_run_makes_up_inputs_from_a_seed(command):
         ("run kernels/subtract.json cut.npy b.npy", "cut.npy: cannot be read"),
         ("run kernels/subtract.json objects.npy b.npy", "objects.npy: cannot be read"),
         ("run kernels/storing.json -o out.npy", "name an .npz file"),
-        ("run kernels/subtract.json --device ascend", "no Ascend code generator"),
+        ("run kernels/subtract.json --device tpu", "unknown device"),
         ("run kernels/subtract.json --schedule best", "none of auto, polyhedral, tune"),
         ("run kernels/subtract.json --schedule kernels/softmax.json", "softmax.json"),
         ("explain kernels/subtract.json --html no/page.html", "no/page.html: No such file"),

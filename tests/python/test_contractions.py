@@ -147,6 +147,7 @@ def test_a_small_matmul_beside_a_smaller_result(axes, m, k, n, fusion):
     check(frit.jit(function, fusion=fusion)(*arguments), function(*arguments))
 
 
+@pytest.mark.not_on_ascend
 def test_casts_views_and_cheap_producers_are_not_copied_first():
     a, b = whole((6, 35, 7), (40, 35), dtype=F16)
     function = frit.jit(lambda a, b: np.tensordot(a.astype(F32) * 2, b.astype(F32)[::-1], (1, 1)))
@@ -214,6 +215,7 @@ def test_attention_over_many_tiles_in_every_layout(order, merges_heads):
     np.testing.assert_allclose(frit.jit(attention)(*arguments), exact, rtol=0, atol=1e-5)
 
 
+@pytest.mark.not_on_ascend
 def test_attention_that_splits_and_merges_its_heads_is_one_kernel():
     def attention(*projections):
         q, k, v = (x.reshape(2, 45, 3, 20).transpose(0, 2, 1, 3) for x in projections)

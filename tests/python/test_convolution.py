@@ -432,6 +432,7 @@ def test_a_huge_stride_costs_no_more_than_its_windows():
 
 
 @pytest.mark.parametrize("option", ["stride", "dilation"])
+@pytest.mark.not_on_ascend
 def test_huge_padding_costs_no_more_than_its_windows(option):
     """Of three windows, or of three taps, only the middle one meets the data."""
     x = np.array([[[2, 3]]], F32)

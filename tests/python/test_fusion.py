@@ -197,6 +197,7 @@ def test_each_cut_has_its_reason(function, fusion, reason):
     assert any(reason in cut and cut in str(report) for kernel in others for cut in kernel.cuts), str(report)
 
 
+@pytest.mark.slow_to_simulate
 def test_a_kernel_that_would_grow_too_large_is_cut():
     def long_chain(x):
         for _ in range(150):

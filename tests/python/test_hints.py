@@ -224,6 +224,7 @@ def test_akg_hint_on_its_kernel(name, blocks, threads):
     ("name", "shapes", "blocks", "threads"),
     [("fused_bn_update", None, 2, 256), ("fused_relu_grad", [resnet.S56] * 3, 256 * 56 * 56, 64)],
 )
+@pytest.mark.not_on_ascend
 def test_akg_hint_on_a_resnet_case(name, shapes, blocks, threads, request):
     case = next(case for case in resnet.cases() if case.name == name)
     hint, is_full_size = json.loads(hint_file(name).read_text()), request.config.getoption("--full-size")

@@ -67,12 +67,14 @@ def each(**edits):
     keep=(lambda s: s.keep("%2"), "%2"),
     separate=(lambda s: s.separate("%7"), "barrier"),
 )
+@pytest.mark.not_on_ascend
 def test_edit_of_a_stitched_kernel(edit, words):
     edited, result = run_edited(softmax, edit, X)
     assert words in edited
     check(result, softmax_of(X))
 
 
+@pytest.mark.not_on_ascend
 def test_recompute_undoes_keep():
     kept = schedule_of(softmax, X).keep("%2")
     assert "%2" not in kept.recompute("%2")
@@ -88,12 +90,14 @@ def test_recompute_undoes_keep():
     lanes_across_rows=(lambda s: s.vectorize("i0", 4), "vector i0 by 4"),
     tiles=(lambda s: s.parallel("i0", 16).parallel("i1", 128), "grid i1 by 128"),
 )
+@pytest.mark.not_on_ascend
 def test_edit_of_an_elementwise_kernel(edit, words):
     edited, result = run_edited(add, edit, X, ROW)
     assert words in edited
     check(result, X + ROW)
 
 
+@pytest.mark.not_on_ascend
 def test_reorder_puts_the_loops_in_that_order():
     untiled = schedule_of(add, X, ROW).serial("i0").serial("i1")
     for outer, inner in (("i0", "i1"), ("i1", "i0")):

@@ -58,7 +58,7 @@ def test_an_illegal_edit_of_the_json_is_refused(schedule):
         ('"by": 7', '"by": 0', "'by'"),
         ('"by": 7', '"by": 7.5', "'by'"),
         ('"axis": "i0"', '"axis": "rows"', "'i0'"),
-        ('"cpu"', '"ascend"', "cpu or cuda"),
+        ('"cpu"', '"tpu"', "cpu, cuda or ascend"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(schedule, tmp_path, old, new, cause):

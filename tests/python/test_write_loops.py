@@ -111,6 +111,7 @@ def test_a_recurrence_has_its_gradient():
     check(frit.jit(frit.grad(total))(np.ones(70)), np.arange(70.0, 0, -1))
 
 
+@pytest.mark.not_on_ascend
 def test_shifted_reads_of_a_padded_array_store_it_once():
     def blur(image):
         padded = np.pad(image, 1, mode="edge")

@@ -152,6 +152,7 @@ void check_legal(const Section& section, const Schedule& schedule, const Target&
   const Homes homes = find_homes(section, schedule);
   check_dependences(section, schedule, homes);
   check_storage(section, schedule, homes, target);
+  if (target.check_schedule != nullptr) target.check_schedule(section, schedule, target);
 }
 
 }  // namespace frit::schedule

@@ -118,6 +118,28 @@ void reorder_matmuls(ModuleOp module) {
   });
 }
 
+/// The device adds floats in a tree. A loop would be far less accurate than that, unless it added doubles.
+void widen_sums(ModuleOp module) {
+  module.walk([](linalg::ReduceOp op) {
+    Operation& sum = op.getBody()->front();
+    if (!isa<arith::AddFOp>(sum) || !op.hasPureTensorSemantics()) return;
+    OpBuilder builder(op);
+    const auto wide = [&](Value value) {
+      return cast<ShapedType>(value.getType()).clone(builder.getF64Type());
+    };
+    for (OpOperand& operand : op->getOpOperands())
+      operand.set(builder.create<arith::ExtFOp>(op.getLoc(), wide(operand.get()), operand.get()));
+    for (BlockArgument argument : op.getBody()->getArguments()) argument.setType(builder.getF64Type());
+    sum.getResult(0).setType(builder.getF64Type());
+    Value total = op->getResult(0);
+    const Type type = total.getType();
+    total.setType(wide(total));
+    builder.setInsertionPointAfter(op);
+    auto rounded = builder.create<arith::TruncFOp>(op.getLoc(), type, total);
+    total.replaceAllUsesExcept(rounded, rounded);
+  });
+}
+
 /// Computes each op of 16-bit floats in f32 and rounds its result, so that nothing depends on which of them
 /// the host's instructions or LLVM's back end have.
 void widen_halves(ModuleOp module) {
@@ -161,6 +183,7 @@ bool run_passes(ModuleOp module, Passes... passes) {
 }
 
 bool lower_to_llvm_dialect(ModuleOp module) {
+  widen_sums(module);
   bufferization::OneShotBufferizationOptions bufferizing;
   bufferizing.allowReturnAllocsFromLoops = true;
   bufferizing.opFilter.denyDialect<func::FuncDialect>();
