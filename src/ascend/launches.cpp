@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
 #include "ascend/target.h"
 #include "support/format.h"
@@ -10,8 +11,8 @@
 namespace frit::ascend {
 namespace {
 
-/// The time that the vendor's compiler takes grows faster than a function does.
-constexpr std::size_t kMostNests = 8;
+/// Nests share a function only up to this many lines, since the vendor's compiler is slow on long ones.
+constexpr std::ptrdiff_t kMostLines = 300;
 
 struct Member {
   std::size_t section;
@@ -102,22 +103,32 @@ std::string describe_tile(const schedule::Extents& tile) {
 
 std::vector<Launch> write_launches(const std::vector<const SectionCode*>& sections, const Target& target) {
   std::vector<Launch> launches;
-  const auto flush = [&](std::vector<Member>& members) {
+  const auto add = [&](const std::vector<Member>& members) {
     if (!members.empty()) launches.push_back(write_launch(members, text("frit_{}", launches.size()), target));
-    members.clear();
   };
   std::size_t waves = 0;
   for (const SectionCode* section : sections) waves = std::max(waves, section->nests.size());
   for (std::size_t wave = 0; wave < waves; ++wave) {
     std::vector<Member> shared;
+    std::ptrdiff_t lines = 0;
+    std::int64_t bytes = 0;
     for (std::size_t section = 0; section < sections.size(); ++section) {
       if (wave >= sections[section]->nests.size()) continue;
-      std::vector<Member> alone{{section, &sections[section]->nests[wave]}};
-      if (alone[0].nest->cube_tile.empty()) shared.push_back(alone[0]);
-      if (!alone[0].nest->cube_tile.empty()) flush(alone);
-      if (shared.size() == kMostNests) flush(shared);
+      const NestCode& nest = sections[section]->nests[wave];
+      if (!nest.cube_tile.empty()) {
+        add({{section, &nest}});
+        continue;
+      }
+      const std::ptrdiff_t own = std::ranges::count(nest.body, '\n');
+      if (lines + own > kMostLines || bytes + nest.unified_bytes > kUnifiedBytes) {
+        add(std::exchange(shared, {}));
+        lines = bytes = 0;
+      }
+      shared.push_back({section, &nest});
+      lines += own;
+      bytes += nest.unified_bytes;
     }
-    flush(shared);
+    add(shared);
   }
   return launches;
 }

@@ -79,6 +79,12 @@ Partial Reduction::fold(const Partial& partial, kernel::AxisSet over, const Span
   return {total, fold(Op::Min, places, over, spans)};
 }
 
+Typed Reduction::finish(const Partial& partial) {
+  // The library leaves out the identity, and so would make -0 the sum of negative zeros.
+  if (op_ == Op::Sum) return arithmetic_.apply(Op::Add, expr_.dtype, {partial[0], identity_[0]});
+  return arithmetic_.cast(partial.back(), expr_.dtype);
+}
+
 Partial Reduction::merge(const Partial& a, const Partial& b) {
   const Typed total = arithmetic_.apply(elementwise_op(op_), a[0].dtype, {a[0], b[0]});
   if (a.size() == 1) return {total};

@@ -24,7 +24,7 @@ class Reduction {
   /// Combines the valid elements along `over`.
   Partial fold(const Partial& partial, kernel::AxisSet over, const Spans& spans);
   Partial merge(const Partial& a, const Partial& b);
-  Typed finish(const Partial& partial) { return arithmetic_.cast(partial.back(), expr_.dtype); }
+  Typed finish(const Partial& partial);
 
  private:
   /// `op` is Sum, Prod, Min or Max.

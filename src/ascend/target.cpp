@@ -30,6 +30,20 @@ constexpr std::array<Chip, 13> kChips{{{"Ascend910B1", 24},
                                        {"Ascend910_9391", 24},
                                        {"Ascend910_9392", 24}}};
 
+/// The vendor's compiler takes under a second for 100 tile ops, and about ten times as long for twice as
+/// many.
+constexpr int kMostOps = 200;
+
+int op_size(graph::Op op) {
+  using graph::Op;
+  constexpr int kExpanded =
+      10;  // An op that costs a CPU this much is a formula here, with several ops for each of the CPU's.
+  const int cost = graph::info(op).cost;
+  if (op == Op::Exp || op == Op::Log || op == Op::Sqrt || op == Op::Rsqrt || op == Op::Div) return 1;
+  if (op == Op::Fma) return 4 * kExpanded;
+  return cost < kExpanded ? cost : (op == Op::Sin || op == Op::Cos || op == Op::Tan ? 6 : 3) * cost;
+}
+
 void check_fit(const kernel::Section& section, const schedule::Schedule& schedule, const Target& target) {
   for (const NestCode& nest : lower(section, schedule, target).nests) {
     if (!nest.fits())
@@ -49,6 +63,8 @@ Target target(std::string_view chip) {
           .device = "ascend",
           .make_heuristics = make_heuristics,
           .check_schedule = check_fit,
+          .code_limit = kMostOps,
+          .op_size = op_size,
           .threads = found->cube_cores * kVectorCoresPerCube,
           .computes_tiles = true,
           .has_matrix_unit = true,

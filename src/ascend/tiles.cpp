@@ -16,6 +16,9 @@ namespace {
 /// The bytes that one trip of a vector instruction covers. Routines keep a few such in scratch memory.
 constexpr std::int64_t kRepeatBytes = 256;
 
+/// The most dimensions that a routine takes. The vendor's compiler loops over any more.
+constexpr std::size_t kLibraryRank = 3;
+
 std::int64_t rows_of(const Dims& dims) {
   std::int64_t rows = 1;
   for (std::size_t i = 0; i + 1 < dims.size(); ++i) rows *= dims[i].length;
@@ -185,6 +188,14 @@ Tile Tiles::spread(const Tile& tile, const Dims& dims) {
   if (tile.constant) return fill(scalar(*tile.constant), tile.dtype, dims);
   if (tile.dims == dims) return tile;
   if (tile.dtype == DType::Bool) return move_mask(tile, [&](const Tile& bits) { return spread(bits, dims); });
+  if (dims.size() <= kLibraryRank || size_of(tile.dtype) != 4) return broadcast(tile, dims);
+  // The vendor folds a broadcast into the op that uses it, and at this rank then reads past the operand. It
+  // does not look through a bitcast.
+  const DType other = tile.dtype == DType::F32 ? DType::I32 : DType::F32;
+  return convert("arith.bitcast", broadcast(convert("arith.bitcast", tile, other), dims), tile.dtype);
+}
+
+Tile Tiles::broadcast(const Tile& tile, const Dims& dims) {
   // The library adds one dimension at a time. The fastest goes first, while there are few rows.
   Tile result = tile;
   for (std::size_t i = dims.size(); i-- > 0;) {

@@ -106,6 +106,7 @@ class Tiles {
   [[nodiscard]] Carried carried(const Tile& tile, const Dims& dims);
 
  private:
+  Tile broadcast(const Tile& tile, const Dims& dims);
   Name empty(const std::string& type);
   Name fill(const Name& scalar, DType dtype, const std::string& type, std::int64_t bytes);
   /// The library cannot move the bits of a mask, so `move` is done on numbers.

@@ -14,10 +14,10 @@ using graph::NodeId;
 using graph::Op;
 using graph::OpKind;
 
-int code_size(const Node& node) {
+int code_size(const Node& node, const Target& target) {
   if (graph::info(node.op).kind == OpKind::Source || is_pure_view(node.op)) return 0;
   if (graph::info(node.op).kind == OpKind::View) return 3 * static_cast<int>(node.operands.size());
-  return std::max(1, graph::info(node.op).cost) + (is_narrow_float(node.dtype) ? 2 : 0);
+  return std::max(1, op_size(node.op, target)) + (is_narrow_float(node.dtype) ? 2 : 0);
 }
 
 bool regroups_axes(const Body& body, const Node& node) {
@@ -115,7 +115,7 @@ class Chooser {
     }
     const bool keeps_places = graph::info(node.op).kind == OpKind::Elementwise || node.op == Op::Reshape ||
                               node.op == Op::Permute || node.op == Op::Innermost;
-    const double code = code_size(node);
+    const double code = code_size(node, target_);
     Cone cone{.work = code * kBytesPerCost * (size_of(node.dtype) == 8 ? 2 : 1), .code = code};
     for (auto operand = node.operands.begin(); operand != node.operands.end(); ++operand) {
       if (std::find(node.operands.begin(), operand, *operand) != operand) continue;
@@ -159,7 +159,8 @@ class Chooser {
     if (is_pure_view(node.op)) return is_small_repeat(id);
     for (const Use& use : uses) {
       const SeedSize& size = sizes_[use.seed];
-      if (size.code + code_size(node) > kMaxSeedCost || std::ssize(size.streams) + 2 >= kMaxStreams)
+      if (size.code + code_size(node, target_) > target_.code_limit.value_or(kMaxSeedCost) ||
+          std::ssize(size.streams) + 2 >= kMaxStreams)
         return true;
     }
     if (std::ssize(uses) > kMaxCopies) return true;
@@ -203,7 +204,7 @@ class Chooser {
         sizes_.emplace_back();
       }
       for (const Use& use : uses_[id]) {
-        if (i == 0) sizes_[use.seed].code += code_size(node);
+        if (i == 0) sizes_[use.seed].code += code_size(node, target_);
         count_stream(sizes_[use.seed], node.operands[i]);
         add_use(node.operands[i], seen_through(node, i, use));
       }

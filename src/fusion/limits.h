@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "graph/op.h"
+#include "target/target.h"
 #include "transform/recompute.h"
 
 namespace frit::fusion {
@@ -15,6 +17,13 @@ inline constexpr double kBytesPerCost = 0.5;
 /// Code size of one seed and of one section. Compile time grows faster than linearly beyond these.
 inline constexpr int kMaxSeedCost = 400;
 inline constexpr int kMaxSectionCost = 800;
+
+/// What an op adds to the size of a kernel's code.
+[[nodiscard]] inline int op_size(graph::Op op, const Target& target) {
+  return target.op_size != nullptr && graph::info(op).kind == graph::OpKind::Elementwise
+             ? target.op_size(op)
+             : graph::info(op).cost;
+}
 
 /// Stores and reductions in one section. Each holds a pointer or accumulators through a whole pass.
 inline constexpr int kMaxStages = 24;

@@ -17,11 +17,15 @@ using kernel::ExprId;
 using kernel::ExprKind;
 using kernel::Section;
 
-std::optional<std::string> size_objection(const Section& section,
+std::optional<std::string> size_objection(const Section& section, const Target& target,
                                           const std::function<bool(kernel::BufferId)>& is_written) {
-  if (kernel::total_cost(section) > kMaxSectionCost) {
-    return text("together they would exceed {} instructions", kMaxSectionCost);
+  int code = kernel::total_cost(section);
+  for (ExprId id = 0; id < section.size(); ++id) {
+    if (section[id].kind == ExprKind::Apply)
+      code += op_size(section[id].op, target) - graph::info(section[id].op).cost;
   }
+  if (const int limit = target.code_limit.value_or(kMaxSectionCost); code > limit)
+    return text("together they would exceed {} instructions", limit);
   int stages = 0;
   std::unordered_set<kernel::BufferId> streams;
   for (ExprId id = 0; id < section.size(); ++id) {
@@ -165,7 +169,7 @@ AxisSet widest_domain(const Section& section, std::span<const ExprId> stores) {
 
 std::optional<std::string> objection(const Section& joined, Fusion level, const Target& target,
                                      const std::function<bool(kernel::BufferId)>& is_written) {
-  if (auto reason = size_objection(joined, is_written)) return reason;
+  if (auto reason = size_objection(joined, target, is_written)) return reason;
 
   if (const kernel::IndexId sequence = kernel::sequence_of(joined); sequence != kernel::kNoIndex)
     return scan_objection(joined, sequence, target);

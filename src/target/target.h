@@ -18,6 +18,10 @@ struct Problem;
 struct Schedule;
 }  // namespace schedule
 
+namespace graph {
+enum class Op : std::uint8_t;
+}  // namespace graph
+
 namespace kernel {
 class Section;
 }  // namespace kernel
@@ -44,6 +48,11 @@ struct Target {
   /// Optional. Throws `ScheduleError` for a schedule that is legal otherwise, and that the target cannot
   /// follow.
   void (*check_schedule)(const kernel::Section&, const schedule::Schedule&, const Target&) = nullptr;
+
+  /// Where the time to compile a kernel grows steeply with its length: the most instructions that fusion
+  /// should put in one, and about how many an elementwise op takes.
+  std::optional<int> code_limit{};
+  int (*op_size)(graph::Op) = nullptr;
 
   // Tasks. A task is one trip of a section's parallel loops, and a team is the threads that run it together.
 

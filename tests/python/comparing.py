@@ -10,6 +10,7 @@ import pytest
 
 import frit
 from checks import FLOATS, check
+from frit import _errors
 from frit._testing import interpret
 
 
@@ -69,6 +70,8 @@ def outcome(fn, *args):
     try:
         with warnings.catch_warnings(action="ignore"):
             return fn(*args), args
+    except _errors.UnsupportedOnDeviceError:
+        raise
     except Exception as error:
         return next(kind for kind in type(error).__mro__ if kind.__module__ == "builtins"), args
 

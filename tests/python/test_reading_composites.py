@@ -128,10 +128,3 @@ def test_names_stay_text(tmp_path):
         report = function.explain(sample(3), device=device)
         assert "#error" not in report.kernels[0].source
         assert "\x1b" not in str(report) + repr(function)
-
-
-@pytest.mark.parametrize("device", ["ascend", "Ascend", "ascend:0"])
-def test_there_is_no_ascend_code_generator(device):
-    for attempt in (frit.asarray, frit.zeros, frit.jit(np.negative).explain):
-        with pytest.raises(ValueError, match="no Ascend code generator"):
-            attempt(3, device=device)

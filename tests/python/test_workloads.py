@@ -24,8 +24,8 @@ def run_as_one_launch(case, arguments):
     results = function(*arguments)
     case.verify(arguments, results)
     report = function.explain(*arguments)
-    # A call of cuBLASLt leaves its epilogue to a second launch. Ascend's cube has an operand that is no matrix
-    # in memory copied first.
+    # A call of cuBLASLt leaves its epilogue to a second launch. On Ascend, an operand that is no
+    # matrix in memory is copied first.
     is_copied_first = "linalg.matmul" in report.kernels[-1].source and case.name.startswith("td_")
     assert len(report.kernels) in ((1, 2) if report.kernels[0].library or is_copied_first else (1,)), str(
         report
