@@ -203,7 +203,7 @@ class Arithmetic::Translation {
       case Opcode::Trunc: return emulate(inst, [](auto x) { return emulate_trunc(x[0]); });
       case Opcode::RoundEven: return emulate(inst, [](auto x) { return emulate_round(x[0]); });
       case Opcode::Scale: return emulate(inst, [](auto x) { return emulate_scale(x[0], x[1]); });
-      case Opcode::Fma: return emulate(inst, [](auto x) { return emulate_fma(x[0], x[1], x[2]); });
+      case Opcode::Fma: return emulate(inst, [](auto x) { return emulate_close_fma(x[0], x[1], x[2]); });
       default: internal_error("a formula has an instruction that Ascend lacks");
     }
   }
@@ -394,6 +394,7 @@ Typed Arithmetic::compute(const std::vector<Typed>& operands, const Formula& for
 
 Typed Arithmetic::apply(graph::Op op, DType result, const std::vector<Typed>& operands) {
   const auto formula = [&](std::span<const Val> x) {
+    if (op == graph::Op::Fma) return emulate_fma(x[0], x[1], x[2]);
     return loop::apply(op, result, operands.back().dtype, x);
   };
   return {compute(operands, formula).tile, result};

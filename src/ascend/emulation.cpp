@@ -42,6 +42,9 @@ Val sum_rounded_to_odd(Val a, Val b) {
   return select(abs(error) > 0, bitcast(toward_zero | 1, DType::F32), sum);
 }
 
+/// The rest is NaN if anything was infinite, and a rest of zero could change the sign of a zero.
+Val add_rest(Val sum, Val rest) { return select(abs(rest) > 0, sum + rest, sum); }
+
 Val power_of_two(Val exponent) { return bitcast((convert(exponent, DType::I32) + 127) << 23, DType::F32); }
 
 DType signed_dtype(DType dtype) { return size_of(dtype) == 4 ? DType::I32 : DType::I64; }
@@ -60,14 +63,18 @@ Val emulate_scale(Val x, Val exponent) {
   return x * power_of_two(half) * power_of_two(exponent - half);
 }
 
+Val emulate_close_fma(Val a, Val b, Val c) {
+  const Pair product = exact_product(a, b);
+  const Pair sum = exact_sum(product.high, c);
+  return add_rest(sum.high, sum.low + product.low);
+}
+
 Val emulate_fma(Val a, Val b, Val c) {
   // Boldo and Melquiond's method: rounding the low parts to odd keeps the last addition from rounding twice.
   const Pair product = exact_product(a, b);
   const Pair sum = exact_sum(product.high, c);
-  const Val rest = sum_rounded_to_odd(sum.low, product.low);
-  // The rest is NaN if anything is infinite, and a rest of zero could change the sign of a zero.
-  return select(abs(rest) > 0, sum.high + rest,
-                select(eq(abs(c), INFINITY) & (abs(a) < INFINITY) & (abs(b) < INFINITY), c, sum.high));
+  const Val result = add_rest(sum.high, sum_rounded_to_odd(sum.low, product.low));
+  return select(eq(abs(c), INFINITY) & (abs(a) < INFINITY) & (abs(b) < INFINITY), c, result);
 }
 
 Val emulate_narrowing(Val x) {

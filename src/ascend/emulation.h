@@ -10,8 +10,10 @@ namespace frit::ascend {
 [[nodiscard]] loop::Val emulate_trunc(loop::Val x);
 [[nodiscard]] loop::Val emulate_round(loop::Val x);
 [[nodiscard]] loop::Val emulate_scale(loop::Val x, loop::Val exponent);
-/// Rounds once, unless the product's rounding error is below the least float32.
+/// Rounds once, unless the product overflows or its rounding error is below the least float32.
 [[nodiscard]] loop::Val emulate_fma(loop::Val a, loop::Val b, loop::Val c);
+/// About half as long, and enough for the maths functions: it may only round a near tie the wrong way.
+[[nodiscard]] loop::Val emulate_close_fma(loop::Val a, loop::Val b, loop::Val c);
 /// A float64 rounded to float32, by arithmetic on its bits.
 [[nodiscard]] loop::Val emulate_narrowing(loop::Val x);
 

@@ -51,7 +51,8 @@ std::int64_t scratch_for(std::string_view op, DType result, DType operand, const
 }
 
 /// Whether the instruction can take its operand `i` from a scalar register.
-bool takes_scalar(std::string_view op, std::size_t i) {
+bool takes_scalar(std::string_view op, DType dtype, std::size_t i) {
+  if (size_of(dtype) == 8 || op.starts_with("arith.cmp")) return false;
   return op != "arith.andi" && op != "arith.ori" && op != "arith.xori" && (op != "arith.divf" || i == 1);
 }
 
@@ -147,7 +148,7 @@ Tile Tiles::apply(std::string_view op, DType result, std::span<const Tile> opera
   const Dims dims = is_unary ? operands[0].dims : joined(operands);
   std::vector<Name> names;
   for (const Tile& operand : operands) {
-    const bool is_scalar = operand.constant && takes_scalar(op, names.size());
+    const bool is_scalar = operand.constant && takes_scalar(op, operand.dtype, names.size());
     names.push_back(
         (is_scalar ? fill(scalar(*operand.constant), operand.dtype, dims, false) : spread(operand, dims))
             .name);

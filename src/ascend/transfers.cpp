@@ -141,16 +141,13 @@ void Transfers::copy_element(const View& view, const Name& buffer, const Dims& d
 
 Tile Transfers::load(const Access& access, const Spans& spans) {
   Layout layout = lay_out(access, spans);
-  // A copy gives each element a block to itself unless they are contiguous. The vendor closes the gaps again
-  // only in the simplest cases, so in the others the scalar unit fetches the elements.
-  const bool can_close_gaps = layout.looped == 0 && layout.dims.size() <= 2 &&
-                              (size_of(access.dtype) == 2 || size_of(access.dtype) == 4);
-  const bool is_by_element = !layout.is_contiguous && !can_close_gaps;
+  // A copy gives each element a block to itself unless they are contiguous, and the vendor then spreads out
+  // every later tile likewise. So the scalar unit fetches such elements.
+  const bool is_by_element = !layout.is_contiguous;
   if (is_by_element) layout = {tiles_.ordered(layout.dims), layout.dims.size()};
   const Dims dims = as_row(layout.dims);
   tiles_.want_whole_rows(access.dtype, dims);
-  writer_.count_transfer(bytes_of(access.dtype, dims) *
-                         (layout.is_contiguous ? 1 : 1 + kBlockBytes / size_of(access.dtype)));
+  writer_.count_transfer(bytes_of(access.dtype, dims));
   const Name buffer = writer_.unique(text("memref.alloc() : memref<{}>", shape_type(access.dtype, dims)));
   for_each_copy(access, layout, spans, {}, [&](const View& view, const Box& box) {
     is_by_element ? copy_element(view, buffer, dims, box) : copy_in(view, buffer, dims, box);

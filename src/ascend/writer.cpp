@@ -175,7 +175,8 @@ std::int64_t Writer::peak_bytes(const std::vector<bool>& is_used) const {
   std::int64_t live = 0;
   std::int64_t peak = 0;
   for (const std::int64_t change : changes) peak = std::max(peak, live += change);
-  return peak;
+  // The planner leaves gaps between buffers, and does not keep the order of the ops.
+  return peak + peak / 3;
 }
 
 Writer::Text Writer::finish() const {

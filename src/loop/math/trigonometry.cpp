@@ -53,7 +53,12 @@ Quadrant quadrant(Val x, Precision precision) {
     const auto reduce_exactly = [&] {
       const Val turns = quarter_turns(abs(x));
       const Val whole = (turns + (std::uint64_t{1} << 61)) >> 62;
-      const Val rest = convert(bitcast(turns - (whole << 62), DType::I64), DType::F32) * (pi * 0x1p-63);
+      // What is left is the sum of two floats, and so is a quarter turn.
+      const Val left = bitcast(turns - (whole << 62), DType::I64);
+      const Val high = convert(left, DType::F32);
+      const Val low = convert(left - convert(high, DType::I64), DType::F32);
+      const Sum<double> turn = two_words(kHalfPi[precision]);
+      const Val rest = fma(high, turn.high, low * turn.high + high * turn.low) * 0x1p-62;
       builder.assign(reduced[0], select(is_huge, convert(whole, DType::U32), n.bits));
       builder.assign(reduced[1], select(is_huge, rest, r));
     };
