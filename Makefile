@@ -39,14 +39,14 @@ test: configure
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure
 	$(PYTEST)
 	scripts/with-cuda-sim $(PYTEST) --device cuda --sample
-	scripts/with-ascend-sim --vendor $(PYTEST) --device ascend --sample
+	scripts/with-ascend-sim --vendor $(PYTEST) --device ascend -m needs_ascend
 	scripts/test_wheel.sh $(VENV)/python
 
 test-cuda: build
 	scripts/with-cuda-sim $(PYTEST) --device cuda
 
 test-ascend: build
-	scripts/with-ascend-sim --vendor $(PYTEST) --device ascend
+	scripts/with-ascend-sim $(PYTEST) --device ascend --sample
 
 test-torch: build
 	scripts/install_peers.sh $(VENV)/python $(PEERS) torch

@@ -215,6 +215,9 @@ def outputs_of(graph: Graph, /) -> list[int]: ...
 def expand(graph: Graph, /) -> Graph:
     """The graph with each composed op, such as softmax, written out in primitives."""
 
+def split_multiply_adds(graph: Graph, /) -> Graph:
+    """The graph with each FMA that may round its product written as two ops, as Ascend has them."""
+
 def isolate(graph: Graph, node: int, /) -> Graph:
     """A graph of that node alone, whose inputs are its operands."""
 

@@ -60,6 +60,7 @@ void bind_fuzzing(nb::module_& module) {
   module.def("nodes_of", nodes_of);
   module.def("outputs_of", [](const Graph& graph) { return graph.body().outputs(); });
   module.def("expand", transform::expand);
+  module.def("split_multiply_adds", transform::split_multiply_adds);
   module.def("isolate", isolate);
   module.def("bitcast", bitcast);
   module.def("op_names", op_names);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "frit/error.h"
+#include "kernel/dependence.h"
 #include "loop/ops/philox.h"
 #include "schedule/tree.h"
 #include "support/check.h"
@@ -141,7 +142,11 @@ Access Evaluator::access(const Expr& expr) {
   Access result = access(
       {loop::kFirstBuffer + static_cast<int>(place), lowest * size_of(expr.dtype), stored_dtype(expr.dtype)},
       expr.index);
-  result.lift = -lowest;
+  result.lift = {-lowest};
+  // The vendor fails on a view at a constant offset that is both read and written. A lone task's number is
+  // zero.
+  if (code_.tasks == 1 && kernel::buffers_overwritten(section_).contains(expr.buffer()))
+    result.lift = tiles.writer().add(result.lift, {0, kTask});
   return result;
 }
 

@@ -16,7 +16,7 @@ struct Access {
   Name array;
   DType dtype;  ///< A `stored_dtype`.
   kernel::IndexId index;
-  std::int64_t lift = 0;
+  Offset lift{};
 };
 
 /// A box of global memory, with an entry for each dimension.
@@ -43,7 +43,7 @@ class Transfers {
 
   /// Where in the array the element at the spans' origins lies.
   Offset start_of(const Access& access, const Spans& spans) {
-    return writer_.add(offset(access.index, spans), {access.lift});
+    return writer_.add(offset(access.index, spans), access.lift);
   }
   /// Copies the view into the first corner of a new buffer. If `clears`, the rest of that is zeros.
   Tile load_view(const View& view, const Dims& dims, bool clears);

@@ -45,7 +45,7 @@ Spread spread(const Call& call) {
   const Value excess = call.sum(rough);
   const Value squares = call.sum(square(rough));
   const Value error = excess / call.count();
-  const Value corrected = graph::multiply_add(-error, excess, squares);
+  const Value corrected = fma(-error, excess, squares);
   // When only the rounding of the two sums is left, the row is constant.
   const Value noise = squares * (call.x.dtype() == DType::F64 ? 0x1p-48 : 0x1p-19);
   return {rough - error, where(less(corrected, noise), full_like(corrected, 0), abs(corrected))};

@@ -16,7 +16,7 @@ from frit import _cli, _core
 
 ROOT = pathlib.Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-SIMULATOR = ROOT / "scripts" / "with-cuda-sim"
+SIMULATORS = {f"{kind}.md": [ROOT / "scripts" / f"with-{kind}-sim"] for kind in ("cuda", "ascend")}
 
 
 def blocks(page, language):
@@ -25,7 +25,7 @@ def blocks(page, language):
 
 def run(page, *command):
     done = subprocess.run(
-        [SIMULATOR] * (page.name == "cuda.md") + list(command), capture_output=True, text=True, check=False
+        [*SIMULATORS.get(page.name, []), *command], capture_output=True, text=True, check=False
     )
     assert done.returncode == 0, done.stderr
 

@@ -46,7 +46,9 @@ def _copies(arrays: Sequence[NumpyArray]) -> list[NumpyArray]:
 class _Interpretation:
     """The graph's outputs are the function's results, the final contents of its arguments, and the notes."""
 
-    def __init__(self, function: Function, arrays: list[NumpyArray], wrap: Callable[[Function], Function]):
+    def __init__(
+        self, function: Function, arrays: list[NumpyArray], wrap: Callable[[Function], Function], device: str
+    ):
         notes: list[Any] = []
         noting = wrap(numpy_reference.noting(function, notes))
 
@@ -57,6 +59,8 @@ class _Interpretation:
         traced = trace_call(policy, _core.Dispatcher(policy)._describe(*arrays))
         self.inputs = traced.inputs(arrays)
         self.graph, self.primitives = traced.graph, _core.expand(traced.graph)
+        if device.startswith("ascend"):
+            self.primitives = _core.split_multiply_adds(self.primitives)
         outputs = _core.interpret(self.primitives, self.inputs)
         # After these come the results that the written arguments are updated from.
         count = len(traced.result[1]) - len(notes)  # type: ignore[index]
@@ -120,7 +124,7 @@ def verify(function: Function, arguments: Sequence[NumpyArray], setup: Setup | N
             likes = numpy_reference.on_numpy(function)(*arguments)
             cotangents = [sample(y.dtype, y.shape, "whole", i) for i, y in enumerate(likes)]
         arrays = arguments + cotangents
-        interpreted = _Interpretation(function, arrays, wrap)
+        interpreted = _Interpretation(function, arrays, wrap, setup.device)
         _compare_with_numpy(function, arguments, interpreted)
 
         placed = [Placed.like(x, setup.device) for x in arrays]
