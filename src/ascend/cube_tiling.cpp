@@ -48,6 +48,9 @@ Extents tile_product(const schedule::Problem& problem, kernel::ExprId contractio
   const std::int64_t most_pieces =
       is_one_axis ? std::max<std::int64_t>(1, section.volume(expr.over) / kLeastPiece) : 1;
 
+  // A store that is far larger than the product goes in a nest of its own, so the tile is then taken whole.
+  const bool is_taken_whole = kernel::peak_volume(section) > section.volume(expr.domain());
+
   Extents best;
   double least = INFINITY;
   for (std::int64_t rows = kSquareSide; rows <= kLongestSide; rows += kSquareSide) {
@@ -58,6 +61,7 @@ Extents tile_product(const schedule::Problem& problem, kernel::ExprId contractio
       const std::int64_t height = round_up(volume(tile, AxisSet::of(product.rows)), kSquareSide);
       const std::int64_t width = round_up(volume(tile, AxisSet::of(product.columns)), kSquareSide);
       if (height * width * size_of(DType::F32) > kAccumulatorBytes) continue;
+      if (is_taken_whole && height * width > points && !best.empty()) continue;
       const std::int64_t tiles = count_pieces(section, tile, expr.axes);
       const std::int64_t pieces =
           height * width > points ? 1 : std::clamp<std::int64_t>(cores / tiles, 1, most_pieces);

@@ -232,7 +232,7 @@ std::unique_ptr<schedule::Heuristics> make_heuristics(const schedule::Problem& p
     std::int64_t fitting = points;
     for (const NestCode& nest : code.nests) {
       if (nest.fits()) continue;
-      std::int64_t used = 1;
+      std::int64_t used = nest.tile.empty() ? points : 1;
       for (const std::int64_t length : nest.tile)
         used = std::min(points, used * std::max<std::int64_t>(1, length));
       // Some of the memory does not shrink with the tile, so this errs on the large side.

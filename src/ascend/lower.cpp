@@ -360,8 +360,8 @@ class NestWriter {
   NestCode code_;
   Evaluator evaluator_;
   Loops grid_;
-  std::map<ExprId, Waiting>
-      left_;  ///< What this nest leaves in the workspace, which only later ones may read.
+  /// What this nest leaves in the workspace, which only later ones may read.
+  std::map<ExprId, Waiting> left_;
 };
 
 /// Writes the nest once without padding, to see which axes its rows lie along.

@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "ascend_harness.h"
+#include "frit/frit.h"
 #include "refusals.h"
 #include "runtime/ascend/libraries.h"
 #include "support/interrupt.h"
@@ -149,6 +150,18 @@ using AscendLaunch = WithNpu;
 TEST_F(AscendLaunch, EveryBlockRuns) {
   const Tensor x = tensor(DType::F32, {1, 2, 3, 4, 5, 6, 7, 8});
   EXPECT_TRUE(same(result_of(doubling_kernel(2), x, 8), tensor(DType::F32, {2, 4, 6, 8, 10, 12, 14, 16})));
+}
+
+TEST_F(AscendLaunch, ACompiledGraphRunsForAnotherChipOfTheFamily) {
+  Graph graph;
+  const Value x = graph.input("x", DType::F32, {4});
+  graph.output(x - max(x));
+  const CompileOptions options{.target = "Ascend910B3", .device = npu};
+  const Tensor input = copy_to(tensor(DType::F32, {1, 7, 3, 4}), npu);
+  EXPECT_EQ(explain(graph, options).target, "Ascend910B3");
+  EXPECT_TRUE(
+      same(copy_to(compile(graph, options).run({input})[0], {}), tensor(DType::F32, {-6, 0, -4, -3})));
+  EXPECT_THROW((void)explain(graph, {.target = "Ascend310P1", .device = npu}), ValueError);
 }
 
 TEST_F(AscendLaunch, AKernelOfBothKindsOfCoreGetsItsWorkspace) {

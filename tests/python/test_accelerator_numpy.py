@@ -19,7 +19,6 @@ def assert_same(got, want):
     np.testing.assert_array_equal(np.asarray(got.to_device("cpu")), want, strict=True)
 
 
-@pytest.mark.needs_gpu
 def test_a_jitted_function_writes_into_its_argument():
     def step(x, labels, rate):
         out = np.zeros(6, x.dtype)

@@ -80,6 +80,19 @@ def test_an_operand_that_is_computed_is_stored_for_the_cube():
     assert "matrix unit reads its operands from memory" in second.cuts[0]
 
 
+@pytest.mark.parametrize(
+    "shapes", [[(2048, 16), (16, 2048), (20, 2048, 2048)], [(250, 99_999), (99_999, 250), ()]]
+)
+def test_a_product_that_waits_for_a_second_launch_fits_too(shapes):
+    report = explained(lambda a, b, x: a @ b + x, *shapes, dtype=F32)
+    assert all(
+        used <= size
+        for kernel in report.kernels
+        for line in kernel.tiles
+        for used, size in memories(line).values()
+    )
+
+
 def test_no_kernel_is_too_long_for_the_vendors_compiler():
     def chain(x):
         for _ in range(20):
