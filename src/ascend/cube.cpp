@@ -220,11 +220,12 @@ Tile Cube::results(const Name& sum, const Spans& whole, const Spans& part) {
   }
   Dims padded;
   for (const Dim& dim : dims) padded.push_back(dims_over(part, AxisSet::of(dim.axis))[0]);
-  Tile tile = tiles_.pad(tiles_.reshape(matrix, dims, groups), padded);
-  // Unless arithmetic comes first, the vendor has the cube store its results, even where their rows are not
-  // contiguous.
-  if (!has_matrix_stores(section_, product_, lengths_of(part))) tile = tiles_.disguise(tile);
-  return tiles_.reorder(tile, tiles_.ordered(padded));
+  Tile tile = tiles_.reshape(matrix, dims, groups);
+  // Unless arithmetic comes first, the vendor leaves it to the cube to pad or to store its results, and the
+  // cube can only store them, in contiguous rows.
+  if (padded != dims || !has_matrix_stores(section_, product_, lengths_of(part)))
+    tile = tiles_.disguise(tile);
+  return tiles_.reorder(tiles_.pad(tile, padded), tiles_.ordered(padded));
 }
 
 }  // namespace frit::ascend

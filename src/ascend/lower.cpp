@@ -75,7 +75,8 @@ class NestWriter {
                       [&] { run_block(nest, loops.subspan(grid_.size()), {}); });
     Writer::Text text = writer_.finish();
     code_.body = std::move(text.lines);
-    code_.unified_bytes = text.bytes;
+    // The vendor may cut an epilogue further, and then holds its constants in both sizes.
+    code_.unified_bytes = text.bytes + (code_.cube_tile.empty() ? 0 : text.bytes / 2);
     for (auto& [id, waiting] : left_) context_.waiting.insert_or_assign(id, std::move(waiting));
     return std::move(code_);
   }

@@ -302,7 +302,11 @@ Tile Tiles::reduce(const Tile& tile, kernel::AxisId axis, const Offset& valid, s
            box.shape_type(tile.dtype), start, type, is_fastest ? rest.size() : 0);
   // The total of each row may get a block to itself.
   const std::int64_t bytes = is_fastest ? rows_of(dims) * kBlockBytes : bytes_of(tile.dtype, rest);
-  const Name totals = writer_.value(op, {bytes, bytes_of(tile.dtype, dims) + kRepeatBytes});
+  // Rows of integers are first copied, twice over, into whole repeats.
+  const std::int64_t row = bytes_of(tile.dtype, {dims.back()});
+  const std::int64_t scratch =
+      rows_of(dims) * (is_fastest && !is_float(tile.dtype) ? 2 * round_up(row, kRepeatBytes) : row);
+  const Name totals = writer_.value(op, {bytes, scratch + kRepeatBytes});
   if (!rest.empty()) return {tile.dtype, rest, totals};
   return {tile.dtype, rest,
           writer_.value(text("tensor.expand_shape {} [] output_shape [1] : {} into {}", totals, type,

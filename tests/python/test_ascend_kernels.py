@@ -39,6 +39,7 @@ def each(**cases):
     layer_norm=(lambda x, w, b: [frit.layer_norm(x, w, b)], [(101, 771), (771,), (771,)]),
     matvec=(lambda a, b: [frit.matmul(a, b)], [(67, 1001), (1001,)]),
     long_depth=(lambda a, b: [frit.matmul(a, b)], [(17, 5003), (5003, 33)]),
+    narrow_product=(lambda a, b, c: [frit.matmul(a.T, b.T) + c], [(2633, 97), (19, 2633), (97, 19)]),
     split_heads=(
         lambda a, b: [frit.matmul(a, b).reshape(4, 50, 3, 64).transpose(0, 2, 1, 3) * 2],
         [(200, 40), (40, 192)],
