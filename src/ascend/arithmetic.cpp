@@ -104,6 +104,7 @@ class Arithmetic::Translation {
     const std::vector<InstId>& body = function_.blocks[inst.imm];
     if (body.size() <= kLongestUnbranched || arithmetic_.follows_product_) return run_block(inst.imm);
     std::vector<Tile> all;
+    all.reserve(operands_.size());
     for (const Typed& operand : operands_) all.push_back(operand.tile);
     const Dims dims = tiles_.joined(all);
     std::vector<InstId> variables;

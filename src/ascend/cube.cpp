@@ -61,19 +61,16 @@ Span merged(Writer& writer, const Run& run, const Spans& spans) {
   return whole;
 }
 
-/// Whether each store of the section takes a tile of results, with these lengths, as a matrix of contiguous
-/// rows.
-bool has_matrix_stores(const Section& section, const Product& product,
-                       const std::vector<std::int64_t>& lengths) {
+/// Whether the section has one store, which takes a tile of results with these lengths as a matrix of
+/// contiguous rows.
+bool has_matrix_store(const Section& section, const Product& product,
+                      const std::vector<std::int64_t>& lengths) {
   const auto is_one_axis = [&](const Run& run) {
     return lengths[run[0]] > 1 && (run.size() == 1 || lengths[run[1]] == 1);
   };
-  return is_one_axis(product.rows) && is_one_axis(product.columns) &&
-         std::ranges::all_of(section.stores(), [&](kernel::ExprId id) {
-           const Index& index = section.index(section[id].index);
-           return index.is_affine() && index.stride(product.columns[0]) == 1 &&
-                  index.stride(product.rows[0]) > 0;
-         });
+  const Index& index = section.index(section[section.stores()[0]].index);
+  return section.stores().size() == 1 && is_one_axis(product.rows) && is_one_axis(product.columns) &&
+         index.is_affine() && index.stride(product.columns[0]) == 1 && index.stride(product.rows[0]) > 0;
 }
 
 }  // namespace
@@ -82,9 +79,9 @@ bool stores_itself(const Section& section, const Product& product, const std::ve
   const kernel::Expr& store = section[section.stores()[0]];
   const kernel::Expr* value = &section[store.args[0]];
   if (value->op == graph::Op::Cast && is_narrow_float(value->dtype)) value = &section[value->args[0]];
-  return section.stores().size() == 1 && kernel::is_contraction(*value) && store.axes == value->axes &&
+  return kernel::is_contraction(*value) && store.axes == value->axes &&
          lengths[product.depth[0]] == section.extent(product.depth[0]) &&
-         has_matrix_stores(section, product, lengths);
+         has_matrix_store(section, product, lengths);
 }
 
 AxisSet Product::axes() const { return AxisSet::of(rows) | AxisSet::of(columns) | AxisSet::of(depth); }
@@ -222,9 +219,8 @@ Tile Cube::results(const Name& sum, const Spans& whole, const Spans& part) {
   for (const Dim& dim : dims) padded.push_back(dims_over(part, AxisSet::of(dim.axis))[0]);
   Tile tile = tiles_.reshape(matrix, dims, groups);
   // Unless arithmetic comes first, the vendor leaves it to the cube to pad or to store its results, and the
-  // cube can only store them, in contiguous rows.
-  if (padded != dims || !has_matrix_stores(section_, product_, lengths_of(part)))
-    tile = tiles_.disguise(tile);
+  // cube can only store them once, in contiguous rows.
+  if (padded != dims || !has_matrix_store(section_, product_, lengths_of(part))) tile = tiles_.disguise(tile);
   return tiles_.reorder(tiles_.pad(tile, padded), tiles_.ordered(padded));
 }
 

@@ -123,7 +123,7 @@ class TileHeuristics : public schedule::Heuristics {
     };
     // Where accesses disagree on the fastest axis, the tile starts as a square.
     const int count = std::popcount((rows & axes).bits());
-    const auto room = static_cast<double>(points / volume(tile, domain));
+    const std::int64_t room = points / volume(tile, domain);
     for (const AxisId axis : count > 1 ? rows & axes : AxisSet())
       grow(axis, floor_power_of_two(static_cast<std::int64_t>(std::pow(room, 1.0 / count))));
     for (const AxisId axis : problem_.fastest_first(axes & rows)) grow(axis, INT64_MAX);
@@ -170,7 +170,7 @@ class TileHeuristics : public schedule::Heuristics {
     // terms are shared out as well.
     const std::int64_t results =
         kept.has(fastest) ? std::max(4 * kUsefulRun, section_.volume(kept) / cores_) : 1;
-    const Extents tile = cut(whole, kept, kept, std::min(results, std::max<std::int64_t>(1, points_ / 8)));
+    Extents tile = cut(whole, kept, kept, std::min(results, std::max<std::int64_t>(1, points_ / 8)));
     const std::int64_t pieces = cores_ / count_pieces(section_, tile, kept);
     if (pieces < 2) return tile;
     const Extents least = cut(tile, domain, over, std::min(points_, share));

@@ -40,6 +40,7 @@ def each(**cases):
     matvec=(lambda a, b: [frit.matmul(a, b)], [(67, 1001), (1001,)]),
     long_depth=(lambda a, b: [frit.matmul(a, b)], [(17, 5003), (5003, 33)]),
     narrow_product=(lambda a, b, c: [frit.matmul(a.T, b.T) + c], [(2633, 97), (19, 2633), (97, 19)]),
+    stored_twice=(lambda a, b: [np.stack([frit.matmul(a, b)] * 2, 1)], [(34, 5), (5, 67)]),
     split_heads=(
         lambda a, b: [frit.matmul(a, b).reshape(4, 50, 3, 64).transpose(0, 2, 1, 3) * 2],
         [(200, 40), (40, 192)],
