@@ -3,6 +3,7 @@
 // Computes a section's expressions on the present tile, each at most once.
 
 #include <map>
+#include <set>
 #include <vector>
 
 #include "ascend/arithmetic.h"
@@ -27,6 +28,8 @@ struct Context {
   kernel::IndexPool indices;          ///< The section's, and those of the workspace.
   loop::Lowered lowered{};
   std::map<kernel::ExprId, Waiting> waiting{};
+  std::set<kernel::ExprId> read_later{};  ///< Has the reductions that a nest other than their own reads...
+  std::set<kernel::ExprId> combined{};    ///< ...and those that one finishes from pieces, if only from one.
 
   /// A new array in the workspace.
   Array reserve(DType dtype, std::int64_t elements);

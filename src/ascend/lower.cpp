@@ -57,12 +57,8 @@ std::set<ExprId> body_of(const kernel::Section& section, const Block& nest) {
 
 class NestWriter {
  public:
-  /// `read_later` has the reductions that a nest other than their own reads.
-  NestWriter(Context& context, const std::set<ExprId>& read_later, const std::vector<std::int64_t>& units)
-      : context_(context),
-        section_(context.section),
-        read_later_(read_later),
-        evaluator_(context, writer_, code_, units) {}
+  NestWriter(Context& context, const std::vector<std::int64_t>& units)
+      : context_(context), section_(context.section), evaluator_(context, writer_, code_, units) {}
 
   NestCode run(const Block& nest) {
     const Loops loops = nest.loops;
@@ -262,7 +258,8 @@ class NestWriter {
     };
     const bool is_finished =
         schedule::volume(lengths_of(spans), section_[id].over) == section_.volume(section_[id].over);
-    if (!is_finished || read_later_.contains(id)) return settle({{id, {part()}}}, outer);
+    if (!is_finished || context_.read_later.contains(id) || context_.combined.contains(id))
+      return settle({{id, {part()}}}, outer);
     evaluator_.define_parts(id, part);
     return Open();
   }
@@ -282,7 +279,7 @@ class NestWriter {
         piece = writer_.add(writer_.remainder(writer_.quotient({0, kTask}, inner), trips), piece, trips);
         pieces *= trips;
       }
-      if (pieces == 1) {
+      if (!context_.combined.contains(id)) {
         finish(id, partial);
       } else {
         leave(id, partial, piece, pieces);
@@ -295,7 +292,7 @@ class NestWriter {
   void finish(ExprId id, const Partial& partial) {
     const Typed result = reduction(id).finish(partial);
     evaluator_.define(id, result);
-    if (read_later_.contains(id)) leave(id, {result}, {}, 1);
+    if (context_.read_later.contains(id)) leave(id, {result}, {}, 1);
   }
 
   /// Stores one piece of a reduction in the workspace.
@@ -356,7 +353,6 @@ class NestWriter {
 
   Context& context_;
   const kernel::Section& section_;
-  const std::set<ExprId>& read_later_;
   Writer writer_;
   NestCode code_;
   Evaluator evaluator_;
@@ -366,10 +362,9 @@ class NestWriter {
 };
 
 /// Writes the nest once without padding, to see which axes its rows lie along.
-std::vector<std::int64_t> choose_units(Context context, const std::set<ExprId>& read_later,
-                                       const Block& nest) {
+std::vector<std::int64_t> choose_units(Context context, const Block& nest) {
   const std::vector<std::int64_t> ones(context.order.size(), 1);
-  NestWriter trial(context, read_later, ones);
+  NestWriter trial(context, ones);
   return trial.run(nest).unified_bytes == 0 ? ones : trial.wanted_units();
 }
 
@@ -383,11 +378,17 @@ bool NestCode::fits() const {
 SectionCode lower(const kernel::Section& section, const schedule::Schedule& schedule, const Target& target) {
   Context context{section, target, schedule::order_axes(section), section.indices()};
   context.order.insert(context.order.begin(), section.num_axes());
-  std::set<ExprId> read_later;
-  for (const Block& nest : schedule.nests) read_later.merge(body_of(section, nest));
+  std::vector<Step> steps;
+  for (const Block& nest : schedule.nests) {
+    context.read_later.merge(body_of(section, nest));
+    collect_steps(nest, steps);
+  }
+  for (const Step& step : steps) {
+    if (step.combines) context.combined.insert(step.expr);
+  }
   std::vector<NestCode> nests;
   for (const Block& nest : schedule.nests) {
-    nests.push_back(NestWriter(context, read_later, choose_units(context, read_later, nest)).run(nest));
+    nests.push_back(NestWriter(context, choose_units(context, nest)).run(nest));
     context.lowered.grids.push_back({nests.back().tasks, kernel::peak_volume(section) / kBytesPerCycle});
   }
   return {std::move(context.lowered), std::move(nests)};

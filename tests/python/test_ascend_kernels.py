@@ -130,6 +130,13 @@ def test_an_argument_is_both_broadcast_and_written():
     verify(function, [sample((8, 1))], Setup(device="ascend:0"))
 
 
+def test_a_sum_that_an_edit_leaves_in_one_piece_is_still_combined():
+    x = sample((5000, 30))
+    schedule = frit.jit(lambda x: x.sum(0)).explain(up(x)).schedule.serial("i0")
+    assert "combine" in schedule
+    check(down(frit.jit(lambda x: x.sum(0), schedule=schedule)(up(x))), summed(x, 0))
+
+
 def test_a_bad_index_fails_its_own_call_before_anything_is_written():
     @frit.jit
     def step(total, table, ids):

@@ -4,6 +4,7 @@ import functools
 import gc
 import os
 import traceback
+import warnings
 from typing import NamedTuple
 
 from frit import _errors
@@ -45,6 +46,8 @@ def _examine(job: int | Case, scope: Scope) -> Tally | Failure:
 @functools.cache
 def _start_afresh() -> None:
     os.environ["FRIT_CACHE_DIR"] = ""
+    # For a user, frit gets over a fault of its own by running the plain function.
+    warnings.filterwarnings("error", ".*an internal error of frit")
     clear_caches()
     runtime.set_num_threads(1)
     gc.freeze()
