@@ -154,6 +154,7 @@ def mirrored(x):
     return dear * dear[::-1, ::-1] - dear[::-1]
 
 
+@pytest.mark.not_on_ascend
 def test_a_dear_producer_is_computed_once():
     first, second = explained(mirrored, LARGE).kernels
     assert "tanh" in first.ops
@@ -167,6 +168,7 @@ def test_independent_small_kernels_share_a_launch():
     assert launches(updates, (3, 5), (67,), (19, 33), (2, 3, 4), (130,), (1,)) == [6, 6, 1]
 
 
+@pytest.mark.not_on_ascend
 def test_bundling_keeps_dependent_kernels_in_order():
     small = explained(lambda x, y: (mirrored(x), mirrored(y)), (19, 33), (7, 67))
     assert len(small.kernels) == 2
