@@ -43,3 +43,8 @@ def test_a_bfloat16_scalar_on_the_left_of_a_traced_one():
 
 def test_scans_that_differ_only_in_their_axis_keep_their_own_schedules():
     verify(lambda x: [np.cumsum(x, axis=1), np.cumsum(x, axis=0)], [np.eye(2)], Setup(schedule="manual"))
+
+
+def test_the_sum_that_einsum_takes_first_may_overflow():
+    rows = np.array([[3e38, 3e38], [1, 2]], np.float32)
+    verify(lambda x, y: [frit.einsum("a,aZ->a", x, y)], [np.array([0.25, 3], np.float32), rows])

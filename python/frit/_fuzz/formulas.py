@@ -231,11 +231,25 @@ def contraction(function: Formula, *operands: Any, dtype: DTypeLike = None) -> A
 
 
 def _einsum(subscripts: str, *operands: Any) -> Any:
+    """`subscripts` has an arrow, and no ellipsis."""
     result = contraction(functools.partial(np.einsum, subscripts), *operands)
     if not isinstance(result, Estimate):
         return np.array(result)
-    # An axis may be summed before the product is taken, which decides between an infinity and NaN.
-    return result.step(result.value, np.where(np.isfinite(result.value), result.error, np.inf))
+    # An axis that only one operand has is summed first. That sum decides between an infinity and NaN,
+    # and can overflow where the result would not.
+    is_bounded = np.isfinite(result.value)
+    inputs, output = subscripts.split("->")
+    terms = inputs.split(",")
+    for alone, term in enumerate(terms):
+        kept = "".join(letter for letter in term if subscripts.count(letter) > 1)
+        if kept == term:
+            continue
+        first = contraction(functools.partial(np.einsum, f"{term}->{kept}"), promoted(*operands)[alone])
+        marks = [np.ones(np.shape(x)) for x in operands]
+        marks[alone] = np.isinf(first.error)
+        rest = ",".join([*terms[:alone], kept, *terms[alone + 1 :]])
+        is_bounded = is_bounded & (np.einsum(f"{rest}->{output}", *marks) == 0)
+    return result.step(result.value, np.where(is_bounded, result.error, np.inf))
 
 
 def _uniform(key: Any, shape: Shape, dtype: DType = dtypes.float32) -> Any:
