@@ -193,7 +193,9 @@ class Arithmetic::Translation {
       case Opcode::Ceil: return tiles_.apply("math.ceil", a);
       case Opcode::Add: return add(a, b);
       case Opcode::Sub:
-        return a.constant || b.constant ? add(a, negate(b)) : tiles_.apply("arith.subf", a, b);
+        // Of a broadcast number the vendor would add 0 - b, and so lose the sign of -0 - 0.
+        if (a.constant || b.constant || is_broadcast(b, a)) return add(a, negate(b));
+        return tiles_.apply("arith.subf", a, b);
       case Opcode::Mul: return folded(graph::Op::Mul, a, b).value_or(tiles_.apply("arith.mulf", a, b));
       case Opcode::Div:
         // The vendor would turn x * (1 / y) into x / y.
@@ -215,6 +217,10 @@ class Arithmetic::Translation {
     return constant_tile(graph::info(op).eval(std::array{*a.constant, *b.constant}, DType::F32));
   }
 
+  [[nodiscard]] bool is_broadcast(const Tile& tile, const Tile& partner) const {
+    return tiles_.joined(std::array{tile, partner}).size() > tile.dims.size();
+  }
+
   Tile negate(const Tile& a) {
     return folded(graph::Op::Mul, a, constant_tile(-1.0F))
         .value_or(tiles_.apply("arith.mulf", a, constant_tile(-1.0F)));
@@ -233,15 +239,15 @@ class Arithmetic::Translation {
     const DType dtype = inst.type.dtype;
     const Tile& a = arg(inst, 0);
     const Tile& b = arg(inst, inst.args[1] == loop::kNone ? 0 : 1);
-    const auto negative = [&] { return tiles_.apply("arith.muli", a, integer_like(a, -1)); };
+    const auto negative = [&](const Tile& x) { return tiles_.apply("arith.muli", x, integer_like(x, -1)); };
     switch (inst.opcode) {
       case Opcode::And: return tiles_.apply("arith.andi", a, b);
       case Opcode::Or: return tiles_.apply("arith.ori", a, b);
       case Opcode::Xor: return tiles_.apply("arith.xori", a, b);
       case Opcode::Not: return wrap(invert(a), dtype);
-      case Opcode::Neg: return wrap(negative(), dtype);
+      case Opcode::Neg: return wrap(negative(a), dtype);
       case Opcode::Abs:
-        return is_signed_int(dtype) ? wrap(tiles_.apply("arith.maxsi", a, negative()), dtype) : a;
+        return is_signed_int(dtype) ? wrap(tiles_.apply("arith.maxsi", a, negative(a)), dtype) : a;
       case Opcode::Add: return wrap(tiles_.apply("arith.addi", a, b), dtype);
       case Opcode::Sub: return wrap(tiles_.apply("arith.subi", a, b), dtype);
       case Opcode::Mul: return wrap(tiles_.apply("arith.muli", a, b), dtype);
@@ -258,8 +264,10 @@ class Arithmetic::Translation {
         return biased(extreme, dtype);
       }
       case Opcode::Div:
-        if (dtype == DType::I64) return tiles_.apply("arith.divsi", a, b);
-        return emulate(inst, [](auto x) { return emulate_quotient(x[0], x[1]); });
+        if (dtype != DType::I64) return emulate(inst, [](auto x) { return emulate_quotient(x[0], x[1]); });
+        if (a.constant != integer_like(a, 1).constant) return tiles_.apply("arith.divsi", a, b);
+        // The vendor would turn x * (1 / y) into x / y for integers too.
+        return negative(tiles_.apply("arith.divsi", integer_like(a, -1), b));
       case Opcode::Rem: return emulate(inst, [](auto x) { return x[0] - x[0] / x[1] * x[1]; });
       default: internal_error("a formula has an instruction that Ascend lacks");
     }
@@ -310,6 +318,12 @@ class Arithmetic::Translation {
 
   Tile select(const Tile& condition, const Tile& a, const Tile& b) {
     if (condition.constant) return condition.constant->bits() != 0 ? a : b;
+    if (a.dtype == DType::I64) {
+      // Given a comparison's own mask, the vendor would make it bytes, which the comparison cannot write.
+      const Tile mask = tiles_.spread(condition, tiles_.joined(std::array{condition, a, b}));
+      const Tile copy = tiles_.apply("arith.andi", mask, integer_like(mask, 1));
+      return tiles_.apply("arith.select", a.dtype, std::array{copy, a, b});
+    }
     if (a.dtype != DType::Bool) return tiles_.apply("arith.select", a.dtype, std::array{condition, a, b});
     const Tile first = tiles_.apply("arith.andi", condition, a);
     return tiles_.apply("arith.ori", first, tiles_.apply("arith.andi", invert(condition), b));

@@ -69,16 +69,33 @@ def test_workload(name):
     case.verify(arguments, tuple(map(down, results)) if isinstance(results, tuple | list) else down(results))
 
 
-@pytest.mark.parametrize("dtype", [np.int32, np.uint32, np.uint64, np.uint16])
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.uint32, np.uint64, np.uint16])
 def test_integers_keep_every_bit_and_their_sign(dtype):
     info = np.iinfo(dtype)
     x, y = np.random.default_rng(0).integers(info.min, info.max, (2, 500), dtype)
     y = y >> np.arange(500).astype(dtype) % info.bits | 1
 
     def function(x, y):
-        return x // y, x % y, np.maximum(x, y), x >> 3, x < y, x.astype(np.int64), x.astype(F32)
+        return x // y, x % y, 1 % y, np.maximum(x, y), x >> 3, x < y, x.astype(np.int64), x.astype(F32)
 
     check(tuple(map(down, frit.jit(function)(up(x), up(y)))), function(x, y))
+
+
+@pytest.mark.parametrize("dtype", [np.int32, F32])
+def test_one_comparison_chooses_among_int64s_and_another_does_not(dtype):
+    def function(a, b, x):
+        return [np.where(a == b, x, 7), np.where(~(a == 1), x, 9), np.where(b == 2, a, b)]
+
+    a, b = np.random.default_rng(0).integers(3, size=(2, 390)).astype(dtype)
+    verify(function, [a, b, np.arange(390) << 40], Setup(device="ascend:0"))
+
+
+def test_a_product_that_cancels_out_is_launched_as_the_vendor_compiled_it():
+    def function(a, b):
+        counts = frit.matmul(a, b).astype(np.int32)
+        return [counts - counts + 1]
+
+    verify(function, [np.ones((40, 24), F16), np.ones((24, 50), F16)], Setup(device="ascend:0"))
 
 
 def test_a_truncation_is_not_undone():
@@ -94,7 +111,7 @@ def test_floats_keep_their_roundings_and_the_signs_of_their_zeros():
     x[:2] = -0.0
 
     def function(x, y):
-        return x + 0.0, x * (1 / y), np.fmod(x * 1e9, y), x[:2].sum()
+        return x + 0.0, x - abs(x[0]), x * (1 / y), np.fmod(x * 1e9, y), x[:2].sum()
 
     check(tuple(map(down, frit.jit(function)(up(x), up(y)))), function(x, y))
 

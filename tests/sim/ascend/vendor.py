@@ -86,6 +86,7 @@ def compile_and_check(arguments, source, saved):
     check_arguments(module, source)
     check_links(module, folder / "functions")
     task = constant(module, "_infer_task_type_function")
-    if (task == VECTOR_TASK) != ('mix_mode = "aiv"' in source):
-        refuse(f"the kernel's mix_mode does not agree with its task type, {task}")
+    # The reverse can happen: the compiler drops a matmul whose result it finds unused, as in `n - n`.
+    if task != VECTOR_TASK and 'mix_mode = "aiv"' in source:
+        refuse(f"a vector kernel has the task type {task}")
     return task, constant(module, "_infer_workspace_shape_function")

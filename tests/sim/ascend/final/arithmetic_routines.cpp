@@ -101,6 +101,7 @@ void elementwise(const Call& call) {
 
 void compare(const Call& call) {
   const View result = call.view(2).resized(call.view(0).sizes);
+  demand(result.type.width == 1, "a comparison writes packed bools, not bytes");
   const View a = operand(call, 0, result), b = operand(call, 1, result);
   transform(result, [&, op = operation_of(call, a.type)](Bits x, Bits y) { return op(x, y, a.type); }, a, b);
   // The vector unit's comparisons always take whole steps.
