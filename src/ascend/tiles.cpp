@@ -264,8 +264,24 @@ Tile Tiles::count_along(Dim dim) {
 
 Tile Tiles::from_offset(const Offset& offset, DType dtype) {
   if (offset.is_known()) return constant_tile(Scalar(offset.number).cast(dtype));
-  return fill(writer_.value(text("arith.index_cast {} : index to {}", offset.name, element_type(dtype))),
-              dtype, {});
+  // The vendor would do a filled tile's casts on the scalar, and there it takes the lowest bit for a bool.
+  const Name number =
+      writer_.value(text("arith.index_cast {} : index to {}", offset.name, element_type(dtype)));
+  const Name buffer = allocate(dtype, {});
+  writer_.count_transfer(kBlockBytes);
+  writer_.effect(
+      text("memref.store {}, {}[{}] : memref<{}>", number, buffer, writer_.name({0}), shape_type(dtype, {})));
+  return from_buffer(buffer, dtype, {});
+}
+
+Name Tiles::allocate(DType dtype, const Dims& dims) {
+  return writer_.unique(text("memref.alloc() : memref<{}>", shape_type(dtype, dims)));
+}
+
+Tile Tiles::from_buffer(const Name& buffer, DType dtype, const Dims& dims) {
+  return {dtype, dims,
+          writer_.unique(text("bufferization.to_tensor {} restrict writable : memref<{}>", buffer,
+                              shape_type(dtype, dims)))};
 }
 
 Name Tiles::slice(const Tile& tile, const Box& box) {

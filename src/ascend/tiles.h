@@ -78,6 +78,9 @@ class Tiles {
   Tile count_along(Dim dim);
   /// A tile with no dimensions, of int32 or int64.
   Tile from_offset(const Offset& offset, DType dtype);
+  /// A buffer on the chip, and the tile that it holds once it has been written.
+  Name allocate(DType dtype, const Dims& dims);
+  Tile from_buffer(const Name& buffer, DType dtype, const Dims& dims);
 
   /// Combines the first `valid` elements along `axis` by the arith op `combiner`.
   Tile reduce(const Tile& tile, kernel::AxisId axis, const Offset& valid, std::string_view combiner,

@@ -114,21 +114,15 @@ void Transfers::copy_in(const View& view, const Name& buffer, const Dims& dims, 
   writer_.effect(text("memref.copy {}, {} : {} to {}", source, target, source_type, type));
 }
 
-Tile Transfers::as_tile(const Name& buffer, DType dtype, const Dims& dims) {
-  return {dtype, dims,
-          writer_.unique(text("bufferization.to_tensor {} restrict writable : memref<{}>", buffer,
-                              shape_type(dtype, dims)))};
-}
-
 Tile Transfers::load_view(const View& view, const Dims& dims, bool clears) {
   const std::string type = text("memref<{}>", shape_type(view.dtype, dims));
-  const Name buffer = writer_.unique("memref.alloc() : " + type);
+  const Name buffer = tiles_.allocate(view.dtype, dims);
   if (clears) {
     writer_.effect(text("linalg.fill ins({} : {}) outs({} : {})", tiles_.scalar(Scalar(0).cast(view.dtype)),
                         element_type(view.dtype), buffer, type));
   }
   copy_in(view, buffer, dims, {std::vector<Offset>(dims.size()), view.lengths});
-  return as_tile(buffer, view.dtype, dims);
+  return tiles_.from_buffer(buffer, view.dtype, dims);
 }
 
 void Transfers::copy_element(const View& view, const Name& buffer, const Dims& dims, const Box& box) {
@@ -148,11 +142,11 @@ Tile Transfers::load(const Access& access, const Spans& spans) {
   const Dims dims = as_row(layout.dims);
   tiles_.want_whole_rows(access.dtype, dims);
   writer_.count_transfer(bytes_of(access.dtype, dims));
-  const Name buffer = writer_.unique(text("memref.alloc() : memref<{}>", shape_type(access.dtype, dims)));
+  const Name buffer = tiles_.allocate(access.dtype, dims);
   for_each_copy(access, layout, spans, {}, [&](const View& view, const Box& box) {
     is_by_element ? copy_element(view, buffer, dims, box) : copy_in(view, buffer, dims, box);
   });
-  return tiles_.reorder(as_tile(buffer, access.dtype, layout.dims), tiles_.ordered(layout.dims));
+  return tiles_.reorder(tiles_.from_buffer(buffer, access.dtype, layout.dims), tiles_.ordered(layout.dims));
 }
 
 Dims Transfers::stored_dims(const Access& access, const Spans& spans) const {

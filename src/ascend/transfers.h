@@ -65,7 +65,6 @@ class Transfers {
   std::pair<Name, std::string> declare(const View& view);
   void copy_in(const View& view, const Name& buffer, const Dims& dims, const Box& box);
   void copy_element(const View& view, const Name& buffer, const Dims& dims, const Box& box);
-  Tile as_tile(const Name& buffer, DType dtype, const Dims& dims);
 
   Tiles& tiles_;
   Writer& writer_;

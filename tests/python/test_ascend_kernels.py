@@ -98,6 +98,13 @@ def test_a_product_that_cancels_out_is_launched_as_the_vendor_compiled_it():
     verify(function, [np.ones((40, 24), F16), np.ones((24, 50), F16)], Setup(device="ascend:0"))
 
 
+def test_a_tasks_own_position_is_true_even_if_it_is_even():
+    def function(x):
+        return [x * frit.arange(5).astype(bool)[:, None]]
+
+    verify(function, [sample((5, 20_000))], Setup(device="ascend:0"))
+
+
 def test_a_truncation_is_not_undone():
     x = np.array([2**40 + 5, -(2**33) - 1, 7], np.int64)
     check(
