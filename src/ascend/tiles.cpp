@@ -269,13 +269,18 @@ Tile Tiles::from_offset(const Offset& offset, DType dtype) {
       writer_.value(text("arith.index_cast {} : index to {}", offset.name, element_type(dtype)));
   const Name buffer = allocate(dtype, {});
   writer_.count_transfer(kBlockBytes);
-  writer_.effect(
-      text("memref.store {}, {}[{}] : memref<{}>", number, buffer, writer_.name({0}), shape_type(dtype, {})));
+  put(number, buffer, dtype, {}, {});
   return from_buffer(buffer, dtype, {});
 }
 
 Name Tiles::allocate(DType dtype, const Dims& dims) {
   return writer_.unique(text("memref.alloc() : memref<{}>", shape_type(dtype, dims)));
+}
+
+void Tiles::put(const Name& number, const Name& buffer, DType dtype, const Dims& dims,
+                const std::vector<Offset>& place) {
+  writer_.effect(
+      text("memref.store {}, {}[{}] : memref<{}>", number, buffer, indices(place), shape_type(dtype, dims)));
 }
 
 Tile Tiles::from_buffer(const Name& buffer, DType dtype, const Dims& dims) {
@@ -330,12 +335,14 @@ Tile Tiles::reduce(const Tile& tile, kernel::AxisId axis, const Offset& valid, s
                         {.is_view = true})};
 }
 
+std::string Tiles::indices(const std::vector<Offset>& place) {
+  if (place.empty()) return writer_.name({0});
+  return join(place, ", ", [&](const Offset& at) { return writer_.name(at); });
+}
+
 Name Tiles::element(const Tile& tile, const std::vector<Offset>& place) {
-  const std::string indices = place.empty()
-                                  ? writer_.name({0})
-                                  : join(place, ", ", [&](const Offset& at) { return writer_.name(at); });
   return writer_.value(
-      text("tensor.extract {}[{}] : {}", tile.name, indices, tensor_type(tile.dtype, tile.dims)));
+      text("tensor.extract {}[{}] : {}", tile.name, indices(place), tensor_type(tile.dtype, tile.dims)));
 }
 
 Name Tiles::any(const Tile& mask, const Spans& spans) {

@@ -78,8 +78,11 @@ class Tiles {
   Tile count_along(Dim dim);
   /// A tile with no dimensions, of int32 or int64.
   Tile from_offset(const Offset& offset, DType dtype);
-  /// A buffer on the chip, and the tile that it holds once it has been written.
+  /// A buffer on the chip, a store of one number into it, and the tile that it holds once it has been
+  /// written.
   Name allocate(DType dtype, const Dims& dims);
+  void put(const Name& number, const Name& buffer, DType dtype, const Dims& dims,
+           const std::vector<Offset>& place);
   Tile from_buffer(const Name& buffer, DType dtype, const Dims& dims);
 
   /// Combines the first `valid` elements along `axis` by the arith op `combiner`.
@@ -111,6 +114,7 @@ class Tiles {
  private:
   Tile broadcast(const Tile& tile, const Dims& dims);
   Name empty(const std::string& type);
+  std::string indices(const std::vector<Offset>& place);
   Name fill(const Name& scalar, DType dtype, const std::string& type, std::int64_t bytes);
   /// The library cannot move the bits of a mask, so `move` is done on numbers.
   Tile move_mask(const Tile& mask, const std::function<Tile(const Tile&)>& move);

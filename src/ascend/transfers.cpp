@@ -128,9 +128,7 @@ Tile Transfers::load_view(const View& view, const Dims& dims, bool clears) {
 void Transfers::copy_element(const View& view, const Name& buffer, const Dims& dims, const Box& box) {
   const auto [source, type] = declare({view.array, view.dtype, view.start, {{1}}, {1}});
   const Name element = writer_.unique(text("memref.load {}[{}] : {}", source, writer_.name({0}), type));
-  const std::string place = join(box.starts, ", ", [&](const Offset& start) { return writer_.name(start); });
-  writer_.effect(
-      text("memref.store {}, {}[{}] : memref<{}>", element, buffer, place, shape_type(view.dtype, dims)));
+  tiles_.put(element, buffer, view.dtype, dims, box.starts);
 }
 
 Tile Transfers::load(const Access& access, const Spans& spans) {

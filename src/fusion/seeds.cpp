@@ -9,6 +9,7 @@
 #include "kernel/rewrite.h"
 #include "support/check.h"
 #include "support/interrupt.h"
+#include "support/reach.h"
 
 namespace frit::fusion {
 namespace {
@@ -139,10 +140,7 @@ class Inliner {
   kernel::IndexPool& pool() { return section_.indices(); }
 
   [[nodiscard]] Scalar lowest_index(NodeId buffer) const {
-    const Strides strides = body_.strides(buffer);
-    std::int64_t lowest = 0;
-    for (std::size_t axis = 0; axis < strides.size(); ++axis)
-      lowest += std::min<std::int64_t>(0, strides[axis] * (body_[buffer].shape[axis] - 1));
+    const std::int64_t lowest = reach_of(body_[buffer].shape, body_.strides(buffer), 1).value().lowest;
     return lowest == 0 ? Scalar() : lowest;
   }
 

@@ -25,11 +25,6 @@ _IS_COPIED = 2
 _LEGACY_STREAM = 1
 
 
-def is_producer(x: object) -> bool:
-    """Whether `x` is an array of any library, NumPy and frit included."""
-    return hasattr(type(x), "__dlpack__")
-
-
 class _Request:
     """Asks a producer for its capsule. To NumPy it is a producer too, with uint16 in place of bfloat16."""
 
@@ -171,7 +166,7 @@ def export_dlpack(
 def view_of(x: Any) -> Memory | None:
     """The memory of an ndarray or a DLPack producer, as a plain array. None for any other object."""
     if not isinstance(x, np.ndarray):
-        if is_producer(x):
+        if hasattr(type(x), "__dlpack__"):
             memory, is_copy = import_array(x)
             return strided.broadcast(memory, memory.shape) if is_copy else memory  # A write would be lost.
         return x if isinstance(x, GpuArray) else None
