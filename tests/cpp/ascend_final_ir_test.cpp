@@ -69,7 +69,7 @@ class FinalIr : public ::testing::Test {
  protected:
   /// The fault's message, or nothing.
   std::string run(const std::string& module) {
-    const sim::npu::final_ir::Region arrays[] = {std::span<std::byte>(std::as_writable_bytes(std::span(x)))};
+    const std::span<std::byte> arrays[] = {std::as_writable_bytes(std::span(x))};
     try {
       sim::npu::final_ir::Module(module).run_block(arrays, 0, 1);
     } catch (const sim::npu::Fault& fault) {

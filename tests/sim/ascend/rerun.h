@@ -24,7 +24,7 @@ class Rerun {
            std::string_view name) const;
 
  private:
-  std::vector<final_ir::Region> arguments_;
+  std::vector<std::span<std::byte>> arguments_;
   std::vector<std::vector<std::byte>> contents_;  ///< Of each argument.
 };
 

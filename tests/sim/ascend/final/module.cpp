@@ -21,7 +21,8 @@ struct Task {
 };
 
 /// The parameters are the address of the flags, the arrays, and the three extents of the grid.
-std::vector<Value> initial_values(const Function& function, std::span<const Region> arrays, int blocks) {
+std::vector<Value> initial_values(const Function& function, std::span<const std::span<std::byte>> arrays,
+                                  int blocks) {
   const std::vector<int>& parameters = function.ops[0].results;
   demand(function.array_types.size() == arrays.size() && parameters.size() == arrays.size() + 4,
          "the kernel does not take {} arrays and a grid", arrays.size());
@@ -65,7 +66,7 @@ Module::Module(std::string_view module) : functions_(read_entry_functions(module
   }
 }
 
-void Module::run_block(std::span<const Region> arrays, int block, int blocks) const {
+void Module::run_block(std::span<const std::span<std::byte>> arrays, int block, int blocks) const {
   Flags flags;
   std::vector<Task> tasks;
   for (std::size_t i = 0; i < functions_.size(); ++i) {

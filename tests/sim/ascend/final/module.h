@@ -23,7 +23,7 @@ class Module {
 
   /// Runs one of `blocks` blocks on the lock, the workspace and the kernel's own arrays. Fails at an access
   /// out of bounds, a layout that a routine would mishandle, or a deadlock.
-  void run_block(std::span<const Region> arrays, int block, int blocks) const;
+  void run_block(std::span<const std::span<std::byte>> arrays, int block, int blocks) const;
 
  private:
   std::vector<Function> functions_;

@@ -54,7 +54,7 @@ void View::demand_in_bounds() const {
     if (sizes[axis] < 0) refuse("{} has a negative size", describe());
     (strides[axis] < 0 ? first : last) += (sizes[axis] - 1) * strides[axis];
   }
-  if (first * type.width < -buffer.before * 8 || (last + 1) * type.width > std::ssize(buffer) * 8)
+  if (first < 0 || (last + 1) * type.width > std::ssize(buffer) * 8)
     refuse("{} is out of bounds", describe());
 }
 

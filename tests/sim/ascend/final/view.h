@@ -21,20 +21,10 @@ inline constexpr int kBlockBits = 256;
   return (n + unit - 1) / unit * unit;
 }
 
-/// The bytes from a pointer to the end of its allocation.
-struct Region : std::span<std::byte> {
-  Region() = default;
-  Region(std::span<std::byte> bytes, std::int64_t earlier = 0)
-      : std::span<std::byte>(bytes), before(earlier) {}
-
-  /// The allocation's bytes below the pointer. An array with a negative stride has elements there.
-  std::int64_t before = 0;
-};
-
 /// Bools are packed eight to a byte, and the offset and strides count elements. A view has at least one axis.
 struct View {
-  Region buffer;             ///< The planned buffer or the array, which no access may leave.
-  std::int64_t address = 0;  ///< Of the buffer, within a core's memory.
+  std::span<std::byte> buffer;  ///< The planned buffer or the array, which no access may leave.
+  std::int64_t address = 0;     ///< Of the buffer, within a core's memory.
   Type type;
   std::int64_t offset = 0;
   Extents sizes = {1}, strides = {1};
@@ -90,13 +80,13 @@ struct View {
   template <typename T>
   [[nodiscard]] T read(std::int64_t at) const {
     T value;
-    std::memcpy(&value, buffer.data() + at * std::int64_t{sizeof(T)}, sizeof(T));
+    std::memcpy(&value, &buffer[at * sizeof(T)], sizeof(T));
     return value;
   }
 
   template <typename T>
   void write(std::int64_t at, T value) const {
-    std::memcpy(buffer.data() + at * std::int64_t{sizeof(T)}, &value, sizeof(T));
+    std::memcpy(&buffer[at * sizeof(T)], &value, sizeof(T));
   }
 };
 
