@@ -19,6 +19,7 @@ LAYERS = {
         "fusion | loop | schedule",
         "kernel | transform",
         "graph",
+        "length",
         "runtime | target",
         "support",
     ],
@@ -33,7 +34,7 @@ LAYERS = {
 
 #: The folder of src/ in whose layer each header of include/frit lies.
 PUBLIC_HEADERS = {
-    "driver": ["frit", "program", "schedule"],
+    "driver": ["frit", "function", "program", "schedule"],
     "formats/composite": ["composite"],
     "fusion": ["fusion"],
     "transform": ["gradient"],
@@ -41,7 +42,7 @@ PUBLIC_HEADERS = {
     "graph": ["graph", "scalar"],
     "runtime": ["runtime", "tensor"],
     "runtime/abi": ["device"],
-    "support": ["dtype", "error", "shape"],
+    "support": ["dtype", "error", "length", "shape"],
 }
 
 #: The only folders that may include each of these libraries.

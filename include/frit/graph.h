@@ -5,8 +5,10 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "frit/dtype.h"
+#include "frit/length.h"
 #include "frit/shape.h"
 #include "frit/tensor.h"
 
@@ -18,14 +20,14 @@ class Body;
 
 class Value;
 
-/// A pure program over arrays of fixed shapes. The functions of ops.h add to it. Copies share the program.
+/// A pure program over arrays. The functions of ops.h add to it. Copies share the program.
 class Graph {
  public:
   Graph();
   explicit Graph(std::shared_ptr<graph::Body> body);
 
   /// Adds the next argument. Empty `strides` mean row-major.
-  Value input(std::string name, DType dtype, Shape shape, Strides strides = {});
+  Value input(std::string name, DType dtype, Lengths shape, Lengths strides = {});
 
   /// Adds the next result. Every result gets dense row-major memory of its own.
   void output(const Value& value);
@@ -43,7 +45,9 @@ class Value {
   Value(Graph graph, std::int32_t id);
 
   [[nodiscard]] DType dtype() const;
+  /// Inside a `Function`, this pins the extents that vary, and `lengths` does not.
   [[nodiscard]] const Shape& shape() const;
+  [[nodiscard]] const Lengths& lengths() const;
   [[nodiscard]] std::int64_t rank() const;
 
   [[nodiscard]] const Graph& graph() const { return graph_; }
@@ -53,6 +57,8 @@ class Value {
   Graph graph_;
   std::int32_t id_;
 };
+
+using Values = std::vector<Value>;
 
 /// The graph as text, a node a line.
 [[nodiscard]] std::string to_string(const Graph& graph);

@@ -16,11 +16,11 @@ namespace frit {
 
 // Creation.
 
-Value full(const Graph& graph, const Shape& shape, Scalar value, DType dtype);
+Value full(const Graph& graph, const Lengths& shape, Scalar value, DType dtype);
 /// `value` in the dtype and shape of `like`.
 Value full_like(const Value& like, Scalar value);
 /// Each element's index along `axis`, as int64.
-Value iota(const Graph& graph, const Shape& shape, std::int64_t axis);
+Value iota(const Graph& graph, const Lengths& shape, std::int64_t axis);
 
 // Elementwise.
 
@@ -123,30 +123,50 @@ Value operator-(Scalar a, const Value& b);
 Value operator*(Scalar a, const Value& b);
 Value operator/(Scalar a, const Value& b);
 
+/// `length` in the dtype and shape of `like`, without pinning it.
+Value length_like(const Value& like, Length length);
+
+template <std::same_as<Length> Number>
+Value operator+(const Value& a, Number b) {
+  return a + length_like(a, b);
+}
+template <std::same_as<Length> Number>
+Value operator-(const Value& a, Number b) {
+  return a - length_like(a, b);
+}
+template <std::same_as<Length> Number>
+Value operator*(const Value& a, Number b) {
+  return a * length_like(a, b);
+}
+template <std::same_as<Length> Number>
+Value operator/(const Value& a, Number b) {
+  return a / length_like(a, b);
+}
+
 // Views. Inside a kernel they are index arithmetic and move no data.
 
-Value broadcast_to(const Value& x, const Shape& shape);
+Value broadcast_to(const Value& x, const Lengths& shape);
 /// One extent may be -1.
-Value reshape(const Value& x, const Shape& shape);
+Value reshape(const Value& x, const Lengths& shape);
 Value permute_dims(const Value& x, const Axes& axes);
 Value expand_dims(const Value& x, std::int64_t axis);
 
 /// `count` elements of one axis: `start`, `start + step`, and so on, all within the axis.
 struct Slice {
-  std::int64_t start = 0;
-  std::int64_t count = 0;
-  std::int64_t step = 1;
+  Length start = 0;
+  Length count = 0;
+  Length step = 1;
 };
 /// Takes one `Slice` for each axis.
 Value slice(const Value& x, const std::vector<Slice>& slices);
-Value tile(const Value& x, const Shape& repetitions);
+Value tile(const Value& x, const Lengths& repetitions);
 /// Adds `before[i]` and `after[i]` copies of `value` around each axis i.
-Value pad(const Value& x, const Shape& before, const Shape& after, Scalar value = 0);
+Value pad(const Value& x, const Lengths& before, const Lengths& after, Scalar value = 0);
 Value concat(const std::vector<Value>& parts, std::int64_t axis = 0);
 /// Negative indices wrap. One out of range makes the run throw `IndexError`, even if no output needs it.
 Value take_along_axis(const Value& x, const Value& indices, std::int64_t axis = -1);
 /// The new axis of length `depth` lands at `axis`. An index outside 0..depth-1 gives all `off`.
-Value one_hot(const Value& indices, std::int64_t depth, std::int64_t axis = -1, Scalar on = 1, Scalar off = 0,
+Value one_hot(const Value& indices, Length depth, std::int64_t axis = -1, Scalar on = 1, Scalar off = 0,
               DType dtype = DType::F32);
 
 // Reductions over `axes`, or over all axes if none are given. An empty list reduces nothing.
@@ -203,14 +223,14 @@ Value dropout(const Value& x, double rate, const Value& key);
 namespace random {
 
 /// uint32 words: element i is word i mod 4 of Philox4x32-10 block i div 4.
-Value bits(const Value& key, const Shape& shape);
+Value bits(const Value& key, const Lengths& shape);
 /// `count` new keys, of shape (count, 2).
-Value split(const Value& key, std::int64_t count = 2);
+Value split(const Value& key, Length count = 2);
 /// In [0, 1).
-Value uniform(const Value& key, const Shape& shape, DType dtype = DType::F32);
-Value normal(const Value& key, const Shape& shape, DType dtype = DType::F32);
+Value uniform(const Value& key, const Lengths& shape, DType dtype = DType::F32);
+Value normal(const Value& key, const Lengths& shape, DType dtype = DType::F32);
 /// True with chance `p`, which broadcasts to `shape`.
-Value bernoulli(const Value& key, const Value& p, const Shape& shape);
+Value bernoulli(const Value& key, const Value& p, const Lengths& shape);
 
 }  // namespace random
 

@@ -8,6 +8,7 @@
 #include <span>
 #include <string>
 
+#include "frit/length.h"
 #include "frit/tensor.h"
 
 namespace frit {
@@ -16,7 +17,7 @@ namespace frit {
 struct Update {
   std::size_t result;
   std::size_t argument;
-  Shape corner{};  ///< Where in the argument the result starts. Empty means at zero.
+  Lengths corner{};  ///< Where in the argument the result starts. Empty means at zero.
 };
 
 namespace runtime {

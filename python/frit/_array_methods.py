@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from frit import _errors, _frames
+from frit import _core, _errors, _frames
 from frit._array import Array
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, DTypeLike, Function, Ints
@@ -76,7 +76,7 @@ def _unary(op: Function) -> Function:
 
 def _takes(self: Any, other: Any) -> bool:
     """Whether an operator computes with `other`, rather than giving it its turn."""
-    if type(other) in (Array, Tracer, float, int):
+    if type(other) in (Array, Tracer, float, int, _core.Length):
         return True
     if numpy_hooks.has_own_ufuncs(other) and not numpy_hooks.is_read_as_array(other):
         return False

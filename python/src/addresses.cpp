@@ -47,33 +47,38 @@ std::vector<Pointer> as_pointers(const Addresses& addresses) {
 
 /// Asks for huge pages under a fresh result, because faulting it in by small pages takes longer than most
 /// kernels.
-void ask_for_huge_pages(std::uintptr_t address, const Compiled::Result& result) {
+void ask_for_huge_pages(std::uintptr_t address, std::int64_t bytes) {
   const std::uintptr_t begin = (address + kHugePage - 1) & -kHugePage;
-  const std::uintptr_t end = (address + num_elements(result.shape) * size_of(result.dtype)) & -kHugePage;
+  const std::uintptr_t end = (address + bytes) & -kHugePage;
   if (begin < end) madvise(std::bit_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
 }
 
-bool run_at(const Compiled& compiled, const Addresses& input_addresses, const Addresses& output_addresses,
-            std::uintptr_t stream, std::uintptr_t scratch, const runtime::OpenMp* openmp, int threads) {
-  if (output_addresses.size() != compiled.results.size()) {
+bool run_at(const Compiled& compiled, const Shape& lengths, const Addresses& input_addresses,
+            const Addresses& output_addresses, std::uintptr_t stream, std::uintptr_t scratch,
+            const runtime::OpenMp* openmp, int threads) {
+  const Compiled::Chosen chosen(compiled, lengths);
+  if (output_addresses.size() != chosen.results().size()) {
     throw ValueError(
-        text("the program has {} results, not {}", compiled.results.size(), output_addresses.size()));
+        text("the program has {} results, not {}", chosen.results().size(), output_addresses.size()));
   }
   const std::vector<const void*> inputs = as_pointers<const void*>(input_addresses);
-  if (!compiled.updates.empty() && compiled.overlaps.find(inputs) >= 0) return false;
+  if (chosen.has_overlap(inputs)) return false;
   std::vector<void*> outputs = as_pointers<void*>(output_addresses);
-  outputs.resize(outputs.size() + compiled.updates.size());
+  outputs.resize(outputs.size() + chosen.num_updates);
 
   std::optional<ReleasedGil> unlocked;
-  if (compiled.releases_gil || compiled.is_on_gpu) unlocked.emplace();
-  for (std::size_t i = 0; i < output_addresses.size() && !compiled.is_on_gpu; ++i)
-    ask_for_huge_pages(output_addresses[i], compiled.results[i]);
+  if (chosen.is_worth_releasing_gil() || !compiled.device.is_cpu()) unlocked.emplace();
+  for (std::size_t i = 0; i < output_addresses.size() && compiled.device.is_cpu(); ++i) {
+    const runtime::Result& result = chosen.results()[i];
+    ask_for_huge_pages(output_addresses[i],
+                       num_elements(result.shape_in(chosen.slots)) * size_of(result.dtype));
+  }
   std::optional<runtime::BorrowedThreads> borrowed;
   if (openmp != nullptr) borrowed.emplace(*openmp, threads);
-  compiled.program.run_unchecked(inputs, outputs,
-                                 {.stream = std::bit_cast<Stream>(stream),
-                                  .scratch = std::bit_cast<void*>(scratch),
-                                  .awaits_checks = true});
+  const RunOptions options{.stream = std::bit_cast<Stream>(stream),
+                           .scratch = std::bit_cast<void*>(scratch),
+                           .awaits_checks = true};
+  runtime::run({*chosen.executable, chosen.slots, inputs, outputs, options});
   return true;
 }
 
@@ -81,8 +86,8 @@ bool run_at(const Compiled& compiled, const Addresses& input_addresses, const Ad
 
 void bind_addresses(nb::module_& module) {
   nb::class_<runtime::OpenMp>(module, "OpenMp").def("__init__", find_openmp);
-  module.def("run_at", run_at, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().none(),
-             nb::arg());
+  module.def("run_at", run_at, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+             nb::arg().none(), nb::arg());
   module.def("report_bad_index", [](int index) { cuda::report_bad_index(Device::cuda(index)); });
 }
 

@@ -42,14 +42,15 @@ DType integer_of_size(DType narrowest, npy_intp bytes) {
   return static_cast<DType>(static_cast<int>(narrowest) + std::countr_zero(static_cast<unsigned>(bytes)));
 }
 
-nb::object new_array(DType dtype, const Shape& shape, void* data) {
+nb::object new_array(DType dtype, std::span<const std::int64_t> shape, void* data) {
   return checked(PyArray_NewFromDescr(&PyArray_Type, new_reference(dtype), static_cast<int>(shape.size()),
                                       shape.data(), nullptr, data, data != nullptr ? NPY_ARRAY_CARRAY : 0,
                                       nullptr));
 }
 
 template <typename Owner>
-nb::object owning_array(DType dtype, const Shape& shape, void* data, std::unique_ptr<Owner> owner) {
+nb::object owning_array(DType dtype, std::span<const std::int64_t> shape, void* data,
+                        std::unique_ptr<Owner> owner) {
   nb::object array = new_array(dtype, shape, data);
   nb::capsule base(owner.release(), [](void* held) noexcept { delete static_cast<Owner*>(held); });
   if (PyArray_SetBaseObject(as_array(array), base.release().ptr()) < 0) throw nb::python_error();
@@ -125,7 +126,7 @@ nb::object array_over(Tensor tensor) {
   return owning_array(kept.dtype(), kept.shape(), kept.data(), std::move(owner));
 }
 
-nb::object new_result(DType dtype, const Shape& shape) {
+nb::object new_result(DType dtype, std::span<const std::int64_t> shape) {
   std::size_t bytes = size_of(dtype);
   for (const std::int64_t extent : shape) bytes *= extent;
   if (bytes < Program::kAlignedResultBytes) return new_array(dtype, shape, nullptr);

@@ -13,6 +13,7 @@
 #include <numpy/arrayobject.h>
 
 #include <optional>
+#include <span>
 
 #include "frit/scalar.h"
 #include "frit/tensor.h"
@@ -49,6 +50,6 @@ namespace frit::python {
 [[nodiscard]] nb::object array_over(Tensor tensor);
 
 /// A dense, writable, uninitialised ndarray, aligned as `Program::run_unchecked` needs.
-[[nodiscard]] nb::object new_result(DType dtype, const Shape& shape);
+[[nodiscard]] nb::object new_result(DType dtype, std::span<const std::int64_t> shape);
 
 }  // namespace frit::python

@@ -33,6 +33,7 @@ void bind_gpu_queues(nb::module_& module);
 void bind_gradients(nb::module_& module);
 void bind_graph(nb::module_& module);
 void bind_layers(nb::module_& module);
+void bind_lengths(nb::module_& module);
 void bind_mindspore(nb::module_& module);
 void bind_raw_inputs(nb::module_& module);
 void bind_replay(nb::module_& module);

@@ -7,6 +7,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "arrays.h"
+#include "lengths.h"
 #include "value.h"
 
 namespace nanobind::detail {

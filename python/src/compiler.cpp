@@ -29,7 +29,7 @@ CompileOptions on_device(CompileOptions options, const std::string& device) {
 }
 
 CompileOptions with_updates(CompileOptions options,
-                            const std::vector<std::tuple<std::size_t, std::size_t, Shape>>& updates) {
+                            const std::vector<std::tuple<std::size_t, std::size_t, Lengths>>& updates) {
   for (const auto& [result, argument, corner] : updates)
     options.updates.push_back({result, argument, corner});
   return options;
@@ -61,6 +61,15 @@ void compile_into(Compiled* place, const Graph& graph, const CompileOptions& opt
   const GpuQueue queue(options.device);  // In a capture, it keeps new code from being loaded.
   const ReleasedGil unlocked;
   new (place) Compiled(graph, options);
+}
+
+Report explain_at(const Graph& graph, const CompileOptions& options, const Shape& lengths) {
+  // Where some are missing, the lengths are those that the graph was traced with.
+  const std::shared_ptr<length::Symbols>& symbols = graph.body().symbols();
+  const bool are_all = !symbols || lengths.size() >= symbols->all().size();
+  const driver::Instance instance(graph, options, are_all ? lengths : symbols->all().samples(),
+                                  length::Rebinding::Mode::Fix);
+  return explain(instance.graph, instance.options);
 }
 
 Schedule schedule_of(const Report& report) {
@@ -195,7 +204,11 @@ void bind_compiler(nb::module_& module) {
       .def_ro("tf32", &CompileOptions::tf32);
   nb::class_<Compiled>(module, "Compiled")
       .def("__init__", compile_into)
-      .def_prop_ro("scratch_bytes", [](const Compiled& self) { return self.program.scratch_bytes(); });
+      .def("scratch_bytes", [](const Compiled& self, const Shape& lengths) {
+        const Compiled::Chosen chosen(self, lengths);
+        const auto* const work = std::get_if<runtime::CudaWork>(&chosen.executable->work);
+        return work != nullptr ? chosen.slots[work->scratch_bytes] : 0;
+      });
 
   nb::class_<driver::Prepared>(module, "Prepared")
       .def_ro("graph", &driver::Prepared::graph)
@@ -210,7 +223,7 @@ void bind_compiler(nb::module_& module) {
       .def_ro("values", &driver::Preparation::values);
   module.def("prepare", driver::prepare, WithoutGil());
 
-  module.def("explain", explain, WithoutGil());
+  module.def("explain", explain_at, nb::arg(), nb::arg(), nb::arg() = Shape(), WithoutGil());
   module.def("join_reports", join_reports);
   module.def("inspect_cuda", cuda::inspect, WithoutGil());
   module.def("interpret", interpret_arrays);

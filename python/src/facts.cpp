@@ -20,19 +20,17 @@ bool add_layout_on_cpu(PyArrayObject* array, Layout& layout) {
   const bool is_dense = PyArray_IS_C_CONTIGUOUS(array);
   layout.push_back((static_cast<std::int64_t>(*dtype) << 3) | (is_dense ? 4 : 0) |
                    (PyArray_ISNOTSWAPPED(array) ? 2 : 0) | (is_element_aligned(array) ? 1 : 0));
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    const npy_intp extent = PyArray_DIM(array, axis);
-    layout.push_back(extent);
-    if (!is_dense) layout.push_back(extent > 1 ? PyArray_STRIDE(array, axis) : 0);
-  }
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) layout.push_back(PyArray_DIM(array, axis));
+  for (int axis = 0; axis < PyArray_NDIM(array) && !is_dense; ++axis)
+    layout.push_back(PyArray_DIM(array, axis) > 1 ? PyArray_STRIDE(array, axis) : 0);
   return true;
 }
 
 void add_layout_on_gpu(const Tensor& tensor, Layout& layout) {
-  layout.push_back(-1 - tensor.device().index());
-  layout.push_back(static_cast<std::int64_t>(tensor.dtype()));
+  layout.push_back(-1 - (tensor.device().index() * kNumDTypes + static_cast<std::int64_t>(tensor.dtype())));
   for (const std::int64_t extent : tensor.shape()) layout.push_back(extent);
-  for (const std::int64_t stride : tensor.strides()) layout.push_back(stride);
+  for (std::size_t axis = 0; axis < tensor.shape().size(); ++axis)
+    layout.push_back(tensor.shape()[axis] > 1 ? tensor.strides()[axis] * size_of(tensor.dtype()) : 0);
 }
 
 }  // namespace

@@ -17,12 +17,13 @@ namespace frit::python {
 
 using Layout = SmallVector<std::int64_t, 24>;
 
-/// Appends the class, device, dtype, shape and strides of an ndarray or an `Array`. Returns false for any
-/// other object, a subclass of ndarray included, and for a dtype that frit lacks.
+/// Appends two words for the class, device and dtype of an ndarray or an `Array`, then its extents, and then
+/// its strides in bytes, unless it is dense and on the CPU. Returns false for any other object, a subclass of
+/// ndarray included, and for a dtype that frit lacks.
 [[nodiscard]] bool add_layout(PyObject* value, Layout& layout);
 
 /// For the layout of a dense, aligned ndarray in native byte order, NumPy's own object for its dtype. Else
-/// null. The extents of such a layout follow its first two words.
+/// null.
 [[nodiscard]] const void* dtype_if_dense(std::span<const std::int64_t> layout);
 
 }  // namespace frit::python

@@ -12,7 +12,7 @@ using transform::Cotangent;
 using transform::Halves;
 
 Value alias(const Value& x) {
-  return graph::emit(x.graph(), {graph::Op::Copy, x.dtype(), x.shape(), {x.id()}});
+  return graph::emit(x.graph(), {graph::Op::Copy, x.dtype(), x.lengths(), {x.id()}});
 }
 
 Halves split_vjp(const Graph& graph, const std::vector<bool>& wanted, bool saves_inputs) {

@@ -8,6 +8,7 @@
 #include "frit/contraction.h"
 #include "frit/ops.h"
 #include "gpu_array.h"
+#include "graph/arguments.h"
 #include "graph/build/build.h"
 #include "graph/build/splice.h"
 #include "graph/memory_order.h"
@@ -49,7 +50,7 @@ Value reduce(const std::string& name, const Value& x, const ReduceAxes& axes, bo
 
 #undef FRIT_NAMED
 
-std::vector<Slice> box_of(const Shape& starts, const Shape& counts, const Shape& steps) {
+std::vector<Slice> box_of(const Lengths& starts, const Lengths& counts, const Lengths& steps) {
   std::vector<Slice> slices;
   slices.reserve(starts.size());
   for (std::size_t axis = 0; axis < starts.size(); ++axis) {
@@ -58,15 +59,15 @@ std::vector<Slice> box_of(const Shape& starts, const Shape& counts, const Shape&
   return slices;
 }
 
-Value slice_by(const Value& x, const Shape& starts, const Shape& counts, const Shape& steps) {
+Value slice_by(const Value& x, const Lengths& starts, const Lengths& counts, const Lengths& steps) {
   return slice(x, box_of(starts, counts, steps));
 }
 
-Value part_of(const Value& x, const Shape& starts, const Shape& counts, const Shape& steps) {
+Value part_of(const Value& x, const Lengths& starts, const Lengths& counts, const Lengths& steps) {
   return graph::part_of(x, box_of(starts, counts, steps));
 }
 
-Value with_part(const Value& x, const Shape& starts, const Shape& counts, const Shape& steps,
+Value with_part(const Value& x, const Lengths& starts, const Lengths& counts, const Lengths& steps,
                 const Value& part) {
   return graph::with_part(x, box_of(starts, counts, steps), part);
 }
@@ -117,12 +118,14 @@ void bind_graph(nb::module_& module) {
       .def("strided_input", &Graph::input)
       .def("output", &Graph::output)
       .def("with_inputs_first", with_inputs_first)
+      .def("fixed", graph::fixed)
       .def("memory_orders", memory_orders)
       .def("full", full)
       .def("iota", iota);
 
   module.def("unary", unary);
   module.def("binary", binary);
+  module.def("length_like", length_like);
   module.def("astype", astype);
   module.def("clip", clip);
   module.def("fma", nb::overload_cast<const Value&, const Value&, const Value&>(frit::fma));

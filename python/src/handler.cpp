@@ -9,7 +9,6 @@
 #include "gil.h"
 #include "gpu_array.h"
 #include "gpu_inputs.h"
-#include "graph/body.h"
 #include "support/check.h"
 
 namespace frit::python {
@@ -34,11 +33,12 @@ nb::object as_frit_array(nb::handle array) {
 /// Builds a call's result, with its containers, from a `frit._base.trees.Recipe`.
 class Assembler {
  public:
-  Assembler(Objects results, Objects arguments, bool returns_numpy)
-      : results_(results), arguments_(arguments), returns_numpy_(returns_numpy) {}
+  Assembler(Objects results, Objects arguments, CallLengths lengths, bool returns_numpy)
+      : results_(results), arguments_(arguments), lengths_(lengths), returns_numpy_(returns_numpy) {}
 
   [[nodiscard]] nb::object assemble(PyObject* recipe) const {
     if (PyLong_CheckExact(recipe)) return array(PyLong_AsSsize_t(recipe));
+    if (!PyTuple_CheckExact(recipe)) return nb::cast<const Measure&>(nb::handle(recipe)).first(lengths_);
     PyObject* make = PyTuple_GET_ITEM(recipe, 0);
     PyObject* contents = PyTuple_GET_ITEM(recipe, 1);
     if (make == Py_None) return nb::borrow(contents);
@@ -63,31 +63,42 @@ class Assembler {
 
   Objects results_;
   Objects arguments_;
+  CallLengths lengths_;
   bool returns_numpy_;
 };
 
 }  // namespace
 
 Compiled::Compiled(const Graph& graph, const CompileOptions& options)
-    : program(compile(graph, options)),
-      updates(options.updates),
-      overlaps(graph::parameters(graph.body()), updates),
-      is_on_gpu(!options.device.is_cpu()),
-      releases_gil(program.estimated_cycles() >= kCyclesWorthReleasingGil) {
-  const graph::Body& body = graph.body();
-  for (const graph::NodeId output : std::span(body.outputs()).first(body.outputs().size() - updates.size()))
-    results.push_back({body[output].dtype, body[output].shape});
+    : device(options.device), family_(graph, options) {
+  for (const Update& update : options.updates) updated.push_back(update.argument);
 }
 
-Tensors Compiled::run_on_gpu(std::span<const void* const> inputs, Stream stream) const {
-  Tensors tensors;
-  tensors.reserve(results.size());
-  SmallVector<void*, 32> outputs;
-  for (const Result& result : results) {
-    outputs.push_back(tensors.emplace_back(result.dtype, result.shape, program.device(), stream).data());
+Compiled::Chosen::Chosen(const Compiled& compiled, CallLengths lengths)
+    : executable(compiled.family_.find(lengths, slots)), num_updates(compiled.updated.size()) {
+  if (executable) [[likely]]
+    return;
+  {
+    const GpuQueue queue(compiled.device);  // In a capture, it keeps new code from being loaded.
+    const ReleasedGil unlocked;
+    executable = compiled.family_.compile(lengths, slots);
   }
-  for (std::size_t i = 0; i < updates.size(); ++i) outputs.push_back(nullptr);
-  program.run_unchecked(inputs, outputs.items(), stream);
+  compiled.family_.add(executable);
+}
+
+bool Compiled::Chosen::is_worth_releasing_gil() const {
+  return slots[executable->cycles] >= kCyclesWorthReleasingGil;
+}
+
+Tensors Compiled::Chosen::run_on_gpu(std::span<const void* const> inputs, Stream stream) const {
+  Tensors tensors;
+  tensors.reserve(results().size());
+  SmallVector<void*, 32> outputs;
+  for (const runtime::Result& result : results())
+    outputs.push_back(
+        tensors.emplace_back(result.dtype, result.shape_in(slots), executable->device, stream).data());
+  for (std::size_t i = 0; i < num_updates; ++i) outputs.push_back(nullptr);
+  runtime::run({*executable, slots, inputs, outputs.items(), {.stream = stream}});
   return tensors;
 }
 
@@ -114,49 +125,52 @@ bool Handler::can_write(const ArrayInputs& given) const {
   if (given.has_copies()) return false;
   SmallVector<PyObject*, 32> inputs;
   for_each_input(given, [&](PyObject* array, bool) { inputs.push_back(array); });
-  return std::all_of(compiled_->updates.begin(), compiled_->updates.end(), [&](const Update& update) {
-    PyObject* const array = inputs[update.argument];
+  return std::ranges::all_of(compiled_->updated, [&](std::size_t position) {
+    PyObject* const array = inputs[position];
     if (const GpuArray* const on_gpu = GpuArray::from(array)) return on_gpu->is_writable();
-    return !compiled_->is_on_gpu && PyArray_ISWRITEABLE(as_array(array));
+    return compiled_->device.is_cpu() && PyArray_ISWRITEABLE(as_array(array));
   });
 }
 
-nb::object Handler::run_copying(const ArrayInputs& given) const {
-  return Handler(self_.attr("copying")()).run(given);
+nb::object Handler::run_copying(const ArrayInputs& given, CallLengths lengths) const {
+  return Handler(self_.attr("copying")()).run(given, lengths);
 }
 
-nb::object Handler::run(const ArrayInputs& given) const {
+nb::object Handler::run(const ArrayInputs& given, CallLengths lengths) const {
   if (compiled_ == nullptr) [[unlikely]] {
     const Objects arguments = given.originals();
     return checked(call_python(answer_.ptr(), arguments.data(), arguments.size()));
   }
-  const bool has_updates = !compiled_->updates.empty();
-  if (has_updates && !can_write(given)) return run_copying(given);
-  if (compiled_->is_on_gpu) return run_on_gpu(given);
+  if (!compiled_->updated.empty() && !can_write(given)) return run_copying(given, lengths);
+  if (!compiled_->device.is_cpu()) return run_on_gpu(given, lengths);
   if (given.has_gpu_arrays()) [[unlikely]]
     internal_error("a program for the CPU was given an array on a GPU");
   SmallVector<const void*, 32> inputs;
   for_each_input(given, [&](PyObject* array, bool) { inputs.push_back(PyArray_DATA(as_array(array))); });
-  if (has_updates && compiled_->overlaps.find(inputs.items()) >= 0) return run_copying(given);
+  const Compiled::Chosen chosen(*compiled_, lengths);
+  if (chosen.has_overlap(inputs.items())) return run_copying(given, lengths);
 
   SmallVector<void*, 32> outputs;
   References results;
-  for (const Compiled::Result& result : compiled_->results) {
-    results.push_back(new_result(result.dtype, result.shape));
+  for (const runtime::Result& result : chosen.results()) {
+    SmallVector<std::int64_t, 8> shape;
+    for (const runtime::Number extent : result.shape) shape.push_back(chosen.slots[extent]);
+    results.push_back(new_result(result.dtype, shape.items()));
     outputs.push_back(PyArray_DATA(as_array(results.items().back())));
   }
-  for (std::size_t i = 0; i < compiled_->updates.size(); ++i) outputs.push_back(nullptr);
+  for (std::size_t i = 0; i < chosen.num_updates; ++i) outputs.push_back(nullptr);
 
   {
     std::optional<ReleasedGil> unlocked;
-    if (compiled_->releases_gil) unlocked.emplace();
-    compiled_->program.run_unchecked(inputs.items(), outputs.items());
+    if (chosen.is_worth_releasing_gil()) unlocked.emplace();
+    runtime::run({*chosen.executable, chosen.slots, inputs.items(), outputs.items(), {}});
   }
-  return Assembler(results.items(), given.originals(), returns_numpy_).assemble(recipe_.ptr());
+  return Assembler(results.items(), given.originals(), lengths, returns_numpy_).assemble(recipe_.ptr());
 }
 
-nb::object Handler::run_on_gpu(const ArrayInputs& given) const {
-  const GpuQueue queue(compiled_->program.device());
+nb::object Handler::run_on_gpu(const ArrayInputs& given, CallLengths lengths) const {
+  const Compiled::Chosen chosen(*compiled_, lengths);
+  const GpuQueue queue(compiled_->device);
   GpuInputs inputs(queue);
   uploads_.resize(constants_.size());
   std::size_t next_upload = 0;
@@ -169,14 +183,14 @@ nb::object Handler::run_on_gpu(const ArrayInputs& given) const {
     // The driver makes a launch wait when its queue is full.
     const ReleasedGil unlocked;
     const std::span<const void* const> addresses = inputs.addresses();
-    if (compiled_->overlaps.find(addresses) < 0)
-      tensors = queue.with_room([&] { return compiled_->run_on_gpu(addresses, queue.stream()); });
+    if (!chosen.has_overlap(addresses))
+      tensors = queue.with_room([&] { return chosen.run_on_gpu(addresses, queue.stream()); });
   }
-  if (!tensors) return run_copying(given);
+  if (!tensors) return run_copying(given, lengths);
   References results;
   for (Tensor& tensor : *tensors)
     results.push_back(nb::cast(GpuArray(std::move(tensor), queue.capture_id())));
-  return Assembler(results.items(), given.originals(), false).assemble(recipe_.ptr());
+  return Assembler(results.items(), given.originals(), lengths, false).assemble(recipe_.ptr());
 }
 
 }  // namespace frit::python

@@ -26,7 +26,7 @@ void bind_layers(nb::module_& module) {
   module.def("avg_pool", avg_pool);
 
   nb::class_<graph::Sliding>(module, "Sliding")
-      .def(nb::init<std::int64_t, std::int64_t, std::int64_t, std::int64_t, std::int64_t>());
+      .def(nb::init<std::int64_t, std::int64_t, std::int64_t, std::int64_t, Length>());
   nb::class_<Convolution>(module, "Convolution")
       .def(nb::init<std::int64_t, Slidings>())
       .def("results", &Convolution::results)

@@ -21,7 +21,7 @@
 #include "frit/composite.h"
 #include "frit/error.h"
 #include "frit/program.h"
-#include "graph/arguments.h"
+#include "graph/body.h"
 #include "small_vector.h"
 #include "support/allocator.h"
 #include "support/interrupt.h"
@@ -68,7 +68,7 @@ class HostedKernel {
       }
     }
     is_direct_ = options_.updates.empty() && results_.size() == outputs.size();
-    if (!options_.updates.empty()) overlaps_ = check_of_all_addresses(outputs);
+    if (!options_.updates.empty()) overlaps_ = check_of_all_addresses();
   }
 
   ~HostedKernel() {
@@ -88,7 +88,7 @@ class HostedKernel {
     const std::span<const void* const> all(addresses, num_addresses_);
     if (is_direct_)
       return in_place().run_unchecked(all.first(num_inputs_), {addresses + num_inputs_, results_.size()});
-    if (overlaps_.find(all) >= 0) return run_copying(addresses);
+    if (overlaps_.find(all, {}) >= 0) return run_copying(addresses);
     SmallVector<void*, 32> outputs;
     for (const Result& result : results_) outputs.push_back(addresses[result.place]);
     in_place().run_unchecked(all.first(num_inputs_), outputs.items());
@@ -116,16 +116,19 @@ class HostedKernel {
   }
 
   /// A graph can pass one parameter twice, or take the result of a store to be the parameter itself.
-  [[nodiscard]] runtime::OverlapCheck check_of_all_addresses(
-      const std::vector<std::optional<Value>>& outputs) const {
-    std::vector<runtime::Parameter> parameters = graph::parameters(graph_.body());
-    parameters.resize(parameters.size() + outputs.size(), {"", DType::U8, {0}, {1}});
-    std::vector<Update> writes;
-    for (const Result& result : results_) {
-      parameters[result.place] = {"", DType::U8, {static_cast<std::int64_t>(result.bytes)}, {1}};
-      writes.push_back({writes.size(), result.place});
+  [[nodiscard]] runtime::OverlapCheck check_of_all_addresses() const {
+    const graph::Body& body = graph_.body();
+    std::vector<runtime::OverlapCheck::ByteRange> ranges;
+    for (std::size_t place = 0; place < num_addresses_; ++place) {
+      const auto written = std::ranges::find(results_, place, &Result::place);
+      std::int64_t bytes = written != results_.end() ? static_cast<std::int64_t>(written->bytes) : 0;
+      if (place < num_inputs_) {
+        const graph::Node& input = body[body.inputs()[place].node];
+        bytes = num_elements(input.shape) * size_of(input.dtype);
+      }
+      if (bytes > 0) ranges.push_back({place, 0, bytes, written != results_.end()});
     }
-    return {parameters, writes};
+    return runtime::OverlapCheck(std::move(ranges));
   }
 
   /// Computes every result before it writes any, so that all reads see the old contents.

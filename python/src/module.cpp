@@ -103,6 +103,7 @@ NB_MODULE(_core, module) {
   bind_gpu_arrays(module);
   bind_gpu_queues(module);
   bind_dlpack(module);
+  bind_lengths(module);
   bind_graph(module);
   bind_layers(module);
   bind_raw_inputs(module);

@@ -23,19 +23,20 @@ namespace {
 using RawLayout = std::pair<Strides, bool>;
 
 /// For each node, about how many of its elements the graph's results and checks depend on.
-std::vector<std::int64_t> count_needed(const graph::Body& body) {
-  std::vector<std::int64_t> needed(body.size());
-  const auto need = [&](graph::NodeId id, std::int64_t count) {
-    needed[id] += std::min(count, num_elements(body[id].shape) - needed[id]);
+Lengths count_needed(const graph::Body& body) {
+  Lengths needed(body.size());
+  const auto all = [&](graph::NodeId id) { return num_elements(body[id].shape); };
+  const auto need = [&](graph::NodeId id, Length count) {
+    needed[id] += smaller(count, all(id) - needed[id]);
   };
-  for (const graph::NodeId output : body.outputs()) need(output, INT64_MAX);
-  for (const graph::IndexCheck& check : body.checks()) need(check.indices, INT64_MAX);
+  for (const graph::NodeId output : body.outputs()) need(output, all(output));
+  for (const graph::IndexCheck& check : body.checks()) need(check.indices, all(check.indices));
   for (graph::NodeId id = body.size(); id-- > 0;) {
     if (needed[id] == 0) continue;
     const graph::OpKind kind = info(body[id].op).kind;
     const bool is_one_for_one = kind == graph::OpKind::View || kind == graph::OpKind::Elementwise;
     for (const graph::NodeId operand : body[id].operands)
-      need(operand, is_one_for_one ? needed[id] : INT64_MAX);
+      need(operand, is_one_for_one ? needed[id] : all(operand));
   }
   return needed;
 }
@@ -56,7 +57,7 @@ Value with_bytes_swapped(Value bits) {
 Value read_words(Graph& graph, const std::string& name, const graph::Node& like, const RawLayout& layout,
                  DType word) {
   const int count = size_of(like.dtype) / size_of(word);
-  Shape shape = like.shape;
+  Lengths shape = like.shape;
   Strides strides = layout.first;
   for (std::int64_t& stride : strides) stride /= size_of(word);
   if (count > 1) {
@@ -84,7 +85,7 @@ DType word_of(DType dtype, const Strides& strides) {
 std::pair<Graph, std::vector<bool>> with_raw_inputs(const Graph& source,
                                                     const std::map<std::size_t, RawLayout>& layouts) {
   const graph::Body& body = source.body();
-  const std::vector<std::int64_t> needed = count_needed(body);
+  const Lengths needed = count_needed(body);
   Graph result;
   std::vector<Value> arguments;
   std::vector<bool> is_raw(body.inputs().size());

@@ -69,6 +69,8 @@ class Registers {
     return list;
   }
 
+  FoundLengths lengths;
+
  private:
   BasicReferences<128> values_;
 };
@@ -104,7 +106,7 @@ bool run_call(const Step& step, Registers& registers) {
   try {
     ArrayInputs inputs;
     for (const Operand& operand : step.operands) step.handler->add_input(inputs, registers[operand]);
-    results = sleeping_at_exit([&] { return step.handler->run(inputs); });
+    results = sleeping_at_exit([&] { return step.handler->run(inputs, registers.lengths.items()); });
   } catch (...) {
     raise_current_exception();
     return false;
@@ -134,21 +136,22 @@ nb::object ask(nb::handle policy, const char* method, const Objects&... objects)
     if (PyErr_ExceptionMatches(step.resumes) == 0) throw nb::python_error();
     error = nb::borrow(nb::python_error().value());
   }
+  const CallLengths lengths = registers.lengths.items();
   return ask(policy, "resume", nb::find(steps), nb::int_(&step - steps.steps.data()), registers.release(),
-             error);
+             nb::cast(Shape(lengths.begin(), lengths.end())), error);
 }
 
-/// Spreads calls over the roots. It proves nothing: the steps check whatever they rely on.
+/// Spreads calls over the roots, by the dtypes and ranks of their arrays. It proves nothing: the steps check
+/// whatever they rely on.
 std::size_t hash_of(const Arguments& arguments) {
   std::size_t hash = hash_mix(arguments.num_positional, arguments.num_keywords());
   for (Py_ssize_t i = 0; i < arguments.num_positional + arguments.num_keywords(); ++i) {
     PyObject* const value = arguments.values[i];
     if (PyArray_CheckExact(value)) {
       PyArrayObject* const array = as_array(value);
-      hash = hash_mix(hash, PyArray_TYPE(array));
-      for (int axis = 0; axis < PyArray_NDIM(array); ++axis) hash = hash_mix(hash, PyArray_DIM(array, axis));
+      hash = hash_mix(hash_mix(hash, PyArray_TYPE(array)), PyArray_NDIM(array));
     } else if (Layout layout; Py_TYPE(value) == ArrayClass::type && add_layout(value, layout)) {
-      for (const std::int64_t word : layout.items()) hash = hash_mix(hash, word);
+      hash = hash_mix(hash_mix(hash, layout[1]), layout.items().size());
     }
   }
   return hash;
@@ -174,11 +177,11 @@ nb::object layout_of(nb::handle value) {
   return nb::make_tuple(words, tensor.dtype(), tensor.strides());
 }
 
-nb::object launch(nb::object handler, const nb::list& arrays) {
+nb::object launch(nb::object handler, const nb::list& arrays, const Shape& lengths) {
   const Handler native(std::move(handler));
   ArrayInputs inputs;
   for (const nb::handle array : arrays) native.add_input(inputs, array);
-  return native.run(inputs);
+  return native.run(inputs, lengths);
 }
 
 }  // namespace
@@ -202,7 +205,12 @@ nb::object replay(nb::handle policy, nb::handle roots, const Arguments& argument
       case StepKind::Call: succeeded = run_call(*step, registers); break;
       case StepKind::Launch: succeeded = run_launch(*step, registers); break;
       case StepKind::Return: return nb::borrow(registers[step->operands[0]]);
-      default: succeeded = step->holds(registers[step->operands[0]]);
+      case StepKind::Measure:
+        registers.push_back(step->measure->first(registers.lengths.items()));
+        succeeded = true;
+        break;
+      case StepKind::Lengths: succeeded = step->measure->holds(registers.lengths.items()); break;
+      default: succeeded = step->holds(registers[step->operands[0]], registers.lengths);
     }
     if (succeeded) [[likely]] {
       ++step;
@@ -220,6 +228,8 @@ void bind_replay(nb::module_& module) {
       .value("call", StepKind::Call)
       .value("launch", StepKind::Launch)
       .value("finish", StepKind::Return)
+      .value("measure", StepKind::Measure)
+      .value("lengths", StepKind::Lengths)
       .value("same", StepKind::Same)
       .value("type", StepKind::Type)
       .value("layout", StepKind::Layout);
@@ -249,8 +259,13 @@ void bind_replay(nb::module_& module) {
   module.def("layout_of", layout_of, nb::arg().none());
   module.def("launch", launch);
   module.def(
-      "holds", [](nb::handle check, nb::handle value) { return Step(check).holds(value.ptr()); }, nb::arg(),
-      nb::arg().none());
+      "passing",
+      [](nb::handle check, nb::handle value) -> std::optional<Shape> {
+        FoundLengths lengths;
+        if (!Step(check).holds(value.ptr(), lengths)) return std::nullopt;
+        return Shape(lengths.items().begin(), lengths.items().end());
+      },
+      nb::arg(), nb::arg().none());
 }
 
 }  // namespace frit::python

@@ -25,6 +25,8 @@ class SmallVector {
     data_[size_++] = item;
   }
 
+  void shrink_to(std::size_t size) { size_ = size; }
+
   [[nodiscard]] T& operator[](std::size_t index) { return data_[index]; }
   [[nodiscard]] std::span<const T> items() const { return {data_, size_}; }
 

@@ -8,6 +8,7 @@
 #include "accessors.h"
 #include "arrays.h"
 #include "facts.h"
+#include "length/symbols.h"
 
 namespace frit::python {
 namespace {
@@ -54,26 +55,42 @@ Step::Step(nb::handle step)
     direct = reinterpret_cast<Direct>(reinterpret_cast<void*>(PyCFunction_GET_FUNCTION(subject)));
   }
   if (kind == StepKind::Launch) handler = std::make_shared<Handler>(nb::borrow(subject));
+  if (kind == StepKind::Measure || kind == StepKind::Lengths)
+    measure = nb::cast<const Measure*>(nb::handle(subject));
   if (kind == StepKind::Layout) {
-    layout_ = nb::cast<std::vector<std::int64_t>>(nb::handle(subject));
+    layout_ = nb::cast<Shape>(nb::handle(subject)[0]);
+    units_ = nb::cast<Shape>(nb::handle(subject)[1]);
     dense_dtype_ = dtype_if_dense(layout_);
   }
 }
 
 bool Step::is_equal(PyObject* value) const { return is_same(value, subject); }
 
-bool Step::has_layout(PyObject* value) const {
+bool Step::matches(std::span<const std::int64_t> words, std::size_t first, FoundLengths& lengths) const {
+  const std::size_t before = lengths.items().size();
+  bool is_same = first + words.size() == layout_.size();
+  for (std::size_t i = 0; is_same && i < words.size(); ++i) {
+    const std::int64_t unit = units_[first + i];
+    if (unit == 0) {
+      is_same = words[i] == layout_[first + i];
+    } else {
+      lengths.push_back(unit == 1 ? words[i] : words[i] / unit);
+      is_same = lengths.items().back() >= length::Symbols::kLeast;
+    }
+  }
+  if (!is_same) lengths.shrink_to(before);
+  return is_same;
+}
+
+bool Step::has_layout(PyObject* value, FoundLengths& lengths) const {
   // Most arrays are dense, and have the very dtype object that NumPy keeps for all of their kind.
   if (PyArray_CheckExact(value) && dense_dtype_ == PyArray_DESCR(as_array(value))) {
     PyArrayObject* const array = as_array(value);
-    const auto rank = static_cast<std::size_t>(PyArray_NDIM(array));
-    bool is_same = PyArray_IS_C_CONTIGUOUS(array) && rank + 2 == layout_.size() && is_element_aligned(array);
-    for (std::size_t axis = 0; is_same && axis < rank; ++axis)
-      is_same = PyArray_DIMS(array)[axis] == layout_[axis + 2];
-    return is_same;
+    return PyArray_IS_C_CONTIGUOUS(array) && is_element_aligned(array) &&
+           matches({PyArray_DIMS(array), static_cast<std::size_t>(PyArray_NDIM(array))}, 2, lengths);
   }
   Layout layout;
-  return add_layout(value, layout) && std::ranges::equal(layout.items(), layout_);
+  return add_layout(value, layout) && matches(layout.items(), 0, lengths);
 }
 
 Steps::Steps(const nb::tuple& given, std::size_t count) : num_registers(count) {

@@ -9,10 +9,14 @@
 
 #include "bindings.h"
 #include "handler.h"
+#include "small_vector.h"
 
 namespace frit::python {
 
-enum class StepKind : std::uint8_t { Call, Launch, Return, Same, Type, Layout };
+enum class StepKind : std::uint8_t { Call, Launch, Return, Measure, Same, Type, Layout, Lengths };
+
+/// The values of the symbols that the checks of layouts have found so far in a call.
+using FoundLengths = SmallVector<std::int64_t, 16>;
 
 /// A constant, or else the number of a register.
 struct Operand {
@@ -64,11 +68,11 @@ struct Step {
 
   explicit Step(nb::handle step);
 
-  /// For a check: whether the value passes.
-  [[nodiscard]] bool holds(PyObject* value) const {
+  /// For a check of a value: whether that passes. A layout then adds its symbols to `lengths`.
+  [[nodiscard]] bool holds(PyObject* value, FoundLengths& lengths) const {
     if (kind == StepKind::Same) return value == subject || is_equal(value);
     return kind == StepKind::Type ? reinterpret_cast<PyObject*>(Py_TYPE(value)) == subject
-                                  : has_layout(value);
+                                  : has_layout(value, lengths);
   }
 
   StepKind kind;
@@ -80,13 +84,18 @@ struct Step {
   std::vector<Operand> operands;
   std::vector<std::size_t> frees;
   std::shared_ptr<const Handler> handler;
+  const Measure* measure = nullptr;
   const Steps* otherwise = nullptr;  ///< Where a failed check goes on.
 
  private:
   [[nodiscard]] bool is_equal(PyObject* value) const;
-  [[nodiscard]] bool has_layout(PyObject* value) const;
+  [[nodiscard]] bool has_layout(PyObject* value, FoundLengths& lengths) const;
+  [[nodiscard]] bool matches(std::span<const std::int64_t> words, std::size_t first,
+                             FoundLengths& lengths) const;
 
   std::vector<std::int64_t> layout_;
+  /// For each word of that: 0 if it is fixed, and otherwise the unit in which it is a symbol.
+  std::vector<std::int64_t> units_;
   const void* dense_dtype_ = nullptr;
 };
 

@@ -24,10 +24,13 @@ PyObject* value_dtype(PyObject* self, void* /*closure*/) {
 }
 
 PyObject* value_shape(PyObject* self, void* /*closure*/) {
-  const Shape& shape = held_by(self).shape();
+  const Lengths& shape = held_by(self).lengths();
   nb::object extents = nb::steal(PyTuple_New(std::ssize(shape)));
   for (Py_ssize_t axis = 0; extents && axis < std::ssize(shape); ++axis) {
-    PyObject* const extent = PyLong_FromLongLong(shape[axis]);
+    PyObject* const extent =
+        shape[axis].varies()
+            ? nb::detail::make_caster<Length>::from_cpp(shape[axis], nb::rv_policy::copy, nullptr).ptr()
+            : PyLong_FromLongLong(shape[axis].sample());
     if (extent == nullptr) return nullptr;
     PyTuple_SET_ITEM(extents.ptr(), axis, extent);
   }

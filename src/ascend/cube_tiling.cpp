@@ -89,7 +89,7 @@ Extents step_through_results(const kernel::Section& section, const Product& prod
   for (const Run* run : {&product.rows, &product.columns}) {
     for (auto axis = run->rbegin(); axis != run->rend(); ++axis) {
       while (part[*axis] > 1 && (volume(part, results) > points || tile[*axis] % part[*axis] != 0))
-        --part[*axis];
+        part[*axis] -= 1;
     }
   }
   return part;

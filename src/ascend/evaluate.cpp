@@ -33,7 +33,7 @@ Evaluator::Evaluator(Context& context, Writer& writer, NestCode& code, const std
   Spans whole;
   for (const std::int64_t unit : units) {
     const auto axis = static_cast<kernel::AxisId>(whole.size());
-    const std::int64_t extent = axis < section_.num_axes() ? section_.extent(axis) : 1;
+    const std::int64_t extent = axis < section_.num_axes() ? section_.extent(axis) : Length(1);
     whole.push_back({{}, extent, {extent}, unit});
   }
   scopes_.push_back({std::move(whole)});
@@ -76,7 +76,7 @@ Typed Evaluator::compute(ExprId id) {
     case ExprKind::Position: return position(expr.index);
     case ExprKind::InRange:
       return arithmetic.compute({position(expr.index)},
-                                [&](auto x) { return (x[0] >= 0) & (x[0] < expr.number); });
+                                [&](auto x) { return (x[0] >= 0) & (x[0] < std::int64_t{expr.number}); });
     case ExprKind::Apply: return arithmetic.apply(expr.op, expr.dtype, operands);
     case ExprKind::Checked: return checked(id, operands[0]);
     case ExprKind::Load:
@@ -112,8 +112,9 @@ Typed Evaluator::position(kernel::IndexId id) {
   for (const auto& [atom, coefficient] : index.terms) {
     Typed term = number(0);
     if (atom.divides()) {
-      term = arithmetic.apply(atom.kind == kernel::Atom::Kind::Quotient ? Op::FloorDiv : Op::Remainder,
-                              DType::I64, {position(atom.operand), typed_constant(atom.number)});
+      term =
+          arithmetic.apply(atom.kind == kernel::Atom::Kind::Quotient ? Op::FloorDiv : Op::Remainder,
+                           DType::I64, {position(atom.operand), typed_constant(std::int64_t{atom.number})});
     } else if (atom.kind == kernel::Atom::Kind::Value) {
       term = value(atom.operand);
     } else {
@@ -138,7 +139,7 @@ Access Evaluator::access(const Expr& expr) {
   const auto place = std::ranges::find(buffers, expr.buffer()) - buffers.begin();
   if (place == std::ssize(buffers)) buffers.push_back(expr.buffer());
   // An argument with negative strides has elements before its first, and MLIR's offsets cannot be negative.
-  const std::int64_t lowest = expr.scalar.to_int();
+  const std::int64_t lowest = expr.lowest;
   Access result = access(
       {loop::kFirstBuffer + static_cast<int>(place), lowest * size_of(expr.dtype), stored_dtype(expr.dtype)},
       expr.index);

@@ -119,7 +119,8 @@ class TileHeuristics : public schedule::Heuristics {
     const AxisSet rows = row_axes(domain);
     const auto grow = [&](AxisId axis, std::int64_t most) {
       tile[axis] = 1;
-      tile[axis] = even_length(box[axis], std::min(most, points / volume(tile, domain)), rows.has(axis));
+      tile[axis] =
+          even_length(box[axis], std::min<std::int64_t>(most, points / volume(tile, domain)), rows.has(axis));
     };
     // Where accesses disagree on the fastest axis, the tile starts as a square.
     const int count = std::popcount((rows & axes).bits());
@@ -150,10 +151,12 @@ class TileHeuristics : public schedule::Heuristics {
     for (const Step& step : core) over |= reduced_axes(section_, step);
     const AxisSet kept = domain - over;
     const std::int64_t terms = section_.volume(over);
-    const std::int64_t share = std::max(kLeastPoints, ceil_div(section_.volume(domain), cores_));
+    const std::int64_t share =
+        std::max<std::int64_t>(kLeastPoints, ceil_div(section_.volume(domain), cores_));
     const Extents whole = schedule::unit_tile(section_, {});
     const AxisId fastest = problem_.fastest(domain);
-    const std::int64_t run = kept.has(fastest) ? std::min(kUsefulRun, section_.extent(fastest)) : 1;
+    const std::int64_t run =
+        kept.has(fastest) ? std::min<std::int64_t>(kUsefulRun, section_.extent(fastest)) : 1;
 
     if (over.empty() || terms * run <= points_) {
       const std::int64_t most =
@@ -169,7 +172,7 @@ class TileHeuristics : public schedule::Heuristics {
     // The passes go through the terms a part at a time. If there are too few results for all the cores, the
     // terms are shared out as well.
     const std::int64_t results =
-        kept.has(fastest) ? std::max(4 * kUsefulRun, section_.volume(kept) / cores_) : 1;
+        kept.has(fastest) ? std::max<std::int64_t>(4 * kUsefulRun, section_.volume(kept) / cores_) : 1;
     Extents tile = cut(whole, kept, kept, std::min(results, std::max<std::int64_t>(1, points_ / 8)));
     const std::int64_t pieces = cores_ / count_pieces(section_, tile, kept);
     if (pieces < 2) return tile;

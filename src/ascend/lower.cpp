@@ -230,7 +230,7 @@ class NestWriter {
       const bool is_even = span.valid.is_known() || loops.size() == 1;
       if (!(section_[id].over - looped).has(loop.axis) || !is_even) return std::nullopt;
       looped |= AxisSet::of(loop.axis);
-      span.length = std::min(span.length, loop.by);
+      span.length = std::min<std::int64_t>(span.length, loop.by);
     }
     if (!fits_cube(section_, id, *product, lengths_of(inner))) return std::nullopt;
 
@@ -301,7 +301,7 @@ class NestWriter {
     Waiting waiting{.index = indices.constant(0), .pieces = pieces};
     for (const AxisId axis : context_.order) {
       if (axis == piece_axis() ? pieces == 1 : !section_[id].axes.has(axis)) continue;
-      const std::int64_t extent = axis == piece_axis() ? pieces : section_.extent(axis);
+      const std::int64_t extent = axis == piece_axis() ? Length(pieces) : section_.extent(axis);
       waiting.index = indices.add(indices.atom({kernel::Atom::Kind::Axis, axis, extent, AxisSet::of(axis)}),
                                   waiting.index, extent);
     }
@@ -348,7 +348,7 @@ class NestWriter {
 
   void note_tile(schedule::Extents& largest, AxisSet axes, const Spans& spans) const {
     largest.resize(section_.num_axes());
-    for (const AxisId axis : axes) largest[axis] = std::max(largest[axis], spans[axis].length);
+    for (const AxisId axis : axes) largest[axis] = std::max<std::int64_t>(largest[axis], spans[axis].length);
   }
 
   Context& context_;

@@ -6,12 +6,15 @@
 #include <optional>
 #include <vector>
 
-#include "kernel/index.h"
 #include "loop/ir.h"
 
 namespace frit::cuda {
 
-using kernel::Range;
+/// Both ends included.
+struct Range {
+  std::int64_t low = 0;
+  std::int64_t high = 0;
+};
 
 /// Bounds on every lane of each 32- or 64-bit integer instruction that provably fits an int32 without having
 /// wrapped, when the function runs one task below `tasks`.

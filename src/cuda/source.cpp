@@ -1,6 +1,7 @@
 #include "cuda/source.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "cuda/access.h"
 #include "cuda/occupancy.h"
@@ -15,6 +16,9 @@ namespace {
 struct Translation {
   std::vector<std::string> nests;
   std::vector<std::int64_t> tasks;
+  std::vector<int> task_parameters;  ///< As `loop::Grid::parameter`.
+  /// The section's number, if its tasks vary. It then shares its code with no other.
+  std::optional<std::size_t> owner;
   std::vector<int> resident_blocks;
   std::size_t num_buffers = 0;
   std::int64_t shared_bytes = 0;
@@ -43,12 +47,16 @@ std::vector<SharedCode> translate_sections(std::span<const SectionCode> sections
   std::vector<SharedCode> groups;
   for (std::size_t number = 0; number < sections.size(); ++number) {
     const auto& [lowered, is_guarded, is_aligned] = sections[number];
-    Translation code{{}, {}, {}, is_aligned.size(), lowered->scratch_bytes};
+    Translation code{{}, {}, {}, {}, {}, is_aligned.size(), lowered->scratch_bytes};
     for (std::size_t nest = 0; nest < lowered->functions.size(); ++nest) {
-      code.tasks.push_back(lowered->grids[nest].tasks);
+      const loop::Grid& grid = lowered->grids[nest];
+      code.tasks.push_back(grid.tasks.sample());
+      code.task_parameters.push_back(grid.parameter);
+      if (grid.parameter >= 0) code.owner = number;
+      const std::int64_t most = grid.parameter >= 0 ? loop::Grid::kMostVaryingTasks : code.tasks.back();
       code.resident_blocks.push_back(resident_blocks(lowered->functions[nest]));
       code.nests.push_back((is_guarded ? guard(is_aligned.size() - 1) : "") +
-                           translate(lowered->functions[nest], code.tasks.back(), is_aligned, tables));
+                           translate(lowered->functions[nest], most, is_aligned, tables));
     }
     const auto same = std::find_if(groups.begin(), groups.end(), [&](auto& g) { return g.code == code; });
     SharedCode& group = same == groups.end() ? groups.emplace_back(SharedCode{std::move(code)}) : *same;
@@ -79,8 +87,8 @@ std::string function_name(const SharedCode& group, std::size_t nest) {
 }
 
 /// Runs the task of `block`, when the group's blocks start at `first_block`.
-std::string call(const SharedCode& group, std::size_t nest, std::int64_t first_block) {
-  std::string task = first_block == 0 ? "block" : text("block - {}", first_block);
+std::string call(const SharedCode& group, std::size_t nest, const std::string& first_block) {
+  std::string task = first_block == "0" ? "block" : text("block - {}", first_block);
   std::string buffers = "arguments.buffers";
   if (group.first_parameter != 0) buffers += text(" + {}", group.first_parameter);
   if (const std::int64_t copies = std::ssize(group.sections); copies > 1) {
@@ -100,14 +108,24 @@ void add_wave(const std::vector<SharedCode>& groups, Source& source) {
     if (nest < group.code.nests.size()) taking_part.push_back(&group);
   }
   std::string body = "  const i64 block = arguments.first_block + blockIdx.x;\n";
+  // The blocks so far are a number, and a sum of parameters.
+  std::int64_t fixed = 0;
+  std::string given;
   int resident = kMostResidentBlocks;
   for (const SharedCode* group : taking_part) {
     resident = std::min(resident, group->code.resident_blocks[nest]);
-    const std::string statement = call(*group, nest, wave.blocks);
-    wave.blocks += group->code.tasks[nest] * std::ssize(group->sections);
+    const std::string statement =
+        call(*group, nest, given.empty() ? text("{}", fixed) : text("({}{})", fixed, given));
+    const std::int64_t tasks = group->code.tasks[nest] * std::ssize(group->sections);
+    wave.blocks.value += tasks;
+    if (const int parameter = group->code.task_parameters[nest]; parameter >= 0) {
+      given += text(" + bit_cast<i64>(arguments.buffers[{}])", group->first_parameter + parameter);
+    } else {
+      fixed += tasks;
+    }
     wave.shared_bytes = std::max(wave.shared_bytes, static_cast<int>(group->code.shared_bytes));
     body += group == taking_part.back() ? text("  {}\n", statement)
-                                        : text("  if (block < {}) return {}\n", wave.blocks, statement);
+                                        : text("  if (block < {}{}) return {}\n", fixed, given, statement);
   }
   const std::size_t count = source.parameters.size();
   source.text += text(
@@ -141,7 +159,8 @@ Source write_source(std::span<const SectionCode> sections) {
 
 std::string listing(const Source& source) {
   std::string result = source.text + '\n';
-  for (const Wave& wave : source.waves) result += text("// {} runs {} blocks.\n", wave.name, wave.blocks);
+  for (const Wave& wave : source.waves)
+    result += text("// {} runs {} blocks.\n", wave.name, wave.blocks.value);
   return result;
 }
 

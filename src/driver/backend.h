@@ -48,7 +48,4 @@ inline void lower_to_loops(const kernel::Section& section, const Target& target,
   result.lowered = loop::lower(section, result.part.schedule, target, varying);
 }
 
-/// A hash that is equal for functions that share their machine code on a CPU.
-[[nodiscard]] std::size_t code_hash(std::span<const loop::Function> functions, const Target& target);
-
 }  // namespace frit::driver

@@ -61,25 +61,33 @@ runtime::Work link_for_cpu(const LoweredProgram& program) {
   const std::vector<std::shared_ptr<const cpu::Code>> compiled = cpu_code(program);
   runtime::CpuWork work;
   work.owners.assign(compiled.begin(), compiled.end());
+  length::FormulaWriter& formula = *program.formula;
+  Length scratch_bytes = 0;
   auto code = compiled.begin();
   for (const LoweredKernel& kernel : program.kernels) {
     // The sections of a kernel share their waves: the nth nest of each is in the nth.
     const std::size_t first_wave = work.waves.size();
+    std::vector<loop::Grid> totals;
     for (const LoweredSection& section : kernel) {
       const std::vector<loop::Grid>& grids = section.lowered.grids;
-      work.waves.resize(std::max(work.waves.size(), first_wave + grids.size()));
+      totals.resize(std::max(totals.size(), grids.size()), {.tasks = 0});
+      work.waves.resize(first_wave + totals.size());
       for (std::size_t nest = 0; nest < grids.size(); ++nest) {
         auto& [jobs, cycles, writes] = work.waves[first_wave + nest];
-        const std::int64_t begin = jobs.empty() ? 0 : jobs.back().end;
-        jobs.push_back({(*code)->entry(nest), work.buffers.size(), begin, begin + grids[nest].tasks});
-        cycles += grids[nest].cycles;
+        const runtime::Number begin = formula.number(totals[nest].tasks);
+        jobs.push_back({(*code)->entry(nest), work.buffers.size(), begin,
+                        formula.number(totals[nest].tasks += grids[nest].tasks)});
+        totals[nest].cycles += grids[nest].cycles;
         writes = writes || section.stores_to(runtime::Location::Kind::Input, section.lowered.functions[nest]);
       }
       work.buffers.insert(work.buffers.end(), section.buffers.begin(), section.buffers.end());
-      work.scratch_bytes = std::max(work.scratch_bytes, section.lowered.scratch_bytes);
+      scratch_bytes = larger(scratch_bytes, section.lowered.scratch_bytes);
       ++code;
     }
+    for (std::size_t nest = 0; nest < totals.size(); ++nest)
+      work.waves[first_wave + nest].cycles = formula.number(totals[nest].cycles);
   }
+  work.scratch_bytes = formula.number(scratch_bytes);
   return work;
 }
 
@@ -99,9 +107,5 @@ std::string llvm_source(const LoweredKernel& kernel, const Target& target) {
 
 const Backend cpu_backend{find_cpu_target, nullptr,     lower_to_loops, llvm_source, "ll",
                           cpu::assembly,   link_for_cpu};
-
-std::size_t code_hash(std::span<const loop::Function> functions, const Target& target) {
-  return std::hash<std::string>()(key_of(functions, target));
-}
 
 }  // namespace frit::driver

@@ -33,9 +33,21 @@ cuda::Source write_source(const LoweredKernel& kernel, Misaligned misaligned) {
   return cuda::write_source(sections);
 }
 
+std::vector<runtime::Number> blocks_of_waves(const LoweredKernel& kernel, length::FormulaWriter& formula) {
+  Lengths blocks;
+  for (const LoweredSection& section : kernel) {
+    const std::vector<loop::Grid>& grids = section.lowered.grids;
+    blocks.resize(std::max(blocks.size(), grids.size()));
+    for (std::size_t nest = 0; nest < grids.size(); ++nest) blocks[nest] += grids[nest].tasks;
+  }
+  return formula.numbers(blocks);
+}
+
 /// A source's waves and buffers. The caller supplies the module.
-CudaCode outline_code(const LoweredKernel& kernel, const cuda::Source& source) {
+CudaCode outline_code(const LoweredKernel& kernel, const cuda::Source& source,
+                      const std::vector<runtime::Number>& blocks) {
   CudaCode code{nullptr, source.waves, {}};
+  for (std::size_t wave = 0; wave < blocks.size(); ++wave) code.waves[wave].blocks = blocks[wave];
   for (const auto& [section, buffer, alignment] : source.parameters)
     code.buffers.push_back({kernel[section].buffers[buffer], alignment});
   return code;
@@ -45,7 +57,8 @@ CudaCode outline_code(const LoweredKernel& kernel, const cuda::Source& source) {
 /// that stands in for cuBLASLt. Few runs need them, so each is compiled when one first does.
 class Variants {
  public:
-  Variants(const cuda::Gpu& gpu, const LoweredKernel& kernel) : gpu_(gpu) {
+  Variants(const cuda::Gpu& gpu, const LoweredKernel& kernel, std::vector<runtime::Number> blocks)
+      : gpu_(gpu), blocks_(std::move(blocks)) {
     for (const LoweredSection& section : kernel)
       kernel_.push_back({{}, section.lowered, section.buffers, {}, section.is_guarded});
   }
@@ -55,14 +68,15 @@ class Variants {
     CudaCode& code = variants_[(misaligned.inputs ? 1 : 0) + (misaligned.outputs ? 2 : 0)];
     if (code.module) return code;
     const cuda::Source source = write_source(kernel_, misaligned);
-    code = outline_code(kernel_, source);
+    code = outline_code(kernel_, source, blocks_);
     code.module = cuda_code({&source}, gpu_)[0];
     return code;
   }
 
  private:
   const cuda::Gpu& gpu_;
-  LoweredKernel kernel_;
+  std::vector<runtime::Number> blocks_;
+  LoweredKernel kernel_;  ///< It outlives the symbols of its lengths, so only their samples may be read.
   std::mutex mutex_;
   std::array<CudaCode, 4> variants_;
 };
@@ -81,6 +95,7 @@ bool reports_bad_indices(const LoweredSection& section) {
 
 runtime::Work link_for_cuda(const LoweredProgram& program) {
   const cuda::Gpu& gpu = cuda::find_gpu(program.device);
+  length::FormulaWriter& formula = *program.formula;
   runtime::CudaWork work{{}, program.own_status};
   std::vector<cuda::Source> sources(program.kernels.size());
   std::vector<const cuda::Source*> needed;
@@ -89,11 +104,13 @@ runtime::Work link_for_cuda(const LoweredProgram& program) {
     const LoweredKernel& kernel = program.kernels[number];
     sources[number] = write_source(kernel, {});
     runtime::CudaLaunch& launch = work.launches.emplace_back();
-    launch.code = outline_code(kernel, sources[number]);
-    launch.variant = std::bind_front(&Variants::find, std::make_shared<Variants>(gpu, kernel));
-    if (const std::optional<runtime::LibraryMatmul>& matmul = program.partition.kernels[number].library) {
-      launch.library = cuda::Matmul::prepare(gpu, *matmul);
-      for (const runtime::LibraryMatmul::Matrix& matrix : matmul->matrices())
+    const std::vector<runtime::Number> blocks = blocks_of_waves(kernel, formula);
+    launch.code = outline_code(kernel, sources[number], blocks);
+    launch.variant = std::bind_front(&Variants::find, std::make_shared<Variants>(gpu, kernel, blocks));
+    if (const auto& matmul = program.partition.kernels[number].library) {
+      launch.library =
+          cuda::Matmuls::prepare(gpu, matmul->converted([&](Length x) { return formula.number(x); }));
+      for (const auto& matrix : matmul->matrices())
         launch.matrices.push_back(location_of(kernel[0], matrix.buffer));
     }
     if (!launch.library) needed.push_back(&sources[number]);
@@ -101,8 +118,9 @@ runtime::Work link_for_cuda(const LoweredProgram& program) {
     workspace_bytes = std::max({workspace_bytes, launch.library ? launch.library->workspace_bytes() : 0,
                                 cuda::Module::table_bytes(launch.code.buffers.size())});
   }
-  work.workspace_offset = round_up(program.temporary_bytes, kWorkspaceAlignment);
-  work.scratch_bytes = work.workspace_offset + workspace_bytes;
+  const Length offset = round_up(program.temporary_bytes, kWorkspaceAlignment);
+  work.workspace_offset = formula.number(offset);
+  work.scratch_bytes = formula.number(offset + workspace_bytes);
   if (needed.empty()) return work;
   const auto modules = cuda_code(needed, gpu);
   for (std::size_t i = 0; i < needed.size(); ++i)

@@ -98,7 +98,7 @@ void assign_on_gpu(const Tensor& to, const Tensor& from, Stream stream) {
                                                  count <= UINT32_MAX ? "u32" : "u64", cuda::word_type(word)),
       .waves = {{.name = "assign", .blocks = ceil_div(count, cuda::kBlockThreads)}},
       .parameters = {}};
-  cuda_code({&source}, gpu)[0]->launch(source.waves, arguments, stream);
+  cuda_code({&source}, gpu)[0]->launch(source.waves, arguments, {}, stream);
 }
 
 }  // namespace frit::driver

@@ -10,10 +10,6 @@ namespace {
 
 /// When it is full, the history starts again. That costs each form one more compile.
 constexpr std::size_t kMaxForms = 4096;
-/// The precedents of all forms together. Each takes some kilobytes.
-constexpr std::size_t kMaxPrecedents = 1024;
-/// The precedents of one form. Trying each takes a lowering.
-constexpr std::size_t kMaxAlternatives = 24;
 
 struct Seen {
   std::vector<std::int64_t> first;
@@ -22,8 +18,6 @@ struct Seen {
 
 constinit std::mutex mutex;
 std::unordered_map<std::string, Seen> by_form;
-std::unordered_map<std::string, std::vector<Precedent>> precedents_by_form;
-std::size_t num_precedents = 0;
 std::optional<std::uint64_t> assumed;
 
 [[maybe_unused]] const int fork_handlers =
@@ -47,24 +41,8 @@ std::vector<bool> changed_numbers(const kernel::Outline& outline) {
   return seen.changed;
 }
 
-std::vector<Precedent> precedents(const std::string& form) {
-  const std::scoped_lock lock(mutex);
-  const auto found = precedents_by_form.find(form);
-  return found == precedents_by_form.end() ? std::vector<Precedent>() : found->second;
-}
-
-void add_precedent(const std::string& form, Precedent precedent) {
-  const std::scoped_lock lock(mutex);
-  if (num_precedents++ % kMaxPrecedents == 0) precedents_by_form.clear();
-  std::vector<Precedent>& alike = precedents_by_form[form];
-  if (alike.size() == kMaxAlternatives) alike.erase(alike.begin());
-  alike.push_back(std::move(precedent));
-}
-
 void forget_history() {
   const std::scoped_lock lock(mutex);
-  precedents_by_form.clear();
-  num_precedents = 0;
   by_form.clear();
 }
 

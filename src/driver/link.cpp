@@ -36,7 +36,7 @@ void guard_updates(LoweredProgram& program) {
   const std::vector<LoweredSection*> checkers = storing_to(Location::Kind::Status);
   const std::vector<LoweredSection*> writers = storing_to(Location::Kind::Input);
   if (checkers.empty() || writers.empty()) return;
-  const Location own{Location::Kind::Temporary, program.temporary_bytes};
+  const Location own{Location::Kind::Temporary, program.formula->number(program.temporary_bytes)};
   program.temporary_bytes += kLineBytes;
   program.own_status = own;
   for (LoweredSection* section : checkers) section->buffers[loop::kStatus] = own;
@@ -44,6 +44,21 @@ void guard_updates(LoweredProgram& program) {
     section->buffers.push_back(std::exchange(section->buffers[loop::kStatus], own));
     section->is_guarded = true;
   }
+}
+
+runtime::OverlapCheck check_of_overlaps(const graph::Body& graph, const LoweredProgram& program) {
+  std::vector<bool> is_updated(graph.inputs().size());
+  for (const Update& update : program.updates) is_updated[update.argument] = true;
+  std::vector<runtime::OverlapCheck::ByteRange> ranges;
+  for (std::size_t position = 0; position < is_updated.size() && !program.updates.empty(); ++position) {
+    const graph::NodeId id = graph.inputs()[position].node;
+    if (num_elements(graph[id].shape) == 0) continue;
+    const auto [lowest, highest] = graph::reach_of(graph, id);
+    const int size = size_of(graph[id].dtype);
+    ranges.push_back({position, program.formula->number(lowest * size),
+                      program.formula->number((highest + 1) * size), is_updated[position]});
+  }
+  return runtime::OverlapCheck(std::move(ranges));
 }
 
 }  // namespace
@@ -60,7 +75,7 @@ void place_buffers(LoweredProgram& program) {
   // A temporary's location holds its number until the memory plan gives its offset.
   std::vector<Lifetime> temporaries;
   for (int launch = 0; launch < std::ssize(program.kernels); ++launch) {
-    const auto new_temporary = [&](std::int64_t bytes) {
+    const auto new_temporary = [&](Length bytes) {
       temporaries.push_back({bytes, launch, launch});
       return Location{Location::Kind::Temporary, std::ssize(temporaries) - 1};
     };
@@ -73,10 +88,10 @@ void place_buffers(LoweredProgram& program) {
           locations[buffer] = new_temporary(num_elements(body[buffer].shape) * size_of(body[buffer].dtype));
         }
         const Location location = section.buffers.emplace_back(locations[buffer]);
-        if (location.kind == Location::Kind::Temporary) temporaries[location.at].last = launch;
+        if (location.kind == Location::Kind::Temporary) temporaries[location.at.value].last = launch;
       }
-      for (const std::int64_t number : section.lowered.parameters)
-        section.buffers.push_back({Location::Kind::Number, number});
+      for (const Length number : section.lowered.parameters)
+        section.buffers.push_back({Location::Kind::Number, program.formula->number(number)});
     }
   }
 
@@ -85,30 +100,40 @@ void place_buffers(LoweredProgram& program) {
   for (LoweredKernel& kernel : program.kernels) {
     for (LoweredSection& section : kernel) {
       for (Location& location : section.buffers) {
-        if (location.kind == Location::Kind::Temporary) location.at = memory.offsets[location.at];
+        if (location.kind == Location::Kind::Temporary)
+          location.at = program.formula->number(memory.offsets[location.at.value]);
       }
     }
   }
   if (program.target.launches_each_task && !program.updates.empty()) guard_updates(program);
 }
 
-Program link(const graph::Body& graph, const LoweredProgram& program) {
-  const auto executable = std::make_shared<runtime::Executable>();
+std::shared_ptr<const runtime::Executable> link(const graph::Body& graph, const LoweredProgram& program) {
+  length::FormulaWriter& formula = *program.formula;
+  auto executable = std::make_shared<runtime::Executable>();
   executable->work = backend_for(program.device).link(program);
   executable->device = program.device;
   executable->parameters = graph::parameters(graph);
   for (const graph::NodeId output : graph.outputs())
-    executable->results.push_back({graph[output].dtype, graph[output].shape});
-  for (const Update& update : program.updates) executable->results[update.result].update = update;
-  executable->overlaps = runtime::OverlapCheck(executable->parameters, program.updates);
+    executable->results.push_back({graph[output].dtype, formula.numbers(graph[output].shape)});
+  for (const Update& update : program.updates) {
+    runtime::Result& result = executable->results[update.result];
+    result.argument = update.argument;
+    result.offset = formula.number(graph::offset_of(update, graph.inputs()[update.argument].strides));
+  }
+  executable->overlaps = check_of_overlaps(graph, program);
   executable->num_launches = program.kernels.size();
-  executable->temporary_bytes = program.temporary_bytes;
+  executable->temporary_bytes = formula.number(program.temporary_bytes);
+  Length cycles = 0;
   for (const LoweredKernel& kernel : program.kernels) {
     for (const LoweredSection& section : kernel) {
-      for (const loop::Grid& grid : section.lowered.grids) executable->cycles += grid.cycles;
+      for (const loop::Grid& grid : section.lowered.grids) cycles += grid.cycles;
     }
   }
-  return Program(executable);
+  executable->cycles = formula.number(cycles);
+  formula.add_guards();
+  executable->formula = formula.formula();
+  return executable;
 }
 
 }  // namespace frit::driver

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 #include <tuple>
 
@@ -64,6 +65,30 @@ class FreeList {
   std::int64_t size_ = 0;
 };
 
+/// A plan for all lengths, in which the temporaries lie in the order of their `places` for the samples. Each
+/// starts where the highest of those below it ends.
+MemoryPlan stacked(const std::vector<Lifetime>& temporaries, const std::vector<std::int64_t>& places) {
+  std::vector<std::size_t> order(temporaries.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::size_t i) { return places[i]; });
+  MemoryPlan plan{Lengths(temporaries.size())};
+  std::map<int, Length> heights{{0, 0}};  // What is taken from each launch on, up to the next one listed.
+  const auto cut_at = [&](int launch) {
+    return heights.try_emplace(launch, std::prev(heights.upper_bound(launch))->second).first;
+  };
+  for (const std::size_t i : order) {
+    const auto& [bytes, first, last] = temporaries[i];
+    if (is_same(bytes, 0)) continue;
+    const auto begin = cut_at(first);
+    const auto end = cut_at(last + 1);
+    for (auto part = begin; part != end; ++part) plan.offsets[i] = larger(plan.offsets[i], part->second);
+    begin->second = plan.offsets[i] + round_up(bytes, kLineBytes);
+    heights.erase(std::next(begin), end);
+  }
+  for (const auto& [launch, height] : heights) plan.bytes = larger(plan.bytes, height);
+  return plan;
+}
+
 }  // namespace
 
 MemoryPlan plan_memory(const std::vector<Lifetime>& temporaries) {
@@ -78,9 +103,9 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& temporaries) {
   FreeList memory;
   std::vector<std::int64_t> offsets(temporaries.size());
   for (const auto& [launch, ends, i] : events) {
-    if (temporaries[i].bytes > kMaxBytes - memory.size())
+    if (temporaries[i].bytes.sample() > kMaxBytes - memory.size())
       throw MemoryError("the program's temporaries exceed any memory");
-    const std::int64_t bytes = round_up(temporaries[i].bytes, kLineBytes);
+    const std::int64_t bytes = round_up(temporaries[i].bytes.sample(), kLineBytes);
     if (bytes == 0) continue;
     if (ends) {
       memory.give_back(offsets[i], bytes);
@@ -88,7 +113,9 @@ MemoryPlan plan_memory(const std::vector<Lifetime>& temporaries) {
       offsets[i] = memory.take(bytes);
     }
   }
-  return {std::move(offsets), memory.size()};
+  const auto varies = [](const Lifetime& temporary) { return temporary.bytes.varies(); };
+  return std::ranges::any_of(temporaries, varies) ? stacked(temporaries, offsets)
+                                                  : MemoryPlan{offsets, memory.size()};
 }
 
 }  // namespace frit::driver

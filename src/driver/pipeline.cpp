@@ -8,12 +8,28 @@
 #include "graph/arguments.h"
 #include "kernel/contraction.h"
 #include "runtime/threads.h"
+#include "schedule/auto/auto_schedule.h"
 #include "support/interrupt.h"
 #include "support/stack.h"
 #include "transform/recompute.h"
 #include "transform/transforms.h"
 
 namespace frit {
+namespace {
+
+/// The numbers of a section that its code should take at launch.
+kernel::Varying varying_numbers(const kernel::Section& section, const Target& target,
+                                const CompileOptions& options, const driver::Changes& changes) {
+  if (target.computes_tiles) return {};
+  const bool is_fixed = options.has_fixed_shapes || !kernel::axes_that_vary(section).empty();
+  if (!changes || (is_fixed && !kernel::contractions(section).empty()))
+    return kernel::choose_varying(section, {});
+  kernel::Outline outline = kernel::outline(section);
+  outline.form += target.name;
+  return kernel::choose_varying(section, changes(outline));
+}
+
+}  // namespace
 
 driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOptions& options,
                                              const Changes& changes) {
@@ -21,8 +37,10 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
   const Target target = backend.find_target(options);
   graph::check_updates(graph.body(), options.updates);
   const runtime::DefaultFloatMode float_mode;  // Constants fold as kernels would compute them.
+  // A tile's buffer has a size that is part of the code, so such a target takes no length at launch.
   // Composed ops go first, so that they are simplified and fused exactly as if they had been written out.
-  Graph primitive = transform::simplify(transform::block_scans(transform::expand(graph)));
+  Graph primitive = transform::simplify(
+      transform::block_scans(transform::expand(target.computes_tiles ? graph::fixed(graph) : graph)));
   if (options.fast_math) primitive = transform::simplify(transform::relax(primitive));
   if (!target.atoms.empty()) primitive = transform::simplify(transform::narrow_products(primitive));
   if (target.has_costly_fma) primitive = transform::split_multiply_adds(primitive);
@@ -41,6 +59,7 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
   LoweredProgram program{target, fusion::partition(primitive.body(), options.fusion, target, options.updates,
                                                    options.packs_large)};
   program.num_results = std::ssize(graph.body().outputs());
+  program.formula = std::make_shared<length::FormulaWriter>(graph.body().symbols());
   program.updates = options.updates;
   program.device = options.device;
   Scheduling scheduling(graph.body(), options, program);
@@ -55,38 +74,40 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
         result.part = std::move(*chosen);
         backend.lower(*result.part.section, target, {}, result);
       } else {
-        // A tile's buffer has a size that is part of the code.
-        const bool is_fixed =
-            target.computes_tiles || (options.has_fixed_shapes && !kernel::contractions(section).empty());
-        result = lower_automatically(backend, section, target, is_fixed ? Changes() : changes);
+        const kernel::Varying varying = varying_numbers(section, target, options, changes);
+        result.part.schedule = schedule::auto_schedule(section, target, varying.extents);
+        backend.lower(section, target, varying, result);
       }
       result.notes = std::move(notes);
       program.kernels[number].push_back(std::move(result));
     }
   }
+  // A call tries one executable after another, and most that do not serve it fail on a lone symbol.
+  if (graph.body().symbols()) program.formula->read_symbols();
   // Last, because lowering decides how much workspace each launch needs.
   place_buffers(program);
-  dump_if_asked(graph, program);
+  // Printing a length pins it, so `build` dumps such a program once its guards are written.
+  if (!graph.body().symbols()) dump_if_asked(graph, program);
   return program;
 }
 
-namespace {
-
-Program compile_here(const Graph& graph, const CompileOptions& options) {
-  const driver::LoweredProgram program = driver::lower_program(graph, options, driver::changed_numbers);
-  if (!program.untuned.empty() && driver::tune(program, options.tuning))
-    return driver::link(graph.body(), driver::lower_program(graph, options, driver::changed_numbers));
-  return driver::link(graph.body(), program);
+std::shared_ptr<const runtime::Executable> driver::build(const Graph& graph, const CompileOptions& options) {
+  return on_deep_stack([&] {
+    LoweredProgram program = lower_program(graph, options, changed_numbers);
+    if (!program.untuned.empty() && tune(program, options.tuning))
+      program = lower_program(graph, options, changed_numbers);
+    auto executable = link(graph.body(), program);
+    if (graph.body().symbols()) dump_if_asked(graph, program);
+    return executable;
+  });
 }
 
-}  // namespace
-
 Program compile(const Graph& graph, const CompileOptions& options) {
-  return on_deep_stack([&] { return compile_here(graph, options); });
+  return Program(driver::build(graph::fixed(graph), options));
 }
 
 Report explain(const Graph& graph, const CompileOptions& options) {
-  return on_deep_stack([&] { return driver::describe(driver::lower_program(graph, options)); });
+  return on_deep_stack([&] { return driver::describe(driver::lower_program(graph::fixed(graph), options)); });
 }
 
 }  // namespace frit

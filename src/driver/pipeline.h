@@ -8,6 +8,7 @@
 
 #include "frit/program.h"
 #include "fusion/fusion.h"
+#include "length/formula_writer.h"
 #include "lower/lower.h"
 #include "runtime/executable.h"
 #include "schedule/manual/part.h"
@@ -21,8 +22,6 @@ class TuningFile;
 }  // namespace frit::formats
 
 namespace frit::driver {
-
-struct Backend;
 
 struct LoweredSection {
   /// The section's schedule. If it is automatic only `part.schedule` is set, which is all that linking needs.
@@ -49,7 +48,7 @@ struct LoweredProgram {
   fusion::Partition partition;
   std::vector<LoweredKernel> kernels{};  ///< One for each of the partition's.
   std::int64_t num_results = 0;  ///< The partition's later outputs only check indices, and are temporaries.
-  std::int64_t temporary_bytes = 0;
+  Length temporary_bytes = 0;
   std::optional<runtime::Location> own_status{};  ///< Set if any section `is_guarded`.
   Device device{};
   std::vector<Update> updates{};
@@ -58,6 +57,8 @@ struct LoweredProgram {
   std::vector<const kernel::Section*> untuned{};
   /// The tuning file as it was read, if the options ask for tuning.
   std::shared_ptr<formats::TuningFile> tuning_file{};
+  /// Gives the executable its numbers.
+  std::shared_ptr<length::FormulaWriter> formula = std::make_shared<length::FormulaWriter>(nullptr);
 };
 
 /// Marks the numbers of a section's outline that differ from those of earlier sections of its form.
@@ -67,9 +68,6 @@ using Changes = std::function<std::vector<bool>(const kernel::Outline&)>;
 [[nodiscard]] LoweredProgram lower_program(const Graph& graph, const CompileOptions& options,
                                            const Changes& changes = {});
 
-[[nodiscard]] LoweredSection lower_automatically(const Backend& backend, const kernel::Section& section,
-                                                 const Target& target, const Changes& changes);
-
 /// Searches for schedules of the program's untuned sections, and stores the outcomes in the tuning file.
 /// Returns whether a section may now have another schedule.
 [[nodiscard]] bool tune(const LoweredProgram& lowered, const Tuning& tuning);
@@ -78,7 +76,13 @@ using Changes = std::function<std::vector<bool>(const kernel::Outline&)>;
 void place_buffers(LoweredProgram& program);
 
 /// Turns the kernels into machine code. `graph` is the one that was lowered.
-[[nodiscard]] Program link(const graph::Body& graph, const LoweredProgram& program);
+[[nodiscard]] std::shared_ptr<const runtime::Executable> link(const graph::Body& graph,
+                                                              const LoweredProgram& program);
+
+/// All of the above. If lengths in the graph vary, the executable's formula checks what the compiler has
+/// assumed of them.
+[[nodiscard]] std::shared_ptr<const runtime::Executable> build(const Graph& graph,
+                                                               const CompileOptions& options);
 
 [[nodiscard]] Report describe(const LoweredProgram& program);
 

@@ -9,6 +9,7 @@
 #include "graph/memory_order.h"
 #include "graph/shapes.h"
 #include "kernel/contraction.h"
+#include "kernel/varying.h"
 #include "runtime/threads.h"
 #include "schedule/auto/auto_schedule.h"
 #include "support/stack.h"
@@ -26,7 +27,11 @@ using graph::Op;
 /// A value that takes more nodes than this is left to the program, which keeps preparing linear.
 constexpr std::size_t kMaxPreparedNodes = 64;
 
-std::int64_t bytes_of(const Node& node) { return num_elements(node.shape) * size_of(node.dtype); }
+Length bytes_of(const Node& node) { return num_elements(node.shape) * size_of(node.dtype); }
+
+bool varies(const Node& node) {
+  return std::ranges::any_of(node.shape, &Length::varies) || std::ranges::any_of(node.ints, &Length::varies);
+}
 
 /// For each matmul that could read its right operand in panels, their width.
 std::map<NodeId, std::int64_t> panel_widths(const Body& body, const Target& target) {
@@ -34,7 +39,8 @@ std::map<NodeId, std::int64_t> panel_widths(const Body& body, const Target& targ
   for (const fusion::Kernel& kernel : fusion::partition(body, Fusion::Basic, target).kernels) {
     for (const kernel::Section& section : kernel.sections) {
       for (const kernel::ExprId id : kernel::contractions(section)) {
-        const schedule::Problem problem = schedule::pose_problem(section, target);
+        const schedule::Problem problem =
+            schedule::pose_problem(section, target, kernel::axes_that_vary(section));
         if (const std::int64_t width = target.make_heuristics(problem)->panel_width(id); width > 0)
           widths[kernel::node_of_contraction(section, id)] = width;
       }
@@ -56,6 +62,11 @@ class Preparer {
       const graph::OpKind kind = info(node.op).kind;
       const bool can_fail = node.op == Op::Gather || node.op == Op::Scatter;
       if (node.op == Op::Input ? !is_weight.at(node.ints[0]) : can_fail || kind == graph::OpKind::Random)
+        continue;
+      // What depends on a length is left to the program, but a matmul looks through a broadcast of its
+      // weight.
+      if (varies(node) && node.op != Op::Broadcast) continue;
+      if (std::ranges::any_of(node.operands, [&](NodeId operand) { return varies(body_[operand]); }))
         continue;
       if (std::ranges::any_of(node.operands, [&](NodeId operand) { return cones_[operand].empty(); }))
         continue;
@@ -104,8 +115,9 @@ class Preparer {
     return (is_pure_view(node.op) && node.op != Op::Innermost) || widens(node);
   }
 
-  [[nodiscard]] bool is_small_enough(NodeId id, std::int64_t bytes) const {
-    for (const NodeId part : cones_[id]) bytes -= body_[part].op == Op::Input ? bytes_of(body_[part]) : 0;
+  [[nodiscard]] bool is_small_enough(NodeId id, Length bytes) const {
+    for (const NodeId part : cones_[id])
+      bytes -= body_[part].op == Op::Input ? bytes_of(body_[part]) : Length(0);
     return !cones_[id].empty() && bytes <= 0;
   }
 
@@ -126,7 +138,7 @@ class Preparer {
                : wide;
   }
 
-  [[nodiscard]] std::int64_t matrices_bytes(NodeId id) const {
+  [[nodiscard]] Length matrices_bytes(NodeId id) const {
     return num_elements(body_[distinct_matrices(id)].shape) * size_of(narrowest_dtype(id));
   }
 
@@ -148,8 +160,8 @@ class Preparer {
   /// Ends that graph with `value`, and returns the input of `rest` that stands for it.
   Value pass_on(Graph rest, const Value& value, const Axes& order) {
     values_.back().graph.output(order.empty() ? value : permute_dims(value, order));
-    Value input =
-        rest.input("prepared", value.dtype(), value.shape(), graph::strides_in_order(value.shape(), order));
+    Value input = rest.input("prepared", value.dtype(), value.lengths(),
+                             graph::strides_in_order(value.lengths(), order));
     added_.insert(input.id());
     return input;
   }
@@ -158,13 +170,13 @@ class Preparer {
 
   Value in_panels(const Graph& rest, NodeId id, std::int64_t width) {
     const Value matrices = astype(extract(distinct_matrices(id)), narrowest_dtype(id));
-    Shape shape = matrices.shape();
+    Lengths shape = matrices.lengths();
     shape.back() /= width;
     shape.push_back(width);
     Axes order = graph::other_axes({}, std::ssize(shape));
     std::swap(order.end()[-3], order.end()[-2]);
     const Value panels = pass_on(rest, reshape(matrices, shape), order);
-    return broadcast_to(astype(reshape(panels, matrices.shape()), body_[id].dtype), body_[id].shape);
+    return broadcast_to(astype(reshape(panels, matrices.lengths()), body_[id].dtype), body_[id].shape);
   }
 
   const Graph& graph_;

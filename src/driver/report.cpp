@@ -52,7 +52,8 @@ void count_bytes(const graph::Body& body, const kernel::Section& section, Kernel
     if (expr.kind == kernel::ExprKind::Load) read[expr.buffer()] += section.volume(expr.axes);
   }
   for (const auto& [buffer, elements] : read) {
-    report.bytes_read += std::min(elements, num_elements(body[buffer].shape)) * size_of(body[buffer].dtype);
+    report.bytes_read +=
+        std::min<std::int64_t>(elements, num_elements(body[buffer].shape)) * size_of(body[buffer].dtype);
   }
 }
 
@@ -96,7 +97,8 @@ Report driver::describe(const LoweredProgram& program) {
                                 name_of(node.dtype), to_string(node.shape), writers.at(buffer), reason));
     }
     entry.source = backend_for(program.device).source(program.kernels[number], program.target);
-    if (kernel.library) entry.library = cuda::describe_call(*kernel.library);
+    if (kernel.library)
+      entry.library = cuda::describe_call(kernel.library->converted([](Length x) { return x.sample(); }));
     std::vector<Schedule> schedules;
     for (std::size_t i = 0; i < kernel.sections.size(); ++i) {
       const kernel::Section& section = kernel.sections[i];

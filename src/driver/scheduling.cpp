@@ -121,7 +121,7 @@ std::optional<Part> Scheduling::choose(std::size_t kernel, const Section& sectio
     part = schedule::follow_hint(*hint, section, shapes, target, notes);
   }
 
-  std::optional<runtime::LibraryMatmul>& library = program_.partition.kernels[kernel].library;
+  std::optional<fusion::LibraryMatmul>& library = program_.partition.kernels[kernel].library;
   if (part) {
     if (library) notes.emplace_back("the kernel runs in place of the library's matmul");
     library.reset();

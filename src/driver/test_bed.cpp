@@ -47,8 +47,7 @@ TestBed::TestBed(const kernel::Section& section, Device device) : device_(device
     if (!expr.is_access()) continue;
     Use& use = uses.try_emplace(expr.buffer(), Use{expr.dtype}).first->second;
     const kernel::Range range = section.index(expr.index).range;
-    use.range = {std::min({use.range.low, range.low, expr.scalar.to_int()}),
-                 std::max(use.range.high, range.high)};
+    use.range = {std::min({use.range.low, range.low, expr.lowest}), std::max(use.range.high, range.high)};
     use.is_written |= expr.kind == kernel::ExprKind::Store;
     use.is_read |= expr.kind == kernel::ExprKind::Load || expr.is_scatter();
   }
@@ -74,7 +73,7 @@ Program TestBed::compile(const schedule::Part& part) const {
   result.buffers[loop::kStatus] = {Location::Kind::Status};
   for (const kernel::BufferId buffer : result.lowered.buffers)
     result.buffers.push_back({Location::Kind::Input, std::distance(arrays_.begin(), arrays_.find(buffer))});
-  return link(lowered.partition.body, lowered);
+  return Program(link(lowered.partition.body, lowered));
 }
 
 void TestBed::run(const Program& program, int calls) const {

@@ -56,7 +56,7 @@ Json write_loop(const Loop& loop) {
   Json json = Json::object();
   json["role"] = schedule::kRoleNames[static_cast<int>(loop.role)];
   json["axis"] = axis_name(loop.axis);
-  json["by"] = loop.by;
+  json["by"] = std::int64_t{loop.by};
   if (loop.continues_sum) json["continues_sum"] = true;
   if (loop.threads > 1) {
     json["threads"] = loop.threads;
@@ -130,8 +130,9 @@ Json write_block(const Block& block) {
   for (const Block& child : block.children) json["blocks"].push_back(write_block(child));
   for (const Step& step : block.steps) json["steps"].push_back(write_step(step));
   for (const schedule::Prefetch& prefetch : block.prefetches) {
-    json["prefetches"].push_back({{"value", text("%{}", prefetch.expr)}, {"distance", prefetch.distance}});
-    if (prefetch.pace != 0) json["prefetches"].back()["pace"] = prefetch.pace;
+    json["prefetches"].push_back(
+        {{"value", text("%{}", prefetch.expr)}, {"distance", std::int64_t{prefetch.distance}}});
+    if (prefetch.pace != 0) json["prefetches"].back()["pace"] = std::int64_t{prefetch.pace};
   }
   return json;
 }

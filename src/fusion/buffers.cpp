@@ -34,7 +34,7 @@ class BufferPlanner {
         const graph::Input& input = source_.inputs()[updates[i].argument];
         NodeId& writer = outputs_[updates[i].result];
         writer = copy(writer);
-        result_.overwrites[writer] = {input.node, runtime::offset_of(updates[i], input.strides),
+        result_.overwrites[writer] = {input.node, graph::offset_of(updates[i], input.strides),
                                       writing == Writing::Deferred};
       }
     }
@@ -98,8 +98,7 @@ class BufferPlanner {
     for (const NodeId output : outputs_) fixed_.try_emplace(output);
     std::vector<NodeId> matrices = target_.has_matrix_unit ? find_matrices(body) : std::vector<NodeId>();
     for (const auto& [id, call] : result_.calls) {
-      for (const runtime::LibraryMatmul::Matrix& matrix : call.matmul.matrices())
-        matrices.push_back(matrix.buffer);
+      for (const LibraryMatmul::Matrix& matrix : call.matmul.matrices()) matrices.push_back(matrix.buffer);
       for (const NodeId step : call.steps) fixed_.try_emplace(step);
     }
     for (const NodeId buffer : matrices) {

@@ -3,7 +3,7 @@
 #include "fusion/limits.h"
 #include "fusion/seeds.h"
 #include "graph/shapes.h"
-#include "support/arith.h"
+#include "length/estimate.h"
 
 namespace frit::fusion {
 namespace {
@@ -28,8 +28,8 @@ bool regroups_axes(const Body& body, const Node& node) {
 /// What it takes to compute one element of a node from the nearest values that are surely in memory. Shared
 /// operands count once for each path to them, which errs towards storing.
 struct Cone {
-  double work = 0;   ///< Arithmetic, in bytes of equal time.
-  double bytes = 0;  ///< Reads.
+  Estimate work = 0;   ///< Arithmetic, in bytes of equal time.
+  Estimate bytes = 0;  ///< Reads.
   double code = 0;
   bool follows_product = false;  ///< It has an element for each of a matmul's, and reads that.
   bool follows_reduction = false;
@@ -38,13 +38,13 @@ struct Cone {
 /// One place where a node is evaluated if it is inlined.
 struct Use {
   int seed;
-  std::size_t path;       ///< Hash of the views between the seed and the node.
-  std::int64_t elements;  ///< How many distinct elements of the node the seed needs.
-  double repeats = 1;     ///< How often it computes each of them.
+  std::size_t path;      ///< Hash of the views between the seed and the node.
+  Length elements;       ///< How many distinct elements of the node the seed needs.
+  Estimate repeats = 1;  ///< How often it computes each of them.
   int views = 0;
   int reshapes = 0;
-  double overlap = 1;      ///< The part of `repeats` that comes from sliding windows.
-  double spread = 1;       ///< How many of the seed's points read each element, through broadcasts.
+  Estimate overlap = 1;    ///< The part of `repeats` that comes from sliding windows.
+  Estimate spread = 1;     ///< How many of the seed's points read each element, through broadcasts.
   bool is_factor = false;  ///< Whether the seed is a matmul.
 };
 
@@ -97,7 +97,7 @@ class Chooser {
 
   /// Leaves costly operands of a scan or scatter along the last axis to a kernel that has vectors.
   void spare_scalar_code(const Node& node) {
-    const auto is_one = [](std::int64_t extent) { return extent == 1; };
+    const auto is_one = [](Length extent) { return extent == 1; };
     if (!std::all_of(node.shape.begin() + node.ints[0] + 1, node.shape.end(), is_one)) return;
     for (std::size_t i = node.op == Op::Scatter ? 1 : 0; i < node.operands.size(); ++i) {
       NodeId operand = node.operands[i];
@@ -121,12 +121,13 @@ class Chooser {
     for (auto operand = node.operands.begin(); operand != node.operands.end(); ++operand) {
       if (std::find(node.operands.begin(), operand, *operand) != operand) continue;
       // A broadcast operand is computed and read once for many elements.
-      const double share = std::min(1.0, static_cast<double>(num_elements(body_[*operand].shape)) /
-                                             static_cast<double>(num_elements(node.shape)));
+      const Length own = num_elements(node.shape);
+      const Length theirs = num_elements(body_[*operand].shape);
+      const Estimate share = theirs < own ? ratio(theirs, own) : 1;
       const Cone& inner = cones_[*operand];
       constexpr double kPlenty = 1e9;
-      cone = {.work = std::min(kPlenty, cone.work + inner.work * (node.op == Op::Gather ? 1 : share)),
-              .bytes = std::min(kPlenty, cone.bytes + inner.bytes * share),
+      cone = {.work = (cone.work + inner.work * (node.op == Op::Gather ? 1 : share)).at_most(kPlenty),
+              .bytes = (cone.bytes + inner.bytes * share).at_most(kPlenty),
               .code = std::min(kPlenty, cone.code + inner.code),
               .follows_product = cone.follows_product || (keeps_places && inner.follows_product),
               .follows_reduction = cone.follows_reduction || inner.follows_reduction};
@@ -181,17 +182,16 @@ class Chooser {
   [[nodiscard]] bool is_cheaper_stored(NodeId id) const {
     const Cone& cone = cones_[id];
     const double size = size_of(body_[id].dtype);
-    double recomputed = 0;
-    double stored = static_cast<double>(num_elements(body_[id].shape)) * (cone.work + cone.bytes + size);
+    Estimate saved = 0;  // By reading it in place of computing it, for each element.
     const std::vector<Use>& uses = uses_[id];
     for (auto use = uses.begin(); use != uses.end(); ++use) {
       // A seed's second read of the same data comes from the cache.
       const bool reads = std::none_of(uses.begin(), use, [&](const Use& u) { return u.seed == use->seed; });
-      const double evaluations = static_cast<double>(use->elements) * use->repeats;
-      recomputed += evaluations * (cone.work + (reads ? cone.bytes : size * kBytesPerCost));
-      stored += evaluations * (reads ? size : size * kBytesPerCost);
+      const Estimate evaluations = ratio(use->elements, num_elements(body_[id].shape)) * use->repeats;
+      const Estimate saving = reads ? cone.work + cone.bytes - size : cone.work;
+      saved += evaluations * saving;
     }
-    return stored < recomputed;
+    return cone.work + cone.bytes + size < saved;
   }
 
   void pass_to_operands(NodeId id) {
@@ -200,7 +200,7 @@ class Chooser {
       const bool scatters = node.op == Op::Scatter && i == 1;
       if (stored_[id] && (i == 0 || node.op == Op::Concat || scatters)) {
         const bool loops_over_operand = scatters || graph::info(node.op).kind == OpKind::Reduction;
-        const Shape& domain = loops_over_operand ? body_[node.operands[i]].shape : node.shape;
+        const Lengths& domain = loops_over_operand ? body_[node.operands[i]].shape : node.shape;
         uses_[id] = {{.seed = static_cast<int>(sizes_.size()), .path = 0, .elements = num_elements(domain)}};
         sizes_.emplace_back();
       }
@@ -217,30 +217,29 @@ class Chooser {
     const Node& operand = body_[node.operands[i]];
     if (node.op == Op::MatMul) {
       // Each task packs its own copy of the operands, and a task covers some hundreds of rows and columns.
-      const auto across = static_cast<double>(node.shape[node.shape.size() - 1 - i]);
+      const Length across = node.shape[node.shape.size() - 1 - i];
       return {.seed = use.seed,
               .path = i + 1,
               .elements = num_elements(operand.shape),
-              .repeats = std::max(1.0, across / kThinMatrix),
+              .repeats = across > kThinMatrix ? ratio(across, kThinMatrix) : 1,
               .is_factor = true};
     }
     if (node.op == Op::Window) {
-      const double overlap =
-          std::max(1.0, static_cast<double>(use.elements) / static_cast<double>(num_elements(operand.shape)));
+      const Estimate overlap = ratio(use.elements, num_elements(operand.shape)).at_least(1);
       use.overlap *= overlap;
       use.repeats *= overlap;
     }
     // A gather may pick one element many times, and nothing can hoist that.
     const bool picks = node.op == Op::Gather && i == 0;
     if (!picks && operand.shape != node.shape && num_elements(operand.shape) < use.elements) {
-      use.spread *= static_cast<double>(use.elements) / static_cast<double>(num_elements(operand.shape));
+      use.spread *= ratio(use.elements, num_elements(operand.shape));
       use.elements = num_elements(operand.shape);
     }
     if (graph::info(node.op).kind != OpKind::View || (node.op == Op::Gather && !picks)) return use;
     use.path =
         hash_mix(hash_mix(use.path, static_cast<std::uint64_t>(node.op)), picks ? node.operands[1] : i);
     for (const auto* numbers : {&node.ints, &node.shape, &operand.shape}) {
-      for (const std::int64_t number : *numbers) use.path = hash_mix(use.path, number);
+      for (const Length number : *numbers) use.path = hash_mix(use.path, number.sample());
     }
     ++use.views;
     if (regroups_axes(body_, node)) ++use.reshapes;

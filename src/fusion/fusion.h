@@ -15,9 +15,9 @@
 
 #include "frit/fusion.h"
 #include "frit/runtime.h"
+#include "fusion/library.h"
 #include "graph/body.h"
 #include "kernel/section.h"
-#include "runtime/abi/library_matmul.h"
 #include "target/target.h"
 
 namespace frit::fusion {
@@ -34,7 +34,7 @@ struct Kernel {
   std::vector<graph::NodeId> nodes;  ///< The ops that it computes, in rising order.
   std::vector<Cut> cuts;
   /// A library call that can run in place of the kernel's only section.
-  std::optional<runtime::LibraryMatmul> library;
+  std::optional<LibraryMatmul> library;
 };
 
 struct Partition {

@@ -14,7 +14,7 @@ struct Group {
   std::vector<graph::NodeId> nodes;
   std::vector<Cut> cuts;
   std::vector<int> predecessors;  ///< The groups whose results it reads.
-  std::optional<runtime::LibraryMatmul> library{};
+  std::optional<LibraryMatmul> library{};
   bool is_margin = false;
 };
 

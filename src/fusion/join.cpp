@@ -62,7 +62,7 @@ class Pairing {
 
  private:
   struct Part {
-    std::int64_t extent;
+    Length extent;
     int same_as = -1;
     int outer = -1;  ///< If split; the inner part is the next one.
     bool is_paired = false;
@@ -73,7 +73,7 @@ class Pairing {
 
   struct Digit {
     int part;
-    std::int64_t stride;
+    Length stride;
 
     bool operator==(const Digit&) const = default;
   };
@@ -95,7 +95,7 @@ class Pairing {
     std::vector<Digit> leaves;
     for (const kernel::Term& term : index.terms) expand({term.atom.operand + base, term.coefficient}, leaves);
     std::stable_sort(leaves.begin(), leaves.end(),
-                     [](const Digit& a, const Digit& b) { return std::abs(a.stride) < std::abs(b.stride); });
+                     [](const Digit& a, const Digit& b) { return abs(a.stride) < abs(b.stride); });
     return leaves;
   }
 
@@ -108,7 +108,7 @@ class Pairing {
       return true;
     }
     if (parts_[a].extent < parts_[b].extent) std::swap(a, b);
-    const std::int64_t inner = parts_[b].extent;
+    const Length inner = parts_[b].extent;
     if (parts_[a].extent % inner != 0) return false;
     parts_[a].outer = static_cast<int>(parts_.size());
     parts_.push_back({.extent = parts_[a].extent / inner});

@@ -1,11 +1,11 @@
 #include "fusion/library.h"
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 #include <utility>
 
 #include "fusion/strides.h"
+#include "length/estimate.h"
 #include "transform/recompute.h"
 
 namespace frit::fusion {
@@ -16,13 +16,12 @@ using graph::Node;
 using graph::NodeId;
 using graph::Op;
 using graph::OpKind;
-using runtime::LibraryMatmul;
 
 /// A node's elements as strides into a buffer.
 struct View {
   NodeId buffer;
-  std::int64_t offset;
-  Strides strides;
+  Length offset;
+  Lengths strides;
 };
 
 /// With a `narrow` dtype, it also looks through a cast from that.
@@ -35,9 +34,9 @@ View look_through_views(const Body& body, NodeId id, std::optional<DType> narrow
   if (!is_pure_view(node.op) || node.op == Op::Window || node.op == Op::Innermost || depth == kMaxDepth)
     return whole;
   const View source = look_through_views(body, node.operands[0], narrow, depth + 1);
-  const Shape& from = body[node.operands[0]].shape;
+  const Lengths& from = body[node.operands[0]].shape;
   if (node.op == Op::Reshape) {
-    const std::optional<Strides> strides = reshaped(from, source.strides, node.shape);
+    const std::optional<Lengths> strides = reshaped(from, source.strides, node.shape);
     return strides ? View{source.buffer, source.offset, *strides} : whole;
   }
   View view = source;
@@ -52,36 +51,34 @@ View look_through_views(const Body& body, NodeId id, std::optional<DType> narrow
 }
 
 /// `view` as a batch of matrices of this shape, if BLAS can read it so.
-std::optional<LibraryMatmul::Matrix> as_matrices(const Node& node, const View& view, const Shape& shape) {
-  const std::optional<Strides> strides = reshaped(node.shape, view.strides, shape);
+std::optional<LibraryMatmul::Matrix> as_matrices(const Node& node, const View& view, const Lengths& shape) {
+  const std::optional<Lengths> strides = reshaped(node.shape, view.strides, shape);
   if (!strides) return std::nullopt;
-  const std::int64_t batch = shape[0] == 1 ? 0 : (*strides)[0];
+  const Length batch = shape[0] == 1 ? Length(0) : (*strides)[0];
   const auto [row, column] = std::pair((*strides)[1], (*strides)[2]);
   const bool is_matrix = (column == 1 && row >= shape[2]) || (row == 1 && column >= shape[1]);
-  if (!is_matrix || batch < 0 || std::max(row, column) > std::numeric_limits<std::int32_t>::max())
-    return std::nullopt;
+  if (!is_matrix || batch < 0 || row > INT32_MAX || column > INT32_MAX) return std::nullopt;
   return LibraryMatmul::Matrix{view.buffer, node.dtype, view.offset, row, column, batch};
 }
 
 /// Where the library reads an operand: in the array that it is a view of, or else in a dense buffer of its
 /// own. Nothing for an argument whose strides the library refuses, since an argument gets no other buffer.
-std::optional<LibraryMatmul::Matrix> operand(const Body& body, NodeId id, const Shape& shape) {
+std::optional<LibraryMatmul::Matrix> operand(const Body& body, NodeId id, const Lengths& shape) {
   const auto in_place = as_matrices(body[id], look_through_views(body, id), shape);
   if (in_place || body[id].op == Op::Input) return in_place;
-  return LibraryMatmul::Matrix{id, body[id].dtype, 0, shape[2], 1, shape[0] == 1 ? 0 : shape[1] * shape[2]};
+  return LibraryMatmul::Matrix{
+      id, body[id].dtype, 0, shape[2], 1, shape[0] == 1 ? Length(0) : shape[1] * shape[2]};
 }
 
 /// Even on the plain multiply-add units, 2^24 products take a generated kernel only a few microseconds. Up
 /// to that, and for thin matrices, fusing the neighbours gains more than the library does. A small result is
 /// one long sum, which the library does not promise to block.
 bool is_large(const LibraryMatmul& call) {
-  const std::int64_t thinnest = std::min({call.m, call.n, call.k});
-  const double products =
-      static_cast<double>(call.m) * static_cast<double>(call.n) * static_cast<double>(call.k);
-  if (std::max({call.batch, call.m, call.n, call.k}) > std::numeric_limits<std::int32_t>::max()) return false;
+  const Length thinnest = smaller(call.m, smaller(call.n, call.k));
+  const Estimate products = Estimate(call.m) * call.n * call.k;
+  if (call.batch > INT32_MAX || call.m > INT32_MAX || call.n > INT32_MAX || call.k > INT32_MAX) return false;
   if (call.batch * call.m * call.n <= 128 * 128) return false;
-  return (thinnest > 64 && products * static_cast<double>(call.batch) >= 0x1p24) ||
-         (thinnest >= 16 && products >= 0x1p26);
+  return (thinnest > 64 && products * call.batch >= 0x1p24) || (thinnest >= 16 && products >= 0x1p26);
 }
 
 /// The call for a large matmul without its epilogue, if the library can read the operands.
@@ -170,11 +167,11 @@ class CallFinder {
   bool take_addend(LibraryMatmul& call, NodeId id, DType dtype) const {
     const bool is_widened = body_[id].dtype != dtype;
     const View view = look_through_views(body_, id, is_widened ? std::optional(dtype) : std::nullopt);
-    const Shape shape{call.batch, call.m, call.n};
-    const std::optional<Strides> strides = reshaped(body_[id].shape, view.strides, shape);
+    const Lengths shape{call.batch, call.m, call.n};
+    const std::optional<Lengths> strides = reshaped(body_[id].shape, view.strides, shape);
     if (call.bias || body_[view.buffer].dtype != dtype || !strides || (*strides)[2] != 1) return false;
-    const std::int64_t batch = call.batch == 1 ? 0 : (*strides)[0];
-    const std::int64_t row = (*strides)[1];
+    const Length batch = call.batch == 1 ? Length(0) : (*strides)[0];
+    const Length row = (*strides)[1];
     const LibraryMatmul::Matrix matrix{view.buffer, dtype, view.offset, row, 1, batch};
     if (batch == 0 && row == 0) {
       call.bias = matrix;

@@ -12,8 +12,10 @@
 
 namespace frit::fusion {
 
+using LibraryMatmul = runtime::BasicLibraryMatmul<Length>;
+
 struct LibraryCall {
-  runtime::LibraryMatmul matmul;
+  LibraryMatmul matmul;
   /// The MatMul node and the steps from it to the call's result: additions, reshapes and a last cast.
   std::vector<graph::NodeId> steps;
 };

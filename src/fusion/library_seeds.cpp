@@ -16,10 +16,10 @@ using SeedsByNode = std::multimap<graph::NodeId, const Seed*>;
 
 /// The seed of the call's result, with a copy of each seed between it and the call's buffers. Those are the
 /// matmul's, and without fusion also those of the additions and casts. Their nodes are added to `copied`.
-std::optional<Seed> whole_call(Seed whole, const runtime::LibraryMatmul& call, const SeedsByNode& seeds,
+std::optional<Seed> whole_call(Seed whole, const LibraryMatmul& call, const SeedsByNode& seeds,
                                std::set<graph::NodeId>& copied) {
   std::set<kernel::BufferId> operands;
-  for (const runtime::LibraryMatmul::Matrix& matrix : call.matrices()) operands.insert(matrix.buffer);
+  for (const LibraryMatmul::Matrix& matrix : call.matrices()) operands.insert(matrix.buffer);
   operands.erase(call.c.buffer);
   for (;;) {
     std::set<kernel::BufferId> others = kernel::buffers_read(whole.section);

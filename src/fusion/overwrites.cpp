@@ -16,7 +16,7 @@ using kernel::ExprId;
 using kernel::ExprKind;
 using kernel::Section;
 
-std::vector<std::pair<NodeId, Strides>> scatters_of(const graph::Body& body, const Update& update) {
+std::vector<std::pair<NodeId, Lengths>> scatters_of(const graph::Body& body, const Update& update) {
   using graph::Op;
   const graph::Input& input = body.inputs()[update.argument];
   std::vector<NodeId> chain;
@@ -24,8 +24,8 @@ std::vector<std::pair<NodeId, Strides>> scatters_of(const graph::Body& body, con
     if (body[id].op != Op::Scatter && body[id].op != Op::Reshape && body[id].op != Op::Permute) return {};
     chain.push_back(id);
   }
-  std::vector<std::pair<NodeId, Strides>> scatters;
-  std::optional<Strides> strides = input.strides;
+  std::vector<std::pair<NodeId, Lengths>> scatters;
+  std::optional<Lengths> strides = input.strides;
   for (auto id = chain.rbegin(); id != chain.rend(); ++id) {
     const graph::Node& node = body[*id];
     if (node.op == Op::Scatter) scatters.emplace_back(*id, *strides);
@@ -33,7 +33,7 @@ std::vector<std::pair<NodeId, Strides>> scatters_of(const graph::Body& body, con
     if (node.op == Op::Reshape) strides = reshaped(body[node.operands[0]].shape, *strides, node.shape);
     if (!strides) return {};
   }
-  const Shape& shape = body[input.node].shape;
+  const Lengths& shape = body[input.node].shape;
   if (body[body.outputs()[update.result]].shape != shape) return {};
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] > 1 && (*strides)[axis] != input.strides[axis]) return {};

@@ -20,7 +20,7 @@ struct Kernel;
 
 struct Overwrite {
   graph::NodeId argument;  ///< For a scatter that follows another, that one.
-  std::int64_t offset;     ///< Of the first element that is written.
+  Length offset;           ///< Of the first element that is written.
   bool is_deferred;        ///< If so, the Copy node's operand is the temporary.
 };
 
@@ -29,7 +29,7 @@ using Overwrites = std::map<graph::NodeId, Overwrite>;
 
 /// The scatters that turn an argument into its update, in order, each with the strides at which it sees the
 /// argument's memory. Empty unless only they and views lie between the two.
-[[nodiscard]] std::vector<std::pair<graph::NodeId, Strides>> scatters_of(const graph::Body& body,
+[[nodiscard]] std::vector<std::pair<graph::NodeId, Lengths>> scatters_of(const graph::Body& body,
                                                                          const Update& update);
 
 /// Whether the section may raise an error.

@@ -80,9 +80,9 @@ bool has_large_interleaved_rows(const Section& section, AxisSet axes, AxisSet ro
 }
 
 /// The rows or the columns of a contraction's matrices, whichever are fewer.
-std::int64_t shorter_side(const Section& section, ExprId id) {
+Length shorter_side(const Section& section, ExprId id) {
   const auto [rows, columns] = kernel::classify_axes(section, id).own;
-  return std::min(section.volume(rows), section.volume(columns));
+  return smaller(section.volume(rows), section.volume(columns));
 }
 
 /// Whether a team goes through rows of any length without storing them. That is worth it for the scores of a
@@ -97,7 +97,7 @@ bool sweeps_rows(const Section& section, const Target& target, bool has_sweep) {
   if (!target.has_teams() || !(has_maximum || has_exponential(section))) return false;
   const AxisSet rows = kernel::row_axes(section);
   const kernel::StitchedRows stitched = kernel::describe_stitched_rows(section);
-  const std::int64_t height = section.volume(stitched.sharing);
+  const Length height = section.volume(stitched.sharing);
   // A task with a single row can also just keep it. A whole matrix of a batch does not count as one.
   const auto gives_matrices = [&](ExprId id) { return shorter_side(section, id) > 1; };
   const bool is_single = height == 1 && std::ranges::none_of(kernel::contractions(section), gives_matrices);
@@ -119,16 +119,16 @@ bool needs_sweep(const Section& section, ExprId id, const Target& target) {
 std::optional<std::string> contraction_objection(const Section& section, const Target& target) {
   const std::int64_t longest = target.scratch_limit ? kMaxBoundedRow : kMaxStitchedRow;
   const AxisSet rows = kernel::row_axes(section);
-  std::int64_t shared = 0;  // Elements of the operands that all the rows go past.
-  std::int64_t results = 0;
+  Length shared = 0;  // Elements of the operands that all the rows go past.
+  Length results = 0;
   const std::vector<ExprId> products = kernel::contractions(section);
   const bool has_sweep = target.has_teams() && kernel::find_sweep(section, kThinMatrix);
   const bool sweeps_long_rows = target.scratch_limit && sweeps_rows(section, target, has_sweep);
   for (const ExprId id : products) {
     const Expr& expr = section[id];
     const AxisSet own_rows = rows - kernel::classify_axes(section, id).batch;
-    const std::int64_t terms = section.volume(expr.over);
-    const std::int64_t columns = section.volume(expr.axes - rows);
+    const Length terms = section.volume(expr.over);
+    const Length columns = section.volume(expr.axes - rows);
     if (rows.empty() && section.volume(expr.domain()) > kSmallVolume)
       return "it needs the whole of a large matmul";
     if (section.volume(expr.domain()) > kSmallVolume && reduces_a_given_mask(section))
@@ -140,7 +140,8 @@ std::optional<std::string> contraction_objection(const Section& section, const T
     // The tens of rows in scratch memory take less than storing many would.
     const bool may_be_long =
         target.scratch_limit ? sweeps_long_rows : section.volume(own_rows) >= kThinMatrix;
-    if (std::min(terms, columns) > kThinMatrix || (std::max(terms, columns) > longest && !may_be_long)) {
+    if ((terms > kThinMatrix && columns > kThinMatrix) ||
+        ((terms > longest || columns > longest) && !may_be_long)) {
       return "a matmul this large is faster blocked for the caches than run a few rows at a time";
     }
     if (!has_sweep && needs_sweep(section, id, target))
@@ -153,10 +154,10 @@ std::optional<std::string> contraction_objection(const Section& section, const T
         has_large_interleaved_rows(section, expr.axes, own_rows, target))
       return "its rows lie side by side in memory, so a few at a time would stride through all of it";
     shared += terms * columns;
-    results = std::max(results, section.volume(own_rows) * columns);
+    results = larger(results, section.volume(own_rows) * columns);
   }
   const std::int64_t room = target.caches.second_of_target / 2 / size_of(DType::F32);
-  if (room > 0 && shared > std::max(room, results / 4) && !has_exponential(section))
+  if (room > 0 && shared > room && shared > results / 4 && !has_exponential(section))
     return "a few rows at a time would each read more weights than stay in the cache";
   return std::nullopt;
 }
@@ -181,13 +182,13 @@ std::optional<std::string> scan_objection(const Section& section, kernel::IndexI
 }
 
 /// The least extent of an axis along which an access to so many elements is contiguous.
-std::int64_t shortest_run(const Section& section, std::int64_t volume) {
-  std::int64_t shortest = volume;
+Length shortest_run(const Section& section, Length volume) {
+  Length shortest = volume;
   for (ExprId id = 0; id < section.size(); ++id) {
     const Expr& expr = section[id];
     if (!expr.is_access() || section.volume(expr.axes) != volume) continue;
     for (const kernel::AxisId axis : expr.axes) {
-      if (section.index(expr.index).stride(axis) == 1) shortest = std::min(shortest, section.extent(axis));
+      if (section.index(expr.index).stride(axis) == 1) shortest = smaller(shortest, section.extent(axis));
     }
   }
   return shortest;
@@ -240,7 +241,7 @@ std::optional<std::string> objection(const Section& joined, Fusion level, const 
 }
 
 bool shortens_runs(const Section& joined, const Section& large, const Section& other) {
-  const std::int64_t volume = kernel::peak_volume(large);
+  const Length volume = kernel::peak_volume(large);
   return volume > kSmallVolume && volume / kFarLarger >= kernel::peak_volume(other) &&
          shortest_run(large, volume) >= kShortRun && shortest_run(joined, volume) < kShortRun;
 }

@@ -4,12 +4,12 @@
 #include <tuple>
 
 #include "fusion/seeds.h"
+#include "graph/arguments.h"
 #include "kernel/contraction.h"
 #include "kernel/dependence.h"
 #include "kernel/rewrite.h"
 #include "support/check.h"
 #include "support/interrupt.h"
-#include "support/reach.h"
 #include "transform/recompute.h"
 
 namespace frit::fusion {
@@ -45,9 +45,10 @@ class Inliner {
 
   Seed overwrite(const Overwrite& target) {
     const Place place = spread(body_[root_].shape);
-    const Strides strides = body_.strides(target.argument);
+    const Lengths strides = body_.strides(target.argument);
     const IndexId index = pool().affine(pool().offset(place.coordinates, strides), 1, target.offset);
-    return store({compute(root_, place), kNoExpr, kNoExpr}, index, Op::Copy, lowest_index(target.argument));
+    return store({compute(root_, place), kNoExpr, kNoExpr}, index, Op::Copy,
+                 graph::reach_of(body_, target.argument).first);
   }
 
   Seed scan() {
@@ -77,13 +78,13 @@ class Inliner {
   }
 
   /// Copies an operand of a concat, a pad or a scatter, so that it starts at `corner`.
-  Seed part(NodeId operand, const Shape& corner) {
+  Seed part(NodeId operand, const Lengths& corner) {
     const Place place = spread(body_[operand].shape);
     return finish(element(operand, place), moved(place, corner));
   }
 
   /// Fills a box with a pad's value, and a second one `gap` further along `axis` unless that is zero.
-  Seed margin(const Shape& shape, const Shape& corner, std::size_t axis, std::int64_t gap) {
+  Seed margin(const Lengths& shape, const Lengths& corner, std::size_t axis, Length gap) {
     const IndexId second = spread({gap == 0 ? 1 : 2}).coordinates[0];
     std::vector<IndexId> coordinates = moved(spread(shape), corner);
     coordinates[axis] = pool().add(coordinates[axis], second, gap);
@@ -94,7 +95,7 @@ class Inliner {
 
   Seed reduction() {
     const Node& node = body_[root_];
-    const Shape& shape = body_[node.operands[0]].shape;
+    const Lengths& shape = body_[node.operands[0]].shape;
     const Place place = spread(shape);
     Expr reduce{.kind = ExprKind::Reduce, .dtype = node.dtype, .op = node.op};
     reduce.args[0] = element(node.operands[0], place);
@@ -143,22 +144,17 @@ class Inliner {
  private:
   kernel::IndexPool& pool() { return section_.indices(); }
 
-  [[nodiscard]] Scalar lowest_index(NodeId buffer) const {
-    const std::int64_t lowest = reach_of(body_[buffer].shape, body_.strides(buffer), 1).value().lowest;
-    return lowest == 0 ? Scalar() : lowest;
-  }
-
   /// Gives each dimension an axis.
-  Place spread(const Shape& shape) {
+  Place spread(const Lengths& shape) {
     Place place;
-    for (const std::int64_t extent : shape) {
+    for (const Length extent : shape) {
       place.coordinates.push_back(extent == 1 ? pool().constant(0)
                                               : section_.position(section_.add_axis(extent)));
     }
     return place;
   }
 
-  std::vector<IndexId> moved(Place place, const Shape& corner) {
+  std::vector<IndexId> moved(Place place, const Lengths& corner) {
     for (std::size_t i = 0; i < corner.size(); ++i)
       place.coordinates[i] = pool().affine(place.coordinates[i], 1, corner[i]);
     return place.coordinates;
@@ -168,14 +164,14 @@ class Inliner {
     return store({value, kNoExpr, kNoExpr}, pool().offset(coordinates, body_.strides(root_)));
   }
 
-  Seed store(const std::array<ExprId, 3>& args, IndexId index, Op op = Op::Copy, Scalar lowest = {}) {
+  Seed store(const std::array<ExprId, 3>& args, IndexId index, Op op = Op::Copy, Length lowest = 0) {
     section_.add({.kind = ExprKind::Store,
                   .dtype = body_[root_].dtype,
                   .op = op,
                   .args = args,
                   .index = index,
                   .number = root_,
-                  .scalar = lowest});
+                  .lowest = lowest});
     nodes_.push_back(root_);
     return {root_, kernel::split_divided_axes(std::move(section_)), std::move(nodes_)};
   }
@@ -190,7 +186,7 @@ class Inliner {
                                            .args = {place.guard, kNoExpr, kNoExpr},
                                            .index = pool().offset(place.coordinates, body_.strides(id)),
                                            .number = id,
-                                           .scalar = lowest_index(id)});
+                                           .lowest = graph::reach_of(body_, id).first});
     }
     nodes_.push_back(id);
     return known->second = compute(id, place);
@@ -202,6 +198,7 @@ class Inliner {
       return element(node.operands[0], {through_view(node, place.coordinates), place.guard});
     switch (node.op) {
       case Op::Constant: return constant(node.scalar);
+      case Op::Length: return position(pool().constant(node.ints[0]));
       case Op::Iota: return position(place.coordinates[node.ints[0]]);
       case Op::Causal:
         return section_.add({.kind = ExprKind::InRange,
@@ -224,7 +221,7 @@ class Inliner {
   }
 
   std::vector<IndexId> through_view(const Node& node, const std::vector<IndexId>& coordinates) {
-    const Shape& source = body_[node.operands[0]].shape;
+    const Lengths& source = body_[node.operands[0]].shape;
     if (node.op == Op::Reshape) return through_reshape(node.shape, source, coordinates);
     std::vector<IndexId> result = coordinates;
     if (node.op == Op::Window) {
@@ -244,14 +241,14 @@ class Inliner {
 
   /// Converts each shortest run of dimensions with equal products on its own. So a dimension that the reshape
   /// leaves alone keeps its coordinate, even where a guard lets that leave its range.
-  std::vector<IndexId> through_reshape(const Shape& shape, const Shape& source,
+  std::vector<IndexId> through_reshape(const Lengths& shape, const Lengths& source,
                                        const std::vector<IndexId>& coordinates) {
     std::vector<IndexId> result;
     std::size_t next = 0;
     while (result.size() < source.size()) {
-      Shape run{source[result.size()]};
+      Lengths run{source[result.size()]};
       IndexId flat = pool().constant(0);
-      for (std::int64_t have = 1, need = run[0]; have != need;) {
+      for (Length have = 1, need = run[0]; have != need;) {
         if (have < need) {
           if (shape[next] > 1) flat = pool().add(coordinates[next], flat, shape[next]);
           have *= shape[next++];
@@ -288,19 +285,19 @@ class Inliner {
     return condition == kNoExpr ? a : apply(Op::Select, section_[a].dtype, {condition, a, b});
   }
 
-  [[nodiscard]] bool is_never_within(IndexId index, std::int64_t extent) const {
+  [[nodiscard]] bool is_never_within(IndexId index, Length extent) const {
     return section_.index(index).range.high < 0 || section_.index(index).range.low >= extent;
   }
 
   /// Whether `index` is in [0, extent); no expression if it always is.
-  ExprId within(IndexId index, std::int64_t extent) {
+  ExprId within(IndexId index, Length extent) {
     const kernel::Range range = section_.index(index).range;
     if (range.low >= 0 && range.high < extent) return kNoExpr;
     return section_.add({.kind = ExprKind::InRange, .dtype = DType::Bool, .index = index, .number = extent});
   }
 
   ExprId pad(const Node& node, Place place) {
-    const Shape& source = body_[node.operands[0]].shape;
+    const Lengths& source = body_[node.operands[0]].shape;
     for (std::size_t i = 0; i < source.size(); ++i) {
       place.coordinates[i] = pool().affine(place.coordinates[i], 1, -node.ints[i]);
       if (is_never_within(place.coordinates[i], source[i])) return constant(node.scalar);
@@ -317,9 +314,9 @@ class Inliner {
   ExprId concat(const Node& node, const Place& place) {
     const std::int64_t axis = node.ints[0];
     ExprId result = kNoExpr;
-    std::int64_t start = 0;
+    Length start = 0;
     for (const NodeId part : node.operands) {
-      const std::int64_t extent = body_[part].shape[axis];
+      const Length extent = body_[part].shape[axis];
       Place inner = place;
       inner.coordinates[axis] = pool().affine(place.coordinates[axis], 1, -start);
       start += extent;
@@ -385,7 +382,7 @@ class Inliner {
 /// The seeds of a concat or a pad.
 void add_parts(const Body& body, const std::vector<Storage>& storage, NodeId id, std::vector<Seed>& seeds) {
   const Node& node = body[id];
-  Shape corner(node.shape.size());
+  Lengths corner(node.shape.size());
   if (node.op == Op::Concat) {
     for (const NodeId part : node.operands) {
       check_interrupt();
@@ -395,17 +392,17 @@ void add_parts(const Body& body, const std::vector<Storage>& storage, NodeId id,
     return;
   }
   seeds.push_back(Inliner(body, storage, id).part(node.operands[0], node.ints));
-  Shape box = node.shape;  // What is left inside the margins of the earlier axes.
+  Lengths box = node.shape;  // What is left inside the margins of the earlier axes.
   for (std::size_t axis = 0; axis < box.size(); ++axis) {
-    const std::int64_t inside = body[node.operands[0]].shape[axis];
-    const std::int64_t before = node.ints[axis];
-    const std::int64_t after = node.shape[axis] - before - inside;
-    const auto fill = [&](std::int64_t start, std::int64_t width, std::int64_t gap) {
+    const Length inside = body[node.operands[0]].shape[axis];
+    const Length before = node.ints[axis];
+    const Length after = node.shape[axis] - before - inside;
+    const auto fill = [&](Length start, Length width, Length gap) {
       corner[axis] = start;
       box[axis] = width;
       if (width > 0) seeds.push_back(Inliner(body, storage, id).margin(box, corner, axis, gap));
     };
-    fill(0, before, before == after ? before + inside : 0);
+    fill(0, before, before == after ? before + inside : Length(0));
     if (before != after) fill(before + inside, after, 0);
     corner[axis] = before;
     box[axis] = inside;

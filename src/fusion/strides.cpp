@@ -2,11 +2,11 @@
 
 namespace frit::fusion {
 
-std::optional<Strides> reshaped(const Shape& from, const Strides& strides, const Shape& to) {
-  Strides result(to.size());
+std::optional<Lengths> reshaped(const Lengths& from, const Lengths& strides, const Lengths& to) {
+  Lengths result(to.size());
   std::int64_t axis = std::ssize(from);
-  std::int64_t left = 1;  // What remains of the source axes taken so far, and its stride.
-  std::int64_t stride = 0;
+  Length left = 1;  // What remains of the source axes taken so far, and its stride.
+  Length stride = 0;
   for (std::int64_t i = std::ssize(to) - 1; i >= 0; --i) {
     while (left % to[i] != 0) {
       if (from[--axis] == 1) continue;

@@ -9,6 +9,6 @@
 namespace frit::fusion {
 
 /// The strides of the same elements in another shape, unless that joins axes that do not follow each other.
-[[nodiscard]] std::optional<Strides> reshaped(const Shape& from, const Strides& strides, const Shape& to);
+[[nodiscard]] std::optional<Lengths> reshaped(const Lengths& from, const Lengths& strides, const Lengths& to);
 
 }  // namespace frit::fusion

@@ -2,22 +2,24 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <numeric>
 #include <set>
 
 #include "frit/error.h"
+#include "length/rebinding.h"
 #include "support/format.h"
 
 namespace frit::graph {
 namespace {
 
 /// Whether each axis steps over all that the faster ones reach.
-bool has_distinct_elements(const Shape& shape, const Strides& strides) {
-  std::vector<std::pair<std::int64_t, std::int64_t>> axes;
+bool has_distinct_elements(const Lengths& shape, const Lengths& strides) {
+  std::vector<std::pair<Length, Length>> axes;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] > 1) axes.emplace_back(std::abs(strides[axis]), shape[axis]);
+    if (shape[axis] > 1) axes.emplace_back(abs(strides[axis]), shape[axis]);
   }
   std::sort(axes.begin(), axes.end());
-  std::int64_t reach = 0;
+  Length reach = 0;
   for (const auto& [stride, extent] : axes) {
     if (stride <= reach) return num_elements(shape) == 0;
     reach += stride * (extent - 1);
@@ -38,7 +40,7 @@ void check_update(const Body& body, const Update& update) {
                                 input.name, update.result);
   if (value.dtype != target.dtype)
     throw TypeError(text("{}: they are {} and {}", what, name_of(target.dtype), name_of(value.dtype)));
-  const Shape corner = update.corner.empty() ? Shape(target.shape.size()) : update.corner;
+  const Lengths corner = update.corner.empty() ? Lengths(target.shape.size()) : update.corner;
   bool fits = value.shape.size() == target.shape.size() && corner.size() == target.shape.size();
   for (std::size_t axis = 0; fits && axis < corner.size(); ++axis)
     fits = corner[axis] >= 0 && corner[axis] <= target.shape[axis] - value.shape[axis];
@@ -56,9 +58,32 @@ void check_update(const Body& body, const Update& update) {
 std::vector<runtime::Parameter> parameters(const Body& body) {
   std::vector<runtime::Parameter> result;
   for (const Input& input : body.inputs()) {
-    result.push_back({input.name, body[input.node].dtype, body[input.node].shape, input.strides});
+    result.push_back(
+        {input.name, body[input.node].dtype, body[input.node].shape.samples(), input.strides.samples()});
   }
   return result;
+}
+
+Length offset_of(const Update& update, const Lengths& strides) {
+  return std::inner_product(update.corner.begin(), update.corner.end(), strides.begin(), Length(0));
+}
+
+std::pair<Length, Length> reach_of(const Body& body, NodeId id) {
+  const Lengths strides = body.strides(id);
+  Length lowest = 0;
+  Length highest = 0;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    if (body[id].shape[axis] > 1)
+      (strides[axis] < 0 ? lowest : highest) += strides[axis] * (body[id].shape[axis] - 1);
+  }
+  return {lowest, highest};
+}
+
+Graph fixed(const Graph& graph) {
+  const std::shared_ptr<length::Symbols>& symbols = graph.body().symbols();
+  if (!symbols) return graph;
+  length::Rebinding rebinding(*symbols, Shape(symbols->all()), length::Rebinding::Mode::Fix);
+  return Graph(std::make_shared<Body>(rebound(graph.body(), rebinding)));
 }
 
 void check_updates(const Body& body, const std::vector<Update>& updates) {

@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "frit/error.h"
+#include "graph/validate.h"
+#include "length/rebinding.h"
 #include "support/format.h"
 
 namespace frit::graph {
@@ -14,19 +16,35 @@ NodeId Body::add(Node node) {
              "from the loop instead of compiling all of it",
              kMaxNodes));
   }
+  hold_symbols(node.shape);
+  hold_symbols(node.ints);
   nodes_.push_back(std::move(node));
   return size() - 1;
 }
 
-NodeId Body::add_input(std::string name, DType dtype, Shape shape, Strides strides) {
+void Body::hold_symbols(const Lengths& lengths) {
+  for (const Length length : lengths) {
+    if (!length.varies() || length.expression()->symbols == symbols_.get()) continue;
+    if (symbols_) throw ValueError("a length was used outside the trace that it belongs to");
+    symbols_ = length.expression()->symbols->shared_from_this();
+  }
+}
+
+const Shape& Body::pinned_shape(NodeId id) const {
+  const std::scoped_lock lock(pinned_.mutex);
+  return pinned_.by_node.try_emplace(id, nodes_[id].shape.begin(), nodes_[id].shape.end()).first->second;
+}
+
+NodeId Body::add_input(std::string name, DType dtype, Lengths shape, Lengths strides) {
   if (strides.empty()) strides = dense_strides(shape);
+  hold_symbols(strides);
   const auto position = static_cast<std::int64_t>(inputs_.size());
   const NodeId id = add({.op = Op::Input, .dtype = dtype, .shape = std::move(shape), .ints = {position}});
   inputs_.push_back({std::move(name), id, std::move(strides)});
   return id;
 }
 
-Strides Body::strides(NodeId id) const {
+Lengths Body::strides(NodeId id) const {
   const Node& node = nodes_[id];
   if (node.op == Op::Input) return inputs_[node.ints[0]].strides;
   const auto set = strides_.find(id);
@@ -75,6 +93,26 @@ Body with_first(const Body& body, const std::vector<NodeId>& roots) {
     if (is_read[id]) first.push_back(id);
   }
   return reordered(body, first);
+}
+
+Body rebound(const Body& body, length::Rebinding& rebinding) {
+  Body copy;
+  for (NodeId id = 0; id < body.size(); ++id) {
+    Node node = body[id];
+    node.shape = rebinding(std::move(node.shape));
+    node.ints = rebinding(std::move(node.ints));
+    if (node.op == Op::Length && !node.ints[0].varies())
+      node = {.op = Op::Constant, .dtype = node.dtype, .shape = node.shape, .scalar = node.ints[0].sample()};
+    check_shape(info(node.op).name, node.shape, node.dtype);
+    if (node.op == Op::Input) {
+      copy.add_input(body.inputs()[node.ints[0]].name, node.dtype, node.shape, rebinding(body.strides(id)));
+    } else {
+      copy.add(std::move(node));
+    }
+  }
+  copy.set_outputs(body.outputs());
+  for (const IndexCheck& check : body.checks()) copy.add_check({check.indices, rebinding(check.extent)});
+  return copy;
 }
 
 std::vector<int> count_uses(const Body& body) {

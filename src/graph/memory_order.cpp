@@ -11,19 +11,18 @@ namespace {
 /// Where a value's elements are, as far as their order goes.
 struct Lie {
   /// Roughly how far apart they are along each axis. Zero where they repeat or the extent is 1.
-  Strides strides;
+  Lengths strides;
   bool is_wished = false;
 };
 
 /// Whether the value has distinct elements along all its axes, and so says where each belongs.
-bool is_whole(const Shape& shape, const Lie& lie) {
-  return std::ranges::equal(shape, lie.strides, [](std::int64_t extent, std::int64_t stride) {
-    return extent == 1 || stride != 0;
-  });
+bool is_whole(const Lengths& shape, const Lie& lie) {
+  return std::ranges::equal(shape, lie.strides,
+                            [](Length extent, Length stride) { return extent == 1 || stride != 0; });
 }
 
 /// The axes without a stride come first.
-Axes order_of(const Strides& strides) {
+Axes order_of(const Lengths& strides) {
   Axes order = other_axes({}, std::ssize(strides));
   const auto is_slower = [&](std::int64_t a, std::int64_t b) {
     return strides[b] != 0 && (strides[a] == 0 || strides[a] > strides[b]);
@@ -35,13 +34,18 @@ Axes order_of(const Strides& strides) {
   return order;
 }
 
+/// Only the order of strides matters here, so one that would overflow stays as it is.
+Length scaled(Length stride, Length factor) {
+  return stride.sample() < INT64_MAX / 4 / factor.sample() ? stride * factor : stride;
+}
+
 /// An axis that merges several lies where the fastest of them does.
-Strides reshaped(const Shape& from, const Strides& strides, const Shape& to) {
-  Strides result(to.size());
+Lengths reshaped(const Lengths& from, const Lengths& strides, const Lengths& to) {
+  Lengths result(to.size());
   if (num_elements(to) == 0) return result;
   std::int64_t axis = std::ssize(from);
-  std::int64_t left = 1;  // What remains of the source axes taken so far, and its stride.
-  std::int64_t stride = 0;
+  Length left = 1;  // What remains of the source axes taken so far, and its stride.
+  Length stride = 0;
   for (std::int64_t i = std::ssize(to) - 1; i >= 0; --i) {
     while (left % to[i] != 0) {
       if (from[--axis] == 1) continue;
@@ -49,7 +53,7 @@ Strides reshaped(const Shape& from, const Strides& strides, const Shape& to) {
       left *= from[axis];
     }
     result[i] = stride;
-    stride = std::min(stride, INT64_MAX / to[i]) * to[i];
+    stride = scaled(stride, to[i]);
     left /= to[i];
   }
   return result;
@@ -65,7 +69,7 @@ class OrderChooser {
       const auto fixed = fixed_.find(id);
       Lie lie = follow(id, node);
       for (std::size_t axis = 0; axis < node.shape.size(); ++axis)
-        lie.strides[axis] = node.shape[axis] == 1 ? 0 : std::abs(lie.strides[axis]);
+        lie.strides[axis] = node.shape[axis] == 1 ? Length(0) : abs(lie.strides[axis]);
       result_.orders.push_back(fixed == fixed_.end() ? order_of(lie.strides) : fixed->second);
       lies_.push_back(std::move(lie));
       const bool is_computed = info(node.op).kind != OpKind::Source && !is_pure_view(node.op);
@@ -76,18 +80,18 @@ class OrderChooser {
 
  private:
   void make_dense(NodeId id) {
-    const Shape& shape = body_[id].shape;
-    Strides& strides = lies_[id].strides;
+    const Lengths& shape = body_[id].shape;
+    Lengths& strides = lies_[id].strides;
     strides = strides_in_order(shape, result_.orders[id]);
     for (std::size_t axis = 0; axis < shape.size(); ++axis) strides[axis] *= shape[axis] == 1 ? 0 : 1;
   }
 
   Lie follow(NodeId id, const Node& node) {
     if (node.op == Op::Input) return {body_.strides(id)};
-    if (node.operands.empty()) return {Strides(node.shape.size())};
-    const Shape& source = body_[node.operands[0]].shape;
+    if (node.operands.empty()) return {Lengths(node.shape.size())};
+    const Lengths& source = body_[node.operands[0]].shape;
     Lie lie = lies_[node.operands[0]];
-    Strides& strides = lie.strides;
+    Lengths& strides = lie.strides;
     switch (node.op) {
       case Op::Broadcast:
       case Op::Slice:
@@ -95,7 +99,7 @@ class OrderChooser {
       case Op::Reshape: return {reshaped(source, strides, node.shape), lie.is_wished};
       case Op::Permute: return {entries_at(strides, node.ints), lie.is_wished};
       case Op::Window:
-        strides.insert(strides.begin() + node.ints[0], Strides::value_type{strides[node.ints[0]]});
+        strides.insert(strides.begin() + node.ints[0], Lengths::value_type{strides[node.ints[0]]});
         return lie;
       case Op::Innermost: return move_innermost(id, node);
       case Op::Conv:
@@ -127,7 +131,7 @@ class OrderChooser {
   }
 
   static Lie with_fastest(Lie lie, std::int64_t axis) {
-    for (std::int64_t& stride : lie.strides) stride = 2 * std::min(stride, INT64_MAX / 2);
+    for (Length& stride : lie.strides) stride = scaled(stride, 2);
     lie.strides[axis] = 1;
     lie.is_wished = true;
     return lie;
@@ -137,7 +141,7 @@ class OrderChooser {
     const NodeId operand = node.operands[0];
     Lie lie = lies_[operand];
     const auto is_fastest = [&](std::int64_t axis) {
-      const auto is_faster = [&](std::int64_t stride) { return stride != 0 && stride < lie.strides[axis]; };
+      const auto is_faster = [&](Length stride) { return stride != 0 && stride < lie.strides[axis]; };
       return lie.strides[axis] != 0 && std::ranges::none_of(lie.strides, is_faster);
     };
     lie.is_wished = true;

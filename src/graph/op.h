@@ -22,6 +22,7 @@ enum class Op : std::uint8_t {
   Input,     ///< ints: {position in Body::inputs()}.
   Constant,  ///< `scalar`, in the node's dtype, at every element.
   Iota,      ///< ints: {axis}. int64.
+  Length,    ///< ints: {a length that varies}, at every element. int64.
   /// A matrix of bools, true on and below the diagonal. Where it is false, what follows from it
   /// may be computed as if every other operand were finite, which lets a sum skip those places.
   Causal,

@@ -6,24 +6,25 @@
 #include <cstdint>
 #include <vector>
 
-#include "frit/shape.h"
+#include "length/arith.h"
 
 namespace frit::graph {
 
-template <typename T = std::int64_t>
-[[nodiscard]] std::vector<T> concatenated(std::vector<T> first, const std::vector<T>& second) {
+template <typename List = Axes>
+[[nodiscard]] List concatenated(List first, const std::type_identity_t<List>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
 
 /// The extents or strides of `axes`, in the order listed.
-[[nodiscard]] inline Shape entries_at(const Shape& list, const Axes& axes) {
-  Shape entries;
+template <typename List>
+[[nodiscard]] List entries_at(const List& list, const Axes& axes) {
+  List entries;
   for (const std::int64_t axis : axes) entries.push_back(list[axis]);
   return entries;
 }
 
-[[nodiscard]] inline Shape without_ones(Shape shape) {
+[[nodiscard]] inline Lengths without_ones(Lengths shape) {
   std::erase(shape, 1);
   return shape;
 }
@@ -36,7 +37,7 @@ template <typename T = std::int64_t>
 }
 
 /// The strides of a dense array whose axes lie in this order, the slowest first. Empty means row-major.
-[[nodiscard]] inline Strides strides_in_order(const Shape& shape, const Axes& order) {
+[[nodiscard]] inline Lengths strides_in_order(const Lengths& shape, const Axes& order) {
   if (order.empty()) return dense_strides(shape);
   return entries_at(dense_strides(entries_at(shape, order)), inverse_permutation(order));
 }
@@ -51,14 +52,14 @@ template <typename T = std::int64_t>
 }
 
 /// What a reduction over `axes` leaves of `shape`.
-[[nodiscard]] inline Shape reduced_shape(Shape shape, const Axes& axes, bool keepdims) {
+[[nodiscard]] inline Lengths reduced_shape(Lengths shape, const Axes& axes, bool keepdims) {
   if (!keepdims) return entries_at(shape, other_axes(axes, std::ssize(shape)));
   for (const std::int64_t axis : axes) shape[axis] = 1;
   return shape;
 }
 
 /// How many elements a reduction over `axes` combines into each result.
-[[nodiscard]] inline std::int64_t reduced_count(const Shape& shape, const Axes& axes) {
+[[nodiscard]] inline Length reduced_count(const Lengths& shape, const Axes& axes) {
   return num_elements(entries_at(shape, axes));
 }
 

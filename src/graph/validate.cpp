@@ -8,15 +8,15 @@
 
 namespace frit::graph {
 
-void check_shape(std::string_view op, const Shape& shape, DType dtype) {
+void check_shape(std::string_view op, const Lengths& shape, DType dtype) {
   if (shape.size() > kMaxRank) {
     throw ShapeError(text("{}: an array has at most {} axes, not {}", op, kMaxRank, shape.size()));
   }
   // As in NumPy, an empty axis excuses nothing: strides are products of the other extents.
   std::int64_t bytes = size_of(dtype);
-  for (const std::int64_t extent : shape) {
+  for (const Length extent : shape) {
     if (extent < 0) throw ShapeError(text("{}: the shape {} has a negative extent", op, to_string(shape)));
-    if (extent > 0 && __builtin_mul_overflow(bytes, extent, &bytes)) {
+    if (extent.sample() > 0 && __builtin_mul_overflow(bytes, extent.sample(), &bytes)) {
       throw ShapeError(text("{}: an array of {} with shape {} is too big: its size in bytes overflows int64",
                             op, name_of(dtype), to_string(shape)));
     }
@@ -67,11 +67,11 @@ Axes resolve_axes(std::string_view op, const Axes& axes, std::int64_t rank) {
   return resolved;
 }
 
-Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b) {
-  Shape result = a.size() >= b.size() ? a : b;
-  const Shape& shorter = a.size() >= b.size() ? b : a;
+Lengths broadcast_shapes(std::string_view op, const Lengths& a, const Lengths& b) {
+  Lengths result = a.size() >= b.size() ? a : b;
+  const Lengths& shorter = a.size() >= b.size() ? b : a;
   auto extent = result.end() - std::ssize(shorter);
-  for (const std::int64_t other : shorter) {
+  for (const Length other : shorter) {
     if (*extent == 1) {
       *extent = other;
     } else if (other != 1 && other != *extent) {

@@ -8,6 +8,7 @@
 
 #include "frit/graph.h"
 #include "graph/op.h"
+#include "length/arith.h"
 
 namespace frit::graph {
 
@@ -15,7 +16,7 @@ namespace frit::graph {
 inline constexpr std::size_t kMaxRank = 64;
 
 /// Refuses negative extents, too many axes, and sizes in bytes that overflow int64.
-void check_shape(std::string_view op, const Shape& shape, DType dtype);
+void check_shape(std::string_view op, const Lengths& shape, DType dtype);
 void check_dtype(std::string_view op, DType dtype, DTypeSet accepted);
 void check_same_graph(std::string_view op, const Graph& graph, const Value& value);
 /// Both belong to one graph and have one dtype.
@@ -26,6 +27,6 @@ void check_alike(std::string_view op, const Value& a, const Value& b);
 /// Resolves each axis, in the given order, and refuses repeats.
 [[nodiscard]] Axes resolve_axes(std::string_view op, const Axes& axes, std::int64_t rank);
 /// The shape that `a` and `b` broadcast to.
-[[nodiscard]] Shape broadcast_shapes(std::string_view op, const Shape& a, const Shape& b);
+[[nodiscard]] Lengths broadcast_shapes(std::string_view op, const Lengths& a, const Lengths& b);
 
 }  // namespace frit::graph

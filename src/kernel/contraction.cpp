@@ -74,10 +74,10 @@ StitchedRows describe_stitched_rows(const Section& section) {
   StitchedRows stitched;
   for (const ExprId id : contractions(section)) {
     stitched.sharing |= rows & (section[id].axes - classify_axes(section, id).batch);
-    stitched.length = std::max(stitched.length, section.volume(section[id].axes - rows));
+    stitched.length = larger(stitched.length, section.volume(section[id].axes - rows));
     for (const ExprId operand : section.operands(id)) {
       if (follows_reduction(section, operand))
-        stitched.length = std::max(stitched.length, section.volume(section[operand].axes - rows));
+        stitched.length = larger(stitched.length, section.volume(section[operand].axes - rows));
     }
   }
   return stitched;

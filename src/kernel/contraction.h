@@ -54,7 +54,7 @@ struct StitchedRows {
   /// The row axes along which some operand is constant, so that one packed copy of it serves all those rows.
   AxisSet sharing;
   /// The most elements per row in a contraction's result, or in an operand that an earlier stage computes.
-  std::int64_t length = 1;
+  Length length = 1;
 };
 
 [[nodiscard]] StitchedRows describe_stitched_rows(const Section& section);

@@ -14,10 +14,17 @@ namespace {
 using Kind = Atom::Kind;
 
 /// `sum + a * b`, held at the ends of int64 rather than wrapping.
-std::int64_t saturating_fma(std::int64_t a, std::int64_t b, std::int64_t sum) {
+Length saturating_fma(Length a, Length b, Length sum) {
+  if (a.varies() || b.varies() || sum.varies()) return a * b + sum;
   using Limits = std::numeric_limits<std::int64_t>;
-  const __int128_t exact = static_cast<__int128_t>(a) * b + sum;
+  const __int128_t exact = static_cast<__int128_t>(a.sample()) * b.sample() + sum.sample();
   return static_cast<std::int64_t>(std::clamp<__int128_t>(exact, Limits::min(), Limits::max()));
+}
+
+/// `floor_div`. Where the unit varies, the usual answers 0 and -1 are assumed, which keeps indices simple.
+Length periods(Length a, Length unit) {
+  if (unit.varies() && a >= -unit && a < unit) return a < 0 ? -1 : 0;
+  return floor_div(a, unit);
 }
 
 bool precedes(const Term& a, const Term& b) {
@@ -37,7 +44,7 @@ const Atom* lone_atom(const Index& index) {
 
 }  // namespace
 
-std::int64_t Index::stride(AxisId axis) const {
+Length Index::stride(AxisId axis) const {
   for (const Term& term : terms) {
     if (term.atom.kind == Kind::Axis && term.atom.operand == axis) return term.coefficient;
   }
@@ -51,7 +58,7 @@ bool Index::is_affine() const {
 Range IndexPool::range_of(const Atom& atom) const {
   if (atom.kind != Kind::Quotient) return {0, atom.number - 1};
   const Range dividend = indices_[atom.operand].range;
-  return {floor_div(dividend.low, atom.number), floor_div(dividend.high, atom.number)};
+  return {periods(dividend.low, atom.number), floor_div(dividend.high, atom.number)};
 }
 
 IndexId IndexPool::intern(Index index) {
@@ -66,9 +73,10 @@ IndexId IndexPool::intern(Index index) {
   }
   std::erase_if(terms, [](const Term& t) { return t.coefficient == 0; });
 
-  std::size_t hash = hash_mix(0, index.constant);
+  std::size_t hash = hash_mix(0, index.constant.sample());
   for (const Term& term : terms) {
-    hash = hash_mix(hash_mix(hash_mix(hash, term.atom.operand), term.atom.number), term.coefficient);
+    hash = hash_mix(hash_mix(hash_mix(hash, term.atom.operand), term.atom.number.sample()),
+                    term.coefficient.sample());
   }
   for (auto [it, end] = by_hash_.equal_range(hash); it != end; ++it) {
     const Index& known = indices_[it->second];
@@ -90,25 +98,25 @@ IndexId IndexPool::intern(Index index) {
   return size() - 1;
 }
 
-IndexId IndexPool::constant(std::int64_t value) { return intern({.constant = value}); }
+IndexId IndexPool::constant(Length value) { return intern({.constant = value}); }
 
 IndexId IndexPool::atom(const Atom& atom) { return intern({.terms = {{atom, 1}}}); }
 
-IndexId IndexPool::add(IndexId a, IndexId b, std::int64_t factor) {
+IndexId IndexPool::add(IndexId a, IndexId b, Length factor) {
   Index sum{.constant = indices_[a].constant + indices_[b].constant * factor, .terms = indices_[a].terms};
   for (const Term& term : indices_[b].terms) sum.terms.push_back({term.atom, term.coefficient * factor});
   return intern(std::move(sum));
 }
 
-IndexId IndexPool::affine(IndexId a, std::int64_t factor, std::int64_t offset) {
+IndexId IndexPool::affine(IndexId a, Length factor, Length offset) {
   return add(constant(offset), a, factor);
 }
 
-IndexPool::Parts IndexPool::split(IndexId a, std::int64_t unit) {
-  Index whole{.constant = floor_div(indices_[a].constant, unit)};
+IndexPool::Parts IndexPool::split(IndexId a, Length unit) {
+  Index whole{.constant = periods(indices_[a].constant, unit)};
   Index rest{.constant = indices_[a].constant - whole.constant * unit};
   for (const Term& term : indices_[a].terms) {
-    if (term.coefficient % unit == 0) {
+    if (abs(term.coefficient) >= unit && term.coefficient % unit == 0) {
       whole.terms.push_back({term.atom, term.coefficient / unit});
     } else {
       rest.terms.push_back(term);
@@ -117,10 +125,10 @@ IndexPool::Parts IndexPool::split(IndexId a, std::int64_t unit) {
   return {intern(std::move(whole)), intern(std::move(rest))};
 }
 
-std::int64_t IndexPool::carry_free_factor(IndexId a, std::int64_t divisor) {
-  std::int64_t best = 1;
+Length IndexPool::carry_free_factor(IndexId a, Length divisor) {
+  Length best = 1;
   for (const Term& term : indices_[a].terms) {
-    const std::int64_t factor = std::gcd(term.coefficient, divisor);
+    const Length factor = gcd(term.coefficient, divisor);
     if (factor <= best) continue;
     const Range low = indices_[split(a, factor).rest].range;
     if (low.low >= 0 && low.high < factor) best = factor;
@@ -128,12 +136,12 @@ std::int64_t IndexPool::carry_free_factor(IndexId a, std::int64_t divisor) {
   return best;
 }
 
-IndexId IndexPool::quotient(IndexId a, std::int64_t divisor) {
+IndexId IndexPool::quotient(IndexId a, Length divisor) {
   const auto [whole, rest] = split(a, divisor);
   const Index& index = indices_[rest];
-  const std::int64_t least = floor_div(index.range.low, divisor);
-  if (least == floor_div(index.range.high, divisor)) return affine(whole, 1, least);
-  if (const std::int64_t factor = carry_free_factor(rest, divisor); factor > 1) {
+  const Length least = periods(index.range.low, divisor);
+  if (index.range.high < (least + 1) * divisor) return affine(whole, 1, least);
+  if (const Length factor = carry_free_factor(rest, divisor); factor > 1) {
     return add(whole, quotient(split(rest, factor).whole, divisor / factor));
   }
   if (const Atom* inner = lone_atom(index)) {
@@ -148,17 +156,19 @@ IndexId IndexPool::quotient(IndexId a, std::int64_t divisor) {
   return add(whole, atom({Kind::Quotient, rest, divisor, index.axes}));
 }
 
-IndexId IndexPool::remainder(IndexId a, std::int64_t divisor) {
+IndexId IndexPool::remainder(IndexId a, Length divisor) {
   const IndexId rest = split(a, divisor).rest;
   const Index& index = indices_[rest];
-  const std::int64_t least = floor_div(index.range.low, divisor);
-  if (least == floor_div(index.range.high, divisor)) return affine(rest, 1, -least * divisor);
+  const Length least = periods(index.range.low, divisor);
+  if (index.range.high < (least + 1) * divisor) return affine(rest, 1, -least * divisor);
   // Coefficients count only modulo the divisor, so (i + 33 * j) mod 32 is i + j if that stays below 32.
   Index reduced{.constant = index.constant, .terms = index.terms};
-  for (Term& term : reduced.terms) term.coefficient %= divisor;
+  for (Term& term : reduced.terms) {
+    if (abs(term.coefficient) >= divisor) term.coefficient %= divisor;
+  }
   const IndexId small = intern(std::move(reduced));
   if (indices_[small].range.low >= 0 && indices_[small].range.high < divisor) return small;
-  if (const std::int64_t factor = carry_free_factor(rest, divisor); factor > 1) {
+  if (const Length factor = carry_free_factor(rest, divisor); factor > 1) {
     const Parts parts = split(rest, factor);
     return add(parts.rest, remainder(parts.whole, divisor / factor), factor);
   }
@@ -183,14 +193,14 @@ IndexId IndexPool::recombine(IndexId a) {
   return a;
 }
 
-IndexId IndexPool::offset(const std::vector<IndexId>& coordinates, const std::vector<std::int64_t>& strides) {
+IndexId IndexPool::offset(const std::vector<IndexId>& coordinates, const Lengths& strides) {
   IndexId sum = constant(0);
   for (std::size_t i = 0; i < coordinates.size(); ++i) sum = add(sum, coordinates[i], strides[i]);
   return recombine(sum);
 }
 
-std::vector<IndexId> IndexPool::unflatten(IndexId flat, const std::vector<std::int64_t>& shape) {
-  const Strides strides = dense_strides(shape);
+std::vector<IndexId> IndexPool::unflatten(IndexId flat, const Lengths& shape) {
+  const Lengths strides = dense_strides(shape);
   std::vector<IndexId> coordinates;
   bool outermost = true;
   for (std::size_t i = 0; i < shape.size(); ++i) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "kernel/axes.h"
+#include "length/arith.h"
 
 namespace frit::kernel {
 
@@ -17,8 +18,8 @@ inline constexpr IndexId kNoIndex = -1;
 
 /// Both ends included.
 struct Range {
-  std::int64_t low = 0;
-  std::int64_t high = 0;
+  Length low = 0;
+  Length high = 0;
 };
 
 /// A variable of the algebra. An index is a constant plus a weighted sum of atoms.
@@ -32,8 +33,8 @@ struct Atom {
 
   Kind kind;
   std::int32_t operand;
-  std::int64_t number;  ///< For an Axis, its extent.
-  AxisSet axes;         ///< The axes that it varies along.
+  Length number;  ///< For an Axis, its extent.
+  AxisSet axes;   ///< The axes that it varies along.
 
   [[nodiscard]] bool divides() const { return kind == Kind::Quotient || kind == Kind::Remainder; }
   bool operator==(const Atom&) const = default;
@@ -41,13 +42,13 @@ struct Atom {
 
 struct Term {
   Atom atom;
-  std::int64_t coefficient;
+  Length coefficient;
 
   bool operator==(const Term&) const = default;
 };
 
 struct Index {
-  std::int64_t constant = 0;
+  Length constant = 0;
   std::vector<Term> terms{};  ///< Sorted, with distinct atoms and no zero coefficient.
 
   // These follow from the above.
@@ -56,7 +57,7 @@ struct Index {
   AxisSet irregular{};  ///< The axes that it depends on other than through a fixed stride.
 
   /// The coefficient of `axis` itself. It is the whole dependence unless the axis is `irregular`.
-  [[nodiscard]] std::int64_t stride(AxisId axis) const;
+  [[nodiscard]] Length stride(AxisId axis) const;
   [[nodiscard]] bool is_affine() const;
 };
 
@@ -66,19 +67,19 @@ class IndexPool {
   [[nodiscard]] const Index& operator[](IndexId id) const { return indices_[id]; }
   [[nodiscard]] IndexId size() const { return static_cast<IndexId>(indices_.size()); }
 
-  IndexId constant(std::int64_t value);
+  IndexId constant(Length value);
   IndexId atom(const Atom& atom);
   /// `a + b * factor`.
-  IndexId add(IndexId a, IndexId b, std::int64_t factor = 1);
+  IndexId add(IndexId a, IndexId b, Length factor = 1);
   /// `a * factor + offset`.
-  IndexId affine(IndexId a, std::int64_t factor, std::int64_t offset);
-  IndexId quotient(IndexId a, std::int64_t divisor);
-  IndexId remainder(IndexId a, std::int64_t divisor);
+  IndexId affine(IndexId a, Length factor, Length offset);
+  IndexId quotient(IndexId a, Length divisor);
+  IndexId remainder(IndexId a, Length divisor);
 
   /// The sum of `coordinates[i] * strides[i]`.
-  IndexId offset(const std::vector<IndexId>& coordinates, const std::vector<std::int64_t>& strides);
+  IndexId offset(const std::vector<IndexId>& coordinates, const Lengths& strides);
   /// The coordinates of the row-major position `flat` in `shape`.
-  std::vector<IndexId> unflatten(IndexId flat, const std::vector<std::int64_t>& shape);
+  std::vector<IndexId> unflatten(IndexId flat, const Lengths& shape);
 
   /// Rewrites `c * (x div c) + x mod c` to `x`, wherever that leaves fewer divisions.
   IndexId recombine(IndexId a);
@@ -91,9 +92,9 @@ class IndexPool {
     IndexId whole;
     IndexId rest;
   };
-  Parts split(IndexId a, std::int64_t unit);
+  Parts split(IndexId a, Length unit);
   /// The largest f dividing `divisor` and a coefficient of `a` with `split(a, f).rest` in [0, f), or else 1.
-  std::int64_t carry_free_factor(IndexId a, std::int64_t divisor);
+  Length carry_free_factor(IndexId a, Length divisor);
   IndexId intern(Index index);
 
   std::deque<Index> indices_;

@@ -1,7 +1,5 @@
 #include "kernel/rewrite.h"
 
-#include <numeric>
-
 namespace frit::kernel {
 namespace {
 
@@ -51,7 +49,7 @@ std::vector<IndexId> used_indices(const Section& section) {
 
 struct Split {
   AxisId axis;
-  std::int64_t inner;
+  Length inner;
 };
 
 std::optional<Split> find_split(const Section& section) {
@@ -60,7 +58,7 @@ std::optional<Split> find_split(const Section& section) {
       if (!division.atom.divides()) continue;
       const Index& dividend = section.index(division.atom.operand);
       for (const auto& [atom, coefficient] : dividend.terms) {
-        const std::int64_t inner = division.atom.number / std::gcd(coefficient, division.atom.number);
+        const Length inner = division.atom.number / gcd(coefficient, division.atom.number);
         if (atom.kind == Atom::Kind::Axis && inner > 1 && inner < atom.number && atom.number % inner == 0) {
           return Split{atom.operand, inner};
         }
@@ -174,7 +172,7 @@ Section compact(const Section& section, const std::function<bool(BufferId)>& wan
   }
   return remap(live, [&](Section& to, AxisId axis) {
     if (!(used - absorbed).has(axis)) return to.indices().constant(0);
-    std::int64_t extent = 1;
+    Length extent = 1;
     for (AxisId part = axis; part != kNoAxis; part = outside[part]) extent *= live.extent(part);
     return to.position(to.add_axis(extent));
   });

@@ -18,19 +18,19 @@ void collect_values(const IndexPool& indices, IndexId id, std::vector<ExprId>& v
 std::size_t hash_of(const Expr& expr) {
   std::size_t hash = hash_mix(static_cast<std::size_t>(expr.kind), static_cast<std::uint64_t>(expr.op));
   for (const ExprId arg : expr.args) hash = hash_mix(hash, arg);
-  return hash_mix(hash_mix(hash_mix(hash, expr.index), expr.number), expr.scalar.bits());
+  return hash_mix(hash_mix(hash_mix(hash, expr.index), expr.number.sample()), expr.scalar.bits());
 }
 
 }  // namespace
 
-AxisId Section::add_axis(std::int64_t extent) {
+AxisId Section::add_axis(Length extent) {
   check(extent > 1 && num_axes() < kMaxAxes, "a section has too many axes, or one without length");
   extents_.push_back(extent);
   return num_axes() - 1;
 }
 
-std::int64_t Section::volume(AxisSet axes) const {
-  std::int64_t product = 1;
+Length Section::volume(AxisSet axes) const {
+  Length product = 1;
   for (const AxisId axis : axes) product *= extents_[axis];
   return product;
 }
@@ -78,7 +78,12 @@ int cost(const Section& section, ExprId id) {
     case ExprKind::Store: return 1 + narrow;
     case ExprKind::Scan: return 2;
     case ExprKind::Reduce: return expr.index == kNoIndex ? 2 : 6;
-    case ExprKind::Apply: return graph::info(expr.op).cost + 2 * narrow;
+    case ExprKind::Apply: {
+      // A constant power of two would have made it a product. No choice may depend on whether it is a
+      // constant.
+      const bool scales = expr.op == graph::Op::Div && section[expr.args[1]].axes.empty();
+      return graph::info(scales ? graph::Op::Mul : expr.op).cost + 2 * narrow;
+    }
   }
   internal_error("unknown kind of expression");
 }
@@ -89,10 +94,10 @@ int total_cost(const Section& section) {
   return total;
 }
 
-std::int64_t peak_volume(const Section& section) {
-  std::int64_t peak = 1;
+Length peak_volume(const Section& section) {
+  Length peak = 1;
   for (ExprId id = 0; id < section.size(); ++id) {
-    if (section[id].is_stage()) peak = std::max(peak, section.volume(section[id].domain()));
+    if (section[id].is_stage()) peak = larger(peak, section.volume(section[id].domain()));
   }
   return peak;
 }

@@ -55,10 +55,10 @@ struct Expr {
   graph::Op op = graph::Op::Copy;
   std::array<ExprId, 3> args{kNoExpr, kNoExpr, kNoExpr};
   IndexId index = kNoIndex;
-  std::int64_t number = 0;
-  /// For a Load or a Store: the index of the buffer's lowest element, if negative strides put it below zero.
-  /// For an exponential: what `graph::Op::Exp` says.
-  Scalar scalar{};
+  Length number = 0;
+  /// For a Load or a Store: the index of the buffer's lowest element, which negative strides put below zero.
+  Length lowest = 0;
+  Scalar scalar{};  ///< For an exponential: what `graph::Op::Exp` says.
   AxisSet over{};
   bool overwrites = false;  ///< A Store into an argument, which the section reads only at the same index.
   AxisSet axes{};           ///< The axes that it varies along. Filled in by `Section::add`.
@@ -69,17 +69,17 @@ struct Expr {
   [[nodiscard]] bool is_access() const { return kind == ExprKind::Load || kind == ExprKind::Store; }
   [[nodiscard]] bool is_scatter() const { return kind == ExprKind::Store && args[2] != kNoExpr; }
   [[nodiscard]] bool can_fail() const { return kind == ExprKind::Checked && op != graph::Op::Select; }
-  [[nodiscard]] BufferId buffer() const { return static_cast<BufferId>(number); }
+  [[nodiscard]] BufferId buffer() const { return static_cast<BufferId>(number.sample()); }
   bool operator==(const Expr&) const = default;
 };
 
 class Section {
  public:
   /// `extent` is at least 2.
-  AxisId add_axis(std::int64_t extent);
+  AxisId add_axis(Length extent);
   [[nodiscard]] int num_axes() const { return static_cast<int>(extents_.size()); }
-  [[nodiscard]] std::int64_t extent(AxisId axis) const { return extents_[axis]; }
-  [[nodiscard]] std::int64_t volume(AxisSet axes) const;
+  [[nodiscard]] Length extent(AxisId axis) const { return extents_[axis]; }
+  [[nodiscard]] Length volume(AxisSet axes) const;
   /// The position along `axis`.
   IndexId position(AxisId axis);
 
@@ -99,7 +99,7 @@ class Section {
   [[nodiscard]] const std::vector<ExprId>& stores() const { return stores_; }
 
  private:
-  std::vector<std::int64_t> extents_;
+  Lengths extents_;
   IndexPool indices_;
   std::deque<Expr> exprs_;
   std::deque<std::vector<ExprId>> operands_;
@@ -112,7 +112,7 @@ class Section {
 /// The sum of every expression's cost: a measure of code size, and so of compile time.
 [[nodiscard]] int total_cost(const Section& section);
 /// The number of points in the largest domain.
-[[nodiscard]] std::int64_t peak_volume(const Section& section);
+[[nodiscard]] Length peak_volume(const Section& section);
 
 /// "i0" for axis 0, and so on.
 [[nodiscard]] std::string axis_name(AxisId axis);

@@ -44,6 +44,8 @@ void for_each_number(const Section& section, Visit visit) {
   }
 }
 
+std::int64_t fixed_part(Length number) { return number.varies() ? INT64_MIN : number.sample(); }
+
 /// Whether the expression is about as fast, and gives the same bits, if a constant operand becomes variable.
 bool takes_any_operand(const Expr& expr) {
   if (expr.kind != ExprKind::Apply) return true;
@@ -51,17 +53,17 @@ bool takes_any_operand(const Expr& expr) {
   return graph::info(expr.op).exact && !divides_slowly && expr.op != Op::Shl && expr.op != Op::Shr;
 }
 
-/// The rows that a task takes depend on their length, so they vary with it even where their number does not.
-AxisSet outer_rows(const Section& section) {
-  AxisSet rows = row_axes(section);
+/// The axes along which one of the largest accesses is contiguous.
+AxisSet contiguous_axes(const Section& section) {
+  AxisSet axes;
   for (ExprId id = 0; id < section.size(); ++id) {
     const Expr& expr = section[id];
     if (!expr.is_access() || section.volume(expr.axes) < peak_volume(section)) continue;
     for (const AxisId axis : expr.axes) {
-      if (section.index(expr.index).stride(axis) == 1) rows = rows - AxisSet::of(axis);
+      if (section.index(expr.index).stride(axis) == 1) axes |= AxisSet::of(axis);
     }
   }
-  return contractions(section).empty() ? rows : AxisSet();
+  return axes;
 }
 
 }  // namespace
@@ -83,33 +85,55 @@ Outline outline(const Section& section) {
     if (expr.index == kNoIndex) continue;
     for (const auto& [atom, coefficient] : section.index(expr.index).terms) {
       result.form += ',';
-      put(atom.kind, atom.divides() ? atom.number : atom.operand, coefficient == 1);
+      put(atom.kind, atom.divides() ? fixed_part(atom.number) : atom.operand, is_same(coefficient, 1));
     }
   }
-  for_each_number(section, [&](Place /*place*/, std::int64_t number) { result.numbers.push_back(number); });
+  for_each_number(section,
+                  [&](Place /*place*/, Length number) { result.numbers.push_back(fixed_part(number)); });
   return result;
 }
 
+AxisSet axes_that_vary(const Section& section) {
+  AxisSet axes;
+  for (AxisId axis = 0; axis < section.num_axes(); ++axis) {
+    if (section.extent(axis).varies()) axes |= AxisSet::of(axis);
+  }
+  return axes;
+}
+
 Varying choose_varying(const Section& section, const std::vector<bool>& changed) {
+  if (changed.empty() && axes_that_vary(section).empty()) return {};
   std::vector<bool> must_be_known(section.size());
   for (ExprId id = 0; id < section.size(); ++id) {
     if (takes_any_operand(section[id])) continue;
     for (const ExprId operand : section.operands(id)) must_be_known[operand] = true;
   }
-  const bool is_large = peak_volume(section) >= kLargeVolume;
+  const auto is_large = [&] { return peak_volume(section) >= kLargeVolume; };
   const std::int64_t longest_literal = contractions(section).empty() ? kShort : kShortInMatmul;
-  const AxisSet rows = outer_rows(section);
+  const AxisSet contiguous = contiguous_axes(section);
+  // The rows that a task takes depend on their length, so they vary with it even where their number does not.
+  const AxisSet rows = contractions(section).empty() ? row_axes(section) - contiguous : AxisSet();
   Varying varying;
   auto has_changed = changed.begin();
-  for_each_number(section, [&](Place place, std::int64_t number) {
-    if (!*has_changed++) return;
+  for_each_number(section, [&](Place place, Length length) {
+    const bool is_new = !changed.empty() && *has_changed++;
+    if (length.varies() && place.kind == Place::Kind::Extent) {
+      if (!(contiguous.has(place.owner) && length <= longest_literal && is_large())) {
+        if (settled(length).varies()) varying.extents |= AxisSet::of(place.owner);
+        return;
+      }
+      static_cast<void>(std::int64_t{length});
+    }
+    if (!is_new || length.varies()) return;
+    const std::int64_t number = length;
     switch (place.kind) {
       case Place::Kind::Extent:
-        if (!is_large || number > longest_literal || rows.has(place.owner))
+        if (number > longest_literal || rows.has(place.owner) || !is_large())
           varying.extents |= AxisSet::of(place.owner);
         break;
       case Place::Kind::Term:
-        if (place.term == kConstantTerm || std::abs(number) > (is_large ? longest_literal : 1))
+        if (place.term == kConstantTerm || std::abs(number) > longest_literal ||
+            (std::abs(number) > 1 && !is_large()))
           varying.terms.emplace(place.owner, place.term);
         break;
       case Place::Kind::Bound:

@@ -30,7 +30,11 @@ struct Outline {
 
 [[nodiscard]] Outline outline(const Section& section);
 
-/// Picks the numbers worth passing at launch, among those `changed` between sections of this form.
+/// The axes whose extents vary between the calls of one program.
+[[nodiscard]] AxisSet axes_that_vary(const Section& section);
+
+/// Picks the numbers worth passing at launch: lengths that vary, and some of those that have `changed`
+/// between sections of this form. That may be empty.
 [[nodiscard]] Varying choose_varying(const Section& section, const std::vector<bool>& changed);
 
 }  // namespace frit::kernel

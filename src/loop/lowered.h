@@ -19,17 +19,21 @@ inline constexpr int kFirstBuffer = 2;
 
 /// The tasks of a nest.
 struct Grid {
-  std::int64_t tasks = 1;
-  std::int64_t cycles = 0;  ///< A rough estimate, for all the tasks on one core.
+  static constexpr std::int64_t kMostVaryingTasks = INT32_MAX;
+
+  Length tasks = 1;
+  Length cycles = 0;  ///< A rough estimate, for all the tasks on one core.
+  /// Where each task is a launch slot and their number varies: which of the buffers is that number.
+  int parameter = -1;
 };
 
 struct Lowered {
   std::vector<Function> functions;  ///< One for each nest...
   std::vector<Grid> grids;          ///< ...and its grid.
   std::vector<kernel::BufferId> buffers;
-  std::vector<std::int64_t> parameters{};  ///< Numbers passed at launch, in the slots after the buffers.
-  std::int64_t scratch_bytes = 0;          ///< For each team of threads.
-  std::int64_t workspace_bytes = 0;        ///< For what one nest leaves to the next.
+  Lengths parameters{};        ///< Numbers passed at launch, in the slots after the buffers.
+  Length scratch_bytes = 0;    ///< For each team of threads.
+  Length workspace_bytes = 0;  ///< For what one nest leaves to the next.
 };
 
 }  // namespace frit::loop

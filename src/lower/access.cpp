@@ -42,7 +42,7 @@ Address affine_address(const Tile& tile, int point, Val base, Number constant, A
   for (const auto& [axis, stride] : strides)
     address.offset = address.offset + tile.thread_offset(axis) * stride.in(builder);
   // The literal parts come last, so that the points of a tile share the rest.
-  Val displacement = builder.index(constant.varies() ? 0 : constant.value);
+  Val displacement = builder.index(constant.varies() ? Length(0) : constant.value);
   if (constant.varies()) address.offset = address.offset + constant.in(builder);
   for (const auto& [axis, stride] : strides) {
     address.offset = address.offset + cursor[axis].begin * stride.in(builder);

@@ -20,7 +20,7 @@ struct Address {
   [[nodiscard]] bool is_contiguous() const { return offset.lanes() == 1 && stride.value == 1; }
   /// Whether the lanes lie near enough to be picked from whole vectors.
   [[nodiscard]] bool is_shuffled() const {
-    return offset.lanes() == 1 && !stride.varies() && std::abs(stride.value) <= schedule::kMaxShuffledStride;
+    return offset.lanes() == 1 && !stride.varies() && abs(stride.value) <= schedule::kMaxShuffledStride;
   }
 };
 

@@ -230,7 +230,7 @@ State combine_pieces(const Reducer& reducer, const Arrays& partials, Number piec
   const auto part = [&](Val round) {
     const Val piece = round * sharers + convert(pick_thread_bits(builder, bits), DType::I64);
     const Val exists =
-        (pieces.varies() ? 1 : pieces.value) % sharers == 0 ? Val() : piece < pieces.in(builder);
+        (pieces.varies() ? Length(1) : pieces.value) % sharers == 0 ? Val() : piece < pieces.in(builder);
     State state;
     for (const Array& array : partials)
       state.push_back(array.at(exists ? select(exists, piece, 0) : piece).load(tile, point));

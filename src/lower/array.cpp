@@ -8,14 +8,14 @@
 
 namespace frit::loop {
 
-std::int64_t Arena::take(std::int64_t bytes) {
-  const std::int64_t start = used;
+Length Arena::take(Length bytes) {
+  const Length start = used;
   used += round_up(bytes, kLineBytes);
-  peak = std::max(peak, used);
+  peak = larger(peak, used);
   return start;
 }
 
-Array::Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, std::int64_t copies)
+Array::Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, Length copies)
     : dtype_(register_dtype(dtype)),
       axes_(AxisSet::of(home.axes)),
       stored_(home.step->is_transposed && size_of(dtype_) < 4 ? DType::I32 : memory_dtype(dtype_)),
@@ -27,7 +27,7 @@ Array::Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, 
     return;
   }
   Numbers& numbers = cursor.numbers();
-  std::int64_t size = 1;
+  Length size = 1;
   bool varies = false;
   for (auto axis = home.axes.rbegin(); axis != home.axes.rend(); ++axis) {
     const Span& span = cursor[*axis];
@@ -37,8 +37,9 @@ Array::Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, 
     const bool is_fastest = axis == home.axes.rbegin();
     varies = varies || (span.limit_varies && !(is_fastest && panel_ > 0));
     if (is_fastest) {
-      lengths_.push_back(panel_ > 0 ? panel_ : round_up(span.limit, home.lanes));
-      size = pitch_ = (lengths_[0] + home.step->padding) | (home.step->is_transposed ? 1 : 0);
+      lengths_.push_back(panel_ > 0 ? Length(panel_) : round_up(span.limit, home.lanes));
+      pitch_ = lengths_[0] + home.step->padding;
+      size = pitch_ = home.step->is_transposed ? pitch_ / 2 * 2 + 1 : pitch_;
     } else {
       size *= lengths_.emplace_back(span.limit);
     }
@@ -51,11 +52,11 @@ Array::Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, 
     varies = varies || span.limit_varies;
   }
   size_ = numbers.make(size, varies && copies > 1);
-  const std::int64_t start = arena.take(size * copies * size_of(stored_)) / size_of(stored_);
+  const Length start = arena.take(size * copies * size_of(stored_)) / size_of(stored_);
   start_ = numbers.make(start, start > 0 && !numbers.varying_axes().empty());
 }
 
-void Array::lay_out_matrices(const Cursor& cursor, Arena& arena, const Home& home, std::int64_t copies) {
+void Array::lay_out_matrices(const Cursor& cursor, Arena& arena, const Home& home, Length copies) {
   schedule::Extents spans(kernel::kMaxAxes);
   for (const AxisId axis : home.axes) spans[axis] = cursor[axis].limit;
   const schedule::MatrixShape shape = shape_matrices(home, spans);
@@ -71,7 +72,7 @@ void Array::lay_out_matrices(const Cursor& cursor, Arena& arena, const Home& hom
   slack_ = shape.slack;
   if (group_ > 1) row_origin_ = cursor[strides_[1].first].begin;
   size_ = size;
-  start_ = arena.take(size * copies * size_of(stored_)) / size_of(stored_);
+  start_ = cursor.numbers().make(arena.take(size * copies * size_of(stored_)) / size_of(stored_), false);
 }
 
 Array::Array(const Cursor& cursor, DType dtype, const Home& home)
@@ -117,7 +118,8 @@ Array Array::in_function(const Cursor& cursor) const {
 }
 
 bool Array::is_aligned(const Tile& tile) const {
-  return !strides_.empty() && strides_[0].first == tile.vector_axis() && pitch_ % tile.lanes() == 0 &&
+  return !strides_.empty() && strides_[0].first == tile.vector_axis() &&
+         known_factor(pitch_) % tile.lanes() == 0 &&
          tile.cursor()[tile.vector_axis()].alignment % tile.lanes() == 0;
 }
 
@@ -132,7 +134,8 @@ AxisSet Array::padded_axes(const Tile& tile) const {
     const bool is_vector = axis == tile.vector_axis();
     const std::int64_t unit =
         tile.cursor().builder().target().masks_tails || !is_vector ? tile.reach(axis) : tile.lanes();
-    if (lengths_[i] % unit == 0 && tile.cursor()[axis].alignment % unit == 0 && (i == 0 || !is_vector))
+    if (known_factor(lengths_[i]) % unit == 0 && tile.cursor()[axis].alignment % unit == 0 &&
+        (i == 0 || !is_vector))
       padded |= AxisSet::of(axis);
   }
   return padded;
@@ -179,7 +182,7 @@ Val Array::corner(const Cursor& cursor) const { return address(Tile(cursor, {}, 
 
 std::int64_t Array::stride(AxisId axis) const {
   const auto found = std::ranges::find(strides_, axis, &AxisStrides::value_type::first);
-  return found == strides_.end() ? 0 : found->second.value;
+  return found == strides_.end() ? Length(0) : found->second.value;
 }
 
 Val Array::distance(AxisId axis, Val count) const {
@@ -188,7 +191,7 @@ Val Array::distance(AxisId axis, Val count) const {
 }
 
 Arrays make_arrays(const Cursor& cursor, Arena& arena, const std::vector<DType>& dtypes, const Home& home,
-                   std::int64_t copies) {
+                   Length copies) {
   Arrays arrays;
   for (const DType dtype : dtypes) arrays.emplace_back(cursor, arena, dtype, home, copies);
   return arrays;

@@ -14,11 +14,11 @@ using schedule::Home;
 /// Hands out the bytes of scratch or of the workspace, as a stack.
 struct Arena {
   int buffer;
-  std::int64_t used = 0;
-  std::int64_t peak = 0;
+  Length used = 0;
+  Length peak = 0;
 
   /// Returns the offset, a multiple of a cache line.
-  std::int64_t take(std::int64_t bytes);
+  Length take(Length bytes);
 };
 
 /// A value for the present spans of its axes.
@@ -26,7 +26,7 @@ class Array {
  public:
   /// In memory, with the last of the home's axes contiguous and padded to whole vectors. `copies` of it lie
   /// one after another.
-  Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, std::int64_t copies = 1);
+  Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, Length copies = 1);
   /// In the registers of the home's leaf. There a 16-bit operand of matrix atoms has both lanes in a U32.
   Array(const Cursor& cursor, DType dtype, const Home& home);
 
@@ -56,7 +56,7 @@ class Array {
   [[nodiscard]] Val distance(AxisId axis, Val count) const;
 
  private:
-  void lay_out_matrices(const Cursor& cursor, Arena& arena, const Home& home, std::int64_t copies);
+  void lay_out_matrices(const Cursor& cursor, Arena& arena, const Home& home, Length copies);
   /// Whether vectors lie along the rows and start at multiples of their length.
   [[nodiscard]] bool is_aligned(const Tile& tile) const;
   /// The axes along which the tile may overhang its span without leaving the array.
@@ -71,7 +71,7 @@ class Array {
 
   DType stored_ = dtype_;
   int buffer_ = kScratch;
-  std::int64_t pitch_ = 1;
+  Length pitch_ = 1;
   std::int64_t panel_ = 0;
   Number panel_gap_;  ///< From the end of a row in one panel to its start in the next.
   Val panel_origin_;
@@ -79,7 +79,7 @@ class Array {
   std::int64_t slack_ = 0;
   Val row_origin_;
   AxisStrides strides_;
-  std::vector<std::int64_t> lengths_;  ///< Parallel to `strides_`.
+  Lengths lengths_;  ///< Parallel to `strides_`.
   Number start_;
   Number size_ = 1;
   Val shift_;  ///< Moves the origin to where the tile began.
@@ -89,6 +89,6 @@ class Array {
 using Arrays = std::vector<Array>;
 
 [[nodiscard]] Arrays make_arrays(const Cursor& cursor, Arena& arena, const std::vector<DType>& dtypes,
-                                 const Home& home, std::int64_t copies = 1);
+                                 const Home& home, Length copies = 1);
 
 }  // namespace frit::loop

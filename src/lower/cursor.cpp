@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "length/estimate.h"
 #include "lower/packets.h"
 #include "support/arith.h"
 #include "support/check.h"
@@ -21,7 +22,7 @@ Cursor::Cursor(Builder& builder, const kernel::Section& section, Numbers& number
          .length = extent.in(builder),
          .limit = extent.value,
          .unit = extent.varies()
-                     ? std::gcd(extent.value, std::max(widest, packet_terms(section, axis, builder.target())))
+                     ? gcd(extent.value, std::max(widest, packet_terms(section, axis, builder.target())))
                      : extent.value,
          .alignment = 0,
          .limit_varies = extent.varies()});
@@ -29,18 +30,20 @@ Cursor::Cursor(Builder& builder, const kernel::Section& section, Numbers& number
 }
 
 bool Cursor::fits(AxisId axis, std::int64_t step) const {
-  return spans_[axis].limit <= step && (!spans_[axis].limit_varies || builder_.target().fixes_task_size);
+  return (!spans_[axis].limit_varies || builder_.target().fixes_task_size) && spans_[axis].limit <= step;
 }
 
 void Cursor::enter_piece(AxisId axis, Val piece, Number step) {
   Span& span = spans_[axis];
   const Val size = step.in(builder_);
   const Val skipped = piece * size;
+  const std::int64_t factor = known_factor(step.value);
+  const bool is_whole = length::bounds(step.value - span.limit).low >= 0;
   span = {.begin = span.begin + skipped,
-          .length = span.unit % step.value == 0 && !step.varies() ? size : min(span.length - skipped, size),
-          .limit = std::min(span.limit, step.value),
-          .unit = std::gcd(span.unit, step.value),
-          .alignment = step.value >= span.limit ? span.alignment : std::gcd(span.alignment, step.value),
+          .length = !step.varies() && span.unit % factor == 0 ? size : min(span.length - skipped, size),
+          .limit = !step.varies() && span.limit.varies() ? step.value : smaller(span.limit, step.value),
+          .unit = std::gcd(span.unit, factor),
+          .alignment = is_whole ? span.alignment : std::gcd(span.alignment, factor),
           .depth = ++depth_,
           .limit_varies = step.varies()};
 }
@@ -87,8 +90,8 @@ bool Cursor::covers_many_points() const {
   // At most some tens of milliseconds, and far more than the innermost loops of a matmul cover.
   constexpr double kManyPoints = 1 << 20;
   return std::ranges::any_of(watched_, [&](AxisSet domain) {
-    double points = 1;
-    for (const AxisId axis : domain) points *= static_cast<double>(spans_[axis].limit);
+    Estimate points = 1;
+    for (const AxisId axis : domain) points *= spans_[axis].limit;
     return points > kManyPoints;
   });
 }
@@ -133,9 +136,19 @@ void Cursor::for_register_pieces(AxisId axis, std::int64_t step, std::int64_t gr
     if (span.unit % step == 0) return;
   }
   const Number extent = numbers_.extent(axis);
-  if (!known && !(guesses_rest && !extent.varies() && span.alignment % step == 0))
+  if (!known && !(guesses_rest && !extent.varies() && span.alignment % step == 0)) {
+    for (std::int64_t piece = grain * floor_power_of_two((step - 1) / grain); guesses_rest && piece > grain;
+         piece /= 2) {
+      const Val is_there = span.length - done >= piece;
+      builder_.when(is_there, [&] {
+        with(axis, {span.begin + done, builder_.index(piece), piece, piece, std::gcd(span.alignment, grain)},
+             body);
+      });
+      done = select(is_there, done + piece, done);
+    }
     return iterate(axis, done, span.length, grain, span.unit % grain == 0, body);
-  const std::int64_t rest = (known ? known->to_int() : extent.value) % step;
+  }
+  const std::int64_t rest = (known ? Length(known->to_int()) : extent.value) % step;
   if (rest == 0) return;
   builder_.when(done < span.length, [&] {
     with(axis, {span.begin + done, builder_.index(rest), rest, rest, std::gcd(span.alignment, step)}, body);
@@ -150,7 +163,7 @@ Tile::Tile(const Cursor& cursor, std::span<const schedule::Loop> loops, AxisSet 
     check(known || span.limit <= loop->by || cursor.builder().target().masks_tails,
           "a register tile of unknown size");
     const auto count =
-        static_cast<int>(ceil_div(known ? known->to_int() : span.limit, loop->by * loop->threads));
+        static_cast<int>(ceil_div(known ? Length(known->to_int()) : span.limit, loop->by * loop->threads));
     dimensions_.push_back({loop->axis, loop->by, loop->threads, loop->thread_bits(), count, size_});
     size_ *= count;
     if (loop->role == schedule::Role::Vector) {

@@ -20,11 +20,11 @@ using kernel::AxisSet;
 struct Span {
   Val begin;
   Val length;
-  std::int64_t limit;         ///< `length` is at most this...
+  Length limit;               ///< `length` is at most this...
   std::int64_t unit;          ///< ...and a multiple of this.
   std::int64_t alignment;     ///< `begin` is a multiple of this, or zero if this is.
   int depth = 0;              ///< How many loops were open when `begin` was set.
-  bool limit_varies = false;  ///< Whether `limit` is just this launch's.
+  bool limit_varies = false;  ///< Whether `limit` is a parameter of the launch.
   std::int64_t least = 0;     ///< `length` is at least this.
   /// If the span has been started early so that the index `aligned` is a multiple of `alignment` there: how
   /// many of its first elements are masked. That is below `alignment`, and absent if none are.
@@ -64,7 +64,8 @@ class Cursor {
 
   /// Likewise for a body that holds its piece in registers, and so must know its size: `body` is generated
   /// once for whole pieces and once for the rest, which is either of a known length or at most `grain` at a
-  /// time. With `guesses_rest`, the length also counts as known if only the end of the axis can leave a rest.
+  /// time. With `guesses_rest`, the length also counts as known if only the end of the axis can leave a rest,
+  /// and an unknown rest goes in halves.
   void for_register_pieces(AxisId axis, std::int64_t step, std::int64_t grain, bool guesses_rest,
                            const std::function<void()>& body);
 

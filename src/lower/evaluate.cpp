@@ -111,16 +111,21 @@ Val Evaluator::atom_value(const Atom& atom, int point) {
   if (atom.kind == Atom::Kind::Value) return value(atom.operand, point);
   // The dividend is shifted to be non-negative, so that the cheaper unsigned division rounds down.
   const Index& dividend = section_.index(atom.operand);
-  const std::int64_t periods = std::min<std::int64_t>(0, floor_div(dividend.range.low, atom.number));
+  const Length periods = dividend.range.low < 0 ? floor_div(dividend.range.low, atom.number) : Length(0);
   const Address where = address(atom.operand, point);
   // The lanes of a vector that cannot straddle a multiple of the divisor have one quotient.
   const bool is_shared = atom.kind == Atom::Kind::Quotient && where.is_contiguous() &&
-                         atom.number % tile_.lanes() == 0 && is_aligned(atom.operand, tile_.lanes());
+                         known_factor(atom.number) % tile_.lanes() == 0 &&
+                         is_aligned(atom.operand, tile_.lanes());
   Val at = lane_offsets(where, is_shared ? 1 : tile_.lanes(), position_dtype(dividend));
   if (atom.number > std::numeric_limits<std::int32_t>::max() / 2) at = convert(at, DType::I64);
-  const Val shifted = convert(at, unsigned_dtype(at.dtype())) + -periods * atom.number;
-  if (atom.kind == Atom::Kind::Remainder) return convert(shifted % atom.number, at.dtype());
-  return convert(shifted / atom.number, at.dtype()) + periods;
+  const DType bits = unsigned_dtype(at.dtype());
+  const auto number = [&](Length value, DType dtype) {
+    return convert(numbers_.make(value, false).in(builder_), dtype);
+  };
+  const Val shifted = convert(at, bits) + number(-periods * atom.number, bits);
+  if (atom.kind == Atom::Kind::Remainder) return convert(shifted % number(atom.number, bits), at.dtype());
+  return convert(shifted / number(atom.number, bits), at.dtype()) + number(periods, at.dtype());
 }
 
 Address Evaluator::address(IndexId id, int point) {
@@ -150,23 +155,27 @@ Val Evaluator::position(IndexId id, int point) {
   return lane_offsets(address(id, point), tile_.lanes(), position_dtype(section_.index(id)));
 }
 
-bool Evaluator::is_aligned(IndexId id, std::int64_t unit) const {
+bool Evaluator::is_aligned(IndexId id, std::int64_t unit, bool insists) const {
   const Index& index = section_.index(id);
+  // Where alignment matters little, it is not worth a program for the lengths that happen to have it.
+  const auto is_multiple = [&](Length number) {
+    return builder_.target().needs_aligned_vectors || insists ? number % unit == 0
+                                                              : known_factor(number) % unit == 0;
+  };
   for (const AxisId axis : index.axes) {
     const Span& span = tile_.cursor()[axis];
     if (span.aligned == kernel::kNoIndex) continue;
     // An axis that starts early suits only the indices that keep step with the one it was started for.
     const Index& other = section_.index(span.aligned);
-    const auto agrees = [&](AxisId each) { return (index.stride(each) - other.stride(each)) % unit == 0; };
-    return axis == tile_.vector_axis() && index.is_affine() &&
-           (index.constant - other.constant) % unit == 0 && span.alignment % unit == 0 &&
-           tile_.lanes() % unit == 0 &&
+    const auto agrees = [&](AxisId each) { return is_multiple(index.stride(each) - other.stride(each)); };
+    return axis == tile_.vector_axis() && index.is_affine() && is_multiple(index.constant - other.constant) &&
+           span.alignment % unit == 0 && tile_.lanes() % unit == 0 &&
            std::all_of((index.axes | other.axes).begin(), AxisSet::end(), agrees);
   }
-  return index.constant % unit == 0 &&
+  return is_multiple(index.constant) &&
          std::all_of(index.terms.begin(), index.terms.end(), [&](const kernel::Term& term) {
            if (term.atom.kind != Atom::Kind::Axis || term.atom.operand != tile_.vector_axis()) {
-             return term.coefficient % unit == 0;
+             return is_multiple(term.coefficient);
            }
            return tile_.cursor()[term.atom.operand].alignment % unit == 0 && tile_.lanes() % unit == 0;
          });
@@ -184,7 +193,7 @@ Val Evaluator::load(ExprId id, int point) {
   if (load_transposed(id, point)) return values_.at({id, point});
   const Expr& expr = section_[id];
   Address where = address(expr.index, point);
-  if (std::abs(where.stride.value) > 1 && (!where.is_shuffled() || active(expr, expr.args[0], point))) {
+  if (abs(where.stride.value) > 1 && (!where.is_shuffled() || active(expr, expr.args[0], point))) {
     where = {position(expr.index, point)};  // A gather is faster with 32-bit offsets.
     if (where.offset.lanes() == 1) where.offset = convert(where.offset, DType::I64);
   }
@@ -221,8 +230,7 @@ bool Evaluator::load_transposed(ExprId id, int point) {
   const std::vector<AxisId> unrolled = tile_.unrolled_axes();
   const int side = tile_.lanes();
   if (!builder_.target().has_shuffles || unrolled.size() != 1 || expr.args[0] != kNoExpr ||
-      !index.is_affine() || index.stride(unrolled[0]) != 1 ||
-      std::abs(index.stride(tile_.vector_axis())) <= 1) {
+      !index.is_affine() || index.stride(unrolled[0]) != 1 || abs(index.stride(tile_.vector_axis())) <= 1) {
     return false;
   }
   const AxisId across = unrolled[0];
@@ -253,7 +261,7 @@ Val Evaluator::random(const Expr& expr, int point) {
   const PhiloxStream stream{value(expr.args[0], point), value(expr.args[1], point),
                             static_cast<std::uint32_t>(expr.number)};
   const Address where = address(expr.index, point);
-  if (where.is_contiguous() && is_aligned(expr.index, 4) && stream.key_low.lanes() == 1 &&
+  if (where.is_contiguous() && is_aligned(expr.index, 4, true) && stream.key_low.lanes() == 1 &&
       stream.key_high.lanes() == 1) {
     return philox_run(stream, where.offset, tile_.lanes());
   }
@@ -284,7 +292,7 @@ void Evaluator::prefetch(const schedule::Prefetch& wanted) {
   if (wanted.pace > 0) {
     const Val fetched = sources_.fetched.at(&wanted);
     const Val at = builder_.read(fetched);
-    for (std::int64_t line = 0; line < wanted.pace; line += kLineBytes)
+    for (std::int64_t line = 0; line < capacity(wanted.pace); line += kLineBytes)
       builder_.prefetch(DType::U8, sources_.buffers.at(expr.buffer()), at + line, kFar);
     return builder_.assign(fetched, at + numbers_.make(wanted.pace, wanted.varies).in(builder_));
   }
@@ -304,7 +312,7 @@ void Evaluator::prefetch(const schedule::Prefetch& wanted) {
       kept->second.prefetch(tile_, point, distance);
     } else {
       const Address first = address(expr.index, point);
-      const bool lanes_are_rows = std::abs(first.stride.value) * size_of(expr.dtype) >= kLineBytes;
+      const bool lanes_are_rows = abs(first.stride.value) * size_of(expr.dtype) >= kLineBytes;
       for (int row = 0; row < (lanes_are_rows ? tile_.lanes() : 1); ++row) {
         builder_.prefetch(memory_dtype(expr.dtype), sources_.buffers.at(expr.buffer()),
                           first.offset + distance + first.stride.in(builder_)*row);
@@ -346,7 +354,7 @@ void Evaluator::store(ExprId id, int point, bool streams) {
   const Expr& expr = section_[id];
   Address where = address(expr.index, point);
   const Val mask = both(active(expr, expr.args[1], point), tile_.is_leader());
-  const bool aligned = where.is_contiguous() && is_aligned(expr.index, tile_.lanes());
+  const bool aligned = where.is_contiguous() && is_aligned(expr.index, tile_.lanes(), streams);
   streams = streams && aligned && !mask && tile_.lanes() * size_of(expr.dtype) >= kMinStreamedBytes;
   if (where.stride.value > 1 && tile_.lanes() > 1) where = {position(expr.index, point)};
   const int buffer = sources_.buffers.at(expr.buffer());

@@ -54,7 +54,7 @@ class Evaluator {
 
   Address address(kernel::IndexId id, int point);
   /// Whether the first lane's index is always a multiple of `unit`.
-  [[nodiscard]] bool is_aligned(kernel::IndexId id, std::int64_t unit) const;
+  [[nodiscard]] bool is_aligned(kernel::IndexId id, std::int64_t unit, bool insists = false) const;
   /// The lanes in which a guarded expression takes effect.
   Val active(const kernel::Expr& expr, ExprId guard, int point);
 

@@ -1,13 +1,14 @@
 #include "lower/grid.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "support/arith.h"
 
 namespace frit::loop {
 
-std::int64_t count_tasks(const kernel::Section& section, std::span<const schedule::Loop> grid) {
-  std::int64_t tasks = 1;
+Length count_tasks(const kernel::Section& section, std::span<const schedule::Loop> grid) {
+  Length tasks = 1;
   for (const schedule::Loop& loop : grid) tasks *= ceil_div(section.extent(loop.axis), loop.by);
   return tasks;
 }
@@ -15,7 +16,7 @@ std::int64_t count_tasks(const kernel::Section& section, std::span<const schedul
 std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context,
                                                 std::span<const schedule::Loop> grid, Steps steps, Val task) {
   const kernel::Section& section = context.section;
-  const auto number = [&](const schedule::Loop& loop, std::int64_t value) {
+  const auto number = [&](const schedule::Loop& loop, Length value) {
     return context.numbers.make(value, context.numbers.varying_axes().has(loop.axis));
   };
   std::vector<Val> counts(grid.size());
@@ -35,7 +36,7 @@ std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context
       return reduced_axes(section, *step).has(loop.axis);
     };
     const bool is_literal = context.target.fixes_task_size && std::ranges::none_of(steps, reduces);
-    cursor.enter_piece(loop.axis, chosen[i], is_literal ? loop.by : number(loop, loop.by));
+    cursor.enter_piece(loop.axis, chosen[i], is_literal ? Number(loop.by) : number(loop, loop.by));
     for (const schedule::Step* step : steps) {
       if (!reduces(step)) continue;
       Val& copy = copies[step];
@@ -45,11 +46,14 @@ std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context
   return copies;
 }
 
-std::int64_t estimate_cycles(const Context& context, Steps steps) {
+Length estimate_cycles(const Context& context, Steps steps) {
   const kernel::Section& section = context.section;
   constexpr double kCostPerCycle = 2;
   constexpr double kBytesPerCycle = 32;
+  // Where a volume varies, it is counted in parts of a cycle.
+  constexpr std::int64_t kParts = 64;
   double cycles = 0;
+  Length parts = 0;
   for (const schedule::Step* step : steps) {
     const schedule::Block& leaf = *context.homes.of.at(step).path.back();
     if (step != leaf.steps.data()) continue;
@@ -60,9 +64,14 @@ std::int64_t estimate_cycles(const Context& context, Steps steps) {
       per_point += kernel::cost(section, id) / (lanes * kCostPerCycle);
       if (section[id].is_access()) per_point += size_of(section[id].dtype) / kBytesPerCycle;
     }
-    cycles += per_point * static_cast<double>(section.volume(domain(section, *step)));
+    const Length points = section.volume(domain(section, *step));
+    if (points.varies()) {
+      parts += points * std::llround(per_point * kParts);
+    } else {
+      cycles += per_point * static_cast<double>(points.sample());
+    }
   }
-  return static_cast<std::int64_t>(std::min(cycles, 1e15));
+  return parts / kParts + static_cast<std::int64_t>(std::min(cycles, 1e15));
 }
 
 }  // namespace frit::loop

@@ -12,7 +12,7 @@ namespace frit::loop {
 
 using Steps = std::span<const schedule::Step* const>;
 
-[[nodiscard]] std::int64_t count_tasks(const kernel::Section& section, std::span<const schedule::Loop> grid);
+[[nodiscard]] Length count_tasks(const kernel::Section& section, std::span<const schedule::Loop> grid);
 
 /// Narrows the cursor to the pieces of task number `task`. For each reduction among `steps` whose axes the
 /// grid cuts, returns the number of the partial result that this task writes.
@@ -21,6 +21,6 @@ using Steps = std::span<const schedule::Step* const>;
                                                               Steps steps, Val task);
 
 /// A rough count of the cycles that one core would take for all the tasks of the nest with these steps.
-[[nodiscard]] std::int64_t estimate_cycles(const Context& context, Steps steps);
+[[nodiscard]] Length estimate_cycles(const Context& context, Steps steps);
 
 }  // namespace frit::loop

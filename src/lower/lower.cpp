@@ -32,10 +32,18 @@ Lowered lower(const kernel::Section& section, const schedule::Schedule& schedule
     }
   }
   Lowered& lowered = context.lowered;
+  if (target.launches_each_task) {
+    for (Grid& grid : lowered.grids) {
+      if (grid.tasks > Grid::kMostVaryingTasks) grid.tasks = std::int64_t{grid.tasks};
+      grid.parameter = context.numbers.make(grid.tasks, false).parameter;
+    }
+  }
+  if (target.scratch_limit) lowered.scratch_bytes = std::int64_t{lowered.scratch_bytes};
   lowered.buffers = std::move(buffers);
   lowered.parameters = context.numbers.parameters();
   // The amount may be part of the code, so rounding lets nearby extents share that code.
-  if (!varying.extents.empty()) lowered.scratch_bytes = round_up(lowered.scratch_bytes, kScratchUnit);
+  if (!varying.extents.empty() && !lowered.scratch_bytes.varies())
+    lowered.scratch_bytes = round_up(lowered.scratch_bytes, kScratchUnit);
   return std::move(lowered);
 }
 

@@ -72,8 +72,8 @@ class NestLowering {
 
     const std::span<const Loop> grid(nest_.loops.begin(), end_of_grid(nest_));
     tasks_ = count_tasks(section_, grid);
-    const std::int64_t cycles = estimate_cycles(context_, steps_);
-    if (cycles / tasks_ >= kLongTaskCycles) {
+    const Length cycles = estimate_cycles(context_, steps_);
+    if (cycles >= kLongTaskCycles && cycles / tasks_ >= kLongTaskCycles) {
       std::vector<AxisSet> domains;
       domains.reserve(steps_.size());
       for (const Step* step : steps_) domains.push_back(domain(section_, *step));
@@ -101,7 +101,7 @@ class NestLowering {
     Lowered& lowered = context_.lowered;
     lowered.functions.push_back(builder_.finish());
     lowered.grids.push_back({tasks_, cycles});
-    lowered.scratch_bytes = std::max(lowered.scratch_bytes, scratch_.peak);
+    lowered.scratch_bytes = larger(lowered.scratch_bytes, scratch_.peak);
     lowered.workspace_bytes = context_.workspace.peak;
   }
 
@@ -263,7 +263,7 @@ class NestLowering {
     };
     if (span.aligned == kernel::kNoIndex && std::ranges::none_of(block.children, is_busy)) return body();
     const Val sees_all = skipping_.hides_nothing(block, cursor_);
-    Val is_inside = both(sees_all, span.length.constant() ? Val() : span.length >= span.limit);
+    Val is_inside = both(sees_all, span.length.constant() ? Val() : span.length >= std::int64_t{span.limit});
     if (span.lead) is_inside = both(is_inside, span.lead <= 0);
     if (!is_inside) return body();
     const auto outside = std::tuple(sources_.kept, sources_.invariants, unpublished_);
@@ -353,7 +353,7 @@ class NestLowering {
   /// Generates what is inside a block's loops, but for its first `copied` children, which a pipeline has run.
   void emit_contents(const Block& block, std::ptrdiff_t copied = 0) {
     if (!block.steps.empty()) return emit_leaf(block);
-    const std::int64_t before = scratch_.used;
+    const Length before = scratch_.used;
     std::vector<const Step*> housed;
     for (const Step* step : steps_) {
       if (home(*step).block == &block && (copied == 0 || home(*step).copies == 1)) housed.push_back(step);
@@ -459,7 +459,7 @@ class NestLowering {
   std::set<const Step*> unpublished_;
   Arena scratch_{kScratch};
   bool is_ahead_ = false;  ///< Whether the code is a pipeline's copy.
-  std::int64_t tasks_ = 1;
+  Length tasks_ = 1;
   Val task_;
 };
 

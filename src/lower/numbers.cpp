@@ -4,19 +4,23 @@
 
 namespace frit::loop {
 
-Number Numbers::make(std::int64_t value, bool varies) {
-  Number number(value);
-  if (varies) {
+Number Numbers::make(Length value, bool varies) {
+  value = settled(value);
+  if (!varies && !value.varies()) return value.sample();
+  Number own;
+  Number& number = value.varies() ? by_expression_[value.expression()] : own;
+  if (!number.varies()) {
+    number.value = value;
     number.parameter = first_parameter_ + static_cast<int>(parameters_.size());
     parameters_.push_back(value);
   }
   return number;
 }
 
-Number Numbers::find(const Meaning& meaning, std::int64_t value, bool varies) {
-  if (!varies) return value;
+Number Numbers::find(const Meaning& meaning, Length value, bool varies) {
+  if (!varies && !value.varies()) return value.sample();
   const auto [entry, is_new] = known_.try_emplace(meaning);
-  if (is_new) entry->second = make(value, true);
+  if (is_new) entry->second = make(value, varies);
   return entry->second;
 }
 
@@ -33,10 +37,9 @@ Number Numbers::term(kernel::IndexId index, int term) {
 
 Number Numbers::of(kernel::ExprId id) {
   const kernel::Expr& expr = section_[id];
-  const std::int64_t value =
-      expr.kind == kernel::ExprKind::Constant
-          ? static_cast<std::int64_t>(expr.scalar.cast(register_dtype(expr.dtype)).bits())
-          : expr.number;
+  const Length value = expr.kind == kernel::ExprKind::Constant
+                           ? Length(expr.scalar.cast(register_dtype(expr.dtype)).bits())
+                           : expr.number;
   return find({Kind::Expr, id, 0}, value, varying_.exprs.contains(id));
 }
 

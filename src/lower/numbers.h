@@ -10,8 +10,8 @@
 
 namespace frit::loop {
 
-/// A literal, or a parameter of the launch. `value` is right for the launch being compiled in either case, so
-/// the code may be shaped by it; such code just serves fewer other launches.
+/// A literal, or a parameter of the launch. `value` is right for the program being compiled in either case,
+/// so the code may be shaped by it; such code just serves fewer lengths, and fewer other programs.
 struct Number {
   Number(std::int64_t literal = 0) : value(literal) {}  // NOLINT(google-explicit-constructor)
 
@@ -21,7 +21,7 @@ struct Number {
     return varies() ? builder.parameter(parameter) : builder.index(value);
   }
 
-  std::int64_t value;
+  Length value;
   int parameter = -1;
 };
 
@@ -33,10 +33,10 @@ class Numbers {
       : section_(section), varying_(varying), first_parameter_(first_parameter) {}
 
   [[nodiscard]] kernel::AxisSet varying_axes() const { return varying_.extents; }
-  [[nodiscard]] const std::vector<std::int64_t>& parameters() const { return parameters_; }
+  [[nodiscard]] const Lengths& parameters() const { return parameters_; }
 
-  /// A parameter of its own, if it `varies`.
-  Number make(std::int64_t value, bool varies);
+  /// A parameter of its own, if it `varies` between programs or its `value` does between calls.
+  Number make(Length value, bool varies);
   Number extent(kernel::AxisId axis);
   /// The coefficient of a term, or with `kernel::kConstantTerm` the constant.
   Number term(kernel::IndexId index, int term);
@@ -47,13 +47,14 @@ class Numbers {
   enum class Kind : std::uint8_t { Extent, Term, Expr };
   using Meaning = std::tuple<Kind, std::int32_t, int>;
 
-  Number find(const Meaning& meaning, std::int64_t value, bool varies);
+  Number find(const Meaning& meaning, Length value, bool varies);
 
   const kernel::Section& section_;
   const kernel::Varying& varying_;
   int first_parameter_;
-  std::vector<std::int64_t> parameters_;
+  Lengths parameters_;
   std::map<Meaning, Number> known_;
+  std::map<const length::Expression*, Number> by_expression_;
 };
 
 }  // namespace frit::loop

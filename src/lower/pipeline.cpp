@@ -1,5 +1,7 @@
 #include "lower/pipeline.h"
 
+#include "length/estimate.h"
+
 #include <vector>
 
 namespace frit::loop {
@@ -9,13 +11,14 @@ void run_pipeline(Cursor& cursor, std::span<const schedule::Loop> loops, const P
   Builder& builder = cursor.builder();
   const std::int64_t ahead = loops[0].ahead;
   // Unsigned, and narrow if they fit, since such divisions take less work.
-  double most = 1;
-  for (const schedule::Loop& loop : loops) most *= static_cast<double>(cursor[loop.axis].limit + loop.by);
+  Estimate most = 1;
+  for (const schedule::Loop& loop : loops) most *= cursor[loop.axis].limit + loop.by;
   const DType dtype = most < INT32_MAX ? DType::U32 : DType::U64;
   std::vector<Val> counts;
   Val trips = builder.constant(dtype, 1);
   for (const schedule::Loop& loop : loops) {
-    counts.push_back(convert(cursor[loop.axis].length + (loop.by - 1), dtype) / loop.by);
+    const std::int64_t by = loop.by;
+    counts.push_back(convert(cursor[loop.axis].length + (by - 1), dtype) / by);
     trips = trips * counts.back();
   }
   trips = convert(trips, DType::I64);
@@ -26,7 +29,7 @@ void run_pipeline(Cursor& cursor, std::span<const schedule::Loop> loops, const P
         if (depth == 0) return body();
         const schedule::Loop& loop = loops[depth - 1];
         const Val piece = convert(depth == 1 ? trip : trip % counts[depth - 1], DType::I64);
-        cursor.with(loop.axis, cursor.piece(loop.axis, piece * loop.by, loop.by),
+        cursor.with(loop.axis, cursor.piece(loop.axis, piece * std::int64_t{loop.by}, loop.by),
                     [&] { enter(depth - 1, trip / counts[depth - 1], body); });
       };
   const auto run = [&](Val trip, const PipelineStage& stage) {

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 
 #include "frit/error.h"
 #include "support/format.h"
-#include "support/reach.h"
 
 namespace frit::runtime {
 namespace {
@@ -19,18 +17,23 @@ std::string mismatch(std::size_t position, const Parameter& parameter, std::stri
 
 }  // namespace
 
+void check_device(const std::vector<Parameter>& parameters, const Tensors& inputs, Device device) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].device() == device) continue;
+    throw ValueError(text("input {} ('{}') is on {}, but the program runs on {}; move it with copy_to", i,
+                          parameters[i].name, to_string(inputs[i].device()), to_string(device)));
+  }
+}
+
 void check_inputs(const std::vector<Parameter>& parameters, const Tensors& inputs, Device device) {
   if (inputs.size() != parameters.size()) {
     const std::string names = join(parameters, ", ", std::mem_fn(&Parameter::name));
     throw ValueError(
         text("the graph takes {} inputs ({}), but got {}", parameters.size(), names, inputs.size()));
   }
+  check_device(parameters, inputs, device);
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const Parameter& declared = parameters[i];
-    if (inputs[i].device() != device) {
-      throw ValueError(text("input {} ('{}') is on {}, but the program runs on {}; move it with copy_to", i,
-                            declared.name, to_string(inputs[i].device()), to_string(device)));
-    }
     if (inputs[i].dtype() != declared.dtype) {
       throw TypeError(mismatch(i, declared, "dtype", name_of(inputs[i].dtype()), name_of(declared.dtype)));
     }
@@ -54,22 +57,7 @@ void check_strides(const std::vector<Parameter>& parameters, const Tensors& inpu
   }
 }
 
-std::int64_t offset_of(const Update& update, const Strides& strides) {
-  return std::inner_product(update.corner.begin(), update.corner.end(), strides.begin(), std::int64_t{0});
-}
-
-OverlapCheck::OverlapCheck(const std::vector<Parameter>& parameters, const std::vector<Update>& updates) {
-  std::vector<bool> is_updated(parameters.size());
-  for (const Update& update : updates) is_updated[update.argument] = true;
-  for (std::size_t position = 0; position < parameters.size() && !updates.empty(); ++position) {
-    const auto& [name, dtype, shape, strides] = parameters[position];
-    if (num_elements(shape) == 0) continue;
-    const auto [lowest, highest] = reach_of(shape, strides, size_of(dtype)).value();
-    ranges_.push_back({position, lowest, highest + size_of(dtype), is_updated[position]});
-  }
-}
-
-std::int64_t OverlapCheck::find(std::span<const void* const> inputs) const {
+std::int64_t OverlapCheck::find(std::span<const void* const> inputs, const Slots& slots) const {
   // With few arguments, comparing the pairs is several times quicker than sorting a copy.
   constexpr std::size_t kFewRanges = 16;
   if (ranges_.size() <= kFewRanges) {
@@ -78,8 +66,8 @@ std::int64_t OverlapCheck::find(std::span<const void* const> inputs) const {
       const auto address = reinterpret_cast<std::intptr_t>(inputs[updated.position]);
       for (const ByteRange& other : ranges_) {
         const std::intptr_t distance = reinterpret_cast<std::intptr_t>(inputs[other.position]) - address;
-        if (distance + other.begin < updated.end && distance + other.end > updated.begin &&
-            &other != &updated)
+        if (distance + slots[other.begin] < slots[updated.end] &&
+            distance + slots[other.end] > slots[updated.begin] && &other != &updated)
           return static_cast<std::int64_t>(std::max(other.position, updated.position));
       }
     }
@@ -88,17 +76,17 @@ std::int64_t OverlapCheck::find(std::span<const void* const> inputs) const {
   std::vector<ByteRange> placed = ranges_;
   for (ByteRange& reach : placed) {
     const auto address = reinterpret_cast<std::intptr_t>(inputs[reach.position]);
-    reach.begin += address;
-    reach.end += address;
+    reach.begin = slots[reach.begin] + address;
+    reach.end = slots[reach.end] + address;
   }
-  std::ranges::sort(placed, {}, &ByteRange::begin);
+  std::ranges::sort(placed, {}, [](const ByteRange& reach) { return reach.begin.value; });
   std::int64_t end_of_any = 0;
   std::int64_t end_of_updated = 0;
   for (const ByteRange& reach : placed) {
-    if (reach.begin < (reach.is_updated ? end_of_any : end_of_updated))
+    if (reach.begin.value < (reach.is_updated ? end_of_any : end_of_updated))
       return static_cast<std::int64_t>(reach.position);
-    end_of_any = std::max(end_of_any, reach.end);
-    if (reach.is_updated) end_of_updated = reach.end;
+    end_of_any = std::max(end_of_any, reach.end.value);
+    if (reach.is_updated) end_of_updated = reach.end.value;
   }
   return -1;
 }

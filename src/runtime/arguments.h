@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "frit/runtime.h"
+#include "runtime/abi/formula.h"
 
 namespace frit::runtime {
 
@@ -21,30 +22,30 @@ struct Parameter {
 /// Throws unless there is one tensor for each parameter, with its dtype and shape, on `device`.
 void check_inputs(const std::vector<Parameter>& parameters, const Tensors& inputs, Device device = {});
 
+/// The part of that which concerns the device.
+void check_device(const std::vector<Parameter>& parameters, const Tensors& inputs, Device device);
+
 /// Run after `check_inputs`. Throws unless the strides are the declared ones too, wherever they matter.
 void check_strides(const std::vector<Parameter>& parameters, const Tensors& inputs);
-
-/// The element of its argument at which an update starts.
-[[nodiscard]] std::int64_t offset_of(const Update& update, const Strides& strides);
 
 /// Checks that no updated argument overlaps another argument. Interleaved arrays count as overlapping.
 class OverlapCheck {
  public:
-  OverlapCheck() = default;
-  OverlapCheck(const std::vector<Parameter>& parameters, const std::vector<Update>& updates);
-
-  /// The position of an argument that overlaps another, with one of the two updated. Otherwise -1.
-  [[nodiscard]] std::int64_t find(std::span<const void* const> inputs) const;
-
- private:
   /// The bytes that the argument at `position` spans, relative to its address.
   struct ByteRange {
     std::size_t position;
-    std::int64_t begin;
-    std::int64_t end;
+    Number begin;
+    Number end;
     bool is_updated;
   };
 
+  OverlapCheck() = default;
+  explicit OverlapCheck(std::vector<ByteRange> ranges) : ranges_(std::move(ranges)) {}
+
+  /// The position of an argument that overlaps another, with one of the two updated. Otherwise -1.
+  [[nodiscard]] std::int64_t find(std::span<const void* const> inputs, const Slots& slots) const;
+
+ private:
   std::vector<ByteRange> ranges_;
 };
 

@@ -13,6 +13,7 @@
 #include <variant>
 #include <vector>
 
+#include "runtime/abi/formula.h"
 #include "runtime/arguments.h"
 #include "runtime/cuda/wave.h"
 
@@ -21,7 +22,7 @@ class Binary;
 }  // namespace frit::ascend
 
 namespace frit::cuda {
-class Matmul;
+class Matmuls;
 class Module;
 }  // namespace frit::cuda
 
@@ -32,7 +33,7 @@ struct Location {
   enum class Kind : std::uint8_t { Input, Output, Temporary, Status, Number };
 
   Kind kind;
-  std::int64_t at = 0;  ///< An input's or output's position, a temporary's offset, or the number itself.
+  Number at = 0;  ///< An input's or output's position, a temporary's offset, or the number itself.
 };
 
 /// The memory of one run.
@@ -41,13 +42,15 @@ struct Frame {
   std::span<void* const> outputs;
   void* temporaries;
   void* status;
+  const Slots& slots;
 
   [[nodiscard]] void* operator[](Location location) const {
+    const std::int64_t at = slots[location.at];
     switch (location.kind) {
-      case Location::Kind::Input: return const_cast<void*>(inputs[location.at]);
-      case Location::Kind::Output: return outputs[location.at];
-      case Location::Kind::Temporary: return static_cast<char*>(temporaries) + location.at;
-      case Location::Kind::Number: return std::bit_cast<void*>(location.at);
+      case Location::Kind::Input: return const_cast<void*>(inputs[at]);
+      case Location::Kind::Output: return outputs[at];
+      case Location::Kind::Temporary: return static_cast<char*>(temporaries) + at;
+      case Location::Kind::Number: return std::bit_cast<void*>(at);
       case Location::Kind::Status: break;
     }
     return status;
@@ -62,23 +65,23 @@ struct CpuWork {
   struct Job {
     EntryPoint entry;
     std::size_t buffers;  ///< Where its buffers start in `CpuWork::buffers`.
-    std::int64_t begin;   ///< Its tasks, in the numbering of its wave.
-    std::int64_t end;
+    Number begin;         ///< Its tasks, in the numbering of its wave.
+    Number end;
   };
 
   /// Jobs that may run at once. Each wave finishes on every thread before the next starts.
   struct Wave {
     std::vector<Job> jobs;
-    std::int64_t cycles = 0;
+    Number cycles = 0;
     bool writes_argument = false;  ///< From the first such wave on, a run cannot be stopped.
   };
 
   std::vector<Location> buffers;
   std::vector<Wave> waves;
-  std::int64_t scratch_bytes = 0;
+  Number scratch_bytes = 0;
   std::vector<std::shared_ptr<const void>> owners{};  ///< Of the memory that the jobs' entries point into.
-  /// Whether the latest run was too quick to need interrupting. No result depends on it.
-  std::shared_ptr<std::atomic<bool>> was_quick = std::make_shared<std::atomic<bool>>(false);
+  /// Up to this estimate, runs have been too quick to need interrupting. No result depends on it.
+  std::shared_ptr<std::atomic<std::int64_t>> quick_cycles = std::make_shared<std::atomic<std::int64_t>>(0);
 };
 
 /// The kernels of one launch, loaded on a GPU.
@@ -103,7 +106,7 @@ struct CudaLaunch {
   /// For aligned buffers. Its module may be null if there is a `library`.
   CudaCode code;
   /// Optional. It runs in place of the kernels wherever cuBLASLt accepts the buffers.
-  std::shared_ptr<const cuda::Matmul> library{};
+  std::shared_ptr<const cuda::Matmuls> library{};
   std::vector<Location> matrices{};  ///< In the order of `LibraryMatmul::matrices`.
   /// Optional. Supplies code for the rare run whose buffers neither of the above can serve, so that the
   /// driver need not compile every variant in advance. Without it such a run throws `ValueError`.
@@ -116,8 +119,8 @@ struct CudaWork {
   std::optional<Location> own_status{};
   /// A run's memory holds the temporaries, and from `workspace_offset` on, what one launch at a time needs:
   /// the library's workspace, or a table of addresses.
-  std::size_t workspace_offset = 0;
-  std::size_t scratch_bytes = 0;
+  Number workspace_offset = 0;
+  Number scratch_bytes = 0;
   /// Once this many launches are done, no other can report a bad index. 0 if none can.
   std::size_t checking_launches = 0;
 };
@@ -151,27 +154,43 @@ using Work = std::variant<CpuWork, CudaWork, AscendWork>;
 
 struct Result {
   DType dtype;
-  Shape shape;
-  std::optional<Update> update{};
+  std::vector<Number> shape;
+  std::optional<std::size_t> argument{};  ///< The one that it is written into, if it is an update...
+  Number offset = 0;                      ///< ...and from which element on.
+
+  [[nodiscard]] Shape shape_in(const Slots& slots) const;
 };
 
 struct Executable {
+  /// Gives the numbers that vary, for the lengths that the executable serves. Empty if it has fixed shapes.
+  Formula formula{};
   Device device{};
   std::vector<Parameter> parameters{};
   std::vector<Result> results{};
   OverlapCheck overlaps{};
   std::size_t num_launches = 0;
-  std::int64_t temporary_bytes = 0;
-  std::int64_t cycles = 0;
+  Number temporary_bytes = 0;
+  Number cycles = 0;
   Work work{};
 };
 
-/// `Program::run_unchecked`, for each kind of `executable.work`.
-void run(const CpuWork& work, const Executable& executable, std::span<const void* const> inputs,
-         std::span<void* const> outputs, const RunOptions& options);
-void run(const CudaWork& work, const Executable& executable, std::span<const void* const> inputs,
-         std::span<void* const> outputs, const RunOptions& options);
-void run(const AscendWork& work, const Executable& executable, std::span<const void* const> inputs,
-         std::span<void* const> outputs, const RunOptions& options);
+/// One call: an executable, and the slots that its formula has filled.
+struct Call {
+  const Executable& executable;
+  const Slots& slots;
+  std::span<const void* const> inputs;
+  std::span<void* const> outputs;
+  const RunOptions& options;
+};
+
+/// `Program::run_unchecked`, and the same for each kind of `Executable::work`.
+void run(const Call& call);
+void run(const CpuWork& work, const Call& call);
+void run(const CudaWork& work, const Call& call);
+void run(const AscendWork& work, const Call& call);
+
+/// `Program::run`, for inputs that are known to be what the executable takes.
+[[nodiscard]] Tensors run(const Executable& executable, const Slots& slots, const Tensors& inputs,
+                          Stream stream);
 
 }  // namespace frit::runtime

@@ -7,9 +7,9 @@
 
 namespace frit::runtime {
 
-void run(const AscendWork& work, const Executable& executable, std::span<const void* const> inputs,
-         std::span<void* const> outputs, const RunOptions& options) {
-  const Stream stream = options.stream;
+void run(const AscendWork& work, const Call& call) {
+  const Executable& executable = call.executable;
+  const Stream stream = call.options.stream;
   // All memory is taken before the first launch, which may update an argument. It is given back in the
   // stream's order, and so only after the last.
   const auto allocate = [&](std::int64_t bytes) {
@@ -18,9 +18,9 @@ void run(const AscendWork& work, const Executable& executable, std::span<const v
   std::int64_t workspace_bytes = 0;
   for (const AscendLaunch& launch : work.launches)
     workspace_bytes = std::max(workspace_bytes, launch.binary->workspace_bytes(launch.blocks));
-  const std::shared_ptr<void> temporaries = allocate(executable.temporary_bytes);
+  const std::shared_ptr<void> temporaries = allocate(call.slots[executable.temporary_bytes]);
   const std::shared_ptr<void> workspace = allocate(workspace_bytes);
-  const Frame frame{inputs, outputs, temporaries.get(), nullptr};
+  const Frame frame{call.inputs, call.outputs, temporaries.get(), nullptr, call.slots};
 
   const auto address = [&](const AscendLaunch::Array& array) {
     return static_cast<char*>(frame[array.location]) + array.offset;

@@ -26,8 +26,8 @@ const CudaCode& code_for(const CudaLaunch& launch, const Frame& frame) {
 
 }  // namespace
 
-void run(const CudaWork& work, const Executable& executable, std::span<const void* const> inputs,
-         std::span<void* const> outputs, const RunOptions& options) {
+void run(const CudaWork& work, const Call& call) {
+  const auto& [executable, slots, inputs, outputs, options] = call;
   const cuda::Gpu& gpu = cuda::find_gpu(executable.device);
   const Stream stream = options.stream;
   const cuda::CaptureScope scope(gpu.device, stream);
@@ -35,33 +35,36 @@ void run(const CudaWork& work, const Executable& executable, std::span<const voi
 
   // Whatever can run out of memory or needs new code comes before the first launch, which may update an
   // argument. The memory is given back in the stream's order, and so only after the launches.
-  const std::shared_ptr<void> pooled = options.scratch == nullptr && work.scratch_bytes != 0
-                                           ? cuda::allocate(gpu.device, work.scratch_bytes, stream)
+  const std::shared_ptr<void> pooled = options.scratch == nullptr && slots[work.scratch_bytes] != 0
+                                           ? cuda::allocate(gpu.device, slots[work.scratch_bytes], stream)
                                            : nullptr;
   char* const scratch = static_cast<char*>(pooled ? pooled.get() : options.scratch);
-  Frame frame{inputs, outputs, scratch, gpu.status.on_device};
+  Frame frame{inputs, outputs, scratch, gpu.status.on_device, slots};
   std::vector<void*> buffers;
   const auto matrices = [&](const CudaLaunch& launch) -> std::span<void* const> {
     buffers.clear();
     for (const Location location : launch.matrices) buffers.push_back(frame[location]);
     return buffers;
   };
+  std::vector<std::shared_ptr<const cuda::Matmul>> libraries;
+  libraries.reserve(work.launches.size());
   for (const CudaLaunch& launch : work.launches) {
-    if (!launch.library || !launch.library->accepts(matrices(launch))) code_for(launch, frame);
+    const auto& library = libraries.emplace_back(launch.library ? launch.library->at(slots) : nullptr);
+    if (!library || !library->accepts(matrices(launch))) code_for(launch, frame);
   }
   std::optional<cuda::OwnStatus> awaited;
   if (options.awaits_checks && work.checking_launches != 0 && scope.capture() == nullptr)
     frame.status = awaited.emplace(gpu).on_device();
 
   if (work.own_status) cuda::clear(gpu.device, frame[*work.own_status], kStatusBytes, stream);
-  char* const workspace = scratch + work.workspace_offset;
+  char* const workspace = scratch + slots[work.workspace_offset];
   for (std::size_t number = 0; number < work.launches.size(); ++number) {
     const CudaLaunch& launch = work.launches[number];
-    if (!launch.library || !launch.library->run(matrices(launch), workspace, stream)) {
+    if (!libraries[number] || !libraries[number]->run(matrices(launch), workspace, stream)) {
       const CudaCode& code = code_for(launch, frame);
       buffers.clear();
       for (const CudaCode::Buffer& buffer : code.buffers) buffers.push_back(frame[buffer.location]);
-      code.module->launch(code.waves, buffers, stream, workspace);
+      code.module->launch(code.waves, buffers, slots, stream, workspace);
     }
     if (awaited && number + 1 == work.checking_launches) awaited->mark(stream);
   }

@@ -28,7 +28,8 @@ std::int64_t bytes_of(const Section& section, const Home& home, const Extents& s
   }
   for (const AxisId axis : home.axes) {
     const bool is_fastest = axis == home.axes.back();
-    elements *= is_fastest ? (round_up(spans[axis], home.lanes) + home.step->padding) | 1 : spans[axis];
+    elements *=
+        is_fastest ? (round_up(spans[axis], home.lanes) + home.step->padding) / 2 * 2 + 1 : spans[axis];
   }
   const int place = expr.kind == ExprKind::Reduce && expr.index != kernel::kNoIndex ? 8 : 0;
   return elements * (std::max(4, size_of(expr.dtype)) + place) + 2 * kLineBytes;
@@ -74,7 +75,8 @@ MatrixShape shape_matrices(const Home& home, const Extents& spans) {
     std::int64_t unit = 1;
     for (const Path& reader : home.readers) {
       for (const Loop& loop : reader.back()->loops) {
-        if (loop.axis == axis && loop.is_in_registers()) unit = std::max(unit, loop.by * loop.threads);
+        if (loop.axis == axis && loop.is_in_registers())
+          unit = std::max<std::int64_t>(unit, loop.by * loop.threads);
       }
     }
     shape.lengths.push_back(round_up(spans[axis], unit));

@@ -27,7 +27,7 @@ struct Home {
   /// Scratch memory holds the value for one tile of this block. If null, the workspace holds all of it.
   const Block* block = nullptr;
   /// How many partial results a reduction leaves: one for each piece that grid loops cut its axes into.
-  std::int64_t pieces = 1;
+  Length pieces = 1;
   /// The value's axes in memory order, the fastest last. `lanes` is the width of the vectors that write it.
   std::vector<AxisId> axes{};
   int lanes = 1;

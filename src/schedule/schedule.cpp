@@ -31,7 +31,7 @@ void print(const Section& section, const Block& block, int depth, std::string& o
 Extents unit_tile(const Section& section, AxisSet axes) {
   Extents tile;
   for (AxisId axis = 0; axis < section.num_axes(); ++axis)
-    tile.push_back(axes.has(axis) ? 1 : section.extent(axis));
+    tile.push_back(axes.has(axis) ? Length(1) : section.extent(axis));
   return tile;
 }
 

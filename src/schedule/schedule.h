@@ -31,7 +31,7 @@ using kernel::kNoAxis;
 using kernel::Section;
 
 /// A length for each axis.
-using Extents = std::vector<std::int64_t>;
+using Extents = Lengths;
 
 enum class Role : std::uint8_t {
   Grid,    ///< Its trips are independent tasks. Only the first loops of a nest have this role.
@@ -59,7 +59,7 @@ inline constexpr std::int64_t kMaxShuffledStride = 8;
 /// leaf over the same axis, which peels off the last piece.
 struct Loop {
   AxisId axis;
-  std::int64_t by;
+  Length by;  ///< Only that of a grid loop can vary.
   Role role;
   /// For a serial loop over a reduced axis: it reuses the outer loop's accumulators, if they are registers.
   bool continues_sum = false;
@@ -119,12 +119,12 @@ inline constexpr std::int64_t kMaxPace = 512;
 /// Prefetches `distance` elements ahead of where a leaf accesses `expr`: a load, a store or a kept value.
 struct Prefetch {
   ExprId expr;
-  std::int64_t distance;
+  Length distance;
   bool varies = false;  ///< Whether the distance depends on extents that are passed at launch.
   /// If not zero, the leaf instead fetches one long run of a load's buffer, this many bytes each time its
   /// innermost loop goes round. The run starts `distance` elements past the task's first. So a matmul fetches
   /// the weights of the next task, evenly, while it multiplies.
-  std::int64_t pace = 0;
+  Length pace = 0;
 };
 
 /// A node of the tree: loops around either other blocks or, in a leaf, steps.

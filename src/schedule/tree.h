@@ -18,7 +18,7 @@ namespace frit::schedule {
 struct SpannedLoop {
   const Loop* loop;
   const Block* block;
-  std::int64_t span;
+  Length span;
 
   [[nodiscard]] bool repeats() const { return span > loop->by; }
   /// How many of a register loop's trips each thread holds.
@@ -33,7 +33,7 @@ template <typename AnyPath>
   for (const Block* block : path) {
     for (const Loop& loop : block->loops) {
       loops.push_back({&loop, block, spans[loop.axis]});
-      spans[loop.axis] = std::min(spans[loop.axis], loop.by);
+      spans[loop.axis] = smaller(spans[loop.axis], loop.by);
     }
   }
   return loops;

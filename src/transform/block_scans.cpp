@@ -14,21 +14,21 @@ constexpr std::int64_t kMaxUnblocked = 1024;
 constexpr std::int64_t kBlock = 256;
 
 /// A float product stays in order, where an overflow and a zero meet as they do in NumPy.
-bool is_blocked(Op op, DType dtype, std::int64_t length) {
+bool is_blocked(Op op, DType dtype, Length length) {
   return length > kMaxUnblocked && !(op == Op::Mul && is_float(dtype));
 }
 
 Value blocked_scan(const Value& x, std::int64_t axis, Op op) {
   const auto plain_scan = [&](const Value& value, std::int64_t along) {
-    return emit(Op::Scan, value.dtype(), value.shape(), {value}, {along, static_cast<std::int64_t>(op)});
+    return emit(Op::Scan, value.dtype(), value.lengths(), {value}, {along, static_cast<std::int64_t>(op)});
   };
-  const std::int64_t length = x.shape()[axis];
-  if (!is_blocked(op, x.dtype(), length) || x.shape().size() == graph::kMaxRank) return plain_scan(x, axis);
+  const Length length = x.lengths()[axis];
+  if (!is_blocked(op, x.dtype(), length) || x.lengths().size() == graph::kMaxRank) return plain_scan(x, axis);
 
-  const std::int64_t blocks = ceil_div(length, kBlock);
+  const Length blocks = ceil_div(length, kBlock);
   const Value padded =
       graph::pad_along(x, axis, 0, blocks * kBlock - length, graph::combining_identity(op, x.dtype()));
-  Shape shape = x.shape();
+  Lengths shape = x.lengths();
   shape[axis] = kBlock;
   shape.insert(shape.begin() + axis, blocks);
   const Value local = plain_scan(reshape(padded, shape), axis + 1);
@@ -41,7 +41,7 @@ Value blocked_scan(const Value& x, std::int64_t axis, Op op) {
       graph::pad_along(astype(totals, carried), axis, 1, 0, graph::combining_identity(op, carried));
   const Value starts = broadcast_to(blocked_scan(before, axis, op), shape);
   const Value whole = emit(op, carried, shape, {starts, astype(local, carried)});
-  return graph::slice_along(reshape(astype(whole, x.dtype()), padded.shape()), axis, {0, length});
+  return graph::slice_along(reshape(astype(whole, x.dtype()), padded.lengths()), axis, {0, length});
 }
 
 }  // namespace

@@ -49,7 +49,7 @@ struct Total {
   graph::Reach reach;
 
   void add(const Node& node, const Value& term, const graph::Reach& of_term) {
-    check(term.shape() == node.shape, "a gradient has the wrong shape");
+    check(term.lengths() == node.shape, "a gradient has the wrong shape");
     const DType wide = graph::working_dtype(node.dtype);
     reach = value ? either(reach, of_term) : of_term;
     value = value ? astype(*value, wide) + astype(term, wide) : term;
@@ -94,7 +94,7 @@ transform::Cotangents transform::pull_back(const std::vector<Value>& outputs,
     const auto& [seed, mask] = cotangents.at(i);
     if (is_zero(seed)) continue;
     const NodeId id = outputs[i].id();
-    totals[id].add(body[id], seed, mask ? graph::Reach{broadcast_to(*mask, seed.shape())} : graph::Reach{});
+    totals[id].add(body[id], seed, mask ? graph::Reach{broadcast_to(*mask, seed.lengths())} : graph::Reach{});
   }
   for (auto id = static_cast<NodeId>(active.size()); id-- > 0;) {
     const Node& node = body[id];
@@ -148,7 +148,7 @@ std::vector<Value> vjp(const std::vector<Value>& outputs, const std::vector<Valu
     throw ValueError(
         text("vjp: got {} cotangents for {} outputs; give one for each", cotangents.size(), outputs.size()));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (outputs[i].shape() == cotangents[i].shape()) continue;
+    if (outputs[i].lengths() == cotangents[i].lengths()) continue;
     throw ShapeError(text("vjp: a cotangent has the shape {}, but its output has {}",
                           to_string(cotangents[i].shape()), to_string(outputs[i].shape())));
   }
@@ -163,6 +163,6 @@ std::vector<Value> grad(const Value& output, const std::vector<Value>& inputs) {
   return differentiate("grad", {output}, {full_like(output, 1)}, inputs);
 }
 
-Value stop_gradient(const Value& x) { return emit(Op::StopGradient, x.dtype(), x.shape(), {x}); }
+Value stop_gradient(const Value& x) { return emit(Op::StopGradient, x.dtype(), x.lengths(), {x}); }
 
 }  // namespace frit

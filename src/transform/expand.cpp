@@ -29,7 +29,7 @@ struct Call {
   // These keep the reduced axes, so that their results broadcast against `x`.
   [[nodiscard]] Value sum(const Value& value) const { return graph::reduce(Op::Sum, value, node.ints, true); }
   [[nodiscard]] Value max(const Value& value) const { return graph::reduce(Op::Max, value, node.ints, true); }
-  [[nodiscard]] std::int64_t count() const { return graph::reduced_count(x.shape(), node.ints); }
+  [[nodiscard]] Length count() const { return graph::reduced_count(x.lengths(), node.ints); }
 };
 
 Value expand_mean(const Call& call) { return call.sum(call.x) / call.count(); }
@@ -52,8 +52,8 @@ Spread spread(const Call& call) {
 }
 
 Value expand_var(const Call& call) {
-  const double freedom = static_cast<double>(call.count()) - call.node.scalar.to_double();
-  return spread(call).sum_of_squares / std::max(freedom, 0.0);
+  return graph::per_degree_of_freedom(spread(call).sum_of_squares, call.count(),
+                                      call.node.scalar.to_double());
 }
 
 Value expand_logsumexp(const Call& call) {
@@ -112,7 +112,7 @@ Value expand_dropout(const Call& call) {
   if (threshold == 0) return full_like(call.x, 0);
   Value scaled = call.x * (1 / keep);
   if (threshold == 0x1p32) return scaled;
-  const Value words = random::bits(call.operand(1), call.x.shape());
+  const Value words = random::bits(call.operand(1), call.x.lengths());
   return where(less(words, full_like(words, threshold)), scaled, full_like(scaled, 0));
 }
 

@@ -39,7 +39,7 @@ Graph multiply_bytes(const Graph& graph) {
     const Value b(result, node.operands[1]);
     const std::optional<DType> left = bytes_under(body, a.id());
     const std::optional<DType> right = bytes_under(body, b.id());
-    const std::int64_t terms = a.shape().back();
+    const Length terms = a.lengths().back();
     if (!left || !right || terms % 4 != 0 || (size_of(node.dtype) > 4 && terms > kMostExactTerms) ||
         std::min({terms, node.shape.back(), node.shape.end()[-2]}) < kLeastExtent) {
       return body.add(std::move(node));

@@ -16,7 +16,7 @@ using graph::Op;
 /// A smaller product gains too little from a matrix instruction to be worth a rounding.
 bool fills_atoms(const graph::Body& body, const Node& product) {
   constexpr std::int64_t kLeastTerms = 8;
-  const std::int64_t terms = body[product.operands[0]].shape.back();
+  const Length terms = body[product.operands[0]].shape.back();
   return terms >= kLeastTerms && terms * product.shape.back() * product.shape.end()[-2] >=
                                      2 * MatrixAtom::kRows * MatrixAtom::kColumns * kLeastTerms;
 }

@@ -17,8 +17,8 @@ class NodeBuilder {
   /// Returns a node that computes the same bits as `node`. Rules recurse into this, to a bounded depth.
   graph::NodeId add(graph::Node node);
 
-  graph::NodeId constant(Scalar value, Shape shape);
-  graph::NodeId view(graph::Op op, graph::NodeId x, Shape shape, std::vector<std::int64_t> ints = {});
+  graph::NodeId constant(Scalar value, Lengths shape);
+  graph::NodeId view(graph::Op op, graph::NodeId x, Lengths shape, Lengths ints = {});
 
   [[nodiscard]] const graph::Node& operator[](graph::NodeId id) const { return body_[id]; }
 

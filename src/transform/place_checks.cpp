@@ -26,15 +26,15 @@ NodeId before_views(const Body& body, NodeId id) {
   return id;
 }
 
-bool surely_fits(const Node& indices, std::int64_t extent) {
+bool surely_fits(const Node& indices, Length extent) {
   if (num_elements(indices.shape) == 0) return true;
   if (indices.op == Op::Iota) return indices.shape[indices.ints[0]] <= extent;
   return indices.op == Op::Constant && indices.scalar.to_int() >= -extent && indices.scalar.to_int() < extent;
 }
 
 /// One element that cannot be computed without checking every index.
-Value probe(const Value& indices, std::int64_t extent) {
-  const Shape line{num_elements(indices.shape())};
+Value probe(const Value& indices, Length extent) {
+  const Lengths line{num_elements(indices.lengths())};
   const Value table = full(indices.graph(), {extent}, 0, DType::I64);
   const Value taken = emit(Op::Gather, DType::I64, line, {table, reshape(indices, line)}, {0});
   return line[0] == 1 ? taken : graph::reduce(Op::Max, taken, std::nullopt, false);
@@ -48,7 +48,7 @@ Graph check_first(const Graph& graph) {
     return marked.body().add(std::move(node));
   });
   Body& body = result.body();
-  std::set<std::pair<NodeId, std::int64_t>> checks;
+  std::set<std::pair<NodeId, Length>> checks;
   for (const auto& [indices, extent] : body.checks()) checks.emplace(before_views(body, indices), extent);
   body.set_checks({});
   std::vector<NodeId> probes;
@@ -67,7 +67,7 @@ Graph place_checks(const Graph& graph) {
   result.body().set_checks({});
 
   // The extents against which each node has yet to be checked. Users come later, so they are seen first.
-  std::map<NodeId, std::set<std::int64_t>> owed;
+  std::map<NodeId, std::set<Length>> owed;
   for (const auto& [indices, extent] : body.checks()) owed[before_views(body, indices)].insert(extent);
   std::vector<bool> is_whole(body.size());  // Every element is computed.
   for (const NodeId output : body.outputs()) is_whole[output] = true;

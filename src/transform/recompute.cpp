@@ -25,10 +25,10 @@ constexpr std::int64_t kShort = 16;
 
 bool is_wide(const Body& body, const Node& node, Scores which) {
   if (node.op != Op::MatMul) return false;
-  const std::int64_t depth = body[node.operands[0]].shape.back();
-  const auto [fewer, more] = std::minmax(node.shape.back(), node.shape.end()[-2]);
-  const bool is_batch = num_elements(node.shape) > fewer * more;
-  return depth <= kThinMatrix && (fewer >= std::max(kLong, 2 * depth) ||
+  const Length depth = body[node.operands[0]].shape.back();
+  const Length fewer = smaller(node.shape.back(), node.shape.end()[-2]);
+  const bool is_batch = num_elements(node.shape) > node.shape.back() * node.shape.end()[-2];
+  return depth <= kThinMatrix && ((fewer >= kLong && fewer >= 2 * depth) ||
                                   (which == Scores::OfAttention && is_batch && fewer >= kShort));
 }
 
@@ -38,9 +38,10 @@ bool sums(const Node& node) {
 }
 
 /// The axis that a reshape leaves `axis` as, or -1 if it splits it or merges it with another.
-std::int64_t axis_after_reshape(const Shape& from, std::int64_t axis, const Shape& to) {
-  const std::int64_t before = num_elements({from.begin(), from.begin() + axis});
-  for (std::int64_t i = 0, count = 1; i < std::ssize(to); count *= to[i++]) {
+std::int64_t axis_after_reshape(const Lengths& from, std::int64_t axis, const Lengths& to) {
+  const Length before = num_elements(Lengths(from.begin(), from.begin() + axis));
+  Length count = 1;
+  for (std::int64_t i = 0; i < std::ssize(to); count *= to[i++]) {
     if (count == before && to[i] == from[axis]) return i;
   }
   return -1;
@@ -49,7 +50,7 @@ std::int64_t axis_after_reshape(const Shape& from, std::int64_t axis, const Shap
 /// How a value that has an element for each of a wide product's follows from it.
 struct Descent {
   NodeId product = kNoProduct;  ///< The earliest, if there are several.
-  std::int64_t columns = -1;    ///< The value's axis along which the product's columns lie.
+  Length columns = -1;          ///< The value's axis along which the product's columns lie.
 };
 
 /// Sinks with equal keys can share a kernel, unless other work has to come between them.

@@ -18,9 +18,9 @@ using graph::OpKind;
 std::size_t hash_of(const Node& node) {
   std::size_t hash =
       hash_mix(static_cast<std::size_t>(node.op), static_cast<std::uint64_t>(node.dtype) << 8U);
-  for (const std::int64_t extent : node.shape) hash = hash_mix(hash, extent);
+  for (const Length extent : node.shape) hash = hash_mix(hash, extent.sample());
   for (const NodeId operand : node.operands) hash = hash_mix(hash, operand);
-  for (const std::int64_t value : node.ints) hash = hash_mix(hash, value);
+  for (const Length value : node.ints) hash = hash_mix(hash, value.sample());
   return hash_mix(hash, node.scalar.bits());
 }
 
@@ -37,7 +37,7 @@ std::optional<NodeId> simplify_iota(NodeBuilder& nodes, const Node& node) {
 
 std::optional<NodeId> simplify_reduction(NodeBuilder& nodes, const Node& node) {
   const Node& x = nodes[node.operands[0]];
-  const std::int64_t count = graph::reduced_count(x.shape, node.ints);
+  const Length count = graph::reduced_count(x.shape, node.ints);
   const bool all_equal = count <= 1 || x.op == Op::Constant;
   if (node.op == Op::ArgMin || node.op == Op::ArgMax) {
     return all_equal ? std::optional(nodes.constant(std::int64_t{0}, node.shape)) : std::nullopt;
@@ -54,7 +54,7 @@ std::optional<NodeId> simplify_reduction(NodeBuilder& nodes, const Node& node) {
 }
 
 std::optional<NodeId> simplify_contraction(NodeBuilder& nodes, const Node& node) {
-  const std::int64_t depth = nodes[node.operands[0]].shape.back();
+  const Length depth = nodes[node.operands[0]].shape.back();
   if (depth > 1) return std::nullopt;
   const NodeId zero = nodes.constant(reduction_identity(node.op, node.dtype), node.shape);
   if (depth == 0) return zero;
@@ -67,7 +67,7 @@ std::optional<NodeId> simplify_contraction(NodeBuilder& nodes, const Node& node)
 }
 
 std::optional<NodeId> simplify_sequential(const NodeBuilder& nodes, const Node& node) {
-  const std::int64_t steps = nodes[node.operands.back()].shape[node.ints[0]];
+  const Length steps = nodes[node.operands.back()].shape[node.ints[0]];
   return steps <= (node.op == Op::Scan ? 1 : 0) ? std::optional(node.operands[0]) : std::nullopt;
 }
 
@@ -99,11 +99,11 @@ NodeId NodeBuilder::add(Node node) {
   return by_hash_.emplace(hash, body_.add(std::move(node)))->second;
 }
 
-NodeId NodeBuilder::constant(Scalar value, Shape shape) {
+NodeId NodeBuilder::constant(Scalar value, Lengths shape) {
   return add({.op = Op::Constant, .dtype = value.dtype(), .shape = std::move(shape), .scalar = value});
 }
 
-NodeId NodeBuilder::view(Op op, NodeId x, Shape shape, std::vector<std::int64_t> ints) {
+NodeId NodeBuilder::view(Op op, NodeId x, Lengths shape, Lengths ints) {
   return add({op, body_[x].dtype, std::move(shape), {x}, std::move(ints)});
 }
 

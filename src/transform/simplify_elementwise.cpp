@@ -34,7 +34,7 @@ std::optional<NodeId> run_before_broadcast(NodeBuilder& nodes, const Node& node)
   small.shape.assign(node.shape.size(), 1);
   for (const NodeId operand : node.operands) {
     if (nodes[operand].op == Op::Constant) continue;
-    const Shape& source = nodes[nodes[operand].operands[0]].shape;
+    const Lengths& source = nodes[nodes[operand].operands[0]].shape;
     for (std::size_t axis = 0; axis < source.size(); ++axis)
       small.shape[axis] = std::max(small.shape[axis], source[axis]);
   }

@@ -25,13 +25,13 @@ std::optional<NodeId> simplify_any(NodeBuilder& nodes, const Node& node) {
   if (mask.op == Op::Causal && x.shape.size() >= 2 &&
       std::ranges::equal(mask.shape, std::span(x.shape).last(2))) {
     const auto reduces = [&](std::int64_t axis) {
-      return std::ranges::count(node.ints, std::ssize(x.shape) + axis) > 0;
+      return std::ranges::count(node.ints, Length(std::ssize(x.shape) + axis)) > 0;
     };
     if (reduces(-1) || (reduces(-2) && mask.shape[1] <= mask.shape[0]))
       return nodes.constant(true, node.shape);
   }
   if (x.op != Op::Broadcast && !pads_with_false(x)) return std::nullopt;
-  const Shape shape = graph::reduced_shape(nodes[x.operands[0]].shape, node.ints, false);
+  const Lengths shape = graph::reduced_shape(nodes[x.operands[0]].shape, node.ints, false);
   Node outer = x;
   outer.shape = node.shape;
   outer.operands = {nodes.add({Op::Max, node.dtype, shape, x.operands, node.ints})};
@@ -44,7 +44,7 @@ std::optional<NodeId> pad_before_broadcast(NodeBuilder& nodes, const Node& node)
   const Node& x = nodes[node.operands[0]];
   if (x.op != Op::Constant && x.op != Op::Broadcast) return std::nullopt;
   Node small = node;
-  Shape inner = x.shape;
+  Lengths inner = x.shape;
   for (std::size_t axis = 0; axis < inner.size(); ++axis) {
     const bool repeats = x.op == Op::Constant || nodes[x.operands[0]].shape[axis] == 1;
     if (repeats && inner[axis] == node.shape[axis]) inner[axis] = small.shape[axis] = 1;
@@ -64,11 +64,11 @@ std::optional<NodeId> join_boxes(NodeBuilder& nodes, const Node& node) {
   };
   if (!is_box(a) || !is_box(b)) return std::nullopt;
   Node joined = a;
-  Shape extents = nodes[a.operands[0]].shape;
+  Lengths extents = nodes[a.operands[0]].shape;
   int differing = 0;
   for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-    const std::int64_t a_end = a.ints[axis] + extents[axis];
-    const std::int64_t b_end = b.ints[axis] + nodes[b.operands[0]].shape[axis];
+    const Length a_end = a.ints[axis] + extents[axis];
+    const Length b_end = b.ints[axis] + nodes[b.operands[0]].shape[axis];
     if (a.ints[axis] == b.ints[axis] && a_end == b_end) continue;
     if (++differing > 1 || a_end < b.ints[axis] || b_end < a.ints[axis]) return std::nullopt;
     joined.ints[axis] = std::min(a.ints[axis], b.ints[axis]);

@@ -13,12 +13,13 @@ using graph::Op;
 
 /// The shape that broadcasts to `target` as `small` does to `large`, which has as many elements as `target`.
 /// There is none if an axis of `target` mixes stretched axes with others.
-std::optional<Shape> reshape_before_broadcast(const Shape& small, const Shape& large, const Shape& target) {
-  Shape result = target;
+std::optional<Lengths> reshape_before_broadcast(const Lengths& small, const Lengths& large,
+                                                const Lengths& target) {
+  Lengths result = target;
   std::size_t next = 0;
-  std::int64_t left = 1;  // Of a run of neighbouring axes that are all stretched or all not.
+  Length left = 1;  // Of a run of neighbouring axes that are all stretched or all not.
   bool stretched = false;
-  for (std::int64_t& extent : result) {
+  for (Length& extent : result) {
     for (; left % extent != 0; ++next) {
       if (large[next] == 1) continue;
       if (left > 1 && stretched != (small[next] == 1)) return std::nullopt;
@@ -35,7 +36,7 @@ std::optional<NodeId> simplify_reshape(NodeBuilder& nodes, const Node& node) {
   const Node& x = nodes[node.operands[0]];
   if (x.op == Op::Reshape) return nodes.view(Op::Reshape, x.operands[0], node.shape);
   if (x.op != Op::Broadcast) return std::nullopt;
-  const std::optional<Shape> small =
+  const std::optional<Lengths> small =
       reshape_before_broadcast(nodes[x.operands[0]].shape, x.shape, node.shape);
   if (!small) return std::nullopt;
   return nodes.view(Op::Broadcast, nodes.view(Op::Reshape, x.operands[0], *small), node.shape);
@@ -46,7 +47,7 @@ std::optional<NodeId> simplify_permute(NodeBuilder& nodes, const Node& node) {
   if (x.op == Op::Permute)
     return nodes.view(Op::Permute, x.operands[0], node.shape, graph::entries_at(x.ints, node.ints));
   if (x.op == Op::Broadcast) {
-    const Shape small = graph::entries_at(nodes[x.operands[0]].shape, node.ints);
+    const Lengths small = graph::entries_at(nodes[x.operands[0]].shape, node.ints);
     return nodes.view(Op::Broadcast, nodes.view(Op::Permute, x.operands[0], small, node.ints), node.shape);
   }
   Axes long_axes = node.ints;
@@ -57,17 +58,17 @@ std::optional<NodeId> simplify_permute(NodeBuilder& nodes, const Node& node) {
 
 std::optional<NodeId> simplify_slice(NodeBuilder& nodes, const Node& node) {
   const Node& x = nodes[node.operands[0]];
-  std::vector<std::int64_t> ints = node.ints;
+  Lengths ints = node.ints;
   if (x.op == Op::Slice) {
     for (std::size_t axis = 0; axis < node.shape.size(); ++axis) {
-      const std::int64_t step = x.ints[2 * axis + 1];
+      const Length step = x.ints[2 * axis + 1];
       ints[2 * axis] = x.ints[2 * axis] + ints[2 * axis] * step;
       if (node.shape[axis] > 1) ints[2 * axis + 1] *= step;
     }
     return nodes.view(Op::Slice, x.operands[0], node.shape, std::move(ints));
   }
   if (x.op == Op::Broadcast) {
-    Shape small = node.shape;
+    Lengths small = node.shape;
     for (std::size_t axis = 0; axis < small.size(); ++axis) {
       if (nodes[x.operands[0]].shape[axis] != 1) continue;
       small[axis] = 1;
@@ -77,7 +78,7 @@ std::optional<NodeId> simplify_slice(NodeBuilder& nodes, const Node& node) {
     return nodes.view(Op::Broadcast, nodes.view(Op::Slice, x.operands[0], small, std::move(ints)),
                       node.shape);
   }
-  const bool forward = std::none_of(ints.begin(), ints.end(), [](std::int64_t value) { return value < 0; });
+  const bool forward = std::none_of(ints.begin(), ints.end(), [](Length value) { return value < 0; });
   return forward && x.shape == node.shape ? std::optional(node.operands[0]) : std::nullopt;
 }
 

@@ -30,7 +30,7 @@ class Copier {
 
   void replace(NodeId id, const Value& value) {
     check(&value.graph().body() == &target_.body() && value.dtype() == source_[id].dtype &&
-              value.shape() == source_[id].shape,
+              value.lengths() == source_[id].shape,
           "an argument does not fit the graph that is called");
     copies_[id] = value.id();
   }
@@ -100,7 +100,8 @@ std::vector<bool> downstream(const Body& body, const NodeIds& origins) {
 
 Value mask_of(const Cotangent& cotangent) {
   const auto& [value, mask] = cotangent;
-  return mask ? broadcast_to(*mask, value.shape()) : full(value.graph(), value.shape(), true, DType::Bool);
+  return mask ? broadcast_to(*mask, value.lengths())
+              : full(value.graph(), value.lengths(), true, DType::Bool);
 }
 
 /// A function and its gradients in one graph.

@@ -71,7 +71,9 @@ class WithNpu : public ::testing::Test {
   void launch(const ascend::Source& source, const Tensor& x, const Tensor& y, Stream stream = nullptr) const {
     using Kind = runtime::Location::Kind;
     const runtime::AscendWork work{{{binary_of(source), source.blocks, {{{Kind::Input}}, {{Kind::Output}}}}}};
-    run(work, {.device = npu}, std::vector<const void*>{x.data()}, std::vector{y.data()}, {.stream = stream});
+    const runtime::Executable executable{.device = npu};
+    run(work,
+        {executable, {}, std::vector<const void*>{x.data()}, std::vector{y.data()}, {.stream = stream}});
   }
 
   /// What the kernel leaves in a new %y, given `x`. Both are on the CPU.

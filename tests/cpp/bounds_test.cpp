@@ -224,8 +224,8 @@ class IndexTrial {
   [[nodiscard]] std::int64_t evaluate(const Atom& atom, std::int64_t point) const {
     if (atom.kind == Atom::Kind::Axis) return coordinate(point, atom.operand);
     const std::int64_t dividend = evaluate(atom.operand, point);
-    return atom.kind == Atom::Kind::Quotient ? floor_div(dividend, atom.number)
-                                             : modulo(dividend, atom.number);
+    return atom.kind == Atom::Kind::Quotient ? floor_div(dividend, atom.number.sample())
+                                             : modulo(dividend, atom.number.sample());
   }
 
   void add(IndexId id, const std::function<std::int64_t(std::int64_t)>& value_at) {

@@ -101,7 +101,8 @@ TEST_F(CudaProgram, BuffersBeyondTheParameterSpaceGoThroughMemory) {
   for (const cuda::BufferParameter& each : source.parameters)
     buffers.push_back(result.data<std::int64_t>() + each.section);
   const auto table = cuda::allocate(gpu, cuda::Module::table_bytes(buffers.size()), nullptr);
-  driver::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, buffers, nullptr, table.get());
+  driver::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, buffers, {}, nullptr,
+                                                               table.get());
   EXPECT_TRUE(same(copy_to(result, {}), tensor(DType::I64, std::vector<Scalar>(copies, 7))));
 }
 

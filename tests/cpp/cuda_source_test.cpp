@@ -142,7 +142,7 @@ Tensor launch(const cuda::Source& source, const Tensors& buffers) {
   Tensors copies;
   std::vector<void*> addresses(loop::kFirstBuffer);
   for (const Tensor& buffer : buffers) addresses.push_back(copies.emplace_back(copy_to(buffer, gpu)).data());
-  driver::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, addresses, nullptr);
+  driver::cuda_code({&source}, cuda::find_gpu(gpu))[0]->launch(source.waves, addresses, {}, nullptr);
   return copy_to(copies.back(), {});
 }
 
@@ -240,7 +240,7 @@ TEST(CudaSource, EqualSectionsShareTheirCode) {
       std::vector{cuda::SectionCode(one), cuda::SectionCode(other), cuda::SectionCode(one)});
   EXPECT_EQ(count(source.text, "void section"), 2);
   ASSERT_EQ(source.waves.size(), 1);
-  EXPECT_EQ(source.waves[0].blocks, 11);
+  EXPECT_EQ(source.waves[0].blocks.value, 11);
   EXPECT_EQ(source.parameters.size(), 9);
 }
 

@@ -47,7 +47,7 @@ Program compile_varying(const Graph& graph, const CompileOptions& options, int s
         while (changed.size() < outline.numbers.size()) changed.push_back(dice.below(4) < share);
         return changed;
       });
-  return driver::link(graph.body(), lowered);
+  return Program(driver::link(graph.body(), lowered));
 }
 
 std::vector<int> chosen_seeds(int count) {

@@ -139,7 +139,7 @@ class GraphGenerator {
       for (const std::int64_t extent : old.shape()) {
         made.corner.push_back(dice_.below(extent) / 2);
         const std::int64_t count = extent - made.corner.back();
-        box.push_back({dice_.one_in(4) ? 0 : made.corner.back(), count});
+        box.push_back({dice_.one_in(4) ? Length() : made.corner.back(), count});
       }
       value = slice(value, box);
     }

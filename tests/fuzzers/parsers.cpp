@@ -215,7 +215,7 @@ bool fuzzers::einsum(std::string_view source) {
   });
   if (!accepted) return false;
 
-  const graph::Equation equation = graph::parse_equation(subscripts, shapes);
+  const graph::Equation equation = graph::parse_equation(subscripts, {shapes.begin(), shapes.end()});
   Shape domain(graph::kNumLabels, 1);
   for (const graph::Labels& labels : equation.operands) {
     for (const graph::Label label : labels) domain[label] = equation.extents[label];

@@ -37,7 +37,7 @@ def compiled_take(*, updates):
 
 def run_at(program, inputs, outputs, stream=0):
     addresses = ([x._data.address for x in each] for each in (inputs, outputs))
-    return _core.run_at(program, *addresses, stream, 0, None, 1)
+    return _core.run_at(program, (), *addresses, stream, 0, None, 1)
 
 
 @pytest.mark.parametrize("updates", [False, True])

@@ -11,6 +11,9 @@ CPU: Final = "cpu"
 
 
 def as_int(op: str, name: str, value: Any) -> int:
+    """A length that varies passes as it is."""
+    if type(value) is _core.Length:
+        return value
     try:
         number = operator.index(value)
     except _errors.Error:
@@ -57,7 +60,7 @@ def as_shape(op: str, shape: Ints) -> Shape:
 
 def as_axis(op: str, axis: SupportsIndex, rank: int) -> int:
     """The axis as a number from 0 to `rank - 1`."""
-    number = as_int(op, "axis", axis)
+    number = int(as_int(op, "axis", axis))
     if not -rank <= number < rank:
         raise _errors.AxisError(f"{op}: axis {number} is out of range for an array of rank {rank}")
     return number % rank
@@ -77,10 +80,10 @@ def broadcast_shapes(op: str, shapes: Iterable[Shape]) -> Shape:
     listed = list(shapes)
     result = []
     for axis in range(-max(map(len, listed), default=0), 0):
-        extents = {shape[axis] for shape in listed if len(shape) >= -axis} - {1}
-        if len(extents) > 1:
+        extents = [shape[axis] for shape in listed if len(shape) >= -axis and shape[axis] != 1]
+        if any(extent != extents[0] for extent in extents):
             raise _errors.ShapeError(f"{op}: cannot broadcast {' with '.join(map(str, listed))}")
-        result.append(extents.pop() if extents else 1)
+        result.append(extents[0] if extents else 1)
     return tuple(result)
 
 

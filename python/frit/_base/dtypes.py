@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from frit import _errors
+from frit import _core, _errors
 from frit._base.types import DType, DTypeLike
 
 bool_: DType = np.dtype(np.bool_)
@@ -161,7 +161,7 @@ def result_type(*arrays_and_dtypes: Any) -> DType:
     """The dtype that arrays, dtypes and Python numbers promote to."""
     if not arrays_and_dtypes:
         raise _errors.ValueError("result_type: needs at least one array or dtype")
-    weak: dict[type, Promotable] = {bool: bool_, int: int, float: float}
+    weak: dict[type, Promotable] = {bool: bool_, int: int, _core.Length: int, float: float}
     return promote(
         weak[type(x)] if type(x) in weak else _dtype_of("result_type", x) for x in arrays_and_dtypes
     )

@@ -47,9 +47,7 @@ class Traced(NamedTuple):
         return [next(given) if constant is None else constant for constant in self.constants]
 
     def in_place(self, options: _core.CompileOptions) -> _core.CompileOptions:
-        return options.with_updates(
-            [(each.result, each.argument, [side.start for side in each.box]) for each in self.updates]
-        )
+        return options.with_updates([(each.result, each.argument, each.corner) for each in self.updates])
 
 
 def _transposed(axes: Shape, parts: tuple[Any, ...]) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import trees
+from frit._base import lengths, trees
 from frit._calls import dispatch, handlers
 from frit._calls.boundary import trace_call
 from frit._calls.dispatch import Argument, Call, Handler
@@ -28,6 +28,8 @@ def _identity_of(x: Any) -> object:
         return tracers.value_of(x), x._role is Role.PYTHON_FLOAT
     if type(x) is tuple:
         return tuple(map(_identity_of, x))
+    if type(x) is _core.Length:
+        return lengths.key(x)
     if isinstance(x, float | np.generic):
         return type(x), np.asarray(x).tobytes()
     return (type(x), x) if x is None or isinstance(x, int | str | np.dtype | np.ufunc | type) else object()

@@ -44,7 +44,9 @@ def handler_for(
     """
     returns_numpy = returns_numpy and traced.device == checks.CPU
     if is_recorded:
-        recorder = _Recorder(traced, options, has_other_floats=has_other_floats)
+        recorder = _Recorder(
+            traced._replace(graph=traced.graph.fixed()), options, has_other_floats=has_other_floats
+        )
         return Handler(recorder, traced.constants, traced.recipe, returns_numpy)
     options = options.on(traced.device)
     traced, is_raw = traced.as_compiled(traced.device)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from frit import _errors
+from frit import _core, _errors
 from frit._base import checks, dtypes, strided
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Function, Ints
 from frit._calls.eager import operation
@@ -142,7 +142,7 @@ def linspace(
 
 def as_mask(op: str, where: ArrayLike) -> Any:
     """For `where=`, which may be numbers in lists, but no array of numbers."""
-    is_listed = isinstance(where, int | list | tuple)
+    is_listed = isinstance(where, int | _core.Length | list | tuple)
     mask = conversion.asarray(where, bool) if is_listed else views.as_array(op, where)
     if mask.dtype != dtypes.bool_:
         raise _errors.TypeError(f"{op}: where= must hold bools, not {mask.dtype}")
@@ -163,7 +163,7 @@ def broadcast_arrays(*args: ArrayLike) -> tuple[ArrayResult, ...]:
 
 def copyto(dst: Any, src: ArrayLike, where: ArrayLike = True) -> None:
     dtype = (
-        dtypes.result_type(dst, src if isinstance(src, int) else 0.0)
+        dtypes.result_type(dst, src if isinstance(src, int | _core.Length) else 0.0)
         if operands.is_python_number(src)
         else None
     )

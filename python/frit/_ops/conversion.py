@@ -77,7 +77,7 @@ def _as_it_is(
     obj: ArrayLike, dtype: DType | None, device: str | None, *, may_copy: bool
 ) -> tuple[Array, bool]:
     """An array of the object, and whether it is known to be a copy. Only what is no array takes `dtype`."""
-    is_new = isinstance(obj, list | tuple | range | int | float | np.generic)
+    is_new = isinstance(obj, list | tuple | range | int | float | np.generic | _core.Length)
     if trace.is_tracing() or isinstance(obj, Tracer):
         if dtype is not None:
             elements.check_fit("asarray", obj, dtype, only_weak=True)

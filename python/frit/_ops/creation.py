@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from frit import _core, _errors
-from frit._base import checks, dtypes, strided
+from frit._base import checks, dtypes, lengths, strided
 from frit._base.dtypes import as_dtype_or
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike, Ints, Shape
 from frit._calls.eager import operation
@@ -95,6 +95,17 @@ def empty_like(x: ArrayLike, /, dtype: DTypeLike = None, *, device: str | None =
     return zeros_like(x, dtype, device=device)
 
 
+def _is_exact(dtype: DType, *ends: Any) -> bool:
+    """Whether the dtype holds every integer between these two, and every difference of those."""
+    if dtype in dtypes.INTEGERS:
+        return all(
+            max(np.iinfo(dtype).min, -(2**61)) <= end <= min(np.iinfo(dtype).max, 2**61) for end in ends
+        )
+    return dtype in (dtypes.float32, dtypes.float64) and all(
+        abs(end) <= 2 ** np.finfo(dtype).nmant for end in ends
+    )
+
+
 @operation
 def arange(
     start: float,
@@ -109,6 +120,10 @@ def arange(
     _ask_for("arange", device)
     if stop is None:
         start, stop = 0, start
+    are_whole = all(map(lengths.is_int, (start, stop, step))) and 0 < abs(step) < 2**62
+    if are_whole and _is_exact(target := as_dtype_or("arange", dtype, int), start, stop):
+        count = max(-((start - stop) // step), 0)
+        return (_indices(checks.as_shape("arange", count), 0) * step + start).astype(target)
     bounds = [strided.on_host(operands.to_memory("arange", bound)) for bound in (start, stop, step)]
     target = as_dtype_or("arange", dtype, dtypes.promote([dtypes.int64, *(bound.dtype for bound in bounds)]))
     start, stop, step = (bound.item() for bound in bounds)
@@ -175,6 +190,12 @@ def eye(
     _ask_for("eye", device)
     shape = checks.as_shape("eye", (n_rows, n_rows if n_cols is None else n_cols))
     return (_diagonals(shape) == checks.as_int("eye", "k", k)).astype(as_dtype_or("eye", dtype, float))
+
+
+def tri(N: int, M: int | None = None, k: int = 0, dtype: DTypeLike = None) -> ArrayResult:
+    """As `np.tri`, while tracing."""
+    shape = checks.as_shape("tri", (N, N if M is None else M))
+    return (_diagonals(shape) <= checks.as_int("tri", "k", k)).astype(as_dtype_or("tri", dtype, float))
 
 
 def _triangle(op: str, x: ArrayLike, k: int, *, lower: bool) -> ArrayResult:

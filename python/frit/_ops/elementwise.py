@@ -11,7 +11,7 @@ from typing import Any, Protocol, TypeGuard
 import numpy as np
 
 from frit import _core, _errors
-from frit._base import checks, dtypes
+from frit._base import checks, dtypes, lengths
 from frit._base.types import ArrayLike, ArrayResult, DType, DTypeLike
 from frit._calls.eager import layout_keeping, named_operation
 from frit._ops import views
@@ -85,7 +85,11 @@ def _logical(op: str, ufunc: np.ufunc, bitwise: str) -> Binary:
 
 def _is_beyond(number: object, x: Tracer) -> TypeGuard[int]:
     """Whether a Python int lies outside the range of the integer array that it meets."""
-    return isinstance(number, int) and x.dtype in dtypes.INTEGERS and not dtypes.fits(number, x.dtype)
+    return (
+        isinstance(number, int | _core.Length)
+        and x.dtype in dtypes.INTEGERS
+        and not dtypes.fits(number, x.dtype)
+    )
 
 
 def _comparison(op: str, ufunc: np.ufunc, holds: Callable[[Any, Any], Any]) -> Binary:
@@ -114,6 +118,8 @@ def _comparison(op: str, ufunc: np.ufunc, holds: Callable[[Any, Any], Any]) -> B
 
 def _power(x1: ArrayLike, x2: ArrayLike, dtype: DTypeLike) -> list[Any]:
     """The base, the exponent and the power. An exponent that may be a negative integer is checked."""
+    # A constant base or exponent may have code of its own, with other last bits.
+    x1, x2 = (int(x) if type(x) is _core.Length else x for x in (x1, x2))
     given = operand("pow", x2)
     base, exponent = in_loop_dtypes("pow", np.power, dtype, operand("pow", x1), given)
     result = _core.binary("pow", base, exponent)  # This checks an exponent that is one constant.
@@ -305,7 +311,7 @@ def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> ArrayResult:
 
 def power_where(mask: ArrayLike, x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTypeLike = None) -> ArrayResult:
     """`np.power`, of which only the elements under the mask are wanted, so that no other can raise."""
-    if not isinstance(x2, int | float):
+    if not isinstance(x2, int | float | _core.Length):
         exponent = views.as_array("pow", x2)
         x2 = where(mask, exponent, 0) if exponent.dtype in dtypes.SIGNED else x2
     return numpy_power(x1, x2, dtype=dtype)
@@ -313,13 +319,18 @@ def power_where(mask: ArrayLike, x1: ArrayLike, x2: ArrayLike, /, *, dtype: DTyp
 
 def numbers_as_chosen(op: str, xs: Sequence[ArrayLike], dtype: DTypeLike = None) -> list[ArrayLike]:
     """The operands, with Python's ints converted as `np.where` converts them. Unlike a ufunc, it may wrap."""
-    if not any(type(x) is int for x in xs) or (dtype is None and any(isinstance(x, float) for x in xs)):
+    if not any(map(lengths.is_int, xs)) or (dtype is None and any(isinstance(x, float) for x in xs)):
         return list(xs)
-    weak = (x if type(x) is int else views.as_array(op, x) for x in xs)
+    weak = (x if lengths.is_int(x) else views.as_array(op, x) for x in xs)
     target = dtypes.result_type(*weak) if dtype is None else dtypes.as_dtype(op, dtype)
     if target not in dtypes.INTEGERS:
         return list(xs)
     try:
-        return [np.where(True, x, target.type(0))[()] if type(x) is int else x for x in xs]
+        return [
+            np.where(True, int(x), target.type(0))[()]
+            if lengths.is_int(x) and not (type(x) is _core.Length and dtypes.fits(x, target))
+            else x
+            for x in xs
+        ]
     except OverflowError as error:
         raise _errors.OverflowError(f"{op}: {error}") from None

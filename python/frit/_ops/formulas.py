@@ -151,7 +151,8 @@ def isclose(
     a: ArrayLike, b: ArrayLike, rtol: ArrayLike = 1e-5, atol: ArrayLike = 1e-8, equal_nan: bool = False
 ) -> ArrayResult:
     x, y, rtol, atol = (
-        z if isinstance(z, int | float) else views.as_array("isclose", z) for z in (a, b, rtol, atol)
+        z if isinstance(z, int | float | _core.Length) else views.as_array("isclose", z)
+        for z in (a, b, rtol, atol)
     )
     y = y * 1.0
     result = ((abs(x - y) <= atol + rtol * abs(y)) & np.isfinite(y)) | (x == y)

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, SupportsIndex
 
 import numpy as np
 
-from frit import _errors
+from frit import _core, _errors
 from frit._array import Array
-from frit._base import any_arrays, checks, dtypes, strided
+from frit._base import any_arrays, checks, dtypes, lengths, strided
 from frit._base.types import NumpyArray, Shape
 from frit._ops import conversion
 from frit._tracing import operands
-from frit._tracing.known_arrays import Known
+from frit._tracing.known_arrays import Known, Sized
 from frit._tracing.tracers import Tracer
 
 
@@ -44,12 +44,16 @@ def known(array: Any) -> NumpyArray:
     return strided.on_host(operands.to_memory("indexing", array))
 
 
+def _as_int(index: SupportsIndex) -> int:
+    return index if type(index) is _core.Length else index.__index__()
+
+
 def _checked_slice(item: slice) -> slice:
     bounds = (item.start, item.stop, item.step)
     for bound in bounds:
         if bound is not None and not isinstance(bound, SupportsIndex):
             raise _errors.TypeError(f"the bounds of a slice must be integers or None, not {bound!r}")
-    start, stop, step = (None if bound is None else bound.__index__() for bound in bounds)
+    start, stop, step = (None if bound is None else _as_int(bound) for bound in bounds)
     if step == 0:
         raise _errors.ValueError("the step of a slice cannot be zero")
     return slice(start, stop, step)
@@ -57,6 +61,8 @@ def _checked_slice(item: slice) -> slice:
 
 def _as_array(item: Any) -> Any:
     if isinstance(item, Known):
+        if item.ndim and (item.has_formula or type(item) is Sized):
+            return item
         return np.array(item._data).view(Fixed)
     if isinstance(item, Array | np.ndarray):
         return item
@@ -74,7 +80,7 @@ def _as_item(item: Any) -> Any:
     is_array = any_arrays.is_array(item) or hasattr(type(item), "__array_function__")
     if not is_array and not isinstance(item, list | tuple | range | bool | np.bool_):
         if isinstance(item, SupportsIndex):
-            return item.__index__()
+            return _as_int(item)
         raise _errors.IndexError(
             f"an index must be an integer, a slice, None, `...` or an array, not {item!r}"
         )
@@ -87,7 +93,7 @@ def _as_item(item: Any) -> Any:
 def _axes_used(item: Any) -> int:
     if item is None or item is ...:
         return 0
-    return 1 if isinstance(item, int | slice) or item.dtype != dtypes.bool_ else item.ndim
+    return 1 if isinstance(item, int | slice | _core.Length) or item.dtype != dtypes.bool_ else item.ndim
 
 
 def _check_range(index: int, axis: int, shape: Shape) -> None:
@@ -113,10 +119,11 @@ def parse(key: Any, shape: Shape) -> Key:
             extents.append(1)
         elif isinstance(item, slice):
             slices.append(item)
-            extents.append(len(range(shape[axis])[item]))
-        elif isinstance(item, int):
+            extents.append(lengths.Pick.of(shape[axis], item).size)
+        elif isinstance(item, int | _core.Length):
             _check_range(item, axis, shape)
-            slices.append(slice(item % shape[axis], item % shape[axis] + 1))
+            place = item + shape[axis] if item < 0 else item
+            slices.append(slice(place, place + 1))
         else:
             covered = shape[axis : axis + (len(shape) - used if item is ... else _axes_used(item))]
             if item is not ...:
@@ -152,7 +159,7 @@ def integer_arrays(key: Key) -> tuple[Shape, list[Any], Shape]:
     except ValueError:
         raise _errors.IndexError(f"the index arrays of shapes {shapes} do not broadcast together") from None
     for axis, array in pairs if all(shape) else ():
-        if isinstance(array, Fixed):
-            _check_range(int(array.min()), axis, key.shape)
-            _check_range(int(array.max()), axis, key.shape)
+        if isinstance(array, Fixed) or type(array) is Known:
+            _check_range(int(known(array).min()), axis, key.shape)
+            _check_range(int(known(array).max()), axis, key.shape)
     return tuple(axis for axis, _ in pairs), [array for _, array in pairs], shape

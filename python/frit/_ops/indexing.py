@@ -9,7 +9,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import any_arrays, checks, strided
+from frit._base import any_arrays, checks, lengths, strided
 from frit._base.types import ArrayLike, ArrayResult, Shape
 from frit._calls.eager import operation
 from frit._core import Combine
@@ -17,6 +17,7 @@ from frit._ops import conversion, elements, gathering, in_place, index_keys, sca
 from frit._ops.index_keys import Fixed, Key
 from frit._ops.mask_selection import Selection
 from frit._tracing import tape, trace, tracers, writes
+from frit._tracing.known_arrays import Known, Sized
 from frit._tracing.operands import copy_of, holds, shape_of, traced
 from frit._tracing.storage import Step
 from frit._tracing.tracers import Role, Tracer
@@ -33,9 +34,12 @@ def _only_mask(key: Key) -> Any:
 
 def _counts_rows(index: Any, extent: int, shape: Shape) -> bool:
     """Whether it is `np.arange(extent)` along the first axis of the shape, at every call."""
-    is_known = isinstance(index, Fixed) or (isinstance(index, np.ndarray) and not trace.is_tracing())
+    is_eager = isinstance(index, np.ndarray) and not trace.is_tracing()
+    if not (is_eager or isinstance(index, Fixed | Known)) or (type(index) is Sized and not index.is_ramp):
+        return False
     is_column = index.shape == (extent, *(1 for _ in shape[1:])) and shape[0] == extent
-    return is_known and is_column and np.array_equal(index.ravel(), np.arange(extent))
+    elements = index.sample if isinstance(index, Known) else index
+    return is_column and np.array_equal(elements.ravel(), np.arange(lengths.sample(extent)))
 
 
 def _subarray_at(view: Tracer, indices: list[Tracer], axes: Shape) -> Tracer:
@@ -182,6 +186,8 @@ def at(ufunc: np.ufunc, target: Any, key: Any, *operands: ArrayLike) -> None:
             if isinstance(x, Tracer) and not x.shape
             else np.asarray(x)[()]
             if type(x) in (int, float)
+            else traced(op, x)
+            if type(x) is _core.Length
             else x
             for x in operands
         )

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from frit import _core, _errors
-from frit._base import checks, dtypes
+from frit._base import checks, dtypes, lengths
 from frit._base.types import ArrayLike, ArrayResult, DType, Shape
 from frit._calls.eager import operation
 from frit._core import Combine
@@ -78,7 +78,7 @@ def scattered(
 
 def strongly_typed(op: str, value: ArrayLike, dtype: DType) -> Tracer:
     """The value in its own dtype, as for `ufunc.at`. A Python int that fits `dtype` takes that instead."""
-    is_small = type(value) is int and dtype in dtypes.INTEGERS and dtypes.fits(value, dtype)
+    is_small = lengths.is_int(value) and dtype in dtypes.INTEGERS and dtypes.fits(value, dtype)
     return operands.traced(op, value, dtype if is_small else None)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import checks, strided
+from frit._base import checks, lengths, strided
 from frit._base.strided import Memory
 from frit._base.types import ArrayLike, ArrayResult, Ints, NumpyArray, Shape
 from frit._calls.eager import operation
@@ -83,7 +83,12 @@ def _reshape(memory: Memory, shape: Shape) -> Memory:
 def known_strides(x: Tracer) -> Shape | None:
     """The strides that the array would have in NumPy, if known. A new vector is always dense."""
     window = x._window
-    is_line = not window.steps and window.storage.twins is None and x.size == max(x.shape, default=1)
+    is_line = (
+        not window.steps
+        and window.storage.twins is None
+        and sum(extent > 1 for extent in x.shape) <= 1
+        and (x.size > 0 or max(x.shape) == 0)
+    )
     if window.strides is None and is_line and x._role is Role.TEMPORARY:
         return strided.row_major_strides(x.shape, x.itemsize)
     return window.strides
@@ -102,7 +107,7 @@ def _reshaped_tracer(x: Tracer, shape: Shape) -> Tracer:
     value = _core.reshape(tracers.value_of(x), shape)
     shape, strides = value.shape, known_strides(x)
     step = Step(
-        ("reshape", shape),
+        ("reshape", lengths.key(shape)),
         lambda old: _core.reshape(old, shape),
         lambda old, new: _core.reshape(new, old.shape),
     )
@@ -136,11 +141,11 @@ def permuted(op: str, x: AnyArray, axes: Sequence[int]) -> ArrayResult:
 
 def sliced(op: str, x: AnyArray, slices: Sequence[slice]) -> ArrayResult:
     """A view, given one slice for each axis."""
-    picks = tuple(range(extent)[part] for extent, part in zip(x.shape, slices, strict=True))
+    picks = tuple(lengths.Pick.of(extent, part) for extent, part in zip(x.shape, slices, strict=True))
     if not isinstance(x, Tracer):
         return eager_view(op, x, (splicing.part, picks), lambda memory: strided.sliced(memory, slices))
     step = Step(
-        picks,
+        lengths.key(picks),
         lambda old: splicing.part(old, picks),
         lambda old, new: splicing.with_part(old, picks, new),
         picks,
@@ -158,7 +163,9 @@ def along(x: ArrayLike, axis: int, part: slice) -> ArrayResult:
 
 def _stretched(op: str, x: AnyArray, shape: Shape, write: Callable[..., Any] | None) -> ArrayResult:
     if isinstance(x, Tracer):
-        step = Step(("broadcast", shape, write), lambda old: _core.broadcast_to(old, shape), write)
+        step = Step(
+            ("broadcast", lengths.key(shape), write), lambda old: _core.broadcast_to(old, shape), write
+        )
         return tracers.view(x, step, None)
     return eager_view(op, x, (_core.broadcast_to, shape), lambda memory: strided.broadcast(memory, shape))
 

@@ -15,11 +15,11 @@ import numpy as np
 
 from frit import _core, _errors, _frames
 from frit._array import Array
-from frit._base import checks, dtypes, strided
+from frit._base import checks, dtypes
 from frit._interop import numpy_calls
 from frit._ops import conversion
 from frit._ops.mask_selection import Selection
-from frit._recording import changing_numbers, data, escaping, foreign, memory_order, values
+from frit._recording import changing_numbers, data, escaping, foreign, making, memory_order
 from frit._recording.machine import OVERLAPPING, Machine
 from frit._recording.segments import Derivation
 from frit._recording.values import Args, Kwargs, Opaque, Raised, Ref
@@ -48,58 +48,6 @@ def _reports_float_errors(m: Machine) -> bool:
     """Whether `np.errstate` or `np.seterr` asks for more than a warning, which only NumPy itself can give."""
     variable = Ref.fixed(np._core.umath._extobj_contextvar, "np.errstate")  # type: ignore[attr-defined]
     return m.truth(m.memory.read(_core.given_context, variable, _float_errors_are_reported))
-
-
-def _each_result(result: Any, convert: Any) -> Any:
-    """`convert(part, index)` for the result, or for each item if it is a list or a tuple."""
-    if type(result) in (list, tuple):
-        return type(result)(convert(part, i) for i, part in enumerate(result))
-    return convert(result, None)
-
-
-def _derivation(function: Any, args: Args, kwargs: Kwargs, base: Known | None = None) -> Derivation:
-    """Known integers beside the base, as in a split, may change before the view is taken again."""
-
-    def fixed(x: Any) -> Any:
-        return (
-            x._data.tolist()
-            if type(x) is Known and x is not base and x.ndim < 2 and x.dtype in dtypes.INTEGERS
-            else x
-        )
-
-    return Derivation(function, data.replaced(args, fixed), data.replaced(kwargs, fixed), None)
-
-
-def _traced_again(derivation: Derivation) -> Any:
-    function, args, kwargs, index = derivation
-    result = numpy_calls.on_traced(function, args, kwargs)
-    return result if index is None else result[index]
-
-
-def _in_numpy(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
-    """Computes with constants and `Known` arrays."""
-    known = [x for x in leaves((args, kwargs)) if type(x) is Known]
-    plain = data.with_elements((args, kwargs))
-    with np.errstate(all="ignore"):
-        result = data.fold(m, numpy_calls.DEFINED.get(function, function), *plain)
-
-    def wrapped(part: Any, index: int | None) -> Any:
-        if type(part) is not np.ndarray or part.dtype not in dtypes.ALL:
-            is_supported = not isinstance(part, np.generic) or values.is_scalar_type(type(part))
-            if not is_supported or not all(map(data.is_inert, leaves(part))):
-                raise Opaque
-            return part
-        for x in known:
-            if part is x._data:
-                return x
-        for x in known:
-            if strided.owner(part) is strided.owner(x._data) or np.may_share_memory(part, x._data):
-                derivation = _derivation(function, args, kwargs, x)._replace(item=index)
-                view = Known.of(part, x, functools.partial(_traced_again, derivation))
-                return m.segment.hold(view, is_numpy=True, derivation=derivation)
-        return m.segment.hold(Known.of(part), is_numpy=True)
-
-    return _each_result(result, wrapped)
 
 
 def _family(x: Tracer) -> int:
@@ -137,7 +85,7 @@ def _held_results(m: Machine, result: Any, derivation: Derivation, arrays: list[
         if type(x) is np.ndarray:
             return m.segment.hold(Known.of(x), is_numpy=True)
         if type(x) is not Tracer:
-            return hold_result(m, x, is_numpy=is_numpy)
+            return hold_result(m, m.with_lengths(x), is_numpy=is_numpy)
         if hasattr(x, "_held"):
             if derivation.function not in _MAKES_NUMPY or x._held.is_numpy == is_numpy:
                 return x
@@ -151,7 +99,7 @@ def _held_results(m: Machine, result: Any, derivation: Derivation, arrays: list[
         x._role = Role.TEMPORARY if x._role is Role.BORROWED else x._role
         return hold_result(m, x, is_numpy=is_numpy)
 
-    return _each_result(result, held)
+    return making.each_result(result, held)
 
 
 def prepare(m: Machine, arrays: list[Any]) -> None:
@@ -171,11 +119,11 @@ def _traced(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
     run = functools.partial(m.from_line(), numpy_calls.on_traced, function, args, kwargs)
     try:
         result = trace.run_in(m.segment, run)
-        known = [x for x in arrays if type(x) is Known]
+        known = [x for x in arrays if isinstance(x, Known)]
         if known and any(type(x) is Tracer and x._role is Role.BORROWED for x in leaves(result)):
             # It is a view of a snapshot, and has to become one of the array.
             for x in known:
-                if type(x) is Known:
+                if isinstance(x, Known):
                     trace.run_in(m.segment, x.start_tracing)
             result = trace.run_in(m.segment, run)
     except (MemoryError, RecursionError):
@@ -190,7 +138,7 @@ def _traced(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
         reason = str(error).partition("\n")[0].partition("; ")[0] if isinstance(error, _errors.Error) else ""
         raise Opaque(reason, error if isinstance(error, _errors.Error) and not is_refusal else None) from None
     memory_order.note_strides(function, arrays, kwargs, result)
-    result = _held_results(m, result, _derivation(function, args, kwargs), arrays)
+    result = _held_results(m, result, making.derivation(function, args, kwargs), arrays)
     if m.segment.writes != writes and m.tape.knows(OVERLAPPING) and m.segment.has_writes():
         foreign.flush(m)
     return result
@@ -236,10 +184,10 @@ def call(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
             number.kind is not int or numpy_calls.is_elementwise(function) for number in operands.changing
         ):
             return data.pure(m, function, args, kwargs)
-        return _in_numpy(m, function, *data.replaced((args, kwargs), m.pin))
+        return making.in_numpy(m, function, *data.replaced(data.lengths_in((args, kwargs)), m.pin))
     args, kwargs = changing_numbers.as_inputs(m, function, operands)
     if not is_frits and not any(map(tracers.is_traced, leaves((args, kwargs)))):
-        return _in_numpy(m, function, args, kwargs)
+        return making.in_numpy(m, function, args, kwargs)
     try:
         return _traced(m, function, args, kwargs)
     except (Opaque, Raised):

@@ -177,7 +177,7 @@ def _of_array(m: Machine, x: Any, name: str) -> Any:
         escaping.refresh(m, x)
     if name in _OF_THE_LAYOUT and (type(x) is not Selection or name in ("dtype", "ndim")):
         m.segment.recheck(x)
-        return getattr(x, name)
+        return m.with_lengths(getattr(x, name))
     if name in _FOREIGN_METHODS or found is MISSING:
         raise Opaque
     if callable(found):

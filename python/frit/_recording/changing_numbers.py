@@ -73,6 +73,8 @@ def as_inputs(m: Machine, function: Any, operands: data.Operands) -> tuple[Args,
         def number(leaf: Any) -> Any:
             if type(leaf) is not Ref or leaf.meaning is not values.NO_MEANING:
                 return m.pin(leaf)
+            if leaf.length is not None:
+                return m.pin(leaf) if function in _POWERS else +leaf.length
             if issubclass(leaf.kind, np.generic):
                 return m.scalar(leaf)
             # In a list, an int is no weak operand but an element of an int64 array.
@@ -97,7 +99,8 @@ def moving_view(m: Machine, x: Any, key: Any) -> Ref | None:
         and not isinstance(leaf, Local)
         for leaf in items
     )
-    if not (numbers and is_basic and type(x) is Tracer and x.shape and x._window.storage.home is not None):
+    are_lengths = all(number.length is not None for number in numbers)
+    if are_lengths or not (is_basic and type(x) is Tracer and x.shape and x._window.storage.home is not None):
         return None
     return data.step(
         m, operator.getitem, (x, key if any(item is ... for item in key) else (*key, ...)), {}, numbers

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import abc
 import enum
+import math
 import operator
 from typing import Any
 
@@ -22,6 +23,20 @@ from frit._tracing.tracers import Local, Masked, Role, Tracer
 _INERT = (np.ufunc, np.finfo, np.iinfo, type(np._NoValue))
 #: A longer list of numbers goes to NumPy as it is, since each item would cost a step.
 _LONGEST_LIST = 1024
+_COMPARISONS = frozenset(getattr(operator, name) for name in ["lt", "le", "gt", "ge", "eq", "ne", "contains"])
+_ARITHMETIC = "add sub mul floordiv mod iadd isub imul ifloordiv imod neg pos abs"
+#: What lengths do in place of each of these functions of ints, without being pinned.
+_ON_LENGTHS: dict[Any, Any] = {
+    **{getattr(operator, name): getattr(operator, name) for name in _ARITHMETIC.split()},
+    **dict.fromkeys((int, operator.index, math.ceil, math.floor), lambda x: x),
+    abs: abs,
+    bool: bool,
+    divmod: lambda a, b: (a // b, a % b),
+}
+
+
+def _power(base: Any, exponent: int) -> Any:
+    return math.prod([base] * exponent)
 
 
 def is_inert(value: Any) -> bool:
@@ -104,7 +119,7 @@ def replaced(value: Any, replace: Any) -> Any:
 
 def with_elements(value: Any) -> Any:
     """A copy with the ndarray of each `Known` array in its place."""
-    return replaced(value, lambda x: x._data if type(x) is Known else x)
+    return replaced(value, lambda x: x._data if isinstance(x, Known) else x)
 
 
 def constant(m: Machine, value: Any) -> Any:
@@ -151,7 +166,26 @@ def step(
     """
     operands = [escaping.real(m, value) for value in (*args, *kwargs.values())]
     like = max(numbers, key=lambda number: number.source is Source.RESULT, default=None)
-    return m.compute(function, *operands, keywords=tuple(kwargs) or None, like=like, label=note)
+    result = m.compute(function, *operands, keywords=tuple(kwargs) or None, like=like, label=note)
+    result.origins = tuple({x.identity: x for number in numbers for x in number.origins}.values())
+    return result
+
+
+def lengths_in(value: Any) -> Any:
+    """A copy with each number that is a length as the `Length` itself."""
+    return replaced(value, lambda x: x if type(x) is not Ref or x.length is None else +x.length)
+
+
+def _of_lengths(function: Any, operands: Operands) -> bool:
+    """Whether this is arithmetic that lengths do by themselves."""
+    if operands.kwargs or operands.arrays or any(number.length is None for number in operands.changing):
+        return False
+    are_ints = all(type(x) in (int, Ref) for x in leaves(operands.args))
+    is_small_power = function is operator.pow and type(operands.args[1]) is int and 0 <= operands.args[1] <= 4
+    are_numbers = all(type(x) in (int, Ref) for x in operands.args)
+    return are_ints and (
+        function in _COMPARISONS or (are_numbers and (function in _ON_LENGTHS or is_small_power))
+    )
 
 
 def pure(
@@ -160,7 +194,10 @@ def pure(
     """Calls a function that reads its arguments and nothing else, and changes nothing."""
     operands = Operands(m, args, kwargs or {}, (enum.Enum,) if takes_enums else ())
     args, kwargs = operands.args, operands.kwargs
-    if not operands.changing and all(type(x) is Known for x in operands.arrays):
+    if operands.changing and _of_lengths(function, operands):
+        exact = _ON_LENGTHS.get(function, _power if function is operator.pow else function)
+        return m.with_lengths(fold(m, exact, lengths_in(args), {}))
+    if not operands.changing and all(isinstance(x, Known) for x in operands.arrays):
         # The text of an array or of a NumPy scalar depends on NumPy's options for printing.
         if operands.arrays:
             result = fold(m, function, *with_elements((args, kwargs)))

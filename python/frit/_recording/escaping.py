@@ -7,6 +7,7 @@ the interpreter treats it as an object from outside.
 from __future__ import annotations
 
 import collections
+import functools
 import operator
 import types
 from collections.abc import Callable, Iterable
@@ -15,10 +16,11 @@ from typing import Any
 import numpy as np
 
 from frit import _core
+from frit._interop import numpy_calls
 from frit._ops.mask_selection import Selection
 from frit._recording import values
+from frit._recording.layouts import Layout
 from frit._recording.machine import Machine
-from frit._recording.segments import Layout
 from frit._recording.tape import Register
 from frit._recording.values import (
     MISSING,
@@ -30,7 +32,7 @@ from frit._recording.values import (
     Virtual,
 )
 from frit._tracing import trace
-from frit._tracing.known_arrays import Known
+from frit._tracing.known_arrays import Formula, Known, Sized
 from frit._tracing.tracers import Local, Role, Tracer
 
 _MAPPINGS = (dict, collections.OrderedDict, collections.defaultdict)
@@ -79,7 +81,7 @@ def parts(value: Any) -> Iterable[Any]:
         return value.cells, value.defaults, value.kwdefaults, value.annotations
     if isinstance(value, Virtual):
         return value.maker, value.args, value.kwargs
-    if kind is set or is_itself(value):
+    if kind in (set, _core.Length) or is_itself(value):
         return ()
     return (*(tuple.__iter__(value) if isinstance(value, tuple) else ()), *_state_of(value).values())
 
@@ -183,6 +185,8 @@ class Builder:
             return m.escaped[id(value)][1].register
         if kind is Ref:
             return self.real(value.meaning) if id(value.meaning) in self._copies else value.register
+        if kind is _core.Length:
+            return m.tape.measure(value)
         if isinstance(value, Local):
             return self._copies[id(value)].pop() if self._copies.get(id(value)) else self._array(value)
         if is_itself(value):
@@ -285,9 +289,9 @@ class Builder:
         )
 
     def _array(self, x: Any) -> Register:
-        if type(x) is Known:
+        if isinstance(x, Known):
             if self._m.tape.is_plain:
-                return Register((x._data,))
+                return Register((x.sample,))
             self._give_memory(x)
         held = x._held
         if held.real is None and held.derivation is None:
@@ -307,7 +311,15 @@ class Builder:
 
     def _give_memory(self, known: Known) -> None:
         """Makes the arrays that share a known one's memory into tracers, over a new copy in each replay."""
-        for member in known.family():
+        m, family = self._m, known.family()
+        if type(family[0]) is Sized:
+            for member, register in [(member, made_again(m, member)) for member in family]:
+                m.segment.layout_of(register, like=member._making.shape)
+                member._held.real = register
+                member.become(m.segment.over(register, "", Role.TEMPORARY))
+                member._window.storage.home = register if member is family[0] else None
+            return
+        for member in family:
             data = member._data
             if member._held.derivation is None:
                 is_zeros = data.flags.c_contiguous and not data.view(f"u{data.itemsize}").any()
@@ -324,6 +336,41 @@ def real(m: Machine, value: Any, copies: dict[int, list[Register]] | None = None
     return Builder(m, copies).real(value)
 
 
+def quietly(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    with np.errstate(all="ignore"):
+        return function(*args, **kwargs)
+
+
+def made_again(m: Machine, value: Any) -> Any:
+    """A `Register` or a constant for an operand of NumPy's work on lengths. No array in it escapes."""
+
+    def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Register:
+        operands = [made_again(m, x) for x in (*args, *kwargs.values())]
+        quiet = functools.partial(quietly, numpy_calls.DEFINED.get(function, function))
+        return m.compute(quiet, *operands, keywords=tuple(kwargs) or None).register
+
+    kind = type(value)
+    if kind is Formula:
+        return call(value.function, value.args, value.kwargs)
+    if kind is Known:
+        return value._data.copy(order="K")
+    if kind is Sized and (derivation := value._held.derivation) is not None:
+        view = call(*derivation[:3])
+        return (
+            view if derivation.item is None else m.compute(operator.getitem, view, derivation.item).register
+        )
+    if kind is Sized:
+        value._held.real = value._held.real or made_again(m, value._making.formula)
+        return value._held.real
+    if kind in (list, tuple, slice):
+        items = [made_again(m, item) for item in parts(value)]
+        make = _core.pack_list if kind is list else _core.pack_tuple if kind is tuple else slice
+        return (
+            m.compute(make, *items).register if any(isinstance(x, Register) for x in items) else make(*items)
+        )
+    return m.tape.measure(value) if kind is _core.Length else value
+
+
 def is_stale(m: Machine, x: Tracer) -> bool:
     """Whether this is a view that an earlier graph computed, and that has no memory of its own."""
     storage = x._window.storage
@@ -333,6 +380,6 @@ def is_stale(m: Machine, x: Tracer) -> bool:
 def refresh(m: Machine, x: Tracer) -> None:
     """Bases a stale view on the real one."""
     register = real(m, x)
-    if m.segment.layout_of(register) is None or register.layout[1:3] != (x.dtype, x.shape):
+    if m.segment.layout_of(register, like=x.shape) is None or register.layout[1:3] != (x.dtype, x.shape):
         raise trace.Untraceable("the shape or dtype of an array changes in place")
     x._window = m.segment.over(register, "", x._role)._window

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import Any
 
 from frit import _core
 from frit._base import checks
 from frit._core import StepKind
-from frit._recording import recordings
+from frit._recording import layouts, recordings
 from frit._recording.interpreter import Interpreter
 from frit._recording.machine import Job
 from frit._recording.recordings import Branch, Recordings
@@ -21,14 +21,16 @@ def registers_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
     return [*args, *kwargs.values(), tuple(kwargs) or None]
 
 
-def rehearse(job: Job, arguments: list[Any], device: str | None) -> tuple[Tape, bool]:
+def rehearse(
+    job: Job, arguments: list[Any], device: str | None, history: dict[Hashable, Any] | None = None
+) -> tuple[Tape, bool]:
     """The steps up to the first whose result the function needs, and whether that is all of them."""
     lessons: Lessons = {}
     while True:
-        tape = Tape([], list(arguments), len(arguments), lessons)
+        tape = Tape([], list(arguments), len(arguments), lessons, [])
         tape.is_rehearsal = True
         try:
-            recordings.attempt(Interpreter(job, tape, {}, device), len(arguments))
+            recordings.attempt(Interpreter(job, tape, dict(history or {}), device), len(arguments))
         except Unknown:
             return tape, False
         except (Raised, Failed, CompileError) as raised:
@@ -49,22 +51,26 @@ def rehearse(job: Job, arguments: list[Any], device: str | None) -> tuple[Tape, 
     raise error
 
 
-def _recorded(root: Branch, values: list[Any]) -> Iterator[Step]:
+def _recorded(root: Branch, values: list[Any], lengths: list[int]) -> Iterator[Step]:
     """The recorded steps for these arguments. Past a launch or an effect, those that were recorded first."""
     branch, index, is_started = root, 0, False
     while index < len(branch.steps):
         step = branch.steps[index]
         is_started = is_started or step.weight is not Weight.PURE
         operands = () if is_started else [values[x] if isinstance(x, int) else x[0] for x in step.operands]
-        if (
-            operands
-            and step.kind not in (StepKind.call, StepKind.finish)
-            and not _core.holds(step, operands[0])
-        ):
+        found: list[int] | None = []
+        if step.kind is StepKind.lengths and not is_started:
+            found = step.subject(lengths)
+        elif operands and step.kind not in (StepKind.call, StepKind.finish):
+            found = _core.passing(step, operands[0])
+        if found is None:
             if index not in branch.exits:
                 raise Unknown
             branch, index = branch.exits[index], 0
             continue
+        lengths += found
+        if not is_started and step.kind is StepKind.measure:
+            values += step.subject(lengths)
         if not is_started and step.kind is StepKind.call:
             values.append(apply(step.subject, operands, step.keywords))
         yield step
@@ -75,13 +81,14 @@ def report(
     known: Recordings, args: tuple[Any, ...], kwargs: dict[str, Any], device: str | None
 ) -> _core.Report:
     arguments = registers_of(args, kwargs)
-    tape, is_whole = rehearse(known.job, arguments, device)
-    steps = tape.steps
     key = _core.key_of(tuple(arguments[:-1]), arguments[-1])
     root = next((each for each in known.roots.values() if each.tree.key == key), None)
+    tape, is_whole = rehearse(known.job, arguments, device, root and layouts.part_of(root.tree.history))
+    steps = tape.steps
+    lengths: list[int] = []
     if root is not None and root.tree.num_arguments == len(arguments) and (device is None or not is_whole):
         try:
-            recorded = list(_recorded(root, list(arguments)))
+            recorded = list(_recorded(root, list(arguments), lengths))
         except Unknown:
             pass
         else:
@@ -91,7 +98,9 @@ def report(
                 if is_plain or not is_whole or (tape.epoch and device is None)
                 else (steps, True)
             )
+    lengths = [] if steps is tape.steps else lengths
     notes = list(dict.fromkeys(step.label for step in steps if step.kind is StepKind.call and step.label))
+    notes += dict.fromkeys(pin for step in steps if step.kind is StepKind.lengths for pin in step.detail)
     if not is_whole:
         notes.append(
             "What follows depends on a result that only a call can give. "
@@ -102,7 +111,8 @@ def report(
     programs = [each.as_compiled(device or each.device)[0] for each in traces]
     options = options if is_whole and len(programs) == 1 else options.among_others()
     reports = [
-        _core.explain(each.graph, each.in_place(options.on(device or each.device))) for each in programs
+        _core.explain(each.graph, each.in_place(options.on(device or each.device)), lengths)
+        for each in programs
     ]
     return _core.join_reports(
         reports or [_core.explain(_core.Graph(), options.on(device or checks.CPU))], notes

@@ -131,8 +131,11 @@ class Interpreter(Machine):
         try:
             if self.tape.is_plain and not is_ours:
                 raise Opaque
-            return self._followed(self.see(function), args, kwargs)
+            result = self._followed(self.see(function), args, kwargs)
+            self.note_pins()
+            return result
         except Opaque as declined:
+            self.note_pins()
             reason, refusal = declined.reason, declined.refusal
         if (
             not self.frames

@@ -52,7 +52,9 @@ def _iterate(m: Machine, value: Any) -> Any:
     if isinstance(value, Virtual) and "__iter__" in (value.methods or ()):
         return value.methods["__iter__"]()  # type: ignore[index]
     if isinstance(value, Local) and value.shape:
-        return started_by(iter, (value,), (m.apply(operator.getitem, value, i) for i in range(len(value))))
+        return started_by(
+            iter, (value,), (m.apply(operator.getitem, value, i) for i in range(m.index(m.apply(len, value))))
+        )
     if type(value) in (range, str, bytes, set, frozenset):
         return started_by(iter, (value,), _guarded(iter(value)))
     found = m.lookup(m.type_of(value), "__iter__")

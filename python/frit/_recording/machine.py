@@ -16,10 +16,12 @@ import numpy as np
 from frit import _core, _frames
 from frit._array import Array
 from frit._base import any_arrays, checks
+from frit._base.types import Shape
 from frit._core import StepKind
-from frit._recording import values
+from frit._recording import layouts, values
+from frit._recording.layouts import Layout
 from frit._recording.memory import Memory, same_value
-from frit._recording.segments import Layout, Segment, layout_check
+from frit._recording.segments import Segment
 from frit._recording.tape import PLAIN, Failed, Register, Tape
 from frit._recording.values import (
     MISSING,
@@ -98,10 +100,10 @@ class Machine:
     """`call` is left to the subclass `Interpreter`, which knows every module that is built on this one."""
 
     def __init__(self, job: Job, tape: Tape, history: dict[Hashable, Any], device: str | None) -> None:
-        """`history` has the number or string that each place has held in earlier recordings."""
+        """`history` has the number or string that each place has held in earlier recordings, or the layout."""
         self.job, self.tape, self._history = job, tape, history
         self.memory = Memory(tape)
-        self.segment = Segment(tape, job.name, job.options, job.make_handler, device)
+        self.segment = Segment(tape, job.name, job.options, job.make_handler, device, self._check_here)
         self.frames: list[Frame] = []
         #: Local objects that foreign code has been given, by `id`, each with the reference that replaces it.
         self.escaped: dict[int, tuple[Any, Ref]] = {}
@@ -131,6 +133,9 @@ class Machine:
         self.idle = 0
         #: The size at which `escaped` is next searched for objects that the function has dropped.
         self.escaped_limit = 1
+        #: Each `Sized` array that a graph has read since one was last written, with its copy, by its `id`.
+        self.tables: dict[int, tuple[Any, Tracer]] = {}
+        self._num_pins = 0
 
     def call(self, function: Any, args: Args, kwargs: Kwargs | None = None) -> Any:
         raise NotImplementedError
@@ -157,6 +162,14 @@ class Machine:
         if not self.frames:
             return f"{self.job.name}: {message}"
         return f"{self.frames[-1].function.code.co_filename}:{self.frames[-1].line}: {message}"
+
+    def note_pins(self) -> None:
+        """Blames this line for any lengths that have been pinned since the last time."""
+        if self.tape.num_symbols and self._num_pins < (count := self.tape.symbols.num_pins):
+            self._num_pins = count
+            self.tape.pins.append(
+                self.located("a length is pinned here, so each new one is recorded and compiled")
+            )
 
     def from_line(self, names: tuple[str, ...] = ()) -> Callable[..., Any]:
         """A function that calls another from a frame that looks like the user's, with these variables."""
@@ -226,21 +239,30 @@ class Machine:
             self._history[ref.place] = _CHANGING
         return self._history[ref.place] is _CHANGING
 
+    def _check_here(self, value: Any, like: Shape = (), place: Hashable = None) -> tuple[StepKind, Any, Any]:
+        """The check of a layout. An array that has no `place` of its own is known by the instruction at hand."""
+        place = place if place is not None else self.frames[-1].site if self.frames else ()
+        return layouts.check_for(value, None if self.tape.is_plain else self._history, place, like)
+
     def _look_at(self, ref: Ref) -> None:
+        place = None if ref.source is Source.COMPUTED else ref.place
+
         def choose(value: Any) -> tuple[StepKind, Any, Any]:
             is_users = type(value) is types.FunctionType and not _frames.is_library(value.__module__)
             if not values.is_scalar_type(type(value)) and not (is_users and values.is_atom(value)):
-                return same_value(value) if values.is_atom(value) else layout_check(value)
+                return same_value(value) if values.is_atom(value) else self._check_here(value, place=place)
             is_input = ref.source is Source.ARGUMENT and isinstance(value, np.generic)
             is_free = not self.tape.is_plain and (is_input or self._has_changed(ref, value))
             return (StepKind.type, type(value), None) if is_free else same_value(value)
 
+        is_new = self.tape.upcoming() is None
         step = self.tape.check(ref.register, choose, ref.label)
         ref.epoch = self.tape.epoch
         if step.kind is StepKind.same:
             self._fix(ref, step.subject)
         elif step.kind is StepKind.layout:
-            ref.kind, ref.register.layout, ref.register.epoch = step.detail.kind, step.detail, self.tape.epoch
+            ref.kind, ref.register.epoch = step.detail.kind, self.tape.epoch
+            ref.register.layout = layouts.bound(self.tape, step, is_new=is_new)
             self._hold(ref, ref.register, is_numpy=ref.kind is np.ndarray)
         else:
             ref.kind = step.subject
@@ -285,7 +307,7 @@ class Machine:
         ):
             return None
         register = self.compute(_imported, ref.register).register
-        if self.segment.layout_of(register, ref.label) is None:
+        if self.segment.layout_of(register, ref.label, place=ref.place) is None:
             return None
         self._hold(ref, register, is_numpy=is_mapped)
         return ref.meaning  # type: ignore[no-any-return]
@@ -301,6 +323,12 @@ class Machine:
         """The real value of a `Ref`, which the recording then depends on. Any other value stays as it is."""
         if type(value) is not Ref:
             return value
+        for length in value.origins:
+            int(length)
+        self.note_pins()
+        if value.length is not None:
+            self._fix(value, value.length.sample)
+            return value.meaning
         if isinstance(place := value.register.place, tuple):
             return place[0]
         if value.meaning is not NO_MEANING and not isinstance(value.meaning, Local):
@@ -311,6 +339,12 @@ class Machine:
         else:
             value.register = Register((real,))
         return real
+
+    def with_lengths(self, value: Any) -> Any:
+        """An int, or a tuple of them, in which each length has become a number that changes."""
+        if type(value) is tuple:
+            return tuple(map(self.with_lengths, value))
+        return Ref.of_length(value, self.tape.measure) if type(value) is _core.Length else value
 
     def is_number(self, value: Any) -> bool:
         """Whether a value that has been seen is a number or a string that changes between calls."""
@@ -381,7 +415,7 @@ class Machine:
         if like is None or like.source is Source.RESULT:
             return Ref(register, Source.RESULT)
         result = Ref(register, Source.COMPUTED, like.path, like.place)
-        result.noun = like.noun
+        result.noun, result.origins = like.noun, like.origins
         return result
 
     def key(self, value: Any) -> Any:

@@ -54,8 +54,8 @@ _NOT_SWAPPING = frozenset(
 
 
 def _strides(x: Any) -> Shape | None:
-    if type(x) is Known:
-        return x._data.strides
+    if isinstance(x, Known):
+        return x.layout()
     if type(x) is not Tracer:
         return None
     return x._window.strides or (strided.row_major_strides(x.shape, x.itemsize) if x.ndim < 2 else None)
@@ -90,7 +90,9 @@ def note_strides(function: Any, arrays: list[Any], kwargs: Kwargs, result: Any) 
         if checks.broadcast_shapes("jit", (x.shape for x in arrays)) != result.shape:
             return
         # NumPy's iterator makes the choice, on stand-ins with at most two elements along each axis.
-        small = [_in_order([min(extent, 2) for extent in x.shape], strides) for x, strides in layouts]
+        small = [
+            _in_order([2 if extent > 1 else extent for extent in x.shape], strides) for x, strides in layouts
+        ]
         made = np.nditer([*small, None], ["zerosize_ok"]).operands[-1]
         order.sort(key=lambda axis: -made.strides[axis])
     result._window.strides = strided.strides_in_order(result.shape, tuple(order), result.itemsize)

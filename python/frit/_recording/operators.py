@@ -203,7 +203,7 @@ def _length(m: Machine, value: Any) -> Any:
     value = m.see(value)
     if isinstance(value, Local) and value.shape:
         m.segment.recheck(value)
-        return value.shape[0]
+        return m.with_lengths(value.shape[0])
     result = _dispatched(m, "__len__", value)
     return data.pure(m, len, (value,)) if result is MISSING else result
 

@@ -1,6 +1,6 @@
 """The recordings of one jitted function, and what happens to a call that none of them covers.
 
-The calls with one hash of shapes share a tree. Each `Branch` is a straight run of steps, and a check that has
+The calls whose arrays have the same dtypes and ranks share a tree. Each `Branch` is a straight run of steps, and a check that has
 failed leads on to another.
 """
 
@@ -22,12 +22,13 @@ from frit._recording.tape import PLAIN, Failed, Lessons, Step, Tape, Weight, app
 from frit._recording.values import Raised, Restart, is_interrupt, raise_as_it_is
 from frit._tracing import trace
 
-#: How many trees a function keeps, and how many branches a tree.
+#: How many trees a function keeps, how many shapes a tree, and how many branches a shape.
 _CAPACITY = 256
 #: How often a tree may be left in the middle of a call before the function counts as steered by its data.
 _MAX_SIDE_EXITS = 32
 #: How many recordings one changing argument or variable may cause before it is named in a warning.
 _RECORDINGS_BEFORE_WARNING = 10
+_OF_SHAPES = (StepKind.layout, StepKind.lengths)
 
 
 @dataclasses.dataclass
@@ -37,6 +38,8 @@ class Tree:
     #: See `Machine`.
     history: dict[Hashable, Any] = dataclasses.field(default_factory=dict)
     branches: int = 0
+    #: How many different layouts and ranges of lengths its calls have had.
+    shapes: int = 1
     #: The calls that have run as plain Python because the tree is full, and how many may before it is
     #: emptied.
     overflows: int = 0
@@ -106,6 +109,9 @@ def attempt(m: Interpreter, num_arguments: int) -> Any:
             note = f"{m.job.name} runs as plain Python, after an internal error of frit's: {error!r}"
             warnings.warn(note, RuntimeWarning, stacklevel=_frames.user_stacklevel())
         raise Restart(PLAIN, note) from error
+    finally:
+        m.note_pins()
+        m.tape.seal()
 
 
 class Recordings:
@@ -117,24 +123,31 @@ class Recordings:
         self._has_warned = False
 
     def record(self, key: int, values: list[Any]) -> Any:
-        return self._interpret(Tree(key, len(values)), values, None, None)
+        return self._interpret(Tree(key, len(values)), values, [], None, None)
 
-    def resume(self, branch: Branch, index: int, values: list[Any], error: BaseException | None) -> Any:
+    def resume(
+        self, branch: Branch, index: int, values: list[Any], lengths: list[int], error: BaseException | None
+    ) -> Any:
         """Goes on with a call whose replay has failed at a step: a check, or one that raised `error`."""
         tree, check = branch.tree, branch.steps[index]
         if not _is_late(branch.path(index), check):
             self._count(check)
             # State that never repeats, such as a growing list, is more usual than arguments that never do.
             is_state = check.kind is StepKind.same and not (check.label or "").startswith("the argument")
-            if tree.branches >= (_CAPACITY // 4 if is_state else _CAPACITY):
+            is_shape = check.kind in _OF_SHAPES
+            if is_shape and tree.shapes == _CAPACITY:
+                fresh = Tree(tree.key, tree.num_arguments, tree.history)
+                return self._interpret(fresh, values[: tree.num_arguments], [], None, None)
+            tree.shapes += is_shape
+            if not is_shape and tree.branches >= tree.shapes * (_CAPACITY // 4 if is_state else _CAPACITY):
                 tree.overflows += 1
                 if tree.overflows <= tree.patience + is_state * _CAPACITY:
                     return self._plain(values, tree.num_arguments)
                 # New cases keep coming. Each time that the tree fills again, it is emptied later.
                 patience = 4 * tree.patience + _CAPACITY
                 fresh = Tree(tree.key, tree.num_arguments, tree.history, patience=patience)
-                return self._interpret(fresh, values[: tree.num_arguments], None, None)
-        return self._interpret(tree, values, (branch, index), error)
+                return self._interpret(fresh, values[: tree.num_arguments], [], None, None)
+        return self._interpret(tree, values, lengths, (branch, index), error)
 
     def _count(self, check: Step) -> None:
         if (
@@ -184,7 +197,12 @@ class Recordings:
         self._keep(tree, steps, {}, place)
 
     def _interpret(
-        self, tree: Tree, values: list[Any], place: Exit | None, error: BaseException | None
+        self,
+        tree: Tree,
+        values: list[Any],
+        lengths: list[int],
+        place: Exit | None,
+        error: BaseException | None,
     ) -> Any:
         count, num_shared = tree.num_arguments, len(values)
         steps, lessons = ([], {}) if place is None else (place[0].path(place[1]), place[0].lessons)
@@ -192,7 +210,7 @@ class Recordings:
         is_late = place is not None and _is_late(steps, place[0].steps[place[1]])
         interrupt, is_at_check = None, error is None
         while True:
-            m = Interpreter(self.job, Tape(steps, values, count, lessons), tree.history, None)
+            m = Interpreter(self.job, Tape(steps, values, count, lessons, lengths), tree.history, None)
             m.tape.failure, m.interrupt, error = error, interrupt, None
             try:
                 result = attempt(m, count)
@@ -234,7 +252,7 @@ class Recordings:
         if len(self._side_exits) > _CAPACITY:
             self._side_exits.clear()
         self._side_exits[tree.key] += 1
-        if self._side_exits[tree.key] > _MAX_SIDE_EXITS:
+        if self._side_exits[tree.key] > _MAX_SIDE_EXITS * tree.shapes:
             del self._side_exits[tree.key]
             reason = f"it has taken more than {_MAX_SIDE_EXITS} ways that depend on its data"
             self._keep_plain(tree, values, f"{self.job.name} runs as plain Python: {reason}")

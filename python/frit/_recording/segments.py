@@ -11,7 +11,7 @@ import dataclasses
 import functools
 import itertools
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,52 +19,17 @@ import numpy as np
 from frit import _core, _errors
 from frit._array import Array
 from frit._base import checks, strided, trees
-from frit._base.types import DType, NumpyArray, Shape
+from frit._base.types import NumpyArray, Shape
 from frit._calls import handlers
 from frit._calls.boundary import Traced, output_in_order
 from frit._core import StepKind
+from frit._recording import layouts
+from frit._recording.layouts import Layout
 from frit._recording.tape import UNKNOWN, Register, Step, Tape, Weight
 from frit._tracing import effects, tape as gradient_tape, trace, tracers
 from frit._tracing.storage import Storage, Window
 from frit._tracing.trace import Trace, Untraceable
 from frit._tracing.tracers import Role, Tracer, memory_order
-
-
-class Layout(NamedTuple):
-    kind: type
-    dtype: DType
-    shape: Shape = ()
-    #: The strides with which a kernel reads it, in elements, and those that it has, in bytes.
-    steps: Shape = ()
-    strides: Shape = ()
-    device: str = checks.CPU
-    is_swapped: bool = False
-    #: Whether it is byte-swapped or misaligned. Its `steps` are then those of a dense copy.
-    is_irregular: bool = False
-
-
-def layout_check(value: Any) -> tuple[StepKind, Any, Layout | None]:
-    """The check for an array that a program can read. For any other object, a check of its type."""
-    found = _core.layout_of(value)
-    if found is None:
-        return StepKind.type, type(value), None
-    words, dtype, steps = found
-    memory = value._data if isinstance(value, Array) else value
-    device = strided.device_of(memory)
-    return (
-        StepKind.layout,
-        words,
-        Layout(
-            type(value),
-            dtype,
-            memory.shape,
-            strided.row_major_strides(memory.shape, 1) if steps is None else tuple(steps),
-            strided.strides_of(memory),
-            device,
-            not memory.dtype.isnative,
-            steps is None,
-        ),
-    )
 
 
 class Derivation(NamedTuple):
@@ -136,8 +101,8 @@ def _as_numpy(is_scalar: bool, parts: tuple[Any, ...]) -> Any:
     return array[()] if is_scalar else array
 
 
-def _run(handler: Any, *arrays: Any) -> Any:
-    results = _core.launch(handler, list(arrays))
+def _run(handler: Any, lengths: list[int], *arrays: Any) -> Any:
+    results = _core.launch(handler, list(arrays), lengths)
     return results if type(results) is tuple else (results,)
 
 
@@ -149,7 +114,10 @@ class Segment(Trace):
         options: _core.CompileOptions,
         make_handler: Callable[..., Any] | None,
         device: str | None,
+        check_layout: Callable[[Any, Shape, Hashable], Any],
     ) -> None:
+        """`check_layout` chooses the check for an array that is expected to have about this shape, at a place."""
+        self._check_layout = check_layout
         self._tape, self._name, self._options = tape, name, options
         self._make_handler = make_handler or handlers.handler_for
         self._live: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -187,18 +155,22 @@ class Segment(Trace):
         x._window.storage.name = name
         return x
 
-    def layout_of(self, register: Register, label: str | None = None) -> Layout | None:
+    def layout_of(
+        self, register: Register, label: str | None = None, like: Shape = (), place: Hashable = None
+    ) -> Layout | None:
         """Foreign code can reshape an array in place, so this is checked again after any has run."""
         is_number = register.layout is not None and not issubclass(register.layout.kind, np.ndarray | Array)
         is_skipped = self._tape.is_rehearsal and register.layout and self._tape.value(register) is UNKNOWN
         if register.epoch != self._tape.epoch and not is_number and not is_skipped:
-            register.layout = self._tape.check(register, layout_check, label).detail
+            like, is_new = register.layout.shape if register.layout else like, self._tape.upcoming() is None
+            check = self._tape.check(register, lambda value: self._check_layout(value, like, place), label)
+            register.layout = layouts.bound(self._tape, check, is_new=is_new)
             register.epoch = self._tape.epoch
         layout: Layout | None = register.layout
         return layout
 
     def checked_layout(self, storage: Storage) -> Layout:
-        layout = None if storage.home is None else self.layout_of(storage.home)
+        layout = None if storage.home is None else self.layout_of(storage.home, like=storage.value.shape)
         if layout is None or (layout.dtype, layout.shape) != (storage.value.dtype, storage.value.shape):
             raise Untraceable("the shape or dtype of an array changes in place")
         return layout
@@ -275,17 +247,26 @@ class Segment(Trace):
             is_recorded = any(each.layout.kind is gradient_tape.Recorded for each in inputs)
             if wanted is None:
                 self._options = self._options.among_others()
+            if is_recorded:
+                self._tape.symbols.pin_all()
             if logged is None:
-                outputs = [
-                    _Output(x._window.storage.value, x._held.is_numpy, x._role is Role.SCALAR, _order_of(x))
-                    for x in homed
-                ]
-                outputs += [
-                    _Output(value, as_numpy, not value.shape, None if is_recorded else memory_order(x))
-                    for x, value in zip(results, values, strict=True)
-                ]
-                step = trace.run_in(self, lambda: self._compiled(first, outputs, number, numbers))
-            run = functools.partial(_run, step and step.subject)
+
+                def compiled() -> Step:
+                    outputs = [
+                        _Output(
+                            x._window.storage.value, x._held.is_numpy, x._role is Role.SCALAR, _order_of(x)
+                        )
+                        for x in homed
+                    ]
+                    outputs += [
+                        _Output(value, as_numpy, not value.shape, None if is_recorded else memory_order(x))
+                        for x, value in zip(results, values, strict=True)
+                    ]
+                    return self._compiled(first, outputs, number, numbers)
+
+                # Catching up skips this, and must still come to the same lengths.
+                step = self._tape.symbols.isolate(lambda: trace.run_in(self, compiled))
+            run = functools.partial(_run, step and step.subject, self._tape.symbols.samples)
             operands = [each.storage.home for each in inputs if each.storage]
             registers = self._tape.launch(step, run, operands, len(numbers) + len(results))
             self.launches += 1

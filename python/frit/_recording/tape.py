@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from frit import _errors
+from frit import _core, _errors
 from frit._array import Array
 from frit._core import StepKind
 
@@ -40,7 +40,7 @@ class Step(NamedTuple):
     """The fields up to `num_results` are read by python/src/steps.cpp."""
 
     kind: StepKind
-    #: The function to call, the `Handler` to launch, or what a check expects.
+    #: The function to call, the `Handler` to launch, a `Formula` of the lengths, or what a check expects.
     subject: Any
     #: Each is the number of a register, or a constant in a tuple of one.
     operands: tuple[int | tuple[Any], ...]
@@ -101,8 +101,10 @@ def apply(function: Callable[..., Any], values: Sequence[Any], keywords: tuple[s
 
 
 class Tape:
-    def __init__(self, steps: list[Step], values: list[Any], num_arguments: int, lessons: Lessons) -> None:
-        """`values` are the registers after `steps`, and start with the arguments."""
+    def __init__(
+        self, steps: list[Step], values: list[Any], num_arguments: int, lessons: Lessons, lengths: list[int]
+    ) -> None:
+        """`values` are the registers after `steps`, and start with the arguments. `lengths` are their symbols."""
         self.steps, self.values, self.lessons = steps, values, lessons
         self.position, self._count, self.num_arguments = 0, num_arguments, num_arguments
         #: The position and the number of registers after the last step that is not pure.
@@ -118,15 +120,24 @@ class Tape:
         self.is_fleeting = False
         #: What the step after the given ones has raised, in the replay that came this far.
         self.failure: BaseException | None = None
+        self.symbols, self._lengths = _core.Symbols(), lengths
+        self.num_symbols = 0
+        #: What `explain` says of the lengths that have been pinned.
+        self.pins: list[str] = []
+        #: The place of each new check of the guards, and the number of symbols that it can use.
+        self._guards: list[tuple[int, int]] = []
+        self._is_under_way = False
         self._watches: dict[int, _Watch] = {}
         self._dropped_data: list[_Watch] = []
         self._dropped_objects: list[_Watch] = []
 
     def knows(self, lesson: Hashable) -> bool:
-        return lesson in self.lessons and self.lessons[lesson] <= self.position
+        return lesson in self.lessons and self.lessons[lesson] <= self.barrier[0]
 
     def upcoming(self) -> Step | None:
-        """The next step to catch up with."""
+        """The next step to catch up with. The interpreter never sees the checks of guards."""
+        while self.position < len(self.steps) and self.steps[self.position].kind is StepKind.lengths:
+            self.position += 1
         return self.steps[self.position] if self.position < len(self.steps) else None
 
     def value(self, operand: Any) -> Any:
@@ -135,12 +146,46 @@ class Tape:
 
     def _advance(self, kind: StepKind, step: Step | None = None) -> Step:
         if step is not None:
+            if not self._is_under_way and self.num_symbols:
+                self._check_guards()
+            self._is_under_way = True
             self.steps.append(step)
-        step = self.steps[self.position]
-        if step.kind is not kind:
+        step = self.upcoming()
+        if step is None or step.kind is not kind:
             raise _errors.InternalError("a function took another way when it was interpreted again")
         self.position += 1
         return step
+
+    def _check_guards(self) -> None:
+        """Leaves room for guards that are still to be found. So they are checked as early as they can be."""
+        self._guards.append((len(self.steps), self.num_symbols))
+        self.steps.append(Step(StepKind.lengths, None, (), label="the lengths"))
+
+    def seal(self) -> None:
+        """Fills in the checks of guards, once the interpreter has stopped."""
+        after = 0
+        for place, until in self._guards:
+            guards = self.symbols.formula([], after, until)
+            self.steps[place] = self.steps[place]._replace(subject=guards, detail=tuple(self.pins))
+            after = until
+
+    def add_symbols(self, count: int, found: list[int] | None) -> list[Any]:
+        """The symbols of the latest check of a layout. `found` has their values, unless it was caught up with."""
+        first, self.num_symbols = self.num_symbols, self.num_symbols + count
+        if found is not None:
+            self._lengths[first:] = found
+            self._check_guards()
+        return [self.symbols.add(value) for value in self._lengths[first : self.num_symbols]]
+
+    def measure(self, length: Any) -> Register:
+        """Records a step that gives a length as an int."""
+        if self.is_plain:
+            return Register((length.sample,))
+        step = None
+        if self.upcoming() is None:
+            self.values.append(length.sample)
+            step = Step(StepKind.measure, self.symbols.formula([length], 0, 0), (), num_results=1)
+        return self._results(self._advance(StepKind.measure, step), 1)[0]
 
     def _results(self, step: Step, count: int) -> list[Register]:
         places = range(self._count, self._count + count)

@@ -4,7 +4,7 @@
 |---|---|
 | A number, string, dtype, ... | Itself: a *constant*, the same at every call |
 | A class, module, function, ... | Itself: an *atom*, known by a check. Its attributes may change |
-| `Ref` | Any other object from outside the call, or a number that changes between calls |
+| `Ref` | Any other object from outside the call, or a number that changes between calls, such as a length |
 | A list, dict, cell or instance | A *local* object, made during the call. It may hold any of these values |
 | `Tracer`, `Known`, `Selection` | An array |
 | `Closure`, `Virtual` | A function, method or iterator that was made during the call |
@@ -130,7 +130,19 @@ class Source(enum.Enum):
 class Ref:
     """An object from outside, of which the interpreter knows nothing until `Machine.see` has checked it."""
 
-    __slots__ = ("epoch", "kind", "meaning", "noun", "path", "place", "register", "source")
+    __slots__ = (
+        "epoch",
+        "kind",
+        "length",
+        "meaning",
+        "measure",
+        "noun",
+        "origins",
+        "path",
+        "place",
+        "register",
+        "source",
+    )
 
     def __init__(self, register: Register, source: Source, path: str = "", place: Hashable = None) -> None:
         self.register, self.source = register, source
@@ -141,6 +153,23 @@ class Ref:
         self.kind: Any = None
         self.meaning: Any = NO_MEANING
         self.epoch = 0
+        #: The length that it is, if any, and those that it has been computed from.
+        self.length: Any = None
+        self.origins: tuple[Any, ...] = ()
+
+    @staticmethod
+    def of_length(length: Any, measure: Callable[[Any], Register]) -> Ref:
+        """An int that is a length. `measure` gives it a register, if a step ever needs one."""
+        ref = Ref(Register(0), Source.COMPUTED, "a length")
+        del ref.register
+        ref.kind, ref.length, ref.origins, ref.measure = int, length, (length,), measure
+        return ref
+
+    def __getattr__(self, name: str) -> Register:
+        if name != "register":
+            raise AttributeError(name)
+        self.register = self.measure(self.length)
+        return self.register
 
     @staticmethod
     def fixed(value: Any, path: str = "") -> Ref:

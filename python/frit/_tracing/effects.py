@@ -39,7 +39,7 @@ class OverlapError(_errors.UnsupportedError):
 class Update(NamedTuple):
     result: int
     argument: int
-    box: list[slice]
+    corner: Shape
 
 
 class Effects(NamedTuple):
@@ -63,18 +63,19 @@ class _Finish:
     errors: list[Callable[[], Exception]]
     #: The written arguments, then those that are read after a write.
     parties: list[_Party]
-    boxes: list[list[slice]]
 
     def __call__(self, parts: tuple[Any, ...]) -> Any:
-        result, flags, arguments, contents = parts
+        result, flags, arguments, contents, corners = parts
         for flag, error in zip(flags, self.errors, strict=True):
             if flag:
                 raise error()
         if contents:
-            self._write(arguments, contents)
+            self._write(arguments, contents, corners)
         return result
 
-    def _write(self, arguments: tuple[Any, ...], contents: tuple[Any, ...]) -> None:
+    def _write(
+        self, arguments: tuple[Any, ...], contents: tuple[Any, ...], corners: tuple[Shape, ...]
+    ) -> None:
         name = self.function_name
         if any(map(tape.is_live, (*arguments[: len(contents)], *contents))):
             raise _errors.unsupported(f"{name}: writing into an argument under grad", "return a new array")
@@ -93,7 +94,8 @@ class _Finish:
                 )
         for device in {strided.device_of(array) for array in arrays} - {checks.CPU}:
             _core.synchronize(device)  # A GPU reports a bad index only when it is waited for.
-        for array, box, content in zip(arrays, self.boxes, contents, strict=False):
+        for array, corner, content in zip(arrays, corners, contents, strict=False):
+            box = [slice(start, start + extent) for start, extent in zip(corner, content.shape, strict=True)]
             # An array on the CPU may take part in a call on a GPU.
             is_moved = isinstance(content, Array) and strided.device_of(array) == checks.CPU
             writes.write(
@@ -104,6 +106,11 @@ class _Finish:
 def _contents(storage: Storage, box: Picks) -> _core.Value:
     picks, part = storage.last_write or (None, storage.value)
     return part if picks == box else splicing.part(storage.value, box)
+
+
+def _number(number: int) -> trees.Recipe:
+    number = +number  # A length that has been pinned becomes an int.
+    return number.symbols.formula([number], 0, 0) if type(number) is _core.Length else (None, number)
 
 
 def with_effects(
@@ -127,18 +134,19 @@ def with_effects(
         *(_Party(each.name, never, each.storage.last_read) for each in read),
     ]
     boxes = [each.storage.written or () for each in written]
-    slices = [[slice(side.start, side.stop) for side in box] for box in boxes]
+    corners = [tuple(side.start for side in box) for box in boxes]
     flags = tuple(output(flag) for flag, _ in trace.checks)
     contents = tuple(output(_contents(each.storage, box)) for each, box in zip(written, boxes, strict=True))
     recipe: trees.Recipe = (
-        _Finish(name, [error for _, error in trace.checks], parties, slices),
+        _Finish(name, [error for _, error in trace.checks], parties),
         (
             result,
             (tuple, flags),
             (tuple, tuple(~each.argument for each in (*written, *read))),
             (tuple, contents),
+            (tuple, tuple((tuple, tuple(map(_number, corner))) for corner in corners)),
         ),
     )
     if flags or not all(strided.are_distinct(each.shape, each.strides) for each in written):
         return Effects(recipe)
-    return Effects(recipe, tuple(map(Update, contents, (each.position for each in written), slices)))
+    return Effects(recipe, tuple(map(Update, contents, (each.position for each in written), corners)))

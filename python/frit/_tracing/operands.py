@@ -7,7 +7,7 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._array import Array
-from frit._base import any_arrays, dtypes
+from frit._base import any_arrays, dtypes, lengths
 from frit._base.strided import Memory
 from frit._base.types import ArrayLike, DType, DTypeLike, Shape
 from frit._tracing import trace, tracers
@@ -18,7 +18,7 @@ from frit._tracing.tracers import Role, Tracer
 Operand: TypeAlias = Tracer | int | float
 
 _NESTING = (list, tuple, dict, slice)
-_ARRAY_LIKE = (np.generic, int, float, complex, list, tuple, range)
+_ARRAY_LIKE = (np.generic, int, float, complex, _core.Length, list, tuple, range)
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__", "__array_struct__")
 
 
@@ -28,7 +28,7 @@ def is_array_like(x: Any) -> bool:
 
 def shape_of(x: Any) -> Shape:
     """As `np.shape`, without the detour through its hook for an `Array`."""
-    return x.shape if isinstance(x, Array) else np.shape(x)
+    return x.shape if isinstance(x, Array) else () if type(x) is _core.Length else np.shape(x)
 
 
 def memory_of(x: Any) -> Memory | None:
@@ -65,10 +65,18 @@ def _has_elements(x: Any) -> bool:
     return True
 
 
+def _pinned(x: Any) -> Any:
+    """Nested lists and tuples, with the number in place of each length."""
+    if type(x) in (list, tuple) and trace.is_tracing():
+        return list(map(_pinned, x))
+    return int(x) if type(x) is _core.Length else x
+
+
 def to_memory(op: str, x: ArrayLike, dtype: DTypeLike = None, *, may_copy: bool = True) -> Memory:
     """The elements of anything but a traced value. The options apply only to what is not yet an array."""
     array = memory_of(x)
     if array is None:
+        x = _pinned(x)
         if not _has_elements(x):
             raise _errors.UnsupportedError(f"{op}: expected an array or a number, not {type(x).__name__}")
         try:
@@ -88,6 +96,8 @@ def traced(op: str, x: ArrayLike, dtype: DType | None = None) -> Tracer:
     if isinstance(x, Tracer):
         known = tracers.value_of(x)
         return Tracer(known) if x._role is Role.PYTHON_FLOAT else x
+    if type(x) is _core.Length:
+        return Tracer(trace.constant(op, x, dtypes.int64 if dtype is None else dtype))
     if isinstance(x, list | tuple) and holds(lambda _: True, x):
         return Tracer(_stack(op, [traced(op, part, dtype) for part in x]))
     array = to_memory(op, x, dtype)
@@ -97,8 +107,8 @@ def traced(op: str, x: ArrayLike, dtype: DType | None = None) -> Tracer:
 
 
 def _stack(op: str, parts: list[Tracer]) -> _core.Value:
-    shapes = {part.shape for part in parts}
-    if len(shapes) > 1:
+    if any(part.shape != parts[0].shape for part in parts):
+        shapes = {part.shape for part in parts}
         raise _errors.ShapeError(f"{op}: the items of a list have different shapes: {sorted(shapes)}")
     dtype = dtypes.promote(part.dtype for part in parts)
     return _core.concat([_core.reshape(cast(op, part, dtype), (1, *part.shape)) for part in parts], 0)
@@ -110,20 +120,22 @@ def value(op: str, x: ArrayLike) -> _core.Value:
 
 def operand(op: str, x: ArrayLike) -> Operand:
     """As `traced`, but a Python int or float stays weak."""
-    if type(x) is int or type(x) is float or (isinstance(x, Tracer) and x._role is Role.PYTHON_FLOAT):
+    if lengths.is_int(x) or type(x) is float or (isinstance(x, Tracer) and x._role is Role.PYTHON_FLOAT):
         return x
     return traced(op, x)
 
 
 def is_python_number(x: Any) -> bool:
     """Whether it is an int or a float, which may arrive at run time. Those are weakly typed."""
-    return type(x) in (bool, int, float) or (isinstance(x, Tracer) and x._role is Role.PYTHON_FLOAT)
+    return type(x) in (bool, int, float, _core.Length) or (
+        isinstance(x, Tracer) and x._role is Role.PYTHON_FLOAT
+    )
 
 
 def kind_of(x: Operand) -> dtypes.Promotable:
     if isinstance(x, Tracer):
         return float if x._role is Role.PYTHON_FLOAT else x.dtype
-    return type(x)
+    return int if type(x) is _core.Length else type(x)
 
 
 def cast(op: str, x: Operand, dtype: DType) -> _core.Value:

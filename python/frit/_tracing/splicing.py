@@ -6,9 +6,7 @@ from frit._tracing.storage import Picks
 
 
 def _box(picks: Picks) -> tuple[list[int], list[int], list[int]]:
-    starts = [pick.start if pick else 0 for pick in picks]
-    steps = [pick.step if len(pick) > 1 else 1 for pick in picks]
-    return starts, [len(pick) for pick in picks], steps
+    return [pick.start for pick in picks], [pick.size for pick in picks], [pick.step for pick in picks]
 
 
 def part(x: Value, picks: Picks) -> Value:

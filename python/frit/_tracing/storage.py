@@ -11,13 +11,14 @@ import math
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeAlias
 
+from frit._base.lengths import Pick
 from frit._base.types import Shape
 from frit._core import Graph, Value
 
 #: The values of one trace by how they were made, so that the same expression gives the same object.
 Shared: TypeAlias = dict[Hashable, Value]
 #: The elements that a slice takes from each axis.
-Picks: TypeAlias = tuple[range, ...]
+Picks: TypeAlias = tuple[Pick, ...]
 
 
 class Step(NamedTuple):
@@ -72,16 +73,12 @@ class Storage:
         twin.twins.append(twin)
 
     def note_write(self, picks: Picks | None, time: int) -> None:
-        picks = tuple(map(range, self.value.shape)) if picks is None else picks
-        ends = [(pick[0], pick[-1]) for pick in picks]
-        boxes = [
-            [range(min(pair), max(pair) + 1) for pair in ends],
-            *([self.written] if self.written else []),
-        ]
-        self.written = tuple(
-            range(min(side.start for side in sides), max(side.stop for side in sides))
-            for sides in zip(*boxes, strict=True)
-        )
+        picks = tuple(Pick(0, extent) for extent in self.value.shape) if picks is None else picks
+        box = []
+        for sides in zip(picks, self.written or picks, strict=True):
+            ends = [end for side in sides for end in (side.start, side.last)]
+            box.append(Pick(min(ends), max(ends) - min(ends) + 1))
+        self.written = tuple(box)
         if self.first_write is None:
             self.first_write = time
         for twin in self.twins or ():

@@ -86,6 +86,8 @@ def run_in(trace: Trace | None, function: Callable[[], T]) -> T:
 
 def constant(op: str, number: float | np.generic, dtype: DType, shape: Shape = ()) -> _core.Value:
     """A Python number or a NumPy scalar in the dtype, converted as NumPy converts it."""
+    if type(number) is _core.Length and (dtype not in dtypes.INTEGERS or dtypes.fits(number, dtype)):
+        return _core.length_like(current().graph.full(shape, np.False_, dtype), number)
     return current().graph.full(shape, as_scalar(op, number, dtype), dtype)
 
 
@@ -94,6 +96,8 @@ def as_scalar(op: str, number: float | np.generic, dtype: DType) -> np.generic:
     if isinstance(number, np.generic):
         dtypes.as_dtype(op, number.dtype)
         return number
+    if type(number) is _core.Length:
+        number = int(number)
     if not isinstance(number, int | float):
         raise _errors.TypeError(f"{op}: expected a number, not {type(number).__name__}")
     try:

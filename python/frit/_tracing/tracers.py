@@ -29,11 +29,12 @@ class Role(enum.Enum):
 class Local(Array):
     """An array that belongs to one trace. The slots are all here so that a `Known` can become a `Tracer`."""
 
-    __slots__ = ("_again", "_family", "_held", "_role", "_trace", "_window")
+    __slots__ = ("_again", "_family", "_held", "_making", "_role", "_trace", "_window")
     _again: Callable[[], Tracer] | None
     _family: list[weakref.ref[Any]]
     #: What the recorder knows of an array that the user's function holds.
     _held: Any
+    _making: Any
     _role: Role
     _trace: Trace
     _window: Window

@@ -51,7 +51,11 @@ struct Blocking {
 [[nodiscard]] Tiling tile_contraction(const Problem& problem, const Blocking& blocking);
 
 /// In a section that stitches contractions, the axis along which a tile takes several rows, and how many.
-[[nodiscard]] std::pair<AxisId, std::int64_t> choose_stitched_rows(const Problem& problem);
+[[nodiscard]] std::pair<AxisId, Length> choose_stitched_rows(const Problem& problem);
+
+/// Whether the section's rows are the keys of a causal mask. Each tile's sums then start at the first query
+/// that sees it, so the tiles decide their order.
+[[nodiscard]] bool skips_queries(const Problem& problem);
 
 /// The tiling of a nest in which contractions and other stages work on a few of the section's rows at a time.
 [[nodiscard]] Tiling tile_stitched_rows(const Problem& problem);

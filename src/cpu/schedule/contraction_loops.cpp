@@ -55,7 +55,7 @@ class Writer {
     // With the taps of a row unrolled, an element that several windows share is loaded once.
     constexpr std::int64_t kMaxUnrolledTaps = 9;
     const AxisId taps = blocking_.inner.back();
-    if (section_.extent(taps) <= kMaxUnrolledTaps && !problem_.varying.has(taps)) {
+    if (!problem_.varying.has(taps) && section_.extent(taps) <= kMaxUnrolledTaps) {
       leaf.loops.back().by = section_.extent(taps);
       leaf.loops.push_back({taps, 1, Role::Unrolled});
     }
@@ -68,7 +68,7 @@ class Writer {
     AxisSet whole = section_[blocking_.columns.operand].axes;
     const AxisId across = blocking_.columns.axis;
     if (!problem_.stitches_contractions)
-      whole = whole - (tiling_.tile[across] % blocking_.columns.length == 0
+      whole = whole - (known_factor(tiling_.tile[across]) % blocking_.columns.length == 0
                            ? blocking_.columns.own
                            : blocking_.columns.own - AxisSet::of(across));
     if (tiling_.tile == tiling_.task || volume(tiling_.tile, whole) != volume(tiling_.task, whole))
@@ -87,7 +87,8 @@ class Writer {
         if (std::exchange(strip[axis], 1) > 1) blocks.for_strip.loops.push_back({axis, 1, Role::Serial});
       }
       if (const AxisId axis = blocking_.rows.axis; axis != kNoAxis) {
-        strip[axis] = std::min(strip[axis], std::max(tiling_.tile[axis], strip_height(problem_, blocking_)));
+        strip[axis] = std::min(capacity(strip[axis]),
+                               std::max(capacity(tiling_.tile[axis]), strip_height(problem_, blocking_)));
         blocks.for_strip.loops.push_back({axis, strip[axis], Role::Serial});
       }
       blocks.for_strip.children.push_back(pack_rows(strip));
@@ -125,7 +126,7 @@ class Writer {
     append_outer(outer.loops, blocking_.batch | blocking_.columns.own);
     append_blocks(outer.loops);
     Extents stretch = tiling_.tile;
-    for (const AxisId axis : blocking_.inner) stretch[axis] = std::min(stretch[axis], blocking_.block[axis]);
+    for (const AxisId axis : blocking_.inner) stretch[axis] = smaller(stretch[axis], blocking_.block[axis]);
     for (const AxisId axis : (blocking_.batch | blocking_.columns.own) - AxisSet::of(blocking_.columns.axis))
       stretch[axis] = 1;
     if (blocking_.columns.is_packed && !has_columns)
@@ -136,7 +137,7 @@ class Writer {
     if (blocking_.rows.is_packed) {
       for (const AxisId axis : blocking_.rows.own) stretch[axis] = 1;
       if (const AxisId axis = blocking_.rows.axis; axis != kNoAxis) {
-        stretch[axis] = std::min(tiling_.tile[axis], strip_height(problem_, blocking_));
+        stretch[axis] = std::min(capacity(tiling_.tile[axis]), strip_height(problem_, blocking_));
         strip.loops.push_back({axis, stretch[axis], Role::Serial});
       }
       strip.children.push_back(pack_rows(stretch));
@@ -150,7 +151,7 @@ class Writer {
   /// over the sum that go inside the loops over register tiles.
   [[nodiscard]] Block multiply(const Extents& held, const std::vector<Loop>& blocks) const {
     const std::int64_t held_bytes =
-        volume(held, section_[blocking_.columns.operand].axes) * size_of(expr_.dtype);
+        capacity(volume(held, section_[blocking_.columns.operand].axes)) * size_of(expr_.dtype);
     Block leaf{.steps = {{blocking_.id}}, .prefetches = prefetch_rows()};
     if (blocking_.columns.is_packed && held_bytes > problem_.target.caches.first)
       leaf.prefetches.push_back({blocking_.columns.operand, kLookahead * blocking_.columns.length});
@@ -173,7 +174,7 @@ class Writer {
     bool has_begun = false;
     for (const AxisId axis : blocking_.inner) {
       loops.push_back({axis, 1, Role::Serial, has_begun && !blocking_.nests_sums});
-      has_begun = has_begun || std::min(blocking_.block[axis], tiling_.tile[axis]) > 1;
+      has_begun = has_begun || (blocking_.block[axis] > 1 && tiling_.tile[axis] > 1);
     }
   }
 
@@ -196,18 +197,19 @@ class Writer {
     if (load == kernel::kNoExpr || !section_.index(section_[load].index).is_affine()) return std::nullopt;
     const Extents& task = tiling_.task;
     const AxisId next = problem_.fastest(cut_axes(section_, task));
-    const std::int64_t elements = volume(task, section_[load].axes);
+    const Length elements = volume(task, section_[load].axes);
     if (!blocking_.columns.own.has(next) ||
-        section_.index(section_[load].index).stride(next) * task[next] != elements)
+        !is_same(section_.index(section_[load].index).stride(next) * task[next], elements))
       return std::nullopt;
-    std::int64_t trips = volume(task, expr_.domain());
+    Length trips = volume(task, expr_.domain());
     for (const Side* side : {&blocking_.rows, &blocking_.columns}) {
       if (side->axis != kNoAxis) trips = trips / task[side->axis] * ceil_div(task[side->axis], side->length);
     }
     // At a slower pace, waiting for them is a small part of the task.
     constexpr std::int64_t kLeastPace = 3;
-    const std::int64_t pace = ceil_div(elements * size_of(section_[load].dtype), trips);
-    if (pace < kLeastPace || pace > kMaxPace) return std::nullopt;
+    const Length pace = ceil_div(elements * size_of(section_[load].dtype), trips);
+    const std::int64_t fastest = capacity(pace);
+    if (fastest < kLeastPace || fastest > kMaxPace) return std::nullopt;
     return Prefetch{load, elements, !problem_.varying.empty(), pace};
   }
 
@@ -243,7 +245,8 @@ class Writer {
     // Rows a power of two apart would compete for a few sets of the cache.
     constexpr std::int64_t kCriticalBytes = 1024;
     const std::int64_t size = size_of(expr_.dtype);
-    if (stretch[blocking_.inner.back()] * size % kCriticalBytes == 0)
+    if (stretch[blocking_.inner.back()].varies() ||
+        stretch[blocking_.inner.back()] * size % kCriticalBytes == 0)
       copy.steps[0].padding = kLineBytes / size;
     return copy;
   }
@@ -253,7 +256,7 @@ class Writer {
     const AxisSet axes = section_[side.operand].axes;
     const bool is_columns = &side == &blocking_.columns;
     Block copy{.steps = {{.expr = side.operand,
-                          .panel = is_columns && stretch[along] > side.length ? side.length : 0}}};
+                          .panel = is_columns && capacity(stretch[along]) > side.length ? side.length : 0}}};
     for (const AxisId axis : problem_.ordered(axes - expr_.over)) {
       if (axis != along) copy.steps[0].layout.push_back(axis);
     }
@@ -265,7 +268,8 @@ class Writer {
       return copy;
     }
 
-    const int lanes = is_columns ? blocking_.lanes : choose_lanes(problem_, {side.operand}, stretch[along]);
+    const int lanes =
+        is_columns ? blocking_.lanes : choose_lanes(problem_, {side.operand}, capacity(stretch[along]));
     AxisId source = source_axis(problem_, side.operand);
     if (source == along || (source != kNoAxis && stretch[source] < 2)) source = kNoAxis;
     for (const AxisId axis : copy.steps[0].layout) {

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "cpu/schedule/contraction.h"
+#include "cpu/schedule/vectorise.h"
 #include "kernel/contraction.h"
 #include "support/arith.h"
 
@@ -39,16 +40,17 @@ constexpr std::int64_t kMinTaskProducts = std::int64_t{1} << 16;
 constexpr std::int64_t kMaxRows = 12;
 constexpr std::int64_t kMaxVectors = 6;
 
-int lanes_for(std::int64_t length, int most) {
-  return static_cast<int>(std::min<std::int64_t>(most, ceil_power_of_two(length)));
-}
-
-/// The cost of covering `length` with pieces of `step`. If the length `varies`, the rest goes one at a time.
+/// The cost of covering `length` with pieces of `step`. If the length `varies`, the rest goes in pieces that
+/// are powers of two, and each of those is there for half of all lengths.
 template <typename Cost>
 double cover(std::int64_t length, std::int64_t step, bool varies, Cost cost) {
   const auto [pieces, rest] = std::div(length, step);
-  return static_cast<double>(pieces) * cost(step) +
-         (varies ? static_cast<double>(rest) * cost(1) : cost(rest));
+  if (!varies) return static_cast<double>(pieces) * cost(step) + cost(rest);
+  const double each = cost(step) / static_cast<double>(step);
+  double total = static_cast<double>(length) * each;
+  for (std::int64_t piece = 1; piece < step; piece *= 2)
+    total += (cost(piece) - static_cast<double>(piece) * each) / 2;
+  return total;
 }
 
 class Blocker {
@@ -88,7 +90,7 @@ class Blocker {
     const std::int64_t columns = count(blocking_.columns);
     // A plain matrix gets the panels that suit many rows, so that one copy serves every length of sequence.
     const std::int64_t rows =
-        count(blocking_.rows) == length(blocking_.rows) ? kManyRows : length(blocking_.rows);
+        count(blocking_.rows) == length(blocking_.rows) ? kManyRows : capacity(length(blocking_.rows));
     const auto divides = [&](std::int64_t vectors) {
       return vectors * full_lanes_ >= 2 * kMinColumns && columns % (vectors * full_lanes_) == 0;
     };
@@ -98,13 +100,13 @@ class Blocker {
   }
 
  private:
-  [[nodiscard]] std::int64_t count(const Side& side) const { return section_.volume(side.own); }
-  [[nodiscard]] std::int64_t length(const Side& side) const {
-    return side.axis == kNoAxis ? 1 : section_.extent(side.axis);
+  [[nodiscard]] Length count(const Side& side) const { return section_.volume(side.own); }
+  [[nodiscard]] Length length(const Side& side) const {
+    return side.axis == kNoAxis ? Length(1) : section_.extent(side.axis);
   }
 
   /// The same within a tile of stitched stages.
-  [[nodiscard]] std::int64_t length_in_tile(const Side& side) const {
+  [[nodiscard]] Length length_in_tile(const Side& side) const {
     if (!problem_.stitches_contractions || side.axis == kNoAxis) return length(side);
     const auto [axis, height] = choose_stitched_rows(problem_);
     return axis == side.axis ? height : length(side);
@@ -174,12 +176,13 @@ class Blocker {
   }
 
   /// Cuts the summed axis that has the most blocks, given how many tasks the result alone can feed.
-  void cut_sum(std::int64_t tasks) {
-    const std::int64_t terms = section_.volume(expr_.over);
+  void cut_sum(Length tasks) {
+    const Length terms = section_.volume(expr_.over);
     // Few rows leave little to add up afterwards, so their pieces may be shorter.
     const std::int64_t shortest = few_ <= kFewRows ? kMinPiece / 4 : kMinPiece;
-    const std::int64_t most = std::min({kWantedTasks / (tasks * section_.volume(blocking_.batch)),
-                                        terms / shortest, terms * few_ * many_ / kMinTaskProducts});
+    const Length most =
+        smaller(smaller(kWantedTasks / (tasks * section_.volume(blocking_.batch)), terms / shortest),
+                terms * few_ * many_ / kMinTaskProducts);
     if (most < 2) return;
     const std::int64_t pieces = floor_power_of_two(most);  // Three would leave one of two threads idle.
     const auto blocks = [&](AxisId axis) { return ceil_div(section_.extent(axis), blocking_.block[axis]); };
@@ -207,10 +210,10 @@ class Blocker {
     blocking_.lanes = lanes_for(section_.extent(axis), full_lanes_);
     // Neighbouring windows share elements, so each row takes a register for those as well as an accumulator.
     const std::int64_t most = problem_.target.vector_registers / 2 - 2;
-    blocking_.rows.length =
-        ceil_div(length_in_tile(blocking_.rows), ceil_div(length_in_tile(blocking_.rows), most));
+    const std::int64_t rows = capacity(length_in_tile(blocking_.rows));
+    blocking_.rows.length = ceil_div(rows, ceil_div(rows, most));
     const std::int64_t vectors =
-        std::min(most / blocking_.rows.length, ceil_div(section_.extent(axis), blocking_.lanes));
+        std::min(most / blocking_.rows.length, ceil_div(capacity(section_.extent(axis)), blocking_.lanes));
     blocking_.columns.length = std::min(vectors, kFewRows) * blocking_.lanes;
   }
 
@@ -220,10 +223,10 @@ class Blocker {
     blocking_.lanes = lanes_for(section_.extent(along), full_lanes_);
     // Eight chains cover the latency of a multiply-add, and leave registers for the sums outside them.
     constexpr std::int64_t kChains = 8;
-    const std::int64_t rows = std::min(few_, kFewRows);
-    const std::int64_t columns = std::min({many_, kChains / rows, kFewRows});
-    blocking_.rows.length = std::min(rows, length(blocking_.rows));
-    blocking_.columns.length = std::min(columns, length(blocking_.columns));
+    const std::int64_t rows = smaller(few_, kFewRows);
+    const std::int64_t columns = smaller(many_, std::min(kChains / rows, kFewRows));
+    blocking_.rows.length = smaller(rows, length(blocking_.rows));
+    blocking_.columns.length = smaller(columns, length(blocking_.columns));
     for (const AxisId axis : blocking_.inner) blocking_.block[axis] = 1;
     blocking_.block[along] = blocking_.lanes * (rows * columns == 1 ? 4 : rows * columns <= 4 ? 2 : 1);
     blocking_.rows.is_packed = many_ >= 4 * kMinColumns && !is_ready(blocking_.rows.operand, along);
@@ -276,24 +279,30 @@ class Blocker {
   }
 
   /// Shares `budget` terms among the summed axes from the innermost outwards, in blocks of even length.
-  void choose_blocks(std::int64_t budget) {
+  void choose_blocks(Length budget) {
     const AxisId innermost = blocking_.inner.back();
     for (const AxisId axis : contiguous_ - AxisSet::of(innermost))
-      budget = ceil_div(budget, std::min(kRun, section_.extent(axis)));
+      budget = ceil_div(budget, smaller(kRun, section_.extent(axis)));
     for (auto axis = blocking_.inner.rbegin(); axis != blocking_.inner.rend(); ++axis) {
-      const std::int64_t extent = section_.extent(*axis);
-      const std::int64_t most = std::max(budget, contiguous_.has(*axis) && few_ > kFewRows ? kRun : 1);
-      const std::int64_t even = ceil_div(extent, ceil_div(extent, most));
-      blocking_.block[*axis] = std::min(
-          extent, most >= kRun ? round_up(even, most == usual_block() ? kBlockUnit : kMinDot) : most);
+      const Length extent = section_.extent(*axis);
+      const Length most = larger(budget, contiguous_.has(*axis) && few_ > kFewRows ? kRun : 1);
+      if (extent > most) {
+        const Length even = ceil_div(extent, ceil_div(extent, most));
+        const std::int64_t block =
+            most >= kRun ? round_up(even, most == usual_block() ? kBlockUnit : kMinDot) : most;
+        blocking_.block[*axis] = std::min<Length>(extent, block);
+      }
       budget /= blocking_.block[*axis];
     }
   }
 
   void choose_register_tile() {
-    const auto [rows, vectors] = best_tile(length_in_tile(blocking_.rows),
-                                           ceil_div(length_in_tile(blocking_.columns), blocking_.lanes),
-                                           [](std::int64_t) { return true; });
+    // Such a sum starts at a multiple of the panels' width, so that must not follow from the lengths.
+    const bool skips = skips_queries(problem_);
+    const auto allowed = [&](std::int64_t vectors) { return !skips || (vectors <= 4 && vectors != 3); };
+    const auto [rows, vectors] =
+        best_tile(capacity(length_in_tile(blocking_.rows)),
+                  ceil_div(capacity(length_in_tile(blocking_.columns)), blocking_.lanes), allowed);
     blocking_.rows.length = rows;
     blocking_.columns.length = vectors * blocking_.lanes;
   }
@@ -313,7 +322,10 @@ class Blocker {
       return std::max({r * v / 2, (r + v) / 2, 4.0}) + 0.4 + 0.08 * v * v + 0.016 * r * r;
     };
     std::pair<std::int64_t, std::int64_t> best;
-    const bool is_ragged = length(blocking_.rows) % length_in_tile(blocking_.rows) != 0;
+    const bool rows_vary = problem_.varying.has(blocking_.rows.axis);
+    const bool is_tile = !is_same(length(blocking_.rows), length_in_tile(blocking_.rows));
+    const bool is_ragged =
+        rows_vary ? !is_tile : length(blocking_.rows) % length_in_tile(blocking_.rows) != 0;
     double least = 0;
     for (std::int64_t vectors = 1; vectors <= std::min(all_vectors, kMaxVectors); ++vectors) {
       for (std::int64_t rows = 1; rows <= std::min(all_rows, kMaxRows) && allowed(vectors); ++rows) {
@@ -322,8 +334,7 @@ class Blocker {
           return cover(all_vectors, vectors, problem_.varying.has(blocking_.columns.axis),
                        [&](std::int64_t width) { return cycles(height, width); });
         };
-        const double total =
-            cover(all_rows, rows, problem_.varying.has(blocking_.rows.axis) || is_ragged, strip);
+        const double total = cover(all_rows, rows, is_ragged, strip);
         if (least != 0 && total >= least) continue;
         least = total;
         best = {rows, vectors};
@@ -336,8 +347,8 @@ class Blocker {
   const Section& section_;
   const Expr& expr_;
   Blocking blocking_;
-  std::int64_t few_;   ///< The smaller of the numbers of rows and columns...
-  std::int64_t many_;  ///< ...and the larger.
+  Length few_;   ///< The smaller of the numbers of rows and columns...
+  Length many_;  ///< ...and the larger.
   int full_lanes_;
   AxisSet contiguous_;  ///< The summed axes along which an operand is contiguous.
 };

@@ -1,8 +1,10 @@
 // How the result of a contraction is shared among tasks and blocked for the caches.
 
 #include <algorithm>
+#include <numeric>
 
 #include "cpu/schedule/contraction.h"
+#include "kernel/causal.h"
 #include "kernel/contraction.h"
 #include "support/arith.h"
 
@@ -23,11 +25,17 @@ constexpr double kPackCycles = 0.8;
 constexpr double kRunCycles = 48;
 
 /// Evenly sized pieces of at most `most`, in multiples of `unit`.
-std::int64_t even_piece(std::int64_t extent, std::int64_t most, std::int64_t unit) {
-  const std::int64_t units = ceil_div(extent, unit);
-  return std::min(extent, ceil_div(units, ceil_div(units, std::max<std::int64_t>(1, most / unit))) * unit);
+Length even_piece(Length extent, Length most, Length unit) {
+  const Length units = ceil_div(extent, unit);
+  return smaller(extent, ceil_div(units, ceil_div(units, larger(1, most / unit))) * unit);
 }
 
+Extents capacities(Extents lengths) {
+  for (Length& length : lengths) length = capacity(length);
+  return lengths;
+}
+
+/// It plans for the capacity of each length, and `fitted` then adapts the plan to the lengths themselves.
 class TileChooser {
  public:
   TileChooser(const Problem& problem, const Blocking& blocking)
@@ -35,20 +43,21 @@ class TileChooser {
         section_(problem.section),
         blocking_(blocking),
         expr_(section_[blocking.id]),
-        base_(blocking.piece) {
+        planned_(capacities(unit_tile(section_, {}))),
+        block_(capacities(blocking.block)),
+        base_(capacities(blocking.piece)) {
     for (const AxisId axis : expr_.axes) base_[axis] = 1;
   }
 
   [[nodiscard]] Tiling for_dots() const {
     Extents tile = base_;
-    for (const AxisId axis : blocking_.rows.own) tile[axis] = section_.extent(axis);
+    for (const AxisId axis : blocking_.rows.own) tile[axis] = extent(axis);
     if (const AxisId axis = blocking_.columns.axis; axis != kNoAxis) {
       // A packed operand is packed by every task, so fewer and longer ones pay.
-      const std::int64_t least =
-          blocking_.rows.is_packed ? section_.extent(axis) / (4 * problem_.target.threads) : 0;
-      const std::int64_t wanted =
-          std::clamp<std::int64_t>(std::max(least, kTaskProducts / volume(tile, expr_.domain())), 8, 4096);
-      tile[axis] = even_piece(section_.extent(axis), wanted, blocking_.columns.length);
+      const std::int64_t least = blocking_.rows.is_packed ? extent(axis) / (4 * problem_.target.threads) : 0;
+      const std::int64_t wanted = std::clamp<std::int64_t>(
+          std::max<std::int64_t>(least, kTaskProducts / volume(tile, expr_.domain())), 8, 4096);
+      tile[axis] = even_piece(extent(axis), wanted, blocking_.columns.length);
     }
     fill(tile, expr_.axes - AxisSet::of(blocking_.rows.axis) - AxisSet::of(blocking_.columns.axis));
     return {tile, tile};
@@ -58,29 +67,29 @@ class TileChooser {
     Extents tile = base_;
     cover(tile, blocking_.rows, blocking_.rows.length);
     const AxisId axis = blocking_.columns.axis;
-    const bool is_long = volume(base_, expr_.over) > volume(blocking_.block, expr_.over);
-    tile[axis] = even_piece(section_.extent(axis),
-                            is_long ? 0 : tile_bytes(problem_.target) / 8 / blocking_.rows.length,
-                            blocking_.columns.length);
+    const bool is_long = volume(base_, expr_.over) > volume(block_, expr_.over);
+    tile[axis] =
+        even_piece(extent(axis), is_long ? 0 : tile_bytes(problem_.target) / 8 / blocking_.rows.length,
+                   blocking_.columns.length);
     Extents task = tile;
     if (is_long) {
       // The taps of a filter's gradient all read the same data, block by block.
-      for (const AxisId own : blocking_.rows.own) task[own] = section_.extent(own);
+      for (const AxisId own : blocking_.rows.own) task[own] = extent(own);
       return {task, task};
     }
     for (const AxisId along : problem_.fastest_first(expr_.axes)) {
       const std::int64_t more = std::max<std::int64_t>(1, 4 * kTaskProducts / volume(task, expr_.domain()));
-      task[along] = even_piece(section_.extent(along), task[along] * more, task[along]);
+      task[along] = even_piece(extent(along), task[along] * more, task[along]);
     }
     return {tile, task};
   }
 
   /// Tries the ways to cut rows and columns, and takes the one that finishes first on the target's threads.
   [[nodiscard]] Tiling for_tiles() const {
-    const std::int64_t rows = section_.volume(blocking_.rows.own);
-    const std::int64_t columns = section_.volume(blocking_.columns.own);
+    const std::int64_t rows = volume(planned_, blocking_.rows.own);
+    const std::int64_t columns = volume(planned_, blocking_.columns.own);
     const std::int64_t terms = volume(base_, expr_.over);
-    const std::int64_t block = volume(blocking_.block, expr_.over);
+    const std::int64_t block = volume(block_, expr_.over);
     const std::int64_t room = cache_budget(problem_.target) / size_of(expr_.dtype);
     const std::int64_t strip = blocking_.rows.is_packed ? strip_height(problem_, blocking_) : 0;
 
@@ -109,16 +118,40 @@ class TileChooser {
     return best;
   }
 
+  /// Cuts each axis that varies into as many tasks as were planned.
+  [[nodiscard]] Tiling fitted(Tiling tiling) const {
+    for (AxisId axis = 0; axis < section_.num_axes(); ++axis) {
+      const Length length = section_.extent(axis);
+      if (!length.varies()) continue;
+      const std::int64_t tile = tiling.tile[axis];
+      const std::int64_t task = tiling.task[axis];
+      std::int64_t unit = tile < task ? tile : 1;
+      for (const Side* side : {&blocking_.rows, &blocking_.columns})
+        unit = side->axis == axis ? std::lcm(unit, side->length) : unit;
+      if (!expr_.axes.has(axis)) {
+        tiling.task[axis] = blocking_.piece[axis];
+      } else if (task == extent(axis)) {
+        tiling.task[axis] = length;
+      } else if (task > unit) {
+        tiling.task[axis] = round_up(ceil_div(length, ceil_div(extent(axis), task)), unit);
+      }
+      if (tile == task) tiling.tile[axis] = tiling.task[axis];
+    }
+    return tiling;
+  }
+
  private:
+  [[nodiscard]] std::int64_t extent(AxisId axis) const { return planned_[axis]; }
+
   /// Gives `box` about `most` rows or columns, in even pieces, and returns how many. It takes the whole axis
   /// of the register tile before more of the others.
   std::int64_t cover(Extents& box, const Side& side, std::int64_t most) const {
     if (side.axis == kNoAxis) return 1;
-    box[side.axis] = even_piece(section_.extent(side.axis), most, side.length);
-    most /= section_.extent(side.axis);
+    box[side.axis] = even_piece(extent(side.axis), most, side.length);
+    most /= extent(side.axis);
     for (const AxisId axis : problem_.fastest_first(side.own - AxisSet::of(side.axis))) {
-      box[axis] = even_piece(section_.extent(axis), most, 1);
-      most /= section_.extent(axis);
+      box[axis] = even_piece(extent(axis), most, 1);
+      most /= extent(axis);
     }
     return volume(box, side.own);
   }
@@ -129,7 +162,7 @@ class TileChooser {
     const auto w = static_cast<double>(volume(size, blocking_.columns.own));
     const AxisId axis = blocking_.columns.axis;
     const bool cuts_runs =
-        size[axis] < section_.extent(axis) && source_axis(problem_, blocking_.columns.operand) == axis;
+        size[axis] < extent(axis) && source_axis(problem_, blocking_.columns.operand) == axis;
     const bool rows_stay = volume(size, section_[blocking_.rows.operand].axes) * size_of(expr_.dtype) <=
                            cache_budget(problem_.target);
     const double of_rows = h * (blocking_.rows.is_packed ? kPackCycles
@@ -143,7 +176,8 @@ class TileChooser {
     const double task = std::max(h * w / (2.0 * blocking_.lanes), fetch) + of_rows + of_columns;
     // Threads never finish quite together, and the last one runs on for a part of a task.
     constexpr double kStraggler = 0.25;
-    const std::int64_t tasks = count_pieces(section_, size, expr_.domain());
+    std::int64_t tasks = 1;
+    for (const AxisId each : expr_.domain()) tasks *= ceil_div(extent(each), size[each]);
     return fetch + task * (static_cast<double>(ceil_div(tasks, problem_.target.threads)) + kStraggler);
   }
 
@@ -154,7 +188,7 @@ class TileChooser {
     if (tiling.tile != tiling.task || !keeps_columns || has_few_rows) return {tiling.task, tiling.task};
     const auto narrow = [&](const Side& side, std::int64_t length) {
       for (const AxisId axis : side.own)
-        tiling.tile[axis] = axis == side.axis ? std::min(size[axis], length) : 1;
+        tiling.tile[axis] = axis == side.axis ? std::min<Length>(size[axis], length) : Length(1);
     };
     if (has_plain_epilogue()) {
       // Each register tile is finished at once, so that its stores drain while the next is multiplied.
@@ -183,9 +217,10 @@ class TileChooser {
   /// Gives a small task more of the axes outside its matrices.
   void fill(Extents& tile, AxisSet outer) const {
     for (const AxisId axis : problem_.fastest_first(outer)) {
-      const std::int64_t more = std::min(kTaskProducts / volume(tile, expr_.domain()),
-                                         tile_bytes(problem_.target) / 8 / volume(tile, expr_.axes));
-      tile[axis] = std::clamp(tile[axis] * more, tile[axis], section_.extent(axis));
+      const std::int64_t more =
+          std::min<std::int64_t>(kTaskProducts / volume(tile, expr_.domain()),
+                                 tile_bytes(problem_.target) / 8 / volume(tile, expr_.axes));
+      tile[axis] = std::clamp<Length>(tile[axis] * more, tile[axis], extent(axis));
     }
   }
 
@@ -193,6 +228,8 @@ class TileChooser {
   const Section& section_;
   const Blocking& blocking_;
   const Expr& expr_;
+  Extents planned_;
+  Extents block_;
   Extents base_;  ///< One piece of the sum, for one element of the result.
 };
 
@@ -200,11 +237,17 @@ class TileChooser {
 
 Tiling tile_contraction(const Problem& problem, const Blocking& blocking) {
   const TileChooser chooser(problem, blocking);
-  if (blocking.method == Method::Lanes) return chooser.for_lanes();
-  return blocking.method == Method::Dots ? chooser.for_dots() : chooser.for_tiles();
+  if (blocking.method == Method::Lanes) return chooser.fitted(chooser.for_lanes());
+  return chooser.fitted(blocking.method == Method::Dots ? chooser.for_dots() : chooser.for_tiles());
 }
 
-std::pair<AxisId, std::int64_t> choose_stitched_rows(const Problem& problem) {
+bool skips_queries(const Problem& problem) {
+  if (!problem.stitches_contractions) return false;
+  const std::optional<kernel::Triangle> triangle = kernel::find_triangle(problem.section);
+  return triangle && kernel::row_axes(problem.section).has(triangle->keys);
+}
+
+std::pair<AxisId, Length> choose_stitched_rows(const Problem& problem) {
   const Section& section = problem.section;
   const auto [sharing, row_length] = kernel::describe_stitched_rows(section);
   const AxisId axis = problem.fastest(sharing);
@@ -214,16 +257,19 @@ std::pair<AxisId, std::int64_t> choose_stitched_rows(const Problem& problem) {
   // at any height, so their tiles are taller, and the packed operands are read again less often. So are those
   // whose rows are the lanes of vectors.
   constexpr std::int64_t kUnit = 24;
-  const std::int64_t extent = section.extent(axis);
-  const std::int64_t fitting = tile_bytes(problem.target) / (2 * row_length * 4);
-  const bool is_tall = row_length * 4 >= problem.target.caches.first / 4 || axis == problem.order.back();
-  const std::int64_t wanted = is_tall ? 2 * kUnit : std::max(kUnit, fitting / kUnit * kUnit);
+  const Length extent = section.extent(axis);
+  const bool decides_order = skips_queries(problem);
+  const Length length = decides_order ? row_length : Length(capacity(row_length));
+  const Length fitting = tile_bytes(problem.target) / (2 * length * 4);
+  const bool is_tall = length * 4 >= problem.target.caches.first / 4 || axis == problem.order.back();
+  const std::int64_t wanted = is_tall ? Length(2 * kUnit) : larger(kUnit, fitting / kUnit * kUnit);
   // A similar height is better if it leaves no short tile, and good register tiles divide it too.
-  for (std::int64_t height = wanted * 4 / 3; height > wanted / 2 && !problem.varying.has(axis); --height) {
+  for (std::int64_t height = wanted * 4 / 3;
+       height > wanted / 2 && !problem.varying.has(axis) && !decides_order; --height) {
     if (height == extent || (extent % height == 0 && (height % 8 == 0 || height % 7 == 0)))
       return {axis, height};
   }
-  return {axis, std::min(extent, wanted)};
+  return {axis, std::min<Length>(extent, wanted)};
 }
 
 Tiling tile_stitched_rows(const Problem& problem) {
@@ -232,17 +278,16 @@ Tiling tile_stitched_rows(const Problem& problem) {
   Extents tile = unit_tile(section, rows);
   const auto [axis, height] = choose_stitched_rows(problem);
   if (axis == kNoAxis) return {tile, tile};
-  const std::int64_t extent = section.extent(axis);
+  const Length extent = section.extent(axis);
   tile[axis] = height;
   Extents task = tile;
-  const std::int64_t pieces =
-      ceil_div(std::int64_t{4} * problem.target.threads, section.volume(rows) / extent);
+  const Length pieces = ceil_div(std::int64_t{4} * problem.target.threads, section.volume(rows) / extent);
   task[axis] =
-      even_piece(extent, std::max(2 * tile[axis], ceil_div(extent, pieces) + tile[axis] - 1), tile[axis]);
+      even_piece(extent, larger(2 * tile[axis], ceil_div(extent, pieces) + tile[axis] - 1), tile[axis]);
   // The rows of an image, say, share the packed operands too.
   for (const AxisId outer :
        problem.fastest_first(kernel::describe_stitched_rows(section).sharing - AxisSet::of(axis))) {
-    const std::int64_t spare = count_pieces(section, task, rows) / (4 * problem.target.threads);
+    const Length spare = count_pieces(section, task, rows) / (4 * problem.target.threads);
     task[outer] = even_piece(section.extent(outer), spare, 1);
   }
   return {tile, task};

@@ -29,7 +29,7 @@ class CpuHeuristics final : public Heuristics {
     if (section_.volume(domain) < kMinHoistedVolume) return false;
     const AxisId fastest = problem_.fastest(domain);
     if (!axes.has(fastest) && section_.extent(fastest) >= kLongRow) return false;
-    const std::int64_t repeats = section_.volume(domain - axes);
+    const Length repeats = section_.volume(domain - axes);
     return section_.volume(axes) <= near_elements(problem_.target) ? cost >= kNearCost && repeats >= 4
                                                                    : cost * (repeats - 1) >= kFarCost * 2;
   }
@@ -56,7 +56,7 @@ class CpuHeuristics final : public Heuristics {
     return write_loops(problem_, nest, ready);
   }
 
-  [[nodiscard]] int lanes(const std::vector<ExprId>& body, std::int64_t length) const override {
+  [[nodiscard]] int lanes(const std::vector<ExprId>& body, Length length) const override {
     return choose_lanes(problem_, body, length);
   }
 
@@ -71,14 +71,14 @@ class CpuHeuristics final : public Heuristics {
     constexpr std::int64_t kLookahead = 8;
     auto& [ordered, free, side, has_vectors, task, leaf, step] = walk;
     const std::vector<ExprId> body = body_of(section_, leaf.steps, std::vector<bool>(section_.size()));
-    const std::int64_t length = problem_.varying.has(side) ? INT32_MAX : section_.extent(side);
+    const Length length = problem_.varying.has(side) ? Length(INT32_MAX) : section_.extent(side);
     const int width = has_vectors ? lanes(body, length) : 1;
     const int square = has_vectors ? 0 : square_side(walk, body, length);
     const std::int64_t chains = square != 0
                                     ? square
                                     : floor_power_of_two(std::clamp<std::int64_t>(
                                           kMaxCost / kernel::total_cost(section_), 1, has_vectors ? 8 : 4));
-    task[side] = std::min(section_.extent(side), width * chains);
+    task[side] = smaller(section_.extent(side), width * chains);
 
     std::vector<AxisId> order = problem_.ordered(free - AxisSet::of(side));
     for (const AxisId axis : order) leaf.loops.push_back({axis, 1, Role::Serial});
@@ -86,8 +86,8 @@ class CpuHeuristics final : public Heuristics {
     order.push_back(side);
     const AxisSet stored = section_[leaf.steps[0].expr].axes;
     for (auto axis = order.rbegin(); axis != order.rend(); ++axis) {
-      const std::int64_t more = std::max<std::int64_t>(1, kTaskPoints / volume(task, stored));
-      task[*axis] = std::min(section_.extent(*axis), task[*axis] * more);
+      const Length more = larger(1, kTaskPoints / volume(task, stored));
+      task[*axis] = smaller(section_.extent(*axis), task[*axis] * more);
     }
     if (has_vectors && !ordered.empty())
       leaf.prefetches = prefetch_across(problem_, body, side, ordered.back(), kLookahead);
@@ -99,20 +99,20 @@ class CpuHeuristics final : public Heuristics {
 
  private:
   /// A scan along the fastest axis takes a vector from each of this many `lines`, or is scalar code if 0.
-  [[nodiscard]] int square_side(const Walk& walk, const std::vector<ExprId>& body, std::int64_t lines) const {
+  [[nodiscard]] int square_side(const Walk& walk, const std::vector<ExprId>& body, Length lines) const {
     constexpr int kMinSide = 4;
     constexpr int kMaxSide = 8;  // A larger square is more code, and no faster.
     const Expr& store = section_[walk.leaf.steps[0].expr];
     if (walk.ordered.empty() || store.is_scatter()) return 0;
-    if (section_.volume(store.axes) < kMinHoistedVolume && problem_.varying.empty()) return 0;
+    if (problem_.varying.empty() && section_.volume(store.axes) < kMinHoistedVolume) return 0;
     const AxisId along = walk.ordered.back();
     const auto objects = [&](ExprId id) {
       const Expr& expr = section_[id];
       return is_scattered(section_, expr, along) ||
              (expr.kind == ExprKind::Scan && expr.dtype == DType::Bool);
     };
-    const std::int64_t length = problem_.varying.has(along) ? INT32_MAX : section_.extent(along);
-    const int side = lanes(body, std::min<std::int64_t>({kMaxSide, lines, floor_power_of_two(length / 2)}));
+    const Length length = problem_.varying.has(along) ? Length(INT32_MAX) : section_.extent(along);
+    const int side = lanes(body, smaller(lines, floor_power_of_two(smaller(kMaxSide, length / 2))));
     return side < kMinSide || std::ranges::any_of(body, objects) ? 0 : side;
   }
 };

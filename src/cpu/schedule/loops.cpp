@@ -99,7 +99,7 @@ class NestWriter {
         copy.loops.push_back({other, 1, Role::Serial});
       }
       append_transposing(copy.loops, source, axis,
-                         choose_lanes(problem_, {id}, std::min(tile_[axis], tile_[source])));
+                         choose_lanes(problem_, {id}, smaller(tile_[axis], tile_[source])));
       copy.prefetches = prefetch_across(problem_, {id}, source, axis, copy.loops.back().by);
       blocks.push_back(std::move(copy));
       ready_[id] = true;
@@ -126,7 +126,7 @@ class NestWriter {
   /// short body, and few for a long one. They suit any length of the `varying` axes.
   [[nodiscard]] std::pair<int, std::int64_t> choose_widths(const Pass& pass, const std::vector<ExprId>& exprs,
                                                            AxisId axis, AxisSet varying) const {
-    const std::int64_t length = varying.has(axis) ? INT32_MAX : tile_[axis];
+    const Length length = varying.has(axis) ? Length(INT32_MAX) : tile_[axis];
     // Gathers and scatters take an instruction or more for each lane, so wider ones only add code.
     constexpr std::int64_t kMaxScatteredLanes = 16;
     const bool scatters = std::any_of(exprs.begin(), exprs.end(),
@@ -137,17 +137,17 @@ class NestWriter {
       return section_[id].dtype == DType::I64 && !section_[id].domain().has(axis);
     });
     const int lanes =
-        choose_lanes(problem_, in_lanes, scatters ? std::min(length, kMaxScatteredLanes) : length);
+        choose_lanes(problem_, in_lanes, scatters ? smaller(length, kMaxScatteredLanes) : length);
 
     // A tiny pass is not unrolled, unless that would change the order of a sum over more than two vectors.
-    const bool is_tiny = section_.volume(pass.domain) <= kRolledVolume && !pass.domain.meets(varying) &&
+    const bool is_tiny = !pass.domain.meets(varying) && section_.volume(pass.domain) <= kRolledVolume &&
                          !(pass.over.has(axis) && length > 2 * lanes && rounds_in_reduction(pass));
     int cost = 0;
     for (const ExprId id : exprs) cost += section_[id].domain().has(axis) ? kernel::cost(section_, id) : 0;
     // Nor is one that is a small part of the work. A point of a contraction is a single instruction.
     const bool has_contraction = std::ranges::any_of(nest_.passes, &Pass::is_contraction);
     const std::int64_t weight = has_contraction ? std::max(1, cost + 8 * !pass.over.empty()) : 1;
-    if (scatters || is_tiny || section_.volume(pass.domain) <= kernel::peak_volume(section_) / (16 * weight))
+    if (scatters || is_tiny || 16 * weight * section_.volume(pass.domain) <= kernel::peak_volume(section_))
       return {lanes, lanes};
     constexpr int kMaxUnrolledCost = 256;
     std::int64_t unroll = pass.over.empty() && cost < 12 ? 2 : 4;
@@ -157,8 +157,9 @@ class NestWriter {
 
   [[nodiscard]] AxisId interleaved_axis(const Pass& pass, AxisId axis) const {
     for (const Step& step : pass.steps) {
+      if (!pass.over.empty()) break;
       const AxisId inner = interleaved_with(section_, section_[step.expr], axis, tile_);
-      if (inner != kNoAxis && pass.over.empty() && !problem_.varying.has(inner)) return inner;
+      if (inner != kNoAxis && !problem_.varying.has(inner)) return inner;
     }
     return kNoAxis;
   }
@@ -186,7 +187,7 @@ class NestWriter {
 
     const std::vector<ExprId> exprs = body(pass);
     const auto [lanes, width] = choose_widths(pass, exprs, axis, problem_.varying);
-    const bool is_narrow = tile_[axis] <= choose_widths(pass, exprs, axis, {}).second;
+    const auto is_narrow = [&] { return tile_[axis] <= choose_widths(pass, exprs, axis, {}).second; };
     const auto append = [&](AxisId along, std::int64_t step) {
       append_serial(block.loops, along, tile_[along], step, sums_floats(section_, pass, along));
     };
@@ -208,10 +209,10 @@ class NestWriter {
       block.prefetches = rows != kNoAxis && pass.domain.has(rows) && tile_[axis] < section_.extent(axis)
                              ? prefetch_short_rows(problem_, block, exprs, axis, rows)
                              : choose_prefetches(pass, axis);
-    } else if (is_narrow || volume(tile_, pass.over) <= 2 * kRowsAtOnce) {
+    } else if (is_narrow() || volume(tile_, pass.over) <= 2 * kRowsAtOnce) {
       append(axis, width);
       for (const AxisId along : reduced) append(along, 1);
-      if (is_narrow) block.prefetches = choose_prefetches(pass, axis);
+      if (is_narrow()) block.prefetches = choose_prefetches(pass, axis);
     } else {
       // Whole rows stream past accumulators in memory, a few rows at a time.
       const AxisId rows = reduced.back();

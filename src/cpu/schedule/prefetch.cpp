@@ -16,14 +16,14 @@ bool is_streamed(const Problem& problem, const Expr& expr, AxisId axis, ExprKind
   const Section& section = problem.section;
   return expr.kind == kind && section.index(expr.index).is_affine() &&
          section.index(expr.index).stride(axis) == 1 &&
-         (section.volume(expr.axes) * size_of(expr.dtype) >= 2 * problem.target.caches.second ||
-          (!problem.varying.empty() && expr.axes.covers(problem.varying)));
+         ((!problem.varying.empty() && expr.axes.covers(problem.varying)) ||
+          capacity(section.volume(expr.axes)) * size_of(expr.dtype) >= 2 * problem.target.caches.second);
 }
 
 /// How many elements in a row the loops over a tile read without a gap.
-std::int64_t run_length(const Section& section, const Expr& load, const Extents& tile) {
-  std::int64_t run = 1;
-  for (std::int64_t before = 0; run != before;) {
+Length run_length(const Section& section, const Expr& load, const Extents& tile) {
+  Length run = 1;
+  for (Length before = 0; run != before;) {
     before = run;
     for (const AxisId axis : load.axes) {
       if (section.index(load.index).stride(axis) != before) continue;
@@ -46,14 +46,14 @@ std::vector<Prefetch> prefetch_along(const Problem& problem, const std::vector<E
     // Prefetch only along runs much longer than the lead. A tile that is one run continues in the next task.
     const std::int64_t lead = kLeadBytes / size_of(expr.dtype);
     const bool has_outer_axes = volume(tile, expr.axes) > run_length(section, expr, tile);
-    const std::int64_t run = run_length(section, expr, has_outer_axes ? tile : unit_tile(section, {}));
-    if (run >= std::min(2 * lead, section.volume(expr.axes))) wanted.push_back({id, lead});
+    const Length run = run_length(section, expr, has_outer_axes ? tile : unit_tile(section, {}));
+    if (run >= section.volume(expr.axes) || run >= 2 * lead) wanted.push_back({id, lead});
   }
   return wanted;
 }
 
 std::vector<Prefetch> prefetch_across(const Problem& problem, const std::vector<ExprId>& exprs, AxisId axis,
-                                      AxisId across, std::int64_t count) {
+                                      AxisId across, Length count) {
   const Section& section = problem.section;
   std::vector<Prefetch> wanted;
   for (const ExprId id : exprs) {
@@ -70,7 +70,7 @@ std::vector<Prefetch> prefetch_short_rows(const Problem& problem, const Block& l
   for (const Step& step : leaf.steps) {
     const Expr& expr = problem.section[step.expr];
     if (!is_streamed(problem, expr, axis, ExprKind::Store)) continue;
-    const std::int64_t stride = problem.section.index(expr.index).stride(rows);
+    const Length stride = problem.section.index(expr.index).stride(rows);
     const bool bypasses_caches = step.streams && stride * size_of(expr.dtype) % kLineBytes == 0;
     if (!bypasses_caches) wanted.push_back({step.expr, stride * kLeadRows, !problem.varying.empty()});
   }
@@ -78,7 +78,7 @@ std::vector<Prefetch> prefetch_short_rows(const Problem& problem, const Block& l
 }
 
 std::vector<Prefetch> prefetch_next_rows(const Problem& problem, const std::vector<ExprId>& exprs,
-                                         AxisId axis, AxisId rows, std::int64_t count) {
+                                         AxisId axis, AxisId rows, Length count) {
   const Section& section = problem.section;
   std::vector<Prefetch> wanted;
   for (const ExprId id : exprs) {

@@ -15,7 +15,7 @@ namespace frit::schedule::cpu {
 
 /// For a pass that next works `count` elements further along `across`: prefetches the same points there.
 [[nodiscard]] std::vector<Prefetch> prefetch_across(const Problem& problem, const std::vector<ExprId>& exprs,
-                                                    AxisId axis, AxisId across, std::int64_t count);
+                                                    AxisId axis, AxisId across, Length count);
 
 /// For a pass over the short rows of a transposed tile: its loads and cached stores, a few rows further on.
 [[nodiscard]] std::vector<Prefetch> prefetch_short_rows(const Problem& problem, const Block& leaf,
@@ -26,6 +26,6 @@ namespace frit::schedule::cpu {
 /// that tile is multiplied.
 [[nodiscard]] std::vector<Prefetch> prefetch_next_rows(const Problem& problem,
                                                        const std::vector<ExprId>& exprs, AxisId axis,
-                                                       AxisId rows, std::int64_t count);
+                                                       AxisId rows, Length count);
 
 }  // namespace frit::schedule::cpu

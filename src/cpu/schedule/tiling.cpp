@@ -56,7 +56,8 @@ class Tiler {
       for (const ExprId id : body_of(section_, step, seen)) {
         seen[id] = true;
         note(section_[id]);
-        cost_ += kernel::cost(section_, id);
+        // A scalar costs nothing here, so that a sum has one order whether that is a constant or an argument.
+        if (!section_[id].domain().empty()) cost_ += kernel::cost(section_, id);
       }
     }
   }
@@ -70,8 +71,9 @@ class Tiler {
     Extents caps = unit_tile(section_, {});
     // The float32 accumulators of a column reduction, and of one beside it, must stay in L1.
     const std::int64_t max_columns = room(problem_.target.caches.first) / 4 / 2;
-    if (!reduced_.empty() && !reduced_.has(fastest_)) caps[fastest_] = std::min(caps[fastest_], max_columns);
-    for (const AxisId axis : crossing_) tile[axis] = std::min(section_.extent(axis), kTransposeSide);
+    if (!reduced_.empty() && !reduced_.has(fastest_))
+      caps[fastest_] = std::min<Length>(caps[fastest_], max_columns);
+    for (const AxisId axis : crossing_) tile[axis] = std::min<Length>(section_.extent(axis), kTransposeSide);
     std::int64_t points = std::clamp<std::int64_t>(kTaskWork / cost_, 256, 16384);
     if (!crossing_.empty()) {
       // If one side of the square is short the other grows to keep the area, so memory is read in long runs.
@@ -81,7 +83,7 @@ class Tiler {
         side = std::max(side, 2 * kTransposeSide);
         points = kLargeTransposeTile;
       }
-      caps[fastest_] = std::min(caps[fastest_], std::max(kTransposeSide, side));
+      caps[fastest_] = std::min<Length>(caps[fastest_], std::max(kTransposeSide, side));
     }
     grow(tile, caps, domain_, points);
     // A single pass shares nothing through the cache, so its tile may as well be its task.
@@ -99,8 +101,8 @@ class Tiler {
   /// Lengthens `tile` along `axes`, fastest first, until it has about `points` points.
   void grow(Extents& tile, const Extents& caps, AxisSet axes, std::int64_t points) const {
     for (const AxisId axis : problem_.fastest_first(axes)) {
-      const std::int64_t wanted =
-          std::max(tile[axis], floor_power_of_two(points / volume(tile, domain_ - AxisSet::of(axis))));
+      const Length wanted = std::max<Length>(
+          tile[axis], floor_power_of_two(points / volume(tile, domain_ - AxisSet::of(axis))));
       // A tile may grow by half to reach the cap, which saves a second tile that is mostly empty.
       tile[axis] = 2 * caps[axis] <= 3 * wanted ? caps[axis] : wanted;
     }
@@ -108,13 +110,14 @@ class Tiler {
 
   [[nodiscard]] bool is_parallel_enough(const Extents& tile) const {
     return section_.volume(domain_) <= kSerialVolume ||
-           section_.volume(domain_) / volume(tile, domain_) >= kMinTasks;
+           section_.volume(domain_) >= kMinTasks * volume(tile, domain_);
   }
 
   /// A few whole rows, which stay on chip from one pass to the next.
   [[nodiscard]] std::optional<Extents> whole_rows() const {
     Extents tile = unit_tile(section_, domain_ - row_);
-    for (const AxisId axis : crossing_ - row_) tile[axis] = std::min(section_.extent(axis), kMinStrip / 2);
+    for (const AxisId axis : crossing_ - row_)
+      tile[axis] = std::min<Length>(section_.extent(axis), kMinStrip / 2);
     grow(tile, unit_tile(section_, {}), domain_ - row_, room(problem_.target.caches.first) / point_bytes_);
     const bool fits = volume(tile, domain_) * point_bytes_ <= room(problem_.target.caches.second);
     return fits || is_parallel_enough(tile) ? std::optional(tile) : std::nullopt;
@@ -122,12 +125,12 @@ class Tiler {
 
   /// A strip of whole columns, if one that is wide enough to stream well fits a cache.
   [[nodiscard]] std::optional<Extents> strips() const {
-    const std::int64_t extent = section_.extent(fastest_);
+    const Length extent = section_.extent(fastest_);
     std::int64_t width = std::min(kMaxStrip, floor_power_of_two(room(problem_.target.caches.second) /
                                                                 (section_.volume(row_) * point_bytes_)));
     Extents tile = unit_tile(section_, domain_ - row_);
-    for (; width >= std::min(kMinStrip, extent); width /= 2) {
-      tile[fastest_] = std::min(width, extent);
+    for (; width >= kMinStrip || width >= extent; width /= 2) {
+      tile[fastest_] = std::min<Length>(width, extent);
       if (!is_parallel_enough(tile)) continue;
       grow(tile, unit_tile(section_, {}), domain_ - row_, room(problem_.target.caches.first) / point_bytes_);
       return tile;
@@ -166,9 +169,10 @@ Tiling choose_tiling(const Problem& problem, const std::vector<Step>& core) {
 
 Extents choose_task(const Problem& problem, const Extents& tile, AxisSet reduced) {
   const Section& section = problem.section;
+  if (reduced.empty()) return tile;
   const AxisSet cut = cut_axes(section, tile);
-  const std::int64_t allowed = std::min(kReductionTasks / count_pieces(section, tile, cut - reduced),
-                                        section.volume(reduced) / kMinTermsInPiece);
+  const Length allowed = smaller(kReductionTasks / count_pieces(section, tile, cut - reduced),
+                                 section.volume(reduced) / kMinTermsInPiece);
   return limit_pieces(problem, tile, reduced, allowed);
 }
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdlib>
 
-#include "support/arith.h"
+#include "length/estimate.h"
 
 namespace frit::schedule::cpu {
 namespace {
@@ -24,18 +24,18 @@ double penalty(const Section& section, const Expr& expr, AxisId axis, int lanes,
   if (!expr.is_access() && expr.kind != ExprKind::Random) return 0;
   const kernel::Index& index = section.index(expr.index);
   const bool is_regular = !index.irregular.has(axis);
-  const std::int64_t stride = index.stride(axis);
+  const Length stride = index.stride(axis);
   if (is_regular && (stride == 0 || stride == 1)) return 0;
   if (expr.kind == ExprKind::Random) return kBlockPerLane;
   if (interleaved_with(section, expr, axis, tile) != kernel::kNoAxis) return static_cast<double>(stride);
   if (expr.kind == ExprKind::Store) return kScatterPerLane * lanes;
-  if (!is_scattered(section, expr, axis)) return 2.0 * static_cast<double>(std::abs(stride));
+  if (!is_scattered(section, expr, axis)) return 2.0 * static_cast<double>(abs(stride));
   return transposed_from(section, expr, axis, tile) != kernel::kNoAxis ? kTranspose : kGatherPerLane * lanes;
 }
 
 }  // namespace
 
-int choose_lanes(const Problem& problem, const std::vector<ExprId>& body, std::int64_t length) {
+int choose_lanes(const Problem& problem, const std::vector<ExprId>& body, Length length) {
   int widest = 1;
   int wide_share = 0;  // The cost of 8-byte values less that of the others.
   for (const ExprId id : body) {
@@ -55,8 +55,11 @@ int choose_lanes(const Problem& problem, const std::vector<ExprId>& body, std::i
   // A few wide values take two registers each rather than halve the lanes of all.
   if (widest == 8 && wide_share < 0) widest = 4;
 
-  return static_cast<int>(
-      std::min<std::int64_t>(problem.target.vector_bytes / widest, ceil_power_of_two(length)));
+  return lanes_for(length, problem.target.vector_bytes / widest);
+}
+
+int lanes_for(Length length, int most) {
+  return length > most / 2 ? most : static_cast<int>(ceil_power_of_two(length));
 }
 
 AxisId choose_vector_axis(const Problem& problem, const std::vector<ExprId>& body, AxisSet domain,
@@ -64,22 +67,22 @@ AxisId choose_vector_axis(const Problem& problem, const std::vector<ExprId>& bod
   constexpr double kLoopOverhead = 2;
   const Section& section = problem.section;
   AxisId best = kernel::kNoAxis;
-  double least = 0;
+  Estimate least = 0;
+  if (std::has_single_bit(domain.bits())) return *domain.begin();
   for (const AxisId axis : problem.ordered(domain)) {
     const int lanes = choose_lanes(problem, body, tile[axis]);
     double per_vector = kLoopOverhead;
-    double per_element = 0;
+    Estimate per_element = 0;
     for (const ExprId id : body) {
       const Expr& expr = section[id];
       if (!expr.domain().has(axis)) continue;
       per_vector += kernel::cost(section, id) + penalty(section, expr, axis, lanes, tile);
       if (expr.over.has(axis)) {
         const int folding = std::countr_zero(static_cast<unsigned>(lanes)) * (1 + kernel::cost(section, id));
-        per_element += folding / static_cast<double>(volume(tile, expr.over));
+        per_element += ratio(folding, volume(tile, expr.over));
       }
     }
-    per_element +=
-        per_vector * static_cast<double>(ceil_div(tile[axis], lanes)) / static_cast<double>(tile[axis]);
+    per_element += per_vector * Estimate(ceil_div(tile[axis], lanes)) / tile[axis];
     // Faster axes come later and win near ties, since they also walk memory in order.
     if (best == kernel::kNoAxis || per_element <= 1.25 * least) {
       best = axis;
@@ -93,7 +96,7 @@ bool is_scattered(const Section& section, const Expr& expr, AxisId axis) {
   if (!expr.is_access()) return false;
   const kernel::Index& index = section.index(expr.index);
   return index.irregular.has(axis) ||
-         std::abs(index.stride(axis)) > (expr.kind == ExprKind::Load ? kMaxShuffledStride : 1);
+         abs(index.stride(axis)) > (expr.kind == ExprKind::Load ? kMaxShuffledStride : 1);
 }
 
 AxisId interleaved_with(const Section& section, const Expr& expr, AxisId axis, const Extents& tile) {
@@ -101,7 +104,7 @@ AxisId interleaved_with(const Section& section, const Expr& expr, AxisId axis, c
   if (expr.kind != ExprKind::Store || expr.args[1] != kernel::kNoExpr) return kernel::kNoAxis;
   const kernel::Index& index = section.index(expr.index);
   const AxisId inner = contiguous_axis(section, expr);
-  const std::int64_t width = index.stride(axis);
+  const Length width = index.stride(axis);
   const bool fills_gaps = inner != kernel::kNoAxis && inner != axis && index.is_affine() &&
                           width <= kMaxShuffledStride && width == tile[inner] &&
                           width == section.extent(inner);
@@ -113,7 +116,7 @@ AxisId transposed_from(const Section& section, const Expr& expr, AxisId axis, co
   if (expr.kind != ExprKind::Load || expr.args[0] != kernel::kNoExpr) return kernel::kNoAxis;
   const kernel::Index& index = section.index(expr.index);
   const AxisId source = contiguous_axis(section, expr);
-  if (source == kernel::kNoAxis || !index.is_affine() || std::abs(index.stride(axis)) <= kMaxShuffledStride) {
+  if (source == kernel::kNoAxis || !index.is_affine() || abs(index.stride(axis)) <= kMaxShuffledStride) {
     return kernel::kNoAxis;
   }
   return tile[source] >= kMinSide && tile[axis] >= kMinSide ? source : kernel::kNoAxis;

@@ -7,7 +7,7 @@
 namespace frit::schedule::cpu {
 
 /// Lanes for a vector along `length` elements of a loop that evaluates `body`.
-[[nodiscard]] int choose_lanes(const Problem& problem, const std::vector<ExprId>& body, std::int64_t length);
+[[nodiscard]] int choose_lanes(const Problem& problem, const std::vector<ExprId>& body, Length length);
 
 /// The axis of `domain` along which it is cheapest to vectorise `body` over a tile. `kNoAxis` if it has none.
 [[nodiscard]] AxisId choose_vector_axis(const Problem& problem, const std::vector<ExprId>& body,
@@ -25,5 +25,8 @@ namespace frit::schedule::cpu {
 /// along i of y[i, c] with 3 channels. Unrolling it lets whole vectors be stored.
 [[nodiscard]] AxisId interleaved_with(const Section& section, const Expr& expr, AxisId axis,
                                       const Extents& tile);
+
+/// The fewest lanes, a power of two up to `most`, that hold so many elements.
+[[nodiscard]] int lanes_for(Length length, int most);
 
 }  // namespace frit::schedule::cpu

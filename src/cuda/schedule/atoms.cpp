@@ -206,19 +206,20 @@ Block write_with_atoms(const Problem& problem, const Pass& pass, const Tiling& t
   std::int64_t bytes = 0;  // For each term.
   for (const auto& [operand, across] :
        {std::pair(sides.row_operand, sides.rows), std::pair(sides.column_operand, sides.columns)}) {
-    const std::int64_t length = across == kNoAxis ? 1 : stretch[across];
+    const std::int64_t length = across == kNoAxis ? Length(1) : stretch[across];
     bytes += volume(stretch, section[operand].axes) / length * round_up(length, 16) * size_of(atom.dtype);
   }
   std::int64_t step = staged_terms(problem, id);
   while (2 * bytes * step > kStagedBytes && step > shared * atom.terms) step /= 2;
-  stretch[sum[0]] = std::min(step, tiling.tile[sum[0]]);
+  stretch[sum[0]] = std::min<std::int64_t>(step, tiling.tile[sum[0]]);
 
   // From the inside out: the loops of one chain of instructions, which copy ahead, and those over the chains.
   std::vector<Loop> chain;
   Block outer;
   std::int64_t room = volume(tiling.tile, expr.over) > 2 * kChainedTerms ? kChainedTerms : 2 * kChainedTerms;
   for (const AxisId axis : sum) {
-    const std::int64_t length = std::min(tiling.tile[axis], std::max(room, stretch[axis]));
+    const std::int64_t length =
+        std::min<std::int64_t>(tiling.tile[axis], std::max<std::int64_t>(room, stretch[axis]));
     if (length > stretch[axis]) chain.insert(chain.begin(), {axis, stretch[axis], Role::Serial});
     if (length < tiling.tile[axis])
       outer.loops.insert(outer.loops.begin(), {axis, length, Role::Serial, true});

@@ -117,7 +117,8 @@ Tiling tile_contraction(const Problem& problem, ExprId id) {
     return ceil_div(section.extent(axis), axis == sum[0] ? kBlock : 1);
   };
   const AxisId cut = *std::ranges::max_element(sum, {}, blocks);
-  const std::int64_t pieces = std::min(kBusyTasks / tasks, section.volume(expr.over) / kMinPiece);
+  const std::int64_t pieces =
+      std::min<std::int64_t>(kBusyTasks / tasks, section.volume(expr.over) / kMinPiece);
   if (pieces >= 4)
     tile[cut] = std::min(tile[cut], ceil_div(blocks(cut), pieces) * (cut == sum[0] ? kBlock : 1));
   return {tile, tile, layout};
@@ -135,8 +136,8 @@ Tiling tile_stitched_rows(const Problem& problem) {
     const std::int64_t height = std::min(kElements / stitched.length, section.volume(rows) / kBusyTasks);
     // Rows that share no operand gain nothing from each other, unless they are short.
     const std::int64_t least = stitched.sharing.empty() && stitched.length >= kBlockThreads ? 1 : 16;
-    tile[axis] =
-        std::min(section.extent(axis), std::clamp<std::int64_t>(floor_power_of_two(height), least, 64));
+    tile[axis] = std::min<std::int64_t>(section.extent(axis),
+                                        std::clamp<std::int64_t>(floor_power_of_two(height), least, 64));
   }
   return {tile, tile};
 }
@@ -168,7 +169,7 @@ Block write_contraction(const Problem& problem, const Pass& pass, const Tiling& 
   }
   const std::vector<AxisId> sum = order_sum(problem, expr);
   for (auto axis = sum.rbegin(); axis != sum.rend(); ++axis) {
-    stretch[*axis] = std::min(tile[*axis], *axis == sum[0] ? kBlock : 1);
+    stretch[*axis] = std::min<std::int64_t>(tile[*axis], *axis == sum[0] ? kBlock : 1);
     if (stretch[*axis] < tile[*axis])
       append_serial(outer.loops, *axis, tile[*axis], stretch[*axis], is_float(expr.dtype));
   }

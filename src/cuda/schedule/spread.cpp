@@ -82,7 +82,7 @@ RegisterLayout LayoutBuilder::finish() const {
   for (const AxisLayout& share : shares_) {
     layout.domain |= AxisSet::of(share.axis);
     const std::int64_t reach = share.lanes * share.threads * share.registers;
-    layout.held[share.axis] = std::min(lengths_[share.axis], reach);
+    layout.held[share.axis] = std::min<std::int64_t>(lengths_[share.axis], reach);
     if (reach == 1) continue;
     const auto threads = static_cast<int>(share.threads);
     layout.loops.insert(layout.loops.begin(), {.axis = share.axis,

@@ -52,8 +52,9 @@ class SweepWriter {
     for (const AxisId axis : sweep.along)
       main_ = section_.extent(axis) > section_.extent(main_) ? axis : main_;
     if (sweep.rows != kNoAxis)
-      tile_[sweep.rows] = std::min(section_.extent(sweep.rows), plan.row_threads * plan.rows_each);
-    tile_[main_] = std::min(section_.extent(main_), plan.step);
+      tile_[sweep.rows] =
+          std::min<std::int64_t>(section_.extent(sweep.rows), plan.row_threads * plan.rows_each);
+    tile_[main_] = std::min<std::int64_t>(section_.extent(main_), plan.step);
     is_one_tile_ = tile_[main_] == section_.volume(sweep.along);
     order_stages();
   }
@@ -356,7 +357,7 @@ std::vector<SweepPlan> list_plans(const Problem& problem, const kernel::Sweep& s
   std::int64_t widest = 1;
   for (const ExprId id : products) {
     const AxisSet columns = section[id].axes - kernel::row_axes(section);
-    if (columns != sweep.along) widest = std::max(widest, section.volume(columns));
+    if (columns != sweep.along) widest = std::max<std::int64_t>(widest, section.volume(columns));
   }
   const int threads = widest <= 32 && height > 16 ? 32 : 16;
   for (const std::int64_t rows : {4, 2, 1}) {

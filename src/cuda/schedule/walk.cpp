@@ -89,7 +89,8 @@ class WalkSpreader {
 
     const std::vector<Loop> threads = spread.finish().loops;
     const std::int64_t elements = kScanElements / (kernel::total_cost(section_) > kCheapScanCost ? 2 : 1);
-    std::int64_t registers = std::max<std::int64_t>(1, elements / (threads.empty() ? 1 : threads.back().by));
+    std::int64_t registers =
+        std::max<std::int64_t>(1, elements / (threads.empty() ? Length(1) : threads.back().by));
     const std::int64_t trips = spread.trips(line);
     spread.add_registers(line, registers);
     // Short lines leave registers for more lines, if there are blocks enough even so.
@@ -134,8 +135,8 @@ class WalkSpreader {
     walk_.ordered.clear();
 
     // A task ends with an atomic for each element that it has gathered, so tasks should be few.
-    const std::int64_t trips = std::min(spread.trips(store_.axes) / kBusyTasks,
-                                        kMaxGatheredUpdates / volume(walk_.task, store_.axes));
+    const std::int64_t trips = std::min<std::int64_t>(spread.trips(store_.axes) / kBusyTasks,
+                                                      kMaxGatheredUpdates / volume(walk_.task, store_.axes));
     if (trips > 1) {
       walk_.leaf.loops.push_back({along, walk_.task[along], Role::Serial});
       walk_.task[along] = std::min(section_.extent(along), walk_.task[along] * floor_power_of_two(trips));

@@ -32,17 +32,17 @@ class Attention {
                             why));
     };
     if (std::min({q.rank(), k.rank(), v.rank()}) < 2) refuse("each needs the axes (length, depth)");
-    if (q.shape().back() != k.shape().back()) refuse("queries and keys differ in depth");
-    if (k.shape().end()[-2] != v.shape().end()[-2]) refuse("keys and values differ in length");
-    const auto leading = [](const Value& x) { return Shape(x.shape().begin(), x.shape().end() - 2); };
-    Shape of_keys = broadcast_shapes(kAttention, leading(k), leading(v));
+    if (q.lengths().back() != k.lengths().back()) refuse("queries and keys differ in depth");
+    if (k.lengths().end()[-2] != v.lengths().end()[-2]) refuse("keys and values differ in length");
+    const auto leading = [](const Value& x) { return Lengths(x.lengths().begin(), x.lengths().end() - 2); };
+    Lengths of_keys = broadcast_shapes(kAttention, leading(k), leading(v));
     if (q.rank() > 2 && !of_keys.empty() && of_keys.back() > 1 && leading(q).back() > 1) {
       if (leading(q).back() % of_keys.back() != 0) refuse("the keys' heads do not divide the queries'");
       sharing_ = leading(q).back() / of_keys.back();
       of_keys.back() *= sharing_;
     }
     batch_ = broadcast_shapes(kAttention, leading(q), of_keys);
-    scale_ = options.scale.value_or(1 / std::sqrt(std::max(1.0, static_cast<double>(q.shape().back()))));
+    scale_ = options.scale.value_or(1 / std::sqrt(std::max(1.0, static_cast<double>(q.lengths().back()))));
   }
 
   /// Something with a matrix for each head of the queries, and back.
@@ -80,7 +80,7 @@ class Attention {
       if (given->dtype() != DType::Bool && !is_float(given->dtype()))
         throw TypeError(
             text("{}: the mask is {}; give bools or floats", kAttention, name_of(given->dtype())));
-      const Value mask = reshape(stretch(kAttention, *given, with_matrix(batch_, scores)), scores.shape());
+      const Value mask = reshape(stretch(kAttention, *given, with_matrix(batch_, scores)), scores.lengths());
       scores = mask.dtype() == DType::Bool ? where(mask, scores, full_like(scores, -INFINITY))
                                            : scores + astype(mask, dtype_);
     }
@@ -90,17 +90,17 @@ class Attention {
   /// `x`, which has the shape of the scores, with `fill` wherever a causal mask hides the key.
   [[nodiscard]] Value causal(const Value& x, Scalar fill) const {
     if (!options_.causal) return x;
-    const Value seen = emit(x.graph(), {Op::Causal, DType::Bool, {x.shape().end() - 2, x.shape().end()}});
+    const Value seen = emit(x.graph(), {Op::Causal, DType::Bool, {x.lengths().end() - 2, x.lengths().end()}});
     return where(seen, x, full_like(x, fill));
   }
 
  private:
-  static Shape with_matrix(const Shape& batch, const Value& x) {
-    return concatenated(batch, {x.shape().end()[-2], x.shape().back()});
+  static Lengths with_matrix(const Lengths& batch, const Value& x) {
+    return concatenated(batch, {x.lengths().end()[-2], x.lengths().back()});
   }
 
-  [[nodiscard]] Shape split_batch() const {
-    Shape shape = batch_;
+  [[nodiscard]] Lengths split_batch() const {
+    Lengths shape = batch_;
     if (sharing_ == 1) return shape;
     shape.back() /= sharing_;
     return concatenated(shape, {sharing_});
@@ -108,15 +108,15 @@ class Attention {
 
   const AttentionOptions& options_;
   DType dtype_;
-  Shape batch_;
+  Lengths batch_;
   std::int64_t sharing_ = 1;
   double scale_;
 };
 
-Value fixed(const Value& x) { return emit(Op::StopGradient, x.dtype(), x.shape(), {x}); }
+Value fixed(const Value& x) { return emit(Op::StopGradient, x.dtype(), x.lengths(), {x}); }
 
 Value stand_in(const Value& x, const Value& twin) {
-  return emit(Op::StandIn, x.dtype(), x.shape(), {x, twin});
+  return emit(Op::StandIn, x.dtype(), x.lengths(), {x, twin});
 }
 
 }  // namespace
@@ -142,7 +142,7 @@ std::array<Value, 2> attend(const Value& q, const Value& k, const Value& v, cons
   }
   const Value log_totals = call.merged(log(total) + shift);
   return {call.merged(result),
-          reshape(log_totals, {log_totals.shape().begin(), log_totals.shape().end() - 1})};
+          reshape(log_totals, {log_totals.lengths().begin(), log_totals.lengths().end() - 1})};
 }
 
 std::array<Value, 3> attention_gradients(const Value& g, const Value& q, const Value& k, const Value& v,

@@ -12,16 +12,16 @@ Value emit(const Graph& graph, Node node) {
   return {graph, graph.body().add(std::move(node))};
 }
 
-Value emit(Op op, DType dtype, Shape shape, const std::vector<Value>& operands,
-           std::vector<std::int64_t> ints, Scalar scalar) {
+Value emit(Op op, DType dtype, Lengths shape, const std::vector<Value>& operands, Lengths ints,
+           Scalar scalar) {
   Node node{op, dtype, std::move(shape), {}, std::move(ints), scalar};
   for (const Value& operand : operands) node.operands.push_back(operand.id());
   return emit(operands[0].graph(), std::move(node));
 }
 
-Value emit_checked(Op op, Shape shape, const std::vector<Value>& operands, std::vector<std::int64_t> ints) {
+Value emit_checked(Op op, Lengths shape, const std::vector<Value>& operands, Lengths ints) {
   const Value& x = operands[0];
-  x.graph().body().add_check({operands[1].id(), x.shape()[ints[0]]});
+  x.graph().body().add_check({operands[1].id(), x.lengths()[ints[0]]});
   return emit(op, x.dtype(), std::move(shape), operands, std::move(ints));
 }
 
@@ -46,17 +46,23 @@ std::optional<Scalar> constant_value(const Value& x) {
 
 using graph::Op;
 
-Value full(const Graph& graph, const Shape& shape, Scalar value, DType dtype) {
+Value full(const Graph& graph, const Lengths& shape, Scalar value, DType dtype) {
   graph::check_shape("full", shape, dtype);
   return emit(graph,
               graph::Node{.op = Op::Constant, .dtype = dtype, .shape = shape, .scalar = value.cast(dtype)});
 }
 
-Value full_like(const Value& like, Scalar value) {
-  return full(like.graph(), like.shape(), value, like.dtype());
+Value length_like(const Value& like, Length length) {
+  if (!length.varies()) return full_like(like, length.sample());
+  const graph::Node node{.op = Op::Length, .dtype = DType::I64, .shape = {}, .ints = {length}};
+  return broadcast_to(astype(emit(like.graph(), node), like.dtype()), like.lengths());
 }
 
-Value iota(const Graph& graph, const Shape& shape, std::int64_t axis) {
+Value full_like(const Value& like, Scalar value) {
+  return full(like.graph(), like.lengths(), value, like.dtype());
+}
+
+Value iota(const Graph& graph, const Lengths& shape, std::int64_t axis) {
   axis = graph::resolve_axis("iota", axis, std::ssize(shape));
   return emit(graph, graph::Node{.op = Op::Iota, .dtype = DType::I64, .shape = shape, .ints = {axis}});
 }

@@ -14,8 +14,8 @@ namespace frit::graph {
 /// Adds the node to the graph. Only its shape is checked, not its operands or attributes.
 Value emit(const Graph& graph, Node node);
 /// The same for a node with operands, which goes into their graph.
-Value emit(Op op, DType dtype, Shape shape, const std::vector<Value>& operands,
-           std::vector<std::int64_t> ints = {}, Scalar scalar = {});
+Value emit(Op op, DType dtype, Lengths shape, const std::vector<Value>& operands, Lengths ints = {},
+           Scalar scalar = {});
 
 /// Applies the elementwise op of that name in the op table. The operands and the result have one dtype.
 [[nodiscard]] Value apply_named(std::string_view name, std::initializer_list<Value> operands);
@@ -26,19 +26,18 @@ Value emit(Op op, DType dtype, Shape shape, const std::vector<Value>& operands,
 /// Broadcasts values of one graph against each other. Errors give the name `op`.
 [[nodiscard]] std::vector<Value> broadcast_together(std::string_view op, std::vector<Value> values);
 /// `broadcast_to`, whose errors give the name `op`.
-[[nodiscard]] Value stretch(std::string_view op, const Value& x, const Shape& shape);
+[[nodiscard]] Value stretch(std::string_view op, const Value& x, const Lengths& shape);
 /// Whether every element of `part` lies within an axis of this extent.
-[[nodiscard]] bool fits(const Slice& part, std::int64_t extent);
+[[nodiscard]] bool fits(const Slice& part, Length extent);
 
 // Views of one axis, counted from the front, that leave the other axes whole.
 
 [[nodiscard]] Value slice_along(const Value& x, std::int64_t axis, Slice part);
-[[nodiscard]] Value pad_along(const Value& x, std::int64_t axis, std::int64_t before, std::int64_t after,
+[[nodiscard]] Value pad_along(const Value& x, std::int64_t axis, Length before, Length after,
                               Scalar value = 0);
 [[nodiscard]] Value flip_along(const Value& x, std::int64_t axis);
 /// The transpose of a slice: element i goes to `start + i * step` in an axis of `extent` zeros.
-[[nodiscard]] Value unslice_along(Value x, std::int64_t axis, std::int64_t start, std::int64_t step,
-                                  std::int64_t extent);
+[[nodiscard]] Value unslice_along(Value x, std::int64_t axis, Length start, Length step, Length extent);
 
 /// The indices of a gather or scatter along `axis`, as int64 and broadcast against the other axes of `x`.
 [[nodiscard]] Value places_along(std::string_view op, const Value& x, const Value& indices,
@@ -54,7 +53,7 @@ Value emit(Op op, DType dtype, Shape shape, const std::vector<Value>& operands,
 [[nodiscard]] inline Value widen(const Value& x) { return astype(x, working_dtype(x.dtype())); }
 
 /// Adds a Gather or a Scatter, and the check of its indices, which stays even if the node is never needed.
-Value emit_checked(Op op, Shape shape, const std::vector<Value>& operands, std::vector<std::int64_t> ints);
+Value emit_checked(Op op, Lengths shape, const std::vector<Value>& operands, Lengths ints);
 
 /// `axes`, or all for nullopt, checked, counted from the front and sorted. Errors give the name `op`.
 [[nodiscard]] Axes sorted_axes(std::string_view op, const ReduceAxes& axes, std::int64_t rank);
@@ -72,6 +71,9 @@ Value emit_checked(Op op, Shape shape, const std::vector<Value>& operands, std::
 
 /// `exp(x - shift)`, for a shift that is the maximum of `x` along some axes wherever that is finite.
 [[nodiscard]] Value shifted_exp(const Value& x, const Value& shift);
+
+/// `x / max(count - correction, 0)`, as a variance takes it.
+[[nodiscard]] Value per_degree_of_freedom(const Value& x, Length count, double correction);
 
 /// Throws unless `key` is a random key.
 void check_key(std::string_view op, const Value& key);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "frit/error.h"
@@ -11,11 +12,10 @@ namespace {
 using graph::Op;
 
 /// A composed op whose result has the dtype and shape of its first operand.
-Value compose(Op op, const std::vector<Value>& operands, std::vector<std::int64_t> ints = {},
-              Scalar scalar = {}) {
+Value compose(Op op, const std::vector<Value>& operands, Lengths ints = {}, Scalar scalar = {}) {
   const Value& x = operands[0];
   graph::check_dtype(info(op).name, x.dtype(), info(op).accepts);
-  return emit(op, x.dtype(), x.shape(), operands, std::move(ints), scalar);
+  return emit(op, x.dtype(), x.lengths(), operands, std::move(ints), scalar);
 }
 
 Value along_axes(Op op, const Value& x, const Axes& axes) {
@@ -37,7 +37,13 @@ Value normalise(Op op, const std::vector<Value>& operands, const Axes& axes, dou
 
 Value graph::shifted_exp(const Value& x, const Value& shift) {
   const Value shifted = x - shift;
-  return emit(Op::Exp, shifted.dtype(), shifted.shape(), {shifted}, {}, true);
+  return emit(Op::Exp, shifted.dtype(), shifted.lengths(), {shifted}, {}, true);
+}
+
+Value graph::per_degree_of_freedom(const Value& x, Length count, double correction) {
+  if (!count.varies()) return x / std::max(static_cast<double>(count.sample()) - correction, 0.0);
+  const Value freedom = length_like(full(x.graph(), {}, 0, DType::F64), count) - correction;
+  return x / astype(maximum(freedom, full_like(freedom, 0)), x.dtype());
 }
 
 Value mean(const Value& x, const ReduceAxes& axes, bool keepdims) {

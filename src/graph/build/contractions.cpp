@@ -15,8 +15,8 @@ namespace graph {
 
 Value as_matrices(const Value& x, const Axes& batch, const Axes& rows, const Axes& columns) {
   const Axes order = concatenated(concatenated(batch, rows), columns);
-  const Shape shape = concatenated(entries_at(x.shape(), batch),
-                                   {reduced_count(x.shape(), rows), reduced_count(x.shape(), columns)});
+  const Lengths shape = concatenated(entries_at(x.lengths(), batch),
+                                     {reduced_count(x.lengths(), rows), reduced_count(x.lengths(), columns)});
   return reshape(std::is_sorted(order.begin(), order.end()) ? x : permute_dims(x, order), shape);
 }
 
@@ -25,11 +25,11 @@ Value contract(const Value& a, const Value& b, DType factors) {
   if (a.dtype() == DType::Bool) {
     // The count of true products must not wrap around to zero.
     const DType counter =
-        a.shape().back() <= std::numeric_limits<std::int32_t>::max() ? DType::I32 : DType::I64;
+        a.lengths().back() <= std::numeric_limits<std::int32_t>::max() ? DType::I32 : DType::I64;
     return astype(contract(astype(a, counter), astype(b, counter)), DType::Bool);
   }
-  Shape shape = a.shape();
-  shape.back() = b.shape().back();
+  Lengths shape = a.lengths();
+  shape.back() = b.lengths().back();
   return emit(Op::MatMul, working_dtype(a.dtype()), std::move(shape), {a, b}, {},
               is_narrow_float(factors) ? Scalar(0).cast(factors) : Scalar());
 }
@@ -45,16 +45,16 @@ DType factor_dtype(DType operands, DType result) {
   return graph::working_dtype(result);
 }
 
-Shape batch_shape(const Value& x) { return {x.shape().begin(), x.shape().end() - 2}; }
+Lengths batch_shape(const Value& x) { return {x.lengths().begin(), x.lengths().end() - 2}; }
 
-Value stack_like(const Value& matrices, Shape batch) {
-  batch.insert(batch.end(), matrices.shape().end() - 2, matrices.shape().end());
+Value stack_like(const Value& matrices, Lengths batch) {
+  batch.insert(batch.end(), matrices.lengths().end() - 2, matrices.lengths().end());
   return graph::stretch("matmul", matrices, batch);
 }
 
 void check_paired(const Value& a, const Value& b, const Axes& a_axes, const Axes& b_axes, bool strict) {
-  const Shape left = graph::entries_at(a.shape(), a_axes);
-  const Shape right = graph::entries_at(b.shape(), b_axes);
+  const Lengths left = graph::entries_at(a.lengths(), a_axes);
+  const Lengths right = graph::entries_at(b.lengths(), b_axes);
   const bool flattens = num_elements(left) == num_elements(right);
   if (strict ? left == right : flattens) return;
   throw ShapeError(text("tensordot: cannot contract axes {} of shape {} with axes {} of shape {}: {}",
@@ -86,14 +86,14 @@ Value matmul(const Value& a, const Value& b, std::optional<DType> dtype) {
   const DType factors = factor_dtype(a.dtype(), result);
   const Value left = astype(a.rank() == 1 ? expand_dims(a, 0) : a, factors);
   const Value right = astype(b.rank() == 1 ? expand_dims(b, 1) : b, factors);
-  const std::int64_t depth = right.shape()[right.rank() - 2];
-  if (a.shape().back() != depth)
-    refuse(text("inner sizes {} and {} differ; is one operand transposed?", a.shape().back(), depth));
+  const Length depth = right.lengths()[right.rank() - 2];
+  if (a.lengths().back() != depth)
+    refuse(text("inner sizes {} and {} differ; is one operand transposed?", a.lengths().back(), depth));
 
-  Shape shape = graph::broadcast_shapes("matmul", batch_shape(left), batch_shape(right));
+  Lengths shape = graph::broadcast_shapes("matmul", batch_shape(left), batch_shape(right));
   const Value product = graph::contract(stack_like(left, shape), stack_like(right, shape));
-  if (a.rank() > 1) shape.push_back(a.shape()[a.rank() - 2]);
-  if (b.rank() > 1) shape.push_back(b.shape().back());
+  if (a.rank() > 1) shape.push_back(a.lengths()[a.rank() - 2]);
+  if (b.rank() > 1) shape.push_back(b.lengths().back());
   return reshape(astype(product, result), shape);
 }
 
@@ -116,8 +116,8 @@ Value tensordot(const Value& a, const Value& b, const Axes& a_axes, const Axes& 
 
   const Axes rows = graph::other_axes(a_summed, a.rank());
   const Axes columns = graph::other_axes(b_summed, b.rank());
-  const Shape shape =
-      graph::concatenated(graph::entries_at(a.shape(), rows), graph::entries_at(b.shape(), columns));
+  const Lengths shape =
+      graph::concatenated(graph::entries_at(a.lengths(), rows), graph::entries_at(b.lengths(), columns));
   graph::check_shape("tensordot", shape, a.dtype());
   const Value product = graph::contract(graph::as_matrices(a, {}, rows, a_summed),
                                         graph::as_matrices(b, {}, b_summed, columns));

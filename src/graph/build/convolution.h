@@ -21,7 +21,7 @@ struct Convolution {
 
   [[nodiscard]] Value results(const Value& x, const Value& w) const;
   /// `extents` are the spatial ones of the data.
-  [[nodiscard]] Value data(const Value& y, const Value& w, const Shape& extents) const;
+  [[nodiscard]] Value data(const Value& y, const Value& w, const Lengths& extents) const;
   [[nodiscard]] Value filters(const Value& x, const Value& y) const;
 };
 
@@ -29,7 +29,7 @@ struct Convolution {
 [[nodiscard]] Value expand_convolution(const Node& node, const Value& a, const Value& b);
 
 /// An option of `op` for each of `count` spatial axes. One entry stands for all.
-[[nodiscard]] Shape for_each_axis(std::string_view op, std::string_view name, const Shape& list,
-                                  std::int64_t count);
+[[nodiscard]] Lengths for_each_axis(std::string_view op, std::string_view name, const Lengths& list,
+                                    std::int64_t count);
 
 }  // namespace frit::graph

@@ -41,11 +41,11 @@ struct Term {
 
 /// Drops the axes of extent 1, so that nothing is left to broadcast.
 Term squeezed(const Value& x, const Labels& labels) {
-  Shape shape;
+  Lengths shape;
   Labels kept;
   for (std::size_t axis = 0; axis < labels.size(); ++axis) {
-    if (x.shape()[axis] == 1) continue;
-    shape.push_back(x.shape()[axis]);
+    if (x.lengths()[axis] == 1) continue;
+    shape.push_back(x.lengths()[axis]);
     kept.push_back(labels[axis]);
   }
   return {reshape(x, shape), kept};
@@ -61,11 +61,11 @@ Term diagonals(Term term) {
       continue;
     }
     const Axes others = graph::other_axes({first, second}, term.value.rank());
-    const std::int64_t extent = term.value.shape()[first];
+    const Length extent = term.value.lengths()[first];
     const Value squares = graph::as_matrices(term.value, {}, others, {first, second});
-    Shape shape = graph::entries_at(term.value.shape(), others);
+    Lengths shape = graph::entries_at(term.value.lengths(), others);
     shape.push_back(extent);
-    term.value = reshape(slice(squares, {{0, squares.shape()[0]}, {0, extent, extent + 1}}), shape);
+    term.value = reshape(slice(squares, {{0, squares.lengths()[0]}, {0, extent, extent + 1}}), shape);
     term.labels.erase(term.labels.begin() + second);
     term.labels.erase(term.labels.begin() + first);
     term.labels.push_back(label);
@@ -92,7 +92,7 @@ Term multiplied(const Term& a, const Term& b, const LabelSet& kept, const graph:
   const Value right = graph::as_matrices(b.value, b.axes(batch), b.axes(inner), b.axes(columns));
 
   const Labels labels = graph::concatenated(graph::concatenated(batch, rows), columns);
-  Shape shape;
+  Lengths shape;
   for (const Label label : labels) shape.push_back(extents[label]);
   return {reshape(graph::contract(left, right), shape), labels};
 }
@@ -103,10 +103,10 @@ Value einsum(std::string_view subscripts, const std::vector<Value>& operands) {
   constexpr std::size_t kMaxOperands = 256;  // Ordering them takes cubic time.
   if (operands.size() > kMaxOperands)
     throw ValueError(text("einsum: it takes at most {} operands, not {}", kMaxOperands, operands.size()));
-  std::vector<Shape> shapes;
+  std::vector<Lengths> shapes;
   for (const Value& operand : operands) {
     graph::check_alike("einsum", operands[0], operand);
-    shapes.push_back(operand.shape());
+    shapes.push_back(operand.lengths());
   }
   const graph::Equation equation = graph::parse_equation(subscripts, shapes);
   const LabelSet result = set_of(equation.result);
@@ -133,7 +133,7 @@ Value einsum(std::string_view subscripts, const std::vector<Value>& operands) {
   }
 
   const Term& total = terms.back();
-  Shape shape;
+  Lengths shape;
   for (const Label label : equation.result) shape.push_back(equation.extents[label]);
   const Value rounded = astype(total.value, operands[0].dtype());
   return reshape(permute_dims(rounded, total.axes(among(equation.result, live.back()))), shape);

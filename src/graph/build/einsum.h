@@ -18,7 +18,7 @@ using Label = std::size_t;
 using Labels = std::vector<Label>;
 inline constexpr std::size_t kNumLabels = kMaxRank + ('z' - 'A' + 1);
 using LabelSet = std::bitset<kNumLabels>;
-using LabelExtents = std::array<std::int64_t, kNumLabels>;
+using LabelExtents = std::array<Length, kNumLabels>;
 
 struct Equation {
   std::vector<Labels> operands;  ///< A label for each axis of each operand.
@@ -27,7 +27,7 @@ struct Equation {
 };
 
 /// Throws unless `subscripts` is well formed and fits operands of these shapes.
-[[nodiscard]] Equation parse_equation(std::string_view subscripts, const std::vector<Shape>& shapes);
+[[nodiscard]] Equation parse_equation(std::string_view subscripts, const std::vector<Lengths>& shapes);
 
 /// The pairs of terms to multiply, in order. Terms are numbered as the operands are, and each product takes
 /// the next number. A label is summed as soon as neither `result` nor another term has it.

@@ -33,7 +33,7 @@ struct Word {
 
 class Parser {
  public:
-  Parser(std::string_view subscripts, const std::vector<Shape>& shapes)
+  Parser(std::string_view subscripts, const std::vector<Lengths>& shapes)
       : subscripts_(subscripts), shapes_(shapes) {
     equation_.extents.fill(1);
   }
@@ -44,7 +44,7 @@ class Parser {
     const std::size_t count = std::count(rest.begin(), rest.end(), ',') + 1;
     if (count != shapes_.size())
       refuse(text("they describe {} operands, but {} were given", count, shapes_.size()));
-    for (const Shape& shape : shapes_) {
+    for (const Lengths& shape : shapes_) {
       const std::size_t comma = rest.find(',');
       add_operand(read_word(rest.substr(0, comma)), shape);
       rest = rest.substr(comma + 1);
@@ -79,7 +79,7 @@ class Parser {
     return word;
   }
 
-  void add_operand(const Word& word, const Shape& shape) {
+  void add_operand(const Word& word, const Lengths& shape) {
     const std::size_t number = equation_.operands.size();
     if (word.ellipsis ? word.letters.size() > shape.size() : word.letters.size() != shape.size()) {
       refuse<ShapeError>(text("they name {} axes of operand {}, whose shape is {}", word.letters.size(),
@@ -89,9 +89,9 @@ class Parser {
     const Labels& labels = equation_.operands.emplace_back(word.labels(shape.size() - word.letters.size()));
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       const Label label = labels[axis];
-      std::int64_t& extent = equation_.extents[label];
+      Length& extent = equation_.extents[label];
       // An extent of 1 stretches between operands, but not along a diagonal.
-      const std::int64_t first = shape[std::find(labels.begin(), labels.end(), label) - labels.begin()];
+      const Length first = shape[std::find(labels.begin(), labels.end(), label) - labels.begin()];
       if (first != shape[axis] || (first != 1 && extent != 1 && first != extent)) {
         refuse<ShapeError>(text("{} has the extent {} in operand {} of shape {}, but {} before",
                                 describe(label), shape[axis], number, to_string(shape),
@@ -122,7 +122,7 @@ class Parser {
   }
 
   std::string_view subscripts_;
-  const std::vector<Shape>& shapes_;
+  const std::vector<Lengths>& shapes_;
   Equation equation_;
   std::array<int, kNumLabels> mentions_{};
   std::size_t unnamed_ = 0;  ///< The most axes that any "..." stands for.
@@ -130,7 +130,7 @@ class Parser {
 
 }  // namespace
 
-Equation parse_equation(std::string_view subscripts, const std::vector<Shape>& shapes) {
+Equation parse_equation(std::string_view subscripts, const std::vector<Lengths>& shapes) {
   return Parser(subscripts, shapes).parse();
 }
 

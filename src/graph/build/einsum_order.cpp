@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "graph/build/einsum.h"
+#include "length/estimate.h"
 
 namespace frit::graph {
 namespace {
@@ -21,9 +22,9 @@ class Sizes {
     }
   }
 
-  double operator()(const LabelSet& labels) const {
-    double size = 1;
-    for (const Label label : long_labels_) size *= labels[label] ? static_cast<double>(extents_[label]) : 1;
+  Estimate operator()(const LabelSet& labels) const {
+    Estimate size = 1;
+    for (const Label label : long_labels_) size *= labels[label] ? Estimate(extents_[label]) : 1;
     return size;
   }
 
@@ -49,7 +50,7 @@ class Search {
       for (std::size_t left = others; left != 0; left = (left - 1) & others) {
         const Product& a = best_[left];
         const Product& b = best_[set ^ left];
-        const double cost = a.cost + b.cost + size(a.labels | b.labels);
+        const Estimate cost = a.cost + b.cost + size(a.labels | b.labels);
         if (best.left != 0 && cost >= best.cost) continue;
         best.cost = cost;
         best.left = left;
@@ -65,7 +66,7 @@ class Search {
  private:
   struct Product {
     LabelSet labels;
-    double cost = 0;
+    Estimate cost = 0;
     std::size_t left = 0;  ///< The operands of its left factor.
   };
 
@@ -102,7 +103,7 @@ Order greedy_order(std::vector<LabelSet> terms, const LabelSet& result, const Si
       return (terms[a] ^ terms[b]) | (terms[a] & terms[b] & thrice);
     };
     const auto score = [&](std::size_t a, std::size_t b) {
-      const double growth = size(product(a, b)) - size(terms[a]) - size(terms[b]);
+      const Estimate growth = size(product(a, b)) - size(terms[a]) - size(terms[b]);
       return std::tuple((terms[a] & terms[b]).none(), growth, size(terms[a] | terms[b]));
     };
     std::pair pair(live[0], live[1]);

@@ -14,7 +14,7 @@ namespace {
 using graph::Op;
 
 Value emit_elementwise(Op op, DType dtype, const std::vector<Value>& operands) {
-  return emit(op, dtype, operands[0].shape(), operands);
+  return emit(op, dtype, operands[0].lengths(), operands);
 }
 
 /// Checks that the operands have one dtype, and broadcasts them.
@@ -44,7 +44,7 @@ Value compare(std::string_view name, Op op, const Value& a, const Value& b, bool
 
 Value round_floats(Op op, const Value& x) { return is_float(x.dtype()) ? apply(op, {x}) : x; }
 
-Value answer_like(const Value& x, bool answer) { return full(x.graph(), x.shape(), answer, DType::Bool); }
+Value answer_like(const Value& x, bool answer) { return full(x.graph(), x.lengths(), answer, DType::Bool); }
 
 /// A float is rounded to the dtype of `like`, but an integer dtype has to hold the number exactly.
 Value number_like(Op op, const Value& like, Scalar number) {
@@ -140,7 +140,7 @@ Value pow(const Value& a, const Value& b) {
   const std::vector<Value> x = unify("pow", {a, b});
   graph::check_dtype("pow", a.dtype(), info(Op::Pow).accepts);
   const std::optional<Scalar> exponent = graph::constant_value(b);
-  if (exponent && num_elements(x[0].shape()) > 0) {
+  if (exponent && num_elements(x[0].lengths()) > 0) {
     if (is_integer(a.dtype()) && exponent->to_double() < 0) {
       throw ValueError(
           text("pow: integers to negative integer powers are not allowed, and the exponent is {}; use astype "
@@ -165,7 +165,7 @@ Value nextafter(const Value& a, const Value& b) { return apply(Op::NextAfter, {a
 Value fma(const Value& a, const Value& b, const Value& c) { return apply(Op::Fma, {a, b, c}); }
 Value graph::multiply_add(const Value& a, const Value& b, const Value& c) {
   const std::vector<Value> operands = unify(info(Op::Fma).name, {a, b, c});
-  return emit(Op::Fma, a.dtype(), operands[0].shape(), operands, {}, true);
+  return emit(Op::Fma, a.dtype(), operands[0].lengths(), operands, {}, true);
 }
 
 Value exp(const Value& x) { return apply(Op::Exp, {x}); }

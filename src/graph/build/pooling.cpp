@@ -13,17 +13,17 @@ namespace frit {
 namespace graph {
 namespace {
 
-Shape pooled_extents(const Shape& shape, const Slidings& slidings) {
+Lengths pooled_extents(const Lengths& shape, const Slidings& slidings) {
   return {shape.end() - std::ssize(slidings), shape.end()};
 }
 
-DType place_dtype(const Shape& extents) {
+DType place_dtype(const Lengths& extents) {
   return num_elements(extents) < std::numeric_limits<std::int32_t>::max() / 2 ? DType::I32 : DType::I64;
 }
 
 /// 0, 1, 2, ... along one axis of a shape of this rank, which is 1 long along the others.
-Value ramp(const Graph& graph, std::int64_t rank, std::int64_t axis, std::int64_t length, DType dtype) {
-  Shape shape(rank, 1);
+Value ramp(const Graph& graph, std::int64_t rank, std::int64_t axis, Length length, DType dtype) {
+  Lengths shape(rank, 1);
   shape[axis] = length;
   return astype(iota(graph, shape, axis), dtype);
 }
@@ -34,10 +34,10 @@ Value windows_with(const Value& x, const Slidings& slidings, Scalar fill) {
 
 /// The row-major index of each place that these runs of phases give, as (phase, place, phase, place, ...). A
 /// place past the end of its axis is dropped later, so its index does not matter.
-Value places_of(const Graph& graph, const PhaseRuns& runs, const Slidings& slidings, const Shape& extents,
+Value places_of(const Graph& graph, const PhaseRuns& runs, const Slidings& slidings, const Lengths& extents,
                 DType dtype) {
   const std::int64_t rank = 2 * std::ssize(runs);
-  Value places = full(graph, Shape(rank, 1), 0, dtype);
+  Value places = full(graph, Lengths(rank, 1), 0, dtype);
   for (std::int64_t i = 0; i < std::ssize(runs); ++i) {
     const Sliding& sliding = slidings[i];
     const std::int64_t first_phase =
@@ -53,7 +53,7 @@ Value places_of(const Graph& graph, const PhaseRuns& runs, const Slidings& slidi
 
 Value pool(Op op, const Value& x, const Slidings& slidings) {
   check_dtype(info(op).name, x.dtype(), info(op).accepts);
-  const Shape leading(x.shape().begin(), x.shape().end() - std::ssize(slidings));
+  const Lengths leading(x.lengths().begin(), x.lengths().end() - std::ssize(slidings));
   return emit(op, x.dtype(), concatenated(leading, counts_of(slidings)), {x}, as_ints(slidings));
 }
 
@@ -66,26 +66,27 @@ Value expand_pool(const Node& node, const Value& x) {
 }
 
 Value pool_winners(const Value& x, const Slidings& slidings) {
-  const Shape extents = pooled_extents(x.shape(), slidings);
-  const std::int64_t area = num_elements(extents);
+  const Lengths extents = pooled_extents(x.lengths(), slidings);
+  const Length area = num_elements(extents);
+  const std::int64_t nowhere = place_dtype(extents) == DType::I32 ? INT32_MAX : INT64_MAX;
   const Value all = reshape(ramp(x.graph(), 1, 0, area, place_dtype(extents)), extents);
-  const Value places = windows_with(all, slidings, area);
+  const Value places = windows_with(all, slidings, nowhere);
   const Value windows = windows_with(x, slidings, reduction_identity(Op::Max, x.dtype()));
   const Axes taps = tap_axes(windows.rank(), std::ssize(slidings));
-  const Value most = reshape(pool(Op::MaxPool, x, slidings), reduced_shape(windows.shape(), taps, true));
+  const Value most = reshape(pool(Op::MaxPool, x, slidings), reduced_shape(windows.lengths(), taps, true));
   // The least rank wins. That of a NaN is negative, and falls as its place rises.
   const Value ranks =
       where(equal(windows, most), places,
-            where(not_equal(windows, windows), bitwise_invert(places), full_like(places, area)));
+            where(not_equal(windows, windows), bitwise_invert(places), full_like(places, nowhere)));
   const Value least = reduce(Op::Min, ranks, taps, false);
   const Value winners = where(less(least, full_like(least, 0)), bitwise_invert(least), least);
-  return where(equal(winners, full_like(winners, area)), full_like(winners, -1), winners);
+  return where(equal(winners, full_like(winners, nowhere)), full_like(winners, -1), winners);
 }
 
-Value unpool(const Value& g, const Slidings& slidings, const Shape& shape,
+Value unpool(const Value& g, const Slidings& slidings, const Lengths& shape,
              const std::optional<Value>& winners) {
   const std::int64_t pairs = std::ssize(slidings);
-  const Shape extents = pooled_extents(shape, slidings);
+  const Lengths extents = pooled_extents(shape, slidings);
   return by_phases(g.graph(), working_dtype(g.dtype()), shape, slidings, [&](const PhaseRuns& runs) {
     // (..., tap, 1, place, tap, 1, place), to broadcast along the phases.
     const auto windows = [&](const Value& value, Scalar fill) {
@@ -95,8 +96,8 @@ Value unpool(const Value& g, const Slidings& slidings, const Shape& shape,
     };
     Value terms = widen(windows(g, 0));
     Axes taps;
-    Shape of_places;
-    Shape part(shape.begin(), shape.end() - pairs);
+    Lengths of_places;
+    Lengths part(shape.begin(), shape.end() - pairs);
     for (std::int64_t i = 0; i < pairs; ++i) {
       taps.push_back(g.rank() - pairs + 3 * i);
       of_places.insert(of_places.end(), {1, runs[i].count, runs[i].back.count});
@@ -124,13 +125,13 @@ graph::Slidings pool_slidings(std::string_view op, const Value& x, const Shape& 
              "then 1 to 3 spatial ones",
              op, to_string(x.shape()), to_string(window)));
   }
-  const Shape sizes = graph::for_each_axis(op, "window", window, axes);
-  const Shape strides =
+  const Lengths sizes = graph::for_each_axis(op, "window", window, axes);
+  const Lengths strides =
       options.stride.empty() ? sizes : graph::for_each_axis(op, "stride", options.stride, axes);
-  const Shape paddings = graph::for_each_axis(op, "padding", options.padding, axes);
+  const Lengths paddings = graph::for_each_axis(op, "padding", options.padding, axes);
   graph::Slidings slidings;
   for (std::int64_t i = 0; i < axes; ++i) {
-    const std::int64_t extent = x.shape()[x.rank() - axes + i];
+    const Length extent = x.lengths()[x.rank() - axes + i];
     slidings.push_back(graph::slide(op, extent, sizes[i], strides[i], 1, paddings[i], paddings[i]));
     if (extent == 0)
       throw ShapeError(text("{}: a spatial axis of the shape {} is empty", op, to_string(x.shape())));

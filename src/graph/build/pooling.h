@@ -20,7 +20,7 @@ namespace frit::graph {
 
 /// The transpose of pooling, as a value of this shape: each element gets the sum of `g` over the windows that
 /// hold it, or with `winners` over those that it wins.
-[[nodiscard]] Value unpool(const Value& g, const Slidings& slidings, const Shape& shape,
+[[nodiscard]] Value unpool(const Value& g, const Slidings& slidings, const Lengths& shape,
                            const std::optional<Value>& winners = std::nullopt);
 
 }  // namespace frit::graph

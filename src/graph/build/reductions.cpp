@@ -20,8 +20,8 @@ Value reduce(Op op, const Value& x, const ReduceAxes& axes, bool keepdims, Scala
   check_dtype(info(op).name, x.dtype(), info(op).accepts);
   const Axes sorted = sorted_axes(info(op).name, axes, x.rank());
   const DType dtype = op == Op::ArgMin || op == Op::ArgMax ? DType::I64 : x.dtype();
-  const Value result = emit(op, dtype, reduced_shape(x.shape(), sorted, false), {x}, sorted, scalar);
-  return keepdims ? reshape(result, reduced_shape(x.shape(), sorted, true)) : result;
+  const Value result = emit(op, dtype, reduced_shape(x.lengths(), sorted, false), {x}, sorted, scalar);
+  return keepdims ? reshape(result, reduced_shape(x.lengths(), sorted, true)) : result;
 }
 
 }  // namespace graph
@@ -37,7 +37,7 @@ Value accumulate(Op op, const Value& x, const ReduceAxes& axes, bool keepdims) {
 
 Value extreme(Op op, const Value& x, const ReduceAxes& axes, bool keepdims) {
   const Axes sorted = graph::sorted_axes(info(op).name, axes, x.rank());
-  if (graph::reduced_count(x.shape(), sorted) == 0) {
+  if (graph::reduced_count(x.lengths(), sorted) == 0) {
     throw ShapeError(
         text("{}: cannot reduce the zero-size axes {} of shape {}: there is no element to choose",
              info(op).name, to_string(sorted), to_string(x.shape())));

@@ -28,7 +28,7 @@ Value scan(const Value& x, std::int64_t axis, Combine combine) {
   axis = graph::resolve_axis("scan", axis, x.rank());
   if (op == Op::Copy) return x;
   const Value wide = graph::widen(x);
-  return astype(emit(Op::Scan, wide.dtype(), x.shape(), {wide}, {axis, static_cast<std::int64_t>(op)}),
+  return astype(emit(Op::Scan, wide.dtype(), x.lengths(), {wide}, {axis, static_cast<std::int64_t>(op)}),
                 x.dtype());
 }
 
@@ -39,13 +39,13 @@ Value scatter(const Value& x, const Value& indices, const Value& updates, std::i
   graph::check_alike(kName, x, updates);
   axis = graph::resolve_axis(kName, axis, x.rank());
   const Value places = graph::places_along(kName, x, indices, axis);
-  Shape shape = x.shape();
-  shape[axis] = places.shape()[axis];
-  if (places.shape() != shape) {
+  Lengths shape = x.lengths();
+  shape[axis] = places.lengths()[axis];
+  if (places.lengths() != shape) {
     throw ShapeError(text("{}: off axis {}, the indices of shape {} must broadcast to the array's shape {}",
                           kName, axis, to_string(indices.shape()), to_string(x.shape())));
   }
-  return emit_checked(Op::Scatter, x.shape(), {x, places, graph::stretch(kName, updates, shape)},
+  return emit_checked(Op::Scatter, x.lengths(), {x, places, graph::stretch(kName, updates, shape)},
                       {axis, static_cast<std::int64_t>(op)});
 }
 

@@ -33,39 +33,41 @@ const Node& node_of(const Value& x) { return x.graph().body()[x.id()]; }
 
 Value operand_of(const Value& x, std::size_t i = 0) { return {x.graph(), node_of(x).operands[i]}; }
 
-Box whole_box(const Shape& shape) {
+Box whole_box(const Lengths& shape) {
   Box box;
-  for (const std::int64_t extent : shape) box.push_back({.count = extent});
+  for (const Length extent : shape) box.push_back({.count = extent});
   return box;
 }
 
-Shape shape_of(const Box& box) {
-  Shape shape;
+Lengths shape_of(const Box& box) {
+  Lengths shape;
   for (const Slice& side : box) shape.push_back(side.count);
   return shape;
 }
 
 /// `whole_box`, narrowed along one axis.
-Box strip_of(const Value& x, std::int64_t axis, std::int64_t begin, std::int64_t end) {
-  Box box = whole_box(x.shape());
+Box strip_of(const Value& x, std::int64_t axis, Length begin, Length end) {
+  Box box = whole_box(x.lengths());
   box[axis] = {begin, end - begin};
   return box;
 }
 
 bool is_whole(const Value& x, const Box& box) {
-  return shape_of(box) == x.shape() && std::ranges::all_of(box, [](const Slice& s) { return s.start == 0; });
+  return shape_of(box) == x.lengths() &&
+         std::ranges::all_of(box, [](const Slice& s) { return s.start == 0; });
 }
 
 bool is_small(const Value& x, const Box& box) {
-  return num_elements(shape_of(box)) <= num_elements(x.shape()) / kSmallShare;
+  return num_elements(shape_of(box)) <= num_elements(x.lengths()) / kSmallShare;
 }
 
 /// A box of a Slice node, as one of its operand.
 Box under_slice(const Node& node, Box box) {
   for (std::size_t axis = 0; axis < box.size(); ++axis) {
-    const std::int64_t step = node.ints[2 * axis + 1];
+    const Length step = node.ints[2 * axis + 1];
     Slice& side = box[axis];
-    side = {node.ints[2 * axis] + side.start * step, side.count, side.count > 1 ? side.step * step : 1};
+    side = {node.ints[2 * axis] + side.start * step, side.count,
+            side.count > 1 ? side.step * step : Length(1)};
   }
   return box;
 }
@@ -85,10 +87,10 @@ bool is_branch_along(const Value& x, std::int64_t axis) { return is_branch(x) &&
 /// Calls `visit(part, begin, end)` for each part of a concat that is not empty.
 template <typename Visit>
 void for_each_part(const Value& x, Visit visit) {
-  std::int64_t begin = 0;
+  Length begin = 0;
   for (std::size_t i = 0; i < node_of(x).operands.size(); ++i) {
     const Value part = operand_of(x, i);
-    const std::int64_t end = begin + part.shape()[node_of(x).ints[0]];
+    const Length end = begin + part.lengths()[node_of(x).ints[0]];
     if (begin < end) visit(part, begin, end);
     begin = end;
   }
@@ -98,7 +100,7 @@ Value joined(const Pieces& pieces, std::int64_t axis) {
   return pieces.size() == 1 ? pieces[0] : concat(pieces, axis);
 }
 
-Axes long_axes(const Shape& shape) {
+Axes long_axes(const Lengths& shape) {
   Axes axes;
   for (std::int64_t axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] != 1) axes.push_back(axis);
@@ -107,7 +109,7 @@ Axes long_axes(const Shape& shape) {
 }
 
 /// `x` with its axes `from` moved to the axes `to` of `shape`. All other axes of both have one element.
-Value rearranged(const Value& x, const Axes& from, const Axes& to, const Shape& shape) {
+Value rearranged(const Value& x, const Axes& from, const Axes& to, const Lengths& shape) {
   Axes order(to.size());
   const auto rank_in = [](const Axes& axes, std::int64_t axis) {
     return std::ranges::count_if(axes, [&](std::int64_t other) { return other < axis; });
@@ -116,7 +118,7 @@ Value rearranged(const Value& x, const Axes& from, const Axes& to, const Shape& 
   if (std::ranges::is_sorted(order)) return reshape(x, shape);
   Axes kept = from;
   std::ranges::sort(kept);
-  return reshape(permute_dims(reshape(x, entries_at(x.shape(), kept)), order), shape);
+  return reshape(permute_dims(reshape(x, entries_at(x.lengths(), kept)), order), shape);
 }
 
 /// A branch that a value shows with its axes in another order, or with other axes of one element. Transposes
@@ -127,16 +129,17 @@ struct Shown {
   Axes branch_axes;  ///< ...and which of the branch's each is.
 
   [[nodiscard]] Box in_branch(const Box& box) const {
-    Box result = whole_box(branch.shape());
+    Box result = whole_box(branch.lengths());
     for (std::size_t i = 0; i < own_axes.size(); ++i) result[branch_axes[i]] = box[own_axes[i]];
     return result;
   }
 };
 
 std::optional<Shown> branch_under(const Value& x) {
-  Shown shown{x, long_axes(x.shape()), long_axes(x.shape())};
+  Shown shown{x, long_axes(x.lengths()), long_axes(x.lengths())};
   Value& at = shown.branch;
-  Shape shape = x.shape();  // What `branch_axes` refer to, which is not that of `at` in a run of reshapes.
+  Lengths shape =
+      x.lengths();  // What `branch_axes` refer to, which is not that of `at` in a run of reshapes.
   for (int depth = 0; depth < kMaxDescent; ++depth, at = operand_of(at)) {
     const Node& node = node_of(at);
     if (node.op == Op::Reshape) continue;
@@ -147,7 +150,7 @@ std::optional<Shown> branch_under(const Value& x) {
       axis = after[std::ranges::find(before, axis) - before.begin()];
     if (node.op != Op::Permute) return shown;
     shown.branch_axes = entries_at(node.ints, shown.branch_axes);
-    shape = operand_of(at).shape();
+    shape = operand_of(at).lengths();
   }
   return std::nullopt;
 }
@@ -173,14 +176,14 @@ class PartReader {
   Pieces read_parts(const Value& branch, Box box, int depth) {
     const std::int64_t axis = node_of(branch).ints[0];
     const Slice side = box[axis];
-    const std::int64_t last = side.start + (side.count - 1) * side.step;
+    const Length last = side.start + (side.count - 1) * side.step;
     Pieces pieces;
-    for_each_part(branch, [&](const Value& part, std::int64_t begin, std::int64_t end) {
+    for_each_part(branch, [&](const Value& part, Length begin, Length end) {
       if (begin <= std::min(side.start, last) && std::max(side.start, last) < end) {
         box[axis] = {side.start - begin, side.count, side.step};
         pieces.push_back(read(part, box, depth));
       } else if (joins_ && side.step == 1 && side.start < end && begin <= last) {
-        const std::int64_t from = std::max(begin, side.start);
+        const Length from = std::max(begin, side.start);
         box[axis] = {from - begin, std::min(end, last + 1) - from};
         const bool takes_every_piece = box[axis].count == end - begin && is_branch_along(part, axis);
         pieces.push_back(takes_every_piece ? cut(part, box) : read(part, box, depth));
@@ -194,11 +197,11 @@ class PartReader {
 };
 
 /// The elements [from, to) along the axis of a tree.
-Value trimmed(const Value& x, std::int64_t axis, std::int64_t from, std::int64_t to, int depth) {
-  if (to - from == x.shape()[axis] || depth == kMaxDescent || !is_branch_along(x, axis))
+Value trimmed(const Value& x, std::int64_t axis, Length from, Length to, int depth) {
+  if (to - from == x.lengths()[axis] || depth == kMaxDescent || !is_branch_along(x, axis))
     return cut(x, strip_of(x, axis, from, to));
   Pieces pieces;
-  for_each_part(x, [&](const Value& part, std::int64_t begin, std::int64_t end) {
+  for_each_part(x, [&](const Value& part, Length begin, Length end) {
     if (from >= end || to <= begin) return;
     pieces.push_back(
         trimmed(part, axis, std::max(from, begin) - begin, std::min(to, end) - begin, depth + 1));
@@ -207,10 +210,10 @@ Value trimmed(const Value& x, std::int64_t axis, std::int64_t from, std::int64_t
 }
 
 /// What `x` becomes with `strip` at `from` along `axis`: one branch, or two if that would be too long.
-Pieces spliced(const Value& x, std::int64_t axis, std::int64_t from, const Value& strip, int depth) {
-  const std::int64_t to = from + strip.shape()[axis];
+Pieces spliced(const Value& x, std::int64_t axis, Length from, const Value& strip, int depth) {
+  const Length to = from + strip.lengths()[axis];
   Pieces pieces;
-  const auto add = [&](const Value& part, std::int64_t begin, std::int64_t end) {
+  const auto add = [&](const Value& part, Length begin, Length end) {
     if (from >= end || to <= begin) return pieces.push_back(part);
     const bool is_inside = begin <= from && to <= end && to - from < end - begin;
     if (is_inside && depth < kMaxDescent && is_branch_along(part, axis)) {
@@ -225,7 +228,7 @@ Pieces spliced(const Value& x, std::int64_t axis, std::int64_t from, const Value
   if (is_branch_along(x, axis)) {
     for_each_part(x, add);
   } else {
-    add(x, 0, x.shape()[axis]);
+    add(x, 0, x.lengths()[axis]);
   }
   if (pieces.size() <= kFanOut) return {joined(pieces, axis)};
   const auto middle = pieces.begin() + std::ssize(pieces) / 2;
@@ -235,7 +238,7 @@ Pieces spliced(const Value& x, std::int64_t axis, std::int64_t from, const Value
 Axes partial_axes(const Value& x, const Box& box) {
   Axes axes;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
-    if (box[axis].count < x.shape()[axis]) axes.push_back(axis);
+    if (box[axis].count < x.lengths()[axis]) axes.push_back(axis);
   }
   return axes;
 }
@@ -248,24 +251,24 @@ Value with_piece(const Value& x, Box box, const Value& part) {
     const Box inner = shown->in_branch(box);
     const Value turned = rearranged(part, shown->own_axes, shown->branch_axes, shape_of(inner));
     return rearranged(with_piece(shown->branch, inner, turned), shown->branch_axes, shown->own_axes,
-                      x.shape());
+                      x.lengths());
   }
   const auto known =
       std::ranges::find_if(partial, [&](std::int64_t axis) { return is_branch_along(x, axis); });
   const std::int64_t axis = known == partial.end() ? partial[0] : *known;
-  const std::int64_t from = std::exchange(box[axis].start, 0);
+  const Length from = std::exchange(box[axis].start, 0);
   Value strip = part;
   if (partial.size() > 1) strip = with_piece(trimmed(x, axis, from, from + box[axis].count, 0), box, part);
   return joined(spliced(x, axis, from, strip, 0), axis);
 }
 
 /// `part` at the place of `box` in an array of zeros.
-Value placed(Value part, const Box& box, const Shape& shape) {
-  Shape before;
-  Shape after;
+Value placed(Value part, const Box& box, const Lengths& shape) {
+  Lengths before;
+  Lengths after;
   for (std::int64_t axis = 0; axis < std::ssize(box); ++axis) {
     const Slice& side = box[axis];
-    const std::int64_t span = (side.count - 1) * side.step + 1;
+    const Length span = (side.count - 1) * side.step + 1;
     // Only the gaps, so that one pad adds all the margins.
     if (span > side.count) part = unslice_along(part, axis, 0, side.step, span);
     before.push_back(side.start);
@@ -299,7 +302,7 @@ bool is_often_written(Value x) {
 /// Gives a side of one element the step 1.
 Box checked_box(const Value& x, Box box) {
   for (std::size_t axis = 0; axis < box.size(); ++axis) {
-    if (std::ssize(box) != x.rank() || box[axis].step == 0 || !fits(box[axis], x.shape()[axis]))
+    if (std::ssize(box) != x.rank() || box[axis].step == 0 || !fits(box[axis], x.lengths()[axis]))
       throw ShapeError(text("the slice of axis {} does not fit the shape {}", axis, to_string(x.shape())));
     if (box[axis].count == 1) box[axis].step = 1;
   }
@@ -319,10 +322,10 @@ Value part_of(const Value& x, const std::vector<Slice>& box) {
 
 Value with_part(const Value& x, std::vector<Slice> box, Value part) {
   box = checked_box(x, std::move(box));
-  if (part.rank() != x.rank() || part.shape() != shape_of(box))
+  if (part.rank() != x.rank() || part.lengths() != shape_of(box))
     throw ShapeError(
         text("cannot put {} in the place of {}", to_string(part.shape()), to_string(shape_of(box))));
-  if (num_elements(part.shape()) == 0) return x;
+  if (num_elements(part.lengths()) == 0) return x;
   for (std::int64_t axis = 0; axis < x.rank(); ++axis) {
     Slice& side = box[axis];
     if (side.step > 0) continue;
@@ -332,8 +335,8 @@ Value with_part(const Value& x, std::vector<Slice> box, Value part) {
   const bool has_gaps = std::ranges::any_of(box, [](const Slice& side) { return side.step > 1; });
   if (!has_gaps && (partial_axes(x, box).size() <= 1 || (is_small(x, box) && is_often_written(x))))
     return with_piece(x, box, part);
-  const Value inside = placed(full(x.graph(), part.shape(), true, DType::Bool), box, x.shape());
-  return where(inside, placed(part, box, x.shape()), x);
+  const Value inside = placed(full(x.graph(), part.lengths(), true, DType::Bool), box, x.lengths());
+  return where(inside, placed(part, box, x.lengths()), x);
 }
 
 }  // namespace frit::graph

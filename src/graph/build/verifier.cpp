@@ -22,7 +22,7 @@ class NodeVerifier {
     for (const NodeId operand : node_.operands)
       require(operand >= 0 && operand < id_, "the order of its operands");
     require(node_.shape.size() <= kMaxRank, "its rank");
-    for (const std::int64_t extent : node_.shape) require(extent >= 0, "an extent");
+    for (const Length extent : node_.shape) require(extent >= 0, "an extent");
     // The last operand of a Select is data, as the first one is for every other op.
     const DType data = node_.operands.empty() ? node_.dtype : operand(node_.op == Op::Select ? 2 : 0).dtype;
     require(accepts(node_.op, data), "the dtype of its operands");
@@ -61,6 +61,7 @@ class NodeVerifier {
       case Op::Lt:
       case Op::Le: return DType::Bool;
       case Op::Iota:
+      case Op::Length:
       case Op::ArgMin:
       case Op::ArgMax: return DType::I64;
       case Op::Conv:
@@ -79,7 +80,7 @@ class NodeVerifier {
   }
   void require_shape_of(const Node& x) const { require(x.shape == node_.shape, "the shape of an operand"); }
   void require_key(const Node& key) const {
-    require(key.dtype == DType::U32 && key.shape == Shape{2}, "its key");
+    require(key.dtype == DType::U32 && key.shape == Lengths{2}, "its key");
   }
 
   /// The only attribute, which is below `end`.
@@ -109,6 +110,8 @@ class NodeVerifier {
       require(input.node == id_ && input.strides.size() == rank(), "its entry among the inputs");
     } else if (node_.op == Op::Iota) {
       require_choice(rank());
+    } else if (node_.op == Op::Length) {
+      require(node_.ints.size() == 1, "its length");
     } else if (node_.op == Op::Causal) {
       require(rank() == 2, "its rank");
     } else {
@@ -129,9 +132,9 @@ class NodeVerifier {
   }
 
   /// Whether `axis` of the result is what this view makes of the shape `from`.
-  [[nodiscard]] bool axis_follows(const Shape& from, std::size_t axis) const {
-    const std::int64_t extent = node_.shape[axis];
-    const std::vector<std::int64_t>& ints = node_.ints;
+  [[nodiscard]] bool axis_follows(const Lengths& from, std::size_t axis) const {
+    const Length extent = node_.shape[axis];
+    const Lengths& ints = node_.ints;
     switch (node_.op) {
       case Op::Broadcast: return from[axis] == 1 || from[axis] == extent;
       case Op::Permute:
@@ -183,7 +186,7 @@ class NodeVerifier {
 
   void concat() const {
     const std::int64_t axis = require_choice(rank());
-    std::int64_t extent = 0;
+    Length extent = 0;
     for (const NodeId part : node_.operands) {
       require_alike_off(axis, body_[part]);
       extent += body_[part].shape[axis];
@@ -208,8 +211,8 @@ class NodeVerifier {
     require_ints(0);
     require(operand(1).dtype == operand(0).dtype || multiplies_bytes(), "the dtype of an operand");
     require(rank() >= 2 && operand(0).shape.size() == rank(), "its rank");
-    Shape left = node_.shape;
-    Shape right = node_.shape;
+    Lengths left = node_.shape;
+    Lengths right = node_.shape;
     left[rank() - 1] = right[rank() - 2] = operand(0).shape.back();
     require(operand(0).shape == left && operand(1).shape == right, "the shape of an operand");
   }

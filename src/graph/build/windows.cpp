@@ -19,7 +19,7 @@ Value window_view(const Value& x, std::int64_t axis, const Sliding& sliding) {
   const auto& [size, stride, dilation, before, count] = sliding;
   if (size == 1) return expand_dims(slice_along(x, axis, {0, count, stride}), axis);
   if (count == 1) return expand_dims(slice_along(x, axis, {0, size, dilation}), axis + 1);
-  Shape shape = x.shape();
+  Lengths shape = x.lengths();
   shape[axis] = count;
   shape.insert(shape.begin() + axis, size);
   if (size == 0) return full(x.graph(), shape, 0, x.dtype());
@@ -27,11 +27,11 @@ Value window_view(const Value& x, std::int64_t axis, const Sliding& sliding) {
 }
 
 /// Every phase of an axis of this extent, in order. Those that no tap falls on have a `back` of size 0.
-std::vector<Phases> phases_along(const Sliding& sliding, std::int64_t extent) {
+std::vector<Phases> phases_along(const Sliding& sliding, Length extent) {
   const auto& [size, stride, dilation, before, count] = sliding;
   const std::int64_t common = std::gcd(stride, dilation);
   const std::int64_t tap_step = stride / common;
-  const std::int64_t places = ceil_div(extent, stride);
+  const Length places = ceil_div(extent, stride);
   std::map<std::int64_t, Phases> reached;
   for (std::int64_t tap = std::max<std::int64_t>(0, size - tap_step); tap < size; ++tap) {
     const std::int64_t periods = floor_div(tap * dilation - before, stride);
@@ -39,7 +39,7 @@ std::vector<Phases> phases_along(const Sliding& sliding, std::int64_t extent) {
         1, tap, tap_step, {tap / tap_step + 1, 1, dilation / common, periods, places}};
   }
 
-  const std::int64_t end = std::min(stride, extent);
+  const std::int64_t end = std::min<Length>(stride, extent);
   std::vector<Phases> runs;
   std::int64_t next = 0;
   const auto skip_to = [&](std::int64_t phase) {
@@ -64,7 +64,7 @@ std::vector<Phases> phases_along(const Sliding& sliding, std::int64_t extent) {
 
 }  // namespace
 
-Sliding slide(std::string_view op, std::int64_t extent, std::int64_t size, std::int64_t stride,
+Sliding slide(std::string_view op, Length extent, std::int64_t size, std::int64_t stride,
               std::int64_t dilation, std::int64_t before, std::int64_t after) {
   // No sum of a few products of these overflows.
   constexpr std::int64_t kLargest = std::int64_t{1} << 30;
@@ -78,43 +78,44 @@ Sliding slide(std::string_view op, std::int64_t extent, std::int64_t size, std::
   check_range("the padding", before, 0);
   check_range("the padding", after, 0);
   const std::int64_t reach = (size - 1) * dilation + 1;
-  const std::int64_t padded = std::min(extent, INT64_MAX / 2) + before + after;
+  const Length padded =
+      (extent.varies() ? extent : Length(std::min(extent.sample(), INT64_MAX / 2))) + before + after;
   if (reach > padded)
     throw ShapeError(
         text("{}: a window of {} elements does not fit a padded extent of {}", op, reach, padded));
   return {size, stride, dilation, before, (padded - reach) / stride + 1};
 }
 
-Shape sizes_of(const Slidings& slidings) {
-  Shape sizes;
+Lengths sizes_of(const Slidings& slidings) {
+  Lengths sizes;
   for (const Sliding& sliding : slidings) sizes.push_back(sliding.size);
   return sizes;
 }
 
-Shape counts_of(const Slidings& slidings) {
-  Shape counts;
+Lengths counts_of(const Slidings& slidings) {
+  Lengths counts;
   for (const Sliding& sliding : slidings) counts.push_back(sliding.count);
   return counts;
 }
 
-std::vector<std::int64_t> as_ints(const Slidings& slidings) {
-  std::vector<std::int64_t> ints;
+Lengths as_ints(const Slidings& slidings) {
+  Lengths ints;
   for (const auto& [size, stride, dilation, before, count] : slidings)
     ints.insert(ints.end(), {size, stride, dilation, before, count});
   return ints;
 }
 
 Slidings slidings_in(const Node& node, std::size_t first) {
-  const std::vector<std::int64_t>& ints = node.ints;
+  const Lengths& ints = node.ints;
   Slidings slidings;
   for (std::size_t i = first; i + kIntsOfSliding <= ints.size(); i += kIntsOfSliding)
     slidings.push_back({ints[i], ints[i + 1], ints[i + 2], ints[i + 3], ints[i + 4]});
   return slidings;
 }
 
-bool covers(const Slidings& slidings, const Shape& shape) {
+bool covers(const Slidings& slidings, const Lengths& shape) {
   return std::equal(slidings.rbegin(), slidings.rend(), shape.rbegin(),
-                    [](const Sliding& sliding, std::int64_t extent) {
+                    [](const Sliding& sliding, Length extent) {
                       const bool has_no_gaps = sliding.stride == 1
                                                    ? sliding.dilation <= sliding.count
                                                    : sliding.dilation == 1 && sliding.stride <= sliding.size;
@@ -124,24 +125,24 @@ bool covers(const Slidings& slidings, const Shape& shape) {
 
 Value windows_along(const Value& x, std::int64_t axis, std::int64_t size, std::int64_t stride,
                     std::int64_t dilation) {
-  const std::int64_t count = (x.shape()[axis] - (size - 1) * dilation - 1) / stride + 1;
+  const Length count = (x.lengths()[axis] - (size - 1) * dilation - 1) / stride + 1;
   return window_view(x, axis, {size, stride, dilation, 0, count});
 }
 
 Value spanned(Value x, const Slidings& slidings, Scalar fill) {
-  Shape before(x.rank());
-  Shape after(x.rank());
+  Lengths before(x.rank());
+  Lengths after(x.rank());
   std::int64_t axis = x.rank() - std::ssize(slidings);
   for (const Sliding& sliding : slidings) {
-    const std::int64_t extent = x.shape()[axis];
-    const std::int64_t first = std::clamp<std::int64_t>(-sliding.before, 0, extent);
-    const std::int64_t end = std::clamp(sliding.span() - sliding.before, first, extent);
+    const Length extent = x.lengths()[axis];
+    const Length first = std::clamp<Length>(-sliding.before, 0, extent);
+    const Length end = std::clamp(sliding.span() - sliding.before, first, extent);
     if (end - first < extent) x = slice_along(x, axis, {first, end - first});
-    before[axis] = std::clamp<std::int64_t>(sliding.before, 0, sliding.span());
+    before[axis] = std::clamp<Length>(sliding.before, 0, sliding.span());
     after[axis] = sliding.span() - before[axis] - (end - first);
     ++axis;
   }
-  return before == Shape(x.rank()) && before == after ? x : pad(x, before, after, fill);
+  return before == Lengths(x.rank()) && before == after ? x : pad(x, before, after, fill);
 }
 
 Value windows_of(Value span, const Slidings& slidings) {
@@ -170,19 +171,19 @@ Value taps_of(const Value& x, std::int64_t axis, const Phases& phases) {
   return flip_along(window_view(slice_along(x, axis, {first, taps.span()}), axis, taps), axis);
 }
 
-Value by_phases(const Graph& graph, DType dtype, const Shape& shape, const Slidings& slidings,
+Value by_phases(const Graph& graph, DType dtype, const Lengths& shape, const Slidings& slidings,
                 const std::function<Value(const PhaseRuns&)>& part) {
   if (num_elements(shape) == 0 || num_elements(counts_of(slidings)) == 0) return full(graph, shape, 0, dtype);
   const std::int64_t pairs = std::ssize(slidings);
   const std::int64_t first = std::ssize(shape) - pairs;
-  const Shape leading(shape.begin(), shape.begin() + first);
+  const Lengths leading(shape.begin(), shape.begin() + first);
 
   PhaseRuns chosen;
   const std::function<Value()> join_runs = [&] {
     const std::int64_t i = std::ssize(chosen);
     if (i == pairs) {
       if (num_elements(sizes_of(slidings_of(chosen))) > 0) return part(chosen);
-      Shape empty = leading;
+      Lengths empty = leading;
       for (const Phases& phases : chosen) empty.insert(empty.end(), {phases.count, phases.back.count});
       return full(graph, empty, 0, dtype);
     }
@@ -197,13 +198,13 @@ Value by_phases(const Graph& graph, DType dtype, const Shape& shape, const Slidi
   const Value joined = join_runs();
 
   Axes order = other_axes({}, first);
-  Shape whole = leading;
+  Lengths whole = leading;
   for (const std::int64_t phase : tap_axes(joined.rank(), pairs)) {
     order.insert(order.end(), {phase + 1, phase});
-    whole.push_back(joined.shape()[phase] * joined.shape()[phase + 1]);
+    whole.push_back(joined.lengths()[phase] * joined.lengths()[phase + 1]);
   }
   std::vector<Slice> box;
-  for (const std::int64_t extent : shape) box.push_back({.count = extent});
+  for (const Length extent : shape) box.push_back({.count = extent});
   return slice(reshape(permute_dims(joined, order), whole), box);
 }
 

@@ -18,23 +18,23 @@ struct Sliding {
   std::int64_t stride = 1;
   std::int64_t dilation = 1;
   std::int64_t before = 0;
-  std::int64_t count = 0;
+  Length count = 0;
 
   /// From the first tap of the first window to the last of the last.
-  [[nodiscard]] std::int64_t span() const { return (count - 1) * stride + (size - 1) * dilation + 1; }
+  [[nodiscard]] Length span() const { return (count - 1) * stride + (size - 1) * dilation + 1; }
 };
 
 /// One for each of the last axes of a value.
 using Slidings = std::vector<Sliding>;
 
 /// All the windows that fit an axis with this padding. Errors give the name `op`.
-[[nodiscard]] Sliding slide(std::string_view op, std::int64_t extent, std::int64_t size, std::int64_t stride,
+[[nodiscard]] Sliding slide(std::string_view op, Length extent, std::int64_t size, std::int64_t stride,
                             std::int64_t dilation, std::int64_t before, std::int64_t after);
 
-[[nodiscard]] Shape sizes_of(const Slidings& slidings);
-[[nodiscard]] Shape counts_of(const Slidings& slidings);
+[[nodiscard]] Lengths sizes_of(const Slidings& slidings);
+[[nodiscard]] Lengths counts_of(const Slidings& slidings);
 /// As a node's attributes, and back from those that start at `first`.
-[[nodiscard]] std::vector<std::int64_t> as_ints(const Slidings& slidings);
+[[nodiscard]] Lengths as_ints(const Slidings& slidings);
 [[nodiscard]] Slidings slidings_in(const Node& node, std::size_t first = 0);
 /// That of a Window.
 [[nodiscard]] inline Sliding sliding_of(const Node& window) {
@@ -42,7 +42,7 @@ using Slidings = std::vector<Sliding>;
   return {window.shape[axis], window.ints[1], window.ints[2], 0, window.shape[axis + 1]};
 }
 /// Whether it is sure that each element of an array of this shape is in some window.
-[[nodiscard]] bool covers(const Slidings& slidings, const Shape& shape);
+[[nodiscard]] bool covers(const Slidings& slidings, const Lengths& shape);
 
 /// Replaces `axis` by two, with `x[i * dilation + j * stride]` at place i of window j. A window must fit.
 [[nodiscard]] Value windows_along(const Value& x, std::int64_t axis, std::int64_t size, std::int64_t stride,
@@ -79,7 +79,7 @@ using PhaseRuns = std::vector<Phases>;
 /// Builds the transpose of `slidings` as a value of this shape, run by run. `part` gives the leading axes and
 /// then (phase, place, phase, place, ...), with a place for each window of `back`. Places that no tap falls
 /// on are zero.
-[[nodiscard]] Value by_phases(const Graph& graph, DType dtype, const Shape& shape, const Slidings& slidings,
+[[nodiscard]] Value by_phases(const Graph& graph, DType dtype, const Lengths& shape, const Slidings& slidings,
                               const std::function<Value(const PhaseRuns&)>& part);
 
 }  // namespace frit::graph

@@ -109,7 +109,8 @@ Tensor constant(const Node& node) {
 
 Tensor iota(const Node& node) {
   const std::int64_t stride = dense_strides(node.shape)[node.ints[0]];
-  return generate(node, [&](std::int64_t i) { return i / stride % node.shape[node.ints[0]]; });
+  const std::int64_t extent = node.shape[node.ints[0]];
+  return generate(node, [&](std::int64_t i) { return i / stride % extent; });
 }
 
 Tensor pad(const Node& node, const Tensor& x) {
@@ -314,6 +315,7 @@ Tensor evaluate_node(const Node& node, const Tensors& x, const Tensors& inputs) 
     case Op::Input: return input(node, inputs[node.ints[0]]);
     case Op::Constant: return constant(node);
     case Op::Iota: return iota(node);
+    case Op::Length: return generate(node, [&](std::int64_t /*i*/) { return std::int64_t{node.ints[0]}; });
     case Op::Causal:
       return generate(node, [&](std::int64_t i) { return i % node.shape[1] <= i / node.shape[1]; });
     case Op::Broadcast: return broadcast(node, x[0]);

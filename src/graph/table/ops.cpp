@@ -53,6 +53,7 @@ constexpr std::array kTable{
     OpInfo{Op::Input, "input", OpKind::Source, 0, kAll},
     OpInfo{Op::Constant, "constant", OpKind::Source, 0, kAll},
     OpInfo{Op::Iota, "iota", OpKind::Source, 0, kAll, 1},
+    OpInfo{Op::Length, "length", OpKind::Source, 0, kAll},
     OpInfo{Op::Causal, "causal_mask", OpKind::Source, 0, set_of(DType::Bool), 2},
 
     exact(Op::Copy, "copy", 1, kAll, 0, eval::copy, vjp::identity),

@@ -14,7 +14,7 @@ Reach reach_of(const Value& mask) {
   return known && known->bits() != 0 ? Reach{} : Reach{mask};
 }
 
-Reach stretched(const Reach& reach, const Shape& shape) {
+Reach stretched(const Reach& reach, const Lengths& shape) {
   return reach.mask ? Reach{broadcast_to(*reach.mask, shape)} : Reach{};
 }
 
@@ -39,18 +39,18 @@ Reach shared_out(const Backward& step) {
       astype(rule_applied_to(step, astype(mask_of(step), working_dtype(step.node.dtype))), DType::Bool));
 }
 
-Reach through_windows(const Backward& step, const Slidings& slidings, const Shape& extents) {
+Reach through_windows(const Backward& step, const Slidings& slidings, const Lengths& extents) {
   return !step.reach.mask && covers(slidings, extents) ? Reach{} : shared_out(step);
 }
 
 bool is_whole_slice(const Backward& step) {
-  return step.node.shape == step.operand(0).shape() &&
+  return step.node.shape == step.operand(0).lengths() &&
          std::ranges::all_of(step.node.ints, [](std::int64_t each) { return each >= 0; });
 }
 
 Reach through_reshape(const Backward& step) {
   Reach reach = moved(step);
-  const Shape& shape = step.operand(0).shape();
+  const Lengths& shape = step.operand(0).lengths();
   const bool keeps_lines = step.reach.lines && step.reach.axis == step.result.rank() - 1 && !shape.empty() &&
                            shape.back() == step.node.shape.back();
   if (keeps_lines) {
@@ -72,7 +72,7 @@ Reach through_permute(const Backward& step) {
 // A loss that picks one class of each row leaves no row out, and `lines` lets the layers before it know.
 Reach through_gather(const Backward& step) {
   const std::int64_t axis = step.node.ints[0];
-  const Shape line = reduced_shape(step.node.shape, {axis}, true);
+  const Lengths line = reduced_shape(step.node.shape, {axis}, true);
   const Value lines =
       step.reach.along({axis}).mask.value_or(full(step.result.graph(), line, true, DType::Bool));
   return {rule_applied_to(step, mask_of(step)), lines, axis};
@@ -80,7 +80,7 @@ Reach through_gather(const Backward& step) {
 
 Reach through_reduction(const Backward& step) {
   if (!step.reach.mask) return {};
-  return stretched({step.kept(*step.reach.mask)}, step.operand(0).shape());
+  return stretched({step.kept(*step.reach.mask)}, step.operand(0).lengths());
 }
 
 Reach through_scan(const Backward& step) {
@@ -100,7 +100,7 @@ Reach through_scatter(const Backward& step) {
 
 /// Whether the way in which the mask was made shows that it does not vary along the axis.
 bool is_uniform(const Value& mask, std::int64_t axis, int depth = 4) {
-  if (mask.shape()[axis] == 1) return true;
+  if (mask.lengths()[axis] == 1) return true;
   const Node& node = node_of(mask);
   const bool keeps_axes =
       node.op == Op::Broadcast || node.op == Op::And || node.op == Op::Or || node.op == Op::Not;
@@ -160,7 +160,7 @@ Reach either(const Reach& a, const Reach& b) {
 Reach operand_reach(const Backward& step) {
   const Reach& reach = step.reach;
   const Value x = step.operand(step.index);
-  const auto whole_lines = [&](const Axes& axes) { return stretched(reach.along(axes), x.shape()); };
+  const auto whole_lines = [&](const Axes& axes) { return stretched(reach.along(axes), x.lengths()); };
   switch (step.node.op) {
     case Op::Select:
       return narrowed(reach, step.index == 1 ? step.operand(0) : bitwise_invert(step.operand(0)));
@@ -169,8 +169,8 @@ Reach operand_reach(const Backward& step) {
     case Op::Relu: return narrowed(reach, not_equal(step.result, full_like(x, 0)));
     case Op::Dropout:
     case Op::MaxPool: return shared_out(step);
-    case Op::SumPool: return through_windows(step, slidings_in(step.node), x.shape());
-    case Op::Window: return through_windows(step, {sliding_of(step.node)}, {x.shape()[step.node.ints[0]]});
+    case Op::SumPool: return through_windows(step, slidings_in(step.node), x.lengths());
+    case Op::Window: return through_windows(step, {sliding_of(step.node)}, {x.lengths()[step.node.ints[0]]});
     case Op::Conv:
     case Op::ConvData:
     case Op::ConvFilters: return convolution_reach(step, step.index);

@@ -10,15 +10,15 @@ namespace frit::graph {
 namespace {
 
 Value row_mean(const Backward& step, const Value& x) { return mean(x, step.node.ints, true); }
-std::int64_t count(const Backward& step) { return reduced_count(step.operand(0).shape(), step.node.ints); }
+Length count(const Backward& step) { return reduced_count(step.operand(0).lengths(), step.node.ints); }
 
 /// For each element of a matrix, the product of the others in its row. A tree of pairs needs no division, so
 /// zeros and infinities are right at every order of differentiation.
 Value products_of_others(const Value& matrix) {
-  const std::int64_t height = matrix.shape()[0];
-  const std::int64_t width = matrix.shape()[1];
+  const Length height = matrix.lengths()[0];
+  const Length width = matrix.lengths()[1];
   if (width <= 1) return full_like(matrix, 1);
-  const std::int64_t half = (width + 1) / 2;
+  const Length half = (width + 1) / 2;
   const Value pairs = reshape(pad(matrix, {0, 0}, {0, width % 2}, 1), {height, 2, half});
   const Value partners = slice(pairs, {{0, height}, {1, 2, -1}, {0, half}});
   const Value others = partners * expand_dims(products_of_others(prod(pairs, Axes{1})), 1);
@@ -28,8 +28,8 @@ Value products_of_others(const Value& matrix) {
 /// The gradient of the variance, given half of its cotangent.
 Value variance_gradient(const Backward& step, const Value& scale) {
   const Value rough = step.x() - row_mean(step, step.x());
-  const double freedom = std::max(static_cast<double>(count(step)) - step.node.scalar.to_double(), 0.0);
-  return (rough - row_mean(step, rough)) * step.kept(scale / freedom);
+  return (rough - row_mean(step, rough)) *
+         step.kept(per_degree_of_freedom(scale, count(step), step.node.scalar.to_double()));
 }
 
 /// The gradient of `normalised * weight + bias`, where `normalised` is x, centred or not, times `scale`.
@@ -57,7 +57,7 @@ Value norm_gradient(const Value& g, const Value& normalised, const Value& scale,
 }
 
 Value vjp::sum(const Backward& step) {
-  return broadcast_to(step.kept(step.cotangent), step.operand(0).shape());
+  return broadcast_to(step.kept(step.cotangent), step.operand(0).lengths());
 }
 
 Value vjp::prod(const Backward& step) {
@@ -65,7 +65,7 @@ Value vjp::prod(const Backward& step) {
   const Axes rows = other_axes(step.node.ints, x.rank());
   const Value others = products_of_others(as_matrices(x, {}, rows, step.node.ints));
   const Axes order = concatenated(rows, step.node.ints);
-  const Value permuted = frit::reshape(others, entries_at(x.shape(), order));
+  const Value permuted = frit::reshape(others, entries_at(x.lengths(), order));
   return permute_dims(permuted, inverse_permutation(order)) * step.kept(step.cotangent);
 }
 
@@ -78,7 +78,7 @@ Value vjp::extreme(const Backward& step) {
 }
 
 Value vjp::mean(const Backward& step) {
-  return broadcast_to(step.kept(step.g() / count(step)), step.operand(0).shape());
+  return broadcast_to(step.kept(step.g() / count(step)), step.operand(0).lengths());
 }
 
 Value vjp::var(const Backward& step) { return variance_gradient(step, step.g() * 2); }
@@ -93,7 +93,7 @@ Value vjp::stddev(const Backward& step) {
 Value vjp::logsumexp(const Backward& step) {
   const Value x = step.x();
   const Value most = reduce(Op::Max, x, step.node.ints, true);
-  const Value top = emit(Op::StopGradient, most.dtype(), most.shape(), {most});
+  const Value top = emit(Op::StopGradient, most.dtype(), most.lengths(), {most});
   const Value weights = frit::exp(where(bitwise_and(isinf(top), equal(x, top)), full_like(x, 0), x - top));
   return weights * reciprocal(frit::sum(weights, step.node.ints, true)) * step.kept(step.g());
 }

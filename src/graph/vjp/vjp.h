@@ -48,7 +48,7 @@ struct Backward {
 
   /// A value with the shape of a reduction's result, reshaped to broadcast against its operand.
   [[nodiscard]] Value kept(const Value& reduced) const {
-    return reshape(reduced, reduced_shape(operand(0).shape(), node.ints, true));
+    return reshape(reduced, reduced_shape(operand(0).lengths(), node.ints, true));
   }
   /// Where a minimum or a maximum takes the other operand.
   [[nodiscard]] Value loses() const {

@@ -10,7 +10,7 @@
 namespace frit::graph {
 namespace {
 
-Shape spatial_extents(const Shape& shape) { return {shape.begin() + 2, shape.end()}; }
+Lengths spatial_extents(const Lengths& shape) { return {shape.begin() + 2, shape.end()}; }
 
 /// Whether any element counts, for each channel. Keeps the rank.
 Value any_of_channel(const Value& mask, std::int64_t axis) {
@@ -19,29 +19,29 @@ Value any_of_channel(const Value& mask, std::int64_t axis) {
 
 /// For data or results: whether any channel of each group counts, as a number.
 Value any_in_group(const Value& mask, std::int64_t groups) {
-  const Shape grouped =
-      concatenated({mask.shape()[0], groups, mask.shape()[1] / groups}, spatial_extents(mask.shape()));
+  const Lengths grouped =
+      concatenated({mask.lengths()[0], groups, mask.lengths()[1] / groups}, spatial_extents(mask.lengths()));
   return astype(any(reshape(mask, grouped), Axes{2}), DType::F32);
 }
 
 /// The mask of data or results of this shape, from a count for each group.
-Value for_each_channel(const Value& counts, const Shape& shape) {
-  Shape grouped =
-      concatenated({shape[0], counts.shape()[1], shape[1] / counts.shape()[1]}, spatial_extents(shape));
+Value for_each_channel(const Value& counts, const Lengths& shape) {
+  Lengths grouped =
+      concatenated({shape[0], counts.lengths()[1], shape[1] / counts.lengths()[1]}, spatial_extents(shape));
   return reshape(broadcast_to(expand_dims(astype(counts, DType::Bool), 2), grouped), shape);
 }
 
 /// A mask with an element for each channel, as axis `axis` of this shape.
-Value along_axis(const Value& channels, std::int64_t axis, const Shape& shape) {
+Value along_axis(const Value& channels, std::int64_t axis, const Lengths& shape) {
   return broadcast_to(reshape(channels, reduced_shape(shape, other_axes({axis}, std::ssize(shape)), true)),
                       shape);
 }
 
 /// Whether it is sure that each window, and each tap, meets some element of data of this shape.
-bool all_meet(const Slidings& slidings, const Shape& shape) {
+bool all_meet(const Slidings& slidings, const Lengths& shape) {
   for (std::size_t i = 0; i < slidings.size(); ++i) {
     const Sliding& s = slidings[i];
-    const auto [near, far] = std::minmax({(s.size - 1) * s.dilation, (s.count - 1) * s.stride});
+    const auto [near, far] = std::minmax<Length>({(s.size - 1) * s.dilation, (s.count - 1) * s.stride});
     if (near < s.before || far - s.before >= shape[2 + i] || std::max(s.stride, s.dilation) > shape[2 + i])
       return false;
   }
@@ -53,11 +53,11 @@ Reach transposed_reach(const Backward& step, std::size_t index) {
   const auto [groups, slidings] = Convolution::of(step.node);
   if (!step.reach.mask && all_meet(slidings, step.node.shape)) return {};
   const Value mask = step.reach.mask.value_or(full(step.result.graph(), step.node.shape, true, DType::Bool));
-  const Shape& shape = step.operand(index).shape();
+  const Lengths& shape = step.operand(index).lengths();
   if (index == 0) return {for_each_channel(pool(Op::SumPool, any_in_group(mask, groups), slidings), shape)};
   const Value windows = windows_of(spanned(any(mask, Axes{0}), slidings, false), slidings);
   const Value taps = any(windows, window_axes(windows.rank(), std::ssize(slidings)));
-  Shape grouped{groups, 1, shape[1], num_elements(sizes_of(slidings))};
+  Lengths grouped{groups, 1, shape[1], num_elements(sizes_of(slidings))};
   const Value by_group = reshape(taps, grouped);
   grouped[1] = shape[0] / groups;
   return {reshape(broadcast_to(by_group, grouped), shape)};
@@ -67,7 +67,7 @@ Reach transposed_reach(const Backward& step, std::size_t index) {
 
 Value vjp::window(const Backward& step) {
   const std::int64_t axis = step.node.ints[0];
-  const Shape& shape = step.operand(0).shape();
+  const Lengths& shape = step.operand(0).lengths();
   const std::int64_t last = std::ssize(shape) - 1;
   const Sliding sliding = sliding_of(step.node);
   const Value g =
@@ -90,7 +90,7 @@ Value vjp::convolution(const Backward& step) {
   const Convolution conv = Convolution::of(step.node);
   const Value other = convolution_reach(step, 1 - step.index).only(step.operand(1 - step.index));
   const Value g = narrowed_to(step.cotangent, other.dtype());
-  const Shape extents = spatial_extents(step.operand(step.index).shape());
+  const Lengths extents = spatial_extents(step.operand(step.index).lengths());
   const bool is_first = step.index == 0;
   if (step.node.op == Op::Conv) return is_first ? conv.data(g, other, extents) : conv.filters(other, g);
   if (step.node.op == Op::ConvData) return is_first ? conv.results(g, other) : conv.filters(g, other);
@@ -101,21 +101,21 @@ Reach convolution_reach(const Backward& step, std::size_t index) {
   const auto [groups, slidings] = Convolution::of(step.node);
   const Op op = step.node.op;
   if (op == Op::ConvData) return transposed_reach(step, index);
-  const Shape& shape = step.operand(index).shape();
+  const Lengths& shape = step.operand(index).lengths();
   if (op == Op::Conv && index == 0 && (step.reach.mask || !covers(slidings, shape))) {
     const Value counts =
         step.reach.mask
             ? any_in_group(*step.reach.mask, groups)
             : full(step.result.graph(), concatenated({shape[0], 1}, counts_of(slidings)), 1, DType::F32);
-    const Shape of_groups = concatenated({shape[0], counts.shape()[1]}, spatial_extents(shape));
+    const Lengths of_groups = concatenated({shape[0], counts.lengths()[1]}, spatial_extents(shape));
     return {for_each_channel(unpool(counts, slidings, of_groups), shape)};
   }
   if (!step.reach.mask) return {};
   const Value& mask = *step.reach.mask;
   if (op == Op::Conv) return {along_axis(any_of_channel(mask, 1), 0, shape)};
 
-  const Shape& filters = step.node.shape;
-  const Shape grouped{groups, filters[0] / groups, filters[1], num_elements(sizes_of(slidings))};
+  const Lengths& filters = step.node.shape;
+  const Lengths grouped{groups, filters[0] / groups, filters[1], num_elements(sizes_of(slidings))};
   return {
       along_axis(index == 0 ? any(reshape(mask, grouped), Axes{1, 3}) : any_of_channel(mask, 0), 1, shape)};
 }
@@ -123,7 +123,7 @@ Reach convolution_reach(const Backward& step, std::size_t index) {
 Value vjp::pool(const Backward& step) {
   const Slidings slidings = slidings_in(step.node);
   const Value x = step.operand(0);
-  return unpool(step.cotangent, slidings, x.shape(),
+  return unpool(step.cotangent, slidings, x.lengths(),
                 step.node.op == Op::MaxPool ? std::optional(pool_winners(x, slidings)) : std::nullopt);
 }
 

@@ -14,24 +14,28 @@
 
 namespace frit::runtime {
 
-struct LibraryMatmul {
+/// The compiler has lengths for its integers, and an executable has `Number`s.
+template <typename Integer>
+struct BasicLibraryMatmul {
   /// In elements. One of the row and column strides is 1, and the other is at least the length of that side.
   struct Matrix {
     std::int32_t buffer;  ///< The compiler's number for the array that holds it.
     DType dtype;
-    std::int64_t offset;
-    std::int64_t row_stride;
-    std::int64_t column_stride;
-    std::int64_t batch_stride;  ///< May be 0 for `a` and `b`.
+    Integer offset;
+    Integer row_stride;
+    Integer column_stride;
+    Integer batch_stride;  ///< May be 0 for `a` and `b`.
+
+    bool operator==(const Matrix&) const = default;
   };
 
   Matrix a;
   Matrix b;  ///< Of the dtype of `a`.
   Matrix c;  ///< Of that dtype or float32.
-  std::int64_t batch;
-  std::int64_t m;
-  std::int64_t n;
-  std::int64_t k;
+  Integer batch;
+  Integer m;
+  Integer n;
+  Integer k;
   std::optional<Matrix> residual{};  ///< Of the dtype of `c`, and contiguous along the same side.
   /// Of the dtype of `c`, whose rows must be contiguous. Its column stride is 1, and the others are 0.
   std::optional<Matrix> bias{};
@@ -44,6 +48,29 @@ struct LibraryMatmul {
     if (bias) all.push_back(*bias);
     return all;
   }
+
+  /// A copy with `convert(integer)` for each integer.
+  template <typename Convert>
+  [[nodiscard]] auto converted(Convert convert) const {
+    using Copy = BasicLibraryMatmul<decltype(convert(m))>;
+    const auto of = [&](const Matrix& x) -> typename Copy::Matrix {
+      return {x.buffer,
+              x.dtype,
+              convert(x.offset),
+              convert(x.row_stride),
+              convert(x.column_stride),
+              convert(x.batch_stride)};
+    };
+    Copy copy{of(a), of(b), of(c), convert(batch), convert(m), convert(n), convert(k)};
+    if (residual) copy.residual = of(*residual);
+    if (bias) copy.bias = of(*bias);
+    copy.allows_tf32 = allows_tf32;
+    return copy;
+  }
+
+  bool operator==(const BasicLibraryMatmul&) const = default;
 };
+
+using LibraryMatmul = BasicLibraryMatmul<std::int64_t>;
 
 }  // namespace frit::runtime

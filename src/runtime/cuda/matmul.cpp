@@ -245,4 +245,30 @@ bool Matmul::run(Buffers buffers, void* workspace, Stream stream) const {
   return true;
 }
 
+std::unique_ptr<const Matmuls> Matmuls::prepare(const Gpu& gpu,
+                                                const runtime::BasicLibraryMatmul<runtime::Number>& matmul) {
+  if (blas() == nullptr) return nullptr;
+  bool varies = false;
+  const LibraryMatmul first = matmul.converted([&](runtime::Number number) {
+    varies = varies || number.varies();
+    return number.value;
+  });
+  std::unique_ptr<Matmuls> made(new Matmuls(gpu, matmul));
+  const auto& prepared = made->recent_.emplace_back(first, Matmul::prepare(gpu, first)).second;
+  if (!varies && !prepared) return nullptr;
+  made->workspace_bytes_ = varies ? kMostWorkspaceBytes : prepared->workspace_bytes();
+  return made;
+}
+
+std::shared_ptr<const Matmul> Matmuls::at(const runtime::Slots& slots) const {
+  constexpr std::size_t kMostKept = 64;
+  const LibraryMatmul wanted = matmul_.converted([&](runtime::Number number) { return slots[number]; });
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [sizes, prepared] : recent_) {
+    if (sizes == wanted) return prepared;
+  }
+  if (recent_.size() == kMostKept) recent_.pop_back();
+  return recent_.emplace_front(wanted, Matmul::prepare(gpu_, wanted)).second;
+}
+
 }  // namespace frit::cuda

@@ -3,6 +3,7 @@
 // Matmuls through cuBLASLt.
 
 #include <array>
+#include <deque>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -10,6 +11,7 @@
 #include <span>
 #include <string>
 
+#include "runtime/abi/formula.h"
 #include "runtime/abi/library_matmul.h"
 #include "runtime/cuda/context.h"
 
@@ -73,6 +75,29 @@ class Matmul {
   std::array<BlasMatrix, NumRoles> operands_;
   mutable std::mutex mutex_;
   mutable std::map<Alignments, std::optional<api::Heuristic>> algorithms_;
+};
+
+/// A matmul whose sizes may vary, prepared for each that recent calls have had.
+class Matmuls {
+ public:
+  /// Null if cuBLASLt is not installed, or has no algorithm for a matmul of fixed sizes.
+  [[nodiscard]] static std::unique_ptr<const Matmuls> prepare(
+      const Gpu& gpu, const runtime::BasicLibraryMatmul<runtime::Number>& matmul);
+
+  /// Enough for any of them.
+  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_bytes_; }
+  /// Null if cuBLASLt has no algorithm for these sizes.
+  [[nodiscard]] std::shared_ptr<const Matmul> at(const runtime::Slots& slots) const;
+
+ private:
+  Matmuls(const Gpu& gpu, const runtime::BasicLibraryMatmul<runtime::Number>& matmul)
+      : gpu_(gpu), matmul_(matmul) {}
+
+  const Gpu& gpu_;
+  runtime::BasicLibraryMatmul<runtime::Number> matmul_;
+  std::size_t workspace_bytes_ = 0;
+  mutable std::mutex mutex_;
+  mutable std::deque<std::pair<runtime::LibraryMatmul, std::shared_ptr<const Matmul>>> recent_;
 };
 
 }  // namespace frit::cuda

@@ -50,8 +50,8 @@ Module::Module(const Gpu& gpu, std::span<const Wave> waves, const std::string& i
   }
 }
 
-void Module::launch(std::span<const Wave> waves, std::span<void* const> buffers, Stream stream,
-                    void* table) const {
+void Module::launch(std::span<const Wave> waves, std::span<void* const> buffers, const runtime::Slots& slots,
+                    Stream stream, void* table) const {
   if (const std::shared_ptr<Capture> capture = Capture::of(gpu_, stream)) capture->hold(shared_from_this());
   Arguments arguments;  // NOLINT(cppcoreguidelines-pro-type-member-init)
   if (buffers.size() <= kMaxDirectBuffers) {
@@ -64,9 +64,9 @@ void Module::launch(std::span<const Wave> waves, std::span<void* const> buffers,
   const ContextScope scope(gpu_);
   for (std::size_t i = 0; i < waves.size(); ++i) {
     const Wave& wave = waves[i];
-    for (std::int64_t first = 0; first < wave.blocks; first += kMaxGridBlocks) {
+    for (std::int64_t first = 0; first < slots[wave.blocks]; first += kMaxGridBlocks) {
       arguments.first_block = first;
-      const auto blocks = static_cast<unsigned>(std::min(wave.blocks - first, kMaxGridBlocks));
+      const auto blocks = static_cast<unsigned>(std::min(slots[wave.blocks] - first, kMaxGridBlocks));
       FRIT_CUDA_CALL(cuLaunchKernel, functions_[i], blocks, 1, 1, kBlockThreads, 1, 1, wave.shared_bytes,
                      stream, &parameter, nullptr);
     }

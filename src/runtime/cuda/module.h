@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/abi/formula.h"
 #include "runtime/cuda/context.h"
 #include "runtime/cuda/wave.h"
 
@@ -20,8 +21,8 @@ class Module : public std::enable_shared_from_this<Module> {
 
   /// Queues each of `waves`, which belong to a source with this one's text. `buffers` are the addresses of
   /// its parameters, and `table` is GPU memory of `table_bytes`.
-  void launch(std::span<const Wave> waves, std::span<void* const> buffers, Stream stream,
-              void* table = nullptr) const;
+  void launch(std::span<const Wave> waves, std::span<void* const> buffers, const runtime::Slots& slots,
+              Stream stream, void* table = nullptr) const;
 
   [[nodiscard]] static std::size_t table_bytes(std::size_t buffers) {
     return buffers <= kMaxDirectBuffers ? 0 : buffers * sizeof(void*);

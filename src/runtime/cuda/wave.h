@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string>
 
+#include "runtime/abi/formula.h"
+
 namespace frit::cuda {
 
 /// The threads of a block. Every kernel has as many, so that any sections can share a launch.
@@ -20,7 +22,7 @@ inline constexpr std::size_t kMaxDirectBuffers = 511;
 /// One `__global__` function, which holds the nth nest of each section of a kernel. Waves run in turn.
 struct Wave {
   std::string name;
-  std::int64_t blocks = 0;
+  runtime::Number blocks = 0;
   int shared_bytes = 0;
 };
 

@@ -8,22 +8,22 @@ namespace frit::schedule {
 std::vector<AxisId> order_axes(const Section& section) {
   // Each index votes, by the bytes that it moves, on which of two of its axes is the slower.
   const int count = section.num_axes();
-  std::vector<std::vector<double>> slower(count, std::vector<double>(count));
+  std::vector<Lengths> slower(count, Lengths(count));
   for (ExprId id = 0; id < section.size(); ++id) {
     const Expr& expr = section[id];
     // A small vote makes reduced axes the faster ones where no access decides, as for attention's scores.
     for (const AxisId kept : expr.axes) {
-      for (const AxisId reduced : expr.over) slower[kept][reduced] += 0.5;
+      for (const AxisId reduced : expr.over) slower[kept][reduced] += 1;
     }
     if (!expr.is_access() && expr.kind != ExprKind::Random) continue;
     const kernel::Index& index = section.index(expr.index);
-    const double weight = static_cast<double>(section.volume(index.axes)) * size_of(expr.dtype) *
-                          (expr.kind == ExprKind::Store ? 2.5 : 1);
+    const Length weight =
+        section.volume(index.axes) * size_of(expr.dtype) * (expr.kind == ExprKind::Store ? 5 : 2);
     const auto reach = [&](AxisId axis) {
-      return index.irregular.has(axis) ? INT64_MAX : std::abs(index.stride(axis));
+      return index.irregular.has(axis) ? Length(INT64_MAX) : abs(index.stride(axis));
     };
     for (const AxisId a : index.axes) {
-      for (const AxisId b : index.axes) slower[a][b] += reach(a) > reach(b) ? weight : 0;
+      for (const AxisId b : index.axes) slower[a][b] += reach(a) > reach(b) ? weight : Length(0);
     }
   }
 
@@ -32,11 +32,11 @@ std::vector<AxisId> order_axes(const Section& section) {
   std::vector<AxisId> order(count);
   while (!left.empty()) {
     const auto votes_against = [&](AxisId axis) {
-      double votes = 0;
-      for (const AxisId other : left) votes += std::max(0.0, slower[axis][other] - slower[other][axis]);
+      Length votes = 0;
+      for (const AxisId other : left) votes += larger(0, slower[axis][other] - slower[other][axis]);
       return votes;
     };
-    const auto fastest = std::ranges::min_element(left, {}, votes_against);
+    const auto fastest = first_least(left, votes_against);
     order[left.size() - 1] = *fastest;
     left.erase(fastest);
   }

@@ -81,7 +81,7 @@ class NestFormer {
     }
     check(!ready.empty(), "no stage is ready");
     const auto points = [&](const Step& step) { return section_.volume(domain(section_, step)); };
-    const Step chosen = *std::ranges::min_element(ready, {}, points);
+    const Step chosen = *first_least(ready, points);
     std::erase_if(ready, [&](const Step& step) {
       return domain(section_, step) != domain(section_, chosen) ||
              are_apart(problem_.grouping.nest, step, chosen);
@@ -93,7 +93,7 @@ class NestFormer {
     const std::vector<Step> first = core();
     const AxisSet start = domain(section_, first[0]);
     const bool takes_rows = problem_.stitches_contractions && start.covers(kernel::row_axes(section_));
-    const std::int64_t largest = takes_rows ? INT64_MAX : std::max(kTinyVolume, section_.volume(start));
+    const Length largest = takes_rows ? Length(INT64_MAX) : larger(kTinyVolume, section_.volume(start));
     Nest nest{heuristics_.tile(first), {}};
     const Grouping& grouping = problem_.grouping;
     if (!grouping.nest.empty()) nest.order = grouping.orders[grouping.nest[first[0].expr]];

@@ -71,10 +71,9 @@ bool sums_floats(const Section& section, const Pass& pass, AxisId axis) {
   });
 }
 
-void append_serial(std::vector<Loop>& loops, AxisId axis, std::int64_t length, std::int64_t step,
+void append_serial(std::vector<Loop>& loops, AxisId axis, Length length, std::int64_t step,
                    bool is_float_sum) {
-  if (is_float_sum && ceil_div(length, step) > 2 * kChain)
-    append_serial(loops, axis, length, step * kChain, true);
+  if (is_float_sum && length > 2 * kChain * step) append_serial(loops, axis, length, step * kChain, true);
   loops.push_back({axis, step, Role::Serial});
 }
 
@@ -106,19 +105,18 @@ std::vector<Loop> tile_loops(const Problem& problem, const Nest& nest) {
   return loops;
 }
 
-std::int64_t count_pieces(const Section& section, const Extents& lengths, AxisSet axes) {
-  std::int64_t count = 1;
+Length count_pieces(const Section& section, const Extents& lengths, AxisSet axes) {
+  Length count = 1;
   for (const AxisId axis : axes) count *= ceil_div(section.extent(axis), lengths[axis]);
   return count;
 }
 
-Extents limit_pieces(const Problem& problem, const Extents& tile, AxisSet reduced, std::int64_t allowed) {
+Extents limit_pieces(const Problem& problem, const Extents& tile, AxisSet reduced, Length allowed) {
   const Section& section = problem.section;
   Extents grown = tile;
   for (const AxisId axis : problem.fastest_first(reduced)) {
     if (count_pieces(section, grown, reduced) <= allowed) break;
-    const std::int64_t along =
-        std::max<std::int64_t>(1, allowed / count_pieces(section, grown, reduced - AxisSet::of(axis)));
+    const Length along = larger(1, allowed / count_pieces(section, grown, reduced - AxisSet::of(axis)));
     grown[axis] = std::min(section.extent(axis), round_up(ceil_div(section.extent(axis), along), tile[axis]));
   }
   return grown;
@@ -132,8 +130,8 @@ AxisSet cut_axes(const Section& section, const Extents& lengths) {
   return cut;
 }
 
-std::int64_t volume(const Extents& lengths, AxisSet axes) {
-  std::int64_t product = 1;
+Length volume(const Extents& lengths, AxisSet axes) {
+  Length product = 1;
   for (const AxisId axis : axes) product *= lengths[axis];
   return product;
 }

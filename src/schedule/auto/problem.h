@@ -110,9 +110,7 @@ class Heuristics {
   /// `ready` marks the stages, and the values that earlier nests left in memory.
   [[nodiscard]] virtual Block write_nest(const Nest& nest, const std::vector<bool>& ready) const = 0;
   /// The lanes for `length` elements, in a loop that evaluates `body`. Only asked if `has_vector_arithmetic`.
-  [[nodiscard]] virtual int lanes(const std::vector<ExprId>& /*body*/, std::int64_t /*length*/) const {
-    return 1;
-  }
+  [[nodiscard]] virtual int lanes(const std::vector<ExprId>& /*body*/, Length /*length*/) const { return 1; }
   /// The width of the panels in which a contraction would best find its right operand, if that were packed
   /// ahead of time. It divides the columns. Zero if packing would not help.
   [[nodiscard]] virtual std::int64_t panel_width(ExprId /*contraction*/) const { return 0; }
@@ -138,7 +136,7 @@ void keep_shared(const Problem& problem, const Heuristics& heuristics, std::vect
 /// Whether the pass adds floats along `axis`.
 [[nodiscard]] bool sums_floats(const Section& section, const Pass& pass, AxisId axis);
 /// Appends a serial loop by `step` over `length` elements. A long float sum gets outer loops that block it.
-void append_serial(std::vector<Loop>& loops, AxisId axis, std::int64_t length, std::int64_t step,
+void append_serial(std::vector<Loop>& loops, AxisId axis, Length length, std::int64_t step,
                    bool is_float_sum);
 /// The axes that `lengths` cuts into pieces, and the varying ones that it might cut at another launch.
 [[nodiscard]] AxisSet task_axes(const Problem& problem, const Nest& nest, const Extents& lengths);
@@ -147,12 +145,12 @@ void append_serial(std::vector<Loop>& loops, AxisId axis, std::int64_t length, s
 [[nodiscard]] std::vector<Loop> tile_loops(const Problem& problem, const Nest& nest);
 
 /// How many pieces of `lengths` cover `axes`.
-[[nodiscard]] std::int64_t count_pieces(const Section& section, const Extents& lengths, AxisSet axes);
+[[nodiscard]] Length count_pieces(const Section& section, const Extents& lengths, AxisSet axes);
 /// Grows `tile` along the `reduced` axes, by whole tiles, until it cuts them into `allowed` pieces at most.
 [[nodiscard]] Extents limit_pieces(const Problem& problem, const Extents& tile, AxisSet reduced,
-                                   std::int64_t allowed);
+                                   Length allowed);
 /// The axes that `lengths` cuts into pieces.
 [[nodiscard]] AxisSet cut_axes(const Section& section, const Extents& lengths);
-[[nodiscard]] std::int64_t volume(const Extents& lengths, AxisSet axes);
+[[nodiscard]] Length volume(const Extents& lengths, AxisSet axes);
 
 }  // namespace frit::schedule

@@ -101,7 +101,7 @@ std::vector<Wish> wishes_for(const Hint& hint, const Shape& extents, const Secti
         const std::int64_t step = std::max<std::int64_t>(1, low / place);
         wishes.push_back(
             {loop.position, axis, step, spans[axis], loop.mapping, low > place && low % place != 0});
-        spans[axis] = std::min(spans[axis], step);
+        spans[axis] = std::min<std::int64_t>(spans[axis], step);
       }
       top = place;
     }
@@ -195,7 +195,7 @@ class HintedHeuristics final : public Heuristics {
         own_(problem.target.make_heuristics(problem)),
         task_(unit_tile(section_, {})) {
     for (const Wish& wish : wishes)
-      task_[wish.axis] = wish.mapping == Mapping::Block ? wish.by : task_[wish.axis];
+      task_[wish.axis] = wish.mapping == Mapping::Block ? Length(wish.by) : task_[wish.axis];
   }
 
   [[nodiscard]] bool hoists(ExprId /*id*/, int /*cost*/, AxisSet /*domain*/) const override { return false; }
@@ -258,7 +258,8 @@ class HintedHeuristics final : public Heuristics {
         leaf.loops.back().by == 1) {
       Loop& last = leaf.loops.back();
       const std::int64_t span = loops_of(section_, std::vector{&leaf}).back().span;
-      last.by = own_->lanes(body_of(section_, pass.steps, ready), std::min(span, task_[last.axis]));
+      last.by =
+          own_->lanes(body_of(section_, pass.steps, ready), std::min<std::int64_t>(span, task_[last.axis]));
       registers.push_back({last.axis, last.by, Role::Vector});
     }
     leaf.loops.insert(leaf.loops.end(), registers.begin(), registers.end());

@@ -81,7 +81,8 @@ std::string Model::bounds(int statement, char letter) const {
                 join(axes, "", [&](AxisId axis) { return text(" and {}{} >= 0", letter, axis); }));
   }
   return "true" + join(axes, "", [&](AxisId axis) {
-           return text(" and 0 <= {}{} < {}", letter, axis, std::min(max_extent_, section_.extent(axis)));
+           return text(" and 0 <= {}{} < {}", letter, axis,
+                       std::min<std::int64_t>(max_extent_, section_.extent(axis)));
          });
 }
 

@@ -49,7 +49,7 @@ class Mutator {
     if (loop == nullptr) return;
     std::int64_t unit = 1;
     for (const Loop& inner : leaf().loops)
-      unit = inner.is_in_registers() && inner.axis == loop->axis ? inner.by * inner.threads : unit;
+      unit = inner.is_in_registers() && inner.axis == loop->axis ? inner.by * inner.threads : Length(unit);
     const std::int64_t units = ceil_div(loop->by, unit);
     const std::array options{2 * units, units / 2, 4 * units, units / 4, units + 1, units - 1};
     const std::int64_t chosen = options[below(units <= 12 ? options.size() : 4)];

@@ -57,13 +57,13 @@ void regroup(Part& part, const Regrouping& change) {
   }
 
   Section result;
-  const std::int64_t length = fuses ? section.extent(change.inner) : change.length;
+  const std::int64_t length = fuses ? section.extent(change.inner) : Length(change.length);
   std::vector<IndexId> positions(section.num_axes());
   for (AxisId axis = 0; axis < section.num_axes(); ++axis) {
     const std::int64_t changed = fuses ? whole * length : whole / length;
     if (axis != change.inner)
       positions[axis] =
-          result.position(result.add_axis(axis == change.axis ? changed : section.extent(axis)));
+          result.position(result.add_axis(axis == change.axis ? Length(changed) : section.extent(axis)));
   }
   IndexId& position = positions[change.axis];
   if (fuses) {
