@@ -66,7 +66,7 @@ class Symbols:
 def larger(a: int, b: int, /) -> int: ...
 def smaller(a: int, b: int, /) -> int: ...
 def related_strides(shape: _Ints, strides: _Ints, /) -> list[int]: ...
-def length_like(length: int, like: Value, /) -> Value: ...
+def length_like(like: Value, length: int, /) -> Value: ...
 
 @final
 class GpuArray:
@@ -136,7 +136,7 @@ class Graph:
     def with_inputs_first(self, positions: _Ints, /) -> Graph:
         """A copy that starts with the inputs at these positions, in this order."""
     def fixed(self) -> Graph:
-        """A copy in which every length is its sample."""
+        """The graph, with every length pinned."""
     def output(self, value: Value, /) -> None: ...
     def memory_orders(self, values: Sequence[Value], /) -> list[list[int]]:
         """For each value the order of its axes in memory that costs no transposing. Empty is row-major."""
@@ -573,11 +573,11 @@ class StepKind(enum.Enum):
     call = 0
     launch = 1
     finish = 2
+    measure = 3
     #: Checks: that a value equals another in type and bits, that it has a type, or that it has a layout.
-    same = 3
-    type = 4
-    layout = 5
-    measure = 6
+    same = 4
+    type = 5
+    layout = 6
     lengths = 7
 
 class Steps:

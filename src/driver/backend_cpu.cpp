@@ -43,15 +43,23 @@ std::string key_of(std::span<const loop::Function> functions, const Target& targ
 std::vector<std::shared_ptr<const cpu::Code>> cpu_code(const LoweredProgram& program) {
   std::vector<std::span<const loop::Function>> units;
   std::vector<std::string> keys;
+  std::vector<std::size_t> places;  // Of each section's unit.
   for (const LoweredKernel& kernel : program.kernels) {
-    for (const LoweredSection& section : kernel)
-      keys.push_back(key_of(units.emplace_back(section.lowered.functions), program.target));
+    for (const LoweredSection& section : kernel) {
+      places.push_back(section.twin ? places[*section.twin] : units.size());
+      if (!section.twin)
+        keys.push_back(key_of(units.emplace_back(section.lowered.functions), program.target));
+    }
   }
   const auto compile = [&](std::size_t i) { return cpu::compile_object(units[i], program.target); };
   const auto load = [&](std::size_t i, const std::string& object) {
     return std::make_shared<const cpu::Code>(object, units[i].size());
   };
-  return find_or_compile<cpu::Code>(Device(), keys, {compile, load});
+  const auto distinct = find_or_compile<cpu::Code>(Device(), keys, {compile, load});
+  std::vector<std::shared_ptr<const cpu::Code>> code;
+  code.reserve(places.size());
+  for (const std::size_t place : places) code.push_back(distinct[place]);
+  return code;
 }
 
 runtime::Work link_for_cpu(const LoweredProgram& program) {

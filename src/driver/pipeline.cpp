@@ -2,11 +2,14 @@
 
 #include "driver/pipeline.h"
 
+#include <map>
+
 #include "driver/backend.h"
 #include "driver/history.h"
 #include "driver/scheduling.h"
 #include "graph/arguments.h"
 #include "kernel/contraction.h"
+#include "kernel/twins.h"
 #include "runtime/threads.h"
 #include "schedule/auto/auto_schedule.h"
 #include "support/interrupt.h"
@@ -63,9 +66,11 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
   program.updates = options.updates;
   program.device = options.device;
   Scheduling scheduling(graph.body(), options, program);
+  std::vector<const LoweredSection*> done;
+  std::map<std::vector<std::int64_t>, std::size_t> firsts;  // Places in `done`.
   for (const fusion::Kernel& kernel : program.partition.kernels) {
     const std::size_t number = program.kernels.size();
-    program.kernels.emplace_back();
+    program.kernels.emplace_back().reserve(kernel.sections.size());
     for (const kernel::Section& section : kernel.sections) {
       check_interrupt();
       std::vector<std::string> notes;
@@ -73,13 +78,18 @@ driver::LoweredProgram driver::lower_program(const Graph& graph, const CompileOp
       if (std::optional<schedule::Part> chosen = scheduling.choose(number, section, notes)) {
         result.part = std::move(*chosen);
         backend.lower(*result.part.section, target, {}, result);
+      } else if (const auto [first, is_new] = firsts.try_emplace(kernel::fingerprint(section), done.size());
+                 !is_new && !target.computes_tiles) {
+        result = *done[first->second];
+        result.twin = first->second;
+        result.lowered.buffers = kernel::buffers_of(section);
       } else {
         const kernel::Varying varying = varying_numbers(section, target, options, changes);
         result.part.schedule = schedule::auto_schedule(section, target, varying.extents);
         backend.lower(section, target, varying, result);
       }
       result.notes = std::move(notes);
-      program.kernels[number].push_back(std::move(result));
+      done.push_back(&program.kernels[number].emplace_back(std::move(result)));
     }
   }
   // A call tries one executable after another, and most that do not serve it fail on a lone symbol.

@@ -34,6 +34,8 @@ struct LoweredSection {
   /// Where the target `computes_tiles`, this takes the place of `lowered.functions`.
   std::shared_ptr<const ascend::SectionCode> tile_code{};
   std::vector<std::string> tiles{};  ///< As `KernelReport::tiles`.
+  /// If an earlier section has the same functions, its place among all of the program's.
+  std::optional<std::size_t> twin{};
 
   /// Run after `place_buffers`.
   [[nodiscard]] bool stores_to(runtime::Location::Kind kind, const loop::Function& nest) const;

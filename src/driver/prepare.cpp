@@ -5,6 +5,7 @@
 #include <set>
 
 #include "driver/backend.h"
+#include "driver/family.h"
 #include "graph/build/build.h"
 #include "graph/memory_order.h"
 #include "graph/shapes.h"
@@ -33,8 +34,13 @@ bool varies(const Node& node) {
   return std::ranges::any_of(node.shape, &Length::varies) || std::ranges::any_of(node.ints, &Length::varies);
 }
 
-/// For each matmul that could read its right operand in panels, their width.
-std::map<NodeId, std::int64_t> panel_widths(const Body& body, const Target& target) {
+/// For each matmul that could read its right operand in panels, their width. Any width is right for any
+/// lengths, so this goes by their samples.
+std::map<NodeId, std::int64_t> panel_widths(const Graph& graph, const Target& target) {
+  const std::shared_ptr<length::Symbols>& symbols = graph.body().symbols();
+  const Instance sample(graph, {}, symbols ? symbols->all().samples() : Shape(),
+                        length::Rebinding::Mode::Fix);
+  const Body& body = sample.graph.body();
   std::map<NodeId, std::int64_t> widths;
   for (const fusion::Kernel& kernel : fusion::partition(body, Fusion::Basic, target).kernels) {
     for (const kernel::Section& section : kernel.sections) {
@@ -54,7 +60,7 @@ class Preparer {
   Preparer(const Graph& primitives, const std::vector<bool>& is_weight, const Target& target)
       : graph_(primitives),
         body_(graph_.body()),
-        widths_(panel_widths(body_, target)),
+        widths_(panel_widths(primitives, target)),
         orders_(graph::choose_memory_orders(body_).orders),
         cones_(body_.size()) {
     for (NodeId id = 0; id < body_.size(); ++id) {

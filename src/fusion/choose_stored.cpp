@@ -51,6 +51,7 @@ struct Use {
 /// How large a seed has grown.
 struct SeedSize {
   int code = 0;
+  /// The large arrays that it reads, and small ones too while there are too few for their sizes to matter.
   std::vector<NodeId> streams{};
 };
 
@@ -221,7 +222,7 @@ class Chooser {
       return {.seed = use.seed,
               .path = i + 1,
               .elements = num_elements(operand.shape),
-              .repeats = across > kThinMatrix ? ratio(across, kThinMatrix) : 1,
+              .repeats = ratio(across, kThinMatrix).at_least(1),
               .is_factor = true};
     }
     if (node.op == Op::Window) {
@@ -260,12 +261,16 @@ class Chooser {
   }
 
   void count_stream(SeedSize& size, NodeId id) const {
-    const Node& node = body_[id];
-    const bool large = num_elements(node.shape) * size_of(node.dtype) >= kStreamBytes;
-    if (large && (node.op == Op::Input || stored_[id]) && std::ssize(size.streams) < kMaxStreams &&
-        std::find(size.streams.begin(), size.streams.end(), id) == size.streams.end()) {
-      size.streams.push_back(id);
+    std::vector<NodeId>& streams = size.streams;
+    if ((body_[id].op != Op::Input && !stored_[id]) || std::ssize(streams) == kMaxStreams ||
+        std::ranges::find(streams, id) != streams.end()) {
+      return;
     }
+    streams.push_back(id);
+    if (std::ssize(streams) + 2 < kMaxStreams) return;
+    std::erase_if(streams, [&](NodeId each) {
+      return num_elements(body_[each].shape) * size_of(body_[each].dtype) < kStreamBytes;
+    });
   }
 
   const Body& body_;

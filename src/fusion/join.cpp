@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "kernel/rewrite.h"
+#include "kernel/twins.h"
 
 namespace frit::fusion {
 namespace {
@@ -120,11 +122,14 @@ class Pairing {
   std::vector<Part> parts_;
 };
 
-/// The loads of a section, those of the most elements first.
-std::vector<const Expr*> loads_by_size(const Section& section) {
+/// A section's loads from the buffers that `other` uses too, those of the most elements first.
+std::vector<const Expr*> shared_loads(const Section& section, const Section& other) {
+  const std::vector<kernel::BufferId> buffers = kernel::buffers_of(other);
+  const std::unordered_set<kernel::BufferId> shared(buffers.begin(), buffers.end());
   std::vector<const Expr*> loads;
   for (ExprId id = 0; id < section.size(); ++id) {
-    if (section[id].kind == ExprKind::Load) loads.push_back(&section[id]);
+    if (section[id].kind == ExprKind::Load && shared.contains(section[id].buffer()))
+      loads.push_back(&section[id]);
   }
   std::stable_sort(loads.begin(), loads.end(), [&](const Expr* a, const Expr* b) {
     return section.volume(a->axes) > section.volume(b->axes);
@@ -136,7 +141,7 @@ std::vector<const Expr*> loads_by_size(const Section& section) {
 
 std::optional<Section> join(const Section& first, const Section& second) {
   Pairing pairing(first, second);
-  const std::vector<const Expr*> reads = loads_by_size(second);
+  const std::vector<const Expr*> reads = shared_loads(second, first);
   for (const ExprId store : first.stores()) {
     for (const Expr* read : reads) {
       if (read->buffer() != first[store].buffer()) continue;
@@ -145,7 +150,7 @@ std::optional<Section> join(const Section& first, const Section& second) {
   }
 
   std::unordered_map<kernel::BufferId, const Expr*> first_reads;
-  for (const Expr* read : loads_by_size(first)) first_reads.emplace(read->buffer(), read);
+  for (const Expr* read : shared_loads(first, second)) first_reads.emplace(read->buffer(), read);
   for (const Expr* read : reads) {
     const auto shared = first_reads.find(read->buffer());
     if (shared == first_reads.end()) continue;

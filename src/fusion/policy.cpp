@@ -1,7 +1,7 @@
 #include "fusion/policy.h"
 
 #include <algorithm>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "fusion/limits.h"
 #include "kernel/contraction.h"
@@ -29,16 +29,18 @@ std::optional<std::string> size_objection(const Section& section, const Target& 
   if (const int limit = target.code_limit.value_or(kMaxSectionCost); code > limit)
     return text("together they would exceed {} instructions", limit);
   int stages = 0;
-  std::unordered_set<kernel::BufferId> streams;
+  std::unordered_map<kernel::BufferId, Length> bytes;
   for (ExprId id = 0; id < section.size(); ++id) {
     const Expr& expr = section[id];
     if (expr.kind == ExprKind::Store && !is_written(expr.buffer())) continue;
     if (expr.is_stage()) ++stages;
-    if (expr.is_access() && section.volume(expr.axes) * size_of(expr.dtype) >= kStreamBytes)
-      streams.insert(expr.buffer());
+    if (!expr.is_access()) continue;
+    Length& most = bytes[expr.buffer()];
+    most = larger(most, section.volume(expr.axes) * size_of(expr.dtype));
   }
   if (stages > kMaxStages) return text("together they would keep more than {} results live", kMaxStages);
-  if (std::ssize(streams) > kMaxStreams)
+  const auto is_stream = [](const auto& entry) { return entry.second >= kStreamBytes; };
+  if (std::ssize(bytes) > kMaxStreams && std::ranges::count_if(bytes, is_stream) > kMaxStreams)
     return text("together they would stream more than {} large arrays", kMaxStreams);
   return std::nullopt;
 }
@@ -138,10 +140,11 @@ std::optional<std::string> contraction_objection(const Section& section, const T
     if (!has_sweep && !has_rows(expr.args[0]) && !has_rows(expr.args[1]))
       return "it would cut a matmul along both rows and columns";
     // The tens of rows in scratch memory take less than storing many would.
-    const bool may_be_long =
-        target.scratch_limit ? sweeps_long_rows : section.volume(own_rows) >= kThinMatrix;
+    const auto may_be_long = [&] {
+      return target.scratch_limit ? sweeps_long_rows : section.volume(own_rows) >= kThinMatrix;
+    };
     if ((terms > kThinMatrix && columns > kThinMatrix) ||
-        ((terms > longest || columns > longest) && !may_be_long)) {
+        ((terms > longest || columns > longest) && !may_be_long())) {
       return "a matmul this large is faster blocked for the caches than run a few rows at a time";
     }
     if (!has_sweep && needs_sweep(section, id, target))
@@ -157,7 +160,7 @@ std::optional<std::string> contraction_objection(const Section& section, const T
     results = larger(results, section.volume(own_rows) * columns);
   }
   const std::int64_t room = target.caches.second_of_target / 2 / size_of(DType::F32);
-  if (room > 0 && shared > room && shared > results / 4 && !has_exponential(section))
+  if (room > 0 && !has_exponential(section) && shared > room && shared > results / 4)
     return "a few rows at a time would each read more weights than stay in the cache";
   return std::nullopt;
 }
@@ -242,8 +245,8 @@ std::optional<std::string> objection(const Section& joined, Fusion level, const 
 
 bool shortens_runs(const Section& joined, const Section& large, const Section& other) {
   const Length volume = kernel::peak_volume(large);
-  return volume > kSmallVolume && volume / kFarLarger >= kernel::peak_volume(other) &&
-         shortest_run(large, volume) >= kShortRun && shortest_run(joined, volume) < kShortRun;
+  return volume / kFarLarger >= kernel::peak_volume(other) && shortest_run(joined, volume) < kShortRun &&
+         shortest_run(large, volume) >= kShortRun && volume > kSmallVolume;
 }
 
 bool shares_a_pass(const Section& joined, const Section& first) {

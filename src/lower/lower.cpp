@@ -1,5 +1,6 @@
 #include "lower/lower.h"
 
+#include "kernel/twins.h"
 #include "lower/atomics.h"
 #include "lower/nest.h"
 #include "lower/runs.h"
@@ -11,15 +12,12 @@ namespace frit::loop {
 Lowered lower(const kernel::Section& section, const schedule::Schedule& schedule, const Target& target,
               const kernel::Varying& varying) {
   constexpr std::int64_t kScratchUnit = std::int64_t{8} << 10;
-  std::vector<kernel::BufferId> buffers;
+  std::vector<kernel::BufferId> buffers = kernel::buffers_of(section);
   std::unordered_map<kernel::BufferId, int> places;
-  const auto next_place = [&] { return kFirstBuffer + static_cast<int>(buffers.size()); };
-  for (kernel::ExprId id = 0; id < section.size(); ++id) {
-    if (section[id].is_access() && places.emplace(section[id].buffer(), next_place()).second)
-      buffers.push_back(section[id].buffer());
-  }
+  int next_place = kFirstBuffer;
+  for (const kernel::BufferId buffer : buffers) places[buffer] = next_place++;
   Context context{
-      section, target, find_homes(section, schedule), std::move(places), {section, varying, next_place()}};
+      section, target, find_homes(section, schedule), std::move(places), {section, varying, next_place}};
   for (const schedule::Block& nest : schedule.nests) {
     const schedule::Block* leaf = &nest;
     while (leaf->steps.empty()) leaf = &leaf->children.back();

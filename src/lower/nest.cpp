@@ -73,7 +73,7 @@ class NestLowering {
     const std::span<const Loop> grid(nest_.loops.begin(), end_of_grid(nest_));
     tasks_ = count_tasks(section_, grid);
     const Length cycles = estimate_cycles(context_, steps_);
-    if (cycles >= kLongTaskCycles && cycles / tasks_ >= kLongTaskCycles) {
+    if (cycles / tasks_ >= kLongTaskCycles) {
       std::vector<AxisSet> domains;
       domains.reserve(steps_.size());
       for (const Step* step : steps_) domains.push_back(domain(section_, *step));

@@ -28,8 +28,8 @@ bool is_wide(const Body& body, const Node& node, Scores which) {
   const Length depth = body[node.operands[0]].shape.back();
   const Length fewer = smaller(node.shape.back(), node.shape.end()[-2]);
   const bool is_batch = num_elements(node.shape) > node.shape.back() * node.shape.end()[-2];
-  return depth <= kThinMatrix && ((fewer >= kLong && fewer >= 2 * depth) ||
-                                  (which == Scores::OfAttention && is_batch && fewer >= kShort));
+  return depth <= kThinMatrix &&
+         (which == Scores::OfAttention && is_batch ? fewer >= kShort : fewer >= kLong && fewer >= 2 * depth);
 }
 
 bool sums(const Node& node) {

@@ -262,7 +262,7 @@ def test_calls_leak_no_references():
 
 
 def test_the_most_recently_used_shapes_are_kept_until_the_caches_are_cleared():
-    f = frit.jit(lambda x: x)
+    f = frit.jit(lambda x: x[: len(range(len(x)))])  # It pins the length.
     f(np.empty(0))
     (first,) = f._policy.roots.values()
     for n in range(1, 300):

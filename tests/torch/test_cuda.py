@@ -107,7 +107,7 @@ def test_each_call_follows_pytorchs_setting_for_tf32(monkeypatch):
     aten, matmul, matrix = torch.ops.aten, torch.backends.cuda.matmul, ((8, 8), torch.float32)
     compiles = []
 
-    def lower(_segment, _arguments, options):
+    def lower(_segment, _arguments, options, _strided):
         compiles.append(options.tf32)
         raise Unsupported(f"tf32={options.tf32}")
 

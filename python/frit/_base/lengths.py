@@ -23,6 +23,11 @@ def sample(value: Any) -> Any:
     return value.sample if type(value) is Length else value
 
 
+def pinned(value: Any) -> Any:
+    """A length's number. Any other value stays as it is."""
+    return int(value) if type(value) is Length else value
+
+
 def key(value: Any) -> Hashable:
     """What to hash in place of a length, or of nested tuples with lengths in them. It pins none."""
     if isinstance(value, tuple):

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from frit import _core, _errors
 from frit._base import checks, strided
+from frit._base.lengths import Pick
 from frit._base.types import ArrayLike, ArrayResult, Ints, Shape
 from frit._core import Value
 from frit._ops import views
@@ -39,7 +40,7 @@ def _read(x: Value, key: tuple[str, int, int]) -> Value:
 def _diagonal_of(x: Value, count: int) -> Value:
     *batch, rows, columns = x.shape
     flat = _core.reshape(x, (*batch, rows * columns))
-    return splicing.part(flat, (*map(range, batch), range(0, count * (columns + 1), columns + 1)))
+    return splicing.part(flat, (*(Pick(0, extent) for extent in batch), Pick(0, count, columns + 1)))
 
 
 def _with_diagonal(old: Value, new: Value) -> Value:

@@ -12,6 +12,7 @@ import torch
 from torch._higher_order_ops.auto_functionalize import auto_functionalized_v2, auto_functionalized_v2_dense
 from torch.fx import Graph, Node
 
+from frit._base.lengths import Pick
 from frit._torch import layouts, nodes
 from frit._torch.table import LOWERINGS
 from frit._torch.terms import Term
@@ -33,7 +34,7 @@ def _is_part(node: Any, whole: Node, taken: list[tuple[Any, ...]]) -> bool:
 def written_box(update: Node, values: Mapping[Node, Any]) -> tuple[Term, tuple[int, ...]]:
     """What an update changes in its input, as the new elements of a box and the corner of that."""
     target, source = update.args[:2]
-    box, axes = [range(extent) for extent in values[target].shape], list(range(values[target].rank))
+    box, axes = [Pick(0, extent) for extent in values[target].shape], list(range(values[target].rank))
     taken: list[tuple[Any, ...]] = []
     while source.target in _PARTS and _is_part(source.args[0], target, taken):
         if source.kwargs or any(each not in values for each in source.all_input_nodes):
@@ -42,22 +43,21 @@ def written_box(update: Node, values: Mapping[Node, Any]) -> tuple[Term, tuple[i
         dim, *bounds = where or [0]
         is_select = source.target is _aten.select_scatter.default
         places = box[axes[dim]]
-        picked = (
-            places[bounds[0] :][:1]
-            if is_select
-            else places[slice(*(*bounds, None, None)[: max(2, len(bounds))])]
+        bounds = (
+            [bounds[0], bounds[0] + 1 or None] if is_select else (*bounds, None, None)[: max(2, len(bounds))]
         )
-        if not picked or picked.step != 1:
+        picked = Pick.of(places.size, slice(*bounds))
+        if not picked.size or picked.step != 1:
             break
-        box[axes[dim]] = picked
+        box[axes[dim]] = Pick(places.start + picked.start, picked.size)
         if is_select:
             del axes[dim]
         taken.append((_PARTS[source.target], *source.args[2:]))
         source = source.args[1]
     if not taken:
         return values[update], ()
-    part = values[source].to(values[target].dtype).expand([len(box[axis]) for axis in axes])
-    return part.reshape([len(side) for side in box]), tuple(side.start for side in box)
+    part = values[source].to(values[target].dtype).expand([box[axis].size for axis in axes])
+    return part.reshape([side.size for side in box]), tuple(side.start for side in box)
 
 
 def close_gaps(graph: Graph) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import functools
 import operator
 from collections.abc import Callable, Mapping
@@ -11,8 +12,10 @@ import numpy as np
 import torch
 from torch.fx import Node
 from torch.fx.node import map_arg
+from torch.utils._pytree import tree_leaves
 
 from frit import _core, _errors
+from frit._base.lengths import is_int, pinned, sample
 from frit._torch import lowerings  # noqa: F401
 from frit._torch.layouts import SYMBOLIC, example, example_shape, is_dense
 from frit._torch.rehearsal import rehearse
@@ -21,6 +24,31 @@ from frit._torch.terms import DTYPES, Term, Unsupported, numpy_dtype
 
 #: What a lowering raises for arguments that it does not cover. A `TypeError` is an unknown argument.
 REFUSALS = (Unsupported, _errors.Error, TypeError, ArithmeticError)
+
+#: The functions of integers that pin no length.
+_ON_LENGTHS: dict[Any, Callable[..., Any]] = {
+    **{
+        (each := getattr(operator, name)): each
+        for name in [
+            "getitem",
+            "add",
+            "sub",
+            "mul",
+            "floordiv",
+            "mod",
+            "neg",
+            "eq",
+            "ne",
+            "lt",
+            "le",
+            "gt",
+            "ge",
+        ]
+    },
+    torch.sym_max: _core.larger,
+    torch.sym_min: _core.smaller,
+    torch.sym_sum: sum,
+}
 
 
 @functools.cache
@@ -78,13 +106,21 @@ def call(node: Node, values: Mapping[Node, Any]) -> Any:
     return node.target(*map_arg(node.args, values.__getitem__), **map_arg(node.kwargs, values.__getitem__))
 
 
+def _call_on_lengths(node: Node, values: Mapping[Node, Any]) -> Any:
+    if function := _ON_LENGTHS.get(node.target):
+        arguments = map_arg(node.args, values.__getitem__)
+        if is_item(node) or all(map(is_int, tree_leaves(arguments))):
+            return function(*arguments)
+    return call(node, {each: pinned(values[each]) for each in node.all_input_nodes})
+
+
 def lower(
     node: Node, values: Mapping[Node, Any], graph: _core.Graph, new_key: Callable[[], _core.Value]
 ) -> Any:
     """Adds the node to the graph. An update gives the new value of its input."""
     lowering = LOWERINGS.get("aten.copy.default" if is_update(node) else name_of(node))
     if lowering is None:  # Arithmetic on sizes, or the choice of one result.
-        return call(node, values)
+        return _call_on_lengths(node, values)
     dtypes = [getattr(result, "dtype", None) for result in results_of(node)]
     op = Op(graph, dtypes, is_number(node) or device_of(node).type == "cpu", new_key, recorded(node))
     return apply(lowering, op, *map_arg((node.args, node.kwargs), values.__getitem__))
@@ -121,6 +157,19 @@ def _try_lowering(node: Node) -> None:
         require(is_view(node) or is_update(node) or is_dense(expected[i]), "a result with gaps in memory")
 
 
+def _stand_in(number: Any, node: Node) -> Any:
+    """A length's sample, which stands for all that have its sign and that the same dtypes can hold."""
+    if type(number) is _core.Length:
+        limits = {-1, 0}
+        for x in (
+            x for each in (node, *node.all_input_nodes) for x in tensors_of(each) if x.dtype != torch.bool
+        ):
+            info = torch.finfo(x.dtype) if x.is_floating_point() else torch.iinfo(x.dtype)
+            limits |= {int(info.min) - 1, -int(info.max) - 1, int(info.max)}
+        bisect.bisect_left(sorted(limits), number)  # Its comparisons become guards.
+    return sample(number)
+
+
 def check_as_eager(node: Node, values: Mapping[Node, Any]) -> None:
     """Raises `Unsupported` if eager mode would raise an error.
 
@@ -132,7 +181,7 @@ def check_as_eager(node: Node, values: Mapping[Node, Any]) -> None:
         return
 
     def value_of(source: Node) -> Any:
-        return values[source] if source in values else recorded(source)
+        return _stand_in(values[source], node) if source in values else recorded(source)
 
     op = torch.ops.aten.copy.default if is_update(node) else node.target
     rehearse(op, map_arg(node.args, value_of), map_arg(node.kwargs, value_of))

@@ -1,11 +1,11 @@
-"""Compiles a segment for the shapes and strides that it meets, and runs it on PyTorch's tensors."""
+"""Compiles a segment for the ranges of shapes that it meets, and runs it on PyTorch's tensors."""
 
 from __future__ import annotations
 
 import itertools
 import operator
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,10 +18,11 @@ from frit._base.types import Shape
 from frit._torch import in_place, launches, nodes, packing, precision, timing
 from frit._torch.layouts import as_traced, dense_strides, is_symbolic, memory_order
 from frit._torch.segments import Segment
+from frit._torch.sizes import Pattern, Sizes, Strided
 from frit._torch.terms import Term, Unsupported, numpy_dtype
 
-#: How many programs one segment keeps. The oldest is dropped, but its machine code stays in frit's cache.
-_MAX_PROGRAMS = 256
+#: How many traces one segment keeps. The oldest is dropped, but its machine code stays in frit's cache.
+_MAX_TRACES = 256
 _DTYPE = operator.attrgetter("dtype")
 
 
@@ -36,14 +37,57 @@ class Lowered(NamedTuple):
 
 class _Program(NamedTuple):
     compiled: _core.Compiled
-    layouts: list[tuple[Shape, Shape, torch.dtype]]
+    #: The rank and dtype of each output.
+    outputs: list[tuple[int, torch.dtype]]
     keys: int
     #: Of each input's elements.
     itemsizes: list[int]
     values: packing.Values | None
 
 
-def lower(segment: Segment, arguments: Sequence[Any], options: _core.CompileOptions) -> Lowered:
+class _Key(NamedTuple):
+    """All that a program may depend on, of what Dynamo's guards do not fix."""
+
+    shapes: tuple[Shape, ...]
+    strides: tuple[Shape, ...]
+    integers: tuple[int, ...]
+    dtypes: tuple[torch.dtype, ...]
+    other_numbers: tuple[str, ...]
+    tf32: bool
+
+    @property
+    def words(self) -> list[int]:
+        return list(itertools.chain(*self.shapes, *self.strides, self.integers))
+
+    @property
+    def kind(self) -> Hashable:
+        return tuple(map(len, self.shapes)), self.dtypes, self.other_numbers, self.tf32
+
+
+class _Trace(NamedTuple):
+    kind: Hashable
+    #: Its numbers are the shape and the strides of each output.
+    pattern: Pattern
+    #: A string says why frit refused.
+    program: _Program | str
+
+
+class _Bound(NamedTuple):
+    """A program with the sizes of one call."""
+
+    program: _Program
+    lengths: list[int]
+    layouts: list[tuple[list[int], list[int], torch.dtype]]
+    scratch_bytes: int
+
+
+def lower(
+    segment: Segment,
+    arguments: Sequence[Any],
+    options: _core.CompileOptions,
+    strided: Mapping[Node, Strided] = {},
+) -> Lowered:
+    """A tensor's layout is its own unless `strided` has one for it."""
     graph, keys = _core.Graph(), 0
     values: dict[Node, Any] = dict(zip(segment.inputs, arguments, strict=True))
     tensors = [node for node, value in values.items() if isinstance(value, torch.Tensor)]
@@ -53,8 +97,9 @@ def lower(segment: Segment, arguments: Sequence[Any], options: _core.CompileOpti
             raise Unsupported(f"PyTorch made a tensor of {x.dtype} where tracing promised another")
         if not is_symbolic(nodes.recorded(node)) and x.shape != nodes.recorded(node).shape:
             raise Unsupported("a tensor has another shape than it had while tracing")
-        strides = () if x.is_contiguous() else x.stride()
-        values[node] = Term(graph, graph.strided_input(node.name, numpy_dtype(x.dtype), x.shape, strides))
+        shape, strides = strided.get(node) or (x.shape, x.stride())
+        strides = () if x.is_contiguous() else strides
+        values[node] = Term(graph, graph.strided_input(node.name, numpy_dtype(x.dtype), shape, strides))
 
     def new_key() -> _core.Value:
         nonlocal keys
@@ -102,22 +147,22 @@ def _irregularity(tensors: list[torch.Tensor]) -> str | None:
 
 
 class Runner:
-    """A segment, with a program for each set of shapes, strides and sizes that it has been given."""
+    """A segment, with a program for each kind of call that it has been given."""
 
     def __init__(self, segment: Segment, options: _core.CompileOptions) -> None:
-        # Dynamo takes seconds over a new static shape, so sharing code between shapes would gain nothing.
-        is_static = not any(is_symbolic(nodes.recorded(node)) for node in segment.inputs)
-        self.segment, self.options = segment, options.for_fixed_shapes() if is_static else options
+        # Dynamo takes seconds over a new static shape, so sharing code with other graphs would gain nothing.
+        self.segment, self.options = segment, options.for_fixed_shapes()
         self._is_tensor = [not nodes.is_number(node) for node in segment.inputs]
-        self._is_number = [not each for each in self._is_tensor]
+        self._is_integer = [isinstance(nodes.recorded(node), torch.SymInt) for node in segment.inputs]
+        self._is_other = [not (a or b) for a, b in zip(self._is_tensor, self._is_integer, strict=True)]
         tensors = list(itertools.compress(segment.inputs, self._is_tensor))
         self._is_weight = [node in segment.weights for node in tensors]
         self._is_unknown = [node not in segment.guarded for node in tensors]
         self._written = [place for place, node in enumerate(tensors) if node in segment.updates]
         self._precisions = precision.settings_for(segment)
-        #: By shapes, strides and precision. A string in place of a program says why frit refused.
-        self._programs: dict[Hashable, _Program | str] = {}
-        self._latest: tuple[object, _Program | str] = None, ""
+        #: The newest first.
+        self._traces: list[_Trace] = []
+        self._latest: tuple[object, _Bound | str] = None, ""
         self._lock = threading.Lock()
 
     def __call__(self, arguments: list[Any]) -> list[Any]:
@@ -126,27 +171,30 @@ class Runner:
         unknown = list(itertools.compress(tensors, self._is_unknown))
         if reason := _irregularity(unknown):
             return self._run_in_pytorch(arguments, reason)
-        tf32 = precision.allows_tf32(self._precisions)
-        key = (
+        key = _Key(
             tuple(map(torch.Tensor.size, unknown)),
             tuple(map(torch.Tensor.stride, unknown)),
+            tuple(itertools.compress(arguments, self._is_integer)),
             tuple(map(_DTYPE, unknown)),
-            tuple(map(repr, itertools.compress(arguments, self._is_number))),
-            tf32,
+            tuple(map(repr, itertools.compress(arguments, self._is_other))),
+            precision.allows_tf32(self._precisions),
         )
-        latest_key, program = self._latest
+        latest_key, bound = self._latest
         if key != latest_key:
-            program = self._programs.get(key) or self._compile(key, arguments, tf32)
-            self._latest = key, program
-        if isinstance(program, str):
-            return self._run_in_pytorch(arguments, program)
+            bound = self._bind(key, arguments)
+            self._latest = key, bound
+        if isinstance(bound, str):
+            return self._run_in_pytorch(arguments, bound)
 
+        program = bound.program
         device, inputs = self.segment.device, self._addresses(tensors, program)
         if 0 in inputs and any(tensor.numel() and not at for tensor, at in zip(tensors, inputs, strict=True)):
             return self._run_in_pytorch(arguments, "a tensor has no memory")
         prepared = program.values.current(tensors, inputs) if program.values else ([], None)
         if prepared is None:
-            self._latest = key, self._compile(key, arguments, tf32)
+            with self._lock:
+                self._traces = [each for each in self._traces if each.program is not program]
+            self._latest = None, ""
             return self(arguments)
         with timing.of_frit(device):
             if program.keys:
@@ -154,10 +202,13 @@ class Runner:
                 inputs += range(keys.data_ptr(), keys.data_ptr() + keys.nbytes, 8)
             outputs = [
                 torch.empty_strided(shape, strides, dtype=dtype, device=device)
-                for shape, strides, dtype in program.layouts
+                for shape, strides, dtype in bound.layouts
             ]
             try:
-                if launches.launch(program.compiled, inputs + prepared[0], outputs, device):
+                inputs += prepared[0]
+                if launches.launch(
+                    program.compiled, inputs, outputs, device, bound.lengths, bound.scratch_bytes
+                ):
                     return outputs
                 reason = "an input that it changes overlaps another"
             except _errors.IndexError:
@@ -177,30 +228,68 @@ class Runner:
             addresses[place] = tensors[place].data_ptr()
         return addresses
 
-    def _compile(self, key: Hashable, arguments: list[Any], tf32: bool) -> _Program | str:
-        program: _Program | str
-        with timing.of_compiling():
-            try:
-                graph, options, layouts, keys = lower(self.segment, arguments, self.options.with_tf32(tf32))
-                tensors, values = list(itertools.compress(arguments, self._is_tensor)), None
-                is_weight = [
-                    each and packing.can_watch(x) for each, x in zip(self._is_weight, tensors, strict=True)
-                ]
-                if any(is_weight):
-                    preparation = _core.prepare(graph, is_weight + [False] * keys, options)
-                    graph, values = preparation.rest, packing.Values(preparation.values, self.options)
-                program = _Program(
-                    _core.Compiled(graph, options), layouts, keys, [x.itemsize for x in tensors], values
-                )
-            except (_errors.DeviceError, _errors.MemoryError):
-                raise
-            except nodes.REFUSALS as error:
-                program = str(error)
-        with self._lock:
-            if len(self._programs) == _MAX_PROGRAMS:
-                del self._programs[next(iter(self._programs))]
-            self._programs[key] = program
-        return program
+    def _bind(self, key: _Key, arguments: list[Any]) -> _Bound | str:
+        kind, words = key.kind, key.words
+        for trace in self._traces:
+            if trace.kind == kind and (found := trace.pattern.match(words)):
+                break
+        else:
+            with timing.of_compiling():
+                trace = self._trace(key, arguments)
+            with self._lock:
+                self._traces = [trace, *self._traces[: _MAX_TRACES - 1]]
+            found = trace.pattern.match(words)
+        if isinstance(program := trace.program, str):
+            return program
+        assert found is not None
+        lengths, numbers = found[0], iter(found[1])
+        layouts = [
+            (list(itertools.islice(numbers, rank)), list(itertools.islice(numbers, rank)), dtype)
+            for rank, dtype in program.outputs
+        ]
+        try:
+            with timing.of_compiling():  # It does compile if the lengths lie in a new range.
+                return _Bound(program, lengths, layouts, program.compiled.scratch_bytes(lengths))
+        except (_errors.DeviceError, _errors.MemoryError):
+            raise
+        except nodes.REFUSALS as error:
+            return str(error)
+
+    def _trace(self, key: _Key, arguments: list[Any]) -> _Trace:
+        values = dict(zip(self.segment.inputs, arguments, strict=True))
+        tensors = list(itertools.compress(values, self._is_tensor))
+        unknown = list(itertools.compress(tensors, self._is_unknown))
+        integers = list(itertools.compress(values, self._is_integer))
+        sizes = Sizes(
+            *([(values[node], nodes.recorded(node)) for node in some] for some in (unknown, integers))
+        )
+        values.update(zip(integers, sizes.integers, strict=True))
+        try:
+            graph, options, layouts, keys = lower(
+                self.segment,
+                list(values.values()),
+                self.options.with_tf32(key.tf32),
+                dict(zip(unknown, sizes.tensors, strict=True)),
+            )
+            is_weight = [
+                each and packing.can_watch(values[node])
+                for each, node in zip(self._is_weight, tensors, strict=True)
+            ]
+            packed = None
+            if any(is_weight):
+                preparation = _core.prepare(graph, is_weight + [False] * keys, options)
+                graph, packed = preparation.rest, packing.Values(preparation.values, self.options)
+            pattern = sizes.pattern([n for shape, strides, _ in layouts for n in (*shape, *strides)])
+            outputs = [(len(shape), dtype) for shape, _, dtype in layouts]
+            itemsizes = [values[node].itemsize for node in tensors]
+            return _Trace(
+                key.kind, pattern, _Program(_core.Compiled(graph, options), outputs, keys, itemsizes, packed)
+            )
+        except (_errors.DeviceError, _errors.MemoryError):
+            raise
+        except nodes.REFUSALS as error:
+            sizes.symbols.pin_all()  # Other lengths may not be refused.
+            return _Trace(key.kind, sizes.pattern([]), str(error))
 
     def _run_in_pytorch(self, arguments: list[Any], reason: str) -> list[Any]:
         values = dict(zip(self.segment.inputs, arguments, strict=True))

@@ -13,6 +13,7 @@ import torch
 from frit import _core
 from frit._base.dtypes import bfloat16, is_bfloat16
 from frit._base.types import DType
+from frit._core import Length
 
 Number: TypeAlias = bool | int | float
 Operand: TypeAlias = "Term | Number"
@@ -43,7 +44,7 @@ def _kind(dtype: torch.dtype) -> int:
 
 def common_dtype(*operands: Operand) -> torch.dtype:
     """PyTorch's promotion, in which 0-d tensors and then numbers count only if they are of a higher kind."""
-    of_number = {bool: torch.bool, int: torch.int64, float: torch.get_default_dtype()}
+    of_number = {bool: torch.bool, int: torch.int64, Length: torch.int64, float: torch.get_default_dtype()}
     classes = (
         [x.dtype for x in operands if isinstance(x, Term) and x.shape],
         [x.dtype for x in operands if isinstance(x, Term) and not x.shape],
@@ -53,9 +54,9 @@ def common_dtype(*operands: Operand) -> torch.dtype:
 
 
 def _scalar(number: Number) -> np.generic:
-    if not isinstance(number, bool | int | float):
+    if not isinstance(number, bool | int | float | Length):
         raise Unsupported(f"a {type(number).__name__} in place of a number")
-    return np.float64(number) if isinstance(number, float) else np.int64(number)
+    return np.float64(number) if isinstance(number, float) else np.int64(int(number))
 
 
 def full(graph: _core.Graph, shape: Ints, number: Number, dtype: torch.dtype) -> Term:
@@ -63,6 +64,9 @@ def full(graph: _core.Graph, shape: Ints, number: Number, dtype: torch.dtype) ->
         limits = torch.iinfo(dtype)
         if not limits.min <= number <= limits.max:
             raise Unsupported(f"{number} is outside the range of {dtype}")
+    if type(number) is Length:
+        like = graph.full((), np.int64(0), numpy_dtype(torch.int64))
+        return Term(graph, _core.length_like(like, number)).to(dtype).expand(shape)
     return Term(graph, graph.full(shape, _scalar(number), numpy_dtype(working(dtype)))).to(dtype)
 
 

@@ -102,7 +102,7 @@ def _add_run(to: Profile, seconds: float) -> None:
 
 
 def of_compiling() -> AbstractContextManager[None]:
-    return _timed((), _add_compiling)
+    return _timed((), _add_compiling) if _active else _UNTIMED
 
 
 def of_frit(device: torch.device) -> AbstractContextManager[None]:

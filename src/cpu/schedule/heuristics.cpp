@@ -26,12 +26,12 @@ class CpuHeuristics final : public Heuristics {
 
   [[nodiscard]] bool hoists(ExprId id, int cost, AxisSet domain) const override {
     const AxisSet axes = section_[id].axes;
-    if (section_.volume(domain) < kMinHoistedVolume) return false;
     const AxisId fastest = problem_.fastest(domain);
     if (!axes.has(fastest) && section_.extent(fastest) >= kLongRow) return false;
     const Length repeats = section_.volume(domain - axes);
-    return section_.volume(axes) <= near_elements(problem_.target) ? cost >= kNearCost && repeats >= 4
-                                                                   : cost * (repeats - 1) >= kFarCost * 2;
+    const bool is_near = section_.volume(axes) <= near_elements(problem_.target);
+    const bool pays = is_near ? cost >= kNearCost && repeats >= 4 : cost * (repeats - 1) >= kFarCost * 2;
+    return pays && section_.volume(domain) >= kMinHoistedVolume;
   }
 
   [[nodiscard]] Tiling tile(const std::vector<Step>& core) const override {

@@ -102,7 +102,8 @@ class Tiler {
   void grow(Extents& tile, const Extents& caps, AxisSet axes, std::int64_t points) const {
     for (const AxisId axis : problem_.fastest_first(axes)) {
       const Length wanted = std::max<Length>(
-          tile[axis], floor_power_of_two(points / volume(tile, domain_ - AxisSet::of(axis))));
+          tile[axis],
+          floor_power_of_two(points / planned(problem_, volume(tile, domain_ - AxisSet::of(axis)))));
       // A tile may grow by half to reach the cap, which saves a second tile that is mostly empty.
       tile[axis] = 2 * caps[axis] <= 3 * wanted ? caps[axis] : wanted;
     }

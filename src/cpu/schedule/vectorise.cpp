@@ -63,12 +63,13 @@ int lanes_for(Length length, int most) {
 }
 
 AxisId choose_vector_axis(const Problem& problem, const std::vector<ExprId>& body, AxisSet domain,
-                          const Extents& tile) {
+                          Extents tile) {
   constexpr double kLoopOverhead = 2;
   const Section& section = problem.section;
   AxisId best = kernel::kNoAxis;
   Estimate least = 0;
   if (std::has_single_bit(domain.bits())) return *domain.begin();
+  for (const AxisId axis : domain) tile[axis] = planned(problem, tile[axis]);
   for (const AxisId axis : problem.ordered(domain)) {
     const int lanes = choose_lanes(problem, body, tile[axis]);
     double per_vector = kLoopOverhead;

@@ -11,7 +11,7 @@ namespace frit::schedule::cpu {
 
 /// The axis of `domain` along which it is cheapest to vectorise `body` over a tile. `kNoAxis` if it has none.
 [[nodiscard]] AxisId choose_vector_axis(const Problem& problem, const std::vector<ExprId>& body,
-                                        AxisSet domain, const Extents& tile);
+                                        AxisSet domain, Extents tile);
 
 /// Whether a vector of `expr` along `axis` is a gather or a scatter.
 [[nodiscard]] bool is_scattered(const Section& section, const Expr& expr, AxisId axis);

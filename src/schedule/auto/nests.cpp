@@ -105,8 +105,7 @@ class NestFormer {
     AxisSet reduced;
     for (const Step& step : pending_) {
       const AxisSet axes = domain(section_, step);
-      bool joins = axes.covers(cut) && section_.volume(axes) <= largest &&
-                   (cut.empty() || !are_apart(grouping.nest, step, first[0]));
+      bool joins = axes.covers(cut) && (cut.empty() || !are_apart(grouping.nest, step, first[0]));
       std::size_t earliest = 0;
       for (const ExprId read : reads_[step.expr]) {
         if (done_[read]) continue;
@@ -115,7 +114,7 @@ class NestFormer {
                 heuristics_.passes_on(nest.tiling, section_[read].axes);
         if (joins) earliest = std::max(earliest, member->second);
       }
-      if (!joins) {
+      if (!joins || (!start.covers(axes) && section_.volume(axes) > largest)) {
         later.push_back(step);
         continue;
       }

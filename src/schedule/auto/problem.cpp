@@ -105,6 +105,15 @@ std::vector<Loop> tile_loops(const Problem& problem, const Nest& nest) {
   return loops;
 }
 
+Length planned(const Problem& problem, Length length) {
+  if (!length.varies()) return length;
+  for (ExprId id = 0; id < problem.section.size(); ++id) {
+    if (problem.section[id].kind == ExprKind::Reduce || problem.section[id].kind == ExprKind::Scan)
+      return length;
+  }
+  return capacity(length);
+}
+
 Length count_pieces(const Section& section, const Extents& lengths, AxisSet axes) {
   Length count = 1;
   for (const AxisId axis : axes) count *= ceil_div(section.extent(axis), lengths[axis]);

@@ -144,6 +144,9 @@ void append_serial(std::vector<Loop>& loops, AxisId axis, Length length, std::in
 [[nodiscard]] std::vector<Loop> grid_loops(const Problem& problem, const Nest& nest);
 [[nodiscard]] std::vector<Loop> tile_loops(const Problem& problem, const Nest& nest);
 
+/// The length to choose tiles and vectors for: its `capacity`, unless they could decide the order of a sum.
+[[nodiscard]] Length planned(const Problem& problem, Length length);
+
 /// How many pieces of `lengths` cover `axes`.
 [[nodiscard]] Length count_pieces(const Section& section, const Extents& lengths, AxisSet axes);
 /// Grows `tile` along the `reduced` axes, by whole tiles, until it cuts them into `allowed` pieces at most.

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import torch
 
 from frit import _core
+from frit._base.lengths import Pick
 from frit._torch.layouts import inverse
 from frit._torch.table import Op, lower_each, lowers, require
 from frit._torch.terms import Ints, Number, Term, concat
@@ -15,8 +16,9 @@ from frit._torch.terms import Ints, Number, Term, concat
 
 @lowers("arange.start arange.start_step")
 def _arange(op: Op, start: Number, end: Number, step: Number = 1) -> Term:
-    if isinstance(start, int) and isinstance(end, int) and isinstance(step, int):
-        return Term(op.graph, op.graph.iota([len(range(start, end, step))], 0)) * step + start
+    if not any(isinstance(each, float) for each in (start, end, step)):
+        count: Any = max(-((start - end) // step), 0)
+        return Term(op.graph, op.graph.iota([count], 0)) * step + start
     require(op.dtype.is_floating_point, "a range of integers with bounds that are floats")
     return _arange(op, 0, math.ceil((end - start) / step)).to(torch.float64) * step + start
 
@@ -56,7 +58,7 @@ def _slice_backward(
     op: Op, part: Term, shape: Ints, dim: int, start: int | None, end: int | None, step: int
 ) -> Term:
     axis = dim % len(shape)
-    first = range(shape[axis])[start:end:step].start
+    first = Pick.of(shape[axis], slice(start, end, step)).start
     return part.new(_core.unslice_along(part.value, axis, first, step, shape[axis]))
 
 
@@ -65,10 +67,10 @@ def _slice_scatter(
     op: Op, x: Term, part: Term, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Term:
     axis = x.axis(dim)
-    places = range(x.shape[axis])[start:end:step]
-    part = part.to(x.dtype).expand(x.with_extents(axis, len(places)))
+    places = Pick.of(x.shape[axis], slice(start, end, step))
+    part = part.to(x.dtype).expand(x.with_extents(axis, places.size))
     offsets = x.positions(axis) - places.start
-    is_taken = (offsets >= 0) & (offsets < len(places) * step)
+    is_taken = (offsets >= 0) & (offsets < places.size * step)
     if step > 1:
         is_taken &= offsets.apply("remainder", step).equals(0)
     return _slice_backward(op, part, x.shape, axis, start, end, step).where(is_taken, x)

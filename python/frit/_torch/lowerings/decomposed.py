@@ -14,9 +14,10 @@ import torch
 from torch._decomp import decomposition_table
 from torch._subclasses import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from torch.utils.weak import WeakTensorKeyDictionary
 
+from frit._base.lengths import pinned, sample
 from frit._torch.rehearsal import plain_dispatch
 from frit._torch.table import LOWERINGS, Lowering, Op, apply, lower_each, overload, qualified, require
 from frit._torch.terms import DTYPES, Term, Unsupported, working
@@ -48,14 +49,16 @@ _NOT_FOR_16_BITS = ("linspace", "logspace", "mvlgamma")
 class _Follower(TorchDispatchMode):  # type: ignore[misc]
     """Lowers each op that is called on fake tensors. Those only carry shapes and dtypes."""
 
-    def __init__(self, op: Op) -> None:
+    def __init__(self, op: Op, is_pointwise: bool) -> None:
         super().__init__()
         self._op = op
+        #: Only a pointwise op does the same whatever its extents are.
+        self._extent = sample if is_pointwise else pinned
         self.device = torch.device("cpu" if op.is_on_cpu else "cuda")
         self._terms = WeakTensorKeyDictionary()
 
     def tensor_for(self, term: Term) -> torch.Tensor:
-        tensor = torch.empty(term.shape, dtype=term.dtype, device=self.device)
+        tensor = torch.empty(list(map(self._extent, term.shape)), dtype=term.dtype, device=self.device)
         self._terms[tensor] = term
         return tensor
 
@@ -87,14 +90,15 @@ class _Follower(TorchDispatchMode):  # type: ignore[misc]
 
 def _decomposed(name: str) -> Lowering:
     def lower(op: Op, *args: Any, **kwargs: Any) -> Any:
-        whole, follower = overload(name), _Follower(op)
+        whole = overload(name)
         require(whole in decomposition_table, "this PyTorch has no decomposition for it")
+        follower = _Follower(op, torch.Tag.pointwise in whole.tags)
         is_narrow = working(op.dtype) != op.dtype
         require(not is_narrow or whole._opname not in _NOT_FOR_16_BITS, "eager mode rounds it otherwise")
         keywords = {each.name for each in whole._schema.arguments if each.kwarg_only}
         storage = {key: x for key, x in (("dtype", op.dtype), ("device", follower.device)) if key in keywords}
         with plain_dispatch(), FakeTensorMode():
-            args, kwargs = tree_map_only(Term, follower.tensor_for, (args, kwargs))
+            args, kwargs = tree_map_only(Term, follower.tensor_for, tree_map(pinned, (args, kwargs)))
             try:
                 with follower:
                     # A decomposition may change a list that it is given, and those of a graph are frozen.

@@ -6,10 +6,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
 import torch
 
 from frit import _core
+from frit._base import checks
 from frit._torch.layouts import inverse
 from frit._torch.lowerings.elementwise import fill_value
 from frit._torch.table import Lowering, Op, lower_each, lowers, require
@@ -144,7 +144,7 @@ def _count_before(mask: Term) -> Term:
 
 @lowers("masked_scatter")
 def _masked_scatter(op: Op, x: Term, mask: Term, source: Term) -> Term:
-    shape = np.broadcast_shapes(x.shape, mask.shape)
+    shape = checks.broadcast_shapes("masked_scatter", [x.shape, mask.shape])
     mask = mask.expand(shape)
     places = _count_before(mask).where(mask.reshape([mask.size]), 0)
     return take(source.reshape([source.size]), 0, places).reshape(shape).where(mask, x)

@@ -120,7 +120,7 @@ def _tracking_batch_norm(
     return (
         *_batch_norm(op, x, weight, bias, True, momentum, eps),
         mean * momentum + mean.alike(old_mean) * (1 - momentum),
-        spread * (momentum * count / (count - 1)) + mean.alike(old_spread) * (1 - momentum),
+        spread * (spread.alike(count) * momentum / (count - 1)) + mean.alike(old_spread) * (1 - momentum),
     )
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import torch
 
 from frit._torch.lowerings.indexing import take
@@ -26,7 +28,7 @@ def _search(
     values = x if axis else x.reshape([x.size])
     low = op.full(values.shape, 0).to(torch.int64)
     high = low + count
-    for _ in range(count.bit_length()):
+    for _ in itertools.takewhile(lambda probe: 1 << probe <= count, itertools.count()):
         middle = (low + high).apply("bitwise_right_shift", 1)
         edge = take(edges, axis, middle.apply("minimum", count - 1))
         is_left = edge > values if right or side == "right" else edge >= values

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 
 from frit import _core
+from frit._base.lengths import Pick
 from frit._torch.table import LOWERINGS, Op, lower_each, lowers, qualified
 from frit._torch.terms import Ints, Term
 
@@ -24,14 +25,13 @@ def _squeeze(op: Op, x: Term, dims: Ints | int | None = None) -> Term:
 def _slice(
     op: Op, x: Term, dim: int = 0, start: int | None = None, end: int | None = None, step: int = 1
 ) -> Term:
-    taken = range(x.shape[dim])[start:end:step]
-    return x.slice(x.axis(dim), taken.start, len(taken), step)
+    return x.slice(x.axis(dim), *Pick.of(x.shape[dim], slice(start, end, step)))
 
 
 @lowers("select.int", is_view=True)
 def _select(op: Op, x: Term, dim: int, index: int) -> Term:
     axis = x.axis(dim)
-    return x.slice(axis, range(x.shape[axis])[index], 1).reshape(x.with_extents(axis))
+    return x.slice(axis, index + x.shape[axis] * (index < 0), 1).reshape(x.with_extents(axis))
 
 
 @lowers("split_with_sizes", is_view=True)
@@ -43,7 +43,7 @@ def _split_with_sizes(op: Op, x: Term, sizes: Ints, dim: int = 0) -> list[Term]:
 @lowers("split.Tensor unsafe_split.Tensor", is_view=True)
 def _split(op: Op, x: Term, size: int, dim: int = 0) -> list[Term]:
     extent = x.shape[dim]
-    sizes = [min(size, extent - start) for start in range(0, extent, size or 1)]
+    sizes = [min(size, extent - start) for start in (size * i for i in range(-(-extent // (size or 1))))]
     return _split_with_sizes(op, x, sizes or [0], dim)
 
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from frit import _core
+from frit._base.lengths import is_int
 from frit._torch.table import Op, lowers, require
 from frit._torch.terms import Ints, Term
 
@@ -26,9 +27,9 @@ def _slidings(axes: Sequence[_Axis]) -> list[_core.Sliding]:
     return [_core.Sliding(*axis) for axis in axes]
 
 
-def _for_each(count: int, *options: Ints | int) -> list[tuple[int, ...]]:
+def _for_each(count: int, *options: Any) -> list[tuple[int, ...]]:
     """The options of each spatial axis. A lone number stands for all."""
-    lists = [[each] if isinstance(each, int) else list(each) for each in options]
+    lists: list[Any] = [[each] if is_int(each) else list(each) for each in options]
     return list(zip(*(each * count if len(each) == 1 else each for each in lists), strict=True))
 
 
