@@ -14,6 +14,8 @@ from bench.chart import draw_chart
 from bench.engines import CONTENDERS
 from bench.estimates import report as estimates
 from bench.gpu_rows import GPU_ROWS, rows_named
+from bench.lengths import report as lengths_report
+from bench.lengths.rows import FUNCTIONS_ROW, STREAMS
 from bench.models import report as model_report
 from bench.models.engines import ENGINES as MODEL_ENGINES
 from bench.models.rows import MODELS
@@ -24,9 +26,10 @@ from bench.worker import EngineError
 ROOT = Path(__file__).resolve().parent.parent
 DOCS = ROOT / "docs" / "benchmarks.md"
 MODEL_DOCS = ROOT / "docs" / "pytorch.md"
+LENGTHS_DOCS = ROOT / "docs" / "lengths.md"
 AKG_DOCS = ROOT / "docs" / "mindspore.md"
 DOCS_MARKER = "<!-- The benchmark writes everything below this line. -->\n"
-ROWS = [*WORKLOADS | GPU_ROWS, *programs.PROGRAMS, *MODELS, *akg.NETWORKS]
+ROWS = [*WORKLOADS | GPU_ROWS, *programs.PROGRAMS, *MODELS, *akg.NETWORKS, *STREAMS, FUNCTIONS_ROW]
 ENGINES = [*CONTENDERS | programs.ENGINES | MODEL_ENGINES | akg.ENGINES]
 
 
@@ -35,7 +38,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument(
         "--rows", nargs="+", metavar="TEXT", help="only rows whose name contains one of these"
     )
-    parser.add_argument("--no-models", action="store_true", help="leave out the rows of PyTorch's models")
+    parser.add_argument(
+        "--no-models", action="store_true", help="leave out PyTorch's models, and changing lengths"
+    )
     parser.add_argument("--engines", nargs="+", choices=ENGINES, help="only these engines")
     parser.add_argument("--rounds", type=int, default=5, help="turns of each engine on each row (default: 5)")
     parser.add_argument("--threads", type=int, default=frit.get_num_threads(), help="default: as frit")
@@ -54,10 +59,12 @@ def parse_options() -> argparse.Namespace:
             parser.error(f"no row's name contains {text!r}. The rows are: {', '.join(ROWS)}")
     if options.rounds < 1 or options.threads < 1:
         parser.error("--rounds and --threads must be at least 1")
-    if options.update_docs and (options.rows not in (None, ["model"], ["akg"]) or options.engines):
+    if options.update_docs and (
+        options.rows not in (None, ["model"], ["akg"], ["lengths"]) or options.engines
+    ):
         parser.error(
-            "--update-docs needs every engine, and every row of a page: all, --no-models, --rows model "
-            "or --rows akg"
+            "--update-docs needs every engine, and every row of a page: all, --no-models, --rows model, "
+            "--rows akg or --rows lengths"
         )
     return options
 
@@ -77,7 +84,8 @@ def main() -> None:
     of_kernels = report.markdown(results) if results.rows or results.programs else ""
     of_models = model_report.markdown(results) if results.models else ""
     of_akg = akg_report.markdown(results) if results.networks else ""
-    text = "\n".join(filter(None, [of_kernels, of_models, of_akg]))
+    of_lengths = lengths_report.markdown(results) if results.streams or results.functions else ""
+    text = "\n".join(filter(None, [of_kernels, of_models, of_akg, of_lengths]))
     charts = [options.output / "chart.svg", options.output / "chart.png"]
     options.output.mkdir(parents=True, exist_ok=True)
     for stale in (*charts, options.output / "estimates.md"):
@@ -102,6 +110,8 @@ def main() -> None:
         replace_results(MODEL_DOCS, of_models)
     if options.update_docs and of_akg:
         replace_results(AKG_DOCS, of_akg)
+    if options.update_docs and of_lengths:
+        replace_results(LENGTHS_DOCS, of_lengths)
 
 
 if __name__ == "__main__":

@@ -61,6 +61,37 @@ class ModelRow(Row):
     memory: dict[str, Memory] = dataclasses.field(default_factory=dict)
 
 
+@dataclasses.dataclass(frozen=True)
+class Spent:
+    """On a stream of calls."""
+
+    seconds: float = 0.0
+    compiling: float = 0.0  # The part of `seconds` in which frit compiled.
+    tracing: float = 0.0  # PyTorch's, which is not in `seconds`.
+
+    def __add__(self, other: "Spent") -> "Spent":
+        return Spent(
+            self.seconds + other.seconds, self.compiling + other.compiling, self.tracing + other.tracing
+        )
+
+
+@dataclasses.dataclass
+class StreamRow(Row):
+    spent: dict[str, Spent] = dataclasses.field(default_factory=dict)
+
+
+@dataclasses.dataclass(frozen=True)
+class FunctionRow:
+    """A jitted function over many lengths. docs/lengths.md defines the ratios."""
+
+    title: str
+    programs: int
+    compiling: float
+    new_over_seen: float
+    seen_over_alone: float
+    most_over_alone: float
+
+
 @dataclasses.dataclass
 class Network:
     """The kernels that MindSpore fuses for one network."""
@@ -85,10 +116,18 @@ class Results:
     models: list[ModelRow]
     model_versions: dict[str, str]
     networks: list[Network] = dataclasses.field(default_factory=list)
+    streams: list[StreamRow] = dataclasses.field(default_factory=list)
+    functions: list[FunctionRow] = dataclasses.field(default_factory=list)
 
     @property
     def every_row(self) -> list[Row]:
-        return [*self.rows, *self.programs, *self.models, *(row for n in self.networks for row in n.kernels)]
+        return [
+            *self.rows,
+            *self.programs,
+            *self.models,
+            *self.streams,
+            *(row for n in self.networks for row in n.kernels),
+        ]
 
     def group(self, name: str) -> list[Row]:
         return [row for row in self.every_row if row.group == name]

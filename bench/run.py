@@ -12,11 +12,13 @@ from bench import programs
 from bench.akg import measure as akg
 from bench.ceilings import Probe, processor_name
 from bench.engines import CONTENDERS, HEAP_KEPT, ONEDNN, PEERS
+from bench.lengths.measure import measure_functions, measure_stream
+from bench.lengths.rows import FUNCTIONS_ROW, STREAMS
 from bench.measure import measure_program, measure_workload
 from bench.models.measure import measure_model
 from bench.models.rows import GROUPS, MODELS
 from bench.report import figure
-from bench.results import ModelRow, Network, Results, Row
+from bench.results import FunctionRow, ModelRow, Network, Results, Row, StreamRow
 from bench.rows import AGAINST_ONEDNN, FURTHER, MAIN, WORKLOADS
 from bench.worker import Worker
 
@@ -78,6 +80,19 @@ class Run:
                 print_times(rows[-1])
         return rows
 
+    def streams(self) -> list[StreamRow]:
+        rows = []
+        for name in self.chosen_rows(() if self.options.no_models else STREAMS):
+            if engines := self.chosen_engines(STREAMS[name].engines):
+                print(f"{name}: ", end="", flush=True)
+                rows.append(measure_stream(name, engines, self.options.threads))
+                print_times(rows[-1])
+        return rows
+
+    def functions(self) -> list[FunctionRow]:
+        is_chosen = self.chosen_rows([FUNCTIONS_ROW]) and self.chosen_engines(["frit"])
+        return measure_functions(self.options.threads) if is_chosen and not self.options.no_models else []
+
     def networks(self) -> list[Network]:
         options, networks = self.options, []
         engines = self.chosen_engines(akg.ENGINES)
@@ -111,6 +126,8 @@ class Run:
             model_rows,
             self.model_versions,
             self.networks(),
+            self.streams(),
+            self.functions(),
         )
 
 

@@ -21,7 +21,7 @@ from bench.data import Sample, load_inputs, sample_results
 from bench.engines import CONTENDERS, Engine
 from bench.memory import Memory, peak_memory
 from bench.models.check import Start
-from bench.results import FirstCall
+from bench.results import FirstCall, FunctionRow
 from bench.rows import WORKLOADS
 
 # Shorter calls are timed in batches, so that reading the clock does not count.
@@ -92,6 +92,19 @@ class Session:
 
         self.function, self.args = calls.prepare(engine, name), []
         return calls.first_call(engine, name, self.function)
+
+    def start_stream(self, engine: str, name: str) -> None:
+        from bench.lengths import streams
+
+        self.function = streams.Calls(engine, name).run
+
+    def run_stream(self, part: int) -> Any:
+        return self.function(part)
+
+    def function_over_lengths(self, title: str) -> FunctionRow:
+        from bench.lengths import functions
+
+        return functions.measure(title)
 
     def first_library_call(
         self, caller: Path, library: Path, file: Path, expected: dict[str, Any], repeats: int

@@ -28,14 +28,17 @@ def frozen_inductor(module: Any, example: Any) -> Function:
     return torch_compile("inductor", module, example)
 
 
-def onnx_runtime(module: Any, example: Any) -> Function:
+def onnx_runtime(module: Any, example: Any, *, is_dynamic: bool = False) -> Function:
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
     import torch
     from onnxscript.rewriter.ort_fusions import optimize_for_ort
 
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)  # It lists the ops of torchvision that it lacks.
-    program = torch.onnx.export(module, (example,), input_names=["data"], dynamo=True, verbose=False)
+    shapes = ({0: "batch", 1: "length"},) if is_dynamic else None
+    program = torch.onnx.export(
+        module, (example,), input_names=["data"], dynamic_shapes=shapes, dynamo=True, verbose=False
+    )
     optimize_for_ort(program.model)  # A session does not find the attention by itself.
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL

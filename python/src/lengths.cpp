@@ -92,6 +92,11 @@ void bind_length(nb::module_& module) {
     return quotient ? a - *quotient * b : Result();
   });
   define(type, "divmod", PyNumber_Divmod, nullptr);
+  define(type, "lshift", PyNumber_Lshift, nullptr);
+  define(type, "rshift", PyNumber_Rshift, nullptr);
+  define(type, "and", PyNumber_And, nullptr);
+  define(type, "or", PyNumber_Or, nullptr);
+  define(type, "xor", PyNumber_Xor, nullptr);
   define(type, "truediv", PyNumber_TrueDivide, nullptr);
   define(type, "pow", [](PyObject* a, PyObject* b) { return PyNumber_Power(a, b, Py_None); }, nullptr);
   type.def("__lt__", compare<Py_LT, std::less<>>, nb::arg().none())
@@ -104,6 +109,7 @@ void bind_length(nb::module_& module) {
       .def("__pos__", [](const HeldLength& self) { return self.length; })
       .def("__abs__", [](const HeldLength& self) { return abs(self.length); })
       .def("__bool__", [](const HeldLength& self) { return self.length != 0; })
+      .def("bit_length", [](nb::handle self) { return pinned(self).attr("bit_length")(); })
       .def("__index__", pinned)
       .def("__int__", pinned)
       .def("__float__", [](nb::handle self) { return nb::float_(pinned(self)); })

@@ -11,7 +11,8 @@ from typing import Any
 from frit import _core
 from frit._base import checks, runtime
 from frit._base.types import Shape
-from frit._fuzz import schedules
+from frit._fuzz import other_lengths, schedules
+from frit._fuzz.arrays import Placed
 from frit._fuzz.dice import Dice
 from frit._jit import jitted
 
@@ -40,6 +41,8 @@ class Setup:
     edits: tuple[str, ...] = ()
     hint: dict[str, Any] | None = None
     tf32: bool = False
+    #: Unless it is 0, the seed of calls with other lengths that come first.
+    lengths: int = 0
 
     def changes(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""
@@ -55,6 +58,8 @@ class Setup:
         yield "threads", str(self.threads)
         if self.varying:
             yield "graphs", "with generalised kernels"
+        if self.lengths:
+            yield "graphs", "after other lengths"
         if self.tf32:
             yield "graphs", "with TF32 allowed"
         if self.gradient:
@@ -100,6 +105,9 @@ def draw(dice: Dice, choices: Choices, shapes: Sequence[Shape], has_gradient: bo
         tuple(schedules.draw_edit(dice, is_for_gpu=is_for_gpu) for _ in edits),
         schedules.draw_hint(dice, dice.choice(shapes[-2:])) if schedule == "hint" else None,
         tf32=choices.device.startswith("cuda") and dice.one_in(4),
+        lengths=dice.randint(1, 999)
+        if schedule == "auto" and gradient != "outside" and dice.one_in(2)
+        else 0,
     )
 
 
@@ -118,11 +126,17 @@ def _in_force(setup: Setup) -> Iterator[None]:
 
 
 def run(
-    function: Callable[..., Any], wrap: Callable[[Any], Any], arrays: list[Any], setup: Setup
+    function: Callable[..., Any], wrap: Callable[[Any], Any], placed: list[Placed], setup: Setup
 ) -> schedules.Outcome:
     """Calls `wrap(function)`, compiled."""
+    arrays = [x.on(setup.device) for x in placed]
     jit = functools.partial(jitted.jit, wrap(function), fusion=setup.fusion, tf32=setup.tf32)
     with _in_force(setup):
         if setup.gradient == "outside":
             return wrap(jitted.jit(function, fusion=setup.fusion, tf32=setup.tf32))(*arrays), "auto"
+        if setup.lengths:
+            other_lengths.call_first(
+                compiled := jit(), [x.array for x in placed], setup.lengths, setup.device
+            )
+            return compiled(*arrays), "auto"
         return schedules.run(jit, arrays, setup.schedule, setup.edits, setup.hint)

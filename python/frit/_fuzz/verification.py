@@ -1,6 +1,7 @@
 """All the comparisons for one function and its arguments."""
 
 import collections
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -85,6 +86,16 @@ def _copy_to_host(x: Any) -> NumpyArray:
     return np.array(x.to_device("cpu") if isinstance(x, Array) else x)
 
 
+def _run(
+    function: Function, wrap: Callable[[Function], Function], arrays: list[NumpyArray], setup: Setup
+) -> tuple[list[NumpyArray], list[NumpyArray], str]:
+    """The results, the final contents of the arguments, and the kind of schedule."""
+    placed = [Placed.like(x, setup.device) for x in arrays]
+    results, schedule = setups.run(function, wrap, placed, setup)
+    results = list(map(_copy_to_host, results))  # A result may be an argument.
+    return results, [x.take_back(f"argument {i}") for i, x in enumerate(placed)], schedule
+
+
 def _layouts(x: NumpyArray) -> Iterator[str]:
     strides = [stride for stride, extent in zip(x.strides, x.shape, strict=True) if extent > 1]
     moving = [abs(stride) for stride in strides if stride]
@@ -127,11 +138,12 @@ def verify(function: Function, arguments: Sequence[NumpyArray], setup: Setup | N
         interpreted = _Interpretation(function, arrays, wrap, setup.device)
         _compare_with_numpy(function, arguments, interpreted)
 
-        placed = [Placed.like(x, setup.device) for x in arrays]
-        results, schedule = setups.run(function, wrap, [x.on(setup.device) for x in placed], setup)
-        results = list(map(_copy_to_host, results))  # A result may be an argument.
-        finals = [x.take_back(f"argument {i}") for i, x in enumerate(placed)]
+        results, finals, schedule = _run(function, wrap, arrays, setup)
         named = _named(results, finals)
+        if setup.lengths:
+            alone = _run(function, wrap, arrays, dataclasses.replace(setup, lengths=0))
+            for name, expected in _named(*alone[:2]).items():
+                require("a result depends on earlier lengths", name, named[name], exact(expected))
         allowed = enclosure.judge(interpreted.primitives, interpreted.inputs, named, setup)
 
         nodes = [

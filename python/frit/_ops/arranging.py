@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from frit import _errors
+from frit import _core, _errors
 from frit._base import checks, dtypes
 from frit._base.types import ArrayLike, ArrayResult, DTypeLike, Function, Ints
 from frit._calls.eager import operation
@@ -33,8 +33,8 @@ def array_split(ary: ArrayLike, indices_or_sections: Ints, axis: int = 0) -> lis
         (count,) = cuts
         if count <= 0:
             raise _errors.ValueError(f"split: the number of sections must be positive, not {count}")
-        each, longer = divmod(array.shape[axis], count)
-        cuts = (i * each + min(i, longer) for i in range(1, count))
+        each, longer = array.shape[axis] // count, array.shape[axis] % count
+        cuts = (i * each + _core.smaller(i, longer) for i in range(1, count))
     return [views.along(array, axis, slice(*ends)) for ends in itertools.pairwise([0, *cuts, None])]
 
 

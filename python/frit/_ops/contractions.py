@@ -123,8 +123,12 @@ def _rearranged(subscripts: str, operand: ArrayLike) -> ArrayResult | None:
     order = _labels(wanted, len(set(labels)))
     if len(labels) != array.ndim or not set(letters) <= set(_LETTERS):
         return None
-    extents = set(zip(labels, array.shape, strict=True))
-    if set(order) != set(labels) or not len(order) == len(extents) == len(set(labels)):
+    extents = dict(zip(labels, array.shape, strict=True))
+    if (
+        set(order) != set(labels)
+        or len(order) != len(extents)
+        or tuple(map(extents.get, labels)) != array.shape
+    ):
         return None
     for label in order:
         while len(axes := [axis for axis, each in enumerate(labels) if each == label][:2]) == 2:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from frit import _core, _errors
-from frit._base import checks, strided
+from frit._base import checks, lengths, strided
 from frit._base.lengths import Pick
 from frit._base.types import ArrayLike, ArrayResult, Ints, Shape
 from frit._core import Value
@@ -50,9 +50,9 @@ def _with_diagonal(old: Value, new: Value) -> Value:
 
 def of_last_axes(op: str, x: views.AnyArray, *, is_writable: bool) -> ArrayResult:
     """The main diagonal of each matrix. Only a square one can be writable."""
-    count = min(x.shape[-2:])
+    count = _core.smaller(*x.shape[-2:])
     key = "diagonal", count, int(is_writable)
-    step = Step(key, lambda old: _read(old, key), _with_diagonal if is_writable else None)
+    step = Step(lengths.key(key), lambda old: _read(old, key), _with_diagonal if is_writable else None)
     return _view(op, x, step, (*x.shape[:-2], count), lambda old: (*old[:-2], old[-2] + old[-1]))
 
 
@@ -78,7 +78,9 @@ def _windows(op: str, x: views.AnyArray, axis: int, width: int) -> ArrayResult:
         raise _errors.ShapeError(f"{op}: a window of {width} does not fit axis {axis} of {x.shape}")
     key = "windows", axis, width
     shape = (*x.shape[:axis], x.shape[axis] - width + 1, *x.shape[axis + 1 :], width)
-    return _view(op, x, Step(key, lambda old: _read(old, key), None), shape, lambda old: (*old, old[axis]))
+    return _view(
+        op, x, Step(lengths.key(key), lambda old: _read(old, key), None), shape, lambda old: (*old, old[axis])
+    )
 
 
 def sliding_window_view(x: ArrayLike, window_shape: Ints, axis: Ints | None = None) -> ArrayResult:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from frit import _core, _errors
-from frit._base import checks, dtypes
+from frit._base import checks, dtypes, lengths
 from frit._base.types import ArrayLike, ArrayResult, Ints, NumpyArray
 from frit._calls.eager import operation
 from frit._ops import elements, reductions, views
@@ -37,7 +37,8 @@ def concat(arrays: Sequence[ArrayLike], /, *, axis: int | None = 0) -> ArrayResu
 def stack(arrays: Sequence[ArrayLike], /, *, axis: int = 0) -> ArrayResult:
     """Joins arrays of one shape along a new axis."""
     parts = _parts("stack", arrays)
-    if len(shapes := {part.shape for part in parts}) > 1:
+    if any(part.shape != parts[0].shape for part in parts):
+        shapes = {part.shape for part in parts}
         raise _errors.ShapeError(f"stack: the arrays have different shapes: {sorted(shapes)}")
     axis = checks.as_axis("stack", axis, parts[0].ndim + 1)
     return concat([views.expand_dims(part, axis) for part in parts], axis=axis)
@@ -109,9 +110,13 @@ def _extended(x: Tracer, axis: int, before: int, after: int, mode: Any) -> Array
         fill = _STATISTICS[mode](x, axis, keepdims=True)
         fill = (fill.round() if mode == "mean" and x.dtype in dtypes.INTEGERS else fill).astype(x.dtype)
         return concat([_stretched(fill, axis, before), x, _stretched(fill, axis, after)], axis=axis)
-    places = np.pad(np.arange(extent), (before, after), mode).tolist()
+    # The middle of a long axis is never copied, so a short one stands in for it.
+    near = int(max(before, after)) + 1
+    count = int(min(extent, 2 * near))
+    places = np.pad(np.arange(count), (int(before), int(after)), mode).tolist()
+    places = [place if place < near else place + extent - count for place in places]
     return concat(
-        [*_copies(x, axis, places[:before]), x, *_copies(x, axis, places[before + extent :])], axis=axis
+        [*_copies(x, axis, places[:before]), x, *_copies(x, axis, places[before + count :])], axis=axis
     )
 
 
@@ -131,7 +136,7 @@ def _with_constants(x: _core.Value, widths: NumpyArray, fills: Any) -> _core.Val
 def _with_values(x: _core.Value, widths: NumpyArray, values: Tracer) -> _core.Value:
     """As `_with_constants`, for values that are known only at run time."""
     places = _pairs("constant_values", np.arange(values.size).reshape(values.shape), len(x.shape))
-    padded = Tracer(_with_constants(x, widths, np.zeros_like(widths)))
+    padded = Tracer(_with_constants(x, widths, np.zeros(widths.shape, np.int64)))
     inside = trace.constant("pad", -1, dtypes.int32, x.shape)
     sources = Tracer(_with_constants(inside, widths, places))
     for place in np.unique(places).tolist():
@@ -156,7 +161,9 @@ def pad(
         by_axis = {checks.as_axis("pad", axis, rank): width for axis, width in pad_width.items()}
         pad_width = [_pairs("pad_width", by_axis.get(axis, 0), 1)[0] for axis in range(rank)]
     widths = _pairs("pad_width", pad_width, rank)
-    if widths.dtype not in dtypes.INTEGERS:
+    if widths.dtype not in dtypes.INTEGERS and not all(
+        lengths.is_int(x) or isinstance(x, np.integer) for x in widths.flat
+    ):
         raise _errors.TypeError(f"pad: pad_width must hold integers, not {pad_width!r}")
     if (widths < 0).any():
         raise _errors.ValueError(f"pad: pad_width cannot be negative: {pad_width!r}")

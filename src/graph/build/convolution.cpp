@@ -16,7 +16,7 @@ namespace {
 Value emit_convolution(Op op, const Convolution& conv, const Value& a, const Value& b, Lengths shape) {
   if (a.dtype() != b.dtype()) return emit_convolution(op, conv, widen(a), widen(b), std::move(shape));
   return emit(op, working_dtype(a.dtype()), std::move(shape), {a, b},
-              concatenated({conv.groups}, as_ints(conv.slidings)));
+              concatenated<Lengths>({conv.groups}, as_ints(conv.slidings)));
 }
 
 /// Cuts an axis of channels into (group, channel).
@@ -93,8 +93,9 @@ Value expand_filters(const Convolution& conv, const Value& x, const Value& y, co
   const Value left = as_matrices(in_groups(y, 1, conv.groups), {1}, {2}, other_axes({1, 2}, pairs + 3));
   const Value right = as_matrices(patches, {1}, concatenated({0}, window_axes(patches.rank(), pairs)),
                                   concatenated(tap_axes(patches.rank(), pairs), {2}));
-  const Value w = reshape(contract(left, right),
-                          concatenated(concatenated({shape[0]}, sizes_of(conv.slidings)), {shape[1]}));
+  const Value w =
+      reshape(contract(left, right),
+              concatenated(concatenated<Lengths>({shape[0]}, sizes_of(conv.slidings)), {shape[1]}));
   return permute_dims(w, concatenated({0, pairs + 1}, other_axes({0}, pairs + 1)));
 }
 
@@ -102,17 +103,18 @@ Value expand_filters(const Convolution& conv, const Value& x, const Value& y, co
 
 Value Convolution::results(const Value& x, const Value& w) const {
   return emit_convolution(Op::Conv, *this, x, w,
-                          concatenated({x.lengths()[0], w.lengths()[0]}, counts_of(slidings)));
+                          concatenated<Lengths>({x.lengths()[0], w.lengths()[0]}, counts_of(slidings)));
 }
 
 Value Convolution::data(const Value& y, const Value& w, const Lengths& extents) const {
   return emit_convolution(Op::ConvData, *this, y, w,
-                          concatenated({y.lengths()[0], w.lengths()[1] * groups}, extents));
+                          concatenated<Lengths>({y.lengths()[0], w.lengths()[1] * groups}, extents));
 }
 
 Value Convolution::filters(const Value& x, const Value& y) const {
-  return emit_convolution(Op::ConvFilters, *this, x, y,
-                          concatenated({y.lengths()[1], x.lengths()[1] / groups}, sizes_of(slidings)));
+  return emit_convolution(
+      Op::ConvFilters, *this, x, y,
+      concatenated<Lengths>({y.lengths()[1], x.lengths()[1] / groups}, sizes_of(slidings)));
 }
 
 Value expand_convolution(const Node& node, const Value& a, const Value& b) {

@@ -19,15 +19,15 @@ Value any_of_channel(const Value& mask, std::int64_t axis) {
 
 /// For data or results: whether any channel of each group counts, as a number.
 Value any_in_group(const Value& mask, std::int64_t groups) {
-  const Lengths grouped =
-      concatenated({mask.lengths()[0], groups, mask.lengths()[1] / groups}, spatial_extents(mask.lengths()));
+  const Lengths grouped = concatenated<Lengths>({mask.lengths()[0], groups, mask.lengths()[1] / groups},
+                                                spatial_extents(mask.lengths()));
   return astype(any(reshape(mask, grouped), Axes{2}), DType::F32);
 }
 
 /// The mask of data or results of this shape, from a count for each group.
 Value for_each_channel(const Value& counts, const Lengths& shape) {
-  Lengths grouped =
-      concatenated({shape[0], counts.lengths()[1], shape[1] / counts.lengths()[1]}, spatial_extents(shape));
+  Lengths grouped = concatenated<Lengths>({shape[0], counts.lengths()[1], shape[1] / counts.lengths()[1]},
+                                          spatial_extents(shape));
   return reshape(broadcast_to(expand_dims(astype(counts, DType::Bool), 2), grouped), shape);
 }
 
@@ -103,11 +103,11 @@ Reach convolution_reach(const Backward& step, std::size_t index) {
   if (op == Op::ConvData) return transposed_reach(step, index);
   const Lengths& shape = step.operand(index).lengths();
   if (op == Op::Conv && index == 0 && (step.reach.mask || !covers(slidings, shape))) {
-    const Value counts =
-        step.reach.mask
-            ? any_in_group(*step.reach.mask, groups)
-            : full(step.result.graph(), concatenated({shape[0], 1}, counts_of(slidings)), 1, DType::F32);
-    const Lengths of_groups = concatenated({shape[0], counts.lengths()[1]}, spatial_extents(shape));
+    const Value counts = step.reach.mask
+                             ? any_in_group(*step.reach.mask, groups)
+                             : full(step.result.graph(),
+                                    concatenated<Lengths>({shape[0], 1}, counts_of(slidings)), 1, DType::F32);
+    const Lengths of_groups = concatenated<Lengths>({shape[0], counts.lengths()[1]}, spatial_extents(shape));
     return {for_each_channel(unpool(counts, slidings, of_groups), shape)};
   }
   if (!step.reach.mask) return {};

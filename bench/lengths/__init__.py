@@ -1,0 +1,1 @@
+"""Streams of calls whose lengths keep changing, from a cold start."""
