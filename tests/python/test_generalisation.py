@@ -84,7 +84,7 @@ def attention(x):
     ("function", "width"),
     [(attention, 64), (lambda x: np.tanh(x @ (x[:1].T * x[:1])), 200), (lambda x: x.T @ x, 48)],
 )
-def test_matmuls_of_many_lengths_borrow_loops_and_keep_their_bits(compiles, function, width):
+def test_matmuls_of_many_lengths_share_code_and_keep_their_bits(compiles, function, width):
     rng = np.random.default_rng(0)
     inputs = [
         rng.standard_normal((length, width), np.float32) / 4 for length in rng.permutation(range(30, 250, 5))

@@ -33,6 +33,8 @@ class Writer {
     append_tile_loop(leaf.loops, blocking_.rows);
     for (const AxisId axis : blocking_.inner)
       append_serial(leaf.loops, axis, tiling_.tile[axis], blocking_.block[axis], is_float(expr_.dtype));
+    // Code that knows the extent has no loop over one vector, and so no sum of its own there.
+    leaf.loops.back().continues_sum = blocking_.inner.size() > 1 && tiling_.tile[along] <= blocking_.lanes;
     for (const Side* side : {&blocking_.columns, &blocking_.rows}) {
       if (side->axis != kNoAxis) leaf.loops.push_back({side->axis, 1, Role::Unrolled});
     }

@@ -92,7 +92,8 @@ def _decomposed(name: str) -> Lowering:
     def lower(op: Op, *args: Any, **kwargs: Any) -> Any:
         whole = overload(name)
         require(whole in decomposition_table, "this PyTorch has no decomposition for it")
-        follower = _Follower(op, torch.Tag.pointwise in whole.tags)
+        forward = overload(name.replace("_backward", "")) or whole  # Gradients lack the tag.
+        follower = _Follower(op, torch.Tag.pointwise in forward.tags)
         is_narrow = working(op.dtype) != op.dtype
         require(not is_narrow or whole._opname not in _NOT_FOR_16_BITS, "eager mode rounds it otherwise")
         keywords = {each.name for each in whole._schema.arguments if each.kwarg_only}
