@@ -1,4 +1,4 @@
-"""Times the suite on generalised kernels beside specialised ones.
+"""Times the suite on programs for a range of lengths, beside programs for each shape alone.
 
 usage: python -m bench.generalised [TEXT...]    (only rows whose name contains one of the texts)
 """
@@ -14,7 +14,7 @@ def slowdown(workload: Workload) -> list[float]:
     engine, arguments = frit_engine(), arguments_of(workload)
     special = engine.compile(workload.bound_to(engine.ops))
     special(*arguments)
-    # With the caches cleared, a first call in which every extent differs makes all of them vary in the next.
+    # A first call in which every extent differs makes all of them vary in the next.
     general = engine.compile(workload.bound_to(engine.ops))
     others = [np.zeros([n + 4 if n > 1 else n for n in x.shape], x.dtype) for x in workload.inputs]
     general(*others, *arguments[len(others) :])

@@ -173,6 +173,9 @@ Allocation allocate(std::size_t bytes, Lifetime lifetime) {
   const std::size_t size = pooled ? size_class(bytes) : bytes;
   const Block freed = pooled ? pool.take(size, lifetime == Lifetime::Call ? kLargestRequest : size) : Block{};
   if (freed.data != nullptr) return {freed.data, Release{freed.bytes}};
+  // An array that keeps growing would otherwise leave a block of every class behind.
+  if (const Block outgrown = pooled ? pool.take(size - size / 4, size) : Block{}; outgrown.data != nullptr)
+    delete_block(outgrown);
   void* data = new_block(size);
   if (data == nullptr) {
     pool.clear();

@@ -261,13 +261,19 @@ def test_calls_leak_no_references():
     assert sys.getrefcount(x) == before
 
 
-def test_the_most_recently_used_shapes_are_kept_until_the_caches_are_cleared():
-    f = frit.jit(lambda x: x[: len(range(len(x)))])  # It pins the length.
-    f(np.empty(0))
+def test_a_function_keeps_a_bounded_number_of_pinned_lengths():
+    f = frit.jit(lambda x: len(range(len(x))))
+    assert [f(np.empty(n)) for n in range(600)] == list(range(600))
+    assert count_recordings(f) <= 256
+
+
+def test_the_most_recently_used_signatures_are_kept_until_the_caches_are_cleared():
+    f = frit.jit(lambda *xs: None)
+    f()
     (first,) = f._policy.roots.values()
     for n in range(1, 300):
-        f(np.empty(n))
-        f(np.empty(0))
+        f(*[None] * n)
+        f()
     assert count_recordings(f) == 256
     assert first in f._policy.roots.values()
     frit.clear_caches()

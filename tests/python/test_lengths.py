@@ -158,6 +158,14 @@ def test_memory_follows_the_length_and_not_the_longest():
         assert pooled(jitted, n) <= 1.1 * pooled(frit.jit(function), n)
 
 
+def test_a_growing_result_leaves_no_trail_in_the_pool():
+    frit.clear_caches()
+    jitted, data = frit.jit(lambda x: x + 1), np.ones(2**20, np.float32)
+    for n in np.geomspace(2**14, len(data), 200).astype(int):
+        jitted(data[:n])
+    assert frit.cache_info().pooled_bytes <= 2 * data.nbytes
+
+
 def test_a_branch_on_the_length_is_followed():
     jitted = frit.jit(lambda x: x * 2 if len(x) > 10 else x * 3)
     for n in (*range(5, 16), 4, 30):
@@ -178,6 +186,19 @@ def test_explain_names_the_line_that_pins_a_length():
         np.testing.assert_allclose(jitted(rows(n)), function(rows(n)), atol=1e-6)
     line = inspect.getsourcelines(function)[1] + 2
     assert f"test_lengths.py:{line}: a length is pinned here" in notes(jitted, rows(6))
+
+
+def test_a_call_that_cannot_be_compiled_does_not_hold_back_other_lengths():
+    def function(x, cotangent):
+        return frit.vjp(np.tanh, x)[1](cotangent)
+
+    jitted = frit.jit(function)
+    for n in (5, 6):
+        with pytest.raises(ValueError, match="cotangent"):
+            jitted(rows(n), rows(n + 1))
+    for n in (5, 6, 7):
+        np.testing.assert_allclose(jitted(rows(n), rows(n))[0], function(rows(n), rows(n))[0], atol=1e-6)
+        assert not notes(jitted, rows(n), rows(n))
 
 
 def test_errors_come_at_the_lengths_at_which_numpy_has_them():

@@ -167,13 +167,15 @@ def test_a_launch_on_another_gpu_reports_its_own_bad_index(monkeypatch):
 
     def launch(*ids):
         indices = tensor(np.array(ids))
-        return launches.launch(program, [table.data_ptr(), indices.data_ptr()], [out], device)
+        return launches.launch(
+            program, [table.data_ptr(), indices.data_ptr()], [out], device, (), program.scratch_bytes(())
+        )
 
     with pytest.raises(IndexError, match="an index or a value on cuda:1 is out of range"):
         launch(1, 99)
     assert launch(1, 2)
     assert out.array[:, :4].tolist() == [[0, 1, 0, 0], [0, 1, 1, 0]]
-    assert allocations == [(program.scratch_bytes, device)] * 2
+    assert allocations == [(program.scratch_bytes(()), device)] * 2
     frit.take(table.array, tensor(np.array([100])).array)
     assert launch(1, 2)  # The simulator gets to the earlier work only during this wait.
     with pytest.raises(IndexError, match="in earlier work on cuda:1"):
@@ -185,9 +187,9 @@ def test_a_launch_goes_to_the_current_stream_of_its_device(monkeypatch):
     monkeypatch.setattr(torch.cuda, "current_stream", streams.__getitem__)
     monkeypatch.setattr(_core, "run_at", lambda *args: args)
     monkeypatch.setattr(_core, "report_bad_index", lambda _gpu: None)
-    program, out = types.SimpleNamespace(scratch_bytes=0), torch.empty(3)
+    program, out = object(), torch.empty(3)
     launched = launches.launch(program, [16], [out], torch.device("cuda:1"))
-    assert launched[:6] == (program, [16], [out.data_ptr()], 0x5150, 0, None)
+    assert launched[:7] == (program, (), [16], [out.data_ptr()], 0x5150, 0, None)
 
 
 @pytest.mark.skipif(not torch.version.cuda, reason="needs NVIDIA's wheels")

@@ -1,6 +1,7 @@
 """BERT, GPT-2 and ResNet from `transformers`: tiny, and with --pretrained at their true size."""
 
 import copy
+import math
 
 import pytest
 import torch
@@ -108,7 +109,7 @@ def test_a_training_step_under_autocast():
     assert not profile.fallbacks
 
 
-def test_bert_stops_compiling_for_new_lengths(load):
+def test_bert_compiles_once_for_each_range_of_lengths(load):
     model = load("bert")[0].bert.eval()
     ours, compiles = compiled(model), []
     lengths = (torch.randperm(120)[:50] + 9).tolist()
@@ -118,4 +119,4 @@ def test_bert_stops_compiling_for_new_lengths(load):
             assert distance(ours(ids)[0], model(ids)[0]) < 1e-5
             compiles.append(frit.cache_info().compiles - before)
     print(list(zip(lengths, compiles, strict=True)))
-    assert sum(map(bool, compiles)) <= 6
+    assert sum(map(bool, compiles)) <= 2 * math.log2(max(lengths))

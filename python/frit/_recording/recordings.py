@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 from frit import _core, _errors, _frames
 from frit._core import StepKind
 from frit._interop import einops_backend
+from frit._recording import layouts
 from frit._recording.interpreter import Interpreter
 from frit._recording.machine import Job
 from frit._recording.segments import CompileError
@@ -54,12 +55,14 @@ class Branch(_core.Steps):
         super().__init__(self.steps, tree.num_arguments + sum(step.num_results for step in earlier))
         self.tree, self.lessons, self.before = tree, lessons, before
         self.exits: dict[int, Branch] = {}
+        self.is_plain = False
 
     def path(self, end: int) -> list[Step]:
-        """The steps from the start of a call up to one of this branch."""
-        pieces, place = [self.steps[:end]], self.before
+        """The steps from the start of a call up to one of this branch, less those that select a plain one."""
+        pieces: list[tuple[Step, ...]] = []
+        place: Exit | None = self, end
         while place is not None:
-            pieces.append(place[0].steps[: place[1]])
+            pieces.append(() if place[0].is_plain else place[0].steps[: place[1]])
             place = place[0].before
         return [step for piece in reversed(pieces) for step in piece]
 
@@ -176,25 +179,38 @@ class Recordings:
                 raise error from theirs
             raise
 
-    def _keep(self, tree: Tree, steps: list[Step], lessons: Lessons, before: Exit | None) -> None:
-        branch = Branch(steps, tree, lessons, before)
+    def _keep(self, branch: Branch) -> None:
+        tree, before = branch.tree, branch.before
         tree.branches += 1
         if before is None:
             self.roots.add(branch)
         elif before[0].exits.setdefault(before[1], branch) is branch:  # Another thread may have been first.
             before[0].attach(before[1], branch)
 
-    def _keep_plain(self, tree: Tree, values: list[Any], note: str, place: Exit | None = None) -> None:
-        """Makes the calls of a tree plain: all, or those that leave it at `place` with these registers."""
+    def _keep_plain(
+        self, tree: Tree, values: list[Any], note: str, place: Exit | None = None, *, by_layout: bool = False
+    ) -> None:
+        """Makes the calls of a tree plain: all, or those that leave it at `place` with these registers.
+
+        With `by_layout`, only those whose arguments also have these layouts, since others may compile.
+        """
         count = tree.num_arguments
         values = values[:count] if place is None else values
         operands, keywords = tuple(range(count - 1)), values[count - 1]
+        checks = ((i, *layouts.check_for(values[i], None, None)) for i in operands if by_layout)
         steps = [
             Step(StepKind.same, keywords, (count - 1,), label="the keywords"),
+            *(
+                Step(kind, subject, (i,), detail=layout, label="an argument")
+                for i, kind, subject, layout in checks
+                if layout is not None
+            ),
             Step(StepKind.call, self.job.function, operands, keywords, (), (), 1, Weight.EFFECT, None, note),
             Step(StepKind.finish, None, (len(values),)),
         ]
-        self._keep(tree, steps, {}, place)
+        branch = Branch(steps, tree, {}, place)
+        branch.is_plain = True
+        self._keep(branch)
 
     def _interpret(
         self,
@@ -225,7 +241,9 @@ class Recordings:
                 return result
             interrupt = cause if cause is not None and is_interrupt(cause) else None
             if note is not None:
-                self._keep_plain(tree, values[:num_shared], note, None if is_late else place)
+                self._keep_plain(
+                    tree, values[:num_shared], note, None if is_late else place, by_layout=not is_late
+                )
             if lesson == PLAIN and not m.tape.has_effects:
                 if (error := interrupt) is not None:
                     break
@@ -244,7 +262,7 @@ class Recordings:
         """Keeps the steps of a call that has returned, less the `shared` ones that lead to `place`."""
         is_reusable = not tape.is_plain and not tape.is_fleeting
         if is_reusable:
-            self._keep(tree, tape.steps[shared:], tape.lessons, place)
+            self._keep(Branch(tape.steps[shared:], tree, tape.lessons, place))
         if is_late or not is_reusable:
             self._count_side_exit(tree, tape.values)
 

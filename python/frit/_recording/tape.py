@@ -281,8 +281,9 @@ class Tape:
         return self.value(result)
 
     def release(self) -> None:
-        """Drops the values of a call that has returned. The interpreter is in cycles, and would keep them."""
+        """Drops the values and steps of a finished call. The interpreter is in cycles, and would keep them."""
         if self.is_plain:  # A generator that the function has returned may still need some.
             self._free(objects_too=True)
         else:
             self.values.clear()
+            self.steps = []
