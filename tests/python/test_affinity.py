@@ -97,7 +97,8 @@ def test_the_child_of_a_fork_waits_for_no_openmp_thread_of_its_parent():
 
         def borrow():
             y, openmp = np.zeros_like(x), _core.OpenMp(b"libgomp.so.1")
-            assert _core.run_at(program, (), [x.ctypes.data], [y.ctypes.data], 0, 0, openmp, 2) and (y == 1).all()
+            assert _core.run_at(program, (), [x.ctypes.data], [y.ctypes.data], 0, 0, openmp, 2)
+            assert (y == 1).all()
 
         borrow()
         in_child(borrow)

@@ -1,8 +1,8 @@
 """Extents that vary between calls.
 
-Each is a `Length`, which stands in shapes where an int would. Its sums, products and floor divisions are lengths
-too, and a comparison makes the trace serve only the calls that give the same answer. Any use that needs the
-number, such as `range`, `float` or `hash`, *pins* it to its value in the call being traced.
+Each is a `Length`, which stands in shapes where an int would. Its sums, products and floor divisions are
+lengths too, and a comparison makes the trace serve only the calls that give the same answer. Any use that
+needs the number, such as `range`, `float` or `hash`, *pins* it to its value in the call being traced.
 """
 
 from __future__ import annotations
@@ -32,7 +32,7 @@ def key(value: Any) -> Hashable:
     """What to hash in place of a length, or of nested tuples with lengths in them. It pins none."""
     if isinstance(value, tuple):
         return tuple(map(key, value))
-    return (Length, value.identity) if type(value) is Length else value  # type: ignore[no-any-return]
+    return (Length, value.identity) if type(value) is Length else value
 
 
 class Pick(NamedTuple):

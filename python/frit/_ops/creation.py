@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -122,7 +123,7 @@ def arange(
         start, stop = 0, start
     are_whole = all(map(lengths.is_int, (start, stop, step))) and 0 < abs(step) < 2**62
     if are_whole and _is_exact(target := as_dtype_or("arange", dtype, int), start, stop):
-        count = max(-((start - stop) // step), 0)
+        count: Any = max(-((start - stop) // step), 0)
         return (_indices(checks.as_shape("arange", count), 0) * step + start).astype(target)
     bounds = [strided.on_host(operands.to_memory("arange", bound)) for bound in (start, stop, step)]
     target = as_dtype_or("arange", dtype, dtypes.promote([dtypes.int64, *(bound.dtype for bound in bounds)]))

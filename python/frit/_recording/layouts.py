@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
@@ -54,7 +55,7 @@ def part_of(history: dict[Hashable, Any]) -> dict[Hashable, Any]:
 def _units(
     layout: Layout, strides: list[int], history: dict[Hashable, Any], place: Hashable, like: Shape
 ) -> list[int]:
-    """For each extent and then each of the `strides`, 0 if it is fixed, or else the unit in which it is a symbol."""
+    """For each extent and then each stride, 0 if it is fixed, or else the unit in which it is a symbol."""
     shape, size = layout.shape, layout.dtype.itemsize
     changed = _have_changed(history, place, "extents", list(shape))
     if len(like) == len(shape):
@@ -68,7 +69,7 @@ def _units(
     ]
     # An axis that steps over exactly the next faster one follows it.
     order = [axis for axis in reversed(strided.order_of(tuple(strides))) if strides[axis]]
-    for faster, axis in zip(order, order[1:], strict=False):
+    for faster, axis in itertools.pairwise(order):
         if abs(strides[axis]) == abs(strides[faster]) * shape[faster]:
             loose[axis] = loose[axis] or loose[faster] or free[faster]
     return [

@@ -100,7 +100,7 @@ class Machine:
     """`call` is left to the subclass `Interpreter`, which knows every module that is built on this one."""
 
     def __init__(self, job: Job, tape: Tape, history: dict[Hashable, Any], device: str | None) -> None:
-        """`history` has the number or string that each place has held in earlier recordings, or the layout."""
+        """`history` has the number, string or layout that each place has held in earlier recordings."""
         self.job, self.tape, self._history = job, tape, history
         self.memory = Memory(tape)
         self.segment = Segment(tape, job.name, job.options, job.make_handler, device, self._check_here)
@@ -240,7 +240,7 @@ class Machine:
         return self._history[ref.place] is _CHANGING
 
     def _check_here(self, value: Any, like: Shape = (), place: Hashable = None) -> tuple[StepKind, Any, Any]:
-        """The check of a layout. An array that has no `place` of its own is known by the instruction at hand."""
+        """The check of a layout. An array without a `place` is known by the instruction at hand."""
         place = place if place is not None else self.frames[-1].site if self.frames else ()
         return layouts.check_for(value, None if self.tape.is_plain else self._history, place, like)
 

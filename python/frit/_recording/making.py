@@ -1,7 +1,7 @@
 """NumPy's functions on constants, lengths and `Known` arrays.
 
-NumPy computes the result at once. If that depends on a length which varies, it is `Sized`, and each replay gets
-it from its formula or from steps that call NumPy again.
+NumPy computes the result at once. If that depends on a length which varies, it is `Sized`, and each replay
+gets it from its formula or from steps that call NumPy again.
 """
 
 from __future__ import annotations
@@ -51,7 +51,8 @@ _SOURCES: dict[Any, Any] = {
 _OPERATORS = "add sub mul truediv neg abs invert and_ or_ xor lt le gt ge eq ne getitem"
 _FUNCTIONS = (
     "add subtract multiply divide negative absolute less less_equal greater greater_equal equal not_equal "
-    "logical_not logical_and logical_or minimum maximum where tril triu reshape transpose expand_dims broadcast_to"
+    "logical_not logical_and logical_or minimum maximum where tril triu reshape transpose "
+    "expand_dims broadcast_to"
 )
 #: What it may go on with.
 _STEPS = frozenset(

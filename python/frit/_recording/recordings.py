@@ -1,7 +1,7 @@
 """The recordings of one jitted function, and what happens to a call that none of them covers.
 
-The calls whose arrays have the same dtypes and ranks share a tree. Each `Branch` is a straight run of steps, and a check that has
-failed leads on to another.
+The calls whose arrays have the same dtypes and ranks share a tree. Each `Branch` is a straight run of steps,
+and a check that has failed leads on to another.
 """
 
 from __future__ import annotations

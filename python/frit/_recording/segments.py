@@ -116,7 +116,7 @@ class Segment(Trace):
         device: str | None,
         check_layout: Callable[[Any, Shape, Hashable], Any],
     ) -> None:
-        """`check_layout` chooses the check for an array that is expected to have about this shape, at a place."""
+        """`check_layout` chooses the check for an array at a place, which should have about this shape."""
         self._check_layout = check_layout
         self._tape, self._name, self._options = tape, name, options
         self._make_handler = make_handler or handlers.handler_for

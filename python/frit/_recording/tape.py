@@ -104,7 +104,7 @@ class Tape:
     def __init__(
         self, steps: list[Step], values: list[Any], num_arguments: int, lessons: Lessons, lengths: list[int]
     ) -> None:
-        """`values` are the registers after `steps`, and start with the arguments. `lengths` are their symbols."""
+        """`values` are the registers after `steps`, the arguments first. `lengths` are their symbols."""
         self.steps, self.values, self.lessons = steps, values, lessons
         self.position, self._count, self.num_arguments = 0, num_arguments, num_arguments
         #: The position and the number of registers after the last step that is not pure.
@@ -170,7 +170,7 @@ class Tape:
             after = until
 
     def add_symbols(self, count: int, found: list[int] | None) -> list[Any]:
-        """The symbols of the latest check of a layout. `found` has their values, unless it was caught up with."""
+        """Those of the latest check of a layout. `found` has their values, unless it was caught up with."""
         first, self.num_symbols = self.num_symbols, self.num_symbols + count
         if found is not None:
             self._lengths[first:] = found
@@ -281,7 +281,7 @@ class Tape:
         return self.value(result)
 
     def release(self) -> None:
-        """Drops the values and steps of a finished call. The interpreter is in cycles, and would keep them."""
+        """Drops a finished call's values and steps, which the interpreter's cycles would keep."""
         if self.is_plain:  # A generator that the function has returned may still need some.
             self._free(objects_too=True)
         else:

@@ -156,6 +156,7 @@ class Ref:
         #: The length that it is, if any, and those that it has been computed from.
         self.length: Any = None
         self.origins: tuple[Any, ...] = ()
+        self.measure: Callable[[Any], Register]
 
     @staticmethod
     def of_length(length: Any, measure: Callable[[Any], Register]) -> Ref:

@@ -44,7 +44,7 @@ def written_box(update: Node, values: Mapping[Node, Any]) -> tuple[Term, tuple[i
         is_select = source.target is _aten.select_scatter.default
         places = box[axes[dim]]
         bounds = (
-            [bounds[0], bounds[0] + 1 or None] if is_select else (*bounds, None, None)[: max(2, len(bounds))]
+            [bounds[0], bounds[0] + 1 or None] if is_select else [*bounds, None, None][: max(2, len(bounds))]
         )
         picked = Pick.of(places.size, slice(*bounds))
         if not picked.size or picked.step != 1:

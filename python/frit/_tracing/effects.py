@@ -108,7 +108,8 @@ def _contents(storage: Storage, box: Picks) -> _core.Value:
     return part if picks == box else splicing.part(storage.value, box)
 
 
-def _number(number: int) -> trees.Recipe:
+def _number(number: int) -> Any:
+    """A recipe for it."""
     number = +number  # A length that has been pinned becomes an int.
     return number.symbols.formula([number], 0, 0) if type(number) is _core.Length else (None, number)
 

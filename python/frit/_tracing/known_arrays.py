@@ -4,8 +4,8 @@ NumPy computes them while the function is recorded, so they can steer a branch o
 cannot take a traced value, so a `Known` array wraps it. When one is written into it, it and its views turn
 into tracers.
 
-A graph gets such an array as a *formula*, if a few cheap and exactly rounded ops have made it, and otherwise as an
-input. Either way it has NumPy's bits, and the graph is the same whether or not a length in it varies.
+A graph gets such an array as a *formula*, if a few cheap and exactly rounded ops have made it, and otherwise
+as an input. Either way it has NumPy's bits, and the graph is the same whether or not a length in it varies.
 """
 
 from __future__ import annotations

@@ -121,7 +121,7 @@ def value(op: str, x: ArrayLike) -> _core.Value:
 def operand(op: str, x: ArrayLike) -> Operand:
     """As `traced`, but a Python int or float stays weak."""
     if lengths.is_int(x) or type(x) is float or (isinstance(x, Tracer) and x._role is Role.PYTHON_FLOAT):
-        return x
+        return x  # type: ignore[no-any-return]
     return traced(op, x)
 
 

@@ -16,8 +16,8 @@ from frit._torch.terms import Ints, Number, Term, concat
 
 @lowers("arange.start arange.start_step")
 def _arange(op: Op, start: Number, end: Number, step: Number = 1) -> Term:
-    if not any(isinstance(each, float) for each in (start, end, step)):
-        count: Any = max(-((start - end) // step), 0)
+    if not (isinstance(start, float) or isinstance(end, float) or isinstance(step, float)):
+        count = max(-((start - end) // step), 0)
         return Term(op.graph, op.graph.iota([count], 0)) * step + start
     require(op.dtype.is_floating_point, "a range of integers with bounds that are floats")
     return _arange(op, 0, math.ceil((end - start) / step)).to(torch.float64) * step + start
