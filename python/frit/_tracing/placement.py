@@ -47,7 +47,8 @@ class Placement:
 
     def add_captured(self, device: str, shape: Shape) -> None:
         """Notes a captured array. One on the CPU can be uploaded, so it decides nothing."""
-        if not self._is_given and device != CPU:
+        # Printing the shape would pin its lengths, so that waits until the device is news.
+        if not self._is_given and device not in (CPU, self._device):
             self._settle(device, f"a captured array of shape {shape} is on {device}")
 
     def _settle(self, device: str, reason: str) -> None:
