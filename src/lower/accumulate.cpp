@@ -121,8 +121,10 @@ State Accumulation::total(const Level& level, const Tile& tile, int point, bool 
   states.reserve(level.slots);
   for (int slot = 0; slot < level.slots; ++slot)
     states.push_back(read(level.variables[point * level.slots + slot]));
-  for (int count = level.slots; count > 1; count -= count / 2) {
-    for (int i = 0; i < count / 2; ++i) states[i] = reducer_.merge(states[i], states[count - 1 - i]);
+  // Further slots that hold only identities would not change the result of this tree.
+  for (auto half = static_cast<int>(ceil_power_of_two(level.slots)) / 2; half >= 1; half /= 2) {
+    for (int i = half; i < std::min(2 * half, level.slots); ++i)
+      states[i - half] = reducer_.merge(states[i - half], states[i]);
   }
   if (!across_team) return states[0];
   if (tile.vector_axis() == kernel::kNoAxis) states[0] = reducer_.merge_lanes(states[0]);
@@ -218,10 +220,12 @@ void Accumulation::sweep(std::size_t from, const std::function<void(const Tile&)
 State combine_pieces(const Reducer& reducer, const Arrays& partials, Number pieces, const Tile& tile,
                      int point, Arena& scratch) {
   Builder& builder = tile.cursor().builder();
-  // The lowest spare bits of the thread's number, as many as the pieces can use.
+  // The lowest spare bits of the thread's number, as many as the pieces can use. Any more merge only
+  // identities, after all else.
   int bits = 0;
   std::int64_t sharers = 1;
-  for (int bit = 1; bit < builder.target().team_size && sharers < pieces.value; bit *= 2) {
+  for (int bit = 1; bit < builder.target().team_size && sharers < length::bounds(pieces.value).high;
+       bit *= 2) {
     if ((tile.spare_thread_bits() & bit) == 0) continue;
     bits |= bit;
     sharers *= 2;

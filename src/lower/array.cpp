@@ -35,13 +35,17 @@ Array::Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, 
         shift_ -
         span.begin * strides_.emplace_back(*axis, numbers.make(size, varies)).second.in(cursor.builder());
     const bool is_fastest = axis == home.axes.rbegin();
-    varies = varies || (span.limit_varies && !(is_fastest && panel_ > 0));
+    // The size of a bounded scratch memory is part of the code. What is longer than that overflows anyway.
+    const std::optional<std::int64_t> bound = cursor.builder().target().scratch_limit;
+    const bool is_reserved = buffer_ == kScratch && bound && span.limit.varies() && span.limit <= *bound;
+    const Length limit = is_reserved ? Length(numbers.most(span.limit, schedule::kLeastRoom)) : span.limit;
+    varies = varies || (span.limit_varies && !is_reserved && !(is_fastest && panel_ > 0));
     if (is_fastest) {
-      lengths_.push_back(panel_ > 0 ? Length(panel_) : round_up(span.limit, home.lanes));
+      lengths_.push_back(panel_ > 0 ? Length(panel_) : round_up(limit, home.lanes));
       pitch_ = lengths_[0] + home.step->padding;
       size = pitch_ = home.step->is_transposed ? pitch_ / 2 * 2 + 1 : pitch_;
     } else {
-      size *= lengths_.emplace_back(span.limit);
+      size *= lengths_.emplace_back(limit);
     }
   }
   if (panel_ > 0) {
@@ -58,7 +62,8 @@ Array::Array(const Cursor& cursor, Arena& arena, DType dtype, const Home& home, 
 
 void Array::lay_out_matrices(const Cursor& cursor, Arena& arena, const Home& home, Length copies) {
   schedule::Extents spans(kernel::kMaxAxes);
-  for (const AxisId axis : home.axes) spans[axis] = cursor[axis].limit;
+  for (const AxisId axis : home.axes)
+    spans[axis] = cursor.numbers().most(cursor[axis].limit, schedule::kLeastRoom);
   const schedule::MatrixShape shape = shape_matrices(home, spans);
   std::int64_t size = 1;
   for (std::size_t i = home.axes.size(); i-- > 0;) {

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "length/steps.h"
 #include "lower/grid.h"
 #include "lower/scatter_nest.h"
 #include "lower/teamwork.h"
@@ -71,12 +72,12 @@ class AtomicScatter {
 
   void run() {
     (void)enter_task(nest_.cursor, nest_.context, grid_, {}, builder_.task_begin());
-    std::int64_t updates = 1;  // Of one task.
+    Length updates = 1;  // Of one task.
     for (const AxisId axis : store_.axes) updates *= nest_.cursor[axis].limit;
     const kernel::Range range = section_.index(store_.index).range;
-    const std::int64_t reach = range.high - range.low + 1;
-    const bool is_covered = reach <= std::min(updates, kMaxCoveredElements);
-    slots_ = is_covered ? ceil_power_of_two(reach) : kClaimedSlots;
+    const Length reach = range.high - range.low + 1;
+    const bool is_covered = reach <= kMaxCoveredElements && reach <= updates;
+    slots_ = is_covered ? ceil_power_of_two(coarsened(reach, 256)) : kClaimedSlots;
     if ((is_covered || updates >= slots_) && updates <= schedule::kMaxGatheredUpdates && reach <= INT32_MAX) {
       gather_and_apply(range.low, is_covered);
     } else {
@@ -86,7 +87,7 @@ class AtomicScatter {
   }
 
  private:
-  void gather_and_apply(std::int64_t lowest, bool is_covered) {
+  void gather_and_apply(Length lowest, bool is_covered) {
     lowest_ = nest_.context.numbers.make(lowest, lowest != 0).in(builder_);
     const GatheringTable& table = table_.emplace(nest_, store_, slots_);
     if (!is_covered) {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "length/estimate.h"
+#include "length/steps.h"
 #include "lower/packets.h"
 #include "support/arith.h"
 #include "support/check.h"
@@ -14,18 +15,19 @@ Cursor::Cursor(Builder& builder, const kernel::Section& section, Numbers& number
     : builder_(builder), numbers_(numbers) {
   // Aligned accesses need rows of whole vectors, and sums need whole packets, so such code depends on what
   // divides an extent.
-  const std::int64_t widest = builder.target().needs_aligned_vectors ? builder.target().max_lanes : 1;
+  const Target& target = builder.target();
+  const auto unit_of = [&](AxisId axis, Length extent) -> std::int64_t {
+    return target.needs_aligned_vectors ? Length(std::gcd(assumed_factor(extent), target.max_lanes))
+                                        : gcd(extent, packet_terms(section, axis, target));
+  };
   for (AxisId axis = 0; axis < section.num_axes(); ++axis) {
     const Number extent = numbers.extent(axis);
-    spans_.push_back(
-        {.begin = builder.index(0),
-         .length = extent.in(builder),
-         .limit = extent.value,
-         .unit = extent.varies()
-                     ? gcd(extent.value, std::max(widest, packet_terms(section, axis, builder.target())))
-                     : extent.value,
-         .alignment = 0,
-         .limit_varies = extent.varies()});
+    spans_.push_back({.begin = builder.index(0),
+                      .length = extent.in(builder),
+                      .limit = extent.value,
+                      .unit = extent.varies() ? unit_of(axis, extent.value) : extent.value.sample(),
+                      .alignment = 0,
+                      .limit_varies = extent.varies()});
   }
 }
 
@@ -162,8 +164,9 @@ Tile::Tile(const Cursor& cursor, std::span<const schedule::Loop> loops, AxisSet 
     const std::optional<Scalar> known = span.length.constant();
     check(known || span.limit <= loop->by || cursor.builder().target().masks_tails,
           "a register tile of unknown size");
+    const std::int64_t reach = loop->by * loop->threads;
     const auto count =
-        static_cast<int>(ceil_div(known ? Length(known->to_int()) : span.limit, loop->by * loop->threads));
+        static_cast<int>(ceil_div(known ? known->to_int() : cursor.numbers().most(span.limit, reach), reach));
     dimensions_.push_back({loop->axis, loop->by, loop->threads, loop->thread_bits(), count, size_});
     size_ *= count;
     if (loop->role == schedule::Role::Vector) {

@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <limits>
 
+#include "length/steps.h"
 #include "loop/bits.h"
 #include "loop/lowered.h"
 #include "loop/math/math.h"
@@ -159,8 +160,9 @@ bool Evaluator::is_aligned(IndexId id, std::int64_t unit, bool insists) const {
   const Index& index = section_.index(id);
   // Where alignment matters little, it is not worth a program for the lengths that happen to have it.
   const auto is_multiple = [&](Length number) {
-    return builder_.target().needs_aligned_vectors || insists ? number % unit == 0
-                                                              : known_factor(number) % unit == 0;
+    if (insists) return number % unit == 0;
+    return (builder_.target().needs_aligned_vectors ? assumed_factor(number) : known_factor(number)) % unit ==
+           0;
   };
   for (const AxisId axis : index.axes) {
     const Span& span = tile_.cursor()[axis];

@@ -36,7 +36,8 @@ std::map<const schedule::Step*, Val> enter_task(Cursor& cursor, Context& context
       return reduced_axes(section, *step).has(loop.axis);
     };
     const bool is_literal = context.target.fixes_task_size && std::ranges::none_of(steps, reduces);
-    cursor.enter_piece(loop.axis, chosen[i], is_literal ? Number(loop.by) : number(loop, loop.by));
+    cursor.enter_piece(loop.axis, chosen[i],
+                       is_literal ? context.numbers.make(loop.by, false) : number(loop, loop.by));
     for (const schedule::Step* step : steps) {
       if (!reduces(step)) continue;
       Val& copy = copies[step];

@@ -73,7 +73,7 @@ class NestLowering {
     const std::span<const Loop> grid(nest_.loops.begin(), end_of_grid(nest_));
     tasks_ = count_tasks(section_, grid);
     const Length cycles = estimate_cycles(context_, steps_);
-    if (cycles >= kLongTaskCycles && cycles / tasks_ >= kLongTaskCycles) {
+    if (!target_.launches_each_task && cycles >= kLongTaskCycles && cycles / tasks_ >= kLongTaskCycles) {
       std::vector<AxisSet> domains;
       domains.reserve(steps_.size());
       for (const Step* step : steps_) domains.push_back(domain(section_, *step));
@@ -263,14 +263,15 @@ class NestLowering {
     };
     if (span.aligned == kernel::kNoIndex && std::ranges::none_of(block.children, is_busy)) return body();
     const Val sees_all = skipping_.hides_nothing(block, cursor_);
-    Val is_inside = both(sees_all, span.length.constant() ? Val() : span.length >= std::int64_t{span.limit});
+    const bool may_be_short = !span.length.constant() && !span.limit.varies();
+    Val is_inside = both(sees_all, may_be_short ? span.length >= span.limit.sample() : Val());
     if (span.lead) is_inside = both(is_inside, span.lead <= 0);
     if (!is_inside) return body();
     const auto outside = std::tuple(sources_.kept, sources_.invariants, unpublished_);
     builder_.when(is_inside, [&] {
       Span whole = span;
       whole.lead = {};
-      if (!span.length.constant()) whole.length = builder_.index(whole.unit = span.limit);
+      if (may_be_short) whole.length = builder_.index(whole.unit = span.limit);
       if (sees_all) sources_.invariants[skipping_.mask()] = builder_.constant(DType::Bool, true);
       cursor_.with(loop.axis, whole, body);
     });

@@ -1,5 +1,6 @@
 #include "lower/numbers.h"
 
+#include "length/steps.h"
 #include "loop/ops/elementwise.h"
 
 namespace frit::loop {
@@ -41,6 +42,14 @@ Number Numbers::of(kernel::ExprId id) {
                            ? Length(expr.scalar.cast(register_dtype(expr.dtype)).bits())
                            : expr.number;
   return find({Kind::Expr, id, 0}, value, varying_.exprs.contains(id));
+}
+
+std::int64_t Numbers::most(Length length, std::int64_t enough) {
+  if (!length.varies()) return length.sample();
+  if (const auto known = most_.find(length.expression()); known != most_.end()) return known->second;
+  if (const std::int64_t high = length::bounds(length).high; high <= enough) return high;
+  const std::int64_t power = ceil_power_within(length, floor_power_of_two(enough), INT64_MAX);
+  return most_[length.expression()] = std::min(power, length::bounds(length).high);
 }
 
 }  // namespace frit::loop

@@ -42,6 +42,9 @@ class Numbers {
   Number term(kernel::IndexId index, int term);
   /// The `number` of an expression, or for a constant its bits in register form.
   Number of(kernel::ExprId id);
+  /// An upper bound on a length, for sizing registers and scratch memory. Up to `enough` it may be far too
+  /// large, and otherwise by less than a factor of two. Once above `enough`, it stays the same.
+  std::int64_t most(Length length, std::int64_t enough);
 
  private:
   enum class Kind : std::uint8_t { Extent, Term, Expr };
@@ -55,6 +58,7 @@ class Numbers {
   Lengths parameters_;
   std::map<Meaning, Number> known_;
   std::map<const length::Expression*, Number> by_expression_;
+  std::map<const length::Expression*, std::int64_t> most_;
 };
 
 }  // namespace frit::loop

@@ -43,7 +43,7 @@ class RunWalker {
     Context& context = nest_.context;
     // Neighbouring tasks take the same updates, so that together they read and write whole rows.
     const std::span<const schedule::Loop> grid(nest.loops.begin(), end_of_grid(nest));
-    const std::int64_t row_tasks = count_tasks(section_, grid);
+    const Length row_tasks = count_tasks(section_, grid);
     const bool varies = !grid.empty() && scatter_.row.meets(context.numbers.varying_axes());
     const Val across = convert(context.numbers.make(row_tasks, varies).in(builder_), DType::U32);
     const Val task = convert(builder_.task_begin(), DType::U32);

@@ -12,11 +12,11 @@ ScatterNest::ScatterNest(Context& shared)
   sources.overwritten = kernel::buffers_overwritten(shared.section);
 }
 
-void ScatterNest::finish(std::int64_t tasks, std::int64_t points) {
+void ScatterNest::finish(Length tasks, Length points) {
   Lowered& lowered = context.lowered;
   lowered.functions.push_back(builder.finish());
   lowered.grids.push_back({tasks, points});
-  lowered.scratch_bytes = std::max(lowered.scratch_bytes, scratch.peak);
+  lowered.scratch_bytes = larger(lowered.scratch_bytes, scratch.peak);
   lowered.workspace_bytes = context.workspace.peak;
 }
 

@@ -16,7 +16,7 @@ struct ScatterNest {
   explicit ScatterNest(Context& shared);
 
   /// Adds the function to `context.lowered`. It makes about `points` accesses.
-  void finish(std::int64_t tasks, std::int64_t points);
+  void finish(Length tasks, Length points);
 
   Context& context;
   Builder builder;

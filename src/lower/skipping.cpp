@@ -110,7 +110,8 @@ void Skipping::narrow_sweep(const Block& block, Cursor& cursor, const std::funct
 Val Skipping::hides_nothing(const Block& block, const Cursor& cursor) const {
   if (!sweeps_.contains(&block)) return {};
   const Span& keys = cursor[triangle_.keys];
-  return keys.begin + std::int64_t{keys.limit - 1} <= cursor[triangle_.queries].begin;
+  return keys.begin + (keys.limit.varies() ? keys.length - 1 : cursor.builder().index(keys.limit - 1)) <=
+         cursor[triangle_.queries].begin;
 }
 
 void Skipping::narrow(AxisId axis, std::int64_t unit, Cursor& cursor,

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "length/steps.h"
 #include "lower/teamwork.h"
-#include "support/arith.h"
 #include "support/check.h"
 
 namespace frit::loop {
@@ -121,20 +121,23 @@ class UpdateSorter {
         scatter_(scatter),
         count_(context.section.volume(scatter.updates)),
         varies_(scatter.updates.meets(context.numbers.varying_axes())),
-        passes_(static_cast<int>(ceil_div(bits_to_count(scatter.places), kDigitBits))),
-        format_{bits_to_count(count_) + bits_to_count(scatter.places) <= 32 ? DType::U32 : DType::U64,
-                number(count_), number(bits_to_count(count_))} {
+        place_bits_(bits_to_count(coarsened(scatter.places, kDigitValues))),
+        passes_(static_cast<int>(ceil_div(place_bits_, kDigitBits))),
+        format_(choose_format()) {
     check(context.target.team_size == kDigitValues, "a sort needs a thread for each value of a digit");
   }
 
   Keys run() {
-    const std::int64_t turns = context_.section.volume(scatter_.turns);
-    if (turns * size_of(format_.dtype) <= kSortedBytes)
-      return sort_whole_lines(std::min(count_, std::max<std::int64_t>(1, kKeysOfShortLines / turns) * turns));
+    const Length turns = context_.section.volume(scatter_.turns);
+    if (turns * size_of(format_.dtype) <= kSortedBytes) {
+      const Length lines = context_.section.volume(scatter_.updates - scatter_.turns);
+      return sort_whole_lines(smaller(lines, larger(1, kKeysOfShortLines / turns)) * turns);
+    }
 
     // Each task reads the counts of all the others. With this stretch that is at most 4 loads for each key.
-    const auto balanced = static_cast<std::int64_t>(8 * std::sqrt(static_cast<double>(count_)));
-    stretch_ = number(round_up(std::max(balanced, count_ / kMaxSortingTasks), kSharedTileKeys));
+    const std::int64_t planned = coarsened(count_, 1);
+    const auto balanced = static_cast<std::int64_t>(8 * std::sqrt(static_cast<double>(planned)));
+    stretch_ = number(round_up(std::max(balanced, planned / kMaxSortingTasks), kSharedTileKeys));
     tasks_ = number(ceil_div(count_, stretch_.value));
     counts_ = allocate(DType::I32, tasks_.value * kDigitValues);
     const std::array arrays{new_keys(), passes_ > 1 ? new_keys() : format_};
@@ -147,8 +150,15 @@ class UpdateSorter {
   }
 
  private:
-  Number number(std::int64_t value) { return context_.numbers.make(value, varies_); }
-  Number allocate(DType dtype, std::int64_t count) {
+  /// A key's number gets all the bits that its place leaves, whatever the count.
+  Keys choose_format() {
+    const bool is_narrow = place_bits_ < 32 && count_ <= std::int64_t{1} << (32 - place_bits_);
+    return {is_narrow ? DType::U32 : DType::U64, number(count_),
+            number(is_narrow ? 32 - place_bits_ : std::min(31, 64 - place_bits_))};
+  }
+
+  Number number(Length value) { return context_.numbers.make(value, varies_); }
+  Number allocate(DType dtype, Length count) {
     return number(context_.workspace.take(count * size_of(dtype)) / size_of(dtype));
   }
   Keys new_keys() {
@@ -188,13 +198,14 @@ class UpdateSorter {
   }
 
   /// Each task makes all the passes over its `stretch` of keys, which is a whole number of lines.
-  Keys sort_whole_lines(std::int64_t stretch) {
+  Keys sort_whole_lines(Length stretch) {
     const Keys sorted = new_keys();
     stretch_ = number(stretch);
     ScatterNest nest(context_);
     Builder& builder = nest.builder;
-    const TileSorter sorter(nest, sorted.dtype,
-                            std::max<std::int64_t>(kDigitValues, ceil_power_of_two(stretch)));
+    const std::int64_t size = ceil_power_within(coarsened(stretch, 2 * kDigitValues), kDigitValues,
+                                                kSortedBytes / size_of(sorted.dtype));
+    const TileSorter sorter(nest, sorted.dtype, size);
     const std::vector<Val> ranks = sorter.ranks();
     const auto [begin, end] = own_stretch(builder);
 
@@ -288,8 +299,9 @@ class UpdateSorter {
 
   Context& context_;
   const schedule::Scatter& scatter_;
-  std::int64_t count_;
+  Length count_;
   bool varies_;
+  int place_bits_;
   int passes_;
   Keys format_;     ///< Like every array of keys, but for its start.
   Number stretch_;  ///< The keys that one task takes.

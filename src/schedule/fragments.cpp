@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/arith.h"
+#include "length/steps.h"
 
 namespace frit::schedule {
 namespace {
@@ -28,8 +28,8 @@ std::int64_t bytes_of(const Section& section, const Home& home, const Extents& s
   }
   for (const AxisId axis : home.axes) {
     const bool is_fastest = axis == home.axes.back();
-    elements *=
-        is_fastest ? (round_up(spans[axis], home.lanes) + home.step->padding) / 2 * 2 + 1 : spans[axis];
+    const std::int64_t span = room_for(spans[axis]);
+    elements *= is_fastest ? (round_up(span, home.lanes) + home.step->padding) / 2 * 2 + 1 : span;
   }
   const int place = expr.kind == ExprKind::Reduce && expr.index != kernel::kNoIndex ? 8 : 0;
   return elements * (std::max(4, size_of(expr.dtype)) + place) + 2 * kLineBytes;
@@ -69,6 +69,10 @@ std::vector<Loop> as_left_operand(std::vector<Loop> loops) {
   return loops;
 }
 
+std::int64_t room_for(Length length) {
+  return length.varies() ? ceil_power_within(length, kLeastRoom, INT64_MAX) : length.sample();
+}
+
 MatrixShape shape_matrices(const Home& home, const Extents& spans) {
   MatrixShape shape{};
   for (const AxisId axis : home.axes) {
@@ -79,7 +83,7 @@ MatrixShape shape_matrices(const Home& home, const Extents& spans) {
           unit = std::max<std::int64_t>(unit, loop.by * loop.threads);
       }
     }
-    shape.lengths.push_back(round_up(spans[axis], unit));
+    shape.lengths.push_back(round_up(room_for(spans[axis]), unit));
   }
   std::int64_t& row = shape.lengths.back();
   const std::size_t rank = shape.lengths.size();
@@ -114,10 +118,10 @@ std::int64_t bytes_to_leave(const Section& section, const Homes& homes, const Ho
   return kMergingBytes + pinned;
 }
 
-bool fits_in_scratch(const Section& section, const Block& nest, std::int64_t limit) {
+bool fits_in_scratch(const Section& section, const Block& nest, const Extents& extents, std::int64_t limit) {
   const Schedule alone{{nest}};
   const Homes homes = find_homes(section, alone);
-  return bytes_under(section, homes, alone.nests[0], unit_tile(section, {}), false) + kMergingBytes <= limit;
+  return bytes_under(section, homes, alone.nests[0], extents, false) + kMergingBytes <= limit;
 }
 
 }  // namespace frit::schedule

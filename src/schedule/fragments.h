@@ -19,6 +19,11 @@ namespace frit::schedule {
 /// the registers where the atoms read it.
 [[nodiscard]] std::vector<Loop> as_left_operand(std::vector<Loop> loops);
 
+/// The most room that a tile in scratch memory has for a length that varies: a power of two, and at least
+/// `kLeastRoom`.
+inline constexpr std::int64_t kLeastRoom = 16;
+[[nodiscard]] std::int64_t room_for(Length length);
+
 /// An operand in scratch memory. Its rows are padded so that neither copies nor fragments meet bank
 /// conflicts.
 struct MatrixShape {
@@ -45,7 +50,8 @@ inline constexpr std::int64_t kMergingBytes = std::int64_t{16} << 10;
 [[nodiscard]] std::int64_t bytes_to_leave(const Section& section, const Homes& homes, const Home& home);
 
 /// Whether all of a nest's kept values fit under a `scratch_limit`, so that none overflows into the
-/// workspace.
-[[nodiscard]] bool fits_in_scratch(const Section& section, const Block& nest, std::int64_t limit);
+/// workspace, if the section has these `extents`.
+[[nodiscard]] bool fits_in_scratch(const Section& section, const Block& nest, const Extents& extents,
+                                   std::int64_t limit);
 
 }  // namespace frit::schedule

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "support/arith.h"
+#include "length/arith.h"
 
 namespace frit::schedule {
 
@@ -46,8 +46,9 @@ bool uses_atomics(const Section& section, const Block& leaf) {
 
 bool can_sort(const Section& section, const Scatter& scatter) {
   constexpr std::int64_t kMaxUpdates = (std::int64_t{1} << 31) - (1 << 24);  // Whole stretches must fit too.
-  const std::int64_t updates = section.volume(scatter.updates);
-  return updates <= kMaxUpdates && scatter.places <= INT64_MAX / ceil_power_of_two(updates);
+  const Length updates = section.volume(scatter.updates);
+  return updates <= kMaxUpdates &&
+         (scatter.places <= INT32_MAX || scatter.places <= INT64_MAX / ceil_power_of_two(updates));
 }
 
 }  // namespace frit::schedule

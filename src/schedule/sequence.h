@@ -27,7 +27,7 @@ struct Scatter {
 
   ExprId store;
   ExprId place = kernel::kNoExpr;  ///< The checked index. Absent if there is only one place.
-  std::int64_t places = 1;
+  Length places = 1;
   AxisSet turns;    ///< The axes along which a place may repeat.
   AxisSet updates;  ///< Those, and the axes along which each line has indices of its own.
   AxisSet row;      ///< The other axes.

@@ -9,7 +9,6 @@
 #include "kernel/contraction.h"
 #include "schedule/fragments.h"
 #include "schedule/tree.h"
-#include "support/arith.h"
 
 namespace frit::schedule::cuda {
 namespace {
@@ -20,6 +19,8 @@ constexpr std::int64_t kWantedBlocks = kBusyTasks / 2;
 /// for a second block.
 constexpr std::int64_t kLeastSums = std::int64_t{16} * 32;
 constexpr std::int64_t kMostSums = std::int64_t{64} * 32;
+/// The most lines, of 8 elements each, along one side of a block's tile.
+constexpr std::int64_t kMostLines = 32;
 /// Tensor cores truncate their sums, so the error grows with each instruction. Past twice this many terms
 /// they start afresh, at the cost of a second set of registers.
 constexpr std::int64_t kChainedTerms = 8192;
@@ -31,25 +32,23 @@ int warps_along_sum(const Problem& problem, ExprId id) {
   const Section& section = problem.section;
   const Expr& expr = section[id];
   const std::int64_t terms = atom_of(problem, id)->terms;
-  const std::int64_t spare = kWantedBlocks * kBlockWarps * kLeastSums / section.volume(expr.axes);
-  const std::int64_t worthwhile = section.volume(expr.over) / (4 * terms);
-  const std::int64_t possible = ceil_div(section.extent(order_sum(problem, expr)[0]), terms);
-  return static_cast<int>(
-      floor_power_of_two(std::min<std::int64_t>({kBlockWarps, spare, worthwhile, possible})));
+  const Length spare = kWantedBlocks * kBlockWarps * kLeastSums / section.volume(expr.axes);
+  const Length worthwhile = section.volume(expr.over) / (4 * terms);
+  const Length possible = ceil_div(section.extent(order_sum(problem, expr)[0]), terms);
+  return static_cast<int>(floor_power_within(smaller(spare, smaller(worthwhile, possible)), 1, kBlockWarps));
 }
 
 /// One operand's own axes, of which a warp's instruction covers 8 elements of the first: a *line*.
 class Side {
  public:
   Side(const Problem& problem, AxisId first, AxisSet own) {
-    if (first != kNoAxis)
-      parts_.push_back({first, ceil_div(problem.section.extent(first), MatrixAtom::kColumns)});
+    if (first != kNoAxis) parts_.push_back({first, ceil_div(planned(problem, first), MatrixAtom::kColumns)});
     for (const AxisId axis : problem.fastest_first(own - AxisSet::of(first)))
-      parts_.push_back({axis, problem.section.extent(axis)});
+      parts_.push_back({axis, planned(problem, axis)});
   }
 
-  [[nodiscard]] std::int64_t lines() const {
-    std::int64_t count = 1;
+  [[nodiscard]] Length lines() const {
+    Length count = 1;
     for (const Part& part : parts_) count *= part.units;
     return count;
   }
@@ -61,15 +60,14 @@ class Side {
     for (Part& part : parts_) {
       // Warps go where they leave few registers idle, or else on the last axis.
       const auto fills = [&](std::int64_t count) {
-        return 4 * round_up(part.units, count) <= 5 * part.units;
+        return part.units.varies() || 4 * round_up(part.units, count) <= 5 * part.units;
       };
       while (left > 1 && part.warps * registers < part.units &&
              (&part == &parts_.back() || fills(2 * part.warps))) {
         part.warps *= 2;
         left /= 2;
       }
-      const std::int64_t trips = ceil_div(part.units, part.warps);
-      part.registers = ceil_div(trips, ceil_div(trips, registers));
+      part.registers = even_share(ceil_div(part.units, part.warps), registers, Fit::Loose);
       registers /= part.registers;
     }
   }
@@ -93,9 +91,15 @@ class Side {
   }
 
  private:
+  /// No tile is longer than `kMostLines`.
+  static Length planned(const Problem& problem, AxisId axis) {
+    const Length extent = problem.section.extent(axis);
+    return extent > kMostLines * MatrixAtom::kColumns ? extent : loosely(extent);
+  }
+
   struct Part {
     AxisId axis;
-    std::int64_t units;
+    Length units;
     int warps = 1;
     std::int64_t registers = 1;
   };
@@ -115,11 +119,12 @@ RegisterLayout lay_out_sums(const Problem& problem, ExprId id) {
   // products.
   const int shared = warps_along_sum(problem, id);
   const int warps = kBlockWarps / shared;
-  const std::int64_t sums = std::clamp(floor_power_of_two(section.volume(expr.axes) / kWantedBlocks / warps),
-                                       kLeastSums, kMostSums);
-  constexpr std::int64_t kMostLines = 32;
+  const std::int64_t sums =
+      floor_power_within(section.volume(expr.axes) / (kWantedBlocks * warps), kLeastSums, kMostSums);
   std::array<std::int64_t, 2> lines{1, 1};
-  const auto can_grow = [&](int side) { return lines[side] < std::min(both[side].lines(), kMostLines); };
+  const auto can_grow = [&](int side) {
+    return lines[side] < kMostLines && lines[side] < both[side].lines();
+  };
   while (lines[0] * lines[1] * MatrixAtom::kColumns * MatrixAtom::kColumns < sums * warps &&
          (can_grow(0) || can_grow(1))) {
     if (!can_grow(0) && lines[0] == 1 && lines[1] >= 4 * warps)
@@ -170,8 +175,8 @@ bool uses_atoms(const Problem& problem, ExprId id) {
   }
   // A few vectors by a large matrix gain from the copies that run ahead, and from the warps that share a sum.
   const kernel::ContractionAxes axes = kernel::classify_axes(section, id);
-  const std::int64_t longer = std::max(section.volume(axes.own[0]), section.volume(axes.own[1]));
-  return is_tiled(section, id) || (longer >= 256 && section.volume(expr.over) >= 256);
+  const Length longer = larger(section.volume(axes.own[0]), section.volume(axes.own[1]));
+  return is_tiled(section, id) || smaller(longer, section.volume(expr.over)) >= 256;
 }
 
 Tiling tile_for_atoms(const Problem& problem, ExprId id) {
@@ -180,14 +185,14 @@ Tiling tile_for_atoms(const Problem& problem, ExprId id) {
   const RegisterLayout layout = lay_out_sums(problem, id);
   Extents tile = layout.held;
   // Only sums too long for the few blocks that they have are cut, since adding the pieces is a second launch.
-  const std::int64_t blocks = ceil_div(section.volume(expr.axes), kLeastSums);
-  const std::int64_t terms = section.volume(expr.over);
-  if (2 * blocks < kWantedBlocks && terms > 2 * kChainedTerms) {
+  const Length blocks = ceil_div(section.volume(expr.axes), kLeastSums);
+  const Length terms = section.volume(expr.over);
+  if (terms > 2 * kChainedTerms && 2 * blocks < kWantedBlocks) {
     const std::vector<AxisId> sum = order_sum(problem, expr);
     const auto unit = [&](AxisId axis) { return axis == sum[0] ? staged_terms(problem, id) : 1; };
     const auto trips = [&](AxisId axis) { return ceil_div(section.extent(axis), unit(axis)); };
     const AxisId cut = *std::ranges::max_element(sum, {}, trips);
-    const std::int64_t pieces = std::min(kFullTasks / blocks, 4 * terms / kChainedTerms);
+    const Length pieces = smaller(kFullTasks / blocks, 4 * terms / kChainedTerms);
     tile[cut] = std::min(tile[cut], ceil_div(trips(cut), pieces) * unit(cut));
   }
   return {tile, tile, layout};
@@ -206,20 +211,20 @@ Block write_with_atoms(const Problem& problem, const Pass& pass, const Tiling& t
   std::int64_t bytes = 0;  // For each term.
   for (const auto& [operand, across] :
        {std::pair(sides.row_operand, sides.rows), std::pair(sides.column_operand, sides.columns)}) {
-    const std::int64_t length = across == kNoAxis ? Length(1) : stretch[across];
-    bytes += volume(stretch, section[operand].axes) / length * round_up(length, 16) * size_of(atom.dtype);
+    std::int64_t elements = across == kNoAxis ? 16 : round_up(room_for(stretch[across]), 16);
+    for (const AxisId axis : section[operand].axes - AxisSet::of(across)) elements *= room_for(stretch[axis]);
+    bytes += elements * size_of(atom.dtype);
   }
   std::int64_t step = staged_terms(problem, id);
   while (2 * bytes * step > kStagedBytes && step > shared * atom.terms) step /= 2;
-  stretch[sum[0]] = std::min<std::int64_t>(step, tiling.tile[sum[0]]);
+  stretch[sum[0]] = std::min<Length>(tiling.tile[sum[0]], step);
 
   // From the inside out: the loops of one chain of instructions, which copy ahead, and those over the chains.
   std::vector<Loop> chain;
   Block outer;
-  std::int64_t room = volume(tiling.tile, expr.over) > 2 * kChainedTerms ? kChainedTerms : 2 * kChainedTerms;
+  Length room = volume(tiling.tile, expr.over) > 2 * kChainedTerms ? kChainedTerms : 2 * kChainedTerms;
   for (const AxisId axis : sum) {
-    const std::int64_t length =
-        std::min<std::int64_t>(tiling.tile[axis], std::max<std::int64_t>(room, stretch[axis]));
+    const Length length = std::min(tiling.tile[axis], larger(room, stretch[axis]));
     if (length > stretch[axis]) chain.insert(chain.begin(), {axis, stretch[axis], Role::Serial});
     if (length < tiling.tile[axis])
       outer.loops.insert(outer.loops.begin(), {axis, length, Role::Serial, true});
@@ -259,7 +264,7 @@ void gather_results(const Problem& problem, Block& nest) {
   for (const Loop& loop : nest.loops) tile[loop.axis] = std::min(tile[loop.axis], loop.by);
   // Each element takes a word there, and four rows of eight words are written at once.
   constexpr int kLanes = 4;
-  const std::int64_t length = round_up(tile[columns.axis], model.by);
+  const std::int64_t length = round_up(room_for(tile[columns.axis]), model.by);
   if (length < kWarpThreads) return;  // Shorter rows would meet in the banks, one way or the other.
   const AxisSet axes = domain(section, last);
   std::vector<AxisId> order = problem.fastest_first(axes - AxisSet::of(columns.axis));
@@ -277,7 +282,8 @@ void gather_results(const Problem& problem, Block& nest) {
   Block gathered = nest;
   gathered.children.back() = {
       .children = {std::move(keep), write_pass(problem, {axes, {}, last.steps}, rows.finish(), tile)}};
-  if (fits_in_scratch(section, gathered, frit::cuda::kMaxSharedBytes)) nest = std::move(gathered);
+  if (fits_in_scratch(section, gathered, unit_tile(section, {}), frit::cuda::kMaxSharedBytes))
+    nest = std::move(gathered);
 }
 
 Block copy_matrices(const Problem& problem, ExprId operand, const MatrixAtom& atom, AxisId terms,

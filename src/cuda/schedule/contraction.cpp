@@ -6,7 +6,6 @@
 #include "cuda/schedule/atoms.h"
 #include "cuda/schedule/layout.h"
 #include "kernel/contraction.h"
-#include "support/arith.h"
 
 namespace frit::schedule::cuda {
 namespace {
@@ -21,7 +20,7 @@ AxisId longest(const Problem& problem, AxisSet axes) {
   if (axes.empty()) return kNoAxis;
   const std::vector<AxisId> order = problem.fastest_first(axes);
   // Lengths beyond 64, which fills a tile, count as equal.
-  const auto length = [&](AxisId axis) { return std::min<std::int64_t>(64, problem.section.extent(axis)); };
+  const auto length = [&](AxisId axis) { return smaller(64, problem.section.extent(axis)); };
   return *std::ranges::max_element(order, {}, length);
 }
 
@@ -36,9 +35,8 @@ RegisterLayout lay_out_product(const Problem& problem, ExprId id, const Extents&
   spread.add_threads(AxisSet::of(sides.columns), 16);
   spread.add_threads(AxisSet::of(sides.rows), 64);
   spread.add_threads(AxisSet::of(sides.columns), 2);
-  spread.add_registers(AxisSet::of(sides.rows), spread.finish().held[sides.rows] > 16 ? 2 : 4);
-  if (is_large && spread.finish().held[sides.columns] <= 64)
-    spread.add_registers(AxisSet::of(sides.columns), 2);
+  spread.add_registers(AxisSet::of(sides.rows), spread.reach(sides.rows) > 16 ? 2 : 4);
+  if (is_large && spread.reach(sides.columns) <= 64) spread.add_registers(AxisSet::of(sides.columns), 2);
   return spread.finish();
 }
 
@@ -54,7 +52,8 @@ Demand assess_untiled(const Problem& problem, ExprId id) {
   const auto source = std::find(demand.order.begin(), demand.order.end(), source_axis(problem, larger));
   if (source != demand.order.end()) std::rotate(demand.order.begin(), source, source + 1);
   if (!demand.order.empty())
-    demand.lanes = choose_lanes(section, body_of(section, Step{larger}, problem.is_stage), demand.order[0]);
+    demand.lanes =
+        choose_lanes(section, body_of(section, Step{larger}, problem.is_stage), demand.order[0], demand.fit);
   demand.unroll = demand.lanes >= 8 ? 2 : 4;
   return demand;
 }
@@ -66,7 +65,7 @@ std::vector<AxisId> order_sum(const Problem& problem, const Expr& expr) {
       AxisSet::of(source_axis(problem, expr.args[0])) | AxisSet::of(source_axis(problem, expr.args[1]));
   std::vector<AxisId> order(expr.over.begin(), expr.over.end());
   const auto merit = [&](AxisId axis) {
-    const std::int64_t extent = problem.section.extent(axis);
+    const Length extent = problem.section.extent(axis);
     return std::pair(contiguous.has(axis) && 2 * extent >= kBlock, extent);
   };
   std::ranges::stable_sort(order, std::greater(), merit);
@@ -97,9 +96,9 @@ Block pack(const Problem& problem, ExprId operand, AxisId along, const Extents& 
 
 bool is_tiled(const Section& section, ExprId contraction) {
   const kernel::ContractionAxes axes = kernel::classify_axes(section, contraction);
-  const std::int64_t rows = section.volume(axes.own[0]);
-  const std::int64_t columns = section.volume(axes.own[1]);
-  return std::min(rows, columns) >= 8 && rows * columns >= 2 * kBlockThreads &&
+  const Length rows = section.volume(axes.own[0]);
+  const Length columns = section.volume(axes.own[1]);
+  return rows >= 8 && columns >= 8 && rows * columns >= 2 * kBlockThreads &&
          section.volume(section[contraction].over) >= 4;
 }
 
@@ -109,7 +108,7 @@ Tiling tile_contraction(const Problem& problem, ExprId id) {
   if (uses_atoms(problem, id)) return tile_for_atoms(problem, id);
   if (!is_tiled(section, id)) return tile_rows(problem, assess_untiled(problem, id));
   // Tasks are counted from the size of the result, since an epilogue may keep its axes from merging.
-  const std::int64_t tasks = ceil_div(section.volume(expr.axes), 64 * 64);
+  const Length tasks = ceil_div(section.volume(expr.axes), 64 * 64);
   const RegisterLayout layout = lay_out_product(problem, id, unit_tile(section, {}), tasks >= 2 * kBusyTasks);
   Extents tile = layout.held;
   const std::vector<AxisId> sum = order_sum(problem, expr);
@@ -117,8 +116,7 @@ Tiling tile_contraction(const Problem& problem, ExprId id) {
     return ceil_div(section.extent(axis), axis == sum[0] ? kBlock : 1);
   };
   const AxisId cut = *std::ranges::max_element(sum, {}, blocks);
-  const std::int64_t pieces =
-      std::min<std::int64_t>(kBusyTasks / tasks, section.volume(expr.over) / kMinPiece);
+  const Length pieces = smaller(kBusyTasks / tasks, section.volume(expr.over) / kMinPiece);
   if (pieces >= 4)
     tile[cut] = std::min(tile[cut], ceil_div(blocks(cut), pieces) * (cut == sum[0] ? kBlock : 1));
   return {tile, tile, layout};
@@ -133,11 +131,10 @@ Tiling tile_stitched_rows(const Problem& problem) {
       axis != kNoAxis) {
     // A product and the next operand take 32 kB, or twice that at the fewest rows that fill a team.
     constexpr std::int64_t kElements = 4096;
-    const std::int64_t height = std::min(kElements / stitched.length, section.volume(rows) / kBusyTasks);
+    const Length height = smaller(kElements / stitched.length, section.volume(rows) / kBusyTasks);
     // Rows that share no operand gain nothing from each other, unless they are short.
     const std::int64_t least = stitched.sharing.empty() && stitched.length >= kBlockThreads ? 1 : 16;
-    tile[axis] = std::min<std::int64_t>(section.extent(axis),
-                                        std::clamp<std::int64_t>(floor_power_of_two(height), least, 64));
+    tile[axis] = std::min<Length>(section.extent(axis), floor_power_within(height, least, 64));
   }
   return {tile, tile};
 }
@@ -169,7 +166,7 @@ Block write_contraction(const Problem& problem, const Pass& pass, const Tiling& 
   }
   const std::vector<AxisId> sum = order_sum(problem, expr);
   for (auto axis = sum.rbegin(); axis != sum.rend(); ++axis) {
-    stretch[*axis] = std::min<std::int64_t>(tile[*axis], *axis == sum[0] ? kBlock : 1);
+    stretch[*axis] = std::min<Length>(tile[*axis], *axis == sum[0] ? kBlock : 1);
     if (stretch[*axis] < tile[*axis])
       append_serial(outer.loops, *axis, tile[*axis], stretch[*axis], is_float(expr.dtype));
   }

@@ -12,6 +12,7 @@
 #include "cuda/schedule/sweeps.h"
 #include "cuda/schedule/walk.h"
 #include "kernel/contraction.h"
+#include "length/estimate.h"
 
 namespace frit::schedule::cuda {
 namespace {
@@ -35,7 +36,7 @@ class GpuHeuristics final : public Heuristics {
   [[nodiscard]] bool hoists(ExprId id, int cost, AxisSet domain) const override {
     // A thread already shares the value among a few points, and cheap work hides behind the loads.
     constexpr double kShared = 4;
-    const auto saved = static_cast<double>(section_.volume(domain) - section_.volume(section_[id].axes));
+    const Estimate saved = section_.volume(domain) - section_.volume(section_[id].axes);
     const bool has_own_nest =
         !problem_.stitches_contractions || !section_[id].axes.covers(kernel::row_axes(section_));
     return has_own_nest && cost >= kFarCost / 2 && section_.volume(domain - section_[id].axes) >= 4 &&
@@ -60,7 +61,7 @@ class GpuHeuristics final : public Heuristics {
     if (!std::all_of(nest.passes.begin(), nest.passes.end(), fits) ||
         aligned_load(problem_, nest) != kernel::kNoExpr)
       return tile;
-    const std::int64_t others = count_pieces(section_, tile, cut_axes(section_, tile) - reduced);
+    const Length others = count_pieces(section_, tile, cut_axes(section_, tile) - reduced);
     return limit_pieces(problem_, tile, reduced, kFullTasks / 2 / others);
   }
 
@@ -80,8 +81,11 @@ class GpuHeuristics final : public Heuristics {
   }
 
   [[nodiscard]] Block write_nest(const Nest& nest, const std::vector<bool>& ready) const override {
-    Block block = write_passes(nest, ready);
-    if (holds_every_stage(nest)) block = write_sweeps(problem_, *this, block).value_or(block);
+    // Writing a block assumes much about the lengths, so one that is not needed is not written.
+    const auto unswept = [&] { return write_passes(nest, ready); };
+    std::optional<Block> swept =
+        holds_every_stage(nest) ? write_sweeps(problem_, *this, unswept) : std::nullopt;
+    Block block = swept ? std::move(*swept) : unswept();
     if (std::ranges::any_of(nest.passes, &Pass::is_contraction)) gather_results(problem_, block);
     return block;
   }

@@ -6,7 +6,6 @@
 #include "cuda/schedule/long_rows.h"
 #include "kernel/contraction.h"
 #include "kernel/dependence.h"
-#include "support/arith.h"
 
 namespace frit::schedule::cuda {
 namespace {
@@ -74,31 +73,36 @@ void fit_registers(const Section& section, std::vector<ExprId> body, Demand& dem
 /// Threads along the reduced axes, where a warp reads along them.
 std::int64_t threads_along_rows(const Demand& demand, const LayoutBuilder& spread, std::int64_t tasks) {
   if (demand.aligned_to != kernel::kNoExpr) return kBlockThreads;
-  const std::int64_t row = spread.vectors(demand.reduced);
-  const std::int64_t most = std::min<std::int64_t>(kBlockThreads, ceil_power_of_two(row));
+  const Length row = spread.vectors(demand.reduced);
+  const Length rows = spread.vectors(demand.domain - demand.reduced);
+  // A single axis takes no more threads than it has work for, however many it is offered.
+  const bool is_single = demand.reduced == AxisSet::of(demand.order[0]);
+  const std::int64_t most =
+      ceil_power_within(is_single ? Length(length::bounds(row).high) : row, 1, kBlockThreads);
   // Fewer threads on a row exchange less, so each gets several vectors: as many as it can hold, if stitched.
   const std::int64_t each = demand.is_stitched ? std::min(demand.unroll, demand.capacity) : 4 * demand.unroll;
-  std::int64_t threads =
-      std::min(most, std::max<std::int64_t>({8, 32 / demand.lanes, ceil_power_of_two(ceil_div(row, each))}));
-  // A warp that holds a whole row needs no barrier.
-  if (demand.is_stitched && row <= 32 * demand.capacity) threads = std::min<std::int64_t>(threads, 32);
-  while (threads < most && spread.vectors(demand.domain - demand.reduced) * threads < tasks * kBlockThreads)
-    threads *= 2;
+  const auto wants_more = [&](std::int64_t threads) {
+    // A warp that holds a whole row needs no barrier.
+    const std::int64_t in_warp = demand.is_stitched && threads >= 32 ? 32 * demand.capacity : 0;
+    return larger(row - std::max(threads * each, in_warp), tasks * kBlockThreads - rows * threads) > 0;
+  };
+  std::int64_t threads = std::min<std::int64_t>(most, std::max(8, 32 / demand.lanes));
+  while (threads < most && wants_more(threads)) threads *= 2;
   return threads;
 }
 
 /// Threads along the reduced axes, where a warp reads across them, as in a sum down columns.
-std::int64_t threads_down_columns(const Demand& demand, const LayoutBuilder& spread, std::int64_t columns,
+std::int64_t threads_down_columns(const Demand& demand, const LayoutBuilder& spread, Length columns,
                                   std::int64_t tasks) {
-  const std::int64_t height = spread.vectors(demand.reduced);
+  const Length height = spread.vectors(demand.reduced);
   const std::int64_t narrowest = demand.is_stitched ? std::max(8, 32 / demand.lanes) : 32;
   const auto wants_more = [&](std::int64_t threads) {
     if (demand.is_stitched && height > threads * demand.capacity) return true;
     return columns * threads < tasks * kBlockThreads * demand.lanes && threads * demand.unroll < height;
   };
-  std::int64_t threads = 1;
+  std::int64_t threads = kBlockThreads / ceil_power_within(ceil_div(columns, demand.lanes), 1, kBlockThreads);
   while (threads * narrowest < kBlockThreads && wants_more(threads)) threads *= 2;
-  return std::max(threads, kBlockThreads / ceil_power_of_two(ceil_div(columns, demand.lanes)));
+  return threads;
 }
 
 /// Tiles the step that combines a reduction's pieces. Few threads lie along the results, so that the rest
@@ -111,9 +115,9 @@ Tiling tile_combination(const Problem& problem, const Expr& reduction) {
     const auto stored = std::find(order.begin(), order.end(), stored_along(problem, domain));
     std::rotate(order.begin(), stored, stored + 1);
   }
-  LayoutBuilder spread(unit_tile(problem.section, {}), order, 1);
-  spread.add_threads(
-      domain, std::max<std::int64_t>(8, floor_power_of_two(problem.section.volume(domain) / kBusyTasks)));
+  LayoutBuilder spread(unit_tile(problem.section, {}), order, 1, Fit::Tight);
+  spread.add_threads(domain,
+                     floor_power_within(problem.section.volume(domain) / kBusyTasks, 8, kBlockThreads));
   const RegisterLayout layout = spread.finish();
   return {layout.held, layout.held, layout};
 }
@@ -130,13 +134,14 @@ std::optional<Tiling> tile_transposition(const Problem& problem, const Demand& d
     std::erase(order, source);
     order.insert(order.begin() + 1, source);
     const int lanes = std::min(demand.lanes, kMaxTransposedLanes);
-    LayoutBuilder spread = spread_by_banks(whole, order, lanes, transposed_size(section[id].dtype));
+    LayoutBuilder spread =
+        spread_by_banks(whole, order, lanes, transposed_size(section[id].dtype), demand.fit);
     // A side of 32 gives each warp a row. A side of 64 makes whole cache lines even of 16-bit elements.
     const bool is_large = demand.unroll >= 4 && section.volume(demand.domain) >= kBusyTasks * 64 * 64;
-    const bool is_narrow = std::max(lanes, choose_lanes(section, {id}, source)) > 4;
+    const bool is_narrow = std::max(lanes, choose_lanes(section, {id}, source, demand.fit)) > 4;
     const std::int64_t side = is_large || is_narrow ? 64 : 32;
     for (const AxisId axis : {order[0], source})
-      spread.add_registers(AxisSet::of(axis), std::max<std::int64_t>(1, side / spread.finish().held[axis]));
+      spread.add_registers(AxisSet::of(axis), std::max<std::int64_t>(1, side / spread.reach(axis)));
     const RegisterLayout layout = spread.finish();
     return Tiling{layout.held, layout.held, layout};
   }
@@ -147,13 +152,14 @@ std::optional<Tiling> tile_transposition(const Problem& problem, const Demand& d
 
 Demand assess(const Problem& problem, const std::vector<Step>& steps) {
   const Section& section = problem.section;
-  Demand demand{.domain = domain(section, steps[0]), .reduced = {}, .order = {}};
+  Demand demand{.domain = domain(section, steps[0]), .reduced = {}, .order = {}, .fit = fit_for(section)};
   demand.order = problem.fastest_first(demand.domain);
   const std::vector<ExprId> stitched = kernel::stitched_reductions(section);
   AxisSet row;
   for (const Step& step : steps) {
     const AxisSet over = reduced_axes(section, step);
     demand.reduced |= over;
+    if (step.combines) demand.fit = Fit::Tight;
     if (std::ranges::binary_search(stitched, step.expr)) row |= over;
   }
   demand.is_stitched = !row.empty();
@@ -168,8 +174,8 @@ Demand assess(const Problem& problem, const std::vector<Step>& steps) {
   const std::vector<ExprId> body = body_of(section, users, problem.is_stage);
   if (demand.reduced == AxisSet::of(demand.order[0]))
     demand.aligned_to = find_unaligned_rows(problem, body, demand.domain, demand.order[0]);
-  demand.lanes =
-      (demand.aligned_to == kernel::kNoExpr ? choose_lanes : widest_lanes)(section, body, demand.order[0]);
+  demand.lanes = (demand.aligned_to == kernel::kNoExpr ? choose_lanes : widest_lanes)(
+      section, body, demand.order[0], demand.fit);
   std::int64_t cost = 1;
   std::int64_t words = 1;
   for (const ExprId id : body) {
@@ -190,12 +196,12 @@ Demand assess(const Problem& problem, const std::vector<Step>& steps) {
       std::min({wanted, demand.capacity, (demand.is_stitched ? 2 : 1) * kBodyCost / (cost * demand.lanes)}));
 
   demand.is_read_once = demand.is_stitched && needs_one_sweep(problem, demand.domain);
-  const std::int64_t length = section.volume(demand.reduced);
-  const std::int64_t each = round_up(ceil_div(length, kBlockThreads), demand.lanes);
+  const Length length = section.volume(demand.reduced);
+  const std::int64_t roomy =
+      std::min(kRowRegisters / std::max<std::int64_t>(words - 1, 1), 8 * kBodyCost / cost) / demand.lanes;
   if (demand.is_stitched && !demand.is_read_once && demand.reduced == AxisSet::of(demand.order[0]) &&
-      4 * length > kKeptBytes && each * (words - 1) <= kRowRegisters && each <= kRowRegisters &&
-      each * cost <= 8 * kBodyCost)
-    demand.capacity = each / demand.lanes;
+      4 * length > kKeptBytes && length <= roomy * demand.lanes * kBlockThreads)
+    demand.capacity = roomy;
   if (demand.reduced.empty()) fit_registers(section, body, demand);
   return demand;
 }
@@ -213,34 +219,37 @@ ExprId aligned_load(const Problem& problem, const Nest& nest) {
 
 RegisterLayout choose_layout(const Demand& demand, const Extents& lengths, std::int64_t tasks) {
   const AxisSet kept = demand.domain - demand.reduced;
-  LayoutBuilder spread(lengths, demand.order, demand.lanes);
-  std::int64_t unroll = demand.unroll;
+  LayoutBuilder spread(lengths, demand.order, demand.lanes, demand.fit);
+  Length unroll = demand.unroll;
   if (!demand.reduced.empty()) {
     spread.add_threads(demand.reduced,
                        demand.reduced.has(demand.order[0])
                            ? threads_along_rows(demand, spread, tasks)
                            : threads_down_columns(demand, spread, volume(lengths, kept), tasks));
-    const std::int64_t trips = spread.trips(demand.reduced);
+    const Length trips = spread.trips(demand.reduced);
     const bool holds_rows = demand.is_stitched && trips <= demand.capacity;
-    spread.add_registers(demand.reduced, holds_rows ? trips : unroll);
-    unroll = demand.aligned_to == kernel::kNoExpr ? std::max<std::int64_t>(1, unroll / trips) : 1;
+    spread.add_registers(demand.reduced, holds_rows ? demand.capacity : demand.unroll);
+    unroll = demand.aligned_to == kernel::kNoExpr ? larger(1, unroll / trips) : Length(1);
   }
   spread.add_threads(kept, kBlockThreads);
-  spread.add_registers(kept, std::min(unroll, floor_power_of_two(spread.trips(kept) / (2 * tasks))));
+  spread.add_registers(
+      kept, floor_power_within(smaller(unroll, spread.trips(kept) / (2 * tasks)), 1, demand.unroll));
   return spread.finish();
 }
 
 Tiling tile_rows(const Problem& problem, const Demand& demand) {
   const Section& section = problem.section;
   const RegisterLayout layout = choose_layout(demand, unit_tile(section, {}), kBusyTasks);
-  const std::int64_t tasks = count_pieces(section, layout.held, demand.domain - demand.reduced);
-  const std::int64_t trips = count_pieces(section, layout.held, demand.reduced);
-  const std::int64_t points =
-      volume(layout.held, demand.domain - demand.reduced) * section.volume(demand.reduced);
-  const bool is_on_chip = demand.is_read_once || (demand.is_stitched && 4 * points <= kKeptBytes);
-  const bool cuts = trips >= kMinCutTrips && tasks < (is_on_chip ? kMinStitchedTasks : kBusyTasks);
-  const Extents tile =
-      limit_pieces(problem, layout.held, demand.reduced, cuts ? std::min(kFullTasks / tasks, trips / 2) : 1);
+  const Length tasks = count_pieces(section, layout.held, demand.domain - demand.reduced);
+  const Length trips = count_pieces(section, layout.held, demand.reduced);
+  const Length points = volume(layout.held, demand.domain - demand.reduced) * section.volume(demand.reduced);
+  const auto is_on_chip = [&] {
+    return demand.is_read_once || (demand.is_stitched && 4 * points <= kKeptBytes);
+  };
+  const bool cuts =
+      trips >= kMinCutTrips && tasks < kBusyTasks && (tasks < kMinStitchedTasks || !is_on_chip());
+  const Extents tile = limit_pieces(problem, layout.held, demand.reduced,
+                                    cuts ? smaller(kFullTasks / tasks, trips / 2) : Length(1));
   return {tile, tile, layout};
 }
 
@@ -261,7 +270,7 @@ AxisId transposed_from(const Section& section, const Expr& expr, AxisId along, c
   if (expr.kind != ExprKind::Load || expr.args[0] != kernel::kNoExpr || !expr.axes.has(along)) return kNoAxis;
   const AxisId source = contiguous_axis(section, expr);
   if (source == kNoAxis || source == along || !section.index(expr.index).is_affine()) return kNoAxis;
-  return std::min(tile[source], tile[along]) >= kMinTransposedSide ? source : kNoAxis;
+  return smaller(tile[source], tile[along]) >= kMinTransposedSide ? source : kNoAxis;
 }
 
 }  // namespace frit::schedule::cuda

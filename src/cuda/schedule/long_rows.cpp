@@ -53,11 +53,12 @@ void run_maxima(const Problem& problem, std::vector<Block>& leaves) {
 ExprId find_unaligned_rows(const Problem& problem, const std::vector<ExprId>& body, AxisSet domain,
                            AxisId axis) {
   const Section& section = problem.section;
-  const int lanes = widest_lanes(section, body, axis);
+  const Fit fit = fit_for(section);
+  const int lanes = widest_lanes(section, body, axis, fit);
   // Each task then has one row, which must give every thread some vectors.
-  if (section.extent(axis) < std::int64_t{2} * kBlockThreads * lanes ||
-      choose_lanes(section, body, axis) == lanes || domain == AxisSet::of(axis) ||
-      !kernel::contractions(section).empty())
+  if (domain == AxisSet::of(axis) || !kernel::contractions(section).empty() || lanes == 1 ||
+      stays_aligned(section, body, axis, lanes, fit) ||
+      section.extent(axis) < std::int64_t{2} * kBlockThreads * lanes)
     return kernel::kNoExpr;
   for (ExprId id = 0; id < section.size(); ++id) {
     // What another nest reads has one place for each element, wherever its row starts.

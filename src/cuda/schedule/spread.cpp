@@ -1,17 +1,26 @@
 #include "cuda/schedule/spread.h"
 
 #include <algorithm>
-
-#include "support/arith.h"
+#include <span>
 
 namespace frit::schedule::cuda {
 namespace {
 
+/// From this many elements on, an access is worth a program for the lengths that allow the widest vectors.
+constexpr std::int64_t kLargeAccess = std::int64_t{1} << 18;
+
+/// Up to this many elements, a misaligned access costs far less than the launch. So it does not count against
+/// wide vectors in a sum, and one program serves both odd and even lengths.
+constexpr std::int64_t kLaunchBound = std::int64_t{1} << 15;
+
 /// Whether a vector of `lanes` along `axis` starts at a multiple of its length, or is one element repeated.
-bool is_aligned(const kernel::Index& index, AxisId axis, int lanes) {
-  return index.constant % lanes == 0 &&
-         std::all_of(index.terms.begin(), index.terms.end(), [&](const kernel::Term& term) {
-           return term.atom.axes.has(axis) || term.coefficient % lanes == 0;
+/// Unless it `insists`, that has to hold whatever the lengths are.
+bool is_aligned(const kernel::Index& index, AxisId axis, int lanes, bool insists) {
+  const auto is_multiple = [&](Length number) {
+    return insists ? floor_div(number, lanes) * lanes == number : known_factor(number) % lanes == 0;
+  };
+  return is_multiple(index.constant) && std::ranges::all_of(index.terms, [&](const kernel::Term& term) {
+           return term.atom.axes.has(axis) || is_multiple(term.coefficient);
          });
 }
 
@@ -21,24 +30,57 @@ bool runs_along(const Section& section, const Expr& expr, AxisId axis) {
 
 }  // namespace
 
-LayoutBuilder::LayoutBuilder(const Extents& lengths, const std::vector<AxisId>& order, int lanes)
-    : lengths_(lengths) {
+Fit fit_for(const Section& section) {
+  for (ExprId id = 0; id < section.size(); ++id) {
+    if (depends_on_order(section[id])) return Fit::Exact;
+  }
+  return Fit::Loose;
+}
+
+Length loosely(Length length) {
+  constexpr std::int64_t kShortest = 16;
+  constexpr std::int64_t kLongest = 1024;
+  return length > kLongest ? length : Length(coarsened(length, kShortest));
+}
+
+std::int64_t even_share(Length count, std::int64_t most, Fit fit) {
+  return fit == Fit::Loose && count.varies() ? Length(most) : ceil_div(count, ceil_div(count, most));
+}
+
+LayoutBuilder::LayoutBuilder(const Extents& lengths, const std::vector<AxisId>& order, int lanes, Fit fit)
+    : lengths_(lengths), fit_(fit) {
   for (const AxisId axis : order) {
     const std::int64_t step = shares_.empty() ? lanes : 1;
-    shares_.push_back({axis, step, ceil_div(lengths[axis], step)});
+    const Length length = fit == Fit::Loose && axis != order.back() ? loosely(lengths[axis]) : lengths[axis];
+    shares_.push_back({axis, step, ceil_div(length, step)});
   }
 }
 
-std::int64_t LayoutBuilder::vectors(AxisSet axes) const {
-  std::int64_t product = 1;
-  for (const AxisLayout& share : shares_) product *= axes.has(share.axis) ? share.vectors : 1;
+Length LayoutBuilder::vectors(AxisSet axes) const {
+  Length product = 1;
+  for (const AxisLayout& share : shares_) product *= axes.has(share.axis) ? share.vectors : Length(1);
   return product;
 }
 
-std::int64_t LayoutBuilder::trips(AxisSet axes) const {
-  std::int64_t product = 1;
-  for (const AxisLayout& share : shares_) product *= axes.has(share.axis) ? share.trips() : 1;
+Length LayoutBuilder::trips(AxisSet axes) const {
+  Length product = 1;
+  for (const AxisLayout& share : shares_) product *= axes.has(share.axis) ? share.trips() : Length(1);
   return product;
+}
+
+std::int64_t LayoutBuilder::reach(AxisId axis) const {
+  const AxisLayout& share = *std::ranges::find(shares_, axis, &AxisLayout::axis);
+  return share.lanes * share.threads * share.registers;
+}
+
+std::int64_t LayoutBuilder::unwanted_threads(const AxisLayout& share) const {
+  if (fit_ == Fit::Tight || &share != &shares_.back() || !share.vectors.varies()) return 1;
+  std::int64_t spare = kBlockThreads / share.threads;
+  for (const AxisLayout& other : std::span(shares_).first(shares_.size() - 1)) {
+    const std::int64_t trips = length::bounds(other.trips()).high;
+    spare /= other.threads * ceil_power_within(trips, 1, kBlockThreads);
+  }
+  return std::max<std::int64_t>(spare, 1);
 }
 
 void LayoutBuilder::add_threads(AxisSet axes, std::int64_t most) {
@@ -48,13 +90,15 @@ void LayoutBuilder::add_threads(AxisSet axes, std::int64_t most) {
   // The first round adds only threads that are busy on nearly every trip. The second adds any that have work.
   for (const bool is_thrifty : {true, false}) {
     for (AxisLayout& share : shares_) {
-      if (!axes.has(share.axis)) continue;
-      const std::int64_t trips = share.trips();
+      if (!axes.has(share.axis) || most == 1) continue;
+      const Length trips = share.trips();
       // Fewer than this along the fastest axis would leave cache lines partly read.
       const std::int64_t least = &share == shares_.data() ? std::max<std::int64_t>(8, 32 / share.lanes) : 1;
-      std::int64_t more = std::min(most, ceil_power_of_two(trips));
-      while (is_thrifty && more > 1 && more * share.threads > least && 4 * round_up(trips, more) > 5 * trips)
-        more /= 2;
+      const bool has_rival = !is_same(this->trips(axes - AxisSet::of(share.axis)), 1);
+      const std::int64_t given = has_rival ? 1 : std::min(most, unwanted_threads(share));
+      std::int64_t more = ceil_power_within(trips, given, most);
+      const auto wastes = [&] { return 4 * round_up(trips, more) > 5 * trips; };
+      while (is_thrifty && has_rival && more > 1 && more * share.threads > least && wastes()) more /= 2;
       share.threads *= more;
       most /= more;
     }
@@ -66,10 +110,13 @@ void LayoutBuilder::add_registers(AxisSet axes, std::int64_t most) {
   // that vary only along the fastest.
   for (const bool takes_part_of_fastest : {false, true}) {
     for (AxisLayout& share : shares_) {
-      const std::int64_t trips = share.trips();
-      if (!axes.has(share.axis) || (&share == shares_.data() && trips > most && !takes_part_of_fastest))
-        continue;
-      const std::int64_t more = ceil_div(trips, ceil_div(trips, most));
+      if (!axes.has(share.axis) || most == 1) continue;
+      const Length trips = share.trips();
+      const bool has_rival = !is_same(this->trips(axes - AxisSet::of(share.axis)), 1);
+      if (&share == shares_.data() && has_rival && !takes_part_of_fastest && trips > most) continue;
+      // Lowering drops the registers that lie past the end, so only a rival could miss them.
+      const bool takes_all = trips.varies() && !has_rival && (fit_ == Fit::Loose || trips <= most);
+      const std::int64_t more = takes_all ? most : even_share(trips, most, fit_);
       share.registers *= more;
       most /= more;
     }
@@ -81,9 +128,8 @@ RegisterLayout LayoutBuilder::finish() const {
   int stride = 1;
   for (const AxisLayout& share : shares_) {
     layout.domain |= AxisSet::of(share.axis);
-    const std::int64_t reach = share.lanes * share.threads * share.registers;
-    layout.held[share.axis] = std::min<std::int64_t>(lengths_[share.axis], reach);
-    if (reach == 1) continue;
+    layout.held[share.axis] = std::min<Length>(lengths_[share.axis], reach(share.axis));
+    if (reach(share.axis) == 1) continue;
     const auto threads = static_cast<int>(share.threads);
     layout.loops.insert(layout.loops.begin(), {.axis = share.axis,
                                                .by = share.lanes,
@@ -103,7 +149,7 @@ AxisId stored_along(const Problem& problem, AxisSet axes) {
   return problem.fastest(axes);
 }
 
-int widest_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis) {
+int widest_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis, Fit fit) {
   // The most bytes in one vector. Lanes take registers, and shared memory when threads merge their sums.
   constexpr int kMaxLaneBytes = 64;
   int widest = 1;
@@ -117,23 +163,34 @@ int widest_lanes(const Section& section, const std::vector<ExprId>& body, AxisId
     if (runs_along(section, expr, axis))
       lanes = std::max(lanes, frit::cuda::kWidestAccess / size_of(expr.dtype));
   }
-  return static_cast<int>(
-      std::min<std::int64_t>({lanes, kMaxLaneBytes / widest, ceil_power_of_two(section.extent(axis))}));
+  lanes = std::min(lanes, kMaxLaneBytes / widest);
+  const Length extent = section.extent(axis);
+  return fit == Fit::Loose && extent.varies() ? lanes : static_cast<int>(ceil_power_within(extent, 1, lanes));
 }
 
-int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis) {
-  int lanes = widest_lanes(section, body, axis);
-  for (; lanes > 1; lanes /= 2) {
-    std::int64_t balance = 0;
-    for (const ExprId id : body) {
-      const Expr& run = section[id];
-      if (!runs_along(section, run, axis)) continue;
-      // Philox makes four words at once, which saves as much time as many bytes of traffic.
-      const std::int64_t weight = section.volume(run.axes) * (run.is_access() ? size_of(run.dtype) : 16);
-      balance += is_aligned(section.index(run.index), axis, lanes) ? weight : -weight;
-    }
-    if (balance >= 0) break;
+bool stays_aligned(const Section& section, const std::vector<ExprId>& body, AxisId axis, int lanes, Fit fit) {
+  Length balance = 0;
+  for (const ExprId id : body) {
+    const Expr& run = section[id];
+    if (!runs_along(section, run, axis)) continue;
+    const kernel::Index& index = section.index(run.index);
+    const Length points = section.volume(run.axes);
+    const auto is_worth_asking = [&] {
+      return fit != Fit::Loose || (lanes == widest_lanes(section, body, axis, fit) && points >= kLargeAccess);
+    };
+    const bool is_good = is_aligned(index, axis, lanes, false) ||
+                         (fit != Fit::Loose && points <= kLaunchBound) ||
+                         (is_worth_asking() && is_aligned(index, axis, lanes, true));
+    // Philox makes four words at once, which saves as much time as many bytes of traffic.
+    const Length weight = points * (run.is_access() ? size_of(run.dtype) : 16);
+    balance += is_good ? weight : -weight;
   }
+  return balance >= 0;
+}
+
+int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis, Fit fit) {
+  int lanes = widest_lanes(section, body, axis, fit);
+  while (lanes > 1 && !stays_aligned(section, body, axis, lanes, fit)) lanes /= 2;
   return lanes;
 }
 
@@ -158,9 +215,9 @@ Block write_pass(const Problem& problem, const Pass& pass, const RegisterLayout&
 }
 
 LayoutBuilder spread_by_banks(const Extents& lengths, const std::vector<AxisId>& order, int lanes,
-                              int element_bytes) {
+                              int element_bytes, Fit fit) {
   constexpr int kBankBytes = 128;
-  LayoutBuilder spread(lengths, order, lanes);
+  LayoutBuilder spread(lengths, order, lanes, fit);
   spread.add_threads(AxisSet::of(order[0]), std::clamp(kBankBytes / (lanes * element_bytes), 1, 32));
   for (std::size_t i = 1; i <= order.size(); ++i)
     spread.add_threads(AxisSet::of(order[i % order.size()]), kBlockThreads);
@@ -177,7 +234,8 @@ Block write_copy(const Problem& problem, const Step& step, AxisId source, const 
   order.insert(order.begin(), source);
   // A piece that starts inside a vector cannot be read as vectors.
   int lanes = choose_lanes(problem.section, body_of(problem.section, step, problem.is_stage), source);
-  while (lengths[source] < problem.section.extent(source) && lengths[source] % lanes != 0) lanes /= 2;
+  while (known_factor(lengths[source]) % lanes != 0 && lengths[source] < problem.section.extent(source))
+    lanes /= 2;
   if (step.is_transposed) lanes = std::min(lanes, kMaxTransposedLanes);
   LayoutBuilder spread = spread_by_banks(lengths, order, lanes, element_bytes);
   spread.add_registers(expr.axes, std::max<std::int64_t>(kMaxRegisters, 16 / lanes));

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "length/steps.h"
 #include "runtime/cuda/wave.h"
 #include "schedule/auto/problem.h"
-#include "support/arith.h"
 
 namespace frit::schedule::cuda {
 
@@ -17,17 +17,35 @@ using frit::cuda::kBlockThreads;
 inline constexpr std::int64_t kBusyTasks = 256;
 inline constexpr std::int64_t kFullTasks = 1024;
 
+/// How closely a choice follows the lengths that vary. For fixed ones there is no difference.
+enum class Fit : std::uint8_t {
+  Tight,  ///< As `Exact`, and the same threads stay spare, since they share out the pieces of a sum.
+  Exact,  ///< Each length gets what it would if it were fixed, since the order of a sum may depend on that.
+  Loose,  ///< The choice changes no bit, so it is made once for a wide range.
+};
+
+/// `Exact` if the section has a reduction that rounds.
+[[nodiscard]] Fit fit_for(const Section& section);
+
+/// The length that a `Loose` choice is made for. It still varies if it is longer than any layout.
+[[nodiscard]] Length loosely(Length length);
+
+/// A size of at most `most` that cuts `count` into the fewest pieces, as evenly as the fit allows.
+[[nodiscard]] std::int64_t even_share(Length count, std::int64_t most, Fit fit);
+
 /// Builds a `RegisterLayout`. Faster axes get the lower bits of the thread's number, so a warp's accesses
 /// coalesce.
 class LayoutBuilder {
  public:
   /// Covers part of `lengths` along the axes of `order`, fastest first, with vectors along the first.
-  LayoutBuilder(const Extents& lengths, const std::vector<AxisId>& order, int lanes);
+  LayoutBuilder(const Extents& lengths, const std::vector<AxisId>& order, int lanes, Fit fit = Fit::Loose);
 
   /// The vectors that it takes to cover `axes`.
-  [[nodiscard]] std::int64_t vectors(AxisSet axes) const;
+  [[nodiscard]] Length vectors(AxisSet axes) const;
   /// The serial trips that it takes to cover `axes`, with the threads and registers assigned so far.
-  [[nodiscard]] std::int64_t trips(AxisSet axes) const;
+  [[nodiscard]] Length trips(AxisSet axes) const;
+  /// How far along `axis` those threads and registers extend.
+  [[nodiscard]] std::int64_t reach(AxisId axis) const;
 
   /// Multiplies the threads along `axes` by up to `most`, a power of two, leaving few of them idle.
   void add_threads(AxisSet axes, std::int64_t most);
@@ -40,24 +58,33 @@ class LayoutBuilder {
   struct AxisLayout {
     AxisId axis;
     std::int64_t lanes;
-    std::int64_t vectors;
+    Length vectors;
     std::int64_t threads = 1;
     std::int64_t registers = 1;
 
-    [[nodiscard]] std::int64_t trips() const { return ceil_div(vectors, threads * registers); }
+    [[nodiscard]] Length trips() const { return ceil_div(vectors, threads * registers); }
   };
 
+  /// The threads that the slowest axis can take without a look at its length, since no other has work for
+  /// them. Any past its end hold identities in the highest bits of a thread's number, which changes no sum.
+  [[nodiscard]] std::int64_t unwanted_threads(const AxisLayout& share) const;
+
   Extents lengths_;
+  Fit fit_;
   std::vector<AxisLayout> shares_;
 };
 
 /// The member of `axes` along which some store is contiguous, or else the fastest.
 [[nodiscard]] AxisId stored_along(const Problem& problem, AxisSet axes);
 
+/// Whether most of what `body` accesses along `axis` is aligned for vectors of `lanes`.
+[[nodiscard]] bool stays_aligned(const Section& section, const std::vector<ExprId>& body, AxisId axis,
+                                 int lanes, Fit fit);
 /// Lanes along `axis` for code that evaluates `body`: enough for the widest accesses that stay aligned.
-[[nodiscard]] int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis);
+[[nodiscard]] int choose_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis,
+                               Fit fit = Fit::Loose);
 /// The same if every row were aligned.
-[[nodiscard]] int widest_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis);
+[[nodiscard]] int widest_lanes(const Section& section, const std::vector<ExprId>& body, AxisId axis, Fit fit);
 
 /// Appends the register loops of `layout` over `axes`.
 void append_registers(std::vector<Loop>& loops, const RegisterLayout& layout, AxisSet axes);
@@ -77,7 +104,7 @@ inline constexpr int kMaxTransposedLanes = 8;
 /// Assigns threads so that a warp spans all of shared memory's banks along `order[0]`, and continues along
 /// `order[1]`. If rows have an odd length there are then no bank conflicts, whichever way the rows run.
 [[nodiscard]] LayoutBuilder spread_by_banks(const Extents& lengths, const std::vector<AxisId>& order,
-                                            int lanes, int element_bytes);
+                                            int lanes, int element_bytes, Fit fit = Fit::Loose);
 
 /// A leaf that copies `lengths` of a value into shared memory, reading along its contiguous axis `source`.
 /// There each element takes `element_bytes`.

@@ -13,7 +13,6 @@
 #include "kernel/dependence.h"
 #include "kernel/sweep.h"
 #include "schedule/fragments.h"
-#include "support/arith.h"
 
 namespace frit::schedule::cuda {
 namespace {
@@ -26,6 +25,21 @@ constexpr std::int64_t kKeptRow = 512;
 /// Of a thread's 255 registers, what the sums, scores and operands may take. The rest is for addresses and
 /// maths.
 constexpr std::int64_t kSweepRegisters = 192;
+
+/// The extents by which plans are judged, rounded up so that one plan serves a range of lengths. The rows and
+/// the swept axes go to a power of two, unless they are too long to keep. The depth is rounded less.
+Extents planned_extents(const Section& section, const kernel::Sweep& sweep) {
+  constexpr std::int64_t kShallow = 64;
+  Extents extents = unit_tile(section, {});
+  for (AxisId axis = 0; axis < section.num_axes(); ++axis) {
+    const bool is_cut = axis == sweep.rows || sweep.along.has(axis);
+    if ((!is_cut && kernel::row_axes(section).has(axis)) || extents[axis] > kKeptRow) continue;
+    std::int64_t planned = kLeastRoom;
+    while (planned < extents[axis]) planned += is_cut || planned < kShallow ? planned : kLeastRoom;
+    extents[axis] = planned;
+  }
+  return extents;
+}
 
 /// The choices for one section. All its passes have the same threads along the rows, and along any columns.
 struct SweepPlan {
@@ -47,14 +61,14 @@ class SweepWriter {
         sweep_(sweep),
         plan_(plan),
         rows_(kernel::row_axes(section_)),
+        planned_(planned_extents(section_, sweep)),
         tile_(unit_tile(section_, rows_ | sweep.along)) {
     main_ = *sweep.along.begin();
     for (const AxisId axis : sweep.along)
       main_ = section_.extent(axis) > section_.extent(main_) ? axis : main_;
     if (sweep.rows != kNoAxis)
-      tile_[sweep.rows] =
-          std::min<std::int64_t>(section_.extent(sweep.rows), plan.row_threads * plan.rows_each);
-    tile_[main_] = std::min<std::int64_t>(section_.extent(main_), plan.step);
+      tile_[sweep.rows] = std::min<Length>(section_.extent(sweep.rows), plan.row_threads * plan.rows_each);
+    tile_[main_] = std::min<Length>(section_.extent(main_), plan.step);
     is_one_tile_ = tile_[main_] == section_.volume(sweep.along);
     order_stages();
   }
@@ -143,7 +157,9 @@ class SweepWriter {
   }
 
   [[nodiscard]] std::int64_t held_by_thread(const Loop& columns) const {
-    return plan_.rows_each * ceil_div(tile_[columns.axis], columns.by * columns.threads) * columns.by;
+    const std::int64_t length =
+        columns.axis == main_ ? smaller(planned_[main_], plan_.step) : planned_[columns.axis];
+    return plan_.rows_each * ceil_div(length, columns.by * columns.threads) * columns.by;
   }
 
   /// Gives each stage but the scores a turn. The odd ones are sweeps, and the even ones come between them.
@@ -308,6 +324,7 @@ class SweepWriter {
   kernel::Sweep sweep_;
   SweepPlan plan_;
   AxisSet rows_;
+  Extents planned_;
   Extents tile_;
   AxisId main_;  ///< The longest of the swept axes. The others go by 1.
   bool is_one_tile_;
@@ -319,9 +336,9 @@ class SweepWriter {
 /// The plans to try, the fastest first.
 std::vector<SweepPlan> list_plans(const Problem& problem, const kernel::Sweep& sweep) {
   const Section& section = problem.section;
-  const std::int64_t height = section.volume(AxisSet::of(sweep.rows));
-  const std::int64_t length = section.volume(sweep.along);
-  const std::int64_t others = section.volume(kernel::row_axes(section)) / height;
+  const Length height = section.volume(AxisSet::of(sweep.rows));
+  const Length length = section.volume(sweep.along);
+  const Length others = section.volume(kernel::row_axes(section)) / height;
   // Taller tiles copy less for each product, so they are cut only to fit the rows, or to share out long
   // sweeps.
   const auto suits = [&](std::int64_t rows, std::int64_t tasks) {
@@ -343,7 +360,9 @@ std::vector<SweepPlan> list_plans(const Problem& problem, const kernel::Sweep& s
       const std::int64_t least = std::max(16, 8 * kBlockWarps / warps);
       for (const auto& [holds, separates] :
            {std::pair(true, false), {false, false}, {true, true}, {false, true}}) {
-        if (length <= kLongestTile) plans.push_back({true, 8 * warps, 2, length, holds, separates});
+        if (length <= kLongestTile)
+          plans.push_back(
+              {true, 8 * warps, 2, ceil_power_within(length, kLeastRoom, kLongestTile), holds, separates});
         for (std::int64_t step = std::max<std::int64_t>(64, 2 * least);
              step >= std::max<std::int64_t>(32, least); step /= 2)
           plans.push_back({true, 8 * warps, 2, step, holds, separates});
@@ -354,10 +373,10 @@ std::vector<SweepPlan> list_plans(const Problem& problem, const kernel::Sweep& s
       for (const bool holds : {true, false}) plans.push_back({true, 8 * warps, 2, 16, holds, true});
     }
   }
-  std::int64_t widest = 1;
+  Length widest = 1;
   for (const ExprId id : products) {
     const AxisSet columns = section[id].axes - kernel::row_axes(section);
-    if (columns != sweep.along) widest = std::max<std::int64_t>(widest, section.volume(columns));
+    if (columns != sweep.along) widest = larger(widest, section.volume(columns));
   }
   const int threads = widest <= 32 && height > 16 ? 32 : 16;
   for (const std::int64_t rows : {4, 2, 1}) {
@@ -371,16 +390,17 @@ std::vector<SweepPlan> list_plans(const Problem& problem, const kernel::Sweep& s
 }  // namespace
 
 std::optional<Block> write_sweeps(const Problem& problem, const Heuristics& heuristics,
-                                  const Block& unswept) {
+                                  const std::function<Block()>& unswept) {
   const Section& section = problem.section;
   const std::optional<kernel::Sweep> sweep = kernel::find_sweep(section, kWidestLine);
   if (!sweep) return std::nullopt;
+  const Extents planned = planned_extents(section, *sweep);
   const auto fits = [&](const Block& nest) {
-    return fits_in_scratch(section, nest, frit::cuda::kMaxSharedBytes);
+    return fits_in_scratch(section, nest, planned, frit::cuda::kMaxSharedBytes);
   };
-  const bool keeps_rows = section.volume(sweep->along) <= kKeptRow && fits(unswept);
+  const auto keeps_rows = [&] { return section.volume(sweep->along) <= kKeptRow && fits(unswept()); };
   const std::vector<ExprId> products = kernel::contractions(section);
-  if (keeps_rows && std::ranges::none_of(products, [&](ExprId id) { return is_tiled(section, id); }))
+  if (std::ranges::none_of(products, [&](ExprId id) { return is_tiled(section, id); }) && keeps_rows())
     return std::nullopt;
 
   const std::vector<SweepPlan> plans = list_plans(problem, *sweep);
@@ -391,7 +411,7 @@ std::optional<Block> write_sweeps(const Problem& problem, const Heuristics& heur
   for (const SweepPlan& plan : plans) {
     SweepWriter writer = writer_for(plan);
     // A single row would leave most threads idle in multiply-adds.
-    if (!plan.has_atoms && (sweep->rows == kNoAxis || (keeps_rows && writer.sweeps() > 1)))
+    if (!plan.has_atoms && (sweep->rows == kNoAxis || (writer.sweeps() > 1 && keeps_rows())))
       return std::nullopt;
     if (const std::int64_t registers = writer.registers(); registers > kSweepRegisters) {
       if (plan.has_atoms) spilling.emplace(registers, plan);

@@ -15,6 +15,7 @@
 // A stage that needs a finished reduction along the rows goes in a later sweep, which computes the scores
 // again.
 
+#include <functional>
 #include <optional>
 
 #include "cuda/schedule/spread.h"
@@ -22,8 +23,8 @@
 namespace frit::schedule::cuda {
 
 /// The one nest of a section that is best swept, and otherwise nothing. `heuristics` keep every shared value.
-/// `unswept` is the alternative, in which a task keeps its rows whole.
+/// `unswept` writes the alternative, in which a task keeps its rows whole.
 [[nodiscard]] std::optional<Block> write_sweeps(const Problem& problem, const Heuristics& heuristics,
-                                                const Block& unswept);
+                                                const std::function<Block()>& unswept);
 
 }  // namespace frit::schedule::cuda

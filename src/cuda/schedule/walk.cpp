@@ -66,9 +66,8 @@ class WalkSpreader {
 
   /// Vectors are as wide as still leaves threads enough.
   [[nodiscard]] LayoutBuilder thread_for_each_line(AxisSet axes) const {
-    const std::int64_t lanes =
-        std::min<std::int64_t>(walk_.is_contiguous ? choose_lanes(section_, body_, walk_.side) : 1,
-                               floor_power_of_two(lines_ / kBusyLines));
+    const std::int64_t lanes = floor_power_within(
+        lines_ / kBusyLines, 1, walk_.is_contiguous ? choose_lanes(section_, body_, walk_.side) : 1);
     LayoutBuilder spread = start(axes, walk_.side, static_cast<int>(lanes));
     spread.add_threads(walk_.free, kBlockThreads);
     return spread;
@@ -89,14 +88,15 @@ class WalkSpreader {
 
     const std::vector<Loop> threads = spread.finish().loops;
     const std::int64_t elements = kScanElements / (kernel::total_cost(section_) > kCheapScanCost ? 2 : 1);
-    std::int64_t registers =
+    const std::int64_t registers =
         std::max<std::int64_t>(1, elements / (threads.empty() ? Length(1) : threads.back().by));
-    const std::int64_t trips = spread.trips(line);
+    const Length trips = spread.trips(line);
     spread.add_registers(line, registers);
     // Short lines leave registers for more lines, if there are blocks enough even so.
-    registers = std::min(registers / trips, spread.trips(walk_.free) / kFullTasks);
-    if (registers > 1) spread.add_registers(walk_.free - inner, floor_power_of_two(registers));
-    walk_.step = spread.finish().held[along];
+    const Length spare = smaller(registers / trips, spread.trips(walk_.free) / kFullTasks);
+    spread.add_registers(walk_.free - inner, floor_power_within(spare, 1, registers));
+    const Length held = spread.finish().held[along];
+    walk_.step = held.varies() ? spread.reach(along) : held.sample();
     return take(spread, walk_.free);
   }
 
@@ -113,11 +113,11 @@ class WalkSpreader {
     LayoutBuilder spread = start(walk_.free | AxisSet::of(along), fastest, lanes);
     // At least a sector of each row.
     const std::int64_t columns =
-        std::clamp<std::int64_t>(floor_power_of_two(lines_ / kBusyTasks), kSectorBytes / narrowest, kWideRow);
+        inner.empty() ? 1 : floor_power_within(lines_ / kBusyTasks, kSectorBytes / narrowest, kWideRow);
     spread.add_threads(inner, std::max<std::int64_t>(1, columns / lanes));
     // Eight lines leave a warp for each, which needs no barrier to scan it.
-    const std::int64_t outer = floor_power_of_two(spread.trips(walk_.free) / kBusyTasks);
-    spread.add_threads(walk_.free - inner, std::min<std::int64_t>(outer, inner.empty() ? 8 : 1));
+    if (inner.empty())
+      spread.add_threads(walk_.free, floor_power_within(spread.trips(walk_.free) / kBusyTasks, 1, 8));
     spread.add_threads(AxisSet::of(along), kBlockThreads);
     spread.add_threads(walk_.free, kBlockThreads);
     return spread;
@@ -135,11 +135,13 @@ class WalkSpreader {
     walk_.ordered.clear();
 
     // A task ends with an atomic for each element that it has gathered, so tasks should be few.
-    const std::int64_t trips = std::min<std::int64_t>(spread.trips(store_.axes) / kBusyTasks,
-                                                      kMaxGatheredUpdates / volume(walk_.task, store_.axes));
+    const std::int64_t trips =
+        floor_power_within(smaller(spread.trips(store_.axes) / kBusyTasks,
+                                   kMaxGatheredUpdates / volume(walk_.task, store_.axes)),
+                           1, kMaxGatheredUpdates);
     if (trips > 1) {
       walk_.leaf.loops.push_back({along, walk_.task[along], Role::Serial});
-      walk_.task[along] = std::min(section_.extent(along), walk_.task[along] * floor_power_of_two(trips));
+      walk_.task[along] = std::min(section_.extent(along), walk_.task[along] * trips);
     }
     return registers;
   }
@@ -154,9 +156,10 @@ class WalkSpreader {
     if (scatter.row.empty()) return {};
     const AxisId fastest = stored_along(problem_, scatter.row);
     const int lanes = lanes_in_scratch(fastest, store_.dtype);
-    const std::int64_t chunks = ceil_power_of_two(ceil_div(section_.volume(scatter.updates), 4));
+    const std::int64_t chunks =
+        ceil_power_within(ceil_div(section_.volume(scatter.updates), 4), 1, kBlockThreads * lanes / kWideRow);
     LayoutBuilder spread = start(scatter.row, fastest, lanes);
-    spread.add_threads(scatter.row, std::max<std::int64_t>(kWideRow / lanes, kBlockThreads / chunks));
+    spread.add_threads(scatter.row, kBlockThreads / chunks);
     return take(spread, scatter.row);
   }
 
@@ -165,7 +168,7 @@ class WalkSpreader {
   Walk& walk_;
   const Expr& store_;
   std::vector<ExprId> body_;
-  std::int64_t lines_;
+  Length lines_;
 };
 
 }  // namespace
