@@ -31,7 +31,8 @@ RegisterLayout lay_out_product(const Problem& problem, ExprId id, const Extents&
   std::vector<AxisId> order{sides.columns, sides.rows};
   const AxisSet matrix = AxisSet::of(sides.columns) | AxisSet::of(sides.rows);
   for (const AxisId axis : expr.axes - matrix) order.push_back(axis);
-  LayoutBuilder spread(lengths, order, size_of(expr.dtype) == 8 ? 2 : 4);
+  LayoutBuilder spread(lengths, order, size_of(expr.dtype) == 8 ? 2 : 4,
+                       problem.stitches_contractions ? fit_for(problem) : Fit::Loose);
   spread.add_threads(AxisSet::of(sides.columns), 16);
   spread.add_threads(AxisSet::of(sides.rows), 64);
   spread.add_threads(AxisSet::of(sides.columns), 2);
@@ -47,7 +48,10 @@ Demand assess_untiled(const Problem& problem, ExprId id) {
   const bool is_second =
       section.volume(section[expr.args[1]].axes) > section.volume(section[expr.args[0]].axes);
   const ExprId larger = expr.args[is_second ? 1 : 0];
-  Demand demand{.domain = expr.domain(), .reduced = expr.over, .order = order_sum(problem, expr)};
+  Demand demand{.domain = expr.domain(),
+                .reduced = expr.over,
+                .order = order_sum(problem, expr),
+                .fit = fit_for(problem)};
   for (const AxisId axis : problem.fastest_first(expr.axes)) demand.order.push_back(axis);
   const auto source = std::find(demand.order.begin(), demand.order.end(), source_axis(problem, larger));
   if (source != demand.order.end()) std::rotate(demand.order.begin(), source, source + 1);

@@ -152,14 +152,14 @@ std::optional<Tiling> tile_transposition(const Problem& problem, const Demand& d
 
 Demand assess(const Problem& problem, const std::vector<Step>& steps) {
   const Section& section = problem.section;
-  Demand demand{.domain = domain(section, steps[0]), .reduced = {}, .order = {}, .fit = fit_for(section)};
+  Demand demand{.domain = domain(section, steps[0]), .reduced = {}, .order = {}, .fit = fit_for(problem)};
   demand.order = problem.fastest_first(demand.domain);
   const std::vector<ExprId> stitched = kernel::stitched_reductions(section);
   AxisSet row;
   for (const Step& step : steps) {
     const AxisSet over = reduced_axes(section, step);
     demand.reduced |= over;
-    if (step.combines) demand.fit = Fit::Tight;
+    if (step.combines) demand.fit = Fit::Tight;  // Its spare threads share out the pieces.
     if (std::ranges::binary_search(stitched, step.expr)) row |= over;
   }
   demand.is_stitched = !row.empty();

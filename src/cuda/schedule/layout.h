@@ -14,7 +14,7 @@ struct Demand {
   AxisSet domain;
   AxisSet reduced;
   std::vector<AxisId> order;  ///< Of `domain`, fastest first.
-  Fit fit = Fit::Exact;
+  Fit fit = Fit::Tight;
   int lanes = 1;
   /// The vectors that a thread should work on at a time, and the most that it can keep of a row.
   std::int64_t unroll = 1;

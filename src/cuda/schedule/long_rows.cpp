@@ -53,7 +53,7 @@ void run_maxima(const Problem& problem, std::vector<Block>& leaves) {
 ExprId find_unaligned_rows(const Problem& problem, const std::vector<ExprId>& body, AxisSet domain,
                            AxisId axis) {
   const Section& section = problem.section;
-  const Fit fit = fit_for(section);
+  const Fit fit = fit_for(problem);
   const int lanes = widest_lanes(section, body, axis, fit);
   // Each task then has one row, which must give every thread some vectors.
   if (domain == AxisSet::of(axis) || !kernel::contractions(section).empty() || lanes == 1 ||

@@ -3,15 +3,17 @@
 #include <algorithm>
 #include <span>
 
+#include "kernel/contraction.h"
+
 namespace frit::schedule::cuda {
 namespace {
 
 /// From this many elements on, an access is worth a program for the lengths that allow the widest vectors.
 constexpr std::int64_t kLargeAccess = std::int64_t{1} << 18;
 
-/// Up to this many elements, a misaligned access costs far less than the launch. So it does not count against
-/// wide vectors in a sum, and one program serves both odd and even lengths.
-constexpr std::int64_t kLaunchBound = std::int64_t{1} << 15;
+/// In a pass of up to this many points, misaligned vectors cost far less than the launch. So they do not
+/// change the order of its sums, and one program serves both odd and even lengths.
+constexpr std::int64_t kLaunchBound = std::int64_t{1} << 14;
 
 /// Whether a vector of `lanes` along `axis` starts at a multiple of its length, or is one element repeated.
 /// Unless it `insists`, that has to hold whatever the lengths are.
@@ -30,9 +32,9 @@ bool runs_along(const Section& section, const Expr& expr, AxisId axis) {
 
 }  // namespace
 
-Fit fit_for(const Section& section) {
-  for (ExprId id = 0; id < section.size(); ++id) {
-    if (depends_on_order(section[id])) return Fit::Exact;
+Fit fit_for(const Problem& problem) {
+  for (ExprId id = 0; id < problem.section.size(); ++id) {
+    if (depends_on_order(problem.section[id])) return problem.stitches_contractions ? Fit::Tight : Fit::Exact;
   }
   return Fit::Loose;
 }
@@ -169,21 +171,27 @@ int widest_lanes(const Section& section, const std::vector<ExprId>& body, AxisId
 }
 
 bool stays_aligned(const Section& section, const std::vector<ExprId>& body, AxisId axis, int lanes, Fit fit) {
+  const auto is_small = [&](ExprId id) { return section.volume(section[id].axes) <= kLaunchBound; };
+  const auto may_be_aligned = [&](ExprId id) {
+    const Expr& run = section[id];
+    const kernel::Index& index = section.index(run.index);
+    if (fit != Fit::Loose) {
+      // Beside a matmul, reading a small operand many times costs little too.
+      const bool is_cheap =
+          kernel::contractions(section).empty() ? std::ranges::all_of(body, is_small) : is_small(id);
+      return is_cheap || is_aligned(index, axis, lanes, true);
+    }
+    return lanes == widest_lanes(section, body, axis, fit) && section.volume(run.axes) >= kLargeAccess &&
+           is_aligned(index, axis, lanes, true);
+  };
   Length balance = 0;
   for (const ExprId id : body) {
     const Expr& run = section[id];
     if (!runs_along(section, run, axis)) continue;
-    const kernel::Index& index = section.index(run.index);
-    const Length points = section.volume(run.axes);
-    const auto is_worth_asking = [&] {
-      return fit != Fit::Loose || (lanes == widest_lanes(section, body, axis, fit) && points >= kLargeAccess);
-    };
-    const bool is_good = is_aligned(index, axis, lanes, false) ||
-                         (fit != Fit::Loose && points <= kLaunchBound) ||
-                         (is_worth_asking() && is_aligned(index, axis, lanes, true));
     // Philox makes four words at once, which saves as much time as many bytes of traffic.
-    const Length weight = points * (run.is_access() ? size_of(run.dtype) : 16);
-    balance += is_good ? weight : -weight;
+    const Length weight = section.volume(run.axes) * (run.is_access() ? size_of(run.dtype) : 16);
+    balance +=
+        is_aligned(section.index(run.index), axis, lanes, false) || may_be_aligned(id) ? weight : -weight;
   }
   return balance >= 0;
 }

@@ -19,13 +19,14 @@ inline constexpr std::int64_t kFullTasks = 1024;
 
 /// How closely a choice follows the lengths that vary. For fixed ones there is no difference.
 enum class Fit : std::uint8_t {
-  Tight,  ///< As `Exact`, and the same threads stay spare, since they share out the pieces of a sum.
-  Exact,  ///< Each length gets what it would if it were fixed, since the order of a sum may depend on that.
+  Tight,  ///< Each length gets just the loops that it would if it were fixed.
+  Exact,  ///< It gets the same tile and the same order of sums, but perhaps more threads that have no work.
   Loose,  ///< The choice changes no bit, so it is made once for a wide range.
 };
 
-/// `Exact` if the section has a reduction that rounds.
-[[nodiscard]] Fit fit_for(const Section& section);
+/// `Loose` unless a reduction rounds. Stitched contractions are `Tight`, since whether they are swept depends
+/// on which of their passes have equal loops.
+[[nodiscard]] Fit fit_for(const Problem& problem);
 
 /// The length that a `Loose` choice is made for. It still varies if it is longer than any layout.
 [[nodiscard]] Length loosely(Length length);

@@ -26,19 +26,30 @@ constexpr std::int64_t kKeptRow = 512;
 /// maths.
 constexpr std::int64_t kSweepRegisters = 192;
 
-/// The extents by which plans are judged, rounded up so that one plan serves a range of lengths. The rows and
-/// the swept axes go to a power of two, unless they are too long to keep. The depth is rounded less.
-Extents planned_extents(const Section& section, const kernel::Sweep& sweep) {
-  constexpr std::int64_t kShallow = 64;
-  Extents extents = unit_tile(section, {});
-  for (AxisId axis = 0; axis < section.num_axes(); ++axis) {
-    const bool is_cut = axis == sweep.rows || sweep.along.has(axis);
-    if ((!is_cut && kernel::row_axes(section).has(axis)) || extents[axis] > kKeptRow) continue;
-    std::int64_t planned = kLeastRoom;
-    while (planned < extents[axis]) planned += is_cut || planned < kShallow ? planned : kLeastRoom;
-    extents[axis] = planned;
+/// Whether the section's extents pass a test that shorter ones would pass too. The answer then holds at both
+/// ends of their ranges, so it is safe to size tiles for the top. Axes over `kKeptRow` are cut, and left as
+/// they are.
+bool has_room(const Section& section, const std::function<bool(const Extents&)>& passes) {
+  const Extents extents = unit_tile(section, {});
+  const auto above_least = [&](std::int64_t excess) {
+    Extents tried = extents;
+    for (Length& extent : tried) {
+      if (extent > kKeptRow) continue;
+      const length::Bounds range = length::bounds(extent);
+      extent = std::min(std::max<std::int64_t>(range.low, 1) + excess, range.high);
+    }
+    return tried;
+  };
+  while (!passes(above_least(kKeptRow))) {
+    if (!passes(above_least(0))) return false;
+    std::int64_t excess = 0;
+    for (std::int64_t step = kKeptRow / 2; step >= 1; step /= 2) {
+      if (passes(above_least(excess + step))) excess += step;
+    }
+    // These comparisons narrow each range to one side of the last extents that pass.
+    static_cast<void>(std::ranges::equal(extents, above_least(excess), std::less_equal<>()));
   }
-  return extents;
+  return true;
 }
 
 /// The choices for one section. All its passes have the same threads along the rows, and along any columns.
@@ -61,7 +72,6 @@ class SweepWriter {
         sweep_(sweep),
         plan_(plan),
         rows_(kernel::row_axes(section_)),
-        planned_(planned_extents(section_, sweep)),
         tile_(unit_tile(section_, rows_ | sweep.along)) {
     main_ = *sweep.along.begin();
     for (const AxisId axis : sweep.along)
@@ -77,23 +87,23 @@ class SweepWriter {
     return std::ranges::count_if(turns_, [](const auto& turn) { return turn.first % 2 == 1; });
   }
 
-  /// Roughly the most that a thread needs at once for data.
-  [[nodiscard]] std::int64_t registers() const {
-    std::int64_t most = 0;
+  /// Roughly the most that a thread needs at once for data, if the section has these `extents`.
+  [[nodiscard]] Length registers(const Extents& extents) const {
+    Length most = 0;
     std::set<ExprId> held;
     for (auto turn = turns_.rbegin(); turn != turns_.rend(); ++turn) {
-      std::int64_t sums = 0;
+      Length sums = 0;
       for (const ExprId id : with_scores(turn->second)) {
         const Expr& expr = section_[id];
         if (!kernel::is_contraction(expr)) continue;
         // Scores also become an operand, and a blocked sum has a second set of registers.
         const std::int64_t quarters = is_scores(id) ? 5 : plan_.has_atoms || is_one_tile_ ? 4 : 8;
-        sums += held_by_thread(column_loop(columns_of(id))) * size_of(expr.dtype) / 4 * quarters / 4;
+        sums += held_by_thread(column_loop(columns_of(id)), extents) * size_of(expr.dtype) / 4 * quarters / 4;
         if (is_held(id)) held.insert(id);
       }
       for (const ExprId id : held)
-        sums += held_by_thread(atom_columns(terms_of(id))) * size_of(atom_for(id)->dtype) / 4;
-      most = std::max(most, sums);
+        sums += held_by_thread(atom_columns(terms_of(id)), extents) * size_of(atom_for(id)->dtype) / 4;
+      most = larger(most, sums);
     }
     return most;
   }
@@ -156,9 +166,8 @@ class SweepWriter {
     return {axis, is_double ? 2 : 4, Role::Vector, false, threads};
   }
 
-  [[nodiscard]] std::int64_t held_by_thread(const Loop& columns) const {
-    const std::int64_t length =
-        columns.axis == main_ ? smaller(planned_[main_], plan_.step) : planned_[columns.axis];
+  [[nodiscard]] Length held_by_thread(const Loop& columns, const Extents& extents) const {
+    const Length length = columns.axis == main_ ? smaller(extents[main_], plan_.step) : extents[columns.axis];
     return plan_.rows_each * ceil_div(length, columns.by * columns.threads) * columns.by;
   }
 
@@ -324,7 +333,6 @@ class SweepWriter {
   kernel::Sweep sweep_;
   SweepPlan plan_;
   AxisSet rows_;
-  Extents planned_;
   Extents tile_;
   AxisId main_;  ///< The longest of the swept axes. The others go by 1.
   bool is_one_tile_;
@@ -360,9 +368,7 @@ std::vector<SweepPlan> list_plans(const Problem& problem, const kernel::Sweep& s
       const std::int64_t least = std::max(16, 8 * kBlockWarps / warps);
       for (const auto& [holds, separates] :
            {std::pair(true, false), {false, false}, {true, true}, {false, true}}) {
-        if (length <= kLongestTile)
-          plans.push_back(
-              {true, 8 * warps, 2, ceil_power_within(length, kLeastRoom, kLongestTile), holds, separates});
+        if (length <= kLongestTile) plans.push_back({true, 8 * warps, 2, kLongestTile, holds, separates});
         for (std::int64_t step = std::max<std::int64_t>(64, 2 * least);
              step >= std::max<std::int64_t>(32, least); step /= 2)
           plans.push_back({true, 8 * warps, 2, step, holds, separates});
@@ -394,9 +400,10 @@ std::optional<Block> write_sweeps(const Problem& problem, const Heuristics& heur
   const Section& section = problem.section;
   const std::optional<kernel::Sweep> sweep = kernel::find_sweep(section, kWidestLine);
   if (!sweep) return std::nullopt;
-  const Extents planned = planned_extents(section, *sweep);
   const auto fits = [&](const Block& nest) {
-    return fits_in_scratch(section, nest, planned, frit::cuda::kMaxSharedBytes);
+    return has_room(section, [&](const Extents& extents) {
+      return fits_in_scratch(section, nest, extents, frit::cuda::kMaxSharedBytes);
+    });
   };
   const auto keeps_rows = [&] { return section.volume(sweep->along) <= kKeptRow && fits(unswept()); };
   const std::vector<ExprId> products = kernel::contractions(section);
@@ -407,20 +414,24 @@ std::optional<Block> write_sweeps(const Problem& problem, const Heuristics& heur
   const auto writer_for = [&](const SweepPlan& plan) {
     return SweepWriter(problem, heuristics, *sweep, plan);
   };
-  std::multimap<std::int64_t, SweepPlan> spilling;  // By their registers.
+  std::vector<SweepPlan> spilling;
   for (const SweepPlan& plan : plans) {
     SweepWriter writer = writer_for(plan);
     // A single row would leave most threads idle in multiply-adds.
     if (!plan.has_atoms && (sweep->rows == kNoAxis || (writer.sweeps() > 1 && keeps_rows())))
       return std::nullopt;
-    if (const std::int64_t registers = writer.registers(); registers > kSweepRegisters) {
-      if (plan.has_atoms) spilling.emplace(registers, plan);
+    if (!has_room(section,
+                  [&](const Extents& extents) { return writer.registers(extents) <= kSweepRegisters; })) {
+      if (plan.has_atoms) spilling.push_back(plan);
     } else if (Block nest = writer.write(); fits(nest)) {
       return nest;
     }
   }
   // Atoms that may spill some registers beat multiply-adds whose tiles overflow shared memory.
-  for (const auto& [registers, plan] : spilling) {
+  std::ranges::stable_sort(spilling, {}, [&](const SweepPlan& plan) {
+    return writer_for(plan).registers(unit_tile(section, {}));
+  });
+  for (const SweepPlan& plan : spilling) {
     if (Block nest = writer_for(plan).write(); fits(nest)) return nest;
   }
   // The last plan has nothing that must lie in shared memory, so it always works.
