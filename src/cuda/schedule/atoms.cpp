@@ -42,9 +42,10 @@ int warps_along_sum(const Problem& problem, ExprId id) {
 class Side {
  public:
   Side(const Problem& problem, AxisId first, AxisSet own) {
-    if (first != kNoAxis) parts_.push_back({first, ceil_div(planned(problem, first), MatrixAtom::kColumns)});
+    if (first != kNoAxis)
+      parts_.push_back({first, ceil_div(length_for(problem, first), MatrixAtom::kColumns)});
     for (const AxisId axis : problem.fastest_first(own - AxisSet::of(first)))
-      parts_.push_back({axis, planned(problem, axis)});
+      parts_.push_back({axis, length_for(problem, axis)});
   }
 
   [[nodiscard]] Length lines() const {
@@ -92,7 +93,7 @@ class Side {
 
  private:
   /// No tile is longer than `kMostLines`.
-  static Length planned(const Problem& problem, AxisId axis) {
+  static Length length_for(const Problem& problem, AxisId axis) {
     const Length extent = problem.section.extent(axis);
     return extent > kMostLines * MatrixAtom::kColumns ? extent : loosely(extent);
   }
