@@ -139,7 +139,10 @@ nb::object Handler::run_copying(const ArrayInputs& given, CallLengths lengths) c
 nb::object Handler::run(const ArrayInputs& given, CallLengths lengths) const {
   if (compiled_ == nullptr) [[unlikely]] {
     const Objects arguments = given.originals();
-    return checked(call_python(answer_.ptr(), arguments.data(), arguments.size()));
+    const nb::object answer = !lengths.empty() && nb::hasattr(answer_, "at_lengths")
+                                  ? answer_.attr("at_lengths")(Shape(lengths.begin(), lengths.end()))
+                                  : nb::borrow(answer_);
+    return checked(call_python(answer.ptr(), arguments.data(), arguments.size()));
   }
   if (!compiled_->updated.empty() && !can_write(given)) return run_copying(given, lengths);
   if (!compiled_->device.is_cpu()) return run_on_gpu(given, lengths);

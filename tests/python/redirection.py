@@ -4,6 +4,8 @@ Each argument is copied with its strides and alignment, into an allocation that 
 The results are copied back.
 """
 
+import functools
+
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
@@ -14,7 +16,7 @@ from frit import _core
 from frit._base import trees
 from frit._calls import dispatch, handlers
 from frit._jit import jitted
-from frit._tracing import operands
+from frit._tracing import effects, operands
 
 _WIDEST_ACCESS = 16
 
@@ -36,7 +38,18 @@ def mirrored(x):
     )
 
 
+def _evaluated(recipe, lengths):
+    """The recipe with numbers in place of its formulas."""
+    if isinstance(recipe, _core.Formula):
+        return None, recipe(lengths)[0]
+    if isinstance(recipe, int) or recipe[0] is None:
+        return recipe
+    return recipe[0], tuple(_evaluated(part, lengths) for part in recipe[1])
+
+
 def _count_results(recipe):
+    if isinstance(recipe, _core.Formula):
+        return 0
     if isinstance(recipe, int):
         return max(0, recipe + 1)
     make, parts = recipe
@@ -48,7 +61,8 @@ class _Redirected(dispatch.Policy):
 
     def __init__(self, handler, updates):
         super().__init__(self.__call__, ())
-        self.original, self.updates = handler, updates
+        self.original = handler
+        self.updates = [(place, (tuple, tuple(map(effects._number, corner)))) for _, place, corner in updates]
         self._recipe = handler.fallback.recipe if updates else handler.recipe
         self._run = _core.Dispatcher(self)
 
@@ -63,15 +77,21 @@ class _Redirected(dispatch.Policy):
             return array
         return np.asarray(array) if array.ndim else np.asarray(array)[()]
 
-    def __call__(self, *arguments):
+    def at_lengths(self, lengths):
+        return functools.partial(self, lengths=lengths)
+
+    def __call__(self, *arguments, lengths=()):
         _, _, inputs = self._run._describe(*(operands.to_memory("test", x) for x in arguments))
         copies = [frit.Array._over(mirrored(memory)) for _, memory in inputs]
         given = iter(copies)
         inputs = [next(given) if x is None else x for x in self.original.constants]
-        results = list(map(self._brought_back, self._run(*copies)))
+        results = list(map(self._brought_back, _core.launch(self.make_handler(None), copies, lengths)))
         # The program has updated the copies. The recipe for arrays that cannot be updated brings that back.
-        results += [self._brought_back(inputs[place][*box, ...]) for _, place, box in self.updates]
-        return trees.follow(self._recipe, lambda i: results[i] if i >= 0 else arguments[~i])
+        for place, corner in self.updates:
+            box = [slice(start, None) for start in trees.follow(_evaluated(corner, lengths), None)]
+            results.append(self._brought_back(inputs[place][*box, ...]))
+        recipe = _evaluated(self._recipe, lengths)
+        return trees.follow(recipe, lambda i: results[i] if i >= 0 else arguments[~i])
 
 
 class _DeviceOptions:

@@ -44,6 +44,7 @@ class Handler(NamedTuple):
     """All that the native call path needs for calls of one signature."""
 
     #: A program, or a Python function of the array arguments. With a function, nothing below matters.
+    #: If it has `at_lengths(lengths)`, that gives the function for a call whose lengths vary.
     answer: _core.Compiled | Callable[..., Any]
     #: See `Traced`.
     constants: tuple[NumpyArray | None, ...]
