@@ -13,7 +13,6 @@
 #include "kernel/dependence.h"
 #include "kernel/sweep.h"
 #include "schedule/fragments.h"
-#include "support/arith.h"
 
 namespace frit::schedule::cuda {
 namespace {
@@ -26,6 +25,32 @@ constexpr std::int64_t kKeptRow = 512;
 /// Of a thread's 255 registers, what the sums, scores and operands may take. The rest is for addresses and
 /// maths.
 constexpr std::int64_t kSweepRegisters = 192;
+
+/// Whether the section's extents pass a test that shorter ones would pass too. The answer then holds at both
+/// ends of their ranges, so it is safe to size tiles for the top. Axes over `kKeptRow` are cut, and left as
+/// they are.
+bool has_room(const Section& section, const std::function<bool(const Extents&)>& passes) {
+  const Extents extents = unit_tile(section, {});
+  const auto above_least = [&](std::int64_t excess) {
+    Extents tried = extents;
+    for (Length& extent : tried) {
+      if (extent > kKeptRow) continue;
+      const length::Bounds range = length::bounds(extent);
+      extent = std::min(std::max<std::int64_t>(range.low, 1) + excess, range.high);
+    }
+    return tried;
+  };
+  while (!passes(above_least(kKeptRow))) {
+    if (!passes(above_least(0))) return false;
+    std::int64_t excess = 0;
+    for (std::int64_t step = kKeptRow / 2; step >= 1; step /= 2) {
+      if (passes(above_least(excess + step))) excess += step;
+    }
+    // These comparisons narrow each range to one side of the last extents that pass.
+    static_cast<void>(std::ranges::equal(extents, above_least(excess), std::less_equal<>()));
+  }
+  return true;
+}
 
 /// The choices for one section. All its passes have the same threads along the rows, and along any columns.
 struct SweepPlan {
@@ -52,9 +77,8 @@ class SweepWriter {
     for (const AxisId axis : sweep.along)
       main_ = section_.extent(axis) > section_.extent(main_) ? axis : main_;
     if (sweep.rows != kNoAxis)
-      tile_[sweep.rows] =
-          std::min<std::int64_t>(section_.extent(sweep.rows), plan.row_threads * plan.rows_each);
-    tile_[main_] = std::min<std::int64_t>(section_.extent(main_), plan.step);
+      tile_[sweep.rows] = std::min<Length>(section_.extent(sweep.rows), plan.row_threads * plan.rows_each);
+    tile_[main_] = std::min<Length>(section_.extent(main_), plan.step);
     is_one_tile_ = tile_[main_] == section_.volume(sweep.along);
     order_stages();
   }
@@ -63,23 +87,23 @@ class SweepWriter {
     return std::ranges::count_if(turns_, [](const auto& turn) { return turn.first % 2 == 1; });
   }
 
-  /// Roughly the most that a thread needs at once for data.
-  [[nodiscard]] std::int64_t registers() const {
-    std::int64_t most = 0;
+  /// Roughly the most that a thread needs at once for data, if the section has these `extents`.
+  [[nodiscard]] Length registers(const Extents& extents) const {
+    Length most = 0;
     std::set<ExprId> held;
     for (auto turn = turns_.rbegin(); turn != turns_.rend(); ++turn) {
-      std::int64_t sums = 0;
+      Length sums = 0;
       for (const ExprId id : with_scores(turn->second)) {
         const Expr& expr = section_[id];
         if (!kernel::is_contraction(expr)) continue;
         // Scores also become an operand, and a blocked sum has a second set of registers.
         const std::int64_t quarters = is_scores(id) ? 5 : plan_.has_atoms || is_one_tile_ ? 4 : 8;
-        sums += held_by_thread(column_loop(columns_of(id))) * size_of(expr.dtype) / 4 * quarters / 4;
+        sums += held_by_thread(column_loop(columns_of(id)), extents) * size_of(expr.dtype) / 4 * quarters / 4;
         if (is_held(id)) held.insert(id);
       }
       for (const ExprId id : held)
-        sums += held_by_thread(atom_columns(terms_of(id))) * size_of(atom_for(id)->dtype) / 4;
-      most = std::max(most, sums);
+        sums += held_by_thread(atom_columns(terms_of(id)), extents) * size_of(atom_for(id)->dtype) / 4;
+      most = larger(most, sums);
     }
     return most;
   }
@@ -142,8 +166,9 @@ class SweepWriter {
     return {axis, is_double ? 2 : 4, Role::Vector, false, threads};
   }
 
-  [[nodiscard]] std::int64_t held_by_thread(const Loop& columns) const {
-    return plan_.rows_each * ceil_div(tile_[columns.axis], columns.by * columns.threads) * columns.by;
+  [[nodiscard]] Length held_by_thread(const Loop& columns, const Extents& extents) const {
+    const Length length = columns.axis == main_ ? smaller(extents[main_], plan_.step) : extents[columns.axis];
+    return plan_.rows_each * ceil_div(length, columns.by * columns.threads) * columns.by;
   }
 
   /// Gives each stage but the scores a turn. The odd ones are sweeps, and the even ones come between them.
@@ -319,9 +344,9 @@ class SweepWriter {
 /// The plans to try, the fastest first.
 std::vector<SweepPlan> list_plans(const Problem& problem, const kernel::Sweep& sweep) {
   const Section& section = problem.section;
-  const std::int64_t height = section.volume(AxisSet::of(sweep.rows));
-  const std::int64_t length = section.volume(sweep.along);
-  const std::int64_t others = section.volume(kernel::row_axes(section)) / height;
+  const Length height = section.volume(AxisSet::of(sweep.rows));
+  const Length length = section.volume(sweep.along);
+  const Length others = section.volume(kernel::row_axes(section)) / height;
   // Taller tiles copy less for each product, so they are cut only to fit the rows, or to share out long
   // sweeps.
   const auto suits = [&](std::int64_t rows, std::int64_t tasks) {
@@ -343,7 +368,7 @@ std::vector<SweepPlan> list_plans(const Problem& problem, const kernel::Sweep& s
       const std::int64_t least = std::max(16, 8 * kBlockWarps / warps);
       for (const auto& [holds, separates] :
            {std::pair(true, false), {false, false}, {true, true}, {false, true}}) {
-        if (length <= kLongestTile) plans.push_back({true, 8 * warps, 2, length, holds, separates});
+        if (length <= kLongestTile) plans.push_back({true, 8 * warps, 2, kLongestTile, holds, separates});
         for (std::int64_t step = std::max<std::int64_t>(64, 2 * least);
              step >= std::max<std::int64_t>(32, least); step /= 2)
           plans.push_back({true, 8 * warps, 2, step, holds, separates});
@@ -354,10 +379,10 @@ std::vector<SweepPlan> list_plans(const Problem& problem, const kernel::Sweep& s
       for (const bool holds : {true, false}) plans.push_back({true, 8 * warps, 2, 16, holds, true});
     }
   }
-  std::int64_t widest = 1;
+  Length widest = 1;
   for (const ExprId id : products) {
     const AxisSet columns = section[id].axes - kernel::row_axes(section);
-    if (columns != sweep.along) widest = std::max<std::int64_t>(widest, section.volume(columns));
+    if (columns != sweep.along) widest = larger(widest, section.volume(columns));
   }
   const int threads = widest <= 32 && height > 16 ? 32 : 16;
   for (const std::int64_t rows : {4, 2, 1}) {
@@ -371,36 +396,42 @@ std::vector<SweepPlan> list_plans(const Problem& problem, const kernel::Sweep& s
 }  // namespace
 
 std::optional<Block> write_sweeps(const Problem& problem, const Heuristics& heuristics,
-                                  const Block& unswept) {
+                                  const std::function<Block()>& unswept) {
   const Section& section = problem.section;
   const std::optional<kernel::Sweep> sweep = kernel::find_sweep(section, kWidestLine);
   if (!sweep) return std::nullopt;
   const auto fits = [&](const Block& nest) {
-    return fits_in_scratch(section, nest, frit::cuda::kMaxSharedBytes);
+    return has_room(section, [&](const Extents& extents) {
+      return fits_in_scratch(section, nest, extents, frit::cuda::kMaxSharedBytes);
+    });
   };
-  const bool keeps_rows = section.volume(sweep->along) <= kKeptRow && fits(unswept);
+  const auto keeps_rows = [&] { return section.volume(sweep->along) <= kKeptRow && fits(unswept()); };
   const std::vector<ExprId> products = kernel::contractions(section);
-  if (keeps_rows && std::ranges::none_of(products, [&](ExprId id) { return is_tiled(section, id); }))
+  if (std::ranges::none_of(products, [&](ExprId id) { return is_tiled(section, id); }) && keeps_rows())
     return std::nullopt;
 
   const std::vector<SweepPlan> plans = list_plans(problem, *sweep);
   const auto writer_for = [&](const SweepPlan& plan) {
     return SweepWriter(problem, heuristics, *sweep, plan);
   };
-  std::multimap<std::int64_t, SweepPlan> spilling;  // By their registers.
+  std::vector<SweepPlan> spilling;
   for (const SweepPlan& plan : plans) {
     SweepWriter writer = writer_for(plan);
     // A single row would leave most threads idle in multiply-adds.
-    if (!plan.has_atoms && (sweep->rows == kNoAxis || (keeps_rows && writer.sweeps() > 1)))
+    if (!plan.has_atoms && (sweep->rows == kNoAxis || (writer.sweeps() > 1 && keeps_rows())))
       return std::nullopt;
-    if (const std::int64_t registers = writer.registers(); registers > kSweepRegisters) {
-      if (plan.has_atoms) spilling.emplace(registers, plan);
+    if (!has_room(section,
+                  [&](const Extents& extents) { return writer.registers(extents) <= kSweepRegisters; })) {
+      if (plan.has_atoms) spilling.push_back(plan);
     } else if (Block nest = writer.write(); fits(nest)) {
       return nest;
     }
   }
   // Atoms that may spill some registers beat multiply-adds whose tiles overflow shared memory.
-  for (const auto& [registers, plan] : spilling) {
+  std::ranges::stable_sort(spilling, {}, [&](const SweepPlan& plan) {
+    return writer_for(plan).registers(unit_tile(section, {}));
+  });
+  for (const SweepPlan& plan : spilling) {
     if (Block nest = writer_for(plan).write(); fits(nest)) return nest;
   }
   // The last plan has nothing that must lie in shared memory, so it always works.
