@@ -65,9 +65,17 @@ def measure(title: str) -> FunctionRow:
     data = _rng.standard_normal((longest, *row), np.float32)
     lengths = _rng.permutation(np.geomspace(10, longest, NUMPY_LENGTHS).round().astype(int))
     jitted, programs, compiling, ratios, seen = frit.jit(function), 0, 0.0, [], set()
+    previous = data[: lengths[0]]
+
+    def after_another(x: Any) -> float:
+        """So that the first and the second call find the caches and the threads alike."""
+        jitted(previous)
+        x.sum()
+        return _seconds(jitted, x)
+
     for n in lengths:
-        data[:n].sum()  # So that the first call, too, finds its argument in the cache.
-        before, first, second = _programs_made(), _seconds(jitted, data[:n]), _seconds(jitted, data[:n])
+        before = _programs_made()
+        first, second = (after_another(data[:n]) for _ in range(2))
         if _programs_made() != before:
             programs, compiling = programs + 1, compiling + first - second
         elif n not in seen:

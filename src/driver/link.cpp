@@ -131,7 +131,7 @@ std::shared_ptr<const runtime::Executable> link(const graph::Body& graph, const 
     }
   }
   executable->cycles = formula.number(cycles);
-  formula.add_guards();
+  formula.finish();
   executable->formula = formula.formula();
   return executable;
 }

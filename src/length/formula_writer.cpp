@@ -144,4 +144,25 @@ void FormulaWriter::add_guards(int after, int until) {
   }
 }
 
+void FormulaWriter::finish() {
+  constexpr std::int64_t kMostStepsTried = 1 << 18;
+  std::vector<Step>& steps = formula_.steps;
+  const std::size_t needed = steps.size();
+  add_guards();
+  const auto is_length = [](const Step& step) { return step.op == Op::Length; };
+  if (steps.size() == needed || std::ranges::count_if(steps, is_length) != 1 || !is_length(steps[0])) return;
+  const Bounds range = symbols_->bounds(symbols_->all()[steps[0].a]);
+  if (range.high - range.low > kMostStepsTried / std::ssize(steps)) return;
+
+  std::vector<std::int64_t> served;
+  Shape lengths(symbols_->all().size());
+  for (std::int64_t& length = lengths[steps[0].a] = range.low; length <= range.high; ++length) {
+    if (runtime::Slots().fill(formula_, lengths)) served.push_back(length);
+  }
+  if (served.empty() || served.back() - served.front() >= std::ssize(served)) return;
+  steps.resize(std::max<std::size_t>(needed, 1));
+  steps[0].c = served.front();
+  steps[0].d = served.back();
+}
+
 }  // namespace frit::length

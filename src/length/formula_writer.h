@@ -25,6 +25,9 @@ class FormulaWriter {
   /// Those that follow from the others are left out.
   void add_guards(int after = 0, int until = INT32_MAX);
 
+  /// Adds all the guards, last. Where they come to a short range of one symbol, a call checks only that.
+  void finish();
+
   [[nodiscard]] const runtime::Formula& formula() const { return formula_; }
 
  private:

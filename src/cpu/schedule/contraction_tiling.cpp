@@ -14,6 +14,9 @@ namespace {
 /// Products in a task that is worth starting.
 constexpr std::int64_t kTaskProducts = std::int64_t{1} << 15;
 
+/// A tile of stitched rows has a multiple of this many, which register tiles of 4, 6, 8 and 12 rows divide.
+constexpr std::int64_t kRowUnit = 24;
+
 /// The bytes of results that may wait for their epilogue in the first-level cache, beside the operands.
 std::int64_t tile_bytes(const Target& target) { return target.caches.first * 3 / 4; }
 
@@ -253,16 +256,15 @@ std::pair<AxisId, Length> choose_stitched_rows(const Problem& problem) {
   const AxisId axis = problem.fastest(sharing);
   if (axis == kNoAxis) return {axis, 1};
 
-  // The height is a multiple of 24, which register tiles of 4, 6, 8 and 12 rows divide. Long rows overflow L1
-  // at any height, so their tiles are taller, and the packed operands are read again less often. So are those
-  // whose rows are the lanes of vectors.
-  constexpr std::int64_t kUnit = 24;
+  // Long rows overflow L1 at any height, so their tiles are taller, and the packed operands are read again
+  // less often. So are those whose rows are the lanes of vectors.
   const Length extent = section.extent(axis);
   const bool decides_order = skips_queries(problem);
   const Length length = decides_order ? row_length : Length(capacity(row_length));
   const Length fitting = tile_bytes(problem.target) / (2 * length * 4);
   const bool is_tall = length * 4 >= problem.target.caches.first / 4 || axis == problem.order.back();
-  const std::int64_t wanted = is_tall ? Length(2 * kUnit) : larger(kUnit, fitting / kUnit * kUnit);
+  const std::int64_t wanted =
+      is_tall ? Length(2 * kRowUnit) : larger(kRowUnit, fitting / kRowUnit * kRowUnit);
   // A similar height is better if it leaves no short tile, and good register tiles divide it too.
   for (std::int64_t height = wanted * 4 / 3;
        height > wanted / 2 && !problem.varying.has(axis) && !decides_order; --height) {
@@ -282,8 +284,11 @@ Tiling tile_stitched_rows(const Problem& problem) {
   tile[axis] = height;
   Extents task = tile;
   const Length pieces = ceil_div(std::int64_t{4} * problem.target.threads, section.volume(rows) / extent);
-  task[axis] =
-      even_piece(extent, larger(2 * tile[axis], ceil_div(extent, pieces) + tile[axis] - 1), tile[axis]);
+  // Tiles that suit the top of a range are tall for its bottom, where pairs of them would load threads
+  // unevenly.
+  const bool is_planned_tall = extent.varies() && !skips_queries(problem) && height >= 2 * kRowUnit;
+  const Length least = is_planned_tall ? height : 2 * height;
+  task[axis] = even_piece(extent, larger(least, ceil_div(extent, pieces) + height - 1), height);
   // The rows of an image, say, share the packed operands too.
   for (const AxisId outer :
        problem.fastest_first(kernel::describe_stitched_rows(section).sharing - AxisSet::of(axis))) {

@@ -57,7 +57,9 @@ std::int64_t live_words(const Section& section, const std::vector<ExprId>& body,
 void fit_registers(const Section& section, std::vector<ExprId> body, Demand& demand) {
   std::erase_if(body, [&](ExprId id) { return !section[id].axes.has(demand.order[0]); });
   for (const ExprId op : body) {
-    const int cost = kernel::cost(section, op);
+    // `kernel::cost` takes a division by a scalar for a product.
+    const bool divides = section[op].kind == ExprKind::Apply && section[op].op == graph::Op::Div;
+    const int cost = std::max<int>(kernel::cost(section, op), divides ? graph::info(graph::Op::Div).cost : 0);
     if (cost < kHeavyCost) continue;
     const std::int64_t words = ceil_div(size_of(section[op].dtype), 4);
     demand.lanes = static_cast<int>(std::min<std::int64_t>(demand.lanes, kHeavyVectorRegisters / words));
