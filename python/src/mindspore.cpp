@@ -22,6 +22,7 @@
 #include "frit/error.h"
 #include "frit/program.h"
 #include "graph/body.h"
+#include "runtime/executable.h"
 #include "small_vector.h"
 #include "support/allocator.h"
 #include "support/interrupt.h"

@@ -82,8 +82,8 @@ class Body {
   struct PinnedShapes {
     PinnedShapes() = default;
     PinnedShapes(const PinnedShapes& /*other*/) {}
-    PinnedShapes& operator=(PinnedShapes /*other*/) {
-      by_node.clear();
+    PinnedShapes& operator=(const PinnedShapes& other) {
+      if (this != &other) by_node.clear();
       return *this;
     }
 

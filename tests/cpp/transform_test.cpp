@@ -220,7 +220,9 @@ TEST(RandomGraphs, CoverEveryOpAndAllowOnlyTheInexactFamilyAnError) {
     for (const Tolerance& tolerance : sample.tolerances)
       ASSERT_TRUE(family == Family::Inexact || tolerance.absolute == 0);
   }
-  for (const graph::OpInfo& op : graph::op_table()) EXPECT_TRUE(seen.contains(op.op)) << op.name;
+  // A Length is a Constant where shapes are fixed, as they are here.
+  for (const graph::OpInfo& op : graph::op_table())
+    EXPECT_EQ(seen.contains(op.op), op.op != Op::Length) << op.name;
 }
 
 }  // namespace

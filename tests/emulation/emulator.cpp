@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "cpu/compile.h"
+#include "graph/arguments.h"
 #include "runtime/abi/status.h"
 #include "support/arith.h"
 #include "support/check.h"
@@ -139,14 +140,15 @@ Tensors Emulator::run(const Graph& graph, const driver::LoweredProgram& lowered,
   }
   for (const Update& update : lowered.updates) {
     const Tensor& whole = inputs[update.argument];
-    char* const start =
-        here(sources[update.argument]) + runtime::offset_of(update, whole.strides()) * size_of(whole.dtype());
+    const std::int64_t offset = graph::offset_of(update, whole.strides());
+    char* const start = here(sources[update.argument]) + offset * size_of(whole.dtype());
     results[update.result] = Tensor(start, whole.dtype(), results[update.result].shape(), whole.strides());
   }
 
   const std::array<std::int64_t, 2> status{};
+  const runtime::Slots slots;
   const runtime::Frame frame{sources, destinations, allocate(lowered.temporary_bytes, 64),
-                             allocate(sizeof status, 8, status.data())};
+                             allocate(sizeof status, 8, status.data()), slots};
   for (const driver::LoweredKernel& kernel : lowered.kernels) {
     for (const driver::LoweredSection& section : kernel) run_section(section, lowered.target, frame);
   }

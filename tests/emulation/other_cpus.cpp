@@ -51,7 +51,7 @@ class OtherCpus : public ::testing::TestWithParam<int> {
           return std::vector<bool>(outline.numbers.size(), generalised);
         });
     if (emulator_) return emulator_->run(graph, lowered, inputs);
-    if (is_native_) return driver::link(graph.body(), lowered).run(inputs);
+    if (is_native_) return Program(driver::link(graph.body(), lowered)).run(inputs);
     for (const driver::LoweredKernel& kernel : lowered.kernels) {
       for (const driver::LoweredSection& section : kernel)
         EXPECT_FALSE(cpu::compile_object(section.lowered.functions, lowered.target).empty());

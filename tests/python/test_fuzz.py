@@ -27,6 +27,7 @@ GRAPHS = (
     "with a gradient checked by differences",
     "with an argument changed",
     "with generalised kernels",
+    "after other lengths",
 )
 
 
@@ -36,7 +37,7 @@ def fuzz(line):
 
 def test_a_slice_agrees_and_reaches_everything():
     wanted = {
-        "op": _core.op_names(),
+        "op": set(_core.op_names()) - {"length"},  # Ops are counted in the graph for fixed shapes.
         "dtype": map(str, dtypes.ALL),
         "layout": LAYOUTS,
         "fusion": _core.Fusion.__members__,

@@ -7,19 +7,22 @@ from typing import Any
 import numpy as np
 
 from frit import _errors
+from frit._array import Array
 from frit._base import checks, runtime, strided
 from frit._base.types import NumpyArray
 from frit._fuzz.arrays import Placed, laid_out
 from frit._fuzz.dice import Dice
 
 
-def _resized(x: NumpyArray, extents: dict[int, int]) -> NumpyArray:
+def _resized(array: Any, extents: dict[int, int]) -> NumpyArray:
     """With its axes in the same order and direction, and with gaps where it has them."""
-    order = strided.order_of(x.strides)
+    memory = array._data if isinstance(array, Array) else array
+    x, strides = strided.on_host(memory), strided.strides_of(memory)
+    order = strided.order_of(strides)
     steps, dense = [1] * x.ndim, x.itemsize
     for axis in reversed(order):
         if x.shape[axis] > 1:
-            stride = x.strides[axis]
+            stride = strides[axis]
             steps[axis] = int(np.sign(stride)) * (1 if abs(stride) == dense else 2)
             dense = abs(stride) * x.shape[axis] or dense
     for axis, extent in enumerate(x.shape):
@@ -27,7 +30,7 @@ def _resized(x: NumpyArray, extents: dict[int, int]) -> NumpyArray:
     return laid_out(x, order, tuple(steps))
 
 
-def call_first(function: Callable[..., Any], arrays: Sequence[NumpyArray], seed: int, device: str) -> None:
+def call_first(function: Callable[..., Any], arrays: Sequence[Any], seed: int, device: str) -> None:
     """Two calls in which some of the extents differ. Equal extents stay equal."""
     dice = Dice(seed)
     known = sorted({extent for x in arrays for extent in x.shape if extent > 1})

@@ -12,7 +12,6 @@ from frit import _core
 from frit._base import checks, runtime
 from frit._base.types import Shape
 from frit._fuzz import other_lengths, schedules
-from frit._fuzz.arrays import Placed
 from frit._fuzz.dice import Dice
 from frit._jit import jitted
 
@@ -126,17 +125,14 @@ def _in_force(setup: Setup) -> Iterator[None]:
 
 
 def run(
-    function: Callable[..., Any], wrap: Callable[[Any], Any], placed: list[Placed], setup: Setup
+    function: Callable[..., Any], wrap: Callable[[Any], Any], arrays: list[Any], setup: Setup
 ) -> schedules.Outcome:
     """Calls `wrap(function)`, compiled."""
-    arrays = [x.on(setup.device) for x in placed]
     jit = functools.partial(jitted.jit, wrap(function), fusion=setup.fusion, tf32=setup.tf32)
     with _in_force(setup):
         if setup.gradient == "outside":
             return wrap(jitted.jit(function, fusion=setup.fusion, tf32=setup.tf32))(*arrays), "auto"
         if setup.lengths:
-            other_lengths.call_first(
-                compiled := jit(), [x.array for x in placed], setup.lengths, setup.device
-            )
+            other_lengths.call_first(compiled := jit(), arrays, setup.lengths, setup.device)
             return compiled(*arrays), "auto"
         return schedules.run(jit, arrays, setup.schedule, setup.edits, setup.hint)

@@ -91,7 +91,7 @@ def _run(
 ) -> tuple[list[NumpyArray], list[NumpyArray], str]:
     """The results, the final contents of the arguments, and the kind of schedule."""
     placed = [Placed.like(x, setup.device) for x in arrays]
-    results, schedule = setups.run(function, wrap, placed, setup)
+    results, schedule = setups.run(function, wrap, [x.on(setup.device) for x in placed], setup)
     results = list(map(_copy_to_host, results))  # A result may be an argument.
     return results, [x.take_back(f"argument {i}") for i, x in enumerate(placed)], schedule
 
