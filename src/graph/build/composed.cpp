@@ -30,7 +30,7 @@ Value normalise(Op op, const std::vector<Value>& operands, const Axes& axes, dou
   Axes sorted = graph::sorted_axes(name, axes, operands[0].rank());
   const std::vector<Value> stretched = graph::broadcast_together(name, operands);
   for (std::int64_t& axis : sorted) axis += stretched[0].rank() - operands[0].rank();
-  return compose(op, stretched, std::move(sorted), eps);
+  return compose(op, stretched, sorted, eps);
 }
 
 }  // namespace
