@@ -65,18 +65,18 @@ def measure(title: str) -> FunctionRow:
     data = _rng.standard_normal((longest, *row), np.float32)
     lengths = _rng.permutation(np.geomspace(10, longest, NUMPY_LENGTHS).round().astype(int))
     jitted, programs, compiling, ratios, seen = frit.jit(function), 0, 0.0, [], set()
-    previous = data[: lengths[0]]
 
-    def after_another(x: Any) -> float:
-        """So that the first and the second call find the caches and the threads alike."""
-        jitted(previous)
+    def after_another(x: Any) -> tuple[float, bool]:
+        """The seconds, and whether it made a program. Each call finds the caches and the threads alike."""
+        before = _programs_made()
+        if seen:
+            jitted(data[: lengths[0]])
         x.sum()
-        return _seconds(jitted, x)
+        return _seconds(jitted, x), _programs_made() != before
 
     for n in lengths:
-        before = _programs_made()
-        first, second = (after_another(data[:n]) for _ in range(2))
-        if _programs_made() != before:
+        (first, is_new_range), (second, _) = after_another(data[:n]), after_another(data[:n])
+        if is_new_range:
             programs, compiling = programs + 1, compiling + first - second
         elif n not in seen:
             ratios.append((first, second))

@@ -35,7 +35,7 @@ class Family {
 
 /// The graph and the options with the lengths of one call. In the `mode` Fix, they are plain numbers.
 struct Instance {
-  Instance(const Graph& graph, CompileOptions options, std::span<const std::int64_t> lengths,
+  Instance(const Graph& original, CompileOptions given, std::span<const std::int64_t> lengths,
            length::Rebinding::Mode mode);
 
   Graph graph;

@@ -7,7 +7,7 @@
 namespace frit::length {
 
 Lengths related_strides(const Lengths& shape, Lengths strides) {
-  const Lengths dense = dense_strides(shape);
+  Lengths dense = dense_strides(shape);
   if (num_elements(shape) == 0) return dense;
   std::vector<std::size_t> order;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {

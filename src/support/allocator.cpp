@@ -12,6 +12,7 @@
 #include <mutex>
 #include <new>
 #include <optional>
+#include <span>
 #include <type_traits>
 
 #include "frit/error.h"
@@ -89,6 +90,16 @@ class Pool {
       most = blocks_[i].bytes - 1;
     }
     return best < count_ ? remove(best) : Block{};
+  }
+
+  /// The largest block, if it is a little smaller than `bytes`. An array that keeps growing would otherwise
+  /// leave one of every class behind.
+  Block take_outgrown(std::size_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    const std::span held(blocks_.data(), count_);
+    const auto largest = std::ranges::max_element(held, {}, &Block::bytes);
+    const bool is_outgrown = count_ > 0 && largest->bytes < bytes && largest->bytes >= bytes - bytes / 4;
+    return is_outgrown ? remove(largest - held.begin()) : Block{};
   }
 
   /// False if the block alone exceeds the capacity. The pool ends within it either way.
@@ -173,8 +184,7 @@ Allocation allocate(std::size_t bytes, Lifetime lifetime) {
   const std::size_t size = pooled ? size_class(bytes) : bytes;
   const Block freed = pooled ? pool.take(size, lifetime == Lifetime::Call ? kLargestRequest : size) : Block{};
   if (freed.data != nullptr) return {freed.data, Release{freed.bytes}};
-  // An array that keeps growing would otherwise leave a block of every class behind.
-  if (const Block outgrown = pooled ? pool.take(size - size / 4, size) : Block{}; outgrown.data != nullptr)
+  if (const Block outgrown = pooled ? pool.take_outgrown(size) : Block{}; outgrown.data != nullptr)
     delete_block(outgrown);
   void* data = new_block(size);
   if (data == nullptr) {
