@@ -64,7 +64,8 @@ def measure(title: str) -> FunctionRow:
     function, longest, row = CASES[title]
     data = _rng.standard_normal((longest, *row), np.float32)
     lengths = _rng.permutation(np.geomspace(10, longest, NUMPY_LENGTHS).round().astype(int))
-    jitted, programs, compiling, ratios, seen = frit.jit(function), 0, 0.0, [], set()
+    jitted, programs, compiling, ratios = frit.jit(function), 0, 0.0, []
+    seen: set[int] = set()
 
     def after_another(x: Any) -> tuple[float, bool]:
         """The seconds, and whether it made a program. Each call finds the caches and the threads alike."""
