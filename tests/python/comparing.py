@@ -89,5 +89,11 @@ def assert_left_to_numpy(pattern, fn, *args):
     assert re.search(pattern, notes(fn, *args)), notes(fn, *args)
 
 
+def count_lookups():
+    """How often this process has needed a kernel's machine code. It grows with each new program."""
+    info = frit.cache_info()
+    return info.hits + info.compiles + info.disk_hits
+
+
 def count_recordings(jitted):
     return sum(root.tree.branches for root in jitted._policy.roots.values())

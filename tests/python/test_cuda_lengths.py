@@ -8,6 +8,7 @@ import pytest
 
 import frit
 from checks import F16, F32, Near, check, sample, widened
+from comparing import count_lookups
 
 pytestmark = pytest.mark.needs_gpu
 
@@ -143,12 +144,6 @@ def run(jitted, arguments):
     return [np.asarray(result.to_device("cpu")) for result in as_list(results)]
 
 
-def lookups():
-    """Grows with each new program that has a kernel of its own."""
-    info = frit.cache_info()
-    return info.hits + info.compiles + info.disk_hits
-
-
 def check_values(results, case, arguments):
     wide = [widened(x) if x.dtype.kind == "f" else x for x in arguments]
     for got, want in zip(results, as_list((case.reference or case.function)(*wide)), strict=True):
@@ -183,9 +178,9 @@ def test_few_programs_serve_many_lengths(name):
     lengths = np.unique(np.geomspace(case.powers[-1] / 8, case.powers[-1], 30).astype(int))
     programs = 0
     for n in np.random.default_rng(0).permutation(lengths):
-        arguments, before = case.arguments(int(n)), lookups()
+        arguments, before = case.arguments(int(n)), count_lookups()
         check_values(run(jitted, arguments), case, arguments)
-        programs += lookups() > before
+        programs += count_lookups() > before
     assert 1 <= programs <= case.most_programs
 
 

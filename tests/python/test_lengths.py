@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import frit
-from comparing import count_recordings, notes
+from comparing import count_lookups, count_recordings, notes
 
 WIDTH = 16
 WEIGHT = np.random.default_rng(0).standard_normal((WIDTH, WIDTH), np.float32) / 4
@@ -19,13 +19,9 @@ def rows(n, seed=0):
 
 
 def makes_a_program(function, *args):
-    def counts():
-        info = frit.cache_info()
-        return info.compiles, info.hits, info.disk_hits
-
-    before = counts()
+    before = count_lookups()
     function(*args)
-    return counts() != before
+    return count_lookups() != before
 
 
 def causal(x):

@@ -12,6 +12,9 @@ from typing import Any, NamedTuple
 
 from frit._core import Length
 
+#: Kernels gain much from knowing a stride of up to this many elements.
+SHORT_STRIDE = 8
+
 
 def is_int(value: Any) -> bool:
     """Whether it is one of Python's ints, other than a bool, or a length."""

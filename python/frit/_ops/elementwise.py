@@ -119,7 +119,7 @@ def _comparison(op: str, ufunc: np.ufunc, holds: Callable[[Any, Any], Any]) -> B
 def _power(x1: ArrayLike, x2: ArrayLike, dtype: DTypeLike) -> list[Any]:
     """The base, the exponent and the power. An exponent that may be a negative integer is checked."""
     # A constant base or exponent may have code of its own, with other last bits.
-    x1, x2 = (int(x) if type(x) is _core.Length else x for x in (x1, x2))
+    x1, x2 = lengths.pinned(x1), lengths.pinned(x2)
     given = operand("pow", x2)
     base, exponent = in_loop_dtypes("pow", np.power, dtype, operand("pow", x1), given)
     result = _core.binary("pow", base, exponent)  # This checks an exponent that is one constant.

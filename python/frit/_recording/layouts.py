@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 from frit import _core
 from frit._array import Array
 from frit._base import checks, strided
+from frit._base.lengths import SHORT_STRIDE
 from frit._base.types import DType, Shape
 from frit._core import Length, StepKind
 from frit._recording.tape import Step, Tape
 
 #: The words of a layout before its extents.
 _HEAD = 2
-#: Kernels gain much from knowing a stride of up to this many elements.
-_SHORT_STRIDE = 8
 
 
 class Layout(NamedTuple):
@@ -64,7 +63,7 @@ def _units(
     if not strides or layout.is_irregular or not all(shape):
         return [*map(int, free), *[0] * len(strides)]
     loose = [
-        flag and abs(stride) > _SHORT_STRIDE * size
+        flag and abs(stride) > SHORT_STRIDE * size
         for flag, stride in zip(_have_changed(history, place, "strides", strides), strides, strict=True)
     ]
     # An axis that steps over exactly the next faster one follows it.

@@ -182,7 +182,7 @@ def _can_repeat(function: Any, args: Args, kwargs: Kwargs, known: list[Known]) -
 
 def _pin(args: Args, kwargs: Kwargs) -> Any:
     data.with_elements((args, kwargs))
-    return data.replaced((args, kwargs), lambda x: int(x) if type(x) is Length else x)
+    return data.replaced((args, kwargs), lengths.pinned)
 
 
 def in_numpy(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:

@@ -25,26 +25,10 @@ from frit._torch.terms import DTYPES, Term, Unsupported, numpy_dtype
 #: What a lowering raises for arguments that it does not cover. A `TypeError` is an unknown argument.
 REFUSALS = (Unsupported, _errors.Error, TypeError, ArithmeticError)
 
+_OPERATORS = "getitem add sub mul floordiv mod neg eq ne lt le gt ge"
 #: The functions of integers that pin no length.
 _ON_LENGTHS: dict[Any, Callable[..., Any]] = {
-    **{
-        (each := getattr(operator, name)): each
-        for name in [
-            "getitem",
-            "add",
-            "sub",
-            "mul",
-            "floordiv",
-            "mod",
-            "neg",
-            "eq",
-            "ne",
-            "lt",
-            "le",
-            "gt",
-            "ge",
-        ]
-    },
+    **{getattr(operator, name): getattr(operator, name) for name in _OPERATORS.split()},
     torch.sym_max: _core.larger,
     torch.sym_min: _core.smaller,
     torch.sym_sum: sum,

@@ -5,34 +5,23 @@ from __future__ import annotations
 import itertools
 import operator
 import threading
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch.autograd import forward_ad
-from torch.fx import Node
 
 from frit import _core, _errors
 from frit._base.types import Shape
-from frit._torch import in_place, launches, nodes, packing, precision, timing
-from frit._torch.layouts import as_traced, dense_strides, is_symbolic, memory_order
+from frit._torch import launches, nodes, packing, precision, timing
+from frit._torch.graphs import lower
+from frit._torch.layouts import as_traced
 from frit._torch.segments import Segment
-from frit._torch.sizes import Pattern, Sizes, Strided
-from frit._torch.terms import Term, Unsupported, numpy_dtype
+from frit._torch.sizes import Pattern, Sizes
 
 #: How many traces one segment keeps. The oldest is dropped, but its machine code stays in frit's cache.
 _MAX_TRACES = 256
 _DTYPE = operator.attrgetter("dtype")
-
-
-class Lowered(NamedTuple):
-    graph: _core.Graph
-    options: _core.CompileOptions
-    #: The shape, strides and dtype of each output.
-    layouts: list[tuple[Shape, Shape, torch.dtype]]
-    #: Random keys, which follow the tensors among the inputs.
-    keys: int
 
 
 class _Program(NamedTuple):
@@ -79,55 +68,6 @@ class _Bound(NamedTuple):
     lengths: list[int]
     layouts: list[tuple[list[int], list[int], torch.dtype]]
     scratch_bytes: int
-
-
-def lower(
-    segment: Segment,
-    arguments: Sequence[Any],
-    options: _core.CompileOptions,
-    strided: Mapping[Node, Strided] = {},
-) -> Lowered:
-    """A tensor's layout is its own unless `strided` has one for it."""
-    graph, keys = _core.Graph(), 0
-    values: dict[Node, Any] = dict(zip(segment.inputs, arguments, strict=True))
-    tensors = [node for node, value in values.items() if isinstance(value, torch.Tensor)]
-    for node in tensors:
-        x = values[node]
-        if x.dtype != nodes.recorded(node).dtype:
-            raise Unsupported(f"PyTorch made a tensor of {x.dtype} where tracing promised another")
-        if not is_symbolic(nodes.recorded(node)) and x.shape != nodes.recorded(node).shape:
-            raise Unsupported("a tensor has another shape than it had while tracing")
-        shape, strides = strided.get(node) or (x.shape, x.stride())
-        strides = () if x.is_contiguous() else strides
-        values[node] = Term(graph, graph.strided_input(node.name, numpy_dtype(x.dtype), shape, strides))
-
-    def new_key() -> _core.Value:
-        nonlocal keys
-        keys += 1
-        return graph.strided_input(f"key{keys}", np.dtype(np.uint32), [2], ())
-
-    for node in segment.body:
-        if scalars := nodes.scalars_of(node):
-            nodes.check_as_eager(node, {each: values[each] for each in scalars})
-        values[node] = nodes.lower(node, values, graph, new_key)
-
-    layouts = []
-    best = dict(
-        zip(segment.free, graph.memory_orders([values[node].value for node in segment.free]), strict=True)
-    )
-    for node in segment.outputs:
-        term, traced = values[node], nodes.recorded(node)
-        order, strides = best.get(node) or memory_order(traced), traced.stride()
-        if best.get(node) or is_symbolic(traced):
-            strides = dense_strides(term.shape, order)
-        graph.output(term.permute(order).value)
-        layouts.append((term.shape, strides, term.dtype))
-    updates = []
-    for result, (target, node) in enumerate(segment.updates.items(), len(layouts)):
-        part, corner = in_place.written_box(node, values)
-        graph.output(part.value)
-        updates.append((result, tensors.index(target), corner))
-    return Lowered(graph, options.with_updates(updates).on(str(segment.device)), layouts, keys)
 
 
 def has_tangents(values: Sequence[Any]) -> bool:

@@ -13,12 +13,9 @@ from typing import Any, NamedTuple
 import torch
 
 from frit import _core
-from frit._base.lengths import sample
+from frit._base.lengths import SHORT_STRIDE, sample
 from frit._base.types import Shape
 from frit._torch.layouts import dense_strides, is_symbolic
-
-#: Kernels gain much from knowing a stride of up to this many elements.
-_SHORT_STRIDE = 8
 
 
 class Strided(NamedTuple):
@@ -110,7 +107,7 @@ class Sizes:
             stride = x.stride(axis)
             if faster is not None and stride == x.stride(faster) * x.shape[faster]:
                 strides[axis] = strides[faster] * shape[faster]
-            elif is_symbolic(traced) and stride > _SHORT_STRIDE:
+            elif is_symbolic(traced) and stride > SHORT_STRIDE:
                 strides[axis] = self._new(start + axis, stride)
             else:
                 strides[axis] = stride
