@@ -36,6 +36,7 @@ from frit._base.runtime import (
 )
 from frit._base.types import DType as _DType
 from frit._calls.dispatch import clear_caches as clear_caches
+from frit._control import cond as cond, scan as scan, while_loop as while_loop
 from frit._core import Schedule as Schedule
 from frit._errors import (
     AxisError as AxisError,

@@ -17,6 +17,8 @@ _LIBRARIES = _ARRAY_LIBRARIES | {"dask", "jax", "matplotlib", "ml_dtypes", "pand
 _STANDARD = ("<frozen ", os.path.join(os.path.dirname(types.__file__), ""))
 #: The modules of the standard library that array code runs through, and that the recorder follows.
 _FOLLOWED = frozenset({"abc", "collections", "collections.abc", "contextlib", "dataclasses", "enum", "types"})
+#: frit's own modules that it follows as it does the user's.
+_OWN_FOLLOWED = frozenset({"frit._base.trees", "frit._control"})
 #: The modules whose functions take traced arrays, and touch nothing but their arguments.
 _OF_OPS = (
     *("frit._ops", "frit._interop", "frit._array", "frit._base.dtypes", "frit._fuzz", "frit.random"),
@@ -66,7 +68,7 @@ def is_builtin_or_standard(function: Any) -> bool:
 
 def can_step_into(code: types.CodeType, namespace: dict[str, Any]) -> bool:
     name = namespace.get("__name__")
-    return name in _FOLLOWED if _is_standard(code) else not is_library(name)
+    return name in _FOLLOWED if _is_standard(code) else name in _OWN_FOLLOWED or not is_library(name)
 
 
 @functools.lru_cache(maxsize=4096)
