@@ -18,7 +18,7 @@ _STANDARD = ("<frozen ", os.path.join(os.path.dirname(types.__file__), ""))
 #: The modules of the standard library that array code runs through, and that the recorder follows.
 _FOLLOWED = frozenset({"abc", "collections", "collections.abc", "contextlib", "dataclasses", "enum", "types"})
 #: frit's own modules that it follows as it does the user's.
-_OWN_FOLLOWED = frozenset({"frit._base.trees", "frit._control"})
+_OWN_FOLLOWED = frozenset({"frit._base.trees", "frit._control", "frit._recording.loops.folds"})
 #: The modules whose functions take traced arrays, and touch nothing but their arguments.
 _OF_OPS = (
     *("frit._ops", "frit._interop", "frit._array", "frit._base.dtypes", "frit._fuzz", "frit.random"),
@@ -71,13 +71,20 @@ def can_step_into(code: types.CodeType, namespace: dict[str, Any]) -> bool:
     return name in _FOLLOWED if _is_standard(code) else name in _OWN_FOLLOWED or not is_library(name)
 
 
+def is_own(code: types.CodeType) -> bool:
+    return code.co_filename.startswith(os.path.join(os.path.dirname(__file__), ""))
+
+
+def table_on_one_line(units: int) -> bytes:
+    """A table of locations. Each entry says, of up to 8 code units, that they have no columns and stay on the line."""
+    return b"".join(bytes([0xE8 + min(8, units - start) - 1, 0]) for start in range(0, units, 8))
+
+
 @functools.lru_cache(maxsize=4096)
 def _code_at(file: str, name: str, line: int, source: str) -> types.CodeType:
     """The code of a lambda, made to lie wholly on one line of a file."""
     code: types.CodeType = compile(source, file, "eval").co_consts[0]
-    # Each entry says, of up to 8 code units, that they have no columns and stay on the line.
-    units = len(code.co_code) // 2
-    table = b"".join(bytes([0xE8 + min(8, units - start) - 1, 0]) for start in range(0, units, 8))
+    table = table_on_one_line(len(code.co_code) // 2)
     return code.replace(co_name=name, co_qualname=name, co_firstlineno=line, co_linetable=table)
 
 

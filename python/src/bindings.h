@@ -37,6 +37,7 @@ void bind_lengths(nb::module_& module);
 void bind_mindspore(nb::module_& module);
 void bind_raw_inputs(nb::module_& module);
 void bind_replay(nb::module_& module);
+void bind_routines(nb::module_& module);
 void bind_runtime(nb::module_& module);
 void bind_schedules(nb::module_& module);
 

@@ -111,6 +111,7 @@ NB_MODULE(_core, module) {
   bind_fuzzing(module);
   bind_schedules(module);
   bind_compiler(module);
+  bind_routines(module);
   bind_composite(module);
   bind_mindspore(module);
   bind_files(module);

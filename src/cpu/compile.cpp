@@ -1,4 +1,5 @@
-// Runs LLVM's code generator. No IR pass comes before it: the builder has folded, shared and hoisted already.
+// Runs LLVM's code generator. For a kernel no IR pass comes before it: the builder has folded, shared and
+// hoisted already.
 
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/LLVMContext.h>
@@ -20,6 +21,7 @@
 #include <thread>
 
 #include "cpu/compile.h"
+#include "cpu/routine.h"
 #include "cpu/symbols.h"
 #include "cpu/translate.h"
 #include "frit/error.h"
@@ -32,6 +34,20 @@ namespace {
 
 using Functions = std::span<const loop::Function>;
 using llvm::CodeGenFileType;
+
+/// The functions of a kernel, or else a routine.
+struct Unit {
+  Functions functions{};
+  const loop::Routine* routine = nullptr;
+
+  [[nodiscard]] std::size_t size() const {
+    std::size_t count = 0;
+    for (const loop::Function& function : functions) count += function.insts.size();
+    if (routine == nullptr) return count;
+    for (const auto& function : *routine) count += function.size();
+    return count;
+  }
+};
 
 #if LLVM_VERSION_MAJOR >= 21
 using Triple = llvm::Triple;
@@ -85,15 +101,22 @@ constexpr auto kSkippedPasses = std::to_array<std::string_view>({
     "post-RA-sched",
 });
 
+/// Those of them that a routine needs, since it is branchy scalar code with plain addresses.
+constexpr auto kPassesOfRoutines = std::to_array<std::string_view>(
+    {"canon-freeze", "loop-reduce", "codegenprepare", "expand-reductions", "x86-cmov-conversion", "early-ifcvt"});
+
 class LeanPassManager final : public llvm::legacy::PassManager {
  public:
+  explicit LeanPassManager(bool takes_routines) : takes_routines(takes_routines) {}
+
+  const bool takes_routines;
+
   void add(llvm::Pass* pass) override {
     std::unique_ptr<llvm::Pass> owned(pass);
     const llvm::PassInfo* const info = llvm::Pass::lookupPassInfo(pass->getPassID());
     const std::string_view name = info != nullptr ? info->getPassArgument() : "";
-    if (std::find(kSkippedPasses.begin(), kSkippedPasses.end(), name) == kSkippedPasses.end()) {
-      PassManager::add(owned.release());
-    }
+    const bool is_needed = takes_routines && std::ranges::count(kPassesOfRoutines, name) != 0;
+    if (is_needed || std::ranges::count(kSkippedPasses, name) == 0) PassManager::add(owned.release());
   }
 };
 
@@ -121,8 +144,8 @@ enum class Output : std::uint8_t { Ir, Assembly, Object };
 /// An LLVM target machine and its passes, reused because setting one up costs as much as a small compile.
 class Generator {
  public:
-  Generator(const llvm::Target& backend, Target target, CodeGenFileType kind)
-      : target_(std::move(target)), kind_(kind) {
+  Generator(const llvm::Target& backend, Target target, CodeGenFileType kind, const Unit& like)
+      : target_(std::move(target)), kind_(kind), passes_(like.routine != nullptr) {
     llvm::TargetOptions options;
     options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
     machine_.reset(backend.createTargetMachine(Triple(target_.triple), is_x86(target_) ? "x86-64" : "generic",
@@ -132,22 +155,26 @@ class Generator {
           "LLVM cannot emit code for the target");
   }
 
-  [[nodiscard]] bool serves(const Target& target, CodeGenFileType kind) const {
-    return kind == kind_ && target.triple == target_.triple && target.features == target_.features;
+  [[nodiscard]] bool serves(const Target& target, CodeGenFileType kind, const Unit& unit) const {
+    return kind == kind_ && passes_.takes_routines == (unit.routine != nullptr) && target.triple == target_.triple && target.features == target_.features;
   }
 
-  [[nodiscard]] std::string generate(Functions functions, const Target& target, Output output) {
+  [[nodiscard]] std::string generate(const Unit& unit, const Target& target, Output output) {
     llvm::LLVMContext context;
     context.setDiscardValueNames(true);
     llvm::Module module(std::string(kTargetPrefix) + target.name, context);
     module.setTargetTriple(Triple(target.triple));
     module.setDataLayout(machine_->createDataLayout());
-    for (std::size_t i = 0; i < functions.size(); ++i)
-      translate(functions[i], function_symbol(i), target, module);
+    for (std::size_t i = 0; i < unit.functions.size(); ++i)
+      translate(unit.functions[i], function_symbol(i), target, module);
+    if (unit.routine != nullptr) translate(*unit.routine, target, module);
 
     output_.clear();
+    // Nothing has checked a routine's types and jumps yet, and LLVM's passes would crash on a wrong one.
+    if ((output == Output::Ir || unit.routine != nullptr) && llvm::verifyModule(module, &stream_))
+      internal_error("invalid LLVM IR: " + std::string(output_));
+    if (unit.routine != nullptr) optimise(module, *machine_);
     if (output == Output::Ir) {
-      if (llvm::verifyModule(module, &stream_)) internal_error("invalid LLVM IR: " + std::string(output_));
       module.print(stream_, nullptr);
     } else {
       passes_.run(module);
@@ -168,8 +195,8 @@ class Generator {
 /// process could still get several times what it and those under way are likely to take.
 class Headroom {
  public:
-  explicit Headroom(Functions functions) {
-    for (const loop::Function& function : functions) bytes_ += kBytesPerInstruction * function.insts.size();
+  explicit Headroom(const Unit& unit) {
+    bytes_ += kBytesPerInstruction * unit.size();
     const std::size_t total = promised += bytes_;
     if (has_room(total)) return;
     promised -= bytes_;
@@ -195,7 +222,7 @@ class Generators {
     return instance;
   }
 
-  std::string generate(Functions functions, const Target& target, Output output) {
+  std::string generate(const Unit& unit, const Target& target, Output output) {
     const auto kind =
         output == Output::Assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
     std::unique_ptr<Generator> generator;
@@ -203,9 +230,9 @@ class Generators {
     {
       std::unique_lock lock(mutex_);
       const Loan loan(lent_);
-      const Headroom headroom(functions);
+      const Headroom headroom(unit);
       const auto found = std::find_if(idle_.begin(), idle_.end(),
-                                      [&](const auto& idle) { return idle->serves(target, kind); });
+                                      [&](const auto& idle) { return idle->serves(target, kind, unit); });
       if (found != idle_.end()) {
         generator = std::move(*found);
         idle_.erase(found);
@@ -213,8 +240,8 @@ class Generators {
       const llvm::Target*& backend = backends_[is_x86(target) ? 0 : 1];
       if (backend == nullptr) backend = &find_backend(target);
       lock.unlock();
-      if (!generator) generator = std::make_unique<Generator>(*backend, target, kind);
-      result = generator->generate(functions, target, output);
+      if (!generator) generator = std::make_unique<Generator>(*backend, target, kind, unit);
+      result = generator->generate(unit, target, output);
     }
     const std::scoped_lock lock(mutex_);
     if (idle_.size() == kMaxIdle) idle_.erase(idle_.begin());
@@ -256,15 +283,23 @@ class Generators {
 }  // namespace
 
 std::string llvm_source(Functions functions, const Target& target) {
-  return Generators::shared().generate(functions, target, Output::Ir);
+  return Generators::shared().generate({functions}, target, Output::Ir);
 }
 
 std::string assembly(Functions functions, const Target& target) {
-  return Generators::shared().generate(functions, target, Output::Assembly);
+  return Generators::shared().generate({functions}, target, Output::Assembly);
 }
 
 std::string compile_object(Functions functions, const Target& target) {
-  return Generators::shared().generate(functions, target, Output::Object);
+  return Generators::shared().generate({functions}, target, Output::Object);
+}
+
+std::string llvm_source(const loop::Routine& routine, const Target& target) {
+  return Generators::shared().generate({.routine = &routine}, target, Output::Ir);
+}
+
+std::string compile_object(const loop::Routine& routine, const Target& target) {
+  return Generators::shared().generate({.routine = &routine}, target, Output::Object);
 }
 
 }  // namespace frit::cpu

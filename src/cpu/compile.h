@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "loop/ir.h"
+#include "loop/routine.h"
 #include "runtime/executable.h"
 #include "target/target.h"
 
@@ -22,6 +23,9 @@ namespace frit::cpu {
 
 /// An object file that holds the functions. Any number of threads may compile at once.
 [[nodiscard]] std::string compile_object(std::span<const loop::Function> functions, const Target& target);
+
+[[nodiscard]] std::string llvm_source(const loop::Routine& routine, const Target& target);
+[[nodiscard]] std::string compile_object(const loop::Routine& routine, const Target& target);
 
 /// An object file of `compile_object`, ready to run. Its memory is freed with it.
 /// Throws `ValueError` if this machine cannot run the object's target.

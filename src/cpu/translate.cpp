@@ -20,9 +20,6 @@ using loop::Inst;
 using loop::InstId;
 using loop::Opcode;
 
-/// The parameters of `EntryPoint`.
-enum Parameter : std::uint8_t { kBuffers, kScratchMemory, kBegin, kEnd };
-
 /// Whichever of three things suits the dtype. Bool counts as unsigned.
 template <typename T>
 T by_kind(DType dtype, T for_float, T for_signed, T for_unsigned) {
@@ -32,18 +29,19 @@ T by_kind(DType dtype, T for_float, T for_signed, T for_unsigned) {
 
 class Translator {
  public:
-  Translator(const loop::Function& source, llvm::Function& function, const Target& target)
+  Translator(const loop::Function& source, Emitter& ir, std::span<Value* const> operands)
       : source_(source),
-        function_(function),
-        ir_(function, target),
+        function_(*ir.GetInsertBlock()->getParent()),
+        ir_(ir),
+        operands_(operands),
         values_(source.insts.size()),
         forms_(linear_forms(source)),
         depths_(source.insts.size()) {}
 
-  void run() {
+  Value* run() {
     load_buffer_addresses();
     block(0);
-    ir_.finish();
+    return result_;
   }
 
  private:
@@ -303,7 +301,9 @@ class Translator {
       case Opcode::LaneIndex: return lane_index(inst.type);
       case Opcode::TaskBegin: return function_.getArg(kBegin);
       case Opcode::TaskEnd: return function_.getArg(kEnd);
+      case Opcode::Result: return result_ = a;
       case Opcode::Parameter:
+        if (!operands_.empty()) return operands_[inst.imm];
         return ir_.CreateLoad(type, ir_.CreateConstGEP1_64(type, function_.getArg(kBuffers), inst.imm));
       case Opcode::Splat: return ir_.CreateVectorSplat(inst.type.lanes, a);
       case Opcode::Shuffle:
@@ -372,7 +372,9 @@ class Translator {
 
   const loop::Function& source_;
   llvm::Function& function_;
-  Emitter ir_;
+  Emitter& ir_;
+  std::span<Value* const> operands_;
+  Value* result_ = nullptr;
   /// For each instruction its value, and for a variable its value at the point being translated.
   std::vector<Value*> values_;
   std::map<std::int64_t, Value*> buffers_;
@@ -383,8 +385,7 @@ class Translator {
 
 }  // namespace
 
-void translate(const loop::Function& function, const std::string& name, const Target& target,
-               llvm::Module& module) {
+llvm::Function& add_entry_point(const std::string& name, const Target& target, llvm::Module& module) {
   llvm::LLVMContext& context = module.getContext();
   llvm::Type* const pointer = llvm::PointerType::getUnqual(context);
   llvm::Type* const index = llvm::Type::getInt64Ty(context);
@@ -396,7 +397,18 @@ void translate(const loop::Function& function, const std::string& name, const Ta
   const std::string vector_bits = std::to_string(8 * target.vector_bytes);
   result->addFnAttr("prefer-vector-width", vector_bits);
   result->addFnAttr("min-legal-vector-width", vector_bits);
-  Translator(function, *result, target).run();
+  return *result;
+}
+
+Value* translate_in_place(const loop::Function& function, Emitter& ir, std::span<Value* const> operands) {
+  return Translator(function, ir, operands).run();
+}
+
+void translate(const loop::Function& function, const std::string& name, const Target& target,
+               llvm::Module& module) {
+  Emitter ir(add_entry_point(name, target, module), target);
+  Translator(function, ir, {}).run();
+  ir.finish();
 }
 
 }  // namespace frit::cpu

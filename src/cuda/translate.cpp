@@ -233,6 +233,7 @@ class Translator {
       case Opcode::TaskBegin: return define(id, {"task"});
       case Opcode::TaskEnd: return define(id, {"task + 1"});
       case Opcode::Parameter: return define(id, {text("reinterpret_cast<i64>(buffers[{}])", inst.imm)});
+      case Opcode::Result: internal_error("only a CPU runs routines");
       case Opcode::Thread: return define(id, {"threadIdx.x"});
       case Opcode::Barrier: return line("__syncthreads();");
       case Opcode::Receive: return define(id, {text("receive({}, {})", value(a)[0], value(b)[0])});

@@ -126,15 +126,18 @@ std::string to_string(const Report& report) {
   for (const std::string& note : report.notes) out += note + '\n';
   for (std::size_t number = 0; number < report.kernels.size(); ++number) {
     const KernelReport& kernel = report.kernels[number];
-    out += text("\nkernel {}: reads {}, writes {}\n", number, in_units(kernel.bytes_read),
-                in_units(kernel.bytes_written));
+    // A routine has no schedule, and its data decide how much it reads.
+    const bool is_routine = kernel.schedule.sections().empty();
+    out += is_routine ? text("\nkernel {}: a native loop\n", number)
+                      : text("\nkernel {}: reads {}, writes {}\n", number, in_units(kernel.bytes_read),
+                             in_units(kernel.bytes_written));
     out += text("  ops: {}\n", kernel.ops.empty() ? "a constant" : tally(kernel.ops));
     if (!kernel.library.empty()) out += text("  library: {}\n", kernel.library);
     for (const std::string& cut : kernel.cuts) out += text("  cut: {}\n", cut);
     for (const std::string& note : kernel.notes) out += text("  {}\n", note);
     for (const std::string& tile : kernel.tiles) out += text("  {}\n", tile);
-    out += "  stages:\n" + indented(kernel.stages, "    ") + "  schedule:\n" +
-           indented(to_string(kernel.schedule), "    ");
+    out += "  stages:\n" + indented(kernel.stages, "    ");
+    if (!is_routine) out += "  schedule:\n" + indented(to_string(kernel.schedule), "    ");
   }
   return out;
 }

@@ -38,7 +38,10 @@ enum class Opcode : std::uint8_t {
   LaneIndex,  ///< 0, 1, 2, ...
   TaskBegin,  ///< int64 bounds of the tasks that this call runs; never an empty range.
   TaskEnd,
-  Parameter,  ///< An int64 that is passed at launch, in the slot of buffer `imm`.
+  /// An int64 that is passed at launch, in the slot of buffer `imm`. In a function that is inlined into a
+  /// routine, its operand number `imm`, of any dtype.
+  Parameter,
+  Result,  ///< Makes `a` the value of a function that is inlined into a routine.
 
   // Where `Target::team_size` threads run each task together. All of them reach every Barrier, and all of
   // a warp every Exchange, Receive and Match.
@@ -165,7 +168,7 @@ struct Function {
 /// Whether the instruction matters even if nothing uses its value.
 [[nodiscard]] constexpr bool has_effect(Opcode opcode) {
   return opcode == Opcode::Store || opcode == Opcode::Atomic || opcode == Opcode::Prefetch ||
-         opcode == Opcode::Barrier || (opcode >= Opcode::StartCopy && opcode <= Opcode::AwaitCopies);
+         opcode == Opcode::Barrier || opcode == Opcode::Result || (opcode >= Opcode::StartCopy && opcode <= Opcode::AwaitCopies);
 }
 
 /// Drops the instructions, loops and variables that no effect depends on, and renumbers the rest.

@@ -11,6 +11,7 @@ constexpr auto kMnemonics = std::to_array<std::string_view>({
     "task_begin",
     "task_end",
     "parameter",
+    "result",
     "thread",
     "exchange",
     "receive",

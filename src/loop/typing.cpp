@@ -39,8 +39,9 @@ bool is_well_typed(const Builder& builder, const Inst& inst, const std::array<Ty
     case Opcode::Const: return true;
     case Opcode::LaneIndex: return number;
     case Opcode::TaskBegin:
-    case Opcode::Parameter:
     case Opcode::TaskEnd: return type == kIndex;
+    case Opcode::Parameter: return type.lanes == 1;
+    case Opcode::Result: return a.lanes == 1;
     case Opcode::Thread: return type == Type{DType::I32, 1};
     case Opcode::Exchange: return unary && type.lanes == 1 && inst.imm > 0 && inst.imm < kWarpSize;
     case Opcode::Receive: return a == type && type.lanes == 1 && b == Type{DType::I32, 1};

@@ -13,6 +13,7 @@
 #include <variant>
 #include <vector>
 
+#include "runtime/abi/entry_point.h"
 #include "runtime/abi/formula.h"
 #include "runtime/arguments.h"
 #include "runtime/cuda/wave.h"
@@ -56,9 +57,6 @@ struct Frame {
     return status;
   }
 };
-
-/// Runs tasks `begin` to `end`. `scratch` is aligned to 64 bytes and belongs to the calling thread.
-using EntryPoint = void (*)(void* const* buffers, void* scratch, std::int64_t begin, std::int64_t end);
 
 struct CpuWork {
   /// The tasks of one loop nest of one section.

@@ -24,6 +24,7 @@
 #include "support/allocator.h"
 #include "support/aside.h"
 #include "support/format.h"
+#include "support/interrupt.h"
 #include "support/machine.h"
 #include "support/recent.h"
 #include "support/room.h"
@@ -55,10 +56,14 @@ void relax_cpu() {
 class Waiter {
  public:
   template <typename Condition>
-  void wait_until(Condition holds) {
+  void wait_until(Condition holds, const std::function<void()>& attend = {}) {
     if (spin_until(holds)) return;
     // `wake` sees the flag or this thread sees the condition, since both sides store before they load.
-    for (asleep_ = 1; !holds(); asleep_ = 1) futex(FUTEX_WAIT_PRIVATE);
+    for (asleep_ = 1; !holds(); asleep_ = 1) {
+      constexpr timespec kLongest{0, std::chrono::nanoseconds(kInterruptInterval).count()};
+      futex(FUTEX_WAIT_PRIVATE, attend ? &kLongest : nullptr);
+      if (attend) attend();
+    }
     asleep_ = 0;
   }
 
@@ -81,7 +86,7 @@ class Waiter {
     return false;
   }
 
-  void futex(int operation) { syscall(SYS_futex, &asleep_, operation, 1, nullptr, nullptr, 0); }
+  void futex(int operation, const timespec* longest = nullptr) { syscall(SYS_futex, &asleep_, operation, 1, longest, nullptr, 0); }
 
   std::atomic<std::uint32_t> asleep_ = 0;
 };
@@ -157,7 +162,7 @@ int claim_all(Seat* seats, int threads, int own, std::uint32_t serial, Run run) 
 class Pool {
  public:
   /// Does nothing and returns false if another job is running.
-  bool try_run(SharedJob& job, int threads) {
+  bool try_run(SharedJob& job, int threads, const std::function<void()>& attend) {
     if (busy_.exchange(true)) return false;
     const int placed = workers_;
     while (workers_ + 1 < threads && start_worker(seats_[workers_ + 1])) ++workers_;
@@ -171,7 +176,7 @@ class Pool {
     for (int seat = threads - 1; seat >= 0; --seat)
       seats_[seat].share = share_of(job, seat, threads, serial_);
     take_part(0, serial_);
-    seats_[0].waiter.wait_until([&] { return job.unfinished == 0; });
+    seats_[0].waiter.wait_until([&] { return job.unfinished == 0; }, attend);
     busy_.store(false, std::memory_order_release);
     return true;
   }
@@ -323,7 +328,7 @@ int available_threads() {
 }
 
 void parallel_for(std::int64_t count, int max_threads, void (*run)(void*, std::int64_t, std::int64_t),
-                  void* context) {
+                  void* context, const std::function<void()>& attend) {
   if (count <= 0) return;
   const std::int64_t threads = std::min<std::int64_t>(count, std::min(max_threads, available_threads()));
   if (threads > 1) {
@@ -333,7 +338,7 @@ void parallel_for(std::int64_t count, int max_threads, void (*run)(void*, std::i
                   .chunks = static_cast<int>(std::min(count, threads * kChunksPerShare))};
     const bool borrows = BorrowedThreads::current().parallel != nullptr;
     if (borrows) run_on_borrowed(job, static_cast<int>(threads));
-    if (borrows || pool.try_run(job, static_cast<int>(threads))) {
+    if (borrows || pool.try_run(job, static_cast<int>(threads), attend)) {
       if (job.error) std::rethrow_exception(job.error);
       return;
     }

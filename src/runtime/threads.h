@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 namespace frit::runtime {
 
@@ -13,15 +14,18 @@ namespace frit::runtime {
 /// Each thread starts on its own contiguous share, so that repeated calls find their data in its caches, and
 /// then helps the others. Workers run under the default floating-point mode. If the pool is busy, as in a
 /// nested or concurrent call, the caller does the work alone. The first exception from `run` is rethrown.
+///
+/// While the caller only waits for frit's other threads, it calls any `attend` every `kInterruptInterval`. That
+/// must not throw.
 void parallel_for(std::int64_t count, int max_threads, void (*run)(void*, std::int64_t, std::int64_t),
-                  void* context);
+                  void* context, const std::function<void()>& attend = {});
 
 template <typename Body>
-void parallel_for(std::int64_t count, int max_threads, Body body) {
+void parallel_for(std::int64_t count, int max_threads, Body body, const std::function<void()>& attend = {}) {
   parallel_for(
       count, max_threads,
       [](void* context, std::int64_t begin, std::int64_t end) { (*static_cast<Body*>(context))(begin, end); },
-      &body);
+      &body, attend);
 }
 
 /// The most threads that this thread's next `parallel_for` would use.

@@ -53,13 +53,18 @@ class _BoundMethod(functools.partial[Any]):
         return getattr(self.func, name)
 
 
+def _dispatcher_of(job: Job) -> Any:
+    return JitPolicy(job.function, job.options, (), job).dispatcher()
+
+
 class JitPolicy(dispatch.Policy):
     def __init__(
-        self, function: Callable[..., Any], options: _core.CompileOptions, static_names: Iterable[str]
+        self, function: Callable[..., Any], options: _core.CompileOptions, static_names: Iterable[str], job: Job | None = None
     ) -> None:
         super().__init__(function, _checked_static_names(function, static_names))
         caller = functools.cache(lambda: JitPolicy(operator.call, options.among_others(), ()).dispatcher())
-        self.recordings = Recordings(Job(function, self.name, options, self.positional, self.static, caller))
+        job = job or Job(function, self.name, options, self.positional, self.static, caller, _dispatcher_of)
+        self.recordings = Recordings(job)
         # What the native dispatcher uses.
         self.roots = self.recordings.roots
         self.record, self.resume = self.recordings.record, self.recordings.resume

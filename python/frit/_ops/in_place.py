@@ -21,8 +21,8 @@ from frit._tracing.tracers import Role, Tracer
 
 def _is_sole_owner(x: Any) -> bool:
     """Whether a write into an array that has memory would be seen through no other."""
-    if tape.is_live(x):
-        return tape.is_sole_owner(x)
+    if isinstance(x, tape.Recorded):
+        return tape.can_be_rebound(x)
     # A view refers to the ndarray that owns the memory. So do `x` and the argument of getrefcount.
     if not isinstance(x, Array) or sys.getrefcount(x._data) != 2:
         return False

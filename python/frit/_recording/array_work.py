@@ -23,6 +23,7 @@ from frit._recording import changing_numbers, data, escaping, foreign, making, m
 from frit._recording.machine import OVERLAPPING, Machine
 from frit._recording.segments import Derivation
 from frit._recording.values import Args, Kwargs, Opaque, Raised, Ref
+from frit._routines.writer import Unsupported
 from frit._tracing import trace, tracers
 from frit._tracing.known_arrays import Known
 from frit._tracing.operands import leaves
@@ -44,7 +45,7 @@ def _float_errors_are_reported() -> bool:
     return not {"ignore", "warn"}.issuperset(np.geterr().values())
 
 
-def _reports_float_errors(m: Machine) -> bool:
+def reports_float_errors(m: Machine) -> bool:
     """Whether `np.errstate` or `np.seterr` asks for more than a warning, which only NumPy itself can give."""
     variable = Ref.fixed(np._core.umath._extobj_contextvar, "np.errstate")  # type: ignore[attr-defined]
     return m.truth(m.memory.read(_core.given_context, variable, _float_errors_are_reported))
@@ -104,6 +105,8 @@ def _held_results(m: Machine, result: Any, derivation: Derivation, arrays: list[
 
 def prepare(m: Machine, arrays: list[Any]) -> None:
     """Readies arrays to be operands in the graph."""
+    if m.region is not None:
+        raise Unsupported("it has an array op that a routine lacks")
     m.array_ops, m.idle = m.array_ops + 1, 0
     m.segment.is_guarded = m.segment.is_guarded or m.is_in_try
     for x in arrays:
@@ -115,6 +118,8 @@ def prepare(m: Machine, arrays: list[Any]) -> None:
 def _traced(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
     arrays = [x for x in leaves((args, kwargs)) if isinstance(x, Local | Selection)]
     prepare(m, arrays)
+    if m.shapes is not None and function not in (operator.getitem, getattr):
+        m.shapes.append(max((x.shape for x in arrays if isinstance(x, Local)), key=len, default=()))
     writes = m.segment.writes
     run = functools.partial(m.from_line(), numpy_calls.on_traced, function, args, kwargs)
     try:
@@ -167,7 +172,7 @@ def call(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
     args, kwargs = operands.args, operands.kwargs
     is_frits = _frames.is_frits(function)
     is_numpys = not is_frits and all(m.type_of(x) is not Array for x in operands.arrays)
-    if is_numpys and function not in (operator.getitem, getattr) and _reports_float_errors(m):
+    if is_numpys and function not in (operator.getitem, getattr) and reports_float_errors(m):
         raise Opaque(REPORTS_FLOAT_ERRORS)
     if (
         is_numpys

@@ -1,6 +1,6 @@
 """Turns CPython's bytecode into a few instructions that are the same for every version.
 
-No other module of the recorder knows an opcode. The instructions are the methods of `frames.Frame`, and work
+Only `loops.plain` knows opcodes too. The instructions are the methods of `frames.Frame`, and work
 on a stack laid out as CPython's is, so that its exception tables still apply.
 """
 
@@ -43,6 +43,8 @@ class Code(NamedTuple):
     instructions: list[Instruction]
     #: The name of each variable, by number: locals, then cells, then the cells of the closure.
     variables: tuple[str, ...]
+    #: For each instruction, where the bytecode that it comes from starts.
+    offsets: list[int]
 
 
 class UnsupportedError(Exception):
@@ -303,8 +305,9 @@ def _decode(code: types.CodeType) -> Code:
     found: list[Instruction] = []
     starts: dict[int, int] = {}
     keywords: tuple[str, ...] = ()
-    line = code.co_firstlineno
-    for step in steps:
+    line, offset, offsets = code.co_firstlineno, 0, []
+    for previous, step in zip([None, *steps], steps, strict=False):
+        offset = offset if previous and previous.opname == "EXTENDED_ARG" else step.offset
         starts[step.offset] = len(found)
         while entry is not None and entry.end <= step.offset:
             entry = next(entries, None)
@@ -323,6 +326,7 @@ def _decode(code: types.CodeType) -> Code:
         )
         line = (step.positions and step.positions.lineno) or line
         found += [Instruction(op[0], op[1:], line, handler) for op in ops]
+        offsets += [offset] * len(ops)
 
     def numbered(each: Instruction) -> Instruction:
         args = tuple(starts[arg] if type(arg) is _Label else arg for arg in each.args)
@@ -331,7 +335,7 @@ def _decode(code: types.CodeType) -> Code:
         )
 
     cells = (name for name in code.co_cellvars if name not in code.co_varnames)
-    return Code(list(map(numbered, found)), (*code.co_varnames, *cells, *code.co_freevars))
+    return Code(list(map(numbered, found)), (*code.co_varnames, *cells, *code.co_freevars), offsets)
 
 
 def decoded(code: types.CodeType) -> Code:

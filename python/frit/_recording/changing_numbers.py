@@ -14,10 +14,11 @@ import numpy as np
 from frit._base import dtypes
 from frit._calls.eager import Operation
 from frit._ops import elementwise
-from frit._recording import data, values
+from frit._recording import data, foreign, values
 from frit._recording.machine import Machine
 from frit._recording.values import Args, Kwargs, MethodCall, Ref
 from frit._tracing.operands import leaves
+from frit._tracing.tape import Recorded
 from frit._tracing.tracers import Local, Tracer
 
 
@@ -77,6 +78,9 @@ def as_inputs(m: Machine, function: Any, operands: data.Operands) -> tuple[Args,
                 return m.pin(leaf) if function in _POWERS else +leaf.length
             if issubclass(leaf.kind, np.generic):
                 return m.scalar(leaf)
+            is_index = function in INDEXING and name == 1 and any(leaf is item for item in np.index_exp[value])
+            if is_index and leaf.kind is int and m.is_differentiated:
+                return m.scalar(m.see(m.compute(np.int64, leaf.register, like=leaf)))
             # In a list, an int is no weak operand but an element of an int64 array.
             is_input = is_operand and (leaf is value or leaf.kind is float)
             found = _as_input(m, function, operands.arrays, leaf) if is_input else None
@@ -100,7 +104,13 @@ def moving_view(m: Machine, x: Any, key: Any) -> Ref | None:
         for leaf in items
     )
     are_lengths = all(number.length is not None for number in numbers)
-    if are_lengths or not (is_basic and type(x) is Tracer and x.shape and x._window.storage.home is not None):
+    if are_lengths or not (is_basic and type(x) is Tracer and x.shape):
+        return None
+    if x._window.storage.home is None and m.job.enter is not None and not m.is_differentiated:
+        foreign.flush(m)  # Otherwise each trip of the loop would be compiled.
+    home = x._window.storage.home
+    # Under eager `grad`, an array that has a view cannot be written.
+    if home is None or (home.layout is not None and home.layout.kind is Recorded and not any(type(item) is slice and any(type(end) is Ref for end in leaves(item)) for item in key)):
         return None
     return data.step(
         m, operator.getitem, (x, key if any(item is ... for item in key) else (*key, ...)), {}, numbers

@@ -31,6 +31,8 @@ from frit._recording.values import (
     Source,
     Virtual,
 )
+from frit._routines.values import Native
+from frit._routines.writer import Unsupported
 from frit._tracing import trace
 from frit._tracing.known_arrays import Formula, Known, Sized
 from frit._tracing.tracers import Local, Role, Tracer
@@ -81,7 +83,7 @@ def parts(value: Any) -> Iterable[Any]:
         return value.cells, value.defaults, value.kwdefaults, value.annotations
     if isinstance(value, Virtual):
         return value.maker, value.args, value.kwargs
-    if kind in (set, _core.Length) or is_itself(value):
+    if kind in (set, _core.Length, object) or is_itself(value) or isinstance(value, Native):
         return ()
     return (*(tuple.__iter__(value) if isinstance(value, tuple) else ()), *_state_of(value).values())
 
@@ -104,13 +106,14 @@ def _is_under_way(value: Any) -> bool:
     )
 
 
+def can_escape(m: Machine, roots: Iterable[Any]) -> bool:
+    """No step can rebuild an iterator that has started."""
+    return not any(map(_is_under_way, reachable(m, roots).values()))
+
+
 def check_can_escape(m: Machine, roots: Iterable[Any]) -> None:
-    """No step can rebuild an iterator that has started. Until a launch, Python can make the real one."""
-    if (
-        not m.tape.is_plain
-        and m.tape.upcoming() is None
-        and any(map(_is_under_way, reachable(m, roots).values()))
-    ):
+    """Until a launch, Python can make the real object."""
+    if not m.tape.is_plain and m.tape.upcoming() is None and not can_escape(m, roots):
         m.give_up("an iterator that is in use goes to code that frit does not follow")
 
 
@@ -187,6 +190,8 @@ class Builder:
             return self.real(value.meaning) if id(value.meaning) in self._copies else value.register
         if kind is _core.Length:
             return m.tape.measure(value)
+        if isinstance(value, Native):
+            raise Unsupported("a value that changes with the trip goes to code that frit does not follow")
         if isinstance(value, Local):
             return self._copies[id(value)].pop() if self._copies.get(id(value)) else self._array(value)
         if is_itself(value):

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import copy
+import itertools
 from collections.abc import Hashable, Iterator
 from typing import Any
+
+import numpy as np
 
 from frit import _core
 from frit._base import checks
 from frit._core import StepKind
 from frit._recording import layouts, recordings
 from frit._recording.interpreter import Interpreter
+from frit._recording.loops.driving import Driver
+from frit._recording.loops.handing import Shown
 from frit._recording.machine import Job
 from frit._recording.recordings import Branch, Recordings
 from frit._recording.segments import CompileError
-from frit._recording.tape import PLAIN, Failed, Lessons, Step, Tape, Unknown, Weight, apply
+from frit._recording.tape import PLAIN, UNKNOWN, Failed, Lessons, Step, Tape, Unknown, Weight, apply
 from frit._recording.values import Raised, Restart
+
+
+_CUT_SHORT = "What follows depends on a result that only a call can give. Call the function once to see all its steps."
 
 
 def registers_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
@@ -77,6 +86,67 @@ def _recorded(root: Branch, values: list[Any], lengths: list[int]) -> Iterator[S
         index += 1
 
 
+def _every_step(branch: Branch) -> Iterator[Step]:
+    yield from branch.steps
+    for other in branch.exits.values():
+        yield from _every_step(other)
+
+
+def _trip_steps(driver: Driver, samples: tuple[Any, ...] | None, device: str | None) -> list[Step]:
+    """Those that the trip has been recorded with, or else those of a first trip on the samples."""
+    known = driver.trip.jitted._policy.recordings
+    if (roots := known.roots.values()) and (device is None or samples is None):
+        steps = [step for root in roots for step in _every_step(root)]
+        # Later recordings of a trip mostly launch what earlier ones do.
+        graphs = (tuple(node.op for node in _core.nodes_of(step.detail.traced.graph)) if step.kind is StepKind.launch else place for place, step in enumerate(steps))
+        return list(dict(zip(graphs, steps, strict=True)).values())
+    if samples is None or any(x is UNKNOWN for x in samples):
+        return []
+    iterator, *state = samples
+    items = [] if iterator is None else list(itertools.islice(copy.copy(iterator), 1)) if _is_copyable(iterator) else None
+    if items is None or (iterator is not None and not items):
+        return []
+    return rehearse(known.job, [iterator, len(items), *items, *state, None], device)[0].steps
+
+
+def _is_copyable(iterator: Any) -> bool:
+    return type(iterator) in (type(iter(range(0))), type(iter(())), type(iter([])), type(iter(np.empty(0))))
+
+
+def _loop_shown(shown: Shown, device: str | None) -> tuple[list[_core.Report], list[str]]:
+    if isinstance(shown.loop, str):
+        return [], [shown.loop]
+    if not isinstance(driver := shown.loop, Driver):
+        return [shown.loop.report(shown.samples)], []
+    steps = _trip_steps(driver, shown.samples, device)
+    reports, notes = _shown(driver.trip.jitted._policy.recordings.job, steps, [], device, is_alone=False)
+    if driver.trip.excuse:
+        why = f"{driver.reason}, and {driver.trip.excuse}".removeprefix(", and ")
+        return [], [f"{driver.place}: this loop runs as plain Python: {why}"]
+    own = [f"{driver.place}: this loop runs trip by trip from Python: {driver.reason}"]
+    return reports, [*own[: bool(driver.reason)], *notes]
+
+
+def _shown(
+    job: Job, steps: list[Step], lengths: list[int], device: str | None, *, is_alone: bool
+) -> tuple[list[_core.Report], list[str]]:
+    """A report for each program and routine among the steps, and the notes."""
+    reports: list[_core.Report] = []
+    notes: list[str] = []
+    launches = [step for step in steps if step.kind is StepKind.launch or isinstance(step.detail, Shown)]
+    options = job.options if is_alone and len(launches) == 1 else job.options.among_others()
+    for step in steps:
+        if step.kind is StepKind.launch:
+            traced = step.detail.traced.as_compiled(device or step.detail.traced.device)[0]
+            reports.append(_core.explain(traced.graph, traced.in_place(options.on(device or traced.device)), lengths))
+        elif isinstance(step.detail, Shown):
+            more_reports, more_notes = _loop_shown(step.detail, device)
+            reports, notes = reports + more_reports, notes + more_notes
+        elif step.kind is StepKind.call and step.label:
+            notes.append(step.label)
+    return reports, [*notes, *(pin for step in steps if step.kind is StepKind.lengths for pin in step.detail)]
+
+
 def report(
     known: Recordings, args: tuple[Any, ...], kwargs: dict[str, Any], device: str | None
 ) -> _core.Report:
@@ -98,22 +168,7 @@ def report(
                 if is_plain or not is_whole or (tape.epoch and device is None)
                 else (steps, True)
             )
-    lengths = [] if steps is tape.steps else lengths
-    notes = list(dict.fromkeys(step.label for step in steps if step.kind is StepKind.call and step.label))
-    notes += dict.fromkeys(pin for step in steps if step.kind is StepKind.lengths for pin in step.detail)
-    if not is_whole:
-        notes.append(
-            "What follows depends on a result that only a call can give. "
-            "Call the function once to see all its steps."
-        )
-    options = known.job.options
-    traces = [step.detail.traced for step in steps if step.kind is StepKind.launch]
-    programs = [each.as_compiled(device or each.device)[0] for each in traces]
-    options = options if is_whole and len(programs) == 1 else options.among_others()
-    reports = [
-        _core.explain(each.graph, each.in_place(options.on(device or each.device)), lengths)
-        for each in programs
-    ]
-    return _core.join_reports(
-        reports or [_core.explain(_core.Graph(), options.on(device or checks.CPU))], notes
-    )
+    reports, notes = _shown(known.job, steps, [] if steps is tape.steps else lengths, device, is_alone=is_whole)
+    notes += [*known.job.remarks, *[_CUT_SHORT][: not is_whole]]
+    empty = known.job.options.among_others().on(device or checks.CPU)
+    return _core.join_reports(reports or [_core.explain(_core.Graph(), empty)], list(dict.fromkeys(notes)))

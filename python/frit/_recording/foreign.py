@@ -6,7 +6,7 @@ import functools
 import re
 import sys
 import types
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from frit._recording.values import (
     Restart,
     Source,
 )
+from frit._routines.writer import Unsupported
 from frit._tracing.tracers import Tracer
 
 #: Past either of these a function is mostly not array work, and compiling its pieces would never pay.
@@ -42,6 +43,8 @@ def flush(
     """Launches the array work so far, and then does the writes that have waited. See `Segment.end`."""
     if m.tape.is_plain:
         return []
+    if m.region is not None:
+        raise Unsupported("it needs the elements of an array as Python's objects")
     if m.tape.upcoming() is None:
         for region in m.unbroken:
             if (lesson := region()) is not None:
@@ -134,12 +137,17 @@ def name_of(function: Any) -> str:
     return name if isinstance(name, str) else "a call"
 
 
-def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: str = "") -> Ref:
-    """Records a call on real objects, which may read or change anything."""
+def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: str = "", *, loop: Callable[[], Any] | None = None) -> Ref:
+    """Records a call on real objects, which may read or change anything.
+
+    If it runs a loop, `loop` gives the step's detail once the operands are real.
+    """
+    if m.region is not None:
+        raise Unsupported(f"it calls {name_of(function)}" + (f": {reason}" if reason else ""))
     if m.interrupt is not None and m.tape.is_plain:
         interrupt, m.interrupt = m.interrupt, None
         raise Raised(interrupt)
-    reads_frame = not isinstance(function, types.BuiltinFunctionType | values.MethodCall | type)
+    reads_frame = loop is None and not isinstance(function, types.BuiltinFunctionType | values.MethodCall | type)
     variables = _named_variables(m, (*args, *kwargs.values())) if reads_frame else {}
     name = name_of(function)
     path = f"{name}()"
@@ -159,7 +167,7 @@ def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: 
     resumes = (BaseException,) if m.is_in_try else (StopIteration, AttributeError)
     note = (
         None
-        if m.tape.is_plain
+        if m.tape.is_plain or loop is not None
         else m.located(f"{name} runs as plain Python" + (f": {reason}" if reason else ""))
     )
     try:
@@ -171,6 +179,7 @@ def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: 
             resumes=resumes,
             label=note,
             is_foreign=True,
+            detail=loop and loop(),
         )
     except Failed as failed:
         m.tape.is_plain = True

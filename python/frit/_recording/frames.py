@@ -12,6 +12,7 @@ from typing import Any
 from frit import _frames
 from frit._recording import attributes, containers, data, iteration, values
 from frit._recording.bytecode import NULL, Code
+from frit._recording.flow import Loop, flow_of
 from frit._recording.machine import Machine
 from frit._recording.values import MISSING, Closure, Raised, Ref
 from frit._tracing.trace import Untraceable
@@ -27,42 +28,71 @@ _LEAVING = frozenset({"finish", "become_generator", "suspend", "delegate"})
 
 class Frame:
     def __init__(self, m: Machine, function: Closure, code: Code, arguments: list[Any]) -> None:
-        self._m, self.function, self._code = m, function, code
-        self._locals = arguments + [NULL] * (len(code.variables) - len(arguments))
+        self._m, self.function, self.code = m, function, code
+        self.locals = arguments + [NULL] * (len(code.variables) - len(arguments))
         self.stack: list[Any] = []
-        self._next = 0
-        self._now = code.instructions[0]
-        self._cells: set[int] = set()
+        self.next = 0
+        self.now = code.instructions[0]
+        self.cells: set[int] = set()
+        self.flow = flow_of(function.code)
+        #: The place of the latest instruction.
+        self.previous = -1
+        #: For each loop that is being followed, by its header, what `loops.rolling` knows of this run of it.
+        self.visits: dict[int, Any] = {}
+        #: If the frame only runs one trip of a loop, that loop.
+        self.trip: Loop | None = None
 
     @property
     def line(self) -> int:
-        return self._now.line
+        return self.now.line
 
     @property
     def site(self) -> Hashable:
-        return id(self.function.code), self._next
+        return id(self.function.code), self.next
 
     @property
     def catches(self) -> bool:
         """Whether an exception here would run an `except`, a `finally` or an `__exit__`."""
-        handler = self._now.handler
+        handler = self.now.handler
         while handler is not None and not handler.is_users:
-            handler = self._code.instructions[handler.target].handler
+            handler = self.code.instructions[handler.target].handler
         return handler is not None
 
     def variables(self) -> dict[str, Any]:
-        found = (self._m.load(x, None) if i in self._cells else x for i, x in enumerate(self._locals))
-        pairs = zip(self._code.variables, found, strict=True)
+        found = (self._m.load(x, None) if i in self.cells else x for i, x in enumerate(self.locals))
+        pairs = zip(self.code.variables, found, strict=True)
         return {name: x for name, x in pairs if x is not NULL and x is not MISSING and name.isidentifier()}
+
+    def fetch(self) -> tuple[str, tuple[Any, ...]]:
+        """Moves past the next instruction, and gives its name and its arguments."""
+        self.now = instruction = self.code.instructions[self.next]
+        self.previous, self.next = self.next, self.next + 1
+        self._m.idle += 1
+        return instruction[:2]
+
+    def _is_at_end_of_trip(self) -> bool:
+        trip = self.trip
+        return trip is not None and self.previous >= 0 and (self.next == trip.header or self.next in trip.exits)
+
+    def _rolls(self, loop: Loop) -> bool:
+        """Whether the loop has run as a whole. What that raises goes to the handler around it."""
+        self.now = self.code.instructions[loop.header]._replace(handler=loop.handler)
+        if self.trip is not None and loop.handler is not None and loop.handler.target not in self.trip.region:
+            self.now = self.now._replace(handler=None)
+        if loop is self.trip or not self._m.at_loop(self, loop):
+            return False
+        self.previous = loop.header
+        self.visits.pop(loop.header, None)
+        return True
 
     def run(self) -> Generator[Any, Any, Any]:
         """Runs to the next `yield` or to the end. The caller keeps `Machine.frames` up to date."""
-        m, instructions = self._m, self._code.instructions
-        while True:
-            self._now = name, args, _, handler = instructions[self._next]
-            self._next += 1
-            m.idle += 1
+        m, loops = self._m, self.flow.loops
+        while not self._is_at_end_of_trip():
             try:
+                if self.next in loops and self._rolls(loops[self.next]):
+                    continue
+                name, args = self.fetch()
                 if m.suspended or not m.idle % _PATIENCE:
                     self._look_around()
                 if name not in _LEAVING:
@@ -83,14 +113,15 @@ class Frame:
                     m.was_in_try |= self.catches
                     raise
                 error = interrupt
-            if name != "reraise":
+            if self.now.name != "reraise":
                 _frames.add_to_traceback(error, self.function.code, self.line, m.pin(self.function.globals))
                 if error.__context__ in (None, m.ambient) and error is not (m.handled or m.ambient):
                     error.__context__ = m.handled or m.ambient
-            if handler is None:
+            if (handler := self.now.handler) is None:
                 raise Raised(error)
             self.stack[handler.depth :] = [0, error] if handler.pushes_place else [error]
-            self._next = handler.target
+            self.next = handler.target
+        return None
 
     def _look_around(self) -> None:
         m = self._m
@@ -123,8 +154,8 @@ class Frame:
     # Variables.
 
     def _unbound(self, number: int) -> Raised:
-        name = self._code.variables[number]
-        if number >= len(self._locals) - len(self.function.cells):
+        name = self.code.variables[number]
+        if number >= len(self.locals) - len(self.function.cells):
             return Raised(
                 NameError(f"cannot access free variable {name!r} where it is not associated with a value")
             )
@@ -135,39 +166,39 @@ class Frame:
         )
 
     def load(self, number: int) -> None:
-        if self._locals[number] is NULL:
+        if self.locals[number] is NULL:
             raise self._unbound(number)
-        self.stack.append(self._locals[number])
+        self.stack.append(self.locals[number])
 
     def store(self, number: int) -> None:
-        self._locals[number] = self.stack.pop()
+        self.locals[number] = self.stack.pop()
 
     def take(self, number: int) -> None:
-        self.stack.append(self._locals[number])
-        self._locals[number] = NULL
-        self._cells.discard(number)
+        self.stack.append(self.locals[number])
+        self.locals[number] = NULL
+        self.cells.discard(number)
 
     def delete(self, number: int) -> None:
         self.load(number)
         self.stack.pop()
-        self._locals[number] = NULL
+        self.locals[number] = NULL
 
     def make_cell(self, number: int) -> None:
-        value = self._locals[number]
-        self._locals[number] = types.CellType() if value is NULL else types.CellType(value)
-        self._cells.add(number)
+        value = self.locals[number]
+        self.locals[number] = types.CellType() if value is NULL else types.CellType(value)
+        self.cells.add(number)
 
     def copy_closure(self, count: int) -> None:
-        self._locals[-count:] = self.function.cells
-        self._cells.update(range(len(self._locals) - count, len(self._locals)))
+        self.locals[-count:] = self.function.cells
+        self.cells.update(range(len(self.locals) - count, len(self.locals)))
 
     def load_cell(self, number: int) -> None:
-        if (value := self._m.load(self._locals[number], None, self._code.variables[number])) is MISSING:
+        if (value := self._m.load(self.locals[number], None, self.code.variables[number])) is MISSING:
             raise self._unbound(number)
         self.stack.append(value)
 
     def store_cell(self, number: int) -> None:
-        self._m.store(self._locals[number], None, self.stack.pop())
+        self._m.store(self.locals[number], None, self.stack.pop())
 
     def load_global(self, name: str) -> None:
         for holder in (self.function.globals, self.function.builtins):
@@ -307,9 +338,9 @@ class Frame:
         keywords = self.stack.pop() if keywords is None else keywords
         function, *args = (value for value in self._pop(count + 2) if value is not NULL)
         named = len(args) - len(keywords)
-        if not args and self._m.see(function) is super and "__class__" in self._code.variables:
+        if not args and self._m.see(function) is super and "__class__" in self.code.variables:
             variables = self.variables()
-            args, named = [variables["__class__"], variables[self._code.variables[0]]], 2
+            args, named = [variables["__class__"], variables[self.code.variables[0]]], 2
         self.stack.append(
             self._m.call(function, tuple(args[:named]), dict(zip(keywords, args[named:], strict=True)))
         )
@@ -335,18 +366,18 @@ class Frame:
     # Jumps.
 
     def jump(self, target: int) -> None:
-        self._next = target
+        self.next = target
 
     def jump_if(self, truth: bool, target: int) -> None:
         if self._m.truth(self.stack.pop()) is truth:
-            self._next = target
+            self.next = target
 
     def _end_iterator(self, value: Any, pops: bool, target: int) -> None:
         if pops:
             self.stack.pop()
         if value is not NULL or not pops:
             self.stack.append(value)
-        self._next = target
+        self.next = target
 
     def advance(self, depth: int, pops: bool, target: int) -> None:
         if (item := iteration.advance(self._m, self.stack[-depth])) is MISSING:

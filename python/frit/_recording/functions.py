@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import inspect
 import types
 import weakref
@@ -81,6 +82,11 @@ def _resumed(
         m.frames.pop()
 
 
+def run_to_end(m: Machine, frame: Frame) -> None:
+    with contextlib.suppress(StopIteration):
+        _resumed(m, frame, frame.run())
+
+
 def _generator(
     m: Machine, frame: Frame, running: Any, made: weakref.ref[Iteration]
 ) -> Generator[Any, Any, Any]:
@@ -113,7 +119,7 @@ def _as_generator(
     m: Machine, function: Any, args: Args, kwargs: Kwargs, frame: Frame, running: Any
 ) -> Iteration:
     # From Python 3.15 on, a generator expression has already taken its iterator.
-    made = Iteration(types.GeneratorType, function, tuple(frame.stack[:1]) or args, kwargs)
+    made = Iteration(types.GeneratorType, function, tuple(frame.stack[:1]) or args, kwargs, frame=frame)
     weak = weakref.ref(made)  # A generator is closed as soon as the function drops it, so it is in no cycle.
     made.items = _generator(m, frame, running, weak)
     made.methods = {
@@ -139,6 +145,8 @@ def step_into(m: Machine, function: Any, closure: Closure, args: Args, kwargs: K
     if len(m.frames) >= _DEEPEST:
         raise Opaque(f"it is more than {_DEEPEST} calls deep")
     frame = Frame(m, closure, code, _bound(m, function, closure, args, kwargs))
+    if m.region is not None and not closure.code.co_flags & inspect.CO_GENERATOR:
+        return m.region.run(frame)
     running = frame.run()
     ops = m.array_ops
     # An installed package that does no array work, such as a logger, is best left whole.

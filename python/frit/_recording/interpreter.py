@@ -25,6 +25,7 @@ from frit._recording import (
     results,
     values,
 )
+from frit._recording.loops import rolling
 from frit._recording.machine import MODELS, Machine, model
 from frit._recording.tape import Register
 from frit._recording.values import (
@@ -80,6 +81,8 @@ class Interpreter(Machine):
         """Calls the job's function on the arguments that the tape starts with, and gives its real result."""
         try:
             try:
+                if self.job.enter is not None:
+                    return self.tape.finish(self.job.enter(self, num_arguments))
                 args, kwargs = self.arguments(num_arguments)
                 result = self.call(values.adopted(self.job.function), args, kwargs)
                 del args, kwargs
@@ -131,7 +134,10 @@ class Interpreter(Machine):
         try:
             if self.tape.is_plain and not is_ours:
                 raise Opaque
-            result = self._followed(self.see(function), args, kwargs)
+            if self.region is None:
+                result = self._followed(self.see(function), args, kwargs)
+            else:
+                result = self.region.call(self.see(function), args, kwargs, self._followed)
             self.note_pins()
             return result
         except Opaque as declined:
@@ -152,6 +158,12 @@ class Interpreter(Machine):
             if refusal is not None and isinstance(raised.error, TypeError):
                 raise Raised(refusal) from None
             raise
+
+    def at_loop(self, frame: Any, loop: Any) -> bool:
+        return self.region is None and rolling.at_header(self, frame, loop)
+
+    def before_reading_elements(self) -> None:
+        rolling.before_reading_elements(self)
 
     def _followed(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
         if (ours := MODELS.get(id(function))) is not None:
@@ -191,7 +203,7 @@ class Interpreter(Machine):
                 and not x._held.is_argument
             )
 
-        if self.tape.is_plain or not any(map(is_shared, operands.leaves(result))):
+        if self.tape.is_plain or self.region is not None or not any(map(is_shared, operands.leaves(result))):
             return result
         return data.replaced(result, lambda x: self.apply(MethodCall("copy"), x) if is_shared(x) else x)
 

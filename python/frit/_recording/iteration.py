@@ -11,7 +11,7 @@ import itertools
 import math
 import operator
 import types
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -44,17 +44,23 @@ def _sequence(m: Machine, sequence: Any) -> Any:
     return started_by(base.__iter__, (sequence,), items)
 
 
+def _later(make: Callable[[], Iterable[Any]]) -> Iterator[Any]:
+    """A loop that is rolled never asks for an item, and so pins no length."""
+    yield from make()
+
+
 @model(iter)
 def _iterate(m: Machine, value: Any) -> Any:
+    if type(value) is Ref and value.parts is not None:
+        return started_by(iter, (value,), _later(lambda: m.see(value)))
     value = m.see(value)
     if type(value) is Iteration:
         return value
     if isinstance(value, Virtual) and "__iter__" in (value.methods or ()):
         return value.methods["__iter__"]()  # type: ignore[index]
     if isinstance(value, Local) and value.shape:
-        return started_by(
-            iter, (value,), (m.apply(operator.getitem, value, i) for i in range(m.index(m.apply(len, value))))
-        )
+        places = _later(lambda: range(m.index(m.apply(len, value))))
+        return started_by(iter, (value,), (m.apply(operator.getitem, value, i) for i in places))
     if type(value) in (range, str, bytes, set, frozenset):
         return started_by(iter, (value,), _guarded(iter(value)))
     found = m.lookup(m.type_of(value), "__iter__")
@@ -71,7 +77,7 @@ def advance(m: Machine, iterator: Any) -> Any:
             m.see(m.compute(operator.is_, item.register, MISSING)) if type(item) is Ref else item is MISSING
         )
         return MISSING if is_end else item
-    iterator.is_started = True
+    iterator.is_started, iterator.taken = True, iterator.taken + 1
     try:
         return next(iterator.items, MISSING)
     except Raised as raised:
@@ -89,7 +95,7 @@ def send(m: Machine, iterator: Any, value: Any, error: BaseException | None = No
             m.apply(getattr, iterator, "send" if error is None else "throw"),
             value if error is None else error,
         )
-    iterator.is_started = True
+    iterator.is_started, iterator.taken = True, iterator.taken + 1
     try:
         if error is not None:
             return iterator.items.throw(Raised(error))
@@ -194,10 +200,6 @@ def _guarded(items: Iterator[Any]) -> Iterator[Any]:
     return map(operator.call, itertools.repeat(item))
 
 
-def _each_later(m: Machine, iterable: Any) -> Iterator[Any]:
-    yield from each(m, iterable)
-
-
 def _model_lazy(function: Any, roles: str, *, is_eager: bool = False) -> None:
     """Models a function that makes an iterator. `roles` has a letter for each argument, and the last repeats.
 
@@ -226,7 +228,7 @@ def _model_lazy(function: Any, roles: str, *, is_eager: bool = False) -> None:
                 return functools.partial(m.apply, x)
             if letter == "p":
                 return lambda item: m.truth(item if m.see(x) is None else m.apply(x, item))
-            return _each_of(m, x) if letter == "i" else _each_later(m, x) if letter == "l" else x
+            return _each_of(m, x) if letter == "i" else _later(lambda: each(m, x)) if letter == "l" else x
 
         items = data.fold(m, function, tuple(map(native, letters, given)), options)
         made = started_by(function, tuple(given), _guarded(items), options)
@@ -270,13 +272,17 @@ def _flattened(m: Machine, _kind: Any, iterables: Any) -> Iteration:
 
 @model(reversed)
 def _reversed(m: Machine, sequence: Any) -> Iteration:
+    if type(sequence) is Ref and sequence.parts is not None:
+        return started_by(reversed, (sequence,), _later(lambda: reversed(m.see(sequence))))
     sequence = m.see(sequence)
     if m.type_of(sequence) not in (list, tuple, range, str) and not (
         isinstance(sequence, Local) and sequence.shape
     ):
         raise Opaque
-    places = reversed(range(m.index(m.apply(len, sequence))))
-    places = itertools.takewhile(lambda place: place < m.index(m.apply(len, sequence)), places)
+    # A list may change before its first item is taken, and an array cannot.
+    count = None if isinstance(sequence, Local) else m.index(m.apply(len, sequence))
+    every = _later(lambda: reversed(range(m.index(m.apply(len, sequence)) if count is None else count)))
+    places = itertools.takewhile(lambda place: place < m.index(m.apply(len, sequence)), every)
     return started_by(reversed, (sequence,), (m.apply(operator.getitem, sequence, i) for i in places))
 
 

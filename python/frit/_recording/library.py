@@ -30,7 +30,7 @@ from frit._recording.values import MISSING, Args, Closure, Kwargs, MethodCall, O
 from frit._tracing.tracers import Local
 
 _PURE = (
-    *(int, float, complex, str, repr, ascii, format, range, frozenset, chr, ord, bin, hex, oct, str.join),
+    *(int, float, complex, str, repr, ascii, format, frozenset, chr, ord, bin, hex, oct, str.join),
     *(
         function
         for module in (math, cmath)
@@ -53,9 +53,7 @@ _PURE = (
 def _model_pure(function: Any) -> None:
     @model(function)
     def ours(m: Machine, *args: Any, **kwargs: Any) -> Any:
-        if function is range:  # Its length decides how a loop unrolls.
-            args = tuple(map(m.index, args))
-        elif any(type(m.see(x)) is values.Iteration for x in args):
+        if any(type(m.see(x)) is values.Iteration for x in args):
             args = tuple(iteration.to_list(m, x) if type(m.see(x)) is values.Iteration else x for x in args)
             return m.call(function, args, kwargs)
         return data.pure(m, function, args, kwargs)
@@ -64,6 +62,17 @@ def _model_pure(function: Any) -> None:
 for _function in _PURE:
     if id(_function) not in MODELS:
         _model_pure(_function)
+
+
+@model(range)
+def _range(m: Machine, /, *args: Any) -> Any:
+    parts = tuple(x if m.type_of(x) is int else m.apply(operator.index, x) for x in args)
+    numbers = [x for x in map(m.see, parts) if type(x) is Ref]
+    if not numbers:
+        return data.pure(m, range, parts)
+    result = data.step(m, range, parts, {}, numbers)
+    result.parts = parts
+    return result
 
 
 @model(slice)

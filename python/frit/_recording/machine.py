@@ -36,7 +36,10 @@ from frit._recording.values import (
     Source,
     Virtual,
 )
+from frit._routines.values import Native
+from frit._routines.writer import Unsupported
 from frit._tracing.effects import OverlapError
+from frit._tracing.tape import Recorded
 from frit._tracing.tracers import Local, Masked, Role, Tracer
 
 Model = TypeVar("Model", bound=Callable[..., Any])
@@ -84,8 +87,15 @@ class Job:
     static: frozenset[int | str]
     #: Gives a jitted function with the same options, which calls its first argument on the others.
     caller: Callable[[], Any]
+    #: Gives the jitted function of another job.
+    dispatcher: Callable[[Job], Any]
     #: What compiles a graph, if not `handlers.handler_for`.
     make_handler: Callable[..., Any] | None = None
+    #: For a trip of a loop: what records it, in place of a call of `function`.
+    enter: Callable[[Machine, int], Any] | None = None
+    #: The trips of the loops that the host drives, and what `explain` is to say besides the steps.
+    trips: dict[Hashable, Any] = dataclasses.field(default_factory=dict)
+    remarks: dict[str, None] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(eq=False)
@@ -97,7 +107,7 @@ class Errstate:
 
 
 class Machine:
-    """`call` is left to the subclass `Interpreter`, which knows every module that is built on this one."""
+    """Calls and loops are left to the subclass `Interpreter`, which knows every module that is built on this one."""
 
     def __init__(self, job: Job, tape: Tape, history: dict[Hashable, Any], device: str | None) -> None:
         """`history` has the number, string or layout that each place has held in earlier recordings."""
@@ -136,6 +146,20 @@ class Machine:
         #: Each `Sized` array that a graph has read since one was last written, with its copy, by its `id`.
         self.tables: dict[int, tuple[Any, Tracer]] = {}
         self._num_pins = 0
+        #: While a loop is becoming a routine: its `Region`, and how many stores were waiting before it.
+        self.region: Any = None
+        self.region_stores = 0
+        self.has_rolled = False
+        #: Whether an array is one that eager `grad` may be recording.
+        self.is_differentiated = False
+        #: In a trip of a loop, the shape of the largest operand of each array op.
+        self.shapes: list[Shape] | None = None
+
+    def at_loop(self, frame: Any, loop: Any) -> bool:
+        raise NotImplementedError
+
+    def before_reading_elements(self) -> None:
+        raise NotImplementedError
 
     def call(self, function: Any, args: Args, kwargs: Kwargs | None = None) -> Any:
         raise NotImplementedError
@@ -145,7 +169,7 @@ class Machine:
 
     def truth(self, value: Any) -> bool:
         seen = self.see(value)
-        return seen if type(seen) is bool else bool(self.see(self.apply(bool, seen)))
+        return seen if type(seen) is bool else bool(self.pin(self.see(self.apply(bool, seen))))
 
     def index(self, value: Any) -> int:
         """An integer's value, which the recording then depends on."""
@@ -158,10 +182,14 @@ class Machine:
     def is_in_try(self) -> bool:
         return bool(self.errstates or self.suspended) or any(frame.catches for frame in self.frames)
 
+    @property
+    def place(self) -> str:
+        """The file and the line of the user's code that is running."""
+        frames = [each for each in self.frames if not _frames.is_own(each.function.code)] or self.frames
+        return f"{frames[-1].function.code.co_filename}:{frames[-1].line}" if frames else self.job.name
+
     def located(self, message: str) -> str:
-        if not self.frames:
-            return f"{self.job.name}: {message}"
-        return f"{self.frames[-1].function.code.co_filename}:{self.frames[-1].line}: {message}"
+        return f"{self.place}: {message}"
 
     def note_pins(self) -> None:
         """Blames this line for any lengths that have been pinned since the last time."""
@@ -226,6 +254,10 @@ class Machine:
             self._look_at(value)
         return value if value.meaning is NO_MEANING else value.meaning
 
+    def expect_changes(self, ref: Ref) -> None:
+        """If the value is a number, no recording is to depend on which."""
+        self._history[ref.place] = _CHANGING
+
     def _has_changed(self, ref: Ref, value: Any) -> bool:
         if ref.source in (Source.COMPUTED, Source.RESULT):
             return True
@@ -245,6 +277,9 @@ class Machine:
         return layouts.check_for(value, None if self.tape.is_plain else self._history, place, like)
 
     def _look_at(self, ref: Ref) -> None:
+        if ref.parts is not None:
+            ref.kind, ref.meaning = range, range(*map(self.index, ref.parts))
+            return
         place = None if ref.source is Source.COMPUTED else ref.place
 
         def choose(value: Any) -> tuple[StepKind, Any, Any]:
@@ -289,9 +324,10 @@ class Machine:
 
     def _hold(self, ref: Ref, register: Register, *, is_numpy: bool) -> None:
         layout: Layout = register.layout
-        x = ref.meaning = self.segment.hold(
-            self.segment.over(register, ref.path, Role.ARGUMENT), is_numpy=is_numpy
-        )
+        self.is_differentiated |= layout.kind is Recorded
+        # Under eager `grad` too, `total += x` makes a new scalar.
+        role = Role.SCALAR if layout.kind is Recorded and not layout.shape else Role.ARGUMENT
+        x = ref.meaning = self.segment.hold(self.segment.over(register, ref.path, role), is_numpy=is_numpy)
         x._held.is_swapped, x._held.is_mapped = layout.is_swapped, ref.kind is np.memmap
         x._held.real, x._held.is_argument = ref.register, ref.source is Source.ARGUMENT
         if x._held.is_argument and not self.tape.is_plain:
@@ -322,6 +358,8 @@ class Machine:
     def pin(self, value: Any) -> Any:
         """The real value of a `Ref`, which the recording then depends on. Any other value stays as it is."""
         if type(value) is not Ref:
+            if isinstance(value, Native):
+                raise Unsupported("a value that changes with the trip is needed as a constant")
             return value
         for length in value.origins:
             int(length)
@@ -354,6 +392,8 @@ class Machine:
         value = self.see(value)
         if isinstance(value, Ref | Virtual):
             return value.kind
+        if isinstance(value, Native):
+            return value.type
         if isinstance(value, Masked):
             return self.type_of(value._dense)  # type: ignore[attr-defined]
         if isinstance(value, Local):

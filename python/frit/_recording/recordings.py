@@ -155,6 +155,7 @@ class Recordings:
     def _count(self, check: Step) -> None:
         if (
             self._has_warned
+            or self.job.enter is not None  # The loop's driver notices by itself.
             or check.kind is not StepKind.same
             or not isinstance(check.subject, int | float | str)
         ):

@@ -51,7 +51,7 @@ class Step(NamedTuple):
     resumes: Exceptions = (BaseException,)
     num_results: int = 0
     weight: Weight = Weight.PURE
-    #: What the interpreter needs in order to catch up.
+    #: What the interpreter needs in order to catch up, or `explain` in order to show a loop.
     detail: Any = None
     #: For a check, the name of what it looks at. For a call, what `explain` says of it.
     label: str | None = None
@@ -233,6 +233,7 @@ class Tape:
         resumes: Exceptions = (BaseException,),
         label: str | None = None,
         is_foreign: bool = False,
+        detail: Any = None,
     ) -> Register:
         """Records a call. Each operand is a `Register` or a constant.
 
@@ -248,7 +249,7 @@ class Tape:
             is_skipped = weight and self.is_rehearsal
             self.values.append(UNKNOWN if is_skipped else self._run(function, operands, keywords))
             places = tuple(map(encoded, operands))
-            step = Step(StepKind.call, function, places, keywords, frees, resumes, 1, weight, None, label)
+            step = Step(StepKind.call, function, places, keywords, frees, resumes, 1, weight, detail, label)
         return self._results(self._advance(StepKind.call, step), 1)[0]
 
     def check(

@@ -7,6 +7,7 @@
 | `Ref` | Any other object from outside the call, or a number that changes between calls, such as a length |
 | A list, dict, cell or instance | A *local* object, made during the call. It may hold any of these values |
 | `Tracer`, `Known`, `Selection` | An array |
+| `Native` | A number or an array within a loop that is becoming a routine |
 | `Closure`, `Virtual` | A function, method or iterator that was made during the call |
 """
 
@@ -138,6 +139,7 @@ class Ref:
         "measure",
         "noun",
         "origins",
+        "parts",
         "path",
         "place",
         "register",
@@ -157,6 +159,8 @@ class Ref:
         self.length: Any = None
         self.origins: tuple[Any, ...] = ()
         self.measure: Callable[[Any], Register]
+        #: For a `range` of numbers that change, its arguments. A loop can take them without pinning them.
+        self.parts: Args | None = None
 
     @staticmethod
     def of_length(length: Any, measure: Callable[[Any], Register]) -> Ref:
@@ -226,6 +230,10 @@ class Iteration(Virtual):
 
     items: Generator[Any, Any, Any] | Any = None
     is_started: bool = False
+    #: How often it has been asked for an item.
+    taken: int = 0
+    #: A generator's.
+    frame: Any = None
 
 
 def is_interrupt(error: BaseException) -> bool:

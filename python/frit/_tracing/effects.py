@@ -77,7 +77,9 @@ class _Finish:
         self, arguments: tuple[Any, ...], contents: tuple[Any, ...], corners: tuple[Shape, ...]
     ) -> None:
         name = self.function_name
-        if any(map(tape.is_live, (*arguments[: len(contents)], *contents))):
+        written = arguments[: len(contents)]
+        pairs = zip(written, contents, strict=True)
+        if not all(tape.can_be_rebound(x) for x, new in pairs if tape.is_live(x) or tape.is_live(new)):
             raise _errors.unsupported(f"{name}: writing into an argument under grad", "return a new array")
         arrays = [x._data if tape.is_live(x) else operands.to_memory(name, x) for x in arguments]
         for party, array in zip(self.parties, arrays[: len(contents)], strict=False):
@@ -87,15 +89,18 @@ class _Finish:
                     "pass a copy"
                 )
         for pair in overlaps.pairs(arrays):
-            written, other = sorted((self.parties[i] for i in pair), key=lambda party: party.first_write)
-            if written.first_write < other.last_use:
+            first, other = sorted((self.parties[i] for i in pair), key=lambda party: party.first_write)
+            if first.first_write < other.last_use:
                 raise OverlapError(
-                    f"{name} writes into {written.name}, and then uses {other.name}, which overlaps it"
+                    f"{name} writes into {first.name}, and then uses {other.name}, which overlaps it"
                 )
         for device in {strided.device_of(array) for array in arrays} - {checks.CPU}:
             _core.synchronize(device)  # A GPU reports a bad index only when it is waited for.
-        for array, corner, content in zip(arrays, corners, contents, strict=False):
+        for x, array, corner, content in zip(written, arrays, corners, contents, strict=False):
             box = [slice(start, start + extent) for start, extent in zip(corner, content.shape, strict=True)]
+            if tape.is_live(x) or tape.is_live(content):  # It gets new memory.
+                x[tuple(box)] = content
+                continue
             # An array on the CPU may take part in a call on a GPU.
             is_moved = isinstance(content, Array) and strided.device_of(array) == checks.CPU
             writes.write(

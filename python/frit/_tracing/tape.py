@@ -145,6 +145,15 @@ def variable(scope: Scope, x: Array) -> Recorded:
     return Recorded.of(x._data, Origin(step, owns_memory=False))
 
 
+def owned(x: Any) -> Recorded:
+    """The elements of a private array, as one that a write under `grad` may give new memory."""
+    if can_be_rebound(x):
+        return x  # type: ignore[no-any-return]
+    data = x._data if isinstance(x, Array) else x.copy(order="C") if not x.flags.c_contiguous else x
+    step = Step(frozenset(open_scopes(x)), [x._origin] if is_live(x) else [], _pass_on)
+    return Recorded.of(data, Origin(step))
+
+
 def view(base: Recorded, data: Memory, pullback: Pullback) -> Recorded:
     step = Step(frozenset(open_scopes(base)), [base._origin], pullback)
     result = Recorded.of(data, Origin(step, owns_memory=False, views=base._origin.views))
@@ -152,9 +161,9 @@ def view(base: Recorded, data: Memory, pullback: Pullback) -> Recorded:
     return result
 
 
-def is_sole_owner(x: Recorded) -> bool:
-    """Whether a write into `x` would be seen through no other array."""
-    return x._origin.owns_memory and all(view() is None for view in x._origin.views)
+def can_be_rebound(x: Any) -> bool:
+    """Whether it is a recorded array, a write into which would be seen through no other."""
+    return isinstance(x, Recorded) and x._origin.owns_memory and all(view() is None for view in x._origin.views)
 
 
 def _wanted(scope: Scope, step: Step) -> int:

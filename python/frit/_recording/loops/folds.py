@@ -1,0 +1,19 @@
+"""Python's `sum`, `min` and `max`, as steps that a routine can take at each item. The recorder follows them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+
+def items(iterable: Iterable[Any]) -> Iterator[Any]:
+    for item in iterable:  # noqa: UP028 (A routine has no `yield from`.)
+        yield item
+
+
+def least(best: Any, item: Any) -> Any:
+    return item if best is None else min(best, item)
+
+
+def most(best: Any, item: Any) -> Any:
+    return item if best is None else max(best, item)
