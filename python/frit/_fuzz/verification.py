@@ -82,7 +82,7 @@ def _compare_with_numpy(function: Function, arguments: list[NumpyArray], theirs:
         require(numpy_reference.DIFFERS, name, interpreted[name], exact(expected))
 
 
-def _copy_to_host(x: Any) -> NumpyArray:
+def copy_to_host(x: Any) -> NumpyArray:
     return np.array(x.to_device("cpu") if isinstance(x, Array) else x)
 
 
@@ -92,7 +92,7 @@ def _run(
     """The results, the final contents of the arguments, and the kind of schedule."""
     placed = [Placed.like(x, setup.device) for x in arrays]
     results, schedule = setups.run(function, wrap, [x.on(setup.device) for x in placed], setup)
-    results = list(map(_copy_to_host, results))  # A result may be an argument.
+    results = list(map(copy_to_host, results))  # A result may be an argument.
     return results, [x.take_back(f"argument {i}") for i, x in enumerate(placed)], schedule
 
 

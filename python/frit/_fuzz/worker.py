@@ -11,13 +11,12 @@ from frit import _errors
 from frit._base import runtime
 from frit._base.forked import Crash, Forked
 from frit._calls.dispatch import clear_caches
-from frit._fuzz.case import Case
-from frit._fuzz.generator import Scope, generate
+from frit._fuzz.fuzzers import Fuzzer, Subject
 from frit._fuzz.intervals import Mismatch
-from frit._fuzz.verification import Tally, verify
+from frit._fuzz.verification import Tally
 
 HANG = "no answer in time"
-REFUSED = "graphs", "refused for what the device lacks"
+REFUSED = "refused for what the device lacks"
 
 
 class Failure(NamedTuple):
@@ -26,15 +25,14 @@ class Failure(NamedTuple):
     message: str
 
 
-def _examine(job: int | Case, scope: Scope) -> Tally | Failure:
+def _examine(job: int | Subject, fuzzer: Fuzzer[Subject]) -> Tally | Failure:
     _start_afresh()
     try:
-        case = job if isinstance(job, Case) else generate(job, scope)
-        return verify(case.function(), case.arrays(), case.setup)
+        return fuzzer.verify(fuzzer.generate(job) if isinstance(job, int) else job)
     except Mismatch as mismatch:
         return Failure(mismatch.kind, "\n".join(traceback.format_exception_only(mismatch)).partition(": ")[2])
     except _errors.UnsupportedOnDeviceError:
-        return Tally([REFUSED])
+        return Tally([(f"{fuzzer.noun}s", REFUSED)])
     except _errors.Error as error:
         if isinstance(error, _errors.TraceError) and "tracing cannot follow that write" in str(error):
             return Tally([("graphs", "refused for a write through a reshape")])  # See docs/tracing.md.
@@ -53,14 +51,14 @@ def _start_afresh() -> None:
     gc.freeze()
 
 
-class Worker(Forked[int | Case, Tally | Failure]):
+class Worker(Forked[int | Subject, Tally | Failure]):
     """A process that runs cases, with empty caches and no disk cache. After a failure, make a new one."""
 
-    def __init__(self, scope: Scope, patience: int) -> None:
-        super().__init__(functools.partial(_examine, scope=scope))
+    def __init__(self, fuzzer: Fuzzer[Subject], patience: int) -> None:
+        super().__init__(functools.partial(_examine, fuzzer=fuzzer))
         self._patience = patience
 
-    def examine(self, job: int | Case) -> Tally | Failure:
+    def examine(self, job: int | Subject) -> Tally | Failure:
         """Runs a case, or the case that a seed generates."""
         try:
             return self.ask(job, self._patience)
