@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import frit
-from bench import programs, report
+from bench import pages, programs, report
 from bench.akg import measure as akg, report as akg_report
 from bench.chart import draw_chart
 from bench.engines import CONTENDERS
@@ -16,6 +16,8 @@ from bench.estimates import report as estimates
 from bench.gpu_rows import GPU_ROWS, rows_named
 from bench.lengths import report as lengths_report
 from bench.lengths.rows import FUNCTIONS_ROW, STREAMS
+from bench.loops import report as loops_report
+from bench.loops.rows import EXAMPLE_ROW, LOOPS
 from bench.models import report as model_report
 from bench.models.engines import ENGINES as MODEL_ENGINES
 from bench.models.rows import MODELS
@@ -24,12 +26,12 @@ from bench.run import run
 from bench.worker import EngineError
 
 ROOT = Path(__file__).resolve().parent.parent
-DOCS = ROOT / "docs" / "benchmarks.md"
-MODEL_DOCS = ROOT / "docs" / "pytorch.md"
-LENGTHS_DOCS = ROOT / "docs" / "lengths.md"
-AKG_DOCS = ROOT / "docs" / "mindspore.md"
-DOCS_MARKER = "<!-- The benchmark writes everything below this line. -->\n"
+DOCS = pages.DOCS / "benchmarks.md"
+MODEL_DOCS = pages.DOCS / "pytorch.md"
+LENGTHS_DOCS = pages.DOCS / "lengths.md"
+AKG_DOCS = pages.DOCS / "mindspore.md"
 ROWS = [*WORKLOADS | GPU_ROWS, *programs.PROGRAMS, *MODELS, *akg.NETWORKS, *STREAMS, FUNCTIONS_ROW]
+ROWS += [*LOOPS, EXAMPLE_ROW]
 ENGINES = [*CONTENDERS | programs.ENGINES | MODEL_ENGINES | akg.ENGINES]
 
 
@@ -60,17 +62,13 @@ def parse_options() -> argparse.Namespace:
     if options.rounds < 1 or options.threads < 1:
         parser.error("--rounds and --threads must be at least 1")
     if options.update_docs and (
-        options.rows not in (None, ["model"], ["akg"], ["lengths"]) or options.engines
+        options.rows not in (None, ["model"], ["akg"], ["lengths"], ["loops"]) or options.engines
     ):
         parser.error(
             "--update-docs needs every engine, and every row of a page: all, --no-models, --rows model, "
-            "--rows akg or --rows lengths"
+            "--rows akg, --rows lengths or --rows loops"
         )
     return options
-
-
-def replace_results(page: Path, text: str) -> None:
-    page.write_text(f"{page.read_text().partition(DOCS_MARKER)[0]}{DOCS_MARKER}\n{text}")
 
 
 def main() -> None:
@@ -85,7 +83,8 @@ def main() -> None:
     of_models = model_report.markdown(results) if results.models else ""
     of_akg = akg_report.markdown(results) if results.networks else ""
     of_lengths = lengths_report.markdown(results) if results.streams or results.functions else ""
-    text = "\n".join(filter(None, [of_kernels, of_models, of_akg, of_lengths]))
+    of_loops = loops_report.markdown(results) if results.loops or results.loop_examples else ""
+    text = "\n".join(filter(None, [of_kernels, of_loops, of_models, of_akg, of_lengths]))
     charts = [options.output / "chart.svg", options.output / "chart.png"]
     options.output.mkdir(parents=True, exist_ok=True)
     for stale in (*charts, options.output / "estimates.md"):
@@ -105,13 +104,15 @@ def main() -> None:
     if options.update_docs and of_kernels:
         chart = DOCS.with_suffix(".svg")
         draw_chart(results, [chart])
-        replace_results(DOCS, f"![frit's speed-up on each row]({chart.name})\n\n{of_kernels}")
+        pages.replace_results(DOCS, f"![frit's speed-up on each row]({chart.name})\n\n{of_kernels}")
+    if options.update_docs and of_loops:
+        pages.replace_section(DOCS, "bench.loops", of_loops)
     if options.update_docs and of_models:
-        replace_results(MODEL_DOCS, of_models)
+        pages.replace_results(MODEL_DOCS, of_models)
     if options.update_docs and of_akg:
-        replace_results(AKG_DOCS, of_akg)
+        pages.replace_results(AKG_DOCS, of_akg)
     if options.update_docs and of_lengths:
-        replace_results(LENGTHS_DOCS, of_lengths)
+        pages.replace_results(LENGTHS_DOCS, of_lengths)
 
 
 if __name__ == "__main__":

@@ -93,6 +93,13 @@ class FunctionRow:
 
 
 @dataclasses.dataclass
+class LoopRow(Row):
+    """Its `compile_times` are what each first call took beyond a later one."""
+
+    with_fewer_trips: float | None = None  # The same for frit, on a smaller problem.
+
+
+@dataclasses.dataclass
 class Network:
     """The kernels that MindSpore fuses for one network."""
 
@@ -118,6 +125,9 @@ class Results:
     networks: list[Network] = dataclasses.field(default_factory=list)
     streams: list[StreamRow] = dataclasses.field(default_factory=list)
     functions: list[FunctionRow] = dataclasses.field(default_factory=list)
+    loops: list[LoopRow] = dataclasses.field(default_factory=list)
+    loop_examples: list[Row] = dataclasses.field(default_factory=list)
+    warm_ups: dict[str, float] = dataclasses.field(default_factory=dict)  # Before the loops.
 
     @property
     def every_row(self) -> list[Row]:
@@ -126,6 +136,8 @@ class Results:
             *self.programs,
             *self.models,
             *self.streams,
+            *self.loops,
+            *self.loop_examples,
             *(row for n in self.networks for row in n.kernels),
         ]
 

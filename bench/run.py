@@ -14,11 +14,13 @@ from bench.ceilings import Probe, processor_name
 from bench.engines import CONTENDERS, HEAP_KEPT, ONEDNN, PEERS
 from bench.lengths.measure import measure_functions, measure_stream
 from bench.lengths.rows import FUNCTIONS_ROW, STREAMS
+from bench.loops import rows as loops
+from bench.loops.measure import measure_loops
 from bench.measure import measure_program, measure_workload
 from bench.models.measure import measure_model
 from bench.models.rows import GROUPS, MODELS
 from bench.report import figure
-from bench.results import FunctionRow, ModelRow, Network, Results, Row, StreamRow
+from bench.results import FunctionRow, LoopRow, ModelRow, Network, Results, Row, StreamRow
 from bench.rows import AGAINST_ONEDNN, FURTHER, MAIN, WORKLOADS
 from bench.worker import Worker
 
@@ -31,6 +33,7 @@ class Run:
         self.probe = Probe(scratch, options.threads)
         self.versions: dict[str, str] = {}
         self.model_versions: dict[str, str] = {}
+        self.warm_ups: dict[str, float] = {}
 
     def chosen_rows(self, names: Iterable[str]) -> list[str]:
         return [name for name in names if any(text in name for text in self.options.rows or [""])]
@@ -93,6 +96,19 @@ class Run:
         is_chosen = self.chosen_rows([FUNCTIONS_ROW]) and self.chosen_engines(["frit"])
         return measure_functions(self.options.threads) if is_chosen and not self.options.no_models else []
 
+    def loops(self) -> list[LoopRow]:
+        options, rows = self.options, []
+        names, engines = self.chosen_rows(loops.LOOPS), self.chosen_engines(loops.ENGINES)
+        if names and engines:
+            for row in measure_loops(names, engines, options.threads, options.rounds, self.warm_ups):
+                print(f"{row.name}: ", end="")
+                print_times(row)
+                rows.append(row)
+        return rows
+
+    def loop_example(self, _name: str, workers: list[Worker]) -> Row:
+        return self.program(loops.EXAMPLE, workers)
+
     def networks(self) -> list[Network]:
         options, networks = self.options, []
         engines = self.chosen_engines(akg.ENGINES)
@@ -128,6 +144,9 @@ class Run:
             self.networks(),
             self.streams(),
             self.functions(),
+            self.loops(),
+            self.table([loops.EXAMPLE_ROW], loops.EXAMPLE_ENGINES, "start_programs", self.loop_example),
+            self.warm_ups,
         )
 
 

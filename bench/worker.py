@@ -19,6 +19,8 @@ from bench import programs
 from bench.akg import libraries
 from bench.data import Sample, load_inputs, sample_results
 from bench.engines import CONTENDERS, Engine
+from bench.loops import calls as loop_calls
+from bench.loops.rows import LOOPS
 from bench.memory import Memory, peak_memory
 from bench.models.check import Start
 from bench.results import FirstCall, FunctionRow
@@ -80,6 +82,21 @@ class Session:
             return None
         self.function, self.args = prepared[0], list(prepared[1])
         return programs.outcome(*prepared)
+
+    def start_loops(self, engine: str) -> float:
+        return loop_calls.warm_up(engine)
+
+    def first_loop_call(self, engine: str, name: str, scale: float) -> tuple[float, list[Sample]]:
+        """Loads a program with loops, and runs it once. Gives the seconds and the results."""
+        loop = LOOPS[name]
+        self.function, self.args = (
+            loop_calls.compiled(engine, loop.program.function),
+            [*loop.arguments(scale)],
+        )
+        return loop_calls.timed(self.function, tuple(self.args))
+
+    def small_loop_call(self, name: str) -> list[Sample]:
+        return sample_results(self.function(*LOOPS[name].arguments(LOOPS[name].small)))
 
     def model_reference(self, name: str, int8: bool) -> list[Sample]:
         from bench.models import calls

@@ -2,13 +2,10 @@
 
 import argparse
 import sys
-from pathlib import Path
 
+from bench import pages
 from bench.estimates import machine_code, report
 from bench.gpu_rows import GPU_ROWS, rows_named
-
-DOCS = Path(__file__).resolve().parents[2] / "docs" / "benchmarks.md"
-START, END = "<!-- bench.estimates writes from here. -->\n", "<!-- bench.estimates writes to here. -->\n"
 
 
 def main() -> None:
@@ -26,8 +23,7 @@ def main() -> None:
     table = report.markdown(rows_named(options.rows))
     print(table, end="")
     if options.update_docs:
-        page = DOCS.read_text()
-        DOCS.write_text(f"{page.partition(START)[0]}{START}\n{table}\n{END}{page.partition(END)[2]}")
+        pages.replace_section(pages.DOCS / "benchmarks.md", "bench.estimates", table)
 
 
 if __name__ == "__main__":
