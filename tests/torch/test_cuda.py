@@ -13,11 +13,14 @@ import torch.nn.functional as F
 from torch import nn
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 import frit
 from compiling import ConvNextBlock, MobileBlock, check, compiled, distance, gradients
 from frit import _core
 from frit._torch import launches, nodes, programs, segments
+from frit._torch.control import lowering as control_flow
+from frit._torch.execution import Execution
 from frit._torch.terms import Unsupported
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
@@ -180,6 +183,47 @@ def test_a_launch_on_another_gpu_reports_its_own_bad_index(monkeypatch):
     assert launch(1, 2)  # The simulator gets to the earlier work only during this wait.
     with pytest.raises(IndexError, match="in earlier work on cuda:1"):
         launch(1, 2)
+
+
+@pytest.mark.skipif("FRIT_SIM" not in os.environ, reason="needs the simulator")
+def test_the_host_drives_a_loop_around_a_branch(monkeypatch):
+    """Tensors on the CPU stand in for those on the GPU, and each launch copies them there and back."""
+    monkeypatch.setenv("FRIT_SIM_DRIVER", "13000" if (torch.version.cuda or "").startswith("12") else "12000")
+    aten, ops, launched = torch.ops.aten, torch.ops.higher_order, []
+
+    def test(x):
+        return aten.lt(aten.sum(x), 100)
+
+    def body(x):
+        branches = (lambda x: (aten.mul(x, 3),)), (lambda x: (aten.add(x, 1),))
+        return ops.cond(aten.gt(aten.amin(x), 1.5), *branches, (x,))
+
+    with FakeTensorMode(shape_env=ShapeEnv()):
+        module = make_fx(lambda x: [*ops.while_loop(test, body, (x,), ())])(torch.empty(5, device="cuda:0"))
+    control_flow.lower(module, (), fast_math=False)
+    steps = segments.cut(module.graph, (), frees_inputs=False, saved=0)
+    execution = Execution(module, steps, _core.CompileOptions(_core.Fusion.full, False), False)
+
+    def launch(program, inputs, outputs, device, lengths, scratch_bytes):
+        arrays = [frit.asarray(x, device=str(device)) for x in (*(x.held for x in inputs), *outputs)]
+        scratch = frit.zeros(scratch_bytes + 1, frit.uint8, device=str(device))
+        *addresses, spare = (x._data.address for x in (*arrays, scratch))
+        _core.run_at(program, lengths, addresses[: len(inputs)], addresses[len(inputs) :], 0, spare, None, 1)
+        for tensor, array in zip(outputs, arrays[len(inputs) :], strict=True):
+            tensor.copy_(torch.tensor(array.tolist()))
+        launched.append(str(device))
+        return True
+
+    def addresses_of(_runner, tensors, _program):
+        return [types.SimpleNamespace(held=x) for x in tensors]
+
+    monkeypatch.setattr(launches, "launch", launch)
+    monkeypatch.setattr(programs.Runner, "_addresses", addresses_of)
+    monkeypatch.setattr(
+        torch, "empty_strided", lambda shape, _, dtype, device: torch.zeros(shape, dtype=dtype)
+    )
+    assert execution([torch.arange(5.0)])[0].tolist() == [18, 27, 36, 45, 54]
+    assert launched == ["cuda:0"] * 13  # Five tests, and four trips of a predicate and a branch.
 
 
 def test_a_launch_goes_to_the_current_stream_of_its_device(monkeypatch):

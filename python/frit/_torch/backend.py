@@ -18,6 +18,7 @@ from torch.utils._python_dispatch import is_traceable_wrapper_subclass
 from frit import _core, _errors
 from frit._torch import (
     calls,
+    captured,
     decompositions,
     early_decompositions,
     hazards,
@@ -29,6 +30,7 @@ from frit._torch import (
     segments,
     timing,
 )
+from frit._torch.control import lowering as control_flow
 from frit._torch.execution import Execution
 from frit._torch.layouts import is_symbolic
 
@@ -67,6 +69,7 @@ def _compile_aten(
     with timing.of_compiling():
         rewrites.drop_markers(module.graph)
         weights = _weights_of(module) if kind == "inference" and options.get("pack_weights") else set()
+        control_flow.lower(module, left_to_pytorch, options.get("fast_math", False))
         in_place.spare_clones(module.graph)
         in_place.close_gaps(module.graph)
         saved = _count_saved(module) if kind == "forward" else 0
@@ -95,6 +98,13 @@ def _trace(module: GraphModule, inputs: Sequence[Any], options: Mapping[str, boo
         found.append((kind, [each.mutates_data for each in TracingContext.get().fw_metadata.input_info]))
         return _compile_aten(options, guarded, kind, aten, aten_inputs)
 
+    if any(
+        node.target is torch.ops.higher_order.while_loop
+        for each in captured.modules(module)
+        for node in captured.calls(each)
+    ):
+        # Its backward graph calls `item()`, which PyTorch otherwise traces only under `fullgraph`.
+        TracingContext.get().fake_mode.allow_scalar_outputs = True
     compiled = aot_autograd(
         fw_compiler=functools.partial(compile_first, "forward"),
         inference_compiler=functools.partial(compile_first, "inference"),

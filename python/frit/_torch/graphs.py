@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,16 @@ class Lowered(NamedTuple):
     layouts: list[tuple[Shape, Shape, torch.dtype]]
     #: Random keys, which follow the tensors among the inputs.
     keys: int
+
+
+def lower_nodes(
+    body: Iterable[Node], values: dict[Node, Any], graph: _core.Graph, new_key: Callable[[], _core.Value]
+) -> None:
+    """Adds the nodes to the graph, and their results to `values`."""
+    for node in body:
+        if scalars := nodes.scalars_of(node):
+            nodes.check_as_eager(node, {each: values[each] for each in scalars})
+        values[node] = nodes.lower(node, values, graph, new_key)
 
 
 def lower(
@@ -52,10 +62,7 @@ def lower(
         keys += 1
         return graph.strided_input(f"key{keys}", np.dtype(np.uint32), [2], ())
 
-    for node in segment.body:
-        if scalars := nodes.scalars_of(node):
-            nodes.check_as_eager(node, {each: values[each] for each in scalars})
-        values[node] = nodes.lower(node, values, graph, new_key)
+    lower_nodes(segment.body, values, graph, new_key)
 
     layouts = []
     best = dict(

@@ -71,8 +71,8 @@ def close_gaps(graph: Graph) -> None:
         if nodes.is_update(node):
             continue
         name, traced = nodes.name_of(node), nodes.recorded(node)
-        is_plain = isinstance(traced, torch.Tensor) and traced.layout == torch.strided
-        has_gaps = is_plain and layouts.has_examples(traced) and not layouts.is_dense(traced)
+        is_plain = isinstance(traced, torch.Tensor) and layouts.is_plain(traced)
+        has_gaps = is_plain and not (layouts.has_examples(traced) and layouts.is_dense(traced))
         is_view = nodes.is_view(node) if node.op == "call_function" else False
         if "as_strided" in name or not (is_view or name in LOWERINGS):
             bound.update(node.all_input_nodes)

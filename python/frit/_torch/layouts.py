@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from typing import Any
 
 import torch
@@ -10,14 +11,34 @@ from frit._torch.table import require
 from frit._torch.terms import Ints
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
+#: For each of PyTorch's sets of symbols, the values that stand in for some which depend on the data.
+_assumed: weakref.WeakKeyDictionary[Any, dict[Any, int]] = weakref.WeakKeyDictionary()
+
+
+def assume_example(size: Any) -> None:
+    """Lets frit lower ops on a size that depends on the data, such as the number of a loop's trips."""
+    if hint(size) is None:
+        _assumed.setdefault(size.node.shape_env, {})[size.node.expr] = 5
+
+
+def hint(number: Any) -> Any:
+    """As `example`, but None for a number that depends on the data."""
+    if not isinstance(number, SYMBOLIC):
+        return number
+    node = number.node
+    if node.hint is not None or node.shape_env not in _assumed:
+        return node.hint
+    symbols = node.shape_env
+    known = symbols.backed_var_to_val if hasattr(symbols, "backed_var_to_val") else symbols.var_to_val
+    value = node.expr.subs(_assumed[symbols]).xreplace(known)
+    return None if value.free_symbols else node.pytype(value)
 
 
 def example(number: Any) -> Any:
     """The value that a symbolic number had while tracing. Reading it this way adds no guard."""
-    if not isinstance(number, SYMBOLIC):
-        return number
-    require(number.node.hint is not None, "a size or number that depends on the data")
-    return number.node.hint
+    value = hint(number)
+    require(value is not None or number is None, "a size or number that depends on the data")
+    return value
 
 
 def is_symbolic(traced: Any) -> bool:
@@ -51,10 +72,13 @@ def as_traced(value: Any, traced: Any) -> Any:
     """The value with its axes in the order that they had while tracing, on which a view may depend."""
     if type(value) is not torch.Tensor or value.layout != torch.strided or not has_examples(traced):
         return value
-    order = memory_order(traced)
-    if not has_no_gaps(traced) or not has_no_gaps(value) or value.permute(order).is_contiguous():
-        return value
-    return value.permute(order).contiguous().permute(inverse(order))
+    return in_order(value, memory_order(traced)) if has_no_gaps(traced) and has_no_gaps(value) else value
+
+
+def in_order(tensor: torch.Tensor, order: Ints) -> torch.Tensor:
+    """The tensor or a copy, which has no gaps and whose axes lie in this order."""
+    permuted = tensor.permute(order)
+    return tensor if permuted.is_contiguous() else permuted.contiguous().permute(inverse(order))
 
 
 def has_no_gaps(tensor: torch.Tensor) -> bool:
@@ -88,7 +112,13 @@ def may_repeat_elements(tensor: torch.Tensor) -> bool:
 def has_examples(tensor: torch.Tensor) -> bool:
     """False if a size depends on the data."""
     numbers = (*tensor.shape, *tensor.stride(), tensor.storage_offset())
-    return all(not isinstance(each, SYMBOLIC) or each.node.hint is not None for each in numbers)
+    return all(hint(each) is not None for each in numbers)
+
+
+def is_plain(tensor: torch.Tensor) -> bool:
+    """Whether it has strides, and neither those nor its shape depend on the data."""
+    is_strided = tensor.layout == torch.strided and not tensor.is_nested
+    return is_strided and all(hint(each) is not None for each in (*tensor.shape, *tensor.stride()))
 
 
 def may_overlap(a: torch.Tensor, b: torch.Tensor) -> bool:

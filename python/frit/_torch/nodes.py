@@ -72,6 +72,11 @@ def is_assertion(node: Node) -> bool:
     return name_of(node).startswith("aten._assert_async.")
 
 
+def is_control_flow(node: Node) -> bool:
+    """Whether this is a loop or a branch whose bodies frit has compiled."""
+    return hasattr(type(node.target), "is_control_flow")
+
+
 def results_of(node: Node) -> list[Any]:
     value = recorded(node)
     return list(value) if isinstance(value, list | tuple) else [value]

@@ -77,7 +77,7 @@ def has_tangents(values: Sequence[Any]) -> bool:
     )
 
 
-def _irregularity(tensors: list[torch.Tensor]) -> str | None:
+def irregularity(tensors: list[torch.Tensor]) -> str | None:
     """Why the tensors are more than their memory. Dynamo does not guard cotangents and results."""
     if not all(map(torch._C._has_storage, tensors)):
         return "a tensor is batched or sparse"
@@ -109,7 +109,7 @@ class Runner:
         # A model has hundreds of inputs, so the loops over them are left to `map`.
         tensors = list(itertools.compress(arguments, self._is_tensor))
         unknown = list(itertools.compress(tensors, self._is_unknown))
-        if reason := _irregularity(unknown):
+        if reason := irregularity(unknown):
             return self._run_in_pytorch(arguments, reason)
         key = _Key(
             tuple(map(torch.Tensor.size, unknown)),

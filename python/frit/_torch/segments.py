@@ -42,7 +42,7 @@ class Outside(NamedTuple):
     """A node that PyTorch runs."""
 
     node: Node
-    #: Why frit does not compute it. None for a view or a number, which costs nothing.
+    #: Why frit does not compute it. None for a view or a number, which costs nothing, and for control flow.
     reason: str | None
 
 
@@ -77,6 +77,10 @@ class _Cutter:
         if nodes.is_item(node) and node.args[0] not in self._light:
             if node.args[0] not in self._owners:
                 self._run_outside(node, None)
+            return
+        if nodes.is_control_flow(node):
+            self.close()
+            self._run_outside(node, None)
             return
         if nodes.is_item(node) or _is_arithmetic(node):
             reason, is_light = None, True

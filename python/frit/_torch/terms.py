@@ -29,6 +29,10 @@ def numpy_dtype(dtype: torch.dtype) -> DType:
     return bfloat16() if dtype == torch.bfloat16 else _NUMPY_DTYPES[dtype]
 
 
+def torch_dtype(dtype: DType) -> torch.dtype:
+    return torch.bfloat16 if is_bfloat16(dtype) else _TORCH_DTYPES[dtype]
+
+
 class Unsupported(Exception):
     """frit does not do exactly what PyTorch does here, so PyTorch runs the op. The text says why."""
 
@@ -78,7 +82,7 @@ class Term:
     def __init__(self, graph: _core.Graph, value: _core.Value) -> None:
         self.graph, self.value = graph, value
         self.shape = value.shape
-        self.dtype = torch.bfloat16 if is_bfloat16(value.dtype) else _TORCH_DTYPES[value.dtype]
+        self.dtype = torch_dtype(value.dtype)
 
     def new(self, value: _core.Value) -> Term:
         return Term(self.graph, value)
