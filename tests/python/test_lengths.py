@@ -172,8 +172,8 @@ def test_a_branch_on_the_length_is_followed():
 def test_explain_names_the_line_that_pins_a_length():
     def function(x):
         total = x * 2
-        for i in range(len(x)):
-            total = total + x[i]
+        for row in list(x):
+            total = total + row
         return total
 
     jitted = frit.jit(function)

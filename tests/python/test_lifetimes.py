@@ -18,12 +18,17 @@ def test_a_long_loop_of_launches_finishes_as_plain_python_in_bounded_memory():
     alive, seen = weakref.WeakValueDictionary(), []
     note = functools.lru_cache(maxsize=0)(lambda x: (alive.setdefault(len(seen), x), seen.append(len(alive))))
 
-    @frit.jit
-    def f(x):
+    def steps(x):
         for _ in range(400):
             x = x + 1
             note(x)
-        return x
+            yield
+
+        yield x
+
+    @frit.jit
+    def f(x):
+        return next(filter(lambda y: y is not None, steps(x)))
 
     assert_alike(f(X), X + 400)
     assert len(seen) == 400

@@ -14,7 +14,7 @@ import numpy as np
 from frit._base import dtypes
 from frit._calls.eager import Operation
 from frit._ops import elementwise
-from frit._recording import data, foreign, values
+from frit._recording import data, escaping, foreign, values
 from frit._recording.machine import Machine
 from frit._recording.values import Args, Kwargs, MethodCall, Ref
 from frit._tracing.operands import leaves
@@ -106,12 +106,15 @@ def moving_view(m: Machine, x: Any, key: Any) -> Ref | None:
     are_lengths = all(number.length is not None for number in numbers)
     if are_lengths or not (is_basic and type(x) is Tracer and x.shape):
         return None
-    if x._window.storage.home is None and m.job.enter is not None and not m.is_differentiated:
-        foreign.flush(m)  # Otherwise each trip of the loop would be compiled.
-    home = x._window.storage.home
-    # Under eager `grad`, an array that has a view cannot be written.
-    if home is None or (home.layout is not None and home.layout.kind is Recorded and not any(type(item) is slice and any(type(end) is Ref for end in leaves(item)) for item in key)):
+    storage = x._window.storage
+    moves_slice = any(type(end) is Ref for item in key if type(item) is slice for end in leaves(item))
+    # Under eager `grad`, an array that has a view cannot be written, so the integer goes into the graph.
+    is_recorded = m.is_differentiated and (storage.home is None or m.segment.checked_layout(storage).kind is Recorded)
+    if (is_recorded and not moves_slice) or (storage.home is None and m.job.enter is None):
         return None
+    # Without this a loop would compile each trip, and a view taken at a traced index would have no real one.
+    if any(type(y) is Tracer and y._window.storage.home is None for y in escaping.reachable(m, [x]).values()):
+        foreign.flush(m)
     return data.step(
         m, operator.getitem, (x, key if any(item is ... for item in key) else (*key, ...)), {}, numbers
     )

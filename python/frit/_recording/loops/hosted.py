@@ -52,13 +52,13 @@ def roll(m: Machine, frame: Frame, loop: Loop, reason: str) -> None:
     key = id(loop), id(namespace), slots
     trip = m.job.trips.get(key) or m.job.trips.setdefault(key, Trip(m.job, frame, loop, slots, namespace))
     catches = _handler_needs_variables(frame, loop)
+    foreign.flush(m)
     step: Any = Driver(trip, m.place, reason)
     shown = step
     if catches or m.tape.is_plain:
         step = functools.partial(trip.plain, catches)
         shown = m.located("this loop runs as plain Python: an except or a with around it reads its variables")
     if m.is_differentiated and not m.tape.is_plain:
-        foreign.flush(m)
         handing.own(m, list(escaping.reachable(m, operands).values()))
     called = foreign.call_foreign(m, Ref.fixed(step), tuple(operands), {}, loop=lambda: Shown(shown, handing.samples(m, operands)))
     results = handing.Results(m, called.register)

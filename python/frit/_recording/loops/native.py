@@ -114,8 +114,11 @@ def _result(m: Machine, ref: Ref, form: Form) -> Any:
     return ref
 
 
-def roll(m: Machine, frame: Frame, loop: Loop) -> None:
-    """Raises `Unsupported` if the loop cannot be a routine. The frame's state is then lost."""
+def roll(m: Machine, frame: Frame, loop: Loop) -> bool:
+    """Gives False if the call turns out to have become plain Python, and the loop has not run.
+
+    Raises `Unsupported` if the loop cannot be a routine. The frame's state is then lost.
+    """
     if array_work.reports_float_errors(m):
         raise Unsupported(array_work.REPORTS_FLOAT_ERRORS)
     region, explorer, exits = _written(m, frame, loop, may_overlap=False)
@@ -124,6 +127,8 @@ def roll(m: Machine, frame: Frame, loop: Loop) -> None:
     if m.is_differentiated and not all(handing.can_own(m, arrays[i]) for i in written if arrays[i].dtype in dtypes.FLOATS):
         raise Unsupported("it writes into a view or an argument, under grad")
     foreign.flush(m)
+    if m.tape.is_plain:
+        return False
     private = {place for place, x in arrays.items() if handing.is_private(x)}
     kept_private = [x for x in sources if isinstance(x, Local) and handing.is_private(x)]
     if m.is_differentiated:
@@ -142,6 +147,7 @@ def roll(m: Machine, frame: Frame, loop: Loop) -> None:
     for x in kept_private:
         if type(x) is Tracer and x._window.storage.home and all(x._window.storage is not y._window.storage for y in shared):
             x._window.storage.home.is_shared = False
+    return True
 
 
 def _launch(m: Machine, frame: Frame, region: Region, explorer: Explorer, exits: list[_Exit], uses: tuple[list[int], set[int], int]) -> None:

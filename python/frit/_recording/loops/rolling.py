@@ -99,12 +99,11 @@ def _refusal(m: Machine, site: Hashable) -> str | None:
 def _roll(m: Machine, frame: Frame, loop: Loop, site: Hashable, iterator: Any, *, must: bool) -> bool:
     if (reason := "" if m.segment.placement.device != checks.CPU else _refusal(m, site)) is None:
         try:
-            native.roll(m, frame, loop)
+            return native.roll(m, frame, loop) or at_header(m, frame, loop)
         except (TooLarge, OnDevice):
             raise Restart((site, _REFUSED, "")) from None
         except Unsupported as refusal:
             raise Restart((site, _REFUSED, f"{refusal} ({refusal.place or m.place})")) from None
-        return True
     if reason and m.is_differentiated and iterators.is_long(m, iterator, _SHORT_ON_TAPE) is False:
         return False
     if must and hosted.can_roll(m, frame, loop):
