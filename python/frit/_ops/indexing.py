@@ -32,6 +32,18 @@ def _only_mask(key: Key) -> Any:
     return key.masks[0] if len(key.masks) == len(key.arrays) == 1 else None
 
 
+def _flattened_shape(key: Key) -> Shape | None:
+    """The shape of the result, if the key's one array is a mask that is known to take every element.
+
+    That is so in the first trip of an iteration with an exit for each element. The result needs no indices then.
+    """
+    mask = _only_mask(key)
+    if not trace.is_tracing() or not (isinstance(mask, Fixed) or type(mask) is Known) or key.place != key.arrays[0][0]:
+        return None
+    flat = (*key.shape[: key.place], mask.size, *key.shape[key.place + mask.ndim :])
+    return flat if index_keys.known(mask).all() else None
+
+
 def _counts_rows(index: Any, extent: int, shape: Shape) -> bool:
     """Whether it is `np.arange(extent)` along the first axis of the shape, at every call."""
     is_eager = isinstance(index, np.ndarray) and not trace.is_tracing()
@@ -85,6 +97,8 @@ def select(x: Array, key: Any) -> ArrayResult:
     if parsed.masks and not trace.is_tracing() and x.device == checks.CPU and not tape.is_live(x):
         # Each count of elements would be another kernel.
         return Array._over(strided.on_host(x._data)[_on_host(key)])
+    if (flat := _flattened_shape(parsed)) is not None:
+        return Tracer(_core.reshape(tracers.value_of(traced("indexing", result)), flat))
     if parsed.arrays:
         result = _picked(result, parsed)
     if result.shape or parsed.has_ellipsis:
@@ -118,6 +132,10 @@ def _assign_traced(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc | 
     if isinstance(mask, Tracer) or (mask is not None and _is_scalar(value)):
         selection = Selection.of(view, traced(op, mask), key.arrays[0][0], key.place)
         writes.put(op, view, selection.merged(view, key.arrays[0][0], value))
+        return
+    if ufunc is None and (flat := _flattened_shape(key)) is not None:
+        new = tracers.value_of(writes.fitted(op, value, view.dtype, flat))
+        writes.put(op, view, Tracer(_core.reshape(new, view.shape)))
         return
     axes, indices, shape = index_keys.integer_arrays(key)
     rest = [extent for axis, extent in enumerate(view.shape) if axis not in axes]

@@ -22,7 +22,7 @@ from frit._ops.mask_selection import Selection
 from frit._recording import changing_numbers, data, escaping, foreign, making, memory_order
 from frit._recording.machine import OVERLAPPING, Machine
 from frit._recording.segments import Derivation
-from frit._recording.values import Args, Kwargs, Opaque, Raised, Ref
+from frit._recording.values import MISSING, Args, Kwargs, Opaque, Raised, Ref
 from frit._routines.writer import Unsupported
 from frit._tracing import trace, tracers
 from frit._tracing.known_arrays import Known
@@ -180,6 +180,8 @@ def call(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
         and memory_order.keeps_byte_order(function)
     ):
         raise Opaque("its operand is byte-swapped")
+    if function in changing_numbers.INDEXING and (row := changing_numbers.recorded_row(m, function, *args)) is not MISSING:
+        return row
     if function in changing_numbers.INDEXING and (view := changing_numbers.moving_view(m, *args[:2])):
         return _through_view(m, function, view, args)
 

@@ -11,14 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from frit import _frames
 from frit._base import dtypes
 from frit._calls.eager import Operation
-from frit._ops import elementwise
+from frit._ops import elementwise, rows
 from frit._recording import data, escaping, foreign, values
 from frit._recording.machine import Machine
-from frit._recording.values import Args, Kwargs, MethodCall, Ref
+from frit._recording.values import MISSING, Args, Kwargs, MethodCall, Ref
 from frit._tracing.operands import leaves
-from frit._tracing.tape import Recorded
+from frit._tracing.tape import Recorded, can_be_rebound
 from frit._tracing.tracers import Local, Tracer
 
 
@@ -90,6 +91,23 @@ def as_inputs(m: Machine, function: Any, operands: data.Operands) -> tuple[Args,
 
     args = tuple(argument(*each) for each in enumerate(operands.args))
     return args, {name: argument(name, value) for name, value in operands.kwargs.items()}
+
+
+def recorded_row(m: Machine, function: Any, x: Any, key: Any, *value: Any) -> Any:
+    """`x[i]` or `x[i] = value` for a changing `i`, as a step of eager `grad`'s tape. Otherwise `MISSING`."""
+    if not (m.is_differentiated and type(key) is Ref and key.kind is int and key.length is None) or m.is_in_graph:
+        return MISSING
+    storage = x._window.storage if type(x) is Tracer and x.shape and x._held.derivation is None else None
+    if storage is None or storage.home is None or m.segment.checked_layout(storage).kind is not Recorded:
+        return MISSING
+    if function is operator.setitem:
+        return foreign.call_foreign(m, Ref.fixed(rows.assign), (x, key, *value), {}, loop=lambda: None)
+    # The row is no view. That shows only if `x` is written, which `frit.scan` never does to what it reads.
+    is_read_only = _frames.is_own(m.frames[-1].function.code) or not m.see(m.compute(can_be_rebound, storage.home, like=key))
+    if storage.written is not None or not is_read_only:
+        return MISSING
+    row = m.see(data.step(m, rows.select, (x, key), {}, [key]))
+    return row if row.shape else m.apply(operator.getitem, row, ())
 
 
 def moving_view(m: Machine, x: Any, key: Any) -> Ref | None:

@@ -308,6 +308,8 @@ class Builder:
             view = self._m.compute(function, *operands, keywords=tuple(kwargs) or None).register
             held.real = view if index is None else self._call(operator.getitem, view, index)
         held.real.is_shared = True
+        if held.is_float:
+            return self._call(float, held.real)
         return held.real  # type: ignore[no-any-return]
 
     def _copied(self, value: Any) -> Any:

@@ -21,6 +21,7 @@ from frit._recording import (
     attributes,
     data,
     differentiation,
+    floats,
     foreign,
     iteration,
     values,
@@ -56,7 +57,8 @@ def _model_pure(function: Any) -> None:
         if any(type(m.see(x)) is values.Iteration for x in args):
             args = tuple(iteration.to_list(m, x) if type(m.see(x)) is values.Iteration else x for x in args)
             return m.call(function, args, kwargs)
-        return data.pure(m, function, args, kwargs)
+        result = MISSING if kwargs else floats.in_graph(m, function, args)
+        return data.pure(m, function, args, kwargs) if result is MISSING else result
 
 
 for _function in _PURE:

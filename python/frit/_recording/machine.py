@@ -183,6 +183,12 @@ class Machine:
         return bool(self.errstates or self.suspended) or any(frame.catches for frame in self.frames)
 
     @property
+    def is_in_graph(self) -> bool:
+        """Whether a transform is under way that needs all of its function in one graph."""
+        lessons = (region() for region in self.unbroken)
+        return any(type(lesson) is tuple and lesson[-1] in ("gradient", "vmap") for lesson in lessons)
+
+    @property
     def place(self) -> str:
         """The file and the line of the user's code that is running."""
         frames = [each for each in self.frames if not _frames.is_own(each.function.code)] or self.frames

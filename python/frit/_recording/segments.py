@@ -56,6 +56,8 @@ class Held:
     #: Whether it is, or is a view of, an array with its bytes swapped, or a `np.memmap`.
     is_swapped: bool = False
     is_mapped: bool = False
+    #: Whether it stands for one of Python's floats, which is what other code is then given.
+    is_float: bool = False
 
 
 class Program(NamedTuple):

@@ -245,7 +245,8 @@ class Tape:
             return Register((self._run(function, operands, keywords),))
         step = None
         if self.upcoming() is None:
-            frees = self._free(objects_too=is_foreign) if weight else ()
+            # If a routine fails, the call backs out to the barrier before it, and needs what it had there.
+            frees = self._free(objects_too=is_foreign) if is_foreign or not resumes else ()
             is_skipped = weight and self.is_rehearsal
             self.values.append(UNKNOWN if is_skipped else self._run(function, operands, keywords))
             places = tuple(map(encoded, operands))

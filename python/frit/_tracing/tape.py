@@ -12,7 +12,7 @@ import heapq
 import itertools
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeAlias, TypeGuard
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 from frit import _errors
 from frit._array import Array
@@ -50,6 +50,11 @@ class Step:
     doubts: Sequence[Leak] = ()
     time: int = dataclasses.field(default_factory=_clock.__next__)
 
+    def add_source(self, x: Recorded) -> None:
+        """For a step whose result nothing has used yet."""
+        self.sources.append(x._origin)
+        self.scopes, self.time = self.scopes.union(open_scopes(x)), next(_clock)
+
     def __lt__(self, other: Step) -> bool:
         """A heap gives the latest step first."""
         return self.time > other.time
@@ -63,6 +68,15 @@ class Origin:
     owns_memory: bool = True
     #: One list for an array and all the views of it.
     views: list[weakref.ref[Recorded]] = dataclasses.field(default_factory=list)
+
+
+class Part(NamedTuple):
+    """What a pullback may give in place of a whole cotangent: that of one row."""
+
+    row: int
+    cotangent: Any
+    #: Makes the whole from the cotangents of some rows.
+    assemble: Callable[[dict[int, Any]], Any]
 
 
 class Recorded(Array):
@@ -179,11 +193,17 @@ def walk_back(
     """Backpropagates the cotangents in `starts`, and gives the total of each variable that they reach."""
     totals: dict[Step, list[Any]] = {}
     pending: list[Step] = []
+    parts: dict[Step, dict[Origin, tuple[Part, dict[int, Any]]]] = {}
 
     def add(origin: Origin, cotangent: Any) -> None:
         if origin.step not in totals:
             totals[origin.step] = [None] * origin.step.num_results
             heapq.heappush(pending, origin.step)
+        if isinstance(cotangent, Part):
+            _, rows = parts.setdefault(origin.step, {}).setdefault(origin, (cotangent, {}))
+            row, own, _ = cotangent
+            rows[row] = plus(rows[row], own) if row in rows else own
+            return
         known = totals[origin.step][origin.index]
         totals[origin.step][origin.index] = cotangent if known is None else plus(known, cotangent)
 
@@ -194,6 +214,8 @@ def walk_back(
         step = heapq.heappop(pending)
         if scope.leak and scope.leak in step.doubts:
             raise scope.leak.error()
+        for origin, (part, rows) in parts.pop(step, {}).items():
+            add(origin, part.assemble(rows))
         cotangents = totals.pop(step)
         wanted = tuple(_wanted(scope, source.step) for source in step.sources)
         if not any(wanted):

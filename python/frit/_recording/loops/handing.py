@@ -36,6 +36,8 @@ def can_own(m: Machine, x: Local) -> bool:
 def own(m: Machine, arrays: Iterable[Any]) -> None:
     """Makes those of the launched arrays that can be given new memory into ones that are."""
     for x in arrays:
+        if isinstance(x, Local):
+            x._held.is_float = False  # As one of Python's floats, it would leave the tape.
         if isinstance(x, Local) and x.shape and x.dtype in dtypes.FLOATS and is_private(x) and can_own(m, x):
             register = m.compute(tape.owned, escaping.real(m, x)).register
             m.segment.layout_of(register, like=x.shape)

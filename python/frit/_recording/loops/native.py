@@ -95,13 +95,13 @@ def _overlaps(m: Machine, arrays: dict[int, Any], written: list[int], private: s
     return m.truth(m.compute(kernel.any_overlap, places, *registers, like=Ref.fixed(None, "the arrays of a loop")))
 
 
-def _failed(m: Machine, error: BaseException) -> None:
+def _failed(m: Machine, error: BaseException, *, is_guarded: bool) -> None:
     """The routine has changed nothing that Python would need in order to run the loop itself."""
     if values.is_interrupt(error):
         m.fail(error)
     if isinstance(error, GaveUp):
         m.job.remarks[m.located("a call has run this loop as plain Python, for an int beyond 64 bits, an error, or shapes that differ")] = None
-    if isinstance(error, GaveUp) or m.is_in_try or m.tape.has_effects:
+    if isinstance(error, GaveUp) or is_guarded or m.tape.has_effects:
         raise Restart(PLAIN)
     raise Raised(error)
 
@@ -132,7 +132,7 @@ def roll(m: Machine, frame: Frame, loop: Loop) -> bool:
     private = {place for place, x in arrays.items() if handing.is_private(x)}
     kept_private = [x for x in sources if isinstance(x, Local) and handing.is_private(x)]
     if m.is_differentiated:
-        handing.own(m, [arrays[place] for place in written])
+        handing.own(m, [x for place, x in enumerate(sources) if place in written or place not in arrays])
     for x in arrays.values():
         escaping.real(m, x)
     if _overlaps(m, arrays, written, private):
@@ -164,7 +164,7 @@ def _launch(m: Machine, frame: Frame, region: Region, explorer: Explorer, exits:
             step, operands, weight=Weight.EFFECT if shared else Weight.BARRIER, detail=handing.Shown(step, handing.samples(m, sources))
         )
     except Failed as failed:
-        _failed(m, failed.error)
+        _failed(m, failed.error, is_guarded=region.is_guarded)
     results = handing.Results(m, register)
     if not exits:
         m.give_up("its loop has no end")

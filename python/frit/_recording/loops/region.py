@@ -60,6 +60,8 @@ class Region:
         self.unrolled: list[int] = []
         #: Whether an array op is large, and whether one has a shape that changes with the trip.
         self.has_large = self.has_varying = False
+        #: Whether the function may catch an error of the loop's.
+        self.is_guarded = m.is_in_try
 
     def _note_size(self, bounds: Sequence[Any]) -> None:
         size = math.prod(bound for bound in bounds if bound is not None)
@@ -100,6 +102,7 @@ class Region:
 
     def call(self, function: Any, args: Args, kwargs: Kwargs, otherwise: Callable[[Any, Args, Kwargs], Any]) -> Any:
         """`otherwise` is what the interpreter does by itself."""
+        self.is_guarded = self.is_guarded or self.m.is_in_try
         special = _SPECIAL.get(id(function))
         result = _PASS if special is None or not args else special(self, function, *args, **kwargs)
         if result is _PASS:

@@ -10,7 +10,9 @@ import dataclasses
 from collections.abc import Hashable, Iterator
 from typing import Any
 
+from frit import _frames
 from frit._base import checks
+from frit._recording import foreign
 from frit._recording.flow import Loop
 from frit._recording.frames import Frame
 from frit._recording.loops import hosted, iterators, native
@@ -70,11 +72,6 @@ def before_reading_elements(m: Machine) -> None:
                 _learn(m, visit, _ROLL)
 
 
-def _is_in_graph(m: Machine) -> bool:
-    lessons = (region() for region in m.unbroken)
-    return any(type(lesson) is tuple and lesson[-1] in ("gradient", "vmap") for lesson in lessons)
-
-
 def _count(m: Machine, own: Visit, limit: int) -> None:
     own.trips += 1
     visits = [*(visit for visit in _visits(m) if visit is not own), own]
@@ -97,6 +94,8 @@ def _refusal(m: Machine, site: Hashable) -> str | None:
 
 
 def _roll(m: Machine, frame: Frame, loop: Loop, site: Hashable, iterator: Any, *, must: bool) -> bool:
+    if must and m.is_in_graph:
+        foreign.flush(m)  # The transform starts again, and goes program by program.
     if (reason := "" if m.segment.placement.device != checks.CPU else _refusal(m, site)) is None:
         try:
             return native.roll(m, frame, loop) or at_header(m, frame, loop)
@@ -120,11 +119,12 @@ def at_header(m: Machine, frame: Frame, loop: Loop) -> bool:
         if can_roll := hosted.can_roll(m, frame, loop):
             hosted.roll(m, frame, loop, "")
         return can_roll
-    limit = _SHORT_IN_GRAPH if _is_in_graph(m) else _SHORT
+    limit = _SHORT_IN_GRAPH if m.is_in_graph else _SHORT
     site = (*(each.site for each in m.frames[:-1]), id(frame.function.code), loop.header)
     is_long = is_first and iterator is not None and not getattr(iterator, "is_started", False) and iterators.is_long(m, iterator, limit)
     if loop.is_closed and (is_first or iterator is None):
-        must = bool(is_long) or m.tape.knows((site, _ROLL))
+        is_explicit = iterator is None and _frames.is_own(frame.function.code)  # That of `frit.while_loop`.
+        must = bool(is_long) or is_explicit or m.tape.knows((site, _ROLL))
         if (must or m.tape.knows((site, _PREFER))) and _roll(m, frame, loop, site, iterator, must=must):
             return True
     if is_first:
