@@ -209,7 +209,7 @@ def pure(
             return result
     if not all(map(is_number_from_outside, operands.arrays)):
         note = m.located(f"{foreign.name_of(function)} needs the elements of an array, so a launch ends here")
-        m.before_reading_elements()
+        m.before_launch(is_steered=True)
         foreign.flush(m)
         return step(m, function, args, kwargs, [], note)
     return step(m, function, args, kwargs, [*operands.changing, *map(as_number, operands.arrays)])

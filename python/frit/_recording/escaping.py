@@ -316,6 +316,14 @@ class Builder:
         """An operand of a derivation, whose lists several views may share."""
         return self.real(list(value) if type(value) is list else value)
 
+    def _new_memory(self, x: Known) -> Register:
+        formula, data = x._making.formula, x._data
+        if formula is not None and formula.size == 1:  # Such as `np.zeros(n)`.
+            return made_again(self._m, formula)  # type: ignore[no-any-return]
+        if data.flags.c_contiguous and not data.view(f"u{data.itemsize}").any():
+            return self._call(np.zeros, data.shape, data.dtype)
+        return self._call(np.copy, data)
+
     def _give_memory(self, known: Known) -> None:
         """Makes the arrays that share a known one's memory into tracers, over a new copy in each replay."""
         m, family = self._m, known.family()
@@ -329,9 +337,7 @@ class Builder:
         for member in family:
             data = member._data
             if member._held.derivation is None:
-                is_zeros = data.flags.c_contiguous and not data.view(f"u{data.itemsize}").any()
-                steps = (np.zeros, data.shape, data.dtype) if is_zeros else (np.copy, np.copy(data))
-                member._held.real = self._call(*steps)
+                member._held.real = self._new_memory(member)
             register = member._held.real or Register(0)
             register.layout = Layout(np.ndarray, data.dtype, data.shape, strides=data.strides)
             member.become(self._m.segment.over(register, "", Role.TEMPORARY))

@@ -170,7 +170,9 @@ class Flow:
 
     @functools.cached_property
     def joins(self) -> frozenset[int]:
-        return frozenset(place for place, previous in enumerate(self._previous) if previous != [place - 1])
+        """The places at which ways may meet, or leave a loop."""
+        meetings = (place for place, previous in enumerate(self._previous) if previous != [place - 1])
+        return frozenset(meetings).union(*(loop.exits for loop in self.loops.values()))
 
     @functools.cached_property
     def doomed(self) -> frozenset[int]:

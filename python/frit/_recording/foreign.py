@@ -45,6 +45,7 @@ def flush(
         return []
     if m.region is not None:
         raise Unsupported("it needs the elements of an array as Python's objects")
+    m.before_launch(is_steered=False)
     if m.tape.upcoming() is None:
         for region in m.unbroken:
             if (lesson := region()) is not None:

@@ -162,8 +162,8 @@ class Interpreter(Machine):
     def at_loop(self, frame: Any, loop: Any) -> bool:
         return self.region is None and rolling.at_header(self, frame, loop)
 
-    def before_reading_elements(self) -> None:
-        rolling.before_reading_elements(self)
+    def before_launch(self, *, is_steered: bool) -> None:
+        rolling.before_launch(self, is_steered=is_steered)
 
     def _followed(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
         if (ours := MODELS.get(id(function))) is not None:

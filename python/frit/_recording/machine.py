@@ -158,7 +158,7 @@ class Machine:
     def at_loop(self, frame: Any, loop: Any) -> bool:
         raise NotImplementedError
 
-    def before_reading_elements(self) -> None:
+    def before_launch(self, *, is_steered: bool) -> None:
         raise NotImplementedError
 
     def call(self, function: Any, args: Args, kwargs: Kwargs | None = None) -> Any:

@@ -64,12 +64,12 @@ def _learn(m: Machine, visit: Visit, lesson: str) -> None:
         raise Restart((visit.site, lesson))
 
 
-def before_reading_elements(m: Machine) -> None:
-    """A loop that is steered by its data would need a launch and a recording for each way that it takes."""
+def before_launch(m: Machine, *, is_steered: bool) -> None:
+    """A loop that is followed would make a launch at each trip. If its data steer it, each way is recorded too."""
     if m.tape.upcoming() is None and not m.tape.is_plain:
         for visit in _visits(m):
             if visit.loop.end is None or visit.is_numbered:
-                _learn(m, visit, _ROLL)
+                _learn(m, visit, _ROLL if is_steered else _PREFER)
 
 
 def _count(m: Machine, own: Visit, limit: int) -> None:
@@ -94,6 +94,7 @@ def _refusal(m: Machine, site: Hashable) -> str | None:
 
 
 def _roll(m: Machine, frame: Frame, loop: Loop, site: Hashable, iterator: Any, *, must: bool) -> bool:
+    before_launch(m, is_steered=False)
     if must and m.is_in_graph:
         foreign.flush(m)  # The transform starts again, and goes program by program.
     if (reason := "" if m.segment.placement.device != checks.CPU else _refusal(m, site)) is None:
