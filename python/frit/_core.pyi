@@ -282,13 +282,16 @@ def alias(x: Value, /) -> Value:
 
 @final
 class Node:
-    """One op of a graph, for the fuzzer. graph/op.h explains the fields."""
+    """One op of a graph. graph/op.h explains the fields."""
 
     op: Final[str]
     dtype: Final[DType]
     operands: Final[list[int]]
     ints: Final[list[int]]
     scalar_dtype: Final[DType | None]
+    scalar_bits: Final[int]
+    #: How many elements it has, in the call being traced.
+    size: Final[int]
 
 def nodes_of(graph: Graph, /) -> list[Node]: ...
 def outputs_of(graph: Graph, /) -> list[int]: ...
@@ -577,6 +580,71 @@ class Dispatcher:
 def set_array_class(array_class: type, /) -> None: ...
 def call_tracing(state: Any, trace: Any, function: Callable[[], Any], /) -> Any:
     """Calls the function with `state.trace` set. Unless to None, this thread's dispatchers then `inline`."""
+
+# Routines; see frit._routines and loop/routine.h.
+
+class RoutineOp(enum.Enum):
+    constant = 0
+    argument = 1
+    result = 2
+    begin = 3
+    end = 4
+    apply = 5
+    exact = 6
+    overflows = 7
+    total = 8
+    library = 9
+    draw = 10
+    choose = 11
+    same = 12
+    load = 13
+    store = 14
+    remember = 15
+    stack = 16
+    reserve = 17
+    record = 18
+    variable = 19
+    get = 20
+    set = 21
+    label = 22
+    jump = 23
+    leave = 24
+    check = 25
+    wrap = 26
+    poll = 27
+    hand = 28
+    spread = 29
+
+_Routine: TypeAlias = Sequence[Sequence[tuple[RoutineOp, DType | None, _Ints, int, str]]]
+
+@final
+class RoutineCode: ...
+
+@final
+class RoutineRun:
+    """A finished run, which keeps its temporaries. runtime/routine_run.h explains it."""
+
+    words: Final[list[int]]
+    failure: Final[list[int]]
+    def __init__(
+        self, code: RoutineCode, words: _Ints, num_variables: int, most_remembered: int, /
+    ) -> None: ...
+    def pull_back(
+        self, numbers: NumpyArray, seeds: NumpyArray, gradients: NumpyArray, is_reached: NumpyArray, /
+    ) -> None: ...
+
+def compile_routine(functions: _Routine, /) -> RoutineCode: ...
+def routine_report(
+    functions: _Routine, ops: Sequence[str], listing: str, notes: Sequence[str], /
+) -> Report: ...
+def words_of(arguments: tuple[Any, ...], /) -> list[int] | None:
+    """None if an int has more than 64 bits, or an array is byte-swapped or misaligned."""
+
+def copy_from(address: int, dtype: DType, shape: _Ints, /) -> NumpyArray:
+    """A new array with the elements that lie at an unchecked address, in row-major order."""
+
+def primitives_of(graph: Graph, /) -> Graph:
+    """The graph as kernels compute it: expanded and simplified."""
 
 # Replaying a recording; see frit._recording.tape and python/src/replay.cpp.
 

@@ -18,7 +18,14 @@ _STANDARD = ("<frozen ", os.path.join(os.path.dirname(types.__file__), ""))
 #: The modules of the standard library that array code runs through, and that the recorder follows.
 _FOLLOWED = frozenset({"abc", "collections", "collections.abc", "contextlib", "dataclasses", "enum", "types"})
 #: frit's own modules that it follows as it does the user's.
-_OWN_FOLLOWED = frozenset({"frit._base.trees", "frit._control", "frit._recording.loops.folds"})
+_OWN_FOLLOWED = frozenset(
+    {
+        "frit._base.trees",
+        "frit._control",
+        "frit._recording.loops.distributions",
+        "frit._recording.loops.folds",
+    }
+)
 #: The modules whose functions take traced arrays, and touch nothing but their arguments.
 _OF_OPS = (
     *("frit._ops", "frit._interop", "frit._array", "frit._base.dtypes", "frit._fuzz", "frit.random"),

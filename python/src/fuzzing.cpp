@@ -57,7 +57,8 @@ void bind_fuzzing(nb::module_& module) {
       .def_prop_ro("dtype", [](const Node& node) { return node.dtype; })
       .def_ro("operands", &Node::operands)
       .def_ro("ints", &Node::ints)
-      .def_prop_ro("scalar_bits", [](const Node& node) { return static_cast<std::int64_t>(node.scalar.bits()); })
+      .def_prop_ro("scalar_bits",
+                   [](const Node& node) { return static_cast<std::int64_t>(node.scalar.bits()); })
       .def_prop_ro("size", [](const Node& node) { return num_elements(node.shape).sample(); })
       .def_prop_ro("scalar_dtype", [](const Node& node) {
         return node.scalar == Scalar() ? std::nullopt : std::optional(node.scalar.dtype());

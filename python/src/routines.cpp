@@ -104,7 +104,8 @@ std::optional<Words> words_of(const nb::tuple& arguments) {
       if (overflow != 0) return std::nullopt;
     } else {
       const Scalar number = scalar_of(argument).value();
-      words.push_back(is_signed_int(number.dtype()) ? number.to_int() : static_cast<std::int64_t>(number.bits()));
+      words.push_back(is_signed_int(number.dtype()) ? number.to_int()
+                                                    : static_cast<std::int64_t>(number.bits()));
     }
   }
   return words;
@@ -122,7 +123,8 @@ struct Finished {
 nb::object copy_from(std::int64_t address, DType dtype, const Shape& shape) {
   nb::object result = new_result(dtype, shape);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  std::memcpy(PyArray_DATA(as_array(result)), reinterpret_cast<void*>(address), PyArray_NBYTES(as_array(result)));
+  std::memcpy(PyArray_DATA(as_array(result)), reinterpret_cast<void*>(address),
+              PyArray_NBYTES(as_array(result)));
   return result;
 }
 
@@ -134,10 +136,11 @@ Graph primitives_of(const Graph& graph) {
 }  // namespace
 
 void bind_routines(nb::module_& module) {
-  constexpr auto kNames = std::to_array(
-      {"constant", "argument", "result", "begin",    "end",   "apply",   "exact",  "overflows", "total", "library",
-       "choose",   "same",     "load",   "store",    "remember", "stack", "reserve", "record",  "variable", "get",
-       "set",      "label",    "jump",   "leave",    "check", "wrap",   "poll",   "hand",      "spread"});
+  constexpr auto kNames =
+      std::to_array({"constant", "argument", "result",   "begin", "end",   "apply", "exact",    "overflows",
+                     "total",    "library", "draw",  "choose",   "same",  "load",  "store", "remember", "stack",
+                     "reserve",  "record",   "variable", "get",   "set",   "label", "jump",     "leave",
+                     "check",    "wrap",     "poll",     "hand",  "spread"});
   static_assert(kNames.size() == static_cast<std::size_t>(RoutineOp::Spread) + 1);
   nb::enum_<RoutineOp> ops(module, "RoutineOp");
   for (std::size_t i = 0; i < kNames.size(); ++i) ops.value(kNames[i], static_cast<RoutineOp>(i));

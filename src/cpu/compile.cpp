@@ -102,8 +102,9 @@ constexpr auto kSkippedPasses = std::to_array<std::string_view>({
 });
 
 /// Those of them that a routine needs, since it is branchy scalar code with plain addresses.
-constexpr auto kPassesOfRoutines = std::to_array<std::string_view>(
-    {"canon-freeze", "loop-reduce", "codegenprepare", "expand-reductions", "x86-cmov-conversion", "early-ifcvt"});
+constexpr auto kPassesOfRoutines =
+    std::to_array<std::string_view>({"canon-freeze", "loop-reduce", "codegenprepare", "expand-reductions",
+                                     "x86-cmov-conversion", "early-ifcvt"});
 
 class LeanPassManager final : public llvm::legacy::PassManager {
  public:
@@ -156,7 +157,8 @@ class Generator {
   }
 
   [[nodiscard]] bool serves(const Target& target, CodeGenFileType kind, const Unit& unit) const {
-    return kind == kind_ && passes_.takes_routines == (unit.routine != nullptr) && target.triple == target_.triple && target.features == target_.features;
+    return kind == kind_ && passes_.takes_routines == (unit.routine != nullptr) &&
+           target.triple == target_.triple && target.features == target_.features;
   }
 
   [[nodiscard]] std::string generate(const Unit& unit, const Target& target, Output output) {

@@ -101,12 +101,14 @@ class RoutineTranslator {
     for (std::size_t i = 0; i < operands.size(); ++i) {
       // A constant stays one, since some ops have shorter code for it.
       const auto* const known = llvm::dyn_cast<llvm::ConstantInt>(operands[i]);
-      inputs.push_back(known != nullptr
-                           ? builder.constant(dtypes[i], Scalar::from_bits(dtypes[i], known->getZExtValue()))
-                           : builder.emit({loop::Opcode::Parameter, {dtypes[i], 1}, kNoArgs,
-                                           static_cast<std::int64_t>(i)}));
+      inputs.push_back(
+          known != nullptr
+              ? builder.constant(dtypes[i], Scalar::from_bits(dtypes[i], known->getZExtValue()))
+              : builder.emit(
+                    {loop::Opcode::Parameter, {dtypes[i], 1}, kNoArgs, static_cast<std::int64_t>(i)}));
     }
-    builder.emit({.opcode = loop::Opcode::Result, .args = {build(builder, inputs).id(), loop::kNone, loop::kNone}});
+    builder.emit(
+        {.opcode = loop::Opcode::Result, .args = {build(builder, inputs).id(), loop::kNone, loop::kNone}});
     return translate_in_place(builder.finish(), ir_, operands);
   }
 
@@ -145,16 +147,26 @@ class RoutineTranslator {
     return ir_.CreateConstInBoundsGEP1_64(ir_.getInt64Ty(), words, number);
   }
 
-  /// Calls the member of the context at `offset`.
-  llvm::CallInst* ask(std::size_t offset, llvm::Type* result, std::vector<Value*> operands) {
-    operands.insert(operands.begin(), context());
+  llvm::CallInst* call(Value* callee, llvm::Type* result, llvm::ArrayRef<Value*> operands) {
     std::vector<llvm::Type*> types;
     types.reserve(operands.size());
     for (const Value* const operand : operands) types.push_back(operand->getType());
-    Value* const callee = ir_.CreateLoad(ir_.getPtrTy(), word(context(), static_cast<std::int64_t>(offset / 8)));
     llvm::CallInst* const call = ir_.CreateCall(llvm::FunctionType::get(result, types, false), callee, operands);
     call->setDoesNotThrow();
     return call;
+  }
+
+  Value* draw(const RoutineInst& inst, llvm::ArrayRef<Value*> x) {
+    llvm::CallInst* const number = call(ir_.CreateIntToPtr(x[0], ir_.getPtrTy()), type_of(inst), x.drop_front());
+    number->setOnlyAccessesInaccessibleMemory();
+    return number;
+  }
+
+  /// Calls the member of the context at `offset`.
+  llvm::CallInst* ask(std::size_t offset, llvm::Type* result, std::vector<Value*> operands) {
+    operands.insert(operands.begin(), context());
+    Value* const member = word(context(), static_cast<std::int64_t>(offset / 8));
+    return call(ir_.CreateLoad(ir_.getPtrTy(), member), result, operands);
   }
 
   template <typename Body>
@@ -180,7 +192,8 @@ class RoutineTranslator {
   void fail_if(Value* condition, std::int64_t failure, std::span<const std::int32_t> words) {
     rarely(condition, [&] {
       ir_.CreateStore(ir_.getInt64(failure), context());
-      for (int i = 0; i < std::ssize(words); ++i) ir_.CreateStore(to_memory(words[i]), word(context(), i + 1));
+      for (int i = 0; i < std::ssize(words); ++i)
+        ir_.CreateStore(to_memory(words[i]), word(context(), i + 1));
       leave();
     });
   }
@@ -233,7 +246,9 @@ class RoutineTranslator {
     const bool subtracts = inst.name == "subtract";
     if (inst.op == RoutineOp::Exact)
       return adds ? ir_.CreateNSWAdd(a, b) : subtracts ? ir_.CreateNSWSub(a, b) : ir_.CreateNSWMul(a, b);
-    const id::ID checked = adds ? id::sadd_with_overflow : subtracts ? id::ssub_with_overflow : id::smul_with_overflow;
+    const id::ID checked = adds        ? id::sadd_with_overflow
+                           : subtracts ? id::ssub_with_overflow
+                                       : id::smul_with_overflow;
     return ir_.CreateExtractValue(ir_.CreateBinaryIntrinsic(checked, a, b), 1);
   }
 
@@ -241,7 +256,8 @@ class RoutineTranslator {
     llvm::Type* const type = stored_type_of(inst);
     Value* const address = ir_.CreateInBoundsGEP(type, x[0], x[1]);
     if (inst.op == RoutineOp::Remember)
-      return ask(offsetof(RoutineContext, remember), ir_.getVoidTy(), {address, ir_.getInt64(size_of(inst.dtype))});
+      return ask(offsetof(RoutineContext, remember), ir_.getVoidTy(),
+                 {address, ir_.getInt64(size_of(inst.dtype))});
     if (inst.op == RoutineOp::Store) {
       scopes_.mark(ir_.CreateStore(to_memory(inst.operands[2]), address), inst.number);
       return nullptr;
@@ -260,7 +276,8 @@ class RoutineTranslator {
     switch (inst.op) {
       case RoutineOp::Constant: {
         if (inst.is_pointer) return llvm::ConstantPointerNull::get(ir_.getPtrTy());
-        const Scalar value = Scalar::from_bits(inst.dtype, inst.number).cast(loop::register_dtype(inst.dtype));
+        const Scalar value =
+            Scalar::from_bits(inst.dtype, inst.number).cast(loop::register_dtype(inst.dtype));
         return ir_.constant({value.dtype(), 1}, static_cast<std::int64_t>(value.bits()));
       }
       case RoutineOp::Argument:
@@ -277,6 +294,7 @@ class RoutineTranslator {
         return sum;
       }
       case RoutineOp::Library: return library(inst, x);
+      case RoutineOp::Draw: return draw(inst, x);
       case RoutineOp::Choose: return ir_.CreateSelect(x[0], x[1], x[2]);
       case RoutineOp::Same: return ir_.CreateICmpEQ(x[0], x[1]);
       case RoutineOp::Load:
@@ -310,7 +328,8 @@ class RoutineTranslator {
       case RoutineOp::Poll: poll(x[0]); break;
       case RoutineOp::Hand: return ir_.CreateStore(to_memory(inst.operands[0]), word(passed_, inst.number));
       case RoutineOp::Spread:
-        leave_if(ask(offsetof(RoutineContext, spread), ir_.getInt8Ty(), {ir_.getInt64(inst.number), passed_, x[0]}));
+        leave_if(ask(offsetof(RoutineContext, spread), ir_.getInt8Ty(),
+                     {ir_.getInt64(inst.number), passed_, x[0]}));
         break;
     }
     return nullptr;

@@ -168,7 +168,8 @@ struct Function {
 /// Whether the instruction matters even if nothing uses its value.
 [[nodiscard]] constexpr bool has_effect(Opcode opcode) {
   return opcode == Opcode::Store || opcode == Opcode::Atomic || opcode == Opcode::Prefetch ||
-         opcode == Opcode::Barrier || opcode == Opcode::Result || (opcode >= Opcode::StartCopy && opcode <= Opcode::AwaitCopies);
+         opcode == Opcode::Barrier || opcode == Opcode::Result ||
+         (opcode >= Opcode::StartCopy && opcode <= Opcode::AwaitCopies);
 }
 
 /// Drops the instructions, loops and variables that no effect depends on, and renumbers the rest.

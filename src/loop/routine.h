@@ -25,6 +25,7 @@ enum class RoutineOp : std::uint8_t {
   Overflows,  ///< Whether it would.
   Total,      ///< A sum of two floats, which may be reordered with others of its kind.
   Library,    ///< The C library's function `name` of doubles.
+  Draw,  ///< Calls the C function at the int64 address `a` on the other operands.
   Choose,     ///< `a ? b : c`, for pointers too.
   Same,       ///< Whether two pointers are equal.
 
@@ -37,14 +38,14 @@ enum class RoutineOp : std::uint8_t {
   Record,    ///< See `RoutineContext::record`.
 
   Variable,  ///< It starts as zero.
-  Get,  ///< The value of variable `a`.
-  Set,  ///< Sets variable `a` to `b`.
+  Get,       ///< The value of variable `a`.
+  Set,       ///< Sets variable `a` to `b`.
 
   Label,   ///< Starts the block `number`, into which the one before it runs on.
   Jump,    ///< To the block `number`, if `a` is set or absent.
-  Leave,  ///< Ends the function.
+  Leave,   ///< Ends the function.
   Check,   ///< If `a` is set, ends the run with the failure `number` and the words `b` and `c`.
-  Wrap,   ///< `a`, plus `b` if negative. Fails as a Check of `a` and `b` does, unless that is in [0, `b`).
+  Wrap,    ///< `a`, plus `b` if negative. Fails as a Check of `a` and `b` does, unless that is in [0, `b`).
   Poll,    ///< Counts `a` trips, and every so many asks whether the run is to stop.
   Hand,    ///< Sets word `number` of the next Spread to `a`.
   Spread,  ///< Runs `a` trips of the function `number`.

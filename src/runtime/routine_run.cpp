@@ -38,7 +38,9 @@ bool RoutineRun::poll(const Strand& strand) noexcept {
 }
 
 void RoutineRun::start(Strand& strand) {
-  static constexpr auto own = [](RoutineContext* context) -> Strand& { return *static_cast<Strand*>(context); };
+  static constexpr auto own = [](RoutineContext* context) -> Strand& {
+    return *static_cast<Strand*>(context);
+  };
   strand.run = this;
   strand.poll = [](RoutineContext* context) { return own(context).run->poll(own(context)); };
   strand.reserve = [](RoutineContext* context, std::int64_t slot, std::int64_t bytes) -> void* {
@@ -70,7 +72,8 @@ void RoutineRun::start(Strand& strand) {
   };
 }
 
-RoutineRun::RoutineRun(const RoutineCode& code, std::span<std::int64_t> words, std::int64_t num_variables, std::int64_t most_remembered)
+RoutineRun::RoutineRun(const RoutineCode& code, std::span<std::int64_t> words, std::int64_t num_variables,
+                       std::int64_t most_remembered)
     : code_(code), num_variables_(num_variables), most_remembered_(most_remembered) {
   const DefaultFloatMode float_mode;
   start(main_);
@@ -106,7 +109,8 @@ bool RoutineRun::spread(Strand& strand, const RoutineCode::Function& function, v
   if (&strand != &main_ || (wanted < 2 && ++untimed_ % kShortLoopsPerTiming != 0)) {
     function.entry(words, &strand, 0, count);
   } else {
-    const int threads = static_cast<int>(std::clamp<float>(wanted, 1, static_cast<float>(available_threads())));
+    const int threads =
+        static_cast<int>(std::clamp<float>(wanted, 1, static_cast<float>(available_threads())));
     const auto begin = Clock::now();
     if (threads > 1) {
       attempt([&] { on_threads(function, words, count, threads); });

@@ -23,7 +23,8 @@ struct RoutineCode {
     mutable std::atomic<float> nanoseconds = 1e9F;
   };
 
-  RoutineCode(std::size_t count, std::shared_ptr<const void> owner) : functions(count), owner(std::move(owner)) {}
+  RoutineCode(std::size_t count, std::shared_ptr<const void> owner)
+      : functions(count), owner(std::move(owner)) {}
   RoutineCode(const RoutineCode&) = delete;
   RoutineCode& operator=(const RoutineCode&) = delete;
 
@@ -39,7 +40,7 @@ class RoutineRun {
   /// Throws what an interrupt throws, or `MemoryError`. Then, and after a failed check, all that the code has
   /// had remembered is put back. Remembering more than `most_remembered` elements is the failure -1.
   RoutineRun(const RoutineCode& code, std::span<std::int64_t> words, std::int64_t num_variables,
- std::int64_t most_remembered);
+             std::int64_t most_remembered);
 
   /// Of several trips that fail on different threads, the first one's.
   [[nodiscard]] const std::array<std::int64_t, 3>& failure() const { return main_.failure; }

@@ -86,7 +86,9 @@ class Waiter {
     return false;
   }
 
-  void futex(int operation, const timespec* longest = nullptr) { syscall(SYS_futex, &asleep_, operation, 1, longest, nullptr, 0); }
+  void futex(int operation, const timespec* longest = nullptr) {
+    syscall(SYS_futex, &asleep_, operation, 1, longest, nullptr, 0);
+  }
 
   std::atomic<std::uint32_t> asleep_ = 0;
 };

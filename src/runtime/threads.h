@@ -15,8 +15,8 @@ namespace frit::runtime {
 /// then helps the others. Workers run under the default floating-point mode. If the pool is busy, as in a
 /// nested or concurrent call, the caller does the work alone. The first exception from `run` is rethrown.
 ///
-/// While the caller only waits for frit's other threads, it calls any `attend` every `kInterruptInterval`. That
-/// must not throw.
+/// While the caller only waits for frit's other threads, it calls any `attend` every `kInterruptInterval`.
+/// That must not throw.
 void parallel_for(std::int64_t count, int max_threads, void (*run)(void*, std::int64_t, std::int64_t),
                   void* context, const std::function<void()>& attend = {});
 

@@ -59,7 +59,11 @@ def _dispatcher_of(job: Job) -> Any:
 
 class JitPolicy(dispatch.Policy):
     def __init__(
-        self, function: Callable[..., Any], options: _core.CompileOptions, static_names: Iterable[str], job: Job | None = None
+        self,
+        function: Callable[..., Any],
+        options: _core.CompileOptions,
+        static_names: Iterable[str],
+        job: Job | None = None,
     ) -> None:
         super().__init__(function, _checked_static_names(function, static_names))
         caller = functools.cache(lambda: JitPolicy(operator.call, options.among_others(), ()).dispatcher())

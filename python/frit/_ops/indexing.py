@@ -38,7 +38,11 @@ def _flattened_shape(key: Key) -> Shape | None:
     That is so in the first trip of an iteration with an exit for each element. The result needs no indices then.
     """
     mask = _only_mask(key)
-    if not trace.is_tracing() or not (isinstance(mask, Fixed) or type(mask) is Known) or key.place != key.arrays[0][0]:
+    if (
+        not trace.is_tracing()
+        or not (isinstance(mask, Fixed) or type(mask) is Known)
+        or key.place != key.arrays[0][0]
+    ):
         return None
     flat = (*key.shape[: key.place], mask.size, *key.shape[key.place + mask.ndim :])
     return flat if index_keys.known(mask).all() else None

@@ -36,7 +36,11 @@ def select(x: Array, index: int) -> Array:
     if not tape.is_live(x):
         return row
     assemble = functools.partial(_assembled, x.shape)
-    step = Step(frozenset(tape.open_scopes(x)), [x._origin], lambda given, _: [tape.Part(index % len(x), given[0], assemble)])
+    step = Step(
+        frozenset(tape.open_scopes(x)),
+        [x._origin],
+        lambda given, _: [tape.Part(index % len(x), given[0], assemble)],
+    )
     return Recorded.of(row._data, Origin(step, owns_memory=False))
 
 

@@ -180,7 +180,10 @@ def call(m: Machine, function: Any, args: Args, kwargs: Kwargs) -> Any:
         and memory_order.keeps_byte_order(function)
     ):
         raise Opaque("its operand is byte-swapped")
-    if function in changing_numbers.INDEXING and (row := changing_numbers.recorded_row(m, function, *args)) is not MISSING:
+    if (
+        function in changing_numbers.INDEXING
+        and (row := changing_numbers.recorded_row(m, function, *args)) is not MISSING
+    ):
         return row
     if function in changing_numbers.INDEXING and (view := changing_numbers.moving_view(m, *args[:2])):
         return _through_view(m, function, view, args)

@@ -79,7 +79,9 @@ def as_inputs(m: Machine, function: Any, operands: data.Operands) -> tuple[Args,
                 return m.pin(leaf) if function in _POWERS else +leaf.length
             if issubclass(leaf.kind, np.generic):
                 return m.scalar(leaf)
-            is_index = function in INDEXING and name == 1 and any(leaf is item for item in np.index_exp[value])
+            is_index = (
+                function in INDEXING and name == 1 and any(leaf is item for item in np.index_exp[value])
+            )
             if is_index and leaf.kind is int and m.is_differentiated:
                 return m.scalar(m.see(m.compute(np.int64, leaf.register, like=leaf)))
             # In a list, an int is no weak operand but an element of an int64 array.
@@ -95,7 +97,10 @@ def as_inputs(m: Machine, function: Any, operands: data.Operands) -> tuple[Args,
 
 def recorded_row(m: Machine, function: Any, x: Any, key: Any, *value: Any) -> Any:
     """`x[i]` or `x[i] = value` for a changing `i`, as a step of eager `grad`'s tape. Otherwise `MISSING`."""
-    if not (m.is_differentiated and type(key) is Ref and key.kind is int and key.length is None) or m.is_in_graph:
+    if (
+        not (m.is_differentiated and type(key) is Ref and key.kind is int and key.length is None)
+        or m.is_in_graph
+    ):
         return MISSING
     storage = x._window.storage if type(x) is Tracer and x.shape and x._held.derivation is None else None
     if storage is None or storage.home is None or m.segment.checked_layout(storage).kind is not Recorded:
@@ -103,7 +108,9 @@ def recorded_row(m: Machine, function: Any, x: Any, key: Any, *value: Any) -> An
     if function is operator.setitem:
         return foreign.call_foreign(m, Ref.fixed(rows.assign), (x, key, *value), {}, loop=lambda: None)
     # The row is no view. That shows only if `x` is written, which `frit.scan` never does to what it reads.
-    is_read_only = _frames.is_own(m.frames[-1].function.code) or not m.see(m.compute(can_be_rebound, storage.home, like=key))
+    is_read_only = _frames.is_own(m.frames[-1].function.code) or not m.see(
+        m.compute(can_be_rebound, storage.home, like=key)
+    )
     if storage.written is not None or not is_read_only:
         return MISSING
     row = m.see(data.step(m, rows.select, (x, key), {}, [key]))
@@ -127,7 +134,9 @@ def moving_view(m: Machine, x: Any, key: Any) -> Ref | None:
     storage = x._window.storage
     moves_slice = any(type(end) is Ref for item in key if type(item) is slice for end in leaves(item))
     # Under eager `grad`, an array that has a view cannot be written, so the integer goes into the graph.
-    is_recorded = m.is_differentiated and (storage.home is None or m.segment.checked_layout(storage).kind is Recorded)
+    is_recorded = m.is_differentiated and (
+        storage.home is None or m.segment.checked_layout(storage).kind is Recorded
+    )
     if (is_recorded and not moves_slice) or (storage.home is None and m.job.enter is None):
         return None
     # Without this a loop would compile each trip, and a view taken at a traced index would have no real one.

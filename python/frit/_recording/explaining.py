@@ -22,8 +22,9 @@ from frit._recording.segments import CompileError
 from frit._recording.tape import PLAIN, UNKNOWN, Failed, Lessons, Step, Tape, Unknown, Weight, apply
 from frit._recording.values import Raised, Restart
 
-
-_CUT_SHORT = "What follows depends on a result that only a call can give. Call the function once to see all its steps."
+_CUT_SHORT = (
+    "What follows depends on a result that only a call can give. Call the function once to see all its steps."
+)
 
 
 def registers_of(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
@@ -98,12 +99,23 @@ def _trip_steps(driver: Driver, samples: tuple[Any, ...] | None, device: str | N
     if (roots := known.roots.values()) and (device is None or samples is None):
         steps = [step for root in roots for step in _every_step(root)]
         # Later recordings of a trip mostly launch what earlier ones do.
-        graphs = (tuple(node.op for node in _core.nodes_of(step.detail.traced.graph)) if step.kind is StepKind.launch else place for place, step in enumerate(steps))
+        graphs = (
+            tuple(node.op for node in _core.nodes_of(step.detail.traced.graph))
+            if step.kind is StepKind.launch
+            else place
+            for place, step in enumerate(steps)
+        )
         return list(dict(zip(graphs, steps, strict=True)).values())
     if samples is None or any(x is UNKNOWN for x in samples):
         return []
     iterator, *state = samples
-    items = [] if iterator is None else list(itertools.islice(copy.copy(iterator), 1)) if _is_copyable(iterator) else None
+    items = (
+        []
+        if iterator is None
+        else list(itertools.islice(copy.copy(iterator), 1))
+        if _is_copyable(iterator)
+        else None
+    )
     if items is None or (iterator is not None and not items):
         return []
     return rehearse(known.job, [iterator, len(items), *items, *state, None], device)[0].steps
@@ -138,7 +150,9 @@ def _shown(
     for step in steps:
         if step.kind is StepKind.launch:
             traced = step.detail.traced.as_compiled(device or step.detail.traced.device)[0]
-            reports.append(_core.explain(traced.graph, traced.in_place(options.on(device or traced.device)), lengths))
+            reports.append(
+                _core.explain(traced.graph, traced.in_place(options.on(device or traced.device)), lengths)
+            )
         elif isinstance(step.detail, Shown):
             more_reports, more_notes = _loop_shown(step.detail, device)
             reports, notes = reports + more_reports, notes + more_notes
@@ -168,7 +182,9 @@ def report(
                 if is_plain or not is_whole or (tape.epoch and device is None)
                 else (steps, True)
             )
-    reports, notes = _shown(known.job, steps, [] if steps is tape.steps else lengths, device, is_alone=is_whole)
+    reports, notes = _shown(
+        known.job, steps, [] if steps is tape.steps else lengths, device, is_alone=is_whole
+    )
     notes += [*known.job.remarks, *[_CUT_SHORT][: not is_whole]]
     empty = known.job.options.among_others().on(device or checks.CPU)
     return _core.join_reports(reports or [_core.explain(_core.Graph(), empty)], list(dict.fromkeys(notes)))

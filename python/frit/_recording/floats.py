@@ -15,7 +15,10 @@ from frit._tracing.tracers import Role, Tracer
 
 _SAME_NAMES = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh hypot fabs copysign fmod pow degrees radians"
 _OF_FLOATS: dict[Any, Any] = {
-    **{getattr(math, name): getattr(np, name) for name in f"{_SAME_NAMES} asin acos atan atan2 asinh acosh atanh".split()},
+    **{
+        getattr(math, name): getattr(np, name)
+        for name in f"{_SAME_NAMES} asin acos atan atan2 asinh acosh atanh".split()
+    },
     float: np.positive,
     math.erf: nn.erf,
 }
@@ -31,9 +34,15 @@ def in_graph(m: Machine, function: Any, args: Args) -> Any:
     seen = list(map(m.see, args))
     traced = [x for x in seen if type(x) is Tracer and x._role is not Role.PYTHON_FLOAT]
     ours, convert = _OF_OTHERS.get(function) or (_OF_FLOATS[function], None)
-    if not any(x.dtype in dtypes.FLOATS for x in traced) or any(x.shape for x in traced) or len(args) != getattr(ours, "nin", 1):
+    if (
+        not any(x.dtype in dtypes.FLOATS for x in traced)
+        or any(x.shape for x in traced)
+        or len(args) != getattr(ours, "nin", 1)
+    ):
         return MISSING
-    result = m.apply(ours, *(m.apply(MethodCall("astype"), x, dtypes.float64) if type(x) is Tracer else x for x in seen))
+    result = m.apply(
+        ours, *(m.apply(MethodCall("astype"), x, dtypes.float64) if type(x) is Tracer else x for x in seen)
+    )
     if convert is not None:
         return m.apply(convert, result)
     if type(result) is Tracer:

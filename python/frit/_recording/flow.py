@@ -17,8 +17,12 @@ _WRITING = frozenset({"store", "take", "delete", "make_cell"})
 #: How each instruction changes the height of the stack, where it runs on.
 _EFFECTS: dict[str, Callable[..., int]] = {
     **dict.fromkeys(("push", "copy", "load", "take", "load_cell", "load_global", "advance"), lambda *_: 1),
-    **dict.fromkeys(("has_type_flag", "match_keys", "enter_handler", "call_exit", "become_generator"), lambda *_: 1),
-    **dict.fromkeys(("store", "store_cell", "store_global", "import_module", "merge_keywords"), lambda *_: -1),
+    **dict.fromkeys(
+        ("has_type_flag", "match_keys", "enter_handler", "call_exit", "become_generator"), lambda *_: 1
+    ),
+    **dict.fromkeys(
+        ("store", "store_cell", "store_global", "import_module", "merge_keywords"), lambda *_: -1
+    ),
     **dict.fromkeys(("set_part", "jump_if", "leave_handler"), lambda *_: -1),
     **dict.fromkeys(("assign", "call_unpacked"), lambda *_: -3),
     **dict.fromkeys(("build", "apply", "join"), lambda *args: 1 - args[-1]),
@@ -75,11 +79,17 @@ class Flow:
         ]
         #: By their headers.
         self.loops: dict[int, Loop] = {}
-        for header in sorted({to for place, targets in enumerate(self._next) for to in targets if to <= place}):
+        for header in sorted(
+            {to for place, targets in enumerate(self._next) for to in targets if to <= place}
+        ):
             before = _reached([0], self._next, header)
-            ends = [place for place in self._previous[header] if place not in before and place in self.heights]
+            ends = [
+                place for place in self._previous[header] if place not in before and place in self.heights
+            ]
             if ends:
-                self.loops[header] = self._loop(header, {header, *_reached(ends, self._previous, header)}, before)
+                self.loops[header] = self._loop(
+                    header, {header, *_reached(ends, self._previous, header)}, before
+                )
 
     @functools.cached_property
     def _previous(self) -> list[list[int]]:
@@ -101,7 +111,11 @@ class Flow:
                 for target in _targets(place, each):
                     effect = _EFFECTS[each.name](*each.args) if each.name in _EFFECTS else 0
                     if each.name in ("advance", "delegate") and target == each.args[-1]:
-                        effect = (-1 if each.name == "delegate" else 0) + (1 - each.args[1]) - (each.args[1] and each.name == "advance")
+                        effect = (
+                            (-1 if each.name == "delegate" else 0)
+                            + (1 - each.args[1])
+                            - (each.args[1] and each.name == "advance")
+                        )
                     pending.append((target, height + effect))
                 if each.handler:
                     pending.append((each.handler.target, each.handler.depth + 1 + each.handler.pushes_place))
@@ -119,7 +133,9 @@ class Flow:
             exits[end] = heights[end]
 
         def is_inner(handler: Handler) -> bool:
-            return handler.target in region or (handler.target not in before and handler.depth >= heights[header])
+            return handler.target in region or (
+                handler.target not in before and handler.depth >= heights[header]
+            )
 
         pending = list(region)
         while pending:
@@ -145,8 +161,14 @@ class Flow:
 
     def _read(self, each: Instruction) -> list[int]:
         names = self._code.variables
-        if each.name == "push" and type(each.args[0]) is str:  # Such code as numexpr reads what a string names.
-            return [names.index(word) for word in re.findall(r"\w+", each.args[0]) if word in names and word != each.args[0]]
+        if (
+            each.name == "push" and type(each.args[0]) is str
+        ):  # Such code as numexpr reads what a string names.
+            return [
+                names.index(word)
+                for word in re.findall(r"\w+", each.args[0])
+                if word in names and word != each.args[0]
+            ]
         if each.name == "load_global" and each.args[0] == "super" and "__class__" in names:
             return [0, names.index("__class__")]
         return [each.args[0]] if each.name in _READING else []

@@ -138,7 +138,15 @@ def name_of(function: Any) -> str:
     return name if isinstance(name, str) else "a call"
 
 
-def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: str = "", *, loop: Callable[[], Any] | None = None) -> Ref:
+def call_foreign(
+    m: Machine,
+    function: Any,
+    args: Args,
+    kwargs: Kwargs,
+    reason: str = "",
+    *,
+    loop: Callable[[], Any] | None = None,
+) -> Ref:
     """Records a call on real objects, which may read or change anything.
 
     If it runs a loop, `loop` gives the step's detail once the operands are real.
@@ -148,7 +156,9 @@ def call_foreign(m: Machine, function: Any, args: Args, kwargs: Kwargs, reason: 
     if m.interrupt is not None and m.tape.is_plain:
         interrupt, m.interrupt = m.interrupt, None
         raise Raised(interrupt)
-    reads_frame = loop is None and not isinstance(function, types.BuiltinFunctionType | values.MethodCall | type)
+    reads_frame = loop is None and not isinstance(
+        function, types.BuiltinFunctionType | values.MethodCall | type
+    )
     variables = _named_variables(m, (*args, *kwargs.values())) if reads_frame else {}
     name = name_of(function)
     path = f"{name}()"

@@ -72,7 +72,9 @@ class Frame:
 
     def _is_at_end_of_trip(self) -> bool:
         trip = self.trip
-        return trip is not None and self.previous >= 0 and (self.next == trip.header or self.next in trip.exits)
+        return (
+            trip is not None and self.previous >= 0 and (self.next == trip.header or self.next in trip.exits)
+        )
 
     def _rolls(self, loop: Loop) -> bool:
         """Whether the loop has run as a whole. What that raises goes to the handler around it."""

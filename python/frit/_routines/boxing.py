@@ -24,7 +24,9 @@ def _view(array: NumpyArray, offset: int, shape: Shape, strides: Shape) -> Numpy
 
 def _is_whole(array: NumpyArray, offset: int, shape: Shape, strides: Shape) -> bool:
     triples = zip(shape, strides, array.strides, strict=False)
-    return (offset, shape) == (0, array.shape) and all(n < 2 or a * array.itemsize == b for n, a, b in triples)
+    return (offset, shape) == (0, array.shape) and all(
+        n < 2 or a * array.itemsize == b for n, a, b in triples
+    )
 
 
 class Boxer:
@@ -53,9 +55,15 @@ class Boxer:
             base, offset, size = next(words), next(words), next(words)
             strides = tuple(next(words) for _ in form.array.extents)
             shape = tuple(next(words) if known is None else known for known in form.array.extents)
-            result = self._array(form.array, base, size, offset, shape, strides) if member is form.array else result
+            result = (
+                self._array(form.array, base, size, offset, shape, strides)
+                if member is form.array
+                else result
+            )
         if form.sequence is not None and member is form.sequence:
-            return tuple.__new__(form.sequence.kind, [self.boxed(item, words) for item in form.sequence.items])
+            return tuple.__new__(
+                form.sequence.kind, [self.boxed(item, words) for item in form.sequence.items]
+            )
         for _ in range(form.num_parts_of_items):
             next(words)
         return result

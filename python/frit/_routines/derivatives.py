@@ -66,8 +66,15 @@ class _Rewriter(Writer):
     def result(self) -> Variants:
         self._sequence(self._source.routine.code)
         count, old = self._source.routine.num_arguments, self._source.parameters
-        more = [each._replace(dtype=self.retyped(each.dtype), word=each.word + count, owner=each.owner << self._shift) for each in old]
-        return Variants(self.routine, [*old, *more], self._source.returned | self._source.returned << self._shift)
+        more = [
+            each._replace(
+                dtype=self.retyped(each.dtype), word=each.word + count, owner=each.owner << self._shift
+            )
+            for each in old
+        ]
+        return Variants(
+            self.routine, [*old, *more], self._source.returned | self._source.returned << self._shift
+        )
 
     def _companion(self, old: Value) -> Value:
         if old in self._companions or not (old.is_float or old.dtype is None):
@@ -76,12 +83,18 @@ class _Rewriter(Writer):
         if old.op == "variable":
             self._companions[old] = self.variable(dtype)
         elif old.op == "argument":
-            self._companions[old] = Value("argument", dtype, (), old.detail + self._source.routine.num_arguments)
+            self._companions[old] = Value(
+                "argument", dtype, (), old.detail + self._source.routine.num_arguments
+            )
         return self._companions.get(old) or self.zero(dtype)
 
     def _sequence(self, code: list[Value]) -> None:
         for old in code:
-            new = old if old.op == "label" else dataclasses.replace(old, args=tuple(self._new.get(x, x) for x in old.args))
+            new = (
+                old
+                if old.op == "label"
+                else dataclasses.replace(old, args=tuple(self._new.get(x, x) for x in old.args))
+            )
             self._new[old] = new
             self.code.append(new)
             self.scope = Scope(None)  # Nothing is shared between the slopes of two instructions.
@@ -97,18 +110,32 @@ class _Rewriter(Writer):
         subject = args[{"store": 2, "set": 0, "result": 0}[op]] if op in ("store", "set", "result") else old
         dtype = None if subject.dtype is None else self.retyped(subject.dtype)
         if op == "result":
-            return self.emit(op, None, self._companion(args[0]), detail=old.detail + self._source.routine.num_results)
+            return self.emit(
+                op, None, self._companion(args[0]), detail=old.detail + self._source.routine.num_results
+            )
         if op == "allocate":
             block = Block(old.detail.owner << self._shift, self.retyped(old.detail.dtype))
-            size = self.multiply(new.args[0], self.constant(block.dtype.itemsize // old.detail.dtype.itemsize))
+            size = self.multiply(
+                new.args[0], self.constant(block.dtype.itemsize // old.detail.dtype.itemsize)
+            )
             return self.emit(op, None, size, *map(self._companion, args[1:]), detail=block)
         if not subject.is_float and (subject.dtype is not None or op not in ("choose", "get", "set")):
             return None
         if op in ("load", "store"):
-            given = [self._companion(x) if place in (0, 2 if op == "store" else 0) else y for place, (x, y) in enumerate(zip(args, new.args, strict=True))]
-            return self.emit(op, None if op == "store" else dtype, *given, detail=old.detail._replace(owners=old.detail.owners << self._shift))
+            given = [
+                self._companion(x) if place in (0, 2 if op == "store" else 0) else y
+                for place, (x, y) in enumerate(zip(args, new.args, strict=True))
+            ]
+            return self.emit(
+                op,
+                None if op == "store" else dtype,
+                *given,
+                detail=old.detail._replace(owners=old.detail.owners << self._shift),
+            )
         if op in ("get", "set", "choose") or old.detail == "where":
-            return self.emit("choose" if op == "apply" else op, None if op == "set" else dtype, *map(self._companion, args))
+            return self.emit(
+                "choose" if op == "apply" else op, None if op == "set" else dtype, *map(self._companion, args)
+            )
         return self._of_arithmetic(old, new)
 
     def _of_arithmetic(self, old: Value, new: Value) -> Value | None:
@@ -128,8 +155,12 @@ class _Rewriter(Writer):
         slopes = _slopes(name, work, len(new.args)).inlined(self, inputs)
         if name in _SELECTING:  # The operand that loses is left out.
             lost = (self.apply("equal", BOOL, slope, self.zero(work)) for slope in slopes)
-            companions = [self.choose(flag, self.zero(x.dtype), x) for flag, x in zip(lost, companions, strict=True)]
-        return self.combined(dtype, [each for each in zip(companions, slopes, strict=True) if each[0].known is None])
+            companions = [
+                self.choose(flag, self.zero(x.dtype), x) for flag, x in zip(lost, companions, strict=True)
+            ]
+        return self.combined(
+            dtype, [each for each in zip(companions, slopes, strict=True) if each[0].known is None]
+        )
 
 
 class _Tangents(_Rewriter):
@@ -145,7 +176,9 @@ class _Tangents(_Rewriter):
             work = slope.dtype
             assert work is not None
             # A constant adds nothing, whatever the slope along it.
-            is_finite = self.apply("less", BOOL, self.apply("abs", work, slope), self.constant(float("inf"), work))
+            is_finite = self.apply(
+                "less", BOOL, self.apply("abs", work, slope), self.constant(float("inf"), work)
+            )
             counts = self.either(is_finite, self.apply("not_equal", BOOL, tangent, self.zero(tangent.dtype)))
             product = self.apply("multiply", work, self.cast(tangent, work), slope)
             products.append(self.choose(counts, product, self.zero(work)))
@@ -162,7 +195,9 @@ class _Numbers(_Rewriter):
     def combined(self, dtype: DType, terms: Sequence[tuple[Value, Value]]) -> Value:
         pairs = [(number, self.cast(slope, DOUBLE)) for number, slope in terms]
         result = self.emit("record", INDEX, *pairs[0], *(*pairs, (self.zero(INDEX), self.zero(DOUBLE)))[1])
-        return self.emit("record", INDEX, result, self.constant(1.0, DOUBLE), *pairs[2]) if pairs[2:] else result
+        return (
+            self.emit("record", INDEX, result, self.constant(1.0, DOUBLE), *pairs[2]) if pairs[2:] else result
+        )
 
 
 def with_tangents(source: Variants) -> Variants:

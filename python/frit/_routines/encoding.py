@@ -20,7 +20,7 @@ _OPS = dict(RoutineOp.__members__)
 #: A larger temporary comes from the pool.
 _MOST_STACK_BYTES = 1024
 #: LLVM vectorises no loop that has one of these.
-_SCALAR_OPS = frozenset({"check", "wrap", "library", "loop", "allocate", "record", "remember"})
+_SCALAR_OPS = frozenset({"check", "wrap", "library", "loop", "allocate", "record", "remember", "draw"})
 #: A call of the C library may take a microsecond, so a trip with one counts as this many.
 _TRIPS_PER_CALL = 4
 
@@ -29,7 +29,11 @@ def _bits(value: Value) -> int:
     if value.dtype is None or value.is_index:
         return int(value.detail)
     element = np.array(value.detail, value.dtype)
-    return int(element.view(f"i{element.itemsize}") if element.itemsize == 8 else element.view(f"u{element.itemsize}"))
+    return int(
+        element.view(f"i{element.itemsize}")
+        if element.itemsize == 8
+        else element.view(f"u{element.itemsize}")
+    )
 
 
 class _Module:
@@ -101,7 +105,10 @@ class _Function:
             label = value if op == "label" else detail
             detail = self._labels.setdefault(label, next(self._module.numbers))
         elif op in ("load", "store"):
-            detail, dtype = self._module.scopes(detail.owners), value.args[2].dtype if op == "store" else dtype
+            detail, dtype = (
+                self._module.scopes(detail.owners),
+                value.args[2].dtype if op == "store" else dtype,
+            )
         elif op == "result":
             detail += self._module.num_arguments
         if isinstance(detail, str):
@@ -129,7 +136,12 @@ class _Function:
             is_used = self._emit("apply", BOOL, is_used, name="bitwise_invert")
             for other in taken:
                 is_taken = self._emit("same", BOOL, pointer, other)
-                self._emit("jump", None, self._emit("apply", BOOL, is_used, is_taken, name="bitwise_and"), number=following)
+                self._emit(
+                    "jump",
+                    None,
+                    self._emit("apply", BOOL, is_used, is_taken, name="bitwise_and"),
+                    number=following,
+                )
             memory = block()
             self._emit("set", None, last, memory)
             self._emit("set", None, result, memory)
@@ -163,7 +175,17 @@ class _Function:
             self.sequence(body)
 
         def stretch(first: int, last: int) -> None:
-            self._emit("poll", None, self._emit("apply", INDEX, self._emit("apply", INDEX, last, first, name="subtract"), self._index(0), name="maximum"))
+            self._emit(
+                "poll",
+                None,
+                self._emit(
+                    "apply",
+                    INDEX,
+                    self._emit("apply", INDEX, last, first, name="subtract"),
+                    self._index(0),
+                    name="maximum",
+                ),
+            )
             self._counting(first, last, 1, trip)
 
         def strip(first: int) -> None:

@@ -15,7 +15,7 @@ from frit._routines.polynomials import Facts, Polynomial, Prover, knowing
 _LATER = 1 << 62
 #: Each pair of accesses to a written array takes a few proofs.
 _MOST_PAIRS = 256
-_IN_ORDER = frozenset({"result", "leave", "record", "remember"})
+_IN_ORDER = frozenset({"result", "leave", "record", "remember", "draw"})
 
 
 class Access(NamedTuple):
@@ -43,7 +43,9 @@ def _never_meet(loop: Value, early: Access, late: Access, prover: Prover) -> lis
     def later(atom: int) -> int:
         return atom + _LATER if atom >= loop.serial else atom
 
-    renamed = (fact.renamed(later) for atom, facts in late.facts.items() if atom >= loop.serial for fact in facts)
+    renamed = (
+        fact.renamed(later) for atom, facts in late.facts.items() if atom >= loop.serial for fact in facts
+    )
     counter = Polynomial.atom(loop.serial)
     facts = knowing(early.facts, *renamed, counter.renamed(later) - counter - 1)
     for first, second in zip(early.indices, late.indices, strict=True):
@@ -81,7 +83,9 @@ def _pointers_apart(
     return list(apart.values())
 
 
-def plan(code: list[Value], accesses: Mapping[Value, Access], prover: Prover, wanted: Container[Value]) -> None:
+def plan(
+    code: list[Value], accesses: Mapping[Value, Access], prover: Prover, wanted: Container[Value]
+) -> None:
     """Marks the outermost of the `wanted` loops whose trips are independent."""
     uses = _uses_of_variables(list(ir.walk(code)))
     loops = [value for value in code if value.op == "loop"]

@@ -29,7 +29,7 @@ def _wrapped(w: Builder, index: Value, extent: Value, axis: int) -> Value:
     return w.pure("wrap", INDEX, index, extent, detail=w.failure(Failure(_OutOfBounds(axis), (int, int))))
 
 
-def steps_between(w: Builder, start: Value, stop: Value, step: Value) -> Value:
+def _steps_between(w: Builder, start: Value, stop: Value, step: Value) -> Value:
     """The length of a range, or a number below 1 if it is empty. The step is not 0."""
     one, is_down = w.constant(1), w.below(step, w.constant(0))
     first, last = w.choose(is_down, stop, start), w.choose(is_down, start, stop)
@@ -40,6 +40,16 @@ def steps_between(w: Builder, start: Value, stop: Value, step: Value) -> Value:
     if span.known is not None and size.known:
         return w.constant(-(-span.known // size.known))
     return w.add(w.apply("floor_divide", INDEX, w.exact("subtract", span, one, op="checked"), size), one)
+
+
+def range_of(g: Merger, args: Sequence[Any]) -> tuple[Value, Value, Value]:
+    """The start and the step of `range(*args)`, and its length, or a number below 1 if it is empty."""
+    if not 1 <= len(args) <= 3:
+        raise Unsupported("it calls range with these arguments")
+    w, given = g.w, [scalars.as_index(g, x) for x in args]
+    start, stop, step = [*[w.constant(0)] * (len(args) == 1), *given, w.constant(1)][:3]
+    w.fail_if(w.negated(w.differs(step, w.constant(0))))
+    return start, step, _steps_between(w, start, stop, step)
 
 
 def _sliced(g: Merger, key: slice, extent: Value) -> tuple[Value, Value, Value]:
@@ -57,9 +67,12 @@ def _sliced(g: Merger, key: slice, extent: Value) -> tuple[Value, Value, Value]:
         from_end = w.greater(w.add(w.lesser(index, zero), extent), low)
         return w.choose(w.below(index, zero), from_end, w.lesser(index, high))
 
-    start, stop = clamped(key.start, w.choose(is_down, high, low)), clamped(key.stop, w.choose(is_down, low, high))
+    start, stop = (
+        clamped(key.start, w.choose(is_down, high, low)),
+        clamped(key.stop, w.choose(is_down, low, high)),
+    )
     is_whole = key.start is None and key.stop is None and step.known in (1, -1)
-    return start, step, extent if is_whole else w.greater(steps_between(w, start, stop, step), zero)
+    return start, step, extent if is_whole else w.greater(_steps_between(w, start, stop, step), zero)
 
 
 def _bound_of(key: slice, count: Value, bound: Any) -> Any:
@@ -67,7 +80,9 @@ def _bound_of(key: slice, count: Value, bound: Any) -> Any:
     if not all(type(x) is Scalar and x.value.op in ("constant", "argument") for x in ends):
         return None
     start, stop = (0 if x is None else x.value.known for x in (key.start, key.stop))
-    is_short = key.step is None and key.stop is not None and None not in (start, stop) and (start < 0) == (stop < 0)
+    is_short = (
+        key.step is None and key.stop is not None and None not in (start, stop) and (start < 0) == (stop < 0)
+    )
     return count.known if count.known is not None else max(stop - start, 0) if is_short else bound
 
 
@@ -130,7 +145,9 @@ def _picked(g: Merger, x: View, items: list[Any], *, is_written: bool) -> _Picke
 
     shape = (*view.shape[:axis], *indices.shape, *view.shape[axis + 1 :])
     bounds = (*view.bounds[:axis], *indices.bounds, *view.bounds[axis + 1 :])
-    return _Picked(view, shape, bounds, locate, [(each, False) for each, _ in [(view, False), *indices.reads]])
+    return _Picked(
+        view, shape, bounds, locate, [(each, False) for each, _ in [(view, False), *indices.reads]]
+    )
 
 
 def select(g: Merger, x: NativeArray, key: Any) -> Any:
@@ -140,7 +157,13 @@ def select(g: Merger, x: NativeArray, key: Any) -> Any:
         if not picked.shape:
             raise Unsupported("it indexes with an array of no axes")
         return w.defer(
-            Deferred(x.dtype, picked.shape, picked.bounds, lambda at: w.load(picked.view, picked.locate(at)), picked.reads)
+            Deferred(
+                x.dtype,
+                picked.shape,
+                picked.bounds,
+                lambda at: w.load(picked.view, picked.locate(at)),
+                picked.reads,
+            )
         )
     view = _basic(g, w.in_memory(x), items)
     is_element = not view.shape and not any(item is ... for item in (key if type(key) is tuple else [key]))
@@ -152,7 +175,10 @@ def broadcast(w: Builder, shapes: Sequence[Indices]) -> Indices:
     rank, result = max(map(len, shapes)), []
     for axis in range(-rank, 0):
         extents = [shape[axis] for shape in shapes if len(shape) >= -axis and shape[axis].known != 1]
-        first = next((extent for extent in extents if extent.known is not None), None) or (extents or [w.constant(1)])[0]
+        first = (
+            next((extent for extent in extents if extent.known is not None), None)
+            or (extents or [w.constant(1)])[0]
+        )
         for extent in extents:
             w.fail_if(w.differs(first, extent))
         result.append(first)
@@ -166,7 +192,9 @@ def stretched(w: Builder, x: Deferred, at: Indices) -> Value:
 
 
 def is_stretched(shape: Indices, result: Indices) -> bool:
-    return len(shape) != len(result) or any(a.known == 1 and b.known != 1 for a, b in zip(shape, result, strict=True))
+    return len(shape) != len(result) or any(
+        a.known == 1 and b.known != 1 for a, b in zip(shape, result, strict=True)
+    )
 
 
 def _may_be_overwritten(target: View, source: Deferred, *, is_aligned: bool) -> bool:
@@ -188,7 +216,9 @@ def fill(g: Merger, view: View, value: Any, picked: _Picked | None = None) -> No
     w.note_size(picked.bounds if picked else view.bounds)
     if isinstance(value, NativeArray):
         source = w.take(value)
-        ends = zip(reversed(source.shape), [*reversed(shape), *[w.constant(1)] * len(source.shape)], strict=False)
+        ends = zip(
+            reversed(source.shape), [*reversed(shape), *[w.constant(1)] * len(source.shape)], strict=False
+        )
         for extent, wanted in ends:
             w.fail_if(w.differs(extent, wanted) if extent.known != 1 else w.false)
         w.settle()
@@ -207,11 +237,22 @@ def fill(g: Merger, view: View, value: Any, picked: _Picked | None = None) -> No
 
 def assign(g: Merger, x: NativeArray, key: Any, value: Any) -> None:
     w, view = g.w, g.w.in_memory(x)
-    if isinstance(key, NativeArray) and key.dtype == BOOL and len(key.shape) == len(x.shape) and scalars.is_number(value):
+    if (
+        isinstance(key, NativeArray)
+        and key.dtype == BOOL
+        and len(key.shape) == len(x.shape)
+        and scalars.is_number(value)
+    ):
         mask, old, number = w.take(key), w.take(view), scalars.as_element(g, value, x.dtype)
         for a, b in zip(key.shape, x.shape, strict=True):
             w.fail_if(w.differs(a, b))
-        merged = Deferred(x.dtype, x.shape, x.bounds, lambda at: w.choose(mask.element(at), number, old.element(at)), mask.reads)
+        merged = Deferred(
+            x.dtype,
+            x.shape,
+            x.bounds,
+            lambda at: w.choose(mask.element(at), number, old.element(at)),
+            mask.reads,
+        )
         fill(g, view, w.defer(merged))
         return
     items = _spelled_out(key, len(x.shape))
@@ -224,7 +265,9 @@ def assign(g: Merger, x: NativeArray, key: Any, value: Any) -> None:
         raise Unsupported("it stores an array in an element")
     # The second half of `x[key] += y` has nothing left to do.
     is_itself = type(value) is View and value.root is target.root
-    if not (is_itself and (value.starts, value.axes, value.shape) == (target.starts, target.axes, target.shape)):
+    if not (
+        is_itself and (value.starts, value.axes, value.shape) == (target.starts, target.axes, target.shape)
+    ):
         fill(g, target, value)
 
 

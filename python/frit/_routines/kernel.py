@@ -52,13 +52,18 @@ def _copy(array: Any) -> Any:
 class Kernel:
     """Gives the number of the way by which the loop was left, and then the value of each of that way's forms."""
 
-    def __init__(self, compiled: Variants, exits: list[list[Form]], written: list[int], kept: list[int], note: str) -> None:
+    def __init__(
+        self, compiled: Variants, exits: list[list[Form]], written: list[int], kept: list[int], note: str
+    ) -> None:
         """`written` are the places of the arrays that it stores into, and `kept` those that a failure must restore."""
         self.compiled, self.exits, self.written, self._kept, self._note = compiled, exits, written, kept, note
         #: Whether any argument is one of frit's arrays. The results then are too.
         self.takes_arrays = False
         numbers = (each for each in compiled.parameters if each.rank is None and each.dtype == INDEX)
-        self._integers = [*(each.word for each in numbers), *(w - len(p.strides) for p in compiled.parameters for w in p.strides)]
+        self._integers = [
+            *(each.word for each in numbers),
+            *(w - len(p.strides) for p in compiled.parameters for w in p.strides),
+        ]
         self._quick: list[int] | None = None
         self._words: list[int] | None = None
         #: What copying the kept arrays took, while runs are so much quicker that they remember each store instead.
@@ -71,7 +76,9 @@ class Kernel:
             return taping.recorded_call(self.compiled, self.exits, self.written, arguments)
         pairs = zip(arguments, self.compiled.parameters, strict=True)
         memory = tuple(memory_of(x, is_number=each.rank is None) for x, each in pairs)
-        originals = {id(data): x for data, x in zip(memory, arguments, strict=True) if type(data) is np.ndarray}
+        originals = {
+            id(data): x for data, x in zip(memory, arguments, strict=True) if type(data) is np.ndarray
+        }
 
         def wrapped(x: Any) -> Any:
             if isinstance(x, tuple):
@@ -105,8 +112,12 @@ class Kernel:
             kept = []
         elif is_large and self._copy_seconds:
             other, start = self._remembering.code_for(words), time.perf_counter()
-            run = self._remembering.run(other, words, most_remembered=math.ceil(sum(x.size for x in kept) / 8))
-            self._copy_seconds *= time.perf_counter() - start < self._copy_seconds and run.failure[0] != _OUT_OF_ROOM
+            run = self._remembering.run(
+                other, words, most_remembered=math.ceil(sum(x.size for x in kept) / 8)
+            )
+            self._copy_seconds *= (
+                time.perf_counter() - start < self._copy_seconds and run.failure[0] != _OUT_OF_ROOM
+            )
             if run.failure[0] != _OUT_OF_ROOM:
                 return self._checked(run)
         start = time.perf_counter()

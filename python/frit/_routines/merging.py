@@ -73,7 +73,9 @@ def is_same(a: Any, b: Any) -> bool:
         return a.kind == b.kind and a.value is b.value
     if type(a) is type(b) and isinstance(a, tuple):
         return len(a) == len(b) and all(map(is_same, a, b))
-    return a is b or (type(a) is type(b) and isinstance(a, int | float | str | np.generic) and repr(a) == repr(b))
+    return a is b or (
+        type(a) is type(b) and isinstance(a, int | float | str | np.generic) and repr(a) == repr(b)
+    )
 
 
 class Merger:
@@ -104,7 +106,9 @@ class Merger:
             return form
         if not isinstance(first, tuple) or len(first) != len(form.sequence.items):
             return Form()
-        return form._replace(sequence=form.sequence._replace(items=tuple(map(self._filled, form.sequence.items, first))))
+        return form._replace(
+            sequence=form.sequence._replace(items=tuple(map(self._filled, form.sequence.items, first)))
+        )
 
     def including(self, form: Form, value: Any) -> Form:
         for _, x in self.options(value):
@@ -118,7 +122,9 @@ class Merger:
                 old = form.sequence or TupleForm(type(x), (Form(),) * len(x))
                 if (old.kind, len(old.items)) != (type(x), len(x)):
                     raise Unsupported("a variable holds tuples of different lengths")
-                items = (self.including(item or Form(), each) for item, each in zip(old.items, x, strict=True))
+                items = (
+                    self.including(item or Form(), each) for item, each in zip(old.items, x, strict=True)
+                )
                 form = form._replace(sequence=TupleForm(old.kind, tuple(items)))
         return form
 
@@ -134,21 +140,32 @@ class Merger:
 
     def _parts_of_one(self, form: Form, x: Any) -> Iterator[Value | None]:
         w, is_array = self.w, isinstance(x, NativeArray)
-        member = x.kind if type(x) is Scalar else x if type(x) is Other else form.array if is_array else form.sequence
+        member = (
+            x.kind
+            if type(x) is Scalar
+            else x
+            if type(x) is Other
+            else form.array
+            if is_array
+            else form.sequence
+        )
         if len(members := form.members) > 1:
             yield from (w.constant(type(each) is type(member) and each == member, BOOL) for each in members)
         for dtype in form.slots:
             # One of Python's numbers fills every slot that it may be promoted to. Then `total + v` is the same
             # instruction whichever type `total` has.
             fills = type(x) is Scalar and (
-                x.kind.dtype == dtype or (x.kind.is_python and (dtype in dtypes.FLOATS or not x.value.is_float))
+                x.kind.dtype == dtype
+                or (x.kind.is_python and (dtype in dtypes.FLOATS or not x.value.is_float))
             )
             yield w.converted(x, dtype) if fills else None
         if form.array is not None and is_array:
             view = w.in_memory(x)
             offset, strides = w.geometry(view)
             yield from (view.root.base, offset, view.root.size, *strides)
-            yield from (extent for extent, known in zip(view.shape, form.array.extents, strict=True) if known is None)
+            yield from (
+                extent for extent, known in zip(view.shape, form.array.extents, strict=True) if known is None
+            )
         elif form.array is not None:
             yield from [None] * len(part_types(Form(array=form.array)))
         for place, item in enumerate(form.sequence.items if form.sequence else ()):
@@ -160,14 +177,21 @@ class Merger:
         members = form.members
         conditions = [next(parts) for _ in members] if len(members) > 1 else [self.w.true]
         slots = {dtype: next(parts) for dtype in form.slots}
-        values: list[Any] = [Scalar(kind, slots[kind.dtype], slots if kind.is_python else None) for kind in form.kinds]
+        values: list[Any] = [
+            Scalar(kind, slots[kind.dtype], slots if kind.is_python else None) for kind in form.kinds
+        ]
         values += [other.value for other in form.others]
         if form.array is not None:
             values.append(self._view(form.array, first, parts))
         if form.sequence is not None:
             items = form.sequence.items
             firsts = first if isinstance(first, tuple) and len(first) == len(items) else [None] * len(items)
-            values.append(tuple.__new__(form.sequence.kind, [self.rebuilt(*each, parts) for each in zip(items, firsts, strict=True)]))
+            values.append(
+                tuple.__new__(
+                    form.sequence.kind,
+                    [self.rebuilt(*each, parts) for each in zip(items, firsts, strict=True)],
+                )
+            )
         return values[0] if len(values) == 1 else Either(list(zip(conditions, values, strict=True)))
 
     def _view(self, form: ArrayForm, first: Any, parts: Iterator[Value]) -> View:
@@ -177,7 +201,9 @@ class Merger:
         shape = tuple(next(parts) if known is None else w.constant(known) for known in form.extents)
         like = [x.bounds for _, x in self.options(first) if isinstance(x, NativeArray)]
         place = Place(form.owners, ir.next_serial(), w.may_overlap)
-        return w.whole(form.dtype, shape, like[0] if like else form.extents, Root(base, offset, strides, size, place))
+        return w.whole(
+            form.dtype, shape, like[0] if like else form.extents, Root(base, offset, strides, size, place)
+        )
 
     def chosen(self, condition: Value, a: Any, b: Any) -> Any:
         """`a if condition else b`, without a jump."""
@@ -186,7 +212,9 @@ class Merger:
         form = self.widened(None, a, b)
         triples = zip(self.parts(form, a), self.parts(form, b), part_types(form), strict=True)
         w = self.w
-        parts = [w.choose(condition, x, y) if x and y else x or y or w.zero(dtype) for x, y, (dtype, _) in triples]
+        parts = [
+            w.choose(condition, x, y) if x and y else x or y or w.zero(dtype) for x, y, (dtype, _) in triples
+        ]
         return self.rebuilt(form, a, iter(parts))
 
     def variables(self, form: Form | None) -> list[Value]:
@@ -218,5 +246,10 @@ def part_types(form: Form | None) -> list[tuple[DType | None, bool]]:
     types: list[tuple[DType | None, bool]] = [(BOOL, False)] * (count if count > 1 else 0)
     types += [(dtype, False) for dtype in form.slots]
     if form.array is not None:
-        types += [(None, False), *[(INDEX, True)] * (2 + len(form.array.extents) + form.array.extents.count(None))]
-    return types + [each for item in (form.sequence.items if form.sequence else ()) for each in part_types(item)]
+        types += [
+            (None, False),
+            *[(INDEX, True)] * (2 + len(form.array.extents) + form.array.extents.count(None)),
+        ]
+    return types + [
+        each for item in (form.sequence.items if form.sequence else ()) for each in part_types(item)
+    ]

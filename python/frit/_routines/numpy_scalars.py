@@ -71,12 +71,17 @@ class _Operand(NamedTuple):
 
 
 @functools.lru_cache(maxsize=1024)
-def _template(function: Any, args: tuple[Any, ...], kwargs: tuple[tuple[str, Any], ...], _key: str) -> Template:
+def _template(
+    function: Any, args: tuple[Any, ...], kwargs: tuple[tuple[str, Any], ...], _key: str
+) -> Template:
     """`_key` tells apart constants that compare equal, such as 2 and 2.0."""
 
     def build(*inputs: _core.Value) -> list[_core.Value]:
         rest = iter(inputs)
-        given = (Tracer(next(rest), Role.TEMPORARY if x.is_array else Role.SCALAR) if type(x) is _Operand else x for x in args)
+        given = (
+            Tracer(next(rest), Role.TEMPORARY if x.is_array else Role.SCALAR) if type(x) is _Operand else x
+            for x in args
+        )
         result = numpy_calls.on_traced(function, tuple(given), dict(kwargs))
         if not isinstance(result, Tracer) or result.shape:
             raise TypeError("the result is no single number")
@@ -117,7 +122,9 @@ def _strong(w: Builder, function: Any, args: Sequence[Any]) -> list[Any]:
     return [strong(*each) for each in enumerate(args)]
 
 
-def call(w: Builder, function: Any, args: Sequence[Any], kwargs: dict[str, Any], is_array: Sequence[bool]) -> Scalar:
+def call(
+    w: Builder, function: Any, args: Sequence[Any], kwargs: dict[str, Any], is_array: Sequence[bool]
+) -> Scalar:
     """An elementwise function of scalars and constants. Those that stand for an array's element say so."""
     args = _strong(w, function, args)
     pairs = zip(args, is_array, strict=True)

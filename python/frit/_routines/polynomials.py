@@ -83,7 +83,7 @@ class Polynomial:
 
     def source(self) -> str:
         """As an expression of Python, in which the words are `w`."""
-        terms = (["*".join([str(f), *(f"w[{~i}]" for i in atoms)]) for atoms, f in sorted(self.terms.items())])
+        terms = ["*".join([str(f), *(f"w[{~i}]" for i in atoms)]) for atoms, f in sorted(self.terms.items())]
         return "+".join(terms) or "0"
 
 

@@ -33,13 +33,43 @@ _EXACT = 2**53
 _LIBRARY = {
     getattr(math, name): {"gamma": "tgamma"}.get(name, name)
     for name in (
-        *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow", "cbrt", "hypot", "erf", "erfc", "fmod"),
-        *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+        *(
+            "exp",
+            "exp2",
+            "expm1",
+            "log",
+            "log2",
+            "log10",
+            "log1p",
+            "pow",
+            "cbrt",
+            "hypot",
+            "erf",
+            "erfc",
+            "fmod",
+        ),
+        *(
+            "sin",
+            "cos",
+            "tan",
+            "asin",
+            "acos",
+            "atan",
+            "atan2",
+            "sinh",
+            "cosh",
+            "tanh",
+            "asinh",
+            "acosh",
+            "atanh",
+        ),
         *("gamma", "lgamma"),
     )
 }
 _BINARY = frozenset({math.pow, math.hypot, math.fmod, math.atan2, math.copysign})
-_NEVER_FAILING = frozenset({math.cbrt, math.erf, math.erfc, math.atan, math.atan2, math.tanh, math.asinh, math.hypot})
+_NEVER_FAILING = frozenset(
+    {math.cbrt, math.erf, math.erfc, math.atan, math.atan2, math.tanh, math.asinh, math.hypot}
+)
 _ROUNDING = {int: "trunc", math.trunc: "trunc", math.floor: "floor", math.ceil: "ceil", round: "round"}
 _SCALING = {math.degrees: 180 / math.pi, math.radians: math.pi / 180}
 #: What takes NumPy's scalars too, and gives one of Python's numbers.
@@ -100,7 +130,9 @@ def _went_wrong(w: Builder, result: Value, operands: list[Value]) -> Value:
 
 def _float_power(w: Builder, a: Scalar, b: Scalar) -> Scalar:
     x, y = w.converted(a, DOUBLE), w.converted(b, DOUBLE)
-    result = w.apply("multiply", DOUBLE, x, x) if y.known == 2 else w.pure("library", DOUBLE, x, y, detail="pow")
+    result = (
+        w.apply("multiply", DOUBLE, x, x) if y.known == 2 else w.pure("library", DOUBLE, x, y, detail="pow")
+    )
     _fail_as(w, _went_wrong(w, result, [x, y]), operator.pow, a, b)
     return Scalar(PYTHON_FLOAT, result)
 
@@ -113,7 +145,9 @@ def _int_power(w: Builder, a: Value, b: Value) -> Value:
         return result
     if a.known == 2:
         return _shifted_left(w, w.constant(1), b)
-    size = w.pure("library", DOUBLE, w.apply("abs", DOUBLE, w.cast(a, DOUBLE)), w.cast(b, DOUBLE), detail="pow")
+    size = w.pure(
+        "library", DOUBLE, w.apply("abs", DOUBLE, w.cast(a, DOUBLE)), w.cast(b, DOUBLE), detail="pow"
+    )
     w.fail_if(w.either(w.below(b, w.constant(0)), w.apply("less", BOOL, _float(w, 2.0**62), size)))
     return w.apply("pow", INDEX, a, b)
 
@@ -153,7 +187,9 @@ def binary(w: Builder, function: Any, a: Scalar, b: Scalar) -> Scalar:
     if function is operator.pow and (has_float or (b.value.known or 0) < 0):
         return _float_power(w, a, b)
     if function is operator.truediv and not has_float:
-        return Scalar(PYTHON_FLOAT, w.apply("divide", DOUBLE, _exactly_as_float(w, a), _exactly_as_float(w, b)))
+        return Scalar(
+            PYTHON_FLOAT, w.apply("divide", DOUBLE, _exactly_as_float(w, a), _exactly_as_float(w, b))
+        )
     if not has_float and function is not operator.matmul:
         return Scalar(PYTHON_INT, _of_ints(w, function, w.converted(a, INDEX), w.converted(b, INDEX)))
     if function not in _ARITHMETIC | _DIVISIONS:
@@ -210,7 +246,9 @@ def converted(w: Builder, function: Any, *args: Scalar) -> Scalar:
     is_numpy_bool = x.kind.dtype == BOOL and not x.kind.is_python
     needs_int = function in (operator.index, math.isqrt)
     is_refused = needs_int and (x.value.is_float or is_numpy_bool)
-    is_refused |= (function is round and is_numpy_bool) or (function is math.trunc and not issubclass(x.kind.type, int | float))
+    is_refused |= (function is round and is_numpy_bool) or (
+        function is math.trunc and not issubclass(x.kind.type, int | float)
+    )
     if is_refused or len(args) != 1 + (function in _BINARY):
         raise Unsupported(f"{function.__name__} is given these arguments")
     if function in (bool, operator.truth, operator.not_):
@@ -220,7 +258,9 @@ def converted(w: Builder, function: Any, *args: Scalar) -> Scalar:
     if function is math.isqrt:
         return Scalar(PYTHON_INT, _integer_root(w, x))
     if function in (math.floor, math.ceil) and not x.kind.is_python and not x.value.is_float:
-        _exactly_as_float(w, Scalar(PYTHON_INT, numpy_scalars.fitted(w, x, INDEX)))  # They go through a float.
+        _exactly_as_float(
+            w, Scalar(PYTHON_INT, numpy_scalars.fitted(w, x, INDEX))
+        )  # They go through a float.
     if function in _ROUNDING or needs_int:
         if x.value.is_float and _ROUNDING[function] != "trunc":
             x = Scalar(x.kind, w.apply(_ROUNDING[function], x.kind.dtype, x.value))

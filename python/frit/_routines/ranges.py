@@ -65,7 +65,9 @@ def _binary(name: str, a: Range, b: Range) -> Range:
     if name == "remainder":
         return _outwards(Range(min(b.least + 1, 0), max(b.most - 1, 0)))
     if name == "floor_divide" and b.least >= 0:
-        return _outwards(_corners(operator.floordiv, a, Range(max(b.least, 1), max(b.most, 1)))).joined(Range(0, 0))
+        return _outwards(_corners(operator.floordiv, a, Range(max(b.least, 1), max(b.most, 1)))).joined(
+            Range(0, 0)
+        )
     if name == "bitwise_right_shift":
         return _outwards(Range(min(a.least, 0), max(a.most, 0) >> min(max(b.least, 0), 63)))
     if name == "bitwise_and" and max(a.least, b.least) >= 0:
@@ -113,7 +115,9 @@ class Ranges:
             if self._growths[variable] > _PATIENCE:
                 least = -_FAR if new.least >= -_FAR else ir.LEAST
                 most = _FAR if new.most <= _FAR else ir.MOST
-                new = Range(old.least if new.least == old.least else least, old.most if new.most == old.most else most)
+                new = Range(
+                    old.least if new.least == old.least else least, old.most if new.most == old.most else most
+                )
         self._found[variable] = new
         return new == old
 

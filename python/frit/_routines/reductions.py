@@ -59,7 +59,9 @@ def _squared(w: Builder, x: Value) -> Value:
 
 def _spread(w: Builder, shape: Indices, element: Element, dtype: DType, *, takes_root: bool) -> Value:
     mean = _wide_mean(w, shape, element)
-    result = _wide_mean(w, shape, lambda at: _squared(w, w.apply("subtract", DOUBLE, w.cast(element(at), DOUBLE), mean)))
+    result = _wide_mean(
+        w, shape, lambda at: _squared(w, w.apply("subtract", DOUBLE, w.cast(element(at), DOUBLE), mean))
+    )
     return w.cast(_root(w, result) if takes_root else result, dtypes.of_mean(dtype))
 
 
@@ -70,14 +72,19 @@ def _root(w: Builder, x: Value) -> Value:
 
 
 def _norm(w: Builder, shape: Indices, element: Element, dtype: DType) -> Value:
-    return w.cast(_root(w, _total(w, shape, lambda at: _squared(w, element(at)), DOUBLE)), dtypes.of_mean(dtype))
+    return w.cast(
+        _root(w, _total(w, shape, lambda at: _squared(w, element(at)), DOUBLE)), dtypes.of_mean(dtype)
+    )
 
 
 def _product(w: Builder, shape: Indices, element: Element, dtype: DType) -> Value:
     result = dtypes.of_total(dtype)
     work = dtypes.promote([result, dtypes.float32]) if result in dtypes.FLOATS else result
     one = w.constant(work.type(1).item(), work)
-    return w.cast(_folded(w, shape, [one], lambda at, x: [w.apply("multiply", work, x, w.cast(element(at), work))])[0], result)
+    return w.cast(
+        _folded(w, shape, [one], lambda at, x: [w.apply("multiply", work, x, w.cast(element(at), work))])[0],
+        result,
+    )
 
 
 def _first(w: Builder, shape: Indices, element: Element) -> Value:
@@ -87,7 +94,9 @@ def _first(w: Builder, shape: Indices, element: Element) -> Value:
 
 
 def _extreme(w: Builder, shape: Indices, element: Element, dtype: DType, *, op: str) -> Value:
-    best = _folded(w, shape, [_first(w, shape, element)], lambda at, x: [w.apply(op, dtype, x, element(at))])[0]
+    best = _folded(w, shape, [_first(w, shape, element)], lambda at, x: [w.apply(op, dtype, x, element(at))])[
+        0
+    ]
     if dtype not in dtypes.FLOATS or not w.is_differentiated:
         return best
 
@@ -109,7 +118,9 @@ def _place_of_extreme(w: Builder, shape: Indices, element: Element, dtype: DType
         x = w.cast(element(at), work)
         wins = w.apply("less", BOOL, *((x, best) if is_least else (best, x)))
         if work in dtypes.FLOATS:
-            wins = w.either(wins, w.both(w.apply("not_equal", BOOL, x, x), w.apply("equal", BOOL, best, best)))
+            wins = w.either(
+                wins, w.both(w.apply("not_equal", BOOL, x, x), w.apply("equal", BOOL, best, best))
+            )
         return [w.choose(wins, x, best), w.choose(wins, count, place), w.add(count, w.constant(1))]
 
     return _folded(w, shape, [w.cast(_first(w, shape, element), work), w.constant(0), w.constant(0)], step)[1]
@@ -117,7 +128,9 @@ def _place_of_extreme(w: Builder, shape: Indices, element: Element, dtype: DType
 
 def _logical(w: Builder, shape: Indices, element: Element, _dtype: DType, *, is_all: bool) -> Value:
     combine = w.both if is_all else w.either
-    return _folded(w, shape, [w.constant(is_all, BOOL)], lambda at, x: [combine(x, w.cast(element(at), BOOL))])[0]
+    return _folded(
+        w, shape, [w.constant(is_all, BOOL)], lambda at, x: [combine(x, w.cast(element(at), BOOL))]
+    )[0]
 
 
 REDUCTIONS: dict[str, Callable[[Builder, Indices, Element, DType], Value]] = {
@@ -133,7 +146,9 @@ REDUCTIONS: dict[str, Callable[[Builder, Indices, Element, DType], Value]] = {
     "argmax": functools.partial(_place_of_extreme, is_least=False),
     "all": functools.partial(_logical, is_all=True),
     "any": functools.partial(_logical, is_all=False),
-    "count_nonzero": lambda w, shape, element, _: _total(w, shape, lambda at: w.cast(element(at), BOOL), INDEX),
+    "count_nonzero": lambda w, shape, element, _: _total(
+        w, shape, lambda at: w.cast(element(at), BOOL), INDEX
+    ),
 }
 
 
@@ -184,14 +199,24 @@ def product(g: Merger, a: NativeArray, b: NativeArray) -> Any:
         return w.apply("multiply", dtype, *(w.cast(x, dtype) for x in factors))
 
     if len(b.shape) == 1:
-        return _computed(w, shape, bounds, lambda at: w.cast(_total(w, b.shape, lambda k: term(at, k, ()), dtype), dtype))
+        return _computed(
+            w, shape, bounds, lambda at: w.cast(_total(w, b.shape, lambda k: term(at, k, ()), dtype), dtype)
+        )
     # Whole rows of `b` are added up, which reads them in order.
     work = DOUBLE if dtype in dtypes.FLOATS else dtype
     totals = w.copy(Deferred(work, shape, bounds, lambda _: w.zero(work), []))
 
     def add(at: Indices) -> None:
         place = (*at[:-2], at[-1])
-        w.store(totals, place, w.apply("add", work, w.load(totals, place), w.cast(term(at[:-2], at[-2:-1], at[-1:]), work)))
+        w.store(
+            totals,
+            place,
+            w.apply("add", work, w.load(totals, place), w.cast(term(at[:-2], at[-2:-1], at[-1:]), work)),
+        )
 
     w.for_each((*a.shape, b.shape[1]), add)
-    return totals if work == dtype else w.copy(Deferred(dtype, shape, bounds, lambda at: w.cast(w.load(totals, at), dtype), []))
+    return (
+        totals
+        if work == dtype
+        else w.copy(Deferred(dtype, shape, bounds, lambda at: w.cast(w.load(totals, at), dtype), []))
+    )

@@ -13,7 +13,7 @@ from frit._base.types import DType
 from frit._routines import numpy_scalars, python_scalars
 from frit._routines.ir import BOOL, INDEX, Value
 from frit._routines.merging import Merger
-from frit._routines.values import PYTHON_BOOL, Either, Kind, NativeArray, Scalar
+from frit._routines.values import Either, Kind, NativeArray, Scalar
 from frit._routines.writer import Unsupported
 
 _BINARY = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le gt ge eq ne"
@@ -32,7 +32,9 @@ def narrowed(g: Merger, x: Any, wanted: type) -> Any:
     if type(x) is not Either:
         return x
     kept = [(condition, each) for condition, each in x.options if isinstance(each, wanted)]
-    if not kept or any(isinstance(each, Scalar | NativeArray) and not isinstance(each, wanted) for _, each in x.options):
+    if not kept or any(
+        isinstance(each, Scalar | NativeArray) and not isinstance(each, wanted) for _, each in x.options
+    ):
         raise Unsupported("a variable holds a number on one way, and an array on another")
     for condition, each in x.options:
         if not isinstance(each, wanted):
@@ -49,7 +51,11 @@ def for_each_type(g: Merger, compute: Callable[..., Any], args: Sequence[Any]) -
     combinations = [
         each
         for each in itertools.product(*choices)
-        if all(a[1] is b[1] for (x, a), (y, b) in itertools.combinations(zip(args, each, strict=True), 2) if x is y)
+        if all(
+            a[1] is b[1]
+            for (x, a), (y, b) in itertools.combinations(zip(args, each, strict=True), 2)
+            if x is y
+        )
     ]
     if len(combinations) > _MOST_COMBINATIONS:
         raise Unsupported("its numbers have too many different types")
@@ -62,7 +68,9 @@ def for_each_type(g: Merger, compute: Callable[..., Any], args: Sequence[Any]) -
     return result
 
 
-def call(g: Merger, function: Any, args: Sequence[Any], kwargs: dict[str, Any], is_array: Sequence[bool] = ()) -> Any:
+def call(
+    g: Merger, function: Any, args: Sequence[Any], kwargs: dict[str, Any], is_array: Sequence[bool] = ()
+) -> Any:
     """An operator, a conversion or an elementwise function."""
     w = g.w
 
@@ -78,7 +86,9 @@ def call(g: Merger, function: Any, args: Sequence[Any], kwargs: dict[str, Any], 
         if isinstance(function, type) and dtypes.is_scalar_type(function) and are_numbers and len(xs) == 1:
             kind, x = Kind.of(function), xs[0]
             is_checked = x.kind.is_python or (x.value.is_float and not any(is_array))
-            return Scalar(kind, numpy_scalars.fitted(w, x, kind.dtype) if is_checked else w.converted(x, kind.dtype))
+            return Scalar(
+                kind, numpy_scalars.fitted(w, x, kind.dtype) if is_checked else w.converted(x, kind.dtype)
+            )
         return numpy_scalars.call(w, function, xs, kwargs, is_array or [False] * len(xs))
 
     return for_each_type(g, compute, args)
@@ -92,7 +102,9 @@ def truth(g: Merger, x: Scalar | Either) -> Value:
         if not isinstance(each, Scalar | tuple | str | None):
             w.fail_if(condition)
         is_true = python_scalars.is_true(w, each) if type(each) is Scalar else w.constant(bool(each), BOOL)
-        result = is_true if result is w.false and type(each) is Scalar else w.choose(condition, is_true, result)
+        result = (
+            is_true if result is w.false and type(each) is Scalar else w.choose(condition, is_true, result)
+        )
     return result
 
 
@@ -100,7 +112,9 @@ def as_element(g: Merger, x: Any, dtype: DType) -> Value:
     """What an assignment to an array of the dtype makes of a number."""
     if not is_number(x):
         raise Unsupported("it stores something that is no number in an array")
-    result: Value = for_each_type(g, lambda x: Scalar(Kind(dtype), numpy_scalars.fitted(g.w, x, dtype)), [x]).value
+    result: Value = for_each_type(
+        g, lambda x: Scalar(Kind(dtype), numpy_scalars.fitted(g.w, x, dtype)), [x]
+    ).value
     return result
 
 

@@ -132,7 +132,11 @@ class _Specialiser:
         is_leaf = not any(each.op == "loop" for each in ir.walk(value.body or []))
         is_short = count is not None and (depth > 0 or count.known is not None) and is_leaf
         is_short = is_short and count is not None and self._holds(-count + SHORT)
-        if count is not None and not is_short and not (depth and count.known is not None and count.known <= 8):
+        if (
+            count is not None
+            and not is_short
+            and not (depth and count.known is not None and count.known <= 8)
+        ):
             # Where an inner loop's count comes from the data, it is likely to be small.
             if not depth or not is_leaf or self.prover.proof(outer or {}, -count + _MODEST) is not None:
                 self.worth_threads.add(new)
@@ -183,7 +187,9 @@ class _Specialiser:
 
     def _below(self, value: Value, args: list[Value]) -> Value:
         known = self._is_below(value.args, *args)
-        return self._emit(value, args, op="apply", detail="less") if known is None else ir.constant(known, BOOL)
+        return (
+            self._emit(value, args, op="apply", detail="less") if known is None else ir.constant(known, BOOL)
+        )
 
     def _differs(self, value: Value, args: list[Value]) -> Value:
         gap = self._form(args[1]) - self._form(args[0])
@@ -234,7 +240,9 @@ class _Specialiser:
             return self._exact(value, args)
         if name in ("minimum", "maximum"):
             return self._extreme(value, args)
-        return self._division(value, args) if name in ("floor_divide", "remainder") else self._emit(value, args)
+        return (
+            self._division(value, args) if name in ("floor_divide", "remainder") else self._emit(value, args)
+        )
 
     def _extreme(self, value: Value, args: list[Value]) -> Value:
         sign, forms = 1 if value.detail == "maximum" else -1, tuple(map(self._form, args))

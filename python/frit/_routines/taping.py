@@ -84,7 +84,12 @@ class _Run:
         count, results, blocks = len(words) // routine.num_arguments, self._run.words[len(words) :], []
         for block in range(count):
             arguments = given[block * len(parameters) : (block + 1) * len(parameters)]
-            boxer = Boxer(parameters, arguments, words[block * routine.num_arguments :], _as_number if 2 * block >= count else None)
+            boxer = Boxer(
+                parameters,
+                arguments,
+                words[block * routine.num_arguments :],
+                _as_number if 2 * block >= count else None,
+            )
             own = iter(results[block * routine.num_results :])
             number = next(own)
             boxed = [boxer.boxed(form, own) for form in loop.exits[number]]
@@ -104,7 +109,9 @@ class _Run:
         found, start = [], 0
         for x in (x for x, is_live in zip(self.inputs, self._is_live, strict=True) if is_live):
             part, start = slice(start, start + np.size(x)), start + np.size(x)
-            found.append((totals[part].reshape(np.shape(x)).astype(x.dtype), is_reached[part].reshape(np.shape(x))))
+            found.append(
+                (totals[part].reshape(np.shape(x)).astype(x.dtype), is_reached[part].reshape(np.shape(x)))
+            )
         return found
 
 
@@ -137,7 +144,13 @@ class _Loop:
         return run, _on_tape(arguments, pullback, [x for x, _ in run.floats])
 
     def _backward(
-        self, compiled: Variants, arguments: list[Any], live: list[int], run: _Run, cotangents: list[Any], wanted: tuple[int, ...]
+        self,
+        compiled: Variants,
+        arguments: list[Any],
+        live: list[int],
+        run: _Run,
+        cotangents: list[Any],
+        wanted: tuple[int, ...],
     ) -> list[Any]:
         found = run.gradients(cotangents)
         operands = [*arguments, *(None if x is None else x.value for x in cotangents)]
@@ -147,7 +160,9 @@ class _Loop:
             again = functools.partial(self._backward_again, compiled, arguments, live, cotangents, sources)
             values = _on_tape(operands, again, [total for total, _ in found])
         return [
-            Cotangent(value, Array._over(mask) if want == tape.WITH_MASK and not mask.all() else None) if want and mask.any() else None
+            Cotangent(value, Array._over(mask) if want == tape.WITH_MASK and not mask.all() else None)
+            if want and mask.any()
+            else None
             for value, (_, mask), want in zip(values, found, wanted, strict=True)
         ]
 
@@ -169,24 +184,34 @@ class _Loop:
         doubled, scope = _with(derivatives.with_tangents, compiled), tape.Scope()
         places = [place for place in sources if place < len(arguments)]
         variables = {place: tape.variable(scope, arguments[place]) for place in places}
-        _, outputs = self.forward(doubled, [*(variables.get(*each) for each in enumerate(arguments)), *tangents])
+        _, outputs = self.forward(
+            doubled, [*(variables.get(*each) for each in enumerate(arguments)), *tangents]
+        )
         scope.is_open = False
         moved = outputs[len(first) :]
         starts = [(y._origin, g) for y, g in zip(moved, first, strict=True) if g is not None and places]
         totals = tape.walk_back(scope, starts, lambda only, _: only)  # Each has one way back.
         return [
-            None if not want else totals.get(variables[place]._origin.step) if place in variables else Cotangent(moved[place - len(arguments)])
+            None
+            if not want
+            else totals.get(variables[place]._origin.step)
+            if place in variables
+            else Cotangent(moved[place - len(arguments)])
             for place, want in zip(sources, wanted, strict=True)
         ]
 
 
-def recorded_call(compiled: Variants, exits: list[list[Form]], written: list[int], arguments: Sequence[Any]) -> tuple[Any, ...]:
+def recorded_call(
+    compiled: Variants, exits: list[list[Form]], written: list[int], arguments: Sequence[Any]
+) -> tuple[Any, ...]:
     """As `Kernel`. An array of floats that it writes gets new memory, since a gradient may need the old."""
     for x in (arguments[place] for place in written):
         if x.dtype in dtypes.FLOATS and not tape.can_be_rebound(x):
             raise GaveUp
     run, outputs = _Loop(compiled, exits, written).forward(compiled, arguments)
-    originals = {id(own): x for own, x in zip(run.inputs, arguments, strict=True) if isinstance(own, np.ndarray)}
+    originals = {
+        id(own): x for own, x in zip(run.inputs, arguments, strict=True) if isinstance(own, np.ndarray)
+    }
     floats = iter(zip(outputs, run.floats, strict=True))
     recorded: dict[int, Any] = {}
     arrays = [x for x in (*run.inputs, *_leaves(run.results)) if isinstance(x, np.ndarray)]
@@ -198,8 +223,16 @@ def recorded_call(compiled: Variants, exits: list[list[Form]], written: list[int
             return originals.get(id(x), x)
         output, (_, numbers) = next(floats)
         recorded.setdefault(id(x), output)
-        output._origin.owns_memory = not any(np.may_share_memory(x, other) for other in arrays if other is not x)
-        return originals[id(x)] if id(x) in originals else recorded[id(x)] if np.any(numbers) or np.ndim(x) else x
+        output._origin.owns_memory = not any(
+            np.may_share_memory(x, other) for other in arrays if other is not x
+        )
+        return (
+            originals[id(x)]
+            if id(x) in originals
+            else recorded[id(x)]
+            if np.any(numbers) or np.ndim(x)
+            else x
+        )
 
     results = result(run.results)
     for place in written:

@@ -128,7 +128,9 @@ class Deferred(NativeArray):
 
 
 class Builder(Writer):
-    def __init__(self, note_size: Callable[[Sequence[Any]], None], *, may_overlap: bool, is_differentiated: bool) -> None:
+    def __init__(
+        self, note_size: Callable[[Sequence[Any]], None], *, may_overlap: bool, is_differentiated: bool
+    ) -> None:
         """`note_size` learns the bounds of each loop nest that an array op takes."""
         super().__init__()
         self.note_size, self.may_overlap, self.is_differentiated = note_size, may_overlap, is_differentiated
@@ -151,18 +153,22 @@ class Builder(Writer):
 
     def whole(self, dtype: DType, shape: Indices, bounds: tuple[Any, ...], root: Root) -> View:
         zero, one = self.constant(0), self.constant(1)
-        return View(dtype, shape, bounds, root, (zero,) * len(shape), tuple((i, one) for i in range(len(shape))))
+        return View(
+            dtype, shape, bounds, root, (zero,) * len(shape), tuple((i, one) for i in range(len(shape)))
+        )
 
     def temporary(self, dtype: DType, shape: Indices, bounds: tuple[Any, ...]) -> View:
         """Temporaries have the odd owners, and arguments the even ones."""
         owner, self.num_temporaries = 2 << 2 * self.num_temporaries, self.num_temporaries + 1
-        size = functools.reduce(functools.partial(self.exact, "multiply", op="checked"), shape, self.constant(1))
+        size = self.product(shape, op="checked")
         self.fail_if(self.below(self.constant(_MOST_BYTES // dtype.itemsize), size))
         taken = [root.base for root in self.carried if root.place.owners & owner]
         num_bytes = self.multiply(size, self.constant(dtype.itemsize))
         base = self.emit("allocate", None, num_bytes, *taken, detail=Block(owner, dtype))
         strides = tuple(self.product(shape[axis + 1 :]) for axis in range(len(shape)))
-        return self.whole(dtype, shape, bounds, Root(base, self.constant(0), strides, size, Place(owner, base.serial)))
+        return self.whole(
+            dtype, shape, bounds, Root(base, self.constant(0), strides, size, Place(owner, base.serial))
+        )
 
     def _located(self, view: View, indices: Indices) -> tuple[Value, list[Value]]:
         places, offset = list(view.starts), view.root.offset
@@ -176,7 +182,9 @@ class Builder(Writer):
     def geometry(self, view: View) -> tuple[Value, Indices]:
         """The offset of the first element, and the strides."""
         zero = self.constant(0)
-        strides = (zero if axis is None else self.multiply(step, view.root.strides[axis]) for axis, step in view.axes)
+        strides = (
+            zero if axis is None else self.multiply(step, view.root.strides[axis]) for axis, step in view.axes
+        )
         return self._located(view, (zero,) * len(view.axes))[0], tuple(strides)
 
     def load(self, view: View, indices: Indices) -> Value:
@@ -221,7 +229,7 @@ class Builder(Writer):
     def in_memory(self, x: NativeArray) -> View:
         if isinstance(x, Deferred) and x.view is None:
             x.view = self.copy(self.take(x))
-        return x if isinstance(x, View) else x.view  # type: ignore[attr-defined,no-any-return]
+        return x if isinstance(x, View) else x.view  # type: ignore[attr-defined]
 
     def copy(self, taken: Deferred) -> View:
         view = self.temporary(taken.dtype, taken.shape, taken.bounds)

@@ -29,7 +29,9 @@ class Parameter(NamedTuple):
 
     @property
     def strides(self) -> range:
-        return range(0) if self.rank is None else range(self.word + 1 + self.rank, self.word + 1 + 2 * self.rank)
+        return (
+            range(0) if self.rank is None else range(self.word + 1 + self.rank, self.word + 1 + 2 * self.rank)
+        )
 
 
 class Code(NamedTuple):
@@ -71,7 +73,9 @@ class Variants:
         self._compiled.append(code)
         return code
 
-    def run(self, code: Code, words: list[int], num_variables: int = 0, most_remembered: int = 0) -> _core.RoutineRun:
+    def run(
+        self, code: Code, words: list[int], num_variables: int = 0, most_remembered: int = 0
+    ) -> _core.RoutineRun:
         return _core.RoutineRun(code.native, words + self._padding, num_variables, most_remembered)
 
     def raise_for(self, failure: Sequence[int]) -> None:
@@ -96,7 +100,11 @@ class Variants:
             return result
 
         new: dict[Value, Value] = {}
-        return Variants(dataclasses.replace(self.routine, code=rewritten(self.routine.code)), self.parameters, self.returned)
+        return Variants(
+            dataclasses.replace(self.routine, code=rewritten(self.routine.code)),
+            self.parameters,
+            self.returned,
+        )
 
     def report(self, words: Sequence[int] | None, note: str) -> _core.Report:
         variant, functions = self._specialised(words)
@@ -104,7 +112,11 @@ class Variants:
         counts = collections.Counter(value.op for value in values)
         ops = [value.detail for value in values if value.op in ("apply", "library")]
         parallel = sum(value.op == "loop" and value.detail.apart is not None for value in values)
-        notes = [note, f"loops: {counts['loop']}, of which {parallel} on all threads", f"checks: {counts['check'] + counts['wrap']}"]
+        notes = [
+            note,
+            f"loops: {counts['loop']}, of which {parallel} on all threads",
+            f"checks: {counts['check'] + counts['wrap']}",
+        ]
         return _core.routine_report(functions, ops, ir.listing(variant.code), notes)
 
 

@@ -120,8 +120,8 @@ class Writer:
     def multiply(self, a: Value, b: Value) -> Value:
         return self.exact("multiply", a, b)
 
-    def product(self, factors: Sequence[Value]) -> Value:
-        return functools.reduce(self.multiply, factors, self.constant(1))
+    def product(self, factors: Sequence[Value], op: str = "exact") -> Value:
+        return functools.reduce(functools.partial(self.exact, "multiply", op=op), factors, self.constant(1))
 
     def lesser(self, a: Value, b: Value) -> Value:
         is_below = self._decided(operator.lt, a, b)
@@ -203,7 +203,8 @@ class Writer:
 
     def leave(self) -> Edge:
         """Ends the present stretch of code."""
-        self.code.append(Value("group", body=(moves := [])))
+        moves: list[Value] = []
+        self.code.append(Value("group", body=moves))
         return Edge(self.scope, moves, self.emit("jump", None))
 
     def fork(self, condition: Value) -> tuple[Edge, Edge]:

@@ -177,7 +177,9 @@ def view(base: Recorded, data: Memory, pullback: Pullback) -> Recorded:
 
 def can_be_rebound(x: Any) -> bool:
     """Whether it is a recorded array, a write into which would be seen through no other."""
-    return isinstance(x, Recorded) and x._origin.owns_memory and all(view() is None for view in x._origin.views)
+    return (
+        isinstance(x, Recorded) and x._origin.owns_memory and all(view() is None for view in x._origin.views)
+    )
 
 
 def _wanted(scope: Scope, step: Step) -> int:

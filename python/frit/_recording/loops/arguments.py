@@ -59,14 +59,18 @@ class Arguments:
             raise Unsupported(f"it computes with a {kind.__name__}")
         if key not in self._known:
             parameter = self._words(source, Kind.of(kind).dtype, None)
-            self._known[key] = Scalar(Kind.of(kind), Value("argument", parameter.dtype, (), parameter.word), size=size)
+            self._known[key] = Scalar(
+                Kind.of(kind), Value("argument", parameter.dtype, (), parameter.word), size=size
+            )
         return self._known[key]  # type: ignore[no-any-return]
 
     def _array(self, x: Local) -> Any:
         m, w = self._m, self._w
         m.segment.recheck(x)
         home = x._window.storage.home if type(x) is Tracer else None
-        if m.segment.placement.device != checks.CPU or (home and home.layout and home.layout.device != checks.CPU):
+        if m.segment.placement.device != checks.CPU or (
+            home and home.layout and home.layout.device != checks.CPU
+        ):
             raise OnDevice
         if x._held.is_swapped or (home and home.layout and home.layout.is_irregular):
             raise Unsupported("an array is byte-swapped or misaligned")
@@ -75,15 +79,26 @@ class Arguments:
         if id(x) not in self._known:
             parameter = self._words(x, x.dtype, x.ndim)
             words = [Value("argument", INDEX, (), parameter.word + 1 + i) for i in range(2 * x.ndim)]
-            shape = (w.constant(n) if type(n) is int and n <= _SMALL_EXTENT else word for n, word in zip(x.shape, words, strict=False))
+            shape = (
+                w.constant(n) if type(n) is int and n <= _SMALL_EXTENT else word
+                for n, word in zip(x.shape, words, strict=False)
+            )
             base, zero = Value("argument", None, (), parameter.word), w.constant(0)
-            root = Root(base, zero, tuple(words[x.ndim :]), zero, Place(parameter.owner, ~parameter.word, w.may_overlap))
+            root = Root(
+                base,
+                zero,
+                tuple(words[x.ndim :]),
+                zero,
+                Place(parameter.owner, ~parameter.word, w.may_overlap),
+            )
             self._known[id(x)] = w.whole(x.dtype, tuple(shape), x.shape, root)
         return self._known[id(x)]
 
     def _is_literal(self, number: int) -> bool:
         return abs(number) <= _SMALL_INT or any(
-            type(each) is int and each == number for frame in self._m.frames for each in frame.function.code.co_consts
+            type(each) is int and each == number
+            for frame in self._m.frames
+            for each in frame.function.code.co_consts
         )
 
     def native(self, value: Any, *, is_divisor: bool = False) -> Any:
@@ -99,7 +114,11 @@ class Arguments:
             return self._number(key, x, x.kind, x.length)
         if type(x) is int and not (is_divisor or self._is_literal(x)):
             return self._number(("int", x), self._w.scalar(x).value.known, int, x)
-        return self._w.scalar(x) if type(x) in (bool, int, float) or (isinstance(x, np.generic) and x.dtype in dtypes.ALL) else x
+        return (
+            self._w.scalar(x)
+            if type(x) in (bool, int, float) or (isinstance(x, np.generic) and x.dtype in dtypes.ALL)
+            else x
+        )
 
     def _items(self, sequence: Any) -> list[Any]:
         if type(sequence) is Ref and self._m.index(self._m.apply(len, sequence)) > _MOST_ITEMS:
@@ -135,6 +154,10 @@ class Arguments:
             items = None if type(sequence) is Ref else list(map(m.see, sequence))
             if items is not None and not all(type(item) in (int, float) for item in items):
                 return None
-            array = m.see(m.compute(_as_table, sequence.register if items is None else tuple(items), like=Ref.fixed(None)))
+            array = m.see(
+                m.compute(
+                    _as_table, sequence.register if items is None else tuple(items), like=Ref.fixed(None)
+                )
+            )
             self._known[id(sequence)] = sequence, self._array(array) if array is not None else None
         return self._known[id(sequence)][1]  # type: ignore[no-any-return]

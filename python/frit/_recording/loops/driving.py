@@ -27,7 +27,16 @@ from frit._routines.numpy_scalars import ELEMENTWISE_OPS
 WORTHWHILE, POINTWISE, FUTILE = range(3)
 #: So many pointwise trips become one program, which then makes an eighth of the passes over memory.
 _FUSED_TRIPS, _MOST_FUSED_NODES = 8, 96
-_POINTWISE_OPS = ELEMENTWISE_OPS | {"input", "constant", "broadcast_to", "reshape", "sigmoid", "silu", "gelu", "relu"}
+_POINTWISE_OPS = ELEMENTWISE_OPS | {
+    "input",
+    "constant",
+    "broadcast_to",
+    "reshape",
+    "sigmoid",
+    "silu",
+    "gelu",
+    "relu",
+}
 #: A launch costs as much as three of NumPy's calls on small arrays, and as NumPy's work on this many elements.
 _OPS_PER_LAUNCH, _FEW_ELEMENTS = 3, 2048
 #: A trip that has been recorded this often in one run of the loop will go on changing.
@@ -37,7 +46,9 @@ _MOST_RECORDINGS = 24
 class Trip:
     """The function of the trip's job. Its arguments are the iterator, its next items, and the loop's state."""
 
-    def __init__(self, job: Job, frame: Frame, loop: Loop, slots: tuple[int, ...], namespace: dict[str, Any]) -> None:
+    def __init__(
+        self, job: Job, frame: Frame, loop: Loop, slots: tuple[int, ...], namespace: dict[str, Any]
+    ) -> None:
         self._function = Closure(frame.function.code, frame.function.globals, frame.function.builtins)
         self._flow, self.loop, self._slots = frame.flow, loop, slots
         self._cells = {slot for slot in slots if slot in frame.cells}
@@ -49,24 +60,35 @@ class Trip:
         #: Why the latest run went on as plain Python, if it did.
         self.excuse = ""
         self.__qualname__ = f"a trip of the loop at line {frame.code.instructions[loop.header].line}"
-        own = dataclasses.replace(job, function=self, name=self.__qualname__, options=job.options.among_others(), enter=self._enter)
+        own = dataclasses.replace(
+            job, function=self, name=self.__qualname__, options=job.options.among_others(), enter=self._enter
+        )
         self.jitted = job.dispatcher(own)
 
     def __call__(self, iterator: Any, count: int, *rest: Any) -> tuple[Any, ...]:
         """As plain Python, this runs all the trips that are left."""
-        return WORTHWHILE, *self.plain(False, itertools.chain(rest[:count], iterator) if count else None, *rest[count:])
+        return WORTHWHILE, *self.plain(
+            False, itertools.chain(rest[:count], iterator) if count else None, *rest[count:]
+        )
 
     @functools.cached_property
     def _code(self) -> bytecode.Code:
         """The function's, less the handlers around the loop."""
         whole = bytecode.decoded(self._function.code)
         inner = (each.handler and each.handler.target in self.loop.region for each in whole.instructions)
-        kept = [each if flag else each._replace(handler=None) for each, flag in zip(whole.instructions, inner, strict=True)]
+        kept = [
+            each if flag else each._replace(handler=None)
+            for each, flag in zip(whole.instructions, inner, strict=True)
+        ]
         return whole._replace(instructions=kept)
 
     def _frame(self, m: Machine, state: list[Ref]) -> Frame:
         frame = Frame(m, dataclasses.replace(self._function, cells=(None,) * self._num_free), self._code, [])
-        frame.stack, frame.cells, frame.trip = [None] * self._flow.heights[self.loop.header], set(self._cells), self.loop
+        frame.stack, frame.cells, frame.trip = (
+            [None] * self._flow.heights[self.loop.header],
+            set(self._cells),
+            self.loop,
+        )
         for slot, ref in zip(self._slots, state, strict=False):
             ref.path = self._code.variables[slot]
             if slot in self.loop.assigned:
@@ -78,7 +100,10 @@ class Trip:
 
     def _enter(self, m: Machine, num_arguments: int) -> Any:
         """Records the trips, and gives the register of the result."""
-        refs = [Ref(Register(place), Source.CAPTURED, "the item", place - num_arguments) for place in range(num_arguments - 1)]
+        refs = [
+            Ref(Register(place), Source.CAPTURED, "the item", place - num_arguments)
+            for place in range(num_arguments - 1)
+        ]
         count = m.pin(refs[1])
         frame, m.shapes = self._frame(m, refs[2 + count :]), []
         for item in refs[2 : 2 + count] or [None]:
@@ -91,7 +116,10 @@ class Trip:
                 break
         live = self._flow.live[frame.next]
         slots = (self._slots[place] for place in self.places)
-        results = [MISSING if frame.locals[slot] is NULL or not live >> slot & 1 else frame.locals[slot] for slot in slots]
+        results = [
+            MISSING if frame.locals[slot] is NULL or not live >> slot & 1 else frame.locals[slot]
+            for slot in slots
+        ]
         stored = [value for _, _, value in m.memory.stores]
         escaping.check_can_escape(m, results)
         foreign.flush(m, escaping.reachable(m, [*results, *stored]).values())
@@ -101,8 +129,15 @@ class Trip:
 
 def _verdict(m: Machine) -> int:
     shapes = [shape for shape in m.shapes or () if shape]
-    is_large = m.segment.placement.device != checks.CPU or any(math.prod(shape) > _FEW_ELEMENTS for shape in shapes)
-    if not (is_large or m.has_rolled or m.is_differentiated or len(shapes) > _OPS_PER_LAUNCH * (m.segment.launches + 1)):
+    is_large = m.segment.placement.device != checks.CPU or any(
+        math.prod(shape) > _FEW_ELEMENTS for shape in shapes
+    )
+    if not (
+        is_large
+        or m.has_rolled
+        or m.is_differentiated
+        or len(shapes) > _OPS_PER_LAUNCH * (m.segment.launches + 1)
+    ):
         return FUTILE
     launches = [step for step in m.tape.steps if step.kind is StepKind.launch]
     if not is_large or m.tape.is_plain or m.tape.epoch or m.has_rolled or len(launches) != 1:
@@ -134,7 +169,9 @@ class Driver:
                 trip.excuse = "its arrays are small" if verdict == FUTILE else "each trip needs other code"
                 return trip.plain(False, iterator, *state)
             if loop.end is not None:
-                is_fused = verdict == POINTWISE and may_fuse and operator.length_hint(iterator) >= _FUSED_TRIPS
+                is_fused = (
+                    verdict == POINTWISE and may_fuse and operator.length_hint(iterator) >= _FUSED_TRIPS
+                )
                 if not (items := tuple(itertools.islice(iterator, _FUSED_TRIPS if is_fused else 1))):
                     place = loop.end
                     break

@@ -17,6 +17,7 @@ from frit._recording import escaping, values
 from frit._recording.bytecode import NULL
 from frit._recording.flow import Loop
 from frit._recording.frames import Frame
+from frit._recording.loops.counting import Counted
 from frit._recording.machine import Machine
 from frit._recording.values import MISSING, Iteration, Raised
 from frit._routines.ir import Value
@@ -30,13 +31,6 @@ _RETURNED = 1 << 30
 #: The instructions during which a deferred array stays on the stack, and so is used once.
 _PASSING = frozenset({"push", "load", "load_cell", "load_global", "apply", "call", "assign", "swap", "build"})
 _MOST_UNROLLED = 64
-
-
-class Counted(NamedTuple):
-    """An iterator whose items follow from their numbers."""
-
-    count: Value | None
-    item: Callable[[Value], Any]
 
 
 class Region(Protocol):
@@ -69,7 +63,9 @@ def _contents(value: Any) -> tuple[Any, ...]:
 
 
 def _roots(value: Any) -> list[Root]:
-    parts = [x for _, x in value.options] if type(value) is Either else value if isinstance(value, tuple) else ()
+    parts = (
+        [x for _, x in value.options] if type(value) is Either else value if isinstance(value, tuple) else ()
+    )
     return [value.root] if type(value) is View else [root for part in parts for root in _roots(part)]
 
 
@@ -86,14 +82,20 @@ class Explorer:
 
     def _cell(self, slot: int) -> Any:
         cell = self._frame.locals[slot]
-        is_local = slot in self._frame.cells and type(cell) is types.CellType and id(cell) not in self._m.escaped
+        is_local = (
+            slot in self._frame.cells and type(cell) is types.CellType and id(cell) not in self._m.escaped
+        )
         return cell if is_local else None
 
     def state(self, place: int) -> list[Any]:
         frame = self._frame
         live = -1 << len(frame.code.variables) | (0 if place == _RETURNED else frame.flow.live[place])
         variables = (
-            _core.get_item(cell, None) if (cell := self._cell(slot)) else x if live >> slot & 1 or slot in frame.cells else NULL
+            _core.get_item(cell, None)
+            if (cell := self._cell(slot))
+            else x
+            if live >> slot & 1 or slot in frame.cells
+            else NULL
             for slot, x in enumerate(frame.locals)
         )
         return [*(NULL if x is MISSING else x for x in variables), *frame.stack]
@@ -209,7 +211,9 @@ class Explorer:
         """Follows the ways until all have left the loop, or come back to its header."""
         loops = self._frame.flow.loops
         while ready := [
-            place for place in self.waiting if (place != _RETURNED if loop is None else place in loop.region and place != loop.header)
+            place
+            for place in self.waiting
+            if (place != _RETURNED if loop is None else place in loop.region and place != loop.header)
         ]:
             self.merge(place := min(ready))
             if place in loops:
@@ -247,13 +251,18 @@ class Explorer:
         header = frame.code.instructions[loop.header]
         if header.name == "advance":
             frame.now = header
-            if (counted := self._region.counted(frame.stack[-header.args[0]], is_outermost=is_outermost)) is None:
+            if (
+                counted := self._region.counted(frame.stack[-header.args[0]], is_outermost=is_outermost)
+            ) is None:
                 return self._unroll(loop)
         self._freeze()
         first = self.state(loop.header)
         key = tuple(each.site for each in self._m.frames[:-1]), id(loop), tuple(self._region.unrolled)
         # A number that the loop sets is likely to change.
-        guesses = [Form() if slot in loop.assigned and type(self._m.see(x)) in (int, float) else None for slot, x in enumerate(first)]
+        guesses = [
+            Form() if slot in loop.assigned and type(self._m.see(x)) in (int, float) else None
+            for slot, x in enumerate(first)
+        ]
         forms = list(map(merger.widened, self._region.forms.get(key, guesses), first, first))
         size, scope, temporaries = len(w.code), w.scope, w.num_temporaries
         waiting = {place: list(ways) for place, ways in self.waiting.items()}
@@ -265,9 +274,11 @@ class Explorer:
             if (wider := self._trips(loop, counted, first, variables, forms)) == forms:
                 break
             forms, w.code[size:], w.num_temporaries = wider, [], temporaries
-            self.waiting = collections.defaultdict(list, {place: list(ways) for place, ways in waiting.items()})
+            self.waiting = collections.defaultdict(
+                list, {place: list(ways) for place, ways in waiting.items()}
+            )
         self._region.forms[key] = forms
-        if counted is not None and counted.count is not None:
+        if counted is not None and counted.length is not None:
             assert loop.end is not None
             self.restore(list(map(merger.read, variables, forms, first)))
             del frame.stack[loop.exits[loop.end] :]
@@ -275,13 +286,21 @@ class Explorer:
         return None
 
     def _trips(
-        self, loop: Loop, counted: Counted | None, first: list[Any], variables: list[list[Value]], forms: list[Form | None]
+        self,
+        loop: Loop,
+        counted: Counted | None,
+        first: list[Any],
+        variables: list[list[Value]],
+        forms: list[Form | None],
     ) -> list[Form | None]:
         """Writes the loop for variables of these forms, and gives the forms that they turn out to need."""
         frame, merger, w = self._frame, self._merger, self._w
-        with w.loop(counted and counted.count) as trip:
+        with w.loop(counted and counted.length) as trip:
             state, carried = list(map(merger.read, variables, forms, first)), w.carried
-            w.carried = [*carried, *(root for x, form in zip(state, forms, strict=True) if form for root in _roots(x))]
+            w.carried = [
+                *carried,
+                *(root for x, form in zip(state, forms, strict=True) if form for root in _roots(x)),
+            ]
             self.restore(state)
             frame.next = loop.header + (counted is not None)
             if counted is not None:

@@ -75,7 +75,9 @@ class Results:
 
     def __getitem__(self, place: int) -> Ref:
         site = self._m.frames[-1].site
-        return Ref(self._m.compute(_core.get_item, self._register, place).register, Source.RESULT, "", (site, place))
+        return Ref(
+            self._m.compute(_core.get_item, self._register, place).register, Source.RESULT, "", (site, place)
+        )
 
     def choice(self, usual: int) -> int:
         """The first, which says how the loop was left. A rehearsal takes it to be the `usual` one."""

@@ -23,8 +23,12 @@ def _handler_needs_variables(frame: Frame, loop: Loop) -> bool:
     """Whether code that catches an exception from the loop may read what the loop has set by then."""
     handler, assigned = loop.handler, sum(1 << slot for slot in loop.assigned)
     while handler is not None:
-        exits = (x for x in frame.stack[max(handler.depth - 2, 0) : handler.depth] if type(x) is Virtual and x.args)
-        is_errstate = handler.pushes_place and any(getattr(x.args[0], "kind", None) is np.errstate for x in exits)
+        exits = (
+            x for x in frame.stack[max(handler.depth - 2, 0) : handler.depth] if type(x) is Virtual and x.args
+        )
+        is_errstate = handler.pushes_place and any(
+            getattr(x.args[0], "kind", None) is np.errstate for x in exits
+        )
         if handler.is_users and not is_errstate and frame.flow.live[handler.target] & assigned:
             return True
         handler = frame.code.instructions[handler.target].handler
@@ -33,14 +37,21 @@ def _handler_needs_variables(frame: Frame, loop: Loop) -> bool:
 
 def can_roll(m: Machine, frame: Frame, loop: Loop) -> bool:
     """No step can rebuild an iterator that has started."""
-    return plain.can_run(frame.function.code, loop) and (m.tape.is_plain or escaping.can_escape(m, _operands(frame, loop)[1]))
+    return plain.can_run(frame.function.code, loop) and (
+        m.tape.is_plain or escaping.can_escape(m, _operands(frame, loop)[1])
+    )
 
 
 def _operands(frame: Frame, loop: Loop) -> tuple[tuple[int, ...], list[Any]]:
     """The variables that the loop is given, and then its iterator and its state."""
     live, header = frame.flow.live[loop.header], frame.code.instructions[loop.header]
-    slots = tuple(slot for slot in sorted(loop.used) if slot in loop.assigned or frame.locals[slot] is not NULL)
-    variables = [MISSING if frame.locals[slot] is NULL or not live >> slot & 1 else frame.locals[slot] for slot in slots]
+    slots = tuple(
+        slot for slot in sorted(loop.used) if slot in loop.assigned or frame.locals[slot] is not NULL
+    )
+    variables = [
+        MISSING if frame.locals[slot] is NULL or not live >> slot & 1 else frame.locals[slot]
+        for slot in slots
+    ]
     iterator = frame.stack[-header.args[0]] if header.name == "advance" else None
     return slots, [iterator, *variables, *(frame.stack[place] for place in loop.stacked)]
 
@@ -60,13 +71,21 @@ def roll(m: Machine, frame: Frame, loop: Loop, reason: str) -> None:
         shown = m.located("this loop runs as plain Python: an except or a with around it reads its variables")
     if m.is_differentiated and not m.tape.is_plain:
         handing.own(m, list(escaping.reachable(m, operands).values()))
-    called = foreign.call_foreign(m, Ref.fixed(step), tuple(operands), {}, loop=lambda: Shown(shown, handing.samples(m, operands)))
+    called = foreign.call_foreign(
+        m, Ref.fixed(step), tuple(operands), {}, loop=lambda: Shown(shown, handing.samples(m, operands))
+    )
     results = handing.Results(m, called.register)
     usual = min(loop.exits, default=plain.RAISED) if loop.end is None else loop.end
     place = usual if len(loop.exits) == 1 and not catches else results.choice(usual)
     live = -1 if place == plain.RAISED else frame.flow.live[place]
-    deleted = {each.args[0] for each in map(frame.code.instructions.__getitem__, loop.region) if each.name in ("delete", "take")}
-    assigned = [(slot, given) for slot, given in zip(slots, operands[1:], strict=False) if slot in loop.assigned]
+    deleted = {
+        each.args[0]
+        for each in map(frame.code.instructions.__getitem__, loop.region)
+        if each.name in ("delete", "take")
+    }
+    assigned = [
+        (slot, given) for slot, given in zip(slots, operands[1:], strict=False) if slot in loop.assigned
+    ]
     for number, (slot, given) in enumerate(assigned, 1):
         result = results[number] if live >> slot & 1 else NULL
         is_doubtful = result is not NULL and (given is MISSING or slot in deleted) and not m.tape.is_rehearsal

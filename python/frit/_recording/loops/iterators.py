@@ -36,7 +36,11 @@ class NativeRange(Native):
 def source_of(iterator: Any) -> Any:
     """The sequence that an iterator takes its items from, in order or reversed. None if it has none."""
     makers = (iter, reversed, list.__iter__, tuple.__iter__)
-    return iterator.args[0] if type(iterator) is Iteration and any(iterator.maker is each for each in makers) else None
+    return (
+        iterator.args[0]
+        if type(iterator) is Iteration and any(iterator.maker is each for each in makers)
+        else None
+    )
 
 
 def is_numbered(iterator: Any) -> bool:
@@ -69,11 +73,23 @@ def is_long(m: Machine, iterator: Any, limit: int) -> bool | None:
             return m.truth(m.apply(operator.gt, m.apply(len, source), max(limit, _SHORT_LIST)))
         return None
     if iterator.maker is np.ndindex:
-        return bool(np.prod(iterator.args[0] if type(iterator.args[0]) is tuple else iterator.args) > limit) if iterator.args else False
+        return (
+            bool(np.prod(iterator.args[0] if type(iterator.args[0]) is tuple else iterator.args) > limit)
+            if iterator.args
+            else False
+        )
     if iterator.maker is itertools.count:
         return None
     answers = [is_long(m, each, limit) for each in iterator.args if type(each) is Iteration]
     if iterator.maker is itertools.product:
         return True if True in answers else None
     is_bounded = any(iterator.maker is each for each in (zip, enumerate, map, itertools.pairwise))
-    return None if not is_bounded or not answers else False if False in answers else True if True in answers else None
+    return (
+        None
+        if not is_bounded or not answers
+        else False
+        if False in answers
+        else True
+        if True in answers
+        else None
+    )

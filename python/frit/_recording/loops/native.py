@@ -19,6 +19,7 @@ from frit._recording.machine import Machine
 from frit._recording.tape import PLAIN, Failed, Weight
 from frit._recording.values import MISSING, Raised, Ref, Restart
 from frit._routines import ir, kernel, merging
+from frit._routines.draws import Drawing
 from frit._routines.kernel import Kernel
 from frit._routines.merging import Form, Other
 from frit._routines.values import Native
@@ -54,14 +55,18 @@ def _leave(region: Region, explorer: Explorer, place: int, number: int) -> _Exit
     return _Exit(place, state, forms)
 
 
-def _written(m: Machine, frame: Frame, loop: Loop, *, may_overlap: bool) -> tuple[Region, Explorer, list[_Exit]]:
+def _written(
+    m: Machine, frame: Frame, loop: Loop, *, may_overlap: bool
+) -> tuple[Region, Explorer, list[_Exit]]:
     region = Region(m, may_overlap=may_overlap)
     explorer, variables = Explorer(region, frame), list(frame.locals)
     first, now = explorer.state(loop.header), frame.now
     m.region, m.region_stores = region, len(m.memory.stores)
     try:
         explorer.loop(loop, is_outermost=True)
-        exits = [_leave(region, explorer, place, number) for number, place in enumerate(sorted(explorer.waiting))]
+        exits = [
+            _leave(region, explorer, place, number) for number, place in enumerate(sorted(explorer.waiting))
+        ]
     except Unsupported as refusal:
         refusal.place = refusal.place or m.place
         raise
@@ -76,7 +81,9 @@ def _written(m: Machine, frame: Frame, loop: Loop, *, may_overlap: bool) -> tupl
 
 def _owners(form: Form | None) -> int:
     items = form.sequence.items if form and form.sequence else ()
-    return functools.reduce(operator.or_, map(_owners, items), form.array.owners if form and form.array else 0)
+    return functools.reduce(
+        operator.or_, map(_owners, items), form.array.owners if form and form.array else 0
+    )
 
 
 def _stored_places(region: Region) -> list[int]:
@@ -88,11 +95,17 @@ def _stored_places(region: Region) -> list[int]:
 
 def _overlaps(m: Machine, arrays: dict[int, Any], written: list[int], private: set[int]) -> bool:
     storages = {id(x._window.storage) for x in arrays.values()}
-    if not written or m.tape.is_rehearsal or (len(storages) == len(arrays) and (private >= {*written} or len(arrays.keys() - private) < 2)):
+    if (
+        not written
+        or m.tape.is_rehearsal
+        or (len(storages) == len(arrays) and (private >= {*written} or len(arrays.keys() - private) < 2))
+    ):
         return False
     places = frozenset(list(arrays).index(place) for place in written)
     registers = (escaping.real(m, x) for x in arrays.values())
-    return m.truth(m.compute(kernel.any_overlap, places, *registers, like=Ref.fixed(None, "the arrays of a loop")))
+    return m.truth(
+        m.compute(kernel.any_overlap, places, *registers, like=Ref.fixed(None, "the arrays of a loop"))
+    )
 
 
 def _failed(m: Machine, error: BaseException, *, is_guarded: bool) -> None:
@@ -100,7 +113,11 @@ def _failed(m: Machine, error: BaseException, *, is_guarded: bool) -> None:
     if values.is_interrupt(error):
         m.fail(error)
     if isinstance(error, GaveUp):
-        m.job.remarks[m.located("a call has run this loop as plain Python, for an int beyond 64 bits, an error, or shapes that differ")] = None
+        m.job.remarks[
+            m.located(
+                "a call has run this loop as plain Python, for an int beyond 64 bits, an error, or shapes that differ"
+            )
+        ] = None
     if isinstance(error, GaveUp) or is_guarded or m.tape.has_effects:
         raise Restart(PLAIN)
     raise Raised(error)
@@ -123,8 +140,14 @@ def roll(m: Machine, frame: Frame, loop: Loop) -> bool:
         raise Unsupported(array_work.REPORTS_FLOAT_ERRORS)
     region, explorer, exits = _written(m, frame, loop, may_overlap=False)
     sources, written = region.arguments.sources, _stored_places(region)
-    arrays = {place: sources[place] for place, each in enumerate(region.arguments.parameters) if each.rank is not None}
-    if m.is_differentiated and not all(handing.can_own(m, arrays[i]) for i in written if arrays[i].dtype in dtypes.FLOATS):
+    arrays = {
+        place: sources[place]
+        for place, each in enumerate(region.arguments.parameters)
+        if each.rank is not None
+    }
+    if m.is_differentiated and not all(
+        handing.can_own(m, arrays[i]) for i in written if arrays[i].dtype in dtypes.FLOATS
+    ):
         raise Unsupported("it writes into a view or an argument, under grad")
     foreign.flush(m)
     if m.tape.is_plain:
@@ -139,41 +162,74 @@ def roll(m: Machine, frame: Frame, loop: Loop) -> bool:
         if m.is_differentiated:
             raise Restart(PLAIN)
         region, explorer, exits = _written(m, frame, loop, may_overlap=True)
-        written = [place for place, x in enumerate(region.arguments.sources) if any(x is arrays[i] for i in written)]
-        private = {place for place, x in enumerate(region.arguments.sources) if any(x is each for each in kept_private)}
-    returned = functools.reduce(operator.or_, (_owners(form) for each in exits for form in each.forms.values()), 0)
+        written = [
+            place for place, x in enumerate(region.arguments.sources) if any(x is arrays[i] for i in written)
+        ]
+        private = {
+            place
+            for place, x in enumerate(region.arguments.sources)
+            if any(x is each for each in kept_private)
+        }
+    returned = functools.reduce(
+        operator.or_, (_owners(form) for each in exits for form in each.forms.values()), 0
+    )
     _launch(m, frame, region, explorer, exits, (written, private, returned))
-    shared = [x for x, each in zip(region.arguments.sources, region.arguments.parameters, strict=True) if each.owner & returned]
+    shared = [
+        x
+        for x, each in zip(region.arguments.sources, region.arguments.parameters, strict=True)
+        if each.owner & returned
+    ]
     for x in kept_private:
-        if type(x) is Tracer and x._window.storage.home and all(x._window.storage is not y._window.storage for y in shared):
+        if (
+            type(x) is Tracer
+            and x._window.storage.home
+            and all(x._window.storage is not y._window.storage for y in shared)
+        ):
             x._window.storage.home.is_shared = False
     return True
 
 
-def _launch(m: Machine, frame: Frame, region: Region, explorer: Explorer, exits: list[_Exit], uses: tuple[list[int], set[int], int]) -> None:
+def _launch(
+    m: Machine,
+    frame: Frame,
+    region: Region,
+    explorer: Explorer,
+    exits: list[_Exit],
+    uses: tuple[list[int], set[int], int],
+) -> None:
     (written, private, returned), sources = uses, region.arguments.sources
     shared = [place for place in written if place not in private]
     # Until the call has had an effect, a failure starts it again, and so needs none of its own arrays.
     kept = written if m.tape.has_effects else shared
     compiled = Variants(region.w.routine, region.arguments.parameters, returned)
-    step = Kernel(compiled, [list(each.forms.values()) for each in exits], written, kept, m.located("this loop"))
+    step = Kernel(
+        compiled, [list(each.forms.values()) for each in exits], written, kept, m.located("this loop")
+    )
     step.takes_arrays = m.is_differentiated or any(m.type_of(x) is Array for x in sources)
-    operands = [escaping.real(m, x) for x in sources]
+    generators = [x for generator, _, spare in region.generators.used for x in (generator, spare)]
+    operands = [escaping.real(m, x) for x in (*generators, *sources)]
     try:
         register = m.tape.call(
-            step, operands, weight=Weight.EFFECT if shared else Weight.BARRIER, detail=handing.Shown(step, handing.samples(m, sources))
+            Drawing(step, len(generators) // 2) if generators else step,
+            operands,
+            weight=Weight.EFFECT if shared or generators else Weight.BARRIER,
+            detail=handing.Shown(step, handing.samples(m, sources)),
         )
     except Failed as failed:
-        _failed(m, failed.error, is_guarded=region.is_guarded)
+        _failed(m, failed.error, is_guarded=region.is_guarded or bool(generators))
     results = handing.Results(m, register)
     if not exits:
         m.give_up("its loop has no end")
     place, state, forms = exits[0 if len(exits) == 1 else results.choice(0)]
     for number, (slot, form) in enumerate(forms.items()):
         ref = results[number + 1]
-        state[slot] = ref if step.takes_arrays and Other(MISSING) not in form.others else _result(m, ref, form)
+        state[slot] = (
+            ref if step.takes_arrays and Other(MISSING) not in form.others else _result(m, ref, form)
+        )
     # The variables that the loop does not touch keep their values, whether or not they are read again.
-    untouched = [(slot, x) for slot, x in enumerate(frame.locals) if slot not in frame.flow.loops[frame.next].assigned]
+    untouched = [
+        (slot, x) for slot, x in enumerate(frame.locals) if slot not in frame.flow.loops[frame.next].assigned
+    ]
     explorer.restore(state)
     for slot, x in untouched:
         frame.locals[slot] = x

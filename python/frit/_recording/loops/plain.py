@@ -34,7 +34,10 @@ def _unit(name: str, arg: int = 0) -> bytes:
 def _entry(*numbers: int) -> bytes:
     """One of an exception table: groups of 6 bits, highest first, in which bit 6 says that more follow."""
     encoded = bytearray(
-        number >> shift & 63 | 64 * (shift > 0) for number in numbers for shift in (24, 18, 12, 6, 0) if number >> shift or not shift
+        number >> shift & 63 | 64 * (shift > 0)
+        for number in numbers
+        for shift in (24, 18, 12, 6, 0)
+        if number >> shift or not shift
     )
     encoded[0] |= 128
     return bytes(encoded)
@@ -47,7 +50,9 @@ def can_run(code: types.CodeType, loop: Loop) -> bool:
 
 
 class PlainLoop:
-    def __init__(self, code: types.CodeType, namespace: dict[str, Any], flow: Flow, loop: Loop, slots: Sequence[int]) -> None:
+    def __init__(
+        self, code: types.CodeType, namespace: dict[str, Any], flow: Flow, loop: Loop, slots: Sequence[int]
+    ) -> None:
         """`slots` are the variables that it is given."""
         self._code, self._namespace, self._loop, self._slots = code, namespace, loop, slots
         self._height, self._decoded = flow.heights[loop.header], bytecode.decoded(code)
@@ -62,14 +67,21 @@ class PlainLoop:
             cuts = sorted(offset for offset in self._exits if entry.start <= offset < entry.end)
             for start, end in zip([entry.start, *(cut + 2 for cut in cuts)], [*cuts, entry.end], strict=True):
                 if entry.target in inner and start < end:
-                    yield _entry((start + shift) // 2, (end - start) // 2, (entry.target + shift) // 2, entry.depth << 1 | entry.lasti)
+                    yield _entry(
+                        (start + shift) // 2,
+                        (end - start) // 2,
+                        (entry.target + shift) // 2,
+                        entry.depth << 1 | entry.lasti,
+                    )
 
     def _function(self, bound: tuple[int, ...]) -> types.FunctionType:
         code, header = self._code, self._decoded.instructions[self._loop.header]
         unpacked = self._height - (header.args[0] - 1 if header.name == "advance" else 0)
         start = _unit("COPY_FREE_VARS", len(code.co_freevars)) * bool(code.co_freevars) + _unit("RESUME")
         start += _unit("LOAD_FAST") + _unit("DELETE_FAST") + _unit("UNPACK_SEQUENCE", len(bound) + unpacked)
-        start += b"".join(_unit("STORE_FAST", slot) for slot in bound) + _unit("PUSH_NULL") * (self._height - unpacked)
+        start += b"".join(_unit("STORE_FAST", slot) for slot in bound) + _unit("PUSH_NULL") * (
+            self._height - unpacked
+        )
         start += _unit("JUMP_FORWARD", self._decoded.offsets[self._loop.header] // 2)
         body = bytearray(code.co_code)
         for offset in self._exits:
@@ -87,7 +99,9 @@ class PlainLoop:
             co_linetable=_frames.table_on_one_line(len(start) // 2) + code.co_linetable,
             co_exceptiontable=b"".join(self._handlers(len(start))),
         )
-        return types.FunctionType(changed, self._namespace, None, None, tuple(types.CellType() for _ in code.co_freevars))
+        return types.FunctionType(
+            changed, self._namespace, None, None, tuple(types.CellType() for _ in code.co_freevars)
+        )
 
     def __call__(self, catches: bool, iterator: Any, *state: Any) -> tuple[Any, ...]:
         """The exit that was taken, and then each variable that the loop sets.
@@ -109,7 +123,9 @@ class PlainLoop:
             if trail is None:
                 raise
             offset = trail.tb_lasti - len(function.__code__.co_code) + len(self._code.co_code)
-            place = self._exits.get(offset, RAISED) if type(error) is NameError and not trail.tb_next else RAISED
+            place = (
+                self._exits.get(offset, RAISED) if type(error) is NameError and not trail.tb_next else RAISED
+            )
             if place == RAISED and not catches:
                 raise
             variables = trail.tb_frame.f_locals

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import itertools
 import math
 import operator
 import types
@@ -20,14 +19,25 @@ from frit._recording import attributes, foreign, iteration
 from frit._recording.frames import Frame
 from frit._recording.loops import folds, iterators
 from frit._recording.loops.arguments import Arguments
-from frit._recording.loops.exploring import Counted, Explorer
+from frit._recording.loops.counting import Counted, Counter
+from frit._recording.loops.exploring import Explorer
+from frit._recording.loops.generators import Generators
 from frit._recording.loops.iterators import NativeRange
 from frit._recording.machine import Machine
 from frit._recording.values import Args, Iteration, Kwargs, MethodCall, Ref
-from frit._routines import functions, indexing, scalars
+from frit._routines import elementwise, functions, indexing, operands, scalars, table
 from frit._routines.ir import BOOL, Value
 from frit._routines.merging import Form, Merger
-from frit._routines.values import PYTHON_BOOL, PYTHON_INT, Builder, Deferred, Either, Kind, Native, NativeArray, Scalar
+from frit._routines.values import (
+    PYTHON_BOOL,
+    Builder,
+    Deferred,
+    Either,
+    Kind,
+    Native,
+    NativeArray,
+    Scalar,
+)
 from frit._routines.writer import Unsupported
 from frit._tracing.known_arrays import Known
 from frit._tracing.operands import leaves
@@ -56,6 +66,8 @@ class Region:
         self.w = Builder(self._note_size, may_overlap=may_overlap, is_differentiated=m.is_differentiated)
         self.arguments = Arguments(m, self.w)
         self.merger = Merger(self.w, self.arguments.mergeable)
+        self._counter = Counter(m, self.merger, self.arguments)
+        self.generators = Generators(m, self.w, self.arguments)
         self.forms: dict[Hashable, list[Form | None]] = {}
         self.unrolled: list[int] = []
         #: Whether an array op is large, and whether one has a shape that changes with the trip.
@@ -86,7 +98,9 @@ class Region:
         if not self._is_native(value):
             return self.w.constant(self.m.truth(value), BOOL)
         x = self.arguments.native(value)
-        return scalars.truth(self.merger, x if isinstance(x, Scalar | Either) else functions.only_element(self.merger, x))
+        return scalars.truth(
+            self.merger, x if isinstance(x, Scalar | Either) else operands.only_element(self.merger, x)
+        )
 
     def run(self, frame: Frame, step: Callable[[Any, Any], Any] | None = None) -> Any:
         self.m.frames.append(frame)
@@ -100,9 +114,12 @@ class Region:
 
     # Calls.
 
-    def call(self, function: Any, args: Args, kwargs: Kwargs, otherwise: Callable[[Any, Args, Kwargs], Any]) -> Any:
+    def call(
+        self, function: Any, args: Args, kwargs: Kwargs, otherwise: Callable[[Any, Args, Kwargs], Any]
+    ) -> Any:
         """`otherwise` is what the interpreter does by itself."""
         self.is_guarded = self.is_guarded or self.m.is_in_try
+        function = self.generators.function(function) or function
         special = _SPECIAL.get(id(function))
         result = _PASS if special is None or not args else special(self, function, *args, **kwargs)
         if result is _PASS:
@@ -114,11 +131,11 @@ class Region:
         result = otherwise(function, args, kwargs)
         # Each trip gets an array of its own.
         is_new = isinstance(result, Known) and numpy_calls.only_computes(function)
-        return functions.METHODS["copy"](self.merger, self.arguments.native(result)) if is_new else result
+        return table.METHODS["copy"](self.merger, self.arguments.native(result)) if is_new else result
 
     def _by_table(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
         if type(function) is MethodCall:
-            ours = functions.METHODS.get(function.name)
+            ours = table.METHODS.get(function.name)
             is_wanted = self._is_native(args[0])
         elif not (is_wanted := numpy_calls.only_computes(function) or _frames.is_frits(function)) and (
             type(function) is not types.BuiltinFunctionType and function not in (int, float, bool)
@@ -129,17 +146,25 @@ class Region:
             if not is_wanted and ours is None:
                 return _PASS
             looks_inside = is_wanted or function in (min, max)
-            given = args[:1] if function in (len, operator.getitem, operator.setitem) else (*args, *kwargs.values())
-            is_wanted = function in _MAKERS or any(map(self._holds_native if looks_inside else self._is_native, given))
+            given = (
+                args[:1]
+                if function in (len, operator.getitem, operator.setitem)
+                else (*args, *kwargs.values())
+            )
+            is_wanted = function in _MAKERS or any(
+                map(self._holds_native if looks_inside else self._is_native, given)
+            )
         if not is_wanted:
             return _PASS
         if ours is None:
             raise Unsupported(f"it calls {foreign.name_of(function)}")
         natives = [
-            self.arguments.native(x, is_divisor=True) if place and function in _DIVIDING else self.arguments.deep(x)
+            self.arguments.native(x, is_divisor=True)
+            if place and function in _DIVIDING
+            else self.arguments.deep(x)
             for place, x in enumerate(args)
         ]
-        if function in functions.OPERATORS and not all(isinstance(x, Native) for x in natives):
+        if function in elementwise.OPERATORS and not all(isinstance(x, Native) for x in natives):
             # Beside an array a list is one too. Otherwise an object of the user's may take the operator.
             are_arrays = all(isinstance(x, Native | list | tuple) for x in natives)
             if not are_arrays or not any(isinstance(x, NativeArray) for x in natives):
@@ -154,10 +179,14 @@ class Region:
     def _of_each_type(self, x: Any, holds: Callable[[Any], bool]) -> Scalar:
         conditions = [condition for condition, each in x.options if holds(each)]
         is_sure = len(conditions) == len(x.options)
-        return Scalar(PYTHON_BOOL, self.w.true if is_sure else functools.reduce(self.w.either, conditions, self.w.false))
+        return Scalar(
+            PYTHON_BOOL, self.w.true if is_sure else functools.reduce(self.w.either, conditions, self.w.false)
+        )
 
     def _attribute(self, function: Any, x: Any, name: Any, *default: Any) -> Any:
         m, x = self.m, self.m.see(x)
+        if function is getattr and (method := self.generators.attribute(x, name)) is not None:
+            return method
         if type(x) is Either and function is hasattr:
             return self._of_each_type(x, lambda each: hasattr(m.type_of(each), name))
         is_of_layout = isinstance(x, Local) and name in ("shape", "ndim", "size", "dtype", "itemsize")
@@ -167,9 +196,9 @@ class Region:
         has_it = all(hasattr(kind, name) for kind in kinds if kind is not type(None))
         if function is hasattr or (default and not has_it):
             return has_it if function is hasattr else default[0]
-        if has_it and name in functions.ATTRIBUTES:
-            return functions.ATTRIBUTES[name](self.merger, self.arguments.native(x))
-        if not has_it or name not in functions.METHODS:
+        if has_it and name in table.ATTRIBUTES:
+            return table.ATTRIBUTES[name](self.merger, self.arguments.native(x))
+        if not has_it or name not in table.METHODS:
             raise Unsupported(f"it uses .{name}")
         return attributes.method(m, MethodCall(name), x)
 
@@ -192,10 +221,14 @@ class Region:
         if type(a) is not tuple or type(b) is not tuple or not self._holds_native((a, b)):
             return _PASS
         differs = self.w.constant(len(a) != len(b), BOOL)
-        for x, y in zip(a, b, strict=False):
-            x, y = map(self.arguments.native, (x, y))
+        for pair in zip(a, b, strict=False):
+            x, y = map(self.arguments.native, pair)
             are_ints = all(type(each) is Scalar and each.value.is_index for each in (x, y))
-            one = self.w.differs(x.value, y.value) if are_ints else self.condition(self.m.apply(operator.ne, x, y))
+            one = (
+                self.w.differs(x.value, y.value)
+                if are_ints
+                else self.condition(self.m.apply(operator.ne, x, y))
+            )
             differs = self.w.either(differs, one)
         return Scalar(PYTHON_BOOL, differs if function is operator.ne else self.w.negated(differs))
 
@@ -203,7 +236,9 @@ class Region:
         if not self._is_native(item) or self.m.type_of(container) not in (list, tuple, frozenset):
             return _PASS
         container = self.m.see(container)
-        items = sorted(container, key=repr) if type(container) is frozenset else self.arguments.deep(container)
+        items = (
+            sorted(container, key=repr) if type(container) is frozenset else self.arguments.deep(container)
+        )
         found = (self.condition(self.m.apply(operator.eq, item, each)) for each in items)
         return Scalar(PYTHON_BOOL, functools.reduce(self.w.either, found, self.w.false))
 
@@ -214,33 +249,47 @@ class Region:
             return _PASS
         key = self.arguments.deep(key)
         is_sequence = self.m.type_of(container) in (list, tuple) and scalars.is_number(key)
-        if not is_sequence or (table := self.arguments.table(container)) is None:
+        if not is_sequence or (array := self.arguments.table(container)) is None:
             raise Unsupported(f"it indexes a {self.m.type_of(container).__name__} at a place that changes")
         index = scalars.as_index(self.merger, key)
-        self.w.fail_if(self.w.either(self.w.negated(self.w.below(index, table.shape[0])), self.w.below(self.w.add(index, table.shape[0]), self.w.constant(0))))
-        return Scalar(Kind(table.dtype, True), indexing.select(self.merger, table, key).value)
+        self.w.fail_if(
+            self.w.either(
+                self.w.negated(self.w.below(index, array.shape[0])),
+                self.w.below(self.w.add(index, array.shape[0]), self.w.constant(0)),
+            )
+        )
+        return Scalar(Kind(array.dtype, True), indexing.select(self.merger, array, key).value)
 
     def _fold(self, function: Any, iterable: Any, *rest: Any, **options: Any) -> Any:
         """`sum`, `min` or `max` of an array or of a generator."""
         m, iterable = self.m, self.m.see(iterable)
         is_generator = type(iterable) is Iteration and iterable.frame is not None and not iterable.is_started
-        is_ours = is_generator or self._is_native(iterable) or (function is sum and self._holds_native(iterable))
+        is_ours = (
+            is_generator or self._is_native(iterable) or (function is sum and self._holds_native(iterable))
+        )
         if options or (rest and function is not sum) or not is_ours:
             return _PASS
         generator = iterable if is_generator else m.apply(folds.items, iterable)
         generator.is_started, generator.taken, frame = True, 1, generator.frame
         frame.stack.append(None)
         frame.locals.append((*rest, 0)[0] if function is sum else None)
-        self.run(frame, functools.partial(m.apply, {sum: operator.add, min: folds.least, max: folds.most}[function]))
+        self.run(
+            frame,
+            functools.partial(m.apply, {sum: operator.add, min: folds.least, max: folds.most}[function]),
+        )
         if frame.locals[-1] is None:
             raise Unsupported(f"it takes the {function.__name__} of nothing")
-        return frame.locals[-1] if function is sum else scalars.narrowed(self.merger, frame.locals[-1], Scalar)
+        return (
+            frame.locals[-1] if function is sum else scalars.narrowed(self.merger, frame.locals[-1], Scalar)
+        )
 
     def _range(self, _: Any, *args: Any) -> Any:
         return NativeRange(args) if any(map(self._is_native, args)) else _PASS
 
     def _iterate(self, function: Any, x: Any) -> Any:
-        if iterators.range_arguments(x) is not None and type(x) is not NativeRange or not self._is_native(x):
+        if (iterators.range_arguments(x) is not None and type(x) is not NativeRange) or not self._is_native(
+            x
+        ):
             return _PASS
         x = self.m.see(x)
         if type(x) is not NativeRange:
@@ -252,15 +301,23 @@ class Region:
             if type(x) is NativeRange:
                 raise Unsupported("it uses a range that changes with the trip, outside a for")
             places = range(self.m.index(self.m.apply(len, x)))
-            yield from (self.m.apply(operator.getitem, x, i) for i in places[:: 1 if function is iter else -1])
+            yield from (
+                self.m.apply(operator.getitem, x, i) for i in places[:: 1 if function is iter else -1]
+            )
 
         return iteration.started_by(function, (x,), items())
 
     def _stop_gradient(self, _: Any, x: Any) -> Any:
-        return functions.stop_gradient(self.merger, self.arguments.native(x)) if self._is_native(x) else _PASS
+        return (
+            elementwise.stop_gradient(self.merger, self.arguments.native(x)) if self._is_native(x) else _PASS
+        )
 
     def _children(self, _: Any, x: Any) -> Any:
-        return None if self._is_native(x) and not any(isinstance(each, tuple) for _, each in self.merger.options(x)) else _PASS
+        return (
+            None
+            if self._is_native(x) and not any(isinstance(each, tuple) for _, each in self.merger.options(x))
+            else _PASS
+        )
 
     # Iterators.
 
@@ -268,74 +325,13 @@ class Region:
         """None if the loop is to be unrolled."""
         may_unroll = not is_outermost and len(self.unrolled) < _MOST_COPIES
         is_short = may_unroll and iterators.is_long(self.m, iterator, _FEW_TRIPS) is False
-        found = None if is_short else self._counted(iterator)
+        found = None if is_short else self._counter.of(iterator)
         is_ours = type(iterator) is Iteration and id(iterator) not in self.m.escaped
-        if found is None and (is_outermost or not is_ours or iterators.is_long(self.m, iterator, 4 * _FEW_TRIPS)):
+        if found is None and (
+            is_outermost or not is_ours or iterators.is_long(self.m, iterator, 4 * _FEW_TRIPS)
+        ):
             raise Unsupported("it loops over something other than a range or an array")
         return found
-
-    def _counted(self, iterator: Any) -> Counted | None:
-        if type(iterator) is not Iteration or iterator.is_started or id(iterator) in self.m.escaped:
-            return None
-        w, maker = self.w, iterator.maker
-        iterator.taken += 1
-        if (source := iterators.source_of(iterator)) is not None:
-            found = self._of_sequence(source)
-            if found is None or found.count is None or maker is not reversed:
-                return found
-            last = w.subtract(w.greater(found.count, w.constant(0)), w.constant(1))
-            return Counted(found.count, lambda k: found.item(w.subtract(last, k)))
-        if maker is itertools.count or maker is enumerate:
-            numbers = [*iterator.args[maker is enumerate :], *iterator.kwargs.values()]
-            inner = self._counted(iterator.args[0]) if maker is enumerate else Counted(None, lambda _: None)
-            if inner is None or len(numbers) > 1 or "step" in iterator.kwargs or any(type(x) is not int for x in numbers):
-                return None
-            start = w.constant((*numbers, 0)[0])
-
-            def item(k: Value) -> Any:
-                number = Scalar(PYTHON_INT, w.exact("add", start, k, op="checked"))
-                return (number, inner.item(k)) if maker is enumerate else number
-
-            return Counted(inner.count, item)
-        if maker is np.ndindex:
-            shape = iterator.args[0] if len(iterator.args) == 1 and type(iterator.args[0]) is tuple else iterator.args
-            parts = [self._of_sequence(range(extent)) for extent in shape]
-        else:
-            parts = [self._counted(each) for each in iterator.args] if maker in (zip, itertools.product) else [None]
-        counts = [part.count for part in parts if part is not None and part.count is not None]
-        if len(counts) < len(parts) or not counts or iterator.kwargs.keys() - {"strict"}:
-            return None
-        counts = [w.greater(count, w.constant(0)) for count in counts]
-        if maker is zip:
-            for count in counts if iterator.kwargs.get("strict") else ():
-                w.fail_if(w.differs(count, counts[0]))
-            return Counted(functools.reduce(w.lesser, counts), lambda k: tuple(part.item(k) for part in parts))  # type: ignore[union-attr]
-
-        def combination(k: Value) -> tuple[Any, ...]:
-            quotients = (w.apply("floor_divide", k.dtype, k, w.product(counts[i + 1 :])) for i in range(len(counts)))
-            return tuple(part.item(w.apply("remainder", k.dtype, q, n)) for part, q, n in zip(parts, quotients, counts, strict=True))  # type: ignore[union-attr]
-
-        # `product` has read its items before the first trip, so an array's are not the same.
-        if maker is itertools.product and not all(iterators.range_arguments(iterators.source_of(each)) for each in iterator.args):
-            return None
-        return Counted(functools.reduce(functools.partial(w.exact, "multiply", op="checked"), counts), combination)
-
-    def _of_sequence(self, source: Any) -> Counted | None:
-        w, g = self.w, self.merger
-        if (args := iterators.range_arguments(source)) is not None:
-            start, stop, step = functions.bounds_of_range(g, [self.arguments.native(x) for x in args])
-            count = indexing.steps_between(w, start, stop, step)
-            return Counted(count, lambda k: Scalar(PYTHON_INT, w.add(start, w.multiply(step, k))))
-        is_list = self.m.type_of(source) in (list, tuple)
-        array = self.arguments.table(self.m.see(source)) if is_list else self.arguments.native(source)
-        if not isinstance(array, NativeArray):
-            return None
-
-        def item(k: Value) -> Any:
-            found = indexing.select(g, array, Scalar(PYTHON_INT, k))
-            return Scalar(Kind(array.dtype, True), found.value) if is_list else found
-
-        return Counted(array.shape[0], item)
 
 
 _SPECIAL: dict[int, Callable[..., Any]] = {

@@ -54,7 +54,9 @@ class Visit:
 def _visits(m: Machine) -> Iterator[Visit]:
     """Those in progress, the outermost first."""
     frames: list[Any] = m.frames
-    return (visit for frame in frames for visit in frame.visits.values() if frame.previous in visit.loop.region)
+    return (
+        visit for frame in frames for visit in frame.visits.values() if frame.previous in visit.loop.region
+    )
 
 
 def _learn(m: Machine, visit: Visit, lesson: str) -> None:
@@ -80,7 +82,9 @@ def _count(m: Machine, own: Visit, limit: int) -> None:
     scale = limit // _SHORT
     for visit in visits:
         ops = m.array_ops - visit.array_ops
-        if visit.all_trips > _TOO_MANY * scale or (visit.is_open_ended and visit.trips > (limit if visit.loop.end is None else _TOO_MANY)):
+        if visit.all_trips > _TOO_MANY * scale or (
+            visit.is_open_ended and visit.trips > (limit if visit.loop.end is None else _TOO_MANY)
+        ):
             _learn(m, visit, _ROLL)
         elif visit.all_trips > _MANY * scale and visit.is_numbered and ops:
             _learn(m, visit, _PREFER)
@@ -89,7 +93,9 @@ def _count(m: Machine, own: Visit, limit: int) -> None:
 
 
 def _refusal(m: Machine, site: Hashable) -> str | None:
-    lessons = (lesson for lesson in m.tape.lessons if type(lesson) is tuple and lesson[:2] == (site, _REFUSED))
+    lessons = (
+        lesson for lesson in m.tape.lessons if type(lesson) is tuple and lesson[:2] == (site, _REFUSED)
+    )
     return next((lesson[2] for lesson in lessons if m.tape.knows(lesson)), None)
 
 
@@ -114,7 +120,10 @@ def _roll(m: Machine, frame: Frame, loop: Loop, site: Hashable, iterator: Any, *
 
 def at_header(m: Machine, frame: Frame, loop: Loop) -> bool:
     """Whether the loop has been run, and the frame stands at one of its exits."""
-    header, is_first = frame.code.instructions[loop.header], frame.previous not in loop.region or loop.header not in frame.visits
+    header, is_first = (
+        frame.code.instructions[loop.header],
+        frame.previous not in loop.region or loop.header not in frame.visits,
+    )
     iterator = frame.stack[-header.args[0]] if header.name == "advance" else None
     if m.tape.is_plain:  # The interpreter is far slower than CPython.
         if can_roll := hosted.can_roll(m, frame, loop):
@@ -122,13 +131,25 @@ def at_header(m: Machine, frame: Frame, loop: Loop) -> bool:
         return can_roll
     limit = _SHORT_IN_GRAPH if m.is_in_graph else _SHORT
     site = (*(each.site for each in m.frames[:-1]), id(frame.function.code), loop.header)
-    is_long = is_first and iterator is not None and not getattr(iterator, "is_started", False) and iterators.is_long(m, iterator, limit)
+    is_long = (
+        is_first
+        and iterator is not None
+        and not getattr(iterator, "is_started", False)
+        and iterators.is_long(m, iterator, limit)
+    )
     if loop.is_closed and (is_first or iterator is None):
         is_explicit = iterator is None and _frames.is_own(frame.function.code)  # That of `frit.while_loop`.
         must = bool(is_long) or is_explicit or m.tape.knows((site, _ROLL))
         if (must or m.tape.knows((site, _PREFER))) and _roll(m, frame, loop, site, iterator, must=must):
             return True
     if is_first:
-        frame.visits[loop.header] = Visit(loop, site, m.tape.barrier, m.array_ops, iterator is None or is_long is None, iterators.is_numbered(iterator))
+        frame.visits[loop.header] = Visit(
+            loop,
+            site,
+            m.tape.barrier,
+            m.array_ops,
+            iterator is None or is_long is None,
+            iterators.is_numbered(iterator),
+        )
     _count(m, frame.visits[loop.header], limit)
     return False
