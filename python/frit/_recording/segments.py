@@ -188,6 +188,14 @@ class Segment(Trace):
         self._inputs.append(_Input(Layout(np.ndarray, array.dtype), None, array))
         return super().add_constant(name, array)
 
+    def live(self) -> list[Any]:
+        """The arrays that the function still holds."""
+        return list(self._live.values())
+
+    def fed(self) -> list[Storage]:
+        """The storages that are inputs of the graph."""
+        return [each.storage for each in self._inputs if each.storage is not None]
+
     def views(self) -> list[Tracer]:
         return [x for x in self._live.values() if type(x) is Tracer and x._held.derivation is not None]
 

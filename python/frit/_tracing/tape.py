@@ -36,6 +36,9 @@ class Scope:
     #: Whether `item` or `tolist` has made a constant of a recorded value.
     has_read: bool = False
     leak: Leak | None = None
+    #: Whether a step has a custom rule.
+    has_rule: bool = False
+    time: int = dataclasses.field(default_factory=_clock.__next__)
 
 
 @dataclasses.dataclass(eq=False, slots=True)
