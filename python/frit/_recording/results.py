@@ -76,19 +76,20 @@ def finish(m: Machine, result: Any) -> Any:
     arrays = list(_leaves(m, result, escaping.reachable(m, stored), others))
     escaping.check_can_escape(m, others)
     as_numpy = m.returns_numpy and m.segment.placement.device == checks.CPU
-    kept: set[int] = set()
+    kept: dict[int, Local] = {}
     copied = []
     for x in arrays:
         if _is_an_argument_again(m, x):
             continue
         if _is_returned_as_it_is(x, as_numpy=as_numpy) and (x._held.is_argument or id(x) not in kept):
-            kept.add(id(x))
+            kept[id(x)] = x
         else:
             copied.append(x)
             if type(x) is Tracer and escaping.is_stale(m, x):
                 escaping.refresh(m, x)
     results = trace.run_in(m.segment, lambda: [operands.traced("return", x) for x in copied])
-    wanted = escaping.reachable(m, [*stored, *others]).values()
+    # Under eager `grad`, a kept array that has been written needs a new home.
+    wanted = escaping.reachable(m, [*stored, *others, *kept.values()]).values()
     copies: dict[int, list[Register]] = collections.defaultdict(list)
     for x, register in zip(copied, foreign.flush(m, wanted, results, as_numpy=as_numpy), strict=True):
         copies[id(x)].append(register)
