@@ -3,6 +3,7 @@
 // The whole public API.
 
 #include "frit/attention.h"
+#include "frit/batching.h"
 #include "frit/composite.h"
 #include "frit/contraction.h"
 #include "frit/convolution.h"

@@ -19,6 +19,12 @@ std::vector<Value> vjp(const std::vector<Value>& outputs, const std::vector<Valu
 /// The gradient of a float without axes, with respect to each of `inputs`.
 std::vector<Value> grad(const Value& output, const std::vector<Value>& inputs);
 
+/// How each output changes as the `inputs` move along their `tangents`: the Jacobian times the tangents.
+///
+/// A tangent has the shape of its input, and a result the shape and dtype of its output.
+std::vector<Value> jvp(const std::vector<Value>& outputs, const std::vector<Value>& inputs,
+                       const std::vector<Value>& tangents);
+
 /// `x`, as a constant to every differentiation.
 Value stop_gradient(const Value& x);
 

@@ -38,6 +38,7 @@ from frit._base.types import DType as _DType
 from frit._calls.dispatch import clear_caches as clear_caches
 from frit._control import cond as cond, scan as scan, while_loop as while_loop
 from frit._core import Schedule as Schedule
+from frit._custom_vjp import custom_vjp as custom_vjp
 from frit._errors import (
     AxisError as AxisError,
     DeviceError as DeviceError,
@@ -58,6 +59,7 @@ from frit._interop import (
     array_api as _array_api,
     einops_backend as _einops_backend,
 )
+from frit._jacobians import hessian as hessian, jacobian as jacobian, jvp as jvp
 from frit._jit import old_pickles as _old_pickles
 from frit._jit.composite import load_composite as load_composite
 from frit._jit.jitted import jit as jit
@@ -207,6 +209,7 @@ from frit._ops.views import (
     squeeze as squeeze,
     unstack as unstack,
 )
+from frit._vmap import vmap as vmap
 
 __version__ = _core.version
 __array_api_version__ = _array_api.VERSION

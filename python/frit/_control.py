@@ -14,6 +14,7 @@ import numpy as np
 from frit import _errors
 from frit._base import trees
 from frit._jit.jitted import jit
+from frit._recording import batching
 
 
 def _check_callable(op: str, **functions: Any) -> None:
@@ -155,4 +156,7 @@ def while_loop(cond: Callable[[Any], Any], body: Callable[[Any], Any], init: Any
 def cond(p: Any, if_true: Callable[..., Any], if_false: Callable[..., Any], /, *operands: Any) -> Any:
     """`if_true(*operands)` if the scalar `p` holds, and otherwise `if_false(*operands)`."""
     _check_callable("cond", if_true=if_true, if_false=if_false)
-    return if_true(*operands) if _truth("cond", "the predicate", p) else if_false(*operands)
+    both = batching.selected(_truth("cond", "the predicate", p), if_true, if_false, operands)
+    if both is not None:
+        return both[0]
+    return if_true(*operands) if p else if_false(*operands)

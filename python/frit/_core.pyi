@@ -257,6 +257,7 @@ class Halves:
     backward: Final[Graph]
     saved: Final[list[int]]
     active: Final[list[bool]]
+    is_linear: Final[bool]
 
 @final
 class Cotangent:
@@ -267,7 +268,12 @@ class Cotangent:
 def split_vjp(graph: Graph, wanted: Sequence[bool], saves_inputs: bool, /) -> Halves: ...
 def call(target: Graph, function: Graph, arguments: Sequence[Value], /) -> list[Value]: ...
 def call_backward(
-    target: Graph, backward: Graph, saved: Sequence[Value], cotangents: Sequence[Cotangent | None], /
+    target: Graph,
+    backward: Graph,
+    saved: Sequence[Value],
+    cotangents: Sequence[Cotangent | None],
+    is_linear: bool,
+    /,
 ) -> list[Cotangent | None]: ...
 def pull_back(
     outputs: Sequence[Value], cotangents: Sequence[Cotangent], inputs: Sequence[Value], with_masks: bool, /
@@ -279,6 +285,24 @@ def norm_gradient(g: Value, normalised: Value, scale: Value, axes: _Ints, centre
 def stop_gradient(x: Value, /) -> Value: ...
 def alias(x: Value, /) -> Value:
     """A new node with the same value, so that a gradient with respect to it leaves out other uses of `x`."""
+
+def cotangent_of(result: Value, /) -> Value:
+    """graph/vjp/custom.h explains this and the next two."""
+
+def with_rule(
+    arguments: Sequence[Value], gradients: Sequence[Value], cotangents: Sequence[Value], /
+) -> list[Value]: ...
+def has_rule(graph: Graph, /) -> bool: ...
+def example_of(batch: Value, /) -> Value:
+    """transform/batch.h explains this and the next."""
+
+def batched(
+    outputs: Sequence[Value], examples: Sequence[Value], batches: Sequence[Value], /
+) -> list[Value]: ...
+def depends_on(values: Sequence[Value], origins: Sequence[Value], /) -> bool:
+    """Whether any of the values is computed from one of the origins. One of another graph is not."""
+
+def checked_indices(graph: Graph, /) -> list[Value]: ...
 
 @final
 class Node:

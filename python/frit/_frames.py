@@ -19,12 +19,9 @@ _STANDARD = ("<frozen ", os.path.join(os.path.dirname(types.__file__), ""))
 _FOLLOWED = frozenset({"abc", "collections", "collections.abc", "contextlib", "dataclasses", "enum", "types"})
 #: frit's own modules that it follows as it does the user's.
 _OWN_FOLLOWED = frozenset(
-    {
-        "frit._base.trees",
-        "frit._control",
-        "frit._recording.loops.distributions",
-        "frit._recording.loops.folds",
-    }
+    f"frit.{name}"
+    for names in ("_base.trees _control _jacobians _vmap", "_recording.loops.distributions _recording.loops.folds")
+    for name in names.split()
 )
 #: The modules whose functions take traced arrays, and touch nothing but their arguments.
 _OF_OPS = (

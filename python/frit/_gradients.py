@@ -25,6 +25,9 @@ from frit._tracing import operands, tape, trace
 from frit._tracing.cotangents import Cotangent
 from frit._tracing.tracers import Role, Tracer
 
+#: What a pullback's errors call its argument, and the value that this has to match.
+OF_COTANGENTS = "the cotangent", "the result"
+
 
 def _is_number_or_array(x: Any) -> bool:
     return isinstance(x, int | float | np.generic) or any_arrays.is_array(x)
@@ -35,7 +38,7 @@ def _map(replace: Callable[[str, Any], Any], tree: Any, path: str = "") -> Any:
     return map_leaves(lambda place, leaf: None if leaf is None else replace(place, leaf), tree, path)
 
 
-def _as_floats(op: str, path: str, leaf: Any) -> Array:
+def as_floats(op: str, path: str, leaf: Any) -> Array:
     if not _is_number_or_array(leaf):
         raise _errors.TypeError(f"{op}: {path} is a {type(leaf).__name__}, and not an array or a float")
     array = asarray(leaf)
@@ -65,6 +68,9 @@ class _InGraph:
     def close(self) -> None:
         pass
 
+    def has_rule(self) -> bool:
+        return _core.has_rule(trace.current().graph)
+
     def gradients(self, outputs: list[Array], cotangents: list[Array], variables: list[Array]) -> list[Any]:
         seeds = [Cotangent(x).in_graph() for x in cotangents]
         ends, starts = ([operands.value("vjp", x) for x in arrays] for arrays in (outputs, variables))
@@ -91,6 +97,9 @@ class _OnTape:
 
     def close(self) -> None:
         self._scope.is_open, self._scope.arguments = False, ()
+
+    def has_rule(self) -> bool:
+        return self._scope.has_rule
 
     def gradients(self, outputs: list[Array], cotangents: list[Array], variables: list[Array]) -> list[Any]:
         starts = [
@@ -130,8 +139,9 @@ class _OnTape:
 class _Differentiation:
     """Runs a function once, and keeps what its gradients need."""
 
-    def __init__(self, op: str, arguments: Sequence[Any]) -> None:
+    def __init__(self, op: str, arguments: Sequence[Any], words: tuple[str, str] = OF_COTANGENTS) -> None:
         self._op = op
+        self._given, self._model = words
         given = [leaf for argument in arguments for leaf in leaves(argument)]
         self.mode = _InGraph() if trace.is_tracing() else _OnTape(op, given)
         #: The containers of the differentiated arguments, in which a parameter's `Leaf` holds its variable.
@@ -142,7 +152,7 @@ class _Differentiation:
         self,
         function: Callable[..., Any],
         args: Sequence[Any],
-        positions: Sequence[int],
+        places: Sequence[int],
         *,
         copies: bool = False,
     ) -> tuple[Any, Any]:
@@ -151,17 +161,17 @@ class _Differentiation:
         def variable(_path: str, leaf: parameters.Leaf) -> Any:
             if leaf.is_setting:
                 return leaf.value
-            array = self.mode.variable(_as_floats(self._op, leaf.path, leaf.value))
+            array = self.mode.variable(as_floats(self._op, leaf.path, leaf.value))
             leaf.value = self.mode.hold(array)
             return array
 
         def output(path: str, leaf: Any) -> Array:
             # A branch may well return a plain 0.
-            return _as_floats(self._op, path, float(leaf) if type(leaf) is int else leaf)
+            return as_floats(self._op, path, float(leaf) if type(leaf) is int else leaf)
 
         traced = list(args)
         try:
-            for position in positions:
+            for position in places:
                 self._arguments.append(parameters.sorted_out(args[position], f"argument {position}"))
                 traced[position] = map_leaves(variable, self._arguments[-1])
             result, other = function(*traced)
@@ -174,10 +184,10 @@ class _Differentiation:
 
     def _cotangent(self, path: str, output: Array, cotangent: Any) -> Array:
         is_number = type(cotangent) in (int, float)
-        array = _as_floats(self._op, path, output.dtype.type(cotangent) if is_number else cotangent)
+        array = as_floats(self._op, path, output.dtype.type(cotangent) if is_number else cotangent)
         if array.shape != output.shape:
             raise _errors.ShapeError(
-                f"{self._op}: {path} has the shape {array.shape}, but the result there has {output.shape}"
+                f"{self._op}: {path} has the shape {array.shape}, but {self._model} there has {output.shape}"
             )
         return array.to_device(output.device)
 
@@ -189,13 +199,13 @@ class _Differentiation:
         if given is None or given.keys() != outputs.keys():
             raise _errors.TypeError(
                 f"{self._op}: {path} must be a {type(result).__name__} with the entries {list(outputs)}, "
-                "as the result is"
+                f"as {self._model} is"
             )
         return [x for key in outputs for x in self._cotangents(outputs[key], given[key], f"{path}[{key!r}]")]
 
     def pull_back(self, cotangent: Any, /) -> tuple[Any, ...]:
         """The gradient of each argument, given a cotangent with the containers and shapes of the result."""
-        cotangents = self._cotangents(self._result, cotangent, "the cotangent")
+        cotangents = self._cotangents(self._result, cotangent, self._given)
         variables = [x.value for tree in self._arguments for x in leaves(tree) if not x.is_setting]
         gradients = iter(self.mode.gradients(leaves(self._result), cotangents, variables))
 
@@ -217,9 +227,21 @@ class _Differentiation:
         return self.mode.export(gradient)
 
 
-def _check_callable(op: str, fn: Any) -> None:
+def check_callable(op: str, fn: Any) -> None:
     if not callable(fn):
         raise _errors.TypeError(f"{op}: expected a function, not {fn!r}")
+
+
+def linearised(
+    op: str, words: tuple[str, str], fn: Callable[..., Any], /, *args: Any
+) -> tuple[Any, Any, Any, bool]:
+    """`vjp` for a function that returns `(result, aux)`. See `OF_COTANGENTS` for `words`.
+
+    Gives the result, the pullback, `aux`, and whether the pullback may go through a custom rule.
+    """
+    differentiation = _Differentiation(op, args, words)
+    result, aux = differentiation.run(fn, args, range(len(args)), copies=True)
+    return result, differentiation.pull_back, aux, differentiation.mode.has_rule()
 
 
 def vjp(fn: Callable[..., Any], /, *args: Any) -> tuple[Any, Callable[[Any], tuple[Any, ...]]]:
@@ -227,22 +249,22 @@ def vjp(fn: Callable[..., Any], /, *args: Any) -> tuple[Any, Callable[[Any], tup
 
     The pullback may be called any number of times, and later writes to arrays do not change its answer.
     """
-    _check_callable("vjp", fn)
-    differentiation = _Differentiation("vjp", args)
-    result, _ = differentiation.run(lambda *xs: (fn(*xs), None), args, range(len(args)), copies=True)
-    return result, differentiation.pull_back
+    check_callable("vjp", fn)
+    return linearised("vjp", OF_COTANGENTS, lambda *xs: (fn(*xs), None), *args)[:2]
 
 
-def _positions(op: str, argnums: Sequence[int], count: int) -> list[int]:
+def positions(op: str, argnums: int | Sequence[int], count: int) -> list[int]:
+    """The checked `argnums` of a call with this many positional arguments, counted from the front."""
+    argnums = checks.as_ints(op, "argnums", argnums)
     if not all(-count <= number < count for number in argnums):
         raise _errors.TypeError(
             f"{op}: argnums is {argnums}, but the call has {count} positional arguments; pass what is to be "
             "differentiated by position"
         )
-    positions = [number % count for number in argnums]
-    if len(set(positions)) < len(positions):
+    places = [number % count for number in argnums]
+    if len(set(places)) < len(places):
         raise _errors.ValueError(f"{op}: an argument is repeated in argnums={argnums}")
-    return positions
+    return places
 
 
 def _check_scalar(op: str, result: Any) -> None:
@@ -260,7 +282,7 @@ def _check_scalar(op: str, result: Any) -> None:
 def _differentiated(
     op: str, fn: Callable[..., Any], argnums: int | Sequence[int], has_aux: bool, *, with_value: bool
 ) -> Callable[..., Any]:
-    _check_callable(op, fn)
+    check_callable(op, fn)
     numbers = checks.as_ints(op, "argnums", argnums)
 
     # A jitted function's attributes, such as `explain`, do not describe its gradient.
@@ -277,7 +299,7 @@ def _differentiated(
             return loss, aux
 
         differentiation = _Differentiation(op, [*args, *kwargs.values()])
-        value, aux = differentiation.run(loss_and_aux, args, _positions(op, numbers, len(args)))
+        value, aux = differentiation.run(loss_and_aux, args, positions(op, numbers, len(args)))
         gradients = differentiation.pull_back(1.0)
         gradient = gradients if isinstance(argnums, Sequence) else gradients[0]
         if with_value:

@@ -362,13 +362,21 @@ class Inliner {
   }
 
   ExprId random(const Node& node, const Place& place) {
-    const auto key = [&](std::int64_t word) { return element(node.operands[0], {{pool().constant(word)}}); };
+    const std::ptrdiff_t batch_axes = std::ssize(body_[node.operands[0]].shape) - 1;
+    const auto own = place.coordinates.begin() + batch_axes;
+    const auto key = [&](std::int64_t word) {
+      std::vector<IndexId> coordinates(place.coordinates.begin(), own);
+      coordinates.push_back(pool().constant(word));
+      return element(node.operands[0], {coordinates, batch_axes > 0 ? place.guard : kNoExpr});
+    };
+    const Lengths draws(node.shape.begin() + batch_axes, node.shape.end());
     const ExprId low = key(0);
-    return section_.add({.kind = ExprKind::Random,
-                         .dtype = DType::U32,
-                         .args = {low, key(1), kNoExpr},
-                         .index = pool().offset(place.coordinates, dense_strides(node.shape)),
-                         .number = node.ints[0]});
+    return section_.add(
+        {.kind = ExprKind::Random,
+         .dtype = DType::U32,
+         .args = {low, key(1), kNoExpr},
+         .index = pool().offset(std::vector(own, place.coordinates.end()), dense_strides(draws)),
+         .number = node.ints[0]});
   }
 
   const Body& body_;

@@ -113,7 +113,8 @@ enum class Op : std::uint8_t {
   Gather,  ///< (x, indices); ints: {axis}. Indices are int64, of the node's shape; x differs only on `axis`.
            ///< If `scalar` is true, here or in a Scatter, another node has checked the indices.
 
-  // (key): uint32 of shape (2). ints: {stream}, the third word of the Philox counter.
+  // (key): uint32 of shape (batch..., 2). ints: {stream}, the third word of the Philox counter. The result
+  // starts with the batch axes, and each key's part of it is what that key gives alone.
   RandomBits,
 
   // Reductions. ints: the reduced axes in rising order, which the result drops. Sum and Prod never see 16-bit
@@ -158,6 +159,10 @@ enum class Op : std::uint8_t {
   StopGradient,
   Dropout,  ///< (x, key); scalar: the rate.
   StandIn,  ///< (x, twin): x, differentiated as if it were its twin, which is equal but for rounding.
+  // These three give results a gradient rule of their own. See graph/vjp/custom.h.
+  Cotangent,  ///< (result): stands for the result's cotangent in the nodes of a rule.
+  Rule,       ///< (arguments..., gradients..., cotangents..., captured...); ints: {arguments, cotangents}.
+  Ruled,      ///< (result, rule); ints: {which of the rule's cotangents is its own}. It equals the result.
 };
 
 enum class OpKind : std::uint8_t {

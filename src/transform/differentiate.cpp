@@ -1,12 +1,14 @@
 #include "transform/differentiate.h"
 
 #include <algorithm>
+#include <map>
 #include <string_view>
 #include <utility>
 
 #include "frit/error.h"
 #include "frit/gradient.h"
 #include "graph/validate.h"
+#include "graph/vjp/custom.h"
 #include "graph/vjp/vjp.h"
 #include "support/check.h"
 #include "support/format.h"
@@ -61,6 +63,46 @@ bool is_zero(const Value& term) {
   return node.op == Op::Constant && node.scalar.bits() == 0;
 }
 
+/// For a custom rule, the total of each of its results that a cotangent has reached, by the result's place.
+using RuleTotals = std::map<std::size_t, Total>;
+
+/// For each example of the rule's batch, whether any element of a result counts.
+graph::Reach reach_of_rule(const Value& rule, const RuleTotals& results) {
+  std::optional<graph::Reach> reach;
+  for (const auto& [place, total] : results) {
+    if (!total.reach.mask) return {};
+    const Axes batch = graph::other_axes({}, rule.rank());
+    const graph::Reach own{any(*total.reach.mask, graph::other_axes(batch, total.reach.mask->rank()))};
+    reach = reach ? either(*reach, own) : own;
+  }
+  return reach.value_or(graph::Reach{});
+}
+
+/// A rule may make anything of a zero cotangent, so its gradients are cleared if no result counts.
+void pass_through_rule(const Value& rule, const RuleTotals& results, const std::vector<bool>& active,
+                       std::vector<Total>& totals) {
+  const graph::Body& body = rule.graph().body();
+  const auto parts = graph::CustomRule::of(body[rule.id()]);
+  if (std::ranges::any_of(parts.captured, [&](NodeId id) { return active[id]; })) {
+    throw TypeError(
+        "custom_vjp: the function reads a value that is being differentiated, and that its rule has no "
+        "gradient for; pass it as an argument that is not among nondiff_argnums, or take its stop_gradient");
+  }
+  std::vector<std::optional<Value>> cotangents(parts.cotangents.size());
+  for (const auto& [place, total] : results) cotangents[place] = total.value;
+  const Values gradients = graph::apply_rule(rule, cotangents);
+  const graph::Reach counts = reach_of_rule(rule, results);
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    const NodeId argument = parts.arguments[i];
+    if (!active[argument] || is_zero(gradients[i])) continue;
+    Lengths kept = rule.lengths();
+    kept.resize(body[argument].shape.size(), 1);
+    graph::Reach reach;
+    if (counts.mask) reach.mask = broadcast_to(reshape(*counts.mask, kept), body[argument].shape);
+    totals[argument].add(body[argument], reach.only(gradients[i]), reach);
+  }
+}
+
 std::vector<Value> differentiate(std::string_view op, const std::vector<Value>& outputs,
                                  const std::vector<Value>& seeds, const std::vector<Value>& inputs) {
   if (inputs.empty()) return {};
@@ -96,11 +138,16 @@ transform::Cotangents transform::pull_back(const std::vector<Value>& outputs,
     const NodeId id = outputs[i].id();
     totals[id].add(body[id], seed, mask ? graph::Reach{broadcast_to(*mask, seed.lengths())} : graph::Reach{});
   }
+  std::map<NodeId, RuleTotals> rules;
   for (auto id = static_cast<NodeId>(active.size()); id-- > 0;) {
     const Node& node = body[id];
     const graph::OpInfo& row = info(node.op);
     const auto& [total, reach] = totals[id];
-    if (!total || !active[id] || row.vjp == nullptr || num_elements(node.shape) == 0) continue;
+    if (node.op == Op::Rule && rules.contains(id)) pass_through_rule({graph, id}, rules[id], active, totals);
+    if (!total || !active[id] || num_elements(node.shape) == 0) continue;
+    if (node.op == Op::Ruled && active[node.operands[1]])
+      rules[node.operands[1]][static_cast<std::size_t>(node.ints[0])].add(node, *total, reach);
+    if (row.vjp == nullptr) continue;
     // A view does no arithmetic, so rounding can wait until after the sum that a broadcast becomes.
     const Value cotangent = row.kind == graph::OpKind::View ? *total : astype(*total, node.dtype);
     for (std::size_t i = 0; i < node.operands.size(); ++i) {
@@ -136,8 +183,9 @@ std::vector<bool> transform::active_nodes(const graph::Body& body, const std::ve
   }
   for (NodeId id = first; id < body.size(); ++id) {
     const Node& node = body[id];
-    if (!is_float(node.dtype) || info(node.op).vjp == nullptr) continue;
-    for (const NodeId operand : node.operands) active[id] = active[id] || active[operand];
+    if (!is_float(node.dtype)) continue;
+    for (const NodeId operand : graph::differentiable_operands(node))
+      active[id] = active[id] || active[operand];
   }
   return active;
 }
@@ -161,6 +209,26 @@ std::vector<Value> grad(const Value& output, const std::vector<Value>& inputs) {
                           to_string(output.shape())));
   }
   return differentiate("grad", {output}, {full_like(output, 1)}, inputs);
+}
+
+std::vector<Value> jvp(const std::vector<Value>& outputs, const std::vector<Value>& inputs,
+                       const std::vector<Value>& tangents) {
+  if (inputs.size() != tangents.size())
+    throw ValueError(
+        text("jvp: got {} tangents for {} inputs; give one for each", tangents.size(), inputs.size()));
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i].lengths() == tangents[i].lengths()) continue;
+    throw ShapeError(text("jvp: a tangent has the shape {}, but its input has {}",
+                          to_string(tangents[i].shape()), to_string(inputs[i].shape())));
+  }
+  if (outputs.empty()) return {};
+  check_floats("jvp", "a tangent", outputs[0].graph(), tangents);
+  // The gradients are linear in the cotangents, and the transpose of that map is the Jacobian.
+  std::vector<Value> cotangents;
+  cotangents.reserve(outputs.size());
+  for (const Value& output : outputs) cotangents.push_back(graph::alias(full_like(output, 0)));
+  check_floats("jvp", "an output", outputs[0].graph(), outputs);
+  return differentiate("jvp", differentiate("jvp", outputs, cotangents, inputs), tangents, cotangents);
 }
 
 Value stop_gradient(const Value& x) { return emit(Op::StopGradient, x.dtype(), x.lengths(), {x}); }

@@ -41,6 +41,8 @@ struct Halves {
   std::vector<std::size_t> saved;
   /// For each of the graph's outputs, whether it depends on a wanted input.
   std::vector<bool> active;
+  /// Whether `backward` is sure to be linear in the cotangents. With a custom rule it may not be.
+  bool is_linear = true;
 };
 
 enum class Saving : std::uint8_t {
@@ -61,6 +63,7 @@ enum class Saving : std::uint8_t {
 
 /// `call` for a backward half.
 [[nodiscard]] Cotangents call_backward(const Graph& target, const Graph& backward,
-                                       const std::vector<Value>& saved, const Cotangents& cotangents);
+                                       const std::vector<Value>& saved, const Cotangents& cotangents,
+                                       bool is_linear = true);
 
 }  // namespace frit::transform

@@ -2,11 +2,13 @@
 #include <cmath>
 #include <utility>
 
+#include "frit/error.h"
 #include "graph/build/build.h"
 #include "graph/build/convolution.h"
 #include "graph/build/gates.h"
 #include "graph/build/pooling.h"
 #include "graph/shapes.h"
+#include "graph/vjp/custom.h"
 #include "support/check.h"
 #include "transform/rewrite.h"
 #include "transform/transforms.h"
@@ -112,7 +114,7 @@ Value expand_dropout(const Call& call) {
   if (threshold == 0) return full_like(call.x, 0);
   Value scaled = call.x * (1 / keep);
   if (threshold == 0x1p32) return scaled;
-  const Value words = random::bits(call.operand(1), call.x.lengths());
+  const Value words = emit(Op::RandomBits, DType::U32, call.x.lengths(), {call.operand(1)}, {0});
   return where(less(words, full_like(words, threshold)), scaled, full_like(scaled, 0));
 }
 
@@ -138,14 +140,24 @@ Value expand_node(const Call& call) {
     case Op::StandIn:
     case Op::StopGradient: return call.operand(0);
     case Op::Dropout: return expand_dropout(call);
+    case Op::Cotangent:
+      throw ValueError("custom_vjp: a value that bwd has computed from a cotangent is used outside bwd");
     default: internal_error("a composed op has no expansion");
   }
+}
+
+/// Leaves the nodes of custom rules dead.
+Graph bypass_rules(const Graph& graph) {
+  return rewrite(graph, [](const Graph& result, graph::NodeId /*id*/, Node node) {
+    return node.op == Op::Ruled ? node.operands[0] : result.body().add(std::move(node));
+  });
 }
 
 }  // namespace
 
 Graph expand(const Graph& graph) {
-  return rewrite(graph, [](const Graph& result, graph::NodeId /*id*/, Node node) {
+  const Graph plain = graph::has_rule(graph.body()) ? bypass_rules(graph) : graph;
+  return rewrite(plain, [](const Graph& result, graph::NodeId /*id*/, Node node) {
     if (info(node.op).kind != graph::OpKind::Composed) return result.body().add(std::move(node));
     const Value wide = expand_node({node, graph::widen({result, node.operands[0]})});
     return astype(reshape(wide, node.shape), node.dtype).id();

@@ -4,7 +4,9 @@
 
 #include "frit/gradient.h"
 #include "graph/build/build.h"
+#include "graph/dependence.h"
 #include "graph/shapes.h"
+#include "graph/vjp/custom.h"
 #include "support/check.h"
 #include "transform/differentiate.h"
 #include "transform/min_cut.h"
@@ -88,16 +90,6 @@ NodeIds input_nodes(const Body& body) {
   return nodes;
 }
 
-/// For each node, whether it is or reads one of `origins`, however indirectly.
-std::vector<bool> downstream(const Body& body, const NodeIds& origins) {
-  std::vector<bool> reached(body.size());
-  for (const NodeId origin : origins) reached[origin] = true;
-  for (NodeId id = 0; id < body.size(); ++id) {
-    for (const NodeId operand : body[id].operands) reached[id] = reached[id] || reached[operand];
-  }
-  return reached;
-}
-
 Value mask_of(const Cotangent& cotangent) {
   const auto& [value, mask] = cotangent;
   return mask ? broadcast_to(*mask, value.lengths())
@@ -172,6 +164,7 @@ NodeIds cheapest_to_save(const Joint& joint) {
 Halves split_vjp(const Graph& graph, const std::vector<bool>& wanted, Saving saving) {
   Halves halves;
   const Body& body = graph.body();
+  halves.is_linear = !graph::has_rule(body);
   Graph both(std::make_shared<Body>(body));
   std::vector<Value> variables;
   for (std::size_t i = 0; i < body.inputs().size(); ++i) {
@@ -241,7 +234,7 @@ Cotangents with_small_masks(const Graph& graph, Cotangents cotangents) {
 }
 
 Cotangents call_backward(const Graph& target, const Graph& backward, const std::vector<Value>& saved,
-                         const Cotangents& cotangents) {
+                         const Cotangents& cotangents, bool is_linear) {
   const Body& body = backward.body();
   const NodeIds inputs = input_nodes(body);
   Copier copier(body, target);
@@ -258,11 +251,11 @@ Cotangents call_backward(const Graph& target, const Graph& backward, const std::
     copier.replace(value, astype(cotangent->value, body[value].dtype));
     copier.replace(mask, mask_of(*cotangent));
   }
-  // A node that reads cotangents or masks is zero, or false, if all those that it reads are.
+  // A linear node that reads cotangents or masks is zero, or false, if all those that it reads are.
   const std::vector<bool> reads_given = downstream(body, given);
   const std::vector<bool> reads_missing = downstream(body, missing);
   for (NodeId id = 0; id < body.size(); ++id) {
-    if (reads_missing[id] && !reads_given[id])
+    if (reads_missing[id] && !reads_given[id] && (is_linear || body[id].op == Op::Input))
       copier.replace(id, full(target, body[id].shape, 0, body[id].dtype));
   }
   const std::vector<Value> results = copier.copy(body.outputs());

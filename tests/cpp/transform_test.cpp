@@ -220,9 +220,9 @@ TEST(RandomGraphs, CoverEveryOpAndAllowOnlyTheInexactFamilyAnError) {
     for (const Tolerance& tolerance : sample.tolerances)
       ASSERT_TRUE(family == Family::Inexact || tolerance.absolute == 0);
   }
-  // A Length is a Constant where shapes are fixed, as they are here.
+  // A Length is a Constant where shapes are fixed, as they are here. No kernel is made from a custom rule.
   for (const graph::OpInfo& op : graph::op_table())
-    EXPECT_EQ(seen.contains(op.op), op.op != Op::Length) << op.name;
+    EXPECT_EQ(seen.contains(op.op), op.op != Op::Length && op.op < Op::Cotangent) << op.name;
 }
 
 }  // namespace

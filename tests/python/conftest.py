@@ -40,6 +40,7 @@ ON_BOTH_TARGETS = (
     "test_reduceat",
     "test_scans_and_scatters",
     "test_schedule_edits",
+    "test_transforms_",
     "test_tuning",
     "test_workloads",
     "test_write_loops",

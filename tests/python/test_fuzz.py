@@ -37,7 +37,8 @@ def fuzz(line):
 
 def test_a_slice_agrees_and_reaches_everything():
     wanted = {
-        "op": set(_core.op_names()) - {"length"},  # Ops are counted in the graph for fixed shapes.
+        # Ops are counted in the graph for fixed shapes, and no kernel is made from those of a custom rule.
+        "op": set(_core.op_names()) - {"length", "cotangent", "rule", "ruled"},
         "dtype": map(str, dtypes.ALL),
         "layout": LAYOUTS,
         "fusion": _core.Fusion.__members__,

@@ -3,6 +3,8 @@
 The native call path walks them in this order.
 """
 
+from __future__ import annotations
+
 import collections
 import dataclasses
 import types

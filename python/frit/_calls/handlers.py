@@ -83,14 +83,16 @@ class _Halves:
         self, traced: Traced, live: tuple[bool, ...], nests: bool, options: _core.CompileOptions
     ) -> None:
         halves = _core.split_vjp(traced.graph, live, nests)
-        self.saved, self.active = halves.saved, halves.active
+        self.saved, self.active, self.is_linear = halves.saved, halves.active, halves.is_linear
 
         def forward(*inputs: Any) -> list[Tracer]:
             return list(map(Tracer, _core.call(trace.current().graph, halves.forward, _values(inputs))))
 
         def backward(saved: list[Any], cotangents: list[Any], wanted: tuple[int, ...]) -> list[Any]:
             given = [None if x is None else x.in_graph() for x in cotangents]
-            gradients = _core.call_backward(trace.current().graph, halves.backward, _values(saved), given)
+            gradients = _core.call_backward(
+                trace.current().graph, halves.backward, _values(saved), given, halves.is_linear
+            )
             return [
                 Cotangent.of(x, with_mask=want == tape.WITH_MASK) if want else None
                 for x, want in zip(gradients, wanted, strict=True)
@@ -132,6 +134,8 @@ class _Recorder:
         halves = self._halves.get(key)
         if halves is None:
             halves = self._halves[key] = _Halves(self._traced, *key, self._options)
+        for scope in () if halves.is_linear else scopes:
+            scope.has_rule = True
 
         memory = [x._data if isinstance(x, Array) else operands.to_memory("grad", x) for x in inputs]
         results = halves.forward(*memory)

@@ -11,7 +11,7 @@ import collections
 import functools
 import types
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from frit import _core, _errors, _gradients
 from frit._base import checks, trees
 from frit._recording import array_work, attributes, containers, data, escaping, foreign
 from frit._recording.machine import Machine, model
+from frit._recording.regions import Kind, Region
 from frit._recording.values import MISSING, Args, Kwargs, Opaque, Raised, Ref, Source, Virtual
 from frit._tracing import trace
 from frit._tracing.tracers import Local, Masked, Role, Tracer
@@ -27,13 +28,13 @@ from frit._tracing.tracers import Local, Masked, Role, Tracer
 _DEEPEST = 100
 
 
-def _local_tree(m: Machine, value: Any, depth: int = 0) -> Any:
+def local_tree(m: Machine, value: Any, depth: int = 0) -> Any:
     """A copy of containers that may be from outside, whose numbers and arrays frit's functions can take."""
     value = m.see(value)
     kind: Any = m.type_of(value)
     if depth > _DEEPEST:
         raise Opaque
-    part = functools.partial(_local_tree, m, depth=depth + 1)
+    part = functools.partial(local_tree, m, depth=depth + 1)
     if m.is_number(value):
         return m.scalar(value) if kind is float or issubclass(kind, np.generic) else m.pin(value)
     if isinstance(value, Local):
@@ -64,21 +65,21 @@ def _local_tree(m: Machine, value: Any, depth: int = 0) -> Any:
     return value
 
 
-def _held(m: Machine, tree: Any, *, is_numpy: bool) -> Any:
+def held(m: Machine, tree: Any, *, is_numpy: bool) -> Any:
     """Takes in what `_gradients` has made."""
 
-    def held(_path: str, x: Any) -> Any:
+    def hold(_path: str, x: Any) -> Any:
         if type(x) is Tracer and x._role is Role.PYTHON_FLOAT:  # It has passed through unchanged.
             return Ref(x._window.storage.home, Source.COMPUTED, x._window.storage.name)
         if type(x) is Tracer and not x.shape and not hasattr(x, "_held"):
             x._role = Role.SCALAR  # As in eager mode.
         return array_work.hold_result(m, x, is_numpy=is_numpy)
 
-    return trees.map_leaves(held, tree)
+    return trees.map_leaves(hold, tree)
 
 
 def _parameters(m: Machine, argument: Any) -> Any:
-    tree = _local_tree(m, argument)
+    tree = local_tree(m, argument)
     if any(type(leaf) is Ref for leaf in trees.leaves(tree)):
         raise Opaque
     return tree
@@ -88,7 +89,8 @@ def _is_numpy(m: Machine, tree: Any) -> bool:
     return all(node._held.is_numpy for _, node in trees.walk(tree) if isinstance(node, Local))
 
 
-def _traced(m: Machine, function: Callable[..., Any], args: Args, kwargs: Kwargs) -> Any:
+def traced(m: Machine, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Calls a function of frit's own, whose ops add to the graph."""
     try:
         return trace.run_in(m.segment, functools.partial(m.from_line(), function, *args, **kwargs))
     except _errors.Error as error:
@@ -97,19 +99,13 @@ def _traced(m: Machine, function: Callable[..., Any], args: Args, kwargs: Kwargs
 
 def _callback(m: Machine, function: Any, *, is_numpy: bool) -> Callable[..., Any]:
     def interpreted(args: Args, kwargs: Kwargs) -> Any:
-        result = _local_tree(m, m.call(function, _held(m, args, is_numpy=is_numpy), kwargs))
+        result = local_tree(m, m.call(function, held(m, args, is_numpy=is_numpy), kwargs))
         # x[mask] has a shape only after a launch.
         if any(isinstance(node, Masked) for _, node in trees.walk(result)):
             foreign.flush(m)
         return result
 
     return lambda *args, **kwargs: trace.run_in(None, functools.partial(interpreted, args, kwargs))
-
-
-def _lesson(m: Machine) -> Hashable | None:
-    """None if this differentiation has already turned out not to fit in one graph."""
-    lesson = m.frames[-1].site if m.frames else None, "gradient"
-    return None if m.tape.is_plain or m.tape.knows(lesson) else lesson
 
 
 def _around_jit(caller: Any, make: Callable[[Any], Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -127,9 +123,9 @@ def call(
     m: Machine, make: Callable[[Any], Any], function: Any, argnums: Any, args: Args, kwargs: Kwargs
 ) -> Any:
     """Calls `make(function)`, which differentiates the arguments `argnums`."""
-    if (lesson := _lesson(m)) is None:
+    if (region := Region.here(m, Kind.GRADIENT)) is None:
         return _eagerly(m, make, function, args, kwargs)
-    with m.without_launch(lambda: lesson):
+    with m.without_launch(region):
         places = {number % len(args) for number in checks.as_ints("grad", "argnums", argnums)} if args else ()
         args = tuple(_parameters(m, x) if place in places else x for place, x in enumerate(args))
         is_numpy = _is_numpy(m, [args[place] for place in places])
@@ -142,7 +138,7 @@ def call(
                 *(x if place in places else args[place] for place, x in enumerate(variables)), **kwargs
             )
 
-        return _held(m, _traced(m, make(with_the_rest), hidden, {}), is_numpy=is_numpy)
+        return held(m, traced(m, make(with_the_rest), *hidden), is_numpy=is_numpy)
 
 
 def call_from_outside(m: Machine, cells: dict[str, Any], args: Args, kwargs: Kwargs) -> Any:
@@ -175,27 +171,44 @@ _model_maker(_gradients.grad)
 _model_maker(_gradients.value_and_grad)
 
 
+def _with_pullback(m: Machine, run: Callable[..., Any], fn: Any, args: Args) -> Any:
+    """`run(fn, *args)`, which gives a result, a pullback, and perhaps more."""
+    if (region := Region.here(m, Kind.GRADIENT)) is None:
+        return _eagerly(m, functools.partial(functools.partial, run), fn, args, {})
+    with m.without_launch(region):
+        args = _parameters(m, args)
+        is_numpy = _is_numpy(m, args)
+        result, pull_back, *rest = traced(m, run, _callback(m, fn, is_numpy=is_numpy), *args)
+
+    def invoke(cotangents: Args, kwargs: Kwargs) -> Any:
+        return held(m, traced(m, pull_back, *local_tree(m, cotangents), **kwargs), is_numpy=is_numpy)
+
+    # The pullback can only add to this graph, so the graph cannot end while the function still holds it.
+    alive = weakref.ref(invoke)
+    m.unbroken.append(lambda: None if alive() is None else region.lesson)
+    result, rest = held(m, (result, rest), is_numpy=is_numpy)
+    return result, Virtual(types.MethodType, None, (), invoke=invoke), *rest
+
+
 @model(_gradients.vjp)
 def _vjp(m: Machine, fn: Any, /, *args: Any) -> Any:
     if not m.truth(m.apply(callable, fn)):
         raise Opaque
-    if (lesson := _lesson(m)) is None:
-        return _eagerly(m, functools.partial(functools.partial, _gradients.vjp), fn, args, {})
-    with m.without_launch(lambda: lesson):
-        args = _parameters(m, args)
-        is_numpy = _is_numpy(m, args)
-        result, pull_back = _traced(m, _gradients.vjp, (_callback(m, fn, is_numpy=is_numpy), *args), {})
+    return _with_pullback(m, _gradients.vjp, fn, args)
 
-    def invoke(cotangents: Args, kwargs: Kwargs) -> Any:
-        return _held(m, _traced(m, pull_back, _local_tree(m, cotangents), kwargs), is_numpy=is_numpy)
 
-    # The pullback can only add to this graph, so the graph cannot end while the function still holds it.
-    alive = weakref.ref(invoke)
-    m.unbroken.append(lambda: None if alive() is None else lesson)
-    return _held(m, result, is_numpy=is_numpy), Virtual(types.MethodType, None, (), invoke=invoke)
+@model(_gradients.linearised)
+def _linearised(m: Machine, op: Any, words: Any, fn: Any, /, *args: Any) -> Any:
+    run = functools.partial(_gradients.linearised, data.constant(m, op), data.constant(m, words))
+    return _with_pullback(m, run, fn, args)
+
+
+@model(_gradients.positions)
+def _positions(m: Machine, *args: Any) -> Any:
+    return data.fold(m, _gradients.positions, tuple(data.constant(m, x) for x in args), {})
 
 
 @model(_gradients.stop_gradient)
 def _stop_gradient(m: Machine, x: Any, /) -> Any:
-    tree = _held(m, _parameters(m, x), is_numpy=True)  # Python's floats stay as they are.
-    return _held(m, _traced(m, _gradients.stop_gradient, (tree,), {}), is_numpy=_is_numpy(m, tree))
+    tree = held(m, _parameters(m, x), is_numpy=True)  # Python's floats stay as they are.
+    return held(m, traced(m, _gradients.stop_gradient, tree), is_numpy=_is_numpy(m, tree))

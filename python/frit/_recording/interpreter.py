@@ -15,6 +15,7 @@ from frit._recording import (
     array_work,
     attributes,
     containers,
+    custom_rules,  # noqa: F401 (It registers its models.)
     data,
     escaping,
     foreign,

@@ -68,6 +68,7 @@ class NodeVerifier {
       case Op::ConvData:
       case Op::ConvFilters:
       case Op::MatMul: return multiplies_bytes() ? DType::I32 : working_dtype(data);
+      case Op::Rule: return DType::F32;
       default: return data;
     }
   }
@@ -80,7 +81,10 @@ class NodeVerifier {
   }
   void require_shape_of(const Node& x) const { require(x.shape == node_.shape, "the shape of an operand"); }
   void require_key(const Node& key) const {
-    require(key.dtype == DType::U32 && key.shape == Lengths{2}, "its key");
+    require(key.dtype == DType::U32 && !key.shape.empty() && key.shape.back() == 2, "its key");
+    require(key.shape.size() <= rank() + 1 &&
+                std::equal(key.shape.begin(), key.shape.end() - 1, node_.shape.begin()),
+            "the batch axes of its key");
   }
 
   /// The only attribute, which is below `end`.
@@ -243,8 +247,15 @@ class NodeVerifier {
       return require(operand(0).shape.size() == rank() && (is_pool ? axes <= rank() : axes + 2 == rank()),
                      "its rank");
     }
+    if (op == Op::Rule) {
+      require_ints(2);
+      return require(2 * node_.ints[0] + node_.ints[1] <= node_.operands.size(), "the number of operands");
+    }
     require_shape_of(operand(0));
-    if (op == Op::Gelu) {
+    if (op == Op::Ruled) {
+      require(operand(1).op == Op::Rule, "its rule");
+      require_choice(static_cast<std::size_t>(operand(1).ints[1]));
+    } else if (op == Op::Gelu) {
       require_choice(2);
     } else if (op == Op::Softmax || op == Op::LogSoftmax || op == Op::LayerNorm || op == Op::RmsNorm) {
       require_sorted_axes();

@@ -158,9 +158,12 @@ Tensor gather(const Node& node, const Tensor& x, const Tensor& indices) {
 }
 
 Tensor random_bits(const Node& node, const Tensor& key) {
-  const std::uint32_t* words = key.data<std::uint32_t>();
+  const std::int64_t draws =
+      num_elements(Lengths(node.shape.begin() + std::ssize(key.shape()) - 1, node.shape.end()));
   PhiloxBlock block{};
-  return generate(node, [&](std::int64_t i) {
+  return generate(node, [&](std::int64_t place) {
+    const std::uint32_t* words = key.data<std::uint32_t>() + 2 * (place / draws);
+    const std::int64_t i = place % draws;
     if (i % 4 == 0) {
       const PhiloxBlock counter{static_cast<std::uint32_t>(i / 4), static_cast<std::uint32_t>(i / 4 >> 32),
                                 static_cast<std::uint32_t>(node.ints[0]), 0};

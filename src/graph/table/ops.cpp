@@ -163,13 +163,16 @@ constexpr std::array kTable{
     composed(Op::StopGradient, "stop_gradient", 1, kAll),
     composed(Op::Dropout, "dropout", 2, kFloats, vjp::dropout),
     composed(Op::StandIn, "stand_in", 2, kFloats, vjp::stand_in),
+    composed(Op::Cotangent, "cotangent", 1, kFloats),
+    composed(Op::Rule, "rule", -1, kFloats),
+    composed(Op::Ruled, "ruled", 2, kFloats),
 };
 
 constexpr bool lists_every_op_in_order() {
   for (std::size_t i = 0; i < kTable.size(); ++i) {
     if (kTable[i].op != static_cast<Op>(i)) return false;
   }
-  return kTable.back().op == Op::StandIn;
+  return kTable.back().op == Op::Ruled;
 }
 static_assert(lists_every_op_in_order());
 

@@ -149,7 +149,8 @@ Value vjp::relu(const Backward& step) {
 
 // The same key draws the same mask, so none is kept.
 Value vjp::dropout(const Backward& step) {
-  return frit::dropout(step.g(), step.node.scalar.to_double(), step.operand(1));
+  const Value g = step.g();
+  return emit(Op::Dropout, g.dtype(), g.lengths(), {g, step.operand(1)}, {}, step.node.scalar);
 }
 
 }  // namespace frit::graph
