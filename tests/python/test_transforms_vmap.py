@@ -80,7 +80,7 @@ KEY = ints(0, 2**32, 2, dtype=np.uint32)
 
 
 def op(name):
-    return getattr(frit, name)
+    return getattr(np if name in ("exp2", "fmod") else frit, name)
 
 
 #: A function, and what makes each argument.

@@ -9,6 +9,7 @@ import contextlib
 import dataclasses
 import enum
 import gc
+import sys
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any
 
@@ -55,6 +56,15 @@ def trial(m: Machine, region: Region) -> Iterator[None]:
             raise Restart(region.lesson) from None
 
 
+def _forget_dropped_owners(m: Machine) -> None:
+    """Frees the instances that only `m.owners` still holds. One that is freed may have held others."""
+    probe = {0: object()}
+    unused = sys.getrefcount(probe[0])
+    while dropped := [key for key in m.owners if sys.getrefcount(m.owners[key]) == unused]:
+        for key in dropped:
+            del m.owners[key]
+
+
 class Watch:
     """Looks for effects of code that the graph runs another number of times than the interpreter does."""
 
@@ -91,12 +101,11 @@ class Watch:
 
     def check(self, results: Iterable[Any] = ()) -> None:
         """Raises `Opaque` if the code has changed anything older, or left a new array but these behind."""
-        if self._m.tape.upcoming() is not None:  # An earlier run has passed this test.
-            return
         if len(self._m.memory.stores) > self._stores or self._has_written():
             raise Opaque
         kept = set(map(id, results))
         if self._has_leaked(kept):
             gc.collect()
+            _forget_dropped_owners(self._m)
             if self._has_leaked(kept):
                 raise Opaque
