@@ -101,20 +101,23 @@ def _scan(f: Callable[..., Any], init: Any, xs: Any, length: int | None, reverse
     start = count - 1 if reverse else 0
     rows = rows_at(start) if count else [np.zeros_like(x, shape=x.shape[1:])[()] for x in sequences]
     carry, model = trip(first, rows)
-    ys = tuple([_rows_for(y, count) for y in trees.leaves(model)])
+    ys = [_rows_for(y, count) for y in trees.leaves(model)]
     if not count:
-        return _result(init, first), _tree_of(model, ys)
+        return _result(init, first), _tree_of(model, tuple(ys))
     row_shapes = _shapes(trees.leaves(model))
 
     def store(place: int, y: Any) -> None:
-        for array, row in zip(ys, _flattened("scan: y", model, y, row_shapes), strict=True):
-            array[place] = row
+        for i, row in enumerate(_flattened("scan: y", model, y, row_shapes)):
+            # A branch may have given the first trip a narrower dtype, as with a plain 0.
+            if (dtype := np.result_type(ys[i], row)) != ys[i].dtype:
+                ys[i] = ys[i].astype(dtype)
+            ys[i][place] = row
 
     store(start, model)
     for place in range(count - 2, -1, -1) if reverse else range(1, count):
         carry, y = trip(carry, rows_at(place))
         store(place, y)
-    return _result(init, carry), _tree_of(model, ys)
+    return _result(init, carry), _tree_of(model, tuple(ys))
 
 
 def scan(
