@@ -83,9 +83,7 @@ def _mapped(fn: Any, in_axes: Any, out_axes: Any, args: tuple[Any, ...], kwargs:
             batches.append(np.moveaxis(x, axis, 0) if axis else x)
             first, count = batches[0].shape[0], batches[-1].shape[0]
             if count != first:
-                raise _errors.ShapeError(
-                    f"vmap: {paths[0]} has {first} examples, but {path} has {count}"
-                )
+                raise _errors.ShapeError(f"vmap: {paths[0]} has {first} examples, but {path} has {count}")
 
     arguments(collect)
     if not batches:

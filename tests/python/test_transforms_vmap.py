@@ -9,6 +9,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import frit
+from accelerator import down, up
 from comparing import assert_alike, count_recordings, notes
 from frit import _core
 from frit._fuzz import native_ops
@@ -279,6 +280,7 @@ def collatz(n):
         (lambda x: x if x > 0 else 0, np.array([-1, 0.5, 1.5])),
         (lambda x: math.erf(x[0]) + np.sort(x), X),
         (lambda x: x[x > x.min()], X),
+        (lambda x: x * frit.cond(x > 0, lambda: 1.0, lambda: -1.0), X[0].astype(np.float32)),
         (collatz, np.array([1, 6, 3])),
     ],
 )
@@ -315,7 +317,9 @@ def test_effects_happen_for_each_example():
 
 def test_cond_computes_both_branches_in_one_program():
     def root(x):
-        return frit.cond(x > 0, lambda v: {"y": np.sqrt(v), "n": 1}, lambda _: {"y": 0.0, "n": 2}, x)
+        return frit.cond(
+            x > 0, lambda v: {"y": np.sqrt(v), "n": np.int8(1)}, lambda _: {"y": 0.0, "n": np.int8(2)}, x
+        )
 
     x = np.array([4.0, -1.0, 0.0, 9.0])
     assert_maps(lambda v: [root(v)["y"], root(v)["n"]], x)
@@ -337,6 +341,24 @@ def test_a_branch_that_is_not_taken_neither_fails_nor_writes():
     places = np.array([1, 7, 3])
     assert_alike(frit.vmap(looked_up)(places), looped(looked_up, places))
     assert_alike(frit.vmap(marked)(X[0]), looped(marked, X[0]))
+
+
+@pytest.mark.needs_accelerator
+@pytest.mark.parametrize("branches", [False, True])
+def test_results_of_the_transforms_stay_on_the_accelerator(branches):
+    def fn(x):
+        return np.sin(doubling_gradient(x)) if not branches or x.sum() < 99 else x
+
+    def tiled(x):
+        return np.tile(np.sin(x) if not branches or x.sum() < 99 else x, 3)
+
+    x = X.astype(np.float32)
+    row = x[0]
+    assert_alike(down(frit.vmap(fn)(up(x))), np.sin(x), roundings=16)
+    assert_alike(down(frit.grad(lambda v: fn(v).sum())(up(x))), 2 * np.cos(x), roundings=16)
+    assert_alike(down(frit.jvp(fn, (up(x),), (up(x),))[1]), 2 * np.cos(x) * x, roundings=16)
+    assert_alike(down(frit.jacobian(fn)(up(row))), np.diag(2 * np.cos(row)), roundings=16)
+    assert_alike(down(frit.jacobian(tiled)(up(row))), np.tile(np.diag(np.cos(row)), (3, 1)), roundings=16)
 
 
 @pytest.mark.parametrize(

@@ -116,6 +116,9 @@ def _either(m: Machine, p: Tracer, first: Any, second: Any) -> Any:
         return first
     if not all(isinstance(x, Local | int | float | np.generic) for x in (first, second)):
         raise Opaque
+    # A choice between two of Python's numbers would have a dtype, and promote what it meets.
+    if operands.is_python_number(first) and operands.is_python_number(second):
+        raise Opaque
     if (shape := operands.shape_of(first)) != operands.shape_of(second):
         raise Opaque
     chosen = m.apply(np.where, p, first, second)
