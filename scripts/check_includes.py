@@ -37,7 +37,7 @@ PUBLIC_HEADERS = {
     "driver": ["frit", "function", "program", "schedule"],
     "formats/composite": ["composite"],
     "fusion": ["fusion"],
-    "transform": ["gradient"],
+    "transform": ["batching", "gradient"],
     "graph/build": ["attention", "contraction", "convolution", "ops"],
     "graph": ["graph", "scalar"],
     "runtime": ["runtime", "tensor"],

@@ -29,7 +29,7 @@ clipped = with_rule(
     lambda x, limit=1.0: x, lambda x, limit: (x, limit), lambda limit, g: (np.clip(g, -limit, limit), None)
 )
 normalised = with_rule(lambda x: x, lambda x: (x, None), lambda _, g: (g / np.linalg.norm(g),))
-#: A sine whose slope is said to be 3 * itself, so that each order of derivative shows whether it used the rule.
+#: A sine whose slope is said to be 3 * itself, so that each order shows whether it has used the rule.
 odd_sine = with_rule(np.sin, lambda x: (odd_sine(x),) * 2, lambda y, g: (3 * y * g,))
 
 

@@ -71,29 +71,33 @@ def written(x, places, y):
     return result
 
 
-UNARY = """negative abs sign sqrt floor ceil trunc round signbit rsqrt exp exp2 expm1 log log1p log2 log10 sin cos
-tan asin acos atan sinh cosh tanh asinh atanh erf sigmoid silu gelu relu stop_gradient""".split()
-BINARY = """add subtract multiply divide floor_divide remainder fmod minimum maximum copysign nextafter equal
-not_equal less less_equal logaddexp pow atan2 hypot""".split()
-BITWISE = "and or xor left_shift right_shift".split()
-REDUCTIONS = "sum prod min max argmin argmax mean var std logsumexp softmax log_softmax".split()
+UNARY = "negative abs sign sqrt floor ceil trunc round signbit rsqrt exp exp2 expm1 log log1p log2 log10 sin"
+UNARY += " cos tan asin acos atan sinh cosh tanh asinh atanh erf sigmoid silu gelu relu stop_gradient"
+BINARY = "add subtract multiply divide floor_divide remainder fmod minimum maximum copysign nextafter equal"
+BINARY += " not_equal less less_equal logaddexp pow atan2 hypot"
+BITWISE = "bitwise_and bitwise_or bitwise_xor bitwise_left_shift bitwise_right_shift"
+REDUCTIONS = "sum prod min max argmin argmax mean var std logsumexp softmax log_softmax"
 KEY = ints(0, 2**32, 2, dtype=np.uint32)
 
 
-def op(name):
-    return getattr(np if name in ("exp2", "fmod") else frit, name)
+def ops(names):
+    return [getattr(np if name in ("exp2", "fmod") else frit, name) for name in names.split()]
 
 
 #: A function, and what makes each argument.
 CASES = {
-    "unary": (lambda x: [np.arccosh(x + 1), x.astype(np.float32), *(op(f)(x) for f in UNARY)], floats(3)),
-    "binary": (lambda x, y: [np.where(x < y, x, y), *(op(f)(x, y) for f in BINARY)], floats(2, 3), floats(3)),
-    "bits": (lambda i, j: [~i, *(op(f"bitwise_{f}")(i, j) for f in BITWISE)], ints(0, 99, 3), ints(0, 5)),
+    "unary": (lambda x: [np.arccosh(x + 1), x.astype(np.float32), *(f(x) for f in ops(UNARY))], floats(3)),
+    "binary": (
+        lambda x, y: [np.where(x < y, x, y), *(f(x, y) for f in ops(BINARY))],
+        floats(2, 3),
+        floats(3),
+    ),
+    "bits": (lambda i, j: [~i, *(f(i, j) for f in ops(BITWISE))], ints(0, 99, 3), ints(0, 5)),
     "native": (
         lambda x, y: [native_ops.bitcast(x, np.int64), native_ops.erfc(x), native_ops.fma(x, y, x)],
         *(floats(3), floats(3)),
     ),
-    "reductions": (lambda x: [op(f)(x, axis=a) for f in REDUCTIONS for a in (0, -1)], floats(2, 3, 4)),
+    "reductions": (lambda x: [f(x, axis=a) for f in ops(REDUCTIONS) for a in (0, -1)], floats(2, 3, 4)),
     "whole": (lambda x: [x.sum(), x.argmax(), x.var(axis=(0, 2)), x.cumsum(1), x.cumprod()], floats(2, 3, 2)),
     "views": (
         lambda x, y: [
@@ -286,6 +290,36 @@ def collatz(n):
 )
 def test_what_does_not_fit_in_a_graph_is_looped_over(fn, x):
     assert_alike(frit.vmap(fn)(x), looped(fn, x), roundings=16)
+
+
+@pytest.mark.cpu_only
+def test_transforms_in_and_around_long_loops():
+    def halved(x):
+        return frit.scan(lambda v, _: (v / 2 + 1, None), x, length=100)[0] * x
+
+    @frit.jit
+    def descended(x):
+        for _ in range(100):
+            slope = frit.grad(lambda v: doubling_gradient(v) @ v / 3)(x)
+            x = x - frit.vmap(np.sin)(slope) * frit.jvp(np.positive, (x,), (np.full(4, 0.01),))[1]
+        return x
+
+    def grown(x):
+        for _ in range(100):
+            x = doubling_gradient(x) * 0.5
+        return x.sum()
+
+    many, want = RNG.normal(size=(100, 4)), X[0]
+    for _ in range(100):
+        want = want - np.sin(want) * 0.01
+    slopes = frit.vmap(frit.grad(lambda x: (x * x).sum() if x[0] > 0 else x.sum()))
+    assert_alike(slopes(many), np.where(many[:, :1] > 0, 2 * many, 1), roundings=2)
+    assert_alike(frit.vmap(halved)(many), 2 * many, roundings=16)
+    assert_alike(frit.jacobian(halved)(X[0]), 2 * np.eye(4), roundings=16)
+    assert_alike(frit.hessian(lambda x: halved(x) @ x)(X[0]), 4 * np.eye(4), roundings=16)
+    assert_alike(frit.jvp(frit.jit(halved), (X,), (Y,))[1], 2 * Y, roundings=16)
+    assert_alike(descended(X[0]), want, roundings=64)
+    assert_alike(frit.jit(frit.grad(grown))(X[0]), np.ones(4))
 
 
 def test_scan_inside_and_around():

@@ -15,10 +15,10 @@ import numpy as np
 
 from frit import _core, _errors
 from frit._base import trees
-from frit._recording import regions
+from frit._recording import transforms
 from frit._recording.differentiation import local_tree, traced
 from frit._recording.machine import Machine, model
-from frit._recording.regions import Kind, Region, Watch
+from frit._recording.transforms import Kind, Transform, Watch
 from frit._recording.values import Args, Opaque, Raised, Ref
 from frit._tracing import operands, tracers
 from frit._tracing.tracers import Local, Masked, Tracer
@@ -68,9 +68,9 @@ def _for_one_example(m: Machine, function: Any, arrays: list[Any], examples: lis
 
 @model(batched)
 def _batched(m: Machine, function: Any, batches: Any, /) -> Any:
-    if (region := Region.here(m, Kind.VMAP)) is None:
+    if (transform := Transform.here(m, Kind.VMAP)) is None:
         return None
-    with regions.trial(m, region):
+    with transforms.trial(m, transform):
         arrays = list(local_tree(m, batches))
         if not all(isinstance(x, Local) for x in arrays):
             raise Opaque
@@ -135,11 +135,11 @@ def _num_checks(m: Machine) -> int:
 
 @model(selected)
 def _selected(m: Machine, p: Any, if_true: Any, if_false: Any, arguments: Any, /) -> Any:
-    if not regions.depth(m, Kind.VMAP) or type(p := m.see(p)) is not Tracer:
+    if not transforms.depth(m, Kind.VMAP) or type(p := m.see(p)) is not Tracer:
         return None
-    if (region := Region.here(m, Kind.VMAP)) is None:
+    if (transform := Transform.here(m, Kind.VMAP)) is None:
         return None
-    with regions.trial(m, region):
+    with transforms.trial(m, transform):
         watch, num_checks = Watch(m), _num_checks(m)
         result = _either(m, p, *(local_tree(m, m.call(branch, arguments)) for branch in (if_true, if_false)))
         watch.check(trees.leaves(result))

@@ -14,10 +14,10 @@ import numpy as np
 from frit import _core, _custom_vjp
 from frit._base import trees
 from frit._custom_vjp import CustomVjp
-from frit._recording import data, functions, regions
+from frit._recording import data, functions, transforms
 from frit._recording.differentiation import held, local_tree, traced
 from frit._recording.machine import Machine, model
-from frit._recording.regions import Kind, Region, Watch
+from frit._recording.transforms import Kind, Transform, Watch
 from frit._recording.values import Args, Closure, Kwargs, Opaque, Ref, Virtual
 from frit._tracing import operands, tape
 from frit._tracing.tracers import Local, Masked, Role, Tracer
@@ -35,7 +35,7 @@ def _is_differentiated(m: Machine, variables: list[Tracer]) -> bool:
     """Each rule that the interpreter is in uses up one differentiation, so `fwd` may call the function."""
     if not variables:
         return False
-    orders = regions.depth(m, Kind.GRADIENT) - regions.depth(m, Kind.RULE)
+    orders = transforms.depth(m, Kind.GRADIENT) - transforms.depth(m, Kind.RULE)
     if orders > 0:
         return True
     for x in variables:
@@ -116,7 +116,7 @@ def _with_rule(m: Machine, fwd: Any, bwd: Any, args: Args, given: dict[int, Any]
 
 
 def _call(m: Machine, fn: Any, nondiff_argnums: Any, fwd: Any, bwd: Any, args: Args, kwargs: Kwargs) -> Any:
-    if m.see(fwd) is None or (region := Region.here(m, Kind.RULE)) is None:
+    if m.see(fwd) is None or (transform := Transform.here(m, Kind.RULE)) is None:
         raise Opaque("its rule does not fit in one graph")
     args = _by_position(m, fn, args, kwargs)
     places = data.fold(
@@ -125,7 +125,7 @@ def _call(m: Machine, fn: Any, nondiff_argnums: Any, fwd: Any, bwd: Any, args: A
     given = {place: local_tree(m, args[place]) for place in places}
     if not _is_differentiated(m, list(filter(_is_variable, trees.leaves(given)))):
         return m.call(fn, args)
-    with regions.trial(m, region):
+    with transforms.trial(m, transform):
         return _with_rule(m, fwd, bwd, args, given)
 
 

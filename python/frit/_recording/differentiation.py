@@ -20,8 +20,9 @@ from frit import _core, _errors, _gradients
 from frit._base import checks, trees
 from frit._recording import array_work, attributes, containers, data, escaping, foreign
 from frit._recording.machine import Machine, model
-from frit._recording.regions import Kind, Region
+from frit._recording.transforms import Kind, Transform
 from frit._recording.values import MISSING, Args, Kwargs, Opaque, Raised, Ref, Source, Virtual
+from frit._routines.writer import Unsupported
 from frit._tracing import trace
 from frit._tracing.tracers import Local, Masked, Role, Tracer
 
@@ -30,6 +31,8 @@ _DEEPEST = 100
 
 def local_tree(m: Machine, value: Any, depth: int = 0) -> Any:
     """A copy of containers that may be from outside, whose numbers and arrays frit's functions can take."""
+    if m.region is not None:
+        raise Unsupported("it calls a transform, such as grad or vmap")
     value = m.see(value)
     kind: Any = m.type_of(value)
     if depth > _DEEPEST:
@@ -123,9 +126,9 @@ def call(
     m: Machine, make: Callable[[Any], Any], function: Any, argnums: Any, args: Args, kwargs: Kwargs
 ) -> Any:
     """Calls `make(function)`, which differentiates the arguments `argnums`."""
-    if (region := Region.here(m, Kind.GRADIENT)) is None:
+    if (transform := Transform.here(m, Kind.GRADIENT)) is None:
         return _eagerly(m, make, function, args, kwargs)
-    with m.without_launch(region):
+    with m.without_launch(transform):
         places = {number % len(args) for number in checks.as_ints("grad", "argnums", argnums)} if args else ()
         args = tuple(_parameters(m, x) if place in places else x for place, x in enumerate(args))
         is_numpy = _is_numpy(m, [args[place] for place in places])
@@ -173,9 +176,9 @@ _model_maker(_gradients.value_and_grad)
 
 def _with_pullback(m: Machine, run: Callable[..., Any], fn: Any, args: Args) -> Any:
     """`run(fn, *args)`, which gives a result, a pullback, and perhaps more."""
-    if (region := Region.here(m, Kind.GRADIENT)) is None:
+    if (transform := Transform.here(m, Kind.GRADIENT)) is None:
         return _eagerly(m, functools.partial(functools.partial, run), fn, args, {})
-    with m.without_launch(region):
+    with m.without_launch(transform):
         args = _parameters(m, args)
         is_numpy = _is_numpy(m, args)
         result, pull_back, *rest = traced(m, run, _callback(m, fn, is_numpy=is_numpy), *args)
@@ -185,7 +188,7 @@ def _with_pullback(m: Machine, run: Callable[..., Any], fn: Any, args: Args) -> 
 
     # The pullback can only add to this graph, so the graph cannot end while the function still holds it.
     alive = weakref.ref(invoke)
-    m.unbroken.append(lambda: None if alive() is None else region.lesson)
+    m.unbroken.append(lambda: None if alive() is None else transform.lesson)
     result, rest = held(m, (result, rest), is_numpy=is_numpy)
     return result, Virtual(types.MethodType, None, (), invoke=invoke), *rest
 

@@ -26,34 +26,34 @@ class Kind(enum.Enum):
 
 
 @dataclasses.dataclass(eq=False)
-class Region:
+class Transform:
     kind: Kind
     lesson: Hashable
 
     @staticmethod
-    def here(m: Machine, kind: Kind) -> Region | None:
+    def here(m: Machine, kind: Kind) -> Transform | None:
         """None if the transform that is being called has already turned out not to fit in one graph."""
         sites = tuple(frame.site for frame in m.frames)
         lesson = sites, "vmap" if kind is Kind.VMAP else "gradient"
-        return None if m.tape.is_plain or m.tape.knows(lesson) else Region(kind, lesson)
+        return None if m.tape.is_plain or m.tape.knows(lesson) else Transform(kind, lesson)
 
     def __call__(self) -> Hashable:
         return self.lesson
 
 
 def depth(m: Machine, kind: Kind) -> int:
-    """How many regions of the kind the interpreter is in."""
-    return sum(isinstance(region, Region) and region.kind is kind for region in m.unbroken)
+    """How many transforms of the kind the interpreter is in."""
+    return sum(isinstance(transform, Transform) and transform.kind is kind for transform in m.unbroken)
 
 
 @contextlib.contextmanager
-def trial(m: Machine, region: Region) -> Iterator[None]:
+def trial(m: Machine, transform: Transform) -> Iterator[None]:
     """A block that also gives way if it raises `Opaque`, or an error that the slower way may never meet."""
-    with m.without_launch(region):
+    with m.without_launch(transform):
         try:
             yield
         except (Opaque, Raised):
-            raise Restart(region.lesson) from None
+            raise Restart(transform.lesson) from None
 
 
 def _forget_dropped_owners(m: Machine) -> None:
