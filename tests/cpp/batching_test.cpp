@@ -23,7 +23,7 @@ Value counting(const Graph& graph, const Shape& shape) {
 }
 
 testing::AssertionResult are_equal(const Value& actual, const Value& expected) {
-  Graph graph = actual.graph();
+  const Graph& graph = actual.graph();
   graph.body().set_outputs({actual.id(), expected.id()});
   verify(graph.body());
   const Tensors results = interpret(graph, {});
