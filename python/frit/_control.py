@@ -78,6 +78,11 @@ def _length(sequences: list[Any], length: int | None) -> int:
     return int(lengths[0])
 
 
+def _beside(array: Any, x: Any) -> Any:
+    """One of Python's numbers in the dtype that arithmetic with the array would give it."""
+    return np.result_type(array, x).type(x) if hasattr(array, "dtype") and not hasattr(x, "dtype") else x
+
+
 def _rows_for(y: Any, count: int) -> Any:
     y = y if hasattr(y, "dtype") else np.asarray(y)
     return np.zeros_like(y, shape=(count, *y.shape), order="C")
@@ -101,6 +106,11 @@ def _scan(f: Callable[..., Any], init: Any, xs: Any, length: int | None, reverse
     start = count - 1 if reverse else 0
     rows = rows_at(start) if count else [np.zeros_like(x, shape=x.shape[1:])[()] for x in sequences]
     carry, model = trip(first, rows)
+    if any(
+        hasattr(new, "dtype") and not hasattr(old, "dtype") for old, new in zip(first, carry, strict=True)
+    ):
+        first = tuple([_beside(new, old) for old, new in zip(first, carry, strict=True)])
+        carry, model = trip(first, rows)
     ys = [_rows_for(y, count) for y in trees.leaves(model)]
     if not count:
         return _result(init, first), _tree_of(model, tuple(ys))

@@ -20,7 +20,10 @@ _FOLLOWED = frozenset({"abc", "collections", "collections.abc", "contextlib", "d
 #: frit's own modules that it follows as it does the user's.
 _OWN_FOLLOWED = frozenset(
     f"frit.{name}"
-    for names in ("_base.trees _control _jacobians _vmap", "_recording.loops.distributions _recording.loops.folds")
+    for names in (
+        "_base.trees _control _jacobians _vmap",
+        "_recording.loops.distributions _recording.loops.folds",
+    )
     for name in names.split()
 )
 #: The modules whose functions take traced arrays, and touch nothing but their arguments.

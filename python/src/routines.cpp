@@ -1,6 +1,5 @@
 // Compiling and running routines. frit/_routines writes them, and chooses the code for each call.
 
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/array.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/unique_ptr.h>
@@ -11,6 +10,7 @@
 #include <cstring>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -33,8 +33,6 @@ using loop::RoutineOp;
 using runtime::RoutineCode;
 using runtime::RoutineRun;
 using Words = std::vector<std::int64_t>;
-template <typename T>
-using Vector = nb::ndarray<T, nb::ndim<1>, nb::c_contig>;
 
 /// The fields of `loop::RoutineInst`, with no dtype for a pointer.
 using Encoded = std::vector<std::vector<
@@ -120,6 +118,19 @@ struct Finished {
   RoutineRun run;
 };
 
+/// The elements of a dense ndarray that is known to hold `T`.
+template <typename T>
+std::span<T> elements_of(nb::handle array) {
+  return {static_cast<T*>(PyArray_DATA(as_array(array))),
+          static_cast<std::size_t>(PyArray_SIZE(as_array(array)))};
+}
+
+void sweep_back(const Finished& finished, nb::handle numbers, nb::handle seeds, nb::handle gradients,
+                nb::handle is_reached) {
+  finished.run.pull_back(elements_of<const std::int64_t>(numbers), elements_of<const double>(seeds),
+                         elements_of<double>(gradients), elements_of<bool>(is_reached));
+}
+
 nb::object copy_from(std::int64_t address, DType dtype, const Shape& shape) {
   nb::object result = new_result(dtype, shape);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
@@ -137,10 +148,10 @@ Graph primitives_of(const Graph& graph) {
 
 void bind_routines(nb::module_& module) {
   constexpr auto kNames =
-      std::to_array({"constant", "argument", "result",   "begin", "end",   "apply", "exact",    "overflows",
-                     "total",    "library", "draw",  "choose",   "same",  "load",  "store", "remember", "stack",
-                     "reserve",  "record",   "variable", "get",   "set",   "label", "jump",     "leave",
-                     "check",    "wrap",     "poll",     "hand",  "spread"});
+      std::to_array({"constant", "argument", "result", "begin",    "end",  "apply", "exact", "overflows",
+                     "total",    "library",  "draw",   "choose",   "same", "load",  "store", "remember",
+                     "stack",    "reserve",  "record", "variable", "get",  "set",   "label", "jump",
+                     "leave",    "check",    "wrap",   "poll",     "hand", "spread"});
   static_assert(kNames.size() == static_cast<std::size_t>(RoutineOp::Spread) + 1);
   nb::enum_<RoutineOp> ops(module, "RoutineOp");
   for (std::size_t i = 0; i < kNames.size(); ++i) ops.value(kNames[i], static_cast<RoutineOp>(i));
@@ -150,12 +161,7 @@ void bind_routines(nb::module_& module) {
       .def(nb::init<const RoutineCode&, Words, std::int64_t, std::int64_t>(), WithoutGil())
       .def_ro("words", &Finished::words)
       .def_prop_ro("failure", [](const Finished& finished) { return finished.run.failure(); })
-      .def("pull_back", [](const Finished& finished, const Vector<const std::int64_t>& numbers,
-                           const Vector<const double>& seeds, const Vector<double>& gradients,
-                           const Vector<bool>& is_reached) {
-        finished.run.pull_back({numbers.data(), numbers.size()}, {seeds.data(), seeds.size()},
-                               {gradients.data(), gradients.size()}, {is_reached.data(), is_reached.size()});
-      });
+      .def("pull_back", sweep_back);
   module.def("compile_routine", compiled_routine, WithoutGil());
   module.def("routine_report", routine_report, WithoutGil());
   module.def("words_of", words_of);

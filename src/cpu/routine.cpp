@@ -151,13 +151,15 @@ class RoutineTranslator {
     std::vector<llvm::Type*> types;
     types.reserve(operands.size());
     for (const Value* const operand : operands) types.push_back(operand->getType());
-    llvm::CallInst* const call = ir_.CreateCall(llvm::FunctionType::get(result, types, false), callee, operands);
+    llvm::CallInst* const call =
+        ir_.CreateCall(llvm::FunctionType::get(result, types, false), callee, operands);
     call->setDoesNotThrow();
     return call;
   }
 
   Value* draw(const RoutineInst& inst, llvm::ArrayRef<Value*> x) {
-    llvm::CallInst* const number = call(ir_.CreateIntToPtr(x[0], ir_.getPtrTy()), type_of(inst), x.drop_front());
+    llvm::CallInst* const number =
+        call(ir_.CreateIntToPtr(x[0], ir_.getPtrTy()), type_of(inst), x.drop_front());
     number->setOnlyAccessesInaccessibleMemory();
     return number;
   }

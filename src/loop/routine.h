@@ -25,7 +25,7 @@ enum class RoutineOp : std::uint8_t {
   Overflows,  ///< Whether it would.
   Total,      ///< A sum of two floats, which may be reordered with others of its kind.
   Library,    ///< The C library's function `name` of doubles.
-  Draw,  ///< Calls the C function at the int64 address `a` on the other operands.
+  Draw,       ///< Calls the C function at the int64 address `a` on the other operands.
   Choose,     ///< `a ? b : c`, for pointers too.
   Same,       ///< Whether two pointers are equal.
 

@@ -41,6 +41,7 @@ from frit._recording.values import (
     Source,
     Virtual,
 )
+from frit._routines.values import View
 from frit._tracing import operands
 from frit._tracing.trace import Untraceable
 from frit._tracing.tracers import Local, Role, Tracer
@@ -197,6 +198,8 @@ class Interpreter(Machine):
 
         def is_shared(leaf: Any) -> bool:
             x = self.see(leaf) if type(leaf) is not Ref or leaf.source is Source.CAPTURED else None
+            if type(x) is View:
+                return not any(given is x for given in operands.leaves((args, kwargs)))
             if type(x) is not Tracer or (x._held.derivation is None and x._role is not Role.ARGUMENT):
                 return False
             return (
@@ -204,7 +207,7 @@ class Interpreter(Machine):
                 and not x._held.is_argument
             )
 
-        if self.tape.is_plain or self.region is not None or not any(map(is_shared, operands.leaves(result))):
+        if self.tape.is_plain or not any(map(is_shared, operands.leaves(result))):
             return result
         return data.replaced(result, lambda x: self.apply(MethodCall("copy"), x) if is_shared(x) else x)
 

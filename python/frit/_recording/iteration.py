@@ -51,7 +51,7 @@ def _later(make: Callable[[], Iterable[Any]]) -> Iterator[Any]:
 
 @model(iter)
 def _iterate(m: Machine, value: Any) -> Any:
-    if type(value) is Ref and value.parts is not None:
+    if _is_range(value):
         return started_by(iter, (value,), _later(lambda: m.see(value)))
     value = m.see(value)
     if type(value) is Iteration:
@@ -200,6 +200,10 @@ def _guarded(items: Iterator[Any]) -> Iterator[Any]:
     return map(operator.call, itertools.repeat(item))
 
 
+def _is_range(value: Any) -> bool:
+    return type(value) is range or (type(value) is Ref and value.parts is not None)
+
+
 def _model_lazy(function: Any, roles: str, *, is_eager: bool = False) -> None:
     """Models a function that makes an iterator. `roles` has a letter for each argument, and the last repeats.
 
@@ -230,9 +234,12 @@ def _model_lazy(function: Any, roles: str, *, is_eager: bool = False) -> None:
                 return lambda item: m.truth(item if m.see(x) is None else m.apply(x, item))
             return _each_of(m, x) if letter == "i" else _later(lambda: each(m, x)) if letter == "l" else x
 
-        items = data.fold(m, function, tuple(map(native, letters, given)), options)
+        make = functools.partial(data.fold, m, function, tuple(map(native, letters, given)), options)
+        # A range cannot change, so a product of ranges need not read them before its first item.
+        waits = function is itertools.product and not options and all(map(_is_range, args))
+        items = _later(make) if waits else make()
         made = started_by(function, tuple(given), _guarded(items), options)
-        made.is_started = is_eager
+        made.is_started = is_eager and not waits
         return made
 
 
@@ -272,7 +279,7 @@ def _flattened(m: Machine, _kind: Any, iterables: Any) -> Iteration:
 
 @model(reversed)
 def _reversed(m: Machine, sequence: Any) -> Iteration:
-    if type(sequence) is Ref and sequence.parts is not None:
+    if _is_range(sequence):
         return started_by(reversed, (sequence,), _later(lambda: reversed(m.see(sequence))))
     sequence = m.see(sequence)
     if m.type_of(sequence) not in (list, tuple, range, str) and not (

@@ -162,6 +162,8 @@ def _block(m: Machine, **options: Any) -> Virtual:
         "__enter__": lambda: m.errstates.append(block),
         "__exit__": lambda *_: foreign.leave_errstate(m, block),
     }
+    if m.region is not None:  # A routine calls no other code, and may leave the block on several ways.
+        methods = dict.fromkeys(methods, lambda *_: None)
     return Virtual(np.errstate, np.errstate, (), block.options, methods=methods)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from typing import Any
 
@@ -17,9 +18,11 @@ from frit._ops import (
     reductions as frits_reductions,
 )
 from frit._routines import creation, elementwise, indexing, python_scalars, reductions, scalars  # noqa: F401 (It registers its functions.)
+from frit._routines.ir import BOOL, DOUBLE
 from frit._routines.merging import Merger
 from frit._routines.operands import (
     as_array,
+    as_dtype,
     as_number,
     as_operand,
     as_option,
@@ -29,6 +32,7 @@ from frit._routines.operands import (
     shape_of,
 )
 from frit._routines.table import ATTRIBUTES, FUNCTIONS, METHODS, Function, implements
+from frit._routines.values import Either, NativeArray, Scalar
 from frit._routines.writer import Unsupported
 
 
@@ -67,6 +71,20 @@ def _transpose(g: Merger, x: Any) -> Any:
 @implements(np.flip)
 def _flip(g: Merger, x: Any) -> Any:
     return _get_item(g, array := as_array(g, x), (slice(None, None, g.w.scalar(-1)),) * len(array.shape))
+
+
+@implements(np.result_type)
+def _result_type(g: Merger, *args: Any) -> Any:
+    def kind(x: Any) -> Any:
+        if type(x) is not Scalar:
+            return x.dtype if isinstance(x, NativeArray) else as_dtype(x, DOUBLE)
+        return x.kind.type if x.kind.is_python and x.kind.dtype != BOOL else x.kind.dtype
+
+    choices = (x.options if type(x) is Either else [(None, x)] for x in args)
+    found = {dtypes.promote(kind(x) for _, x in each) for each in itertools.product(*choices)}
+    if len(found) != 1:
+        raise Unsupported("a dtype depends on the way taken")
+    return found.pop()
 
 
 @implements(np.size)

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from frit import _frames, _gradients
+from frit import _core, _frames, _gradients
 from frit._base import trees
 from frit._interop import numpy_calls
 from frit._ops import creation
@@ -122,7 +122,7 @@ class Region:
         function = self.generators.function(function) or function
         special = _SPECIAL.get(id(function))
         result = _PASS if special is None or not args else special(self, function, *args, **kwargs)
-        if result is _PASS:
+        if result is _PASS and self._is_for_table(function, args, kwargs):
             result = self._by_table(function, args, kwargs)
         if result is not _PASS:
             return self._plain(result)
@@ -133,29 +133,24 @@ class Region:
         is_new = isinstance(result, Known) and numpy_calls.only_computes(function)
         return table.METHODS["copy"](self.merger, self.arguments.native(result)) if is_new else result
 
-    def _by_table(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
+    def _is_for_table(self, function: Any, args: Args, kwargs: Kwargs) -> bool:
+        """Whether it is a call that only computes, on something that the routine has, or that makes an array."""
         if type(function) is MethodCall:
-            ours = table.METHODS.get(function.name)
-            is_wanted = self._is_native(args[0])
-        elif not (is_wanted := numpy_calls.only_computes(function) or _frames.is_frits(function)) and (
-            type(function) is not types.BuiltinFunctionType and function not in (int, float, bool)
-        ):
-            return _PASS
-        else:
-            ours = functions.find(function)
-            if not is_wanted and ours is None:
-                return _PASS
-            looks_inside = is_wanted or function in (min, max)
-            given = (
-                args[:1]
-                if function in (len, operator.getitem, operator.setitem)
-                else (*args, *kwargs.values())
-            )
-            is_wanted = function in _MAKERS or any(
-                map(self._holds_native if looks_inside else self._is_native, given)
-            )
-        if not is_wanted:
-            return _PASS
+            return self._is_native(args[0])
+        is_jitted = type(function) is _core.Dispatcher and function._policy.roots is not None
+        is_op = not is_jitted and (numpy_calls.only_computes(function) or _frames.is_frits(function))
+        is_built_in = type(function) is types.BuiltinFunctionType or any(
+            function is kind for kind in (int, float, bool)
+        )
+        if not is_op and not (is_built_in and functions.find(function)):
+            return False
+        if function in (len, operator.getitem, operator.setitem):
+            return self._is_native(args[0])
+        look = self._holds_native if is_op or function in (min, max) else self._is_native
+        return function in _MAKERS or any(map(look, (*args, *kwargs.values())))
+
+    def _by_table(self, function: Any, args: Args, kwargs: Kwargs) -> Any:
+        ours = table.METHODS.get(function.name) if type(function) is MethodCall else functions.find(function)
         if ours is None:
             raise Unsupported(f"it calls {foreign.name_of(function)}")
         natives = [

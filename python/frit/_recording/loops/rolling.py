@@ -28,7 +28,7 @@ _SHORT, _SHORT_IN_GRAPH = 16, 64
 #: any case, and past the last, nothing that cannot be is compiled.
 _MANY, _TOO_MANY, _MOST = 64, 512, 2048
 #: Under eager `grad` only a graph can write into views, so a loop that is no routine is followed up to here.
-_SHORT_ON_TAPE = 1024
+_SHORT_ON_TAPE = _TOO_MANY
 #: What may be learned of a loop: that it should be a routine if it can, that it must be rolled, and why it is no routine.
 _PREFER, _ROLL, _REFUSED = "prefer a routine", "roll", "no routine"
 
@@ -110,7 +110,12 @@ def _roll(m: Machine, frame: Frame, loop: Loop, site: Hashable, iterator: Any, *
             raise Restart((site, _REFUSED, "")) from None
         except Unsupported as refusal:
             raise Restart((site, _REFUSED, f"{refusal} ({refusal.place or m.place})")) from None
-    if reason and m.is_differentiated and iterators.is_long(m, iterator, _SHORT_ON_TAPE) is False:
+    prefers_graph = reason and m.is_differentiated and not _frames.is_own(frame.function.code)
+    if (
+        prefers_graph
+        and not m.tape.knows((site, _ROLL))
+        and iterators.is_long(m, iterator, _SHORT_ON_TAPE) is False
+    ):
         return False
     if must and hosted.can_roll(m, frame, loop):
         hosted.roll(m, frame, loop, reason)
