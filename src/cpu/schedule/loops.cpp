@@ -1,6 +1,7 @@
 // The loops of a nest and of each of its passes.
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "cpu/schedule/contraction.h"
 #include "cpu/schedule/heuristics.h"
@@ -149,10 +150,28 @@ class NestWriter {
     const std::int64_t weight = has_contraction ? std::max(1, cost + 8 * !pass.over.empty()) : 1;
     if (scatters || is_tiny || 16 * weight * section_.volume(pass.domain) <= kernel::peak_volume(section_))
       return {lanes, lanes};
-    constexpr int kMaxUnrolledCost = 256;
+    // A core keeps about eight instructions in flight, and finds them only among the next few dozen. So a
+    // long body whose instructions mostly wait for one another, as in an iteration, is worth more code.
+    const bool waits = pass.over.empty() && 4 * longest_chain(exprs, axis) >= cost;
+    const int most = waits ? 1024 : 256;
     std::int64_t unroll = pass.over.empty() && cost < 12 ? 2 : 4;
-    while (unroll > 1 && (unroll * cost > kMaxUnrolledCost || unroll * lanes / 2 >= length)) unroll /= 2;
+    while (unroll > 1 && (unroll * cost > most || unroll * lanes / 2 >= length)) unroll /= 2;
     return {lanes, lanes * unroll};
+  }
+
+  /// The most expressions along `axis` of which each needs the one before.
+  [[nodiscard]] int longest_chain(std::vector<ExprId> exprs, AxisId axis) const {
+    std::ranges::sort(exprs);
+    std::unordered_map<ExprId, int> chains;
+    int longest = 0;
+    for (const ExprId id : exprs) {
+      if (!section_[id].domain().has(axis)) continue;
+      int before = 0;
+      for (const ExprId operand : section_.operands(id)) before = std::max(before, chains[operand]);
+      chains[id] = before + 1;
+      longest = std::max(longest, before + 1);
+    }
+    return longest;
   }
 
   [[nodiscard]] AxisId interleaved_axis(const Pass& pass, AxisId axis) const {
