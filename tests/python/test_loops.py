@@ -277,6 +277,30 @@ def test_a_bad_index_raises_and_nothing_is_written(size, beyond):
     agree(jitted, out, np.arange(size)[::-1].copy())
 
 
+@frit.jit
+def shifted(x, bounds):
+    out = np.zeros(len(x))
+    for row in range(len(bounds)):
+        first, count = bounds[row, 0], bounds[row, 1]
+        for i in range(count):
+            if i != 39:
+                out[first + 2 * i] += x[first - i]
+    return out
+
+
+@pytest.mark.parametrize("first", [-101, -100, -62, -61, -3, -1, 0, 19, 20, 21, 23, 24, 99, 100, 2**63 - 1])
+@pytest.mark.parametrize("count", [-5, 0, 1, 21, 39, 40, 41, 2**63 - 1])
+def test_an_index_that_moves_evenly_is_checked_on_every_trip_that_reads_it(first, count):
+    x, bounds = np.arange(100.0), np.array([[30, 20]] * 40 + [[first, count]])
+    try:
+        shifted.__wrapped__(x, bounds)
+    except IndexError as error:
+        with pytest.raises(IndexError, match=str(error)):
+            shifted(x, bounds)
+    else:
+        agree(shifted, x, bounds)
+
+
 def test_of_several_bad_indices_on_different_threads_the_first_is_named():
     @frit.jit
     def gather(x, index):

@@ -11,7 +11,7 @@ import numpy as np
 
 from frit import _core
 from frit._base.types import DType
-from frit._routines import encoding, ir, specialising
+from frit._routines import encoding, ir, specialising, versioning
 from frit._routines.ir import Routine, Value
 
 #: After so many, one variant that assumes nothing serves all further calls.
@@ -54,19 +54,21 @@ class Variants:
         self._compiled: list[Code] = []
         self._padding = [0] * routine.num_results
 
-    def _specialised(self, words: Sequence[int] | None) -> tuple[specialising.Variant, encoding.Encoded]:
-        variant = specialising.specialised(self.routine.code, words, self._strides)
-        return variant, encoding.encoded(variant.code, self.routine.num_arguments, self.returned)
+    def _encoded(self, variant: specialising.Variant) -> encoding.Encoded:
+        """This uses the variant up."""
+        code = versioning.versioned(variant.code)
+        return encoding.encoded(code, self.routine.num_arguments, self.returned)
 
     def code_for(self, words: Sequence[int]) -> Code:
         for code in self._compiled:
             if code.serves(words):
                 return code
-        variant, functions = self._specialised(words if len(self._compiled) < _MOST_VARIANTS else None)
+        assumed = words if len(self._compiled) < _MOST_VARIANTS else None
+        variant = specialising.specialised(self.routine.code, assumed, self._strides)
         values = list(ir.walk(variant.code))
         code = Code(
             eval(f"lambda w: {variant.guard}"),
-            _core.compile_routine(functions),
+            _core.compile_routine(self._encoded(variant)),
             any(value.op in ("check", "wrap") for value in values),
             any(value.op == "loop" and not value.args for value in values),
         )
@@ -107,7 +109,7 @@ class Variants:
         )
 
     def report(self, words: Sequence[int] | None, note: str) -> _core.Report:
-        variant, functions = self._specialised(words)
+        variant = specialising.specialised(self.routine.code, words, self._strides)
         values = list(ir.walk(variant.code))
         counts = collections.Counter(value.op for value in values)
         ops = [value.detail for value in values if value.op in ("apply", "library")]
@@ -117,7 +119,8 @@ class Variants:
             f"loops: {counts['loop']}, of which {parallel} on all threads",
             f"checks: {counts['check'] + counts['wrap']}",
         ]
-        return _core.routine_report(functions, ops, ir.listing(variant.code), notes)
+        listing = ir.listing(variant.code)
+        return _core.routine_report(self._encoded(variant), ops, listing, notes)
 
 
 def words_of(arguments: tuple[Any, ...]) -> list[int]:
