@@ -83,7 +83,7 @@ def is_own(code: types.CodeType) -> bool:
 
 
 def table_on_one_line(units: int) -> bytes:
-    """A table of locations. Each entry says, of up to 8 code units, that they have no columns and stay on the line."""
+    """A table of locations. Each entry keeps up to 8 code units on the line, without columns."""
     return b"".join(bytes([0xE8 + min(8, units - start) - 1, 0]) for start in range(0, units, 8))
 
 

@@ -39,7 +39,7 @@ def routines(report):
 
 
 def natively(function, *args, tolerance=0):
-    """Checks that the function's one loop is a routine, in its first call and in a replay, and gives its report."""
+    """Checks that the function's one loop is a routine, in a first call and a replay. Gives its report."""
     jitted = frit.jit(function)
     for _ in range(2):
         agree(jitted, *args, tolerance=tolerance)

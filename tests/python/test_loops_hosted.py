@@ -88,7 +88,7 @@ def with_a_list(x):
     kept = []
     for v in x:
         if v > 0:
-            kept.append(v)
+            kept.append(v)  # noqa: PERF401
     return np.array(kept) * 2
 
 
@@ -166,7 +166,7 @@ def with_cells(x):
 
     for v in x:
         grow()
-        log.append((lambda: v * scale)())
+        log.append((lambda: v * scale)())  # noqa: F821
         del v
     return log, scale
 
@@ -174,7 +174,7 @@ def with_cells(x):
 def after_an_effect(x):
     log = [print.__call__(end="")]
     for i in range(20_000):
-        log.append(x[i % 50])
+        log.append(x[i % 50])  # noqa: PERF401
     return len(log), log[-1]
 
 
@@ -211,7 +211,7 @@ def test_an_error_in_a_plain_loop_shows_its_line():
     def failing(x):
         log = []
         for i in range(100):
-            log.append(x[i])
+            log.append(x[i])  # noqa: PERF401
 
     with pytest.raises(IndexError) as raised:
         frit.jit(failing)(X)

@@ -35,7 +35,7 @@ def _only_mask(key: Key) -> Any:
 def _flattened_shape(key: Key) -> Shape | None:
     """The shape of the result, if the key's one array is a mask that is known to take every element.
 
-    That is so in the first trip of an iteration with an exit for each element. The result needs no indices then.
+    That is so in the first trip of an iteration with an exit for each element. It needs no indices then.
     """
     mask = _only_mask(key)
     if (
@@ -138,8 +138,8 @@ def _assign_traced(target: Array, key: Key, value: ArrayLike, ufunc: np.ufunc | 
         writes.put(op, view, selection.merged(view, key.arrays[0][0], value))
         return
     if ufunc is None and (flat := _flattened_shape(key)) is not None:
-        new = tracers.value_of(writes.fitted(op, value, view.dtype, flat))
-        writes.put(op, view, Tracer(_core.reshape(new, view.shape)))
+        whole = tracers.value_of(writes.fitted(op, value, view.dtype, flat))
+        writes.put(op, view, Tracer(_core.reshape(whole, view.shape)))
         return
     axes, indices, shape = index_keys.integer_arrays(key)
     rest = [extent for axis, extent in enumerate(view.shape) if axis not in axes]

@@ -46,7 +46,7 @@ def select(x: Array, index: int) -> Array:
 
 @dataclasses.dataclass
 class _Filling:
-    """The pullback of one step for many writes. Its sources are the old array, if that is live, and the rows."""
+    """The pullback of one step for many writes. Its sources are the old array, if live, and the rows."""
 
     has_old: bool
     #: For each row that has been written, the place of its latest source, if that is live.

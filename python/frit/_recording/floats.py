@@ -1,4 +1,4 @@
-"""`float(x)` and the functions of `math` where a gradient is being taken. They stay in the graph, so that it passes."""
+"""`float(x)` and the functions of `math` under a gradient. They stay in the graph, so that it passes."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ from frit._recording.machine import Machine
 from frit._recording.values import MISSING, Args, MethodCall
 from frit._tracing.tracers import Role, Tracer
 
-_SAME_NAMES = "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh hypot fabs copysign fmod pow degrees radians"
+_SAME_NAMES = (
+    "sqrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh hypot fabs copysign fmod pow "
+    "degrees radians"
+)
 _OF_FLOATS: dict[Any, Any] = {
     **{
         getattr(math, name): getattr(np, name)

@@ -107,7 +107,7 @@ class Errstate:
 
 
 class Machine:
-    """Calls and loops are left to the subclass `Interpreter`, which knows every module that is built on this one."""
+    """Calls and loops are left to the subclass `Interpreter`, which knows the modules above this one."""
 
     def __init__(self, job: Job, tape: Tape, history: dict[Hashable, Any], device: str | None) -> None:
         """`history` has the number, string or layout that each place has held in earlier recordings."""

@@ -1,7 +1,7 @@
 """Rewrites a routine so that each float has a companion: its tangent, or its number on a tape of slopes.
 
-The new routine takes the old arguments and then their companions, and gives its results likewise. The companion
-of an array is one with the same strides, and that of anything but a float is the thing itself.
+The new routine takes the old arguments and then their companions, and gives its results likewise. The
+companion of an array is one with the same strides, and that of anything but a float is the thing itself.
 """
 
 from __future__ import annotations

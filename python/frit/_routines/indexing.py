@@ -97,7 +97,10 @@ def _spelled_out(key: Any, rank: int) -> list[Any]:
 
 
 def _basic(g: Merger, x: View, items: list[Any]) -> View:
-    w, starts, axes, shape, bounds = g.w, list(x.starts), [], [], []
+    w, starts = g.w, list(x.starts)
+    axes: list[tuple[int | None, Value]] = []
+    shape: list[Value] = []
+    bounds: list[Any] = []
     sources = iter(enumerate(zip(x.axes, x.shape, x.bounds, strict=True)))
     for item in items:
         if item is None:
@@ -272,5 +275,7 @@ def assign(g: Merger, x: NativeArray, key: Any, value: Any) -> None:
 
 
 def permuted(x: View, order: Sequence[int]) -> View:
-    shape, bounds, axes = (tuple(each[axis] for axis in order) for each in (x.shape, x.bounds, x.axes))
-    return View(x.dtype, shape, bounds, x.root, x.starts, axes)
+    def ordered(items: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(items[axis] for axis in order)
+
+    return View(x.dtype, ordered(x.shape), ordered(x.bounds), x.root, x.starts, ordered(x.axes))

@@ -83,7 +83,7 @@ class Block(NamedTuple):
 
 
 class Failure(NamedTuple):
-    """A check's meaning: `function` of the two numbers that it left raises the error, or else frit gives up."""
+    """A check's meaning: `function` of the two numbers that it left raises the error, or frit gives up."""
 
     function: Callable[..., Any]
     #: Each makes one of the numbers from its word.

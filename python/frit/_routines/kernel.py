@@ -1,4 +1,4 @@
-"""A routine as a step of a recording: a function of real arrays and numbers that writes nothing if it fails."""
+"""A routine as a step of a recording: a function of arrays and numbers that writes nothing if it fails."""
 
 from __future__ import annotations
 
@@ -50,12 +50,12 @@ def _copy(array: Any) -> Any:
 
 
 class Kernel:
-    """Gives the number of the way by which the loop was left, and then the value of each of that way's forms."""
+    """Gives the number of the way by which the loop was left, and the value of each of that way's forms."""
 
     def __init__(
         self, compiled: Variants, exits: list[list[Form]], written: list[int], kept: list[int], note: str
     ) -> None:
-        """`written` are the places of the arrays that it stores into, and `kept` those that a failure must restore."""
+        """It stores into the arguments at the places `written`. A failure must restore those at `kept`."""
         self.compiled, self.exits, self.written, self._kept, self._note = compiled, exits, written, kept, note
         #: Whether any argument is one of frit's arrays. The results then are too.
         self.takes_arrays = False
@@ -66,7 +66,7 @@ class Kernel:
         ]
         self._quick: list[int] | None = None
         self._words: list[int] | None = None
-        #: What copying the kept arrays took, while runs are so much quicker that they remember each store instead.
+        #: What copying the kept arrays took, while runs are so quick that they remember each store instead.
         self._copy_seconds = 0.0
 
     def __call__(self, *arguments: Any) -> tuple[Any, ...]:
@@ -105,7 +105,7 @@ class Kernel:
         return self.compiled.remembering(sum({self.compiled.parameters[place].owner for place in self._kept}))
 
     def _safely(self, words: list[int], kept: Sequence[Any]) -> _core.RoutineRun:
-        """The arrays are copied first, unless the run is sure to end well, or stores few of their elements."""
+        """The arrays are copied first, unless the run is sure to end well, or stores few elements."""
         code, integers = self.compiled.code_for(words), [words[word] for word in self._integers]
         is_large = sum(x.nbytes for x in kept) > _FEW_BYTES
         if is_large and not (code.can_fail or code.is_open_ended) and integers == self._quick:

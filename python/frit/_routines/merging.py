@@ -45,7 +45,7 @@ class TupleForm(NamedTuple):
 
 
 class Form(NamedTuple):
-    """The types that a value may have. In its place, None means that every way gives the first one's value."""
+    """The types that a value may have. In its place, None means that every way gives the same value."""
 
     kinds: tuple[Kind, ...] = ()
     others: tuple[Other, ...] = ()
@@ -152,8 +152,8 @@ class Merger:
         if len(members := form.members) > 1:
             yield from (w.constant(type(each) is type(member) and each == member, BOOL) for each in members)
         for dtype in form.slots:
-            # One of Python's numbers fills every slot that it may be promoted to. Then `total + v` is the same
-            # instruction whichever type `total` has.
+            # One of Python's numbers fills every slot that it may be promoted to. Then `total + v` is the
+            # same instruction whichever type `total` has.
             fills = type(x) is Scalar and (
                 x.kind.dtype == dtype
                 or (x.kind.is_python and (dtype in dtypes.FLOATS or not x.value.is_float))

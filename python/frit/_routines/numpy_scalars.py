@@ -1,4 +1,4 @@
-"""NumPy's arithmetic on single elements. frit's ops trace it once for each set of dtypes, as for any array."""
+"""NumPy's arithmetic on single elements. frit's ops trace it once for each set of dtypes."""
 
 from __future__ import annotations
 

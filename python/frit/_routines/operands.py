@@ -78,7 +78,7 @@ def rank_of(g: Merger, x: Any) -> int:
 
 
 def dtype_of(g: Merger, x: Any) -> DType:
-    found = {
+    found: set[Any] = {
         each.kind.dtype if type(each) is Scalar else getattr(each, "dtype", None) for _, each in g.options(x)
     } - {None}
     if len(found) != 1:

@@ -28,7 +28,7 @@ def is_number(x: Any) -> bool:
 
 
 def narrowed(g: Merger, x: Any, wanted: type) -> Any:
-    """A value that is used as a `Scalar` or as a `NativeArray`. If it turns out to be another, the run gives up."""
+    """A value that is used as a `Scalar` or a `NativeArray`. If it is another, the run gives up."""
     if type(x) is not Either:
         return x
     kept = [(condition, each) for condition, each in x.options if isinstance(each, wanted)]

@@ -1,4 +1,4 @@
-"""Makes the variant of a routine for the arguments at hand: its code less what can be proved, and its guards."""
+"""Makes a routine's variant for the arguments at hand: its code less what can be proved, and its guards."""
 
 from __future__ import annotations
 
@@ -132,17 +132,17 @@ class _Specialiser:
         is_leaf = not any(each.op == "loop" for each in ir.walk(value.body or []))
         is_short = count is not None and (depth > 0 or count.known is not None) and is_leaf
         is_short = is_short and count is not None and self._holds(-count + SHORT)
-        if (
-            count is not None
-            and not is_short
-            and not (depth and count.known is not None and count.known <= 8)
-        ):
-            # Where an inner loop's count comes from the data, it is likely to be small.
-            if not depth or not is_leaf or self.prover.proof(outer or {}, -count + _MODEST) is not None:
-                self.worth_threads.add(new)
+        if count is not None and not is_short and self._is_long(count, outer or {}, depth, is_leaf):
+            self.worth_threads.add(new)
         self._learn(counter, *([] if count is None else [count - 1, count - 1 - counter]))
         new.body, new.detail = self.sequence(value.body or [], depth + 1), Plan(is_short, None)
         self._facts = outer if args else None
+
+    def _is_long(self, count: Polynomial, facts: Facts, depth: int, is_leaf: bool) -> bool:
+        if depth and count.known is not None and count.known <= 8:
+            return False
+        # Where an inner loop's count comes from the data, it is likely to be small.
+        return not depth or not is_leaf or self.prover.proof(facts, -count + _MODEST) is not None
 
     # One method for each op that may be simplified. Each gives the value that replaces the old one.
 

@@ -34,6 +34,10 @@ def _with(rewrite: Any, source: Variants) -> Variants:
     return known.get(rewrite) or known.setdefault(rewrite, rewrite(source))
 
 
+def _data(x: Any) -> Any:
+    return x._data if isinstance(x, Array) else x
+
+
 def _is_float(x: Any) -> bool:
     return isinstance(x, float) or (isinstance(x, np.ndarray | np.generic) and x.dtype in dtypes.FLOATS)
 
@@ -47,13 +51,14 @@ def _as_number(dtype: DType) -> DType:
 
 
 class _Run:
-    """One run on copies of the arguments. Each order of tangents doubles the blocks of arguments and results."""
+    """One run on copies of the arguments. Each order of tangents doubles the arguments and results."""
 
     def __init__(self, loop: _Loop, compiled: Variants, arguments: Sequence[Any]) -> None:
         self._is_live = list(map(tape.is_live, arguments))
-        self.inputs, numbers, self._count = [], [], 0
+        self.inputs: list[Any] = []
+        numbers, self._count = [], 0
         for x, parameter, is_live in zip(arguments, compiled.parameters, self._is_live, strict=True):
-            data = x._data if isinstance(x, Array) else x
+            data = _data(x)
             # A copy is dense, so that an array of numbers can have the same strides.
             own = np.array(data, order="C") if isinstance(data, np.ndarray) else data
             own = own[()] if parameter.rank is None and isinstance(own, np.ndarray) else own
@@ -61,7 +66,7 @@ class _Run:
             if _is_float(own):
                 number = np.zeros(np.shape(own), INDEX)
                 if is_live:
-                    number.flat = np.arange(self._count + 1, self._count + 1 + number.size)
+                    number += np.arange(1, 1 + number.size).reshape(number.shape) + self._count
                     self._count += number.size
                 number = number[()] if parameter.rank is None else number
             self.inputs.append(own)
@@ -101,7 +106,7 @@ class _Run:
         numbers, seeds = [np.empty(0, INDEX)], [np.empty(0)]
         for (_, own), cotangent in zip(self.floats, cotangents, strict=True):
             if cotangent is not None:
-                value, mask = (x._data if isinstance(x, Array) else x for x in cotangent)
+                value, mask = map(_data, cotangent)
                 numbers.append(np.ravel(own if mask is None else np.where(mask, own, 0)))
                 seeds.append(np.broadcast_to(value, np.shape(own)).astype(np.float64).ravel())
         totals, is_reached = np.empty(self._count), np.empty(self._count, bool)
@@ -123,7 +128,7 @@ def _on_tape(operands: Sequence[Any], pullback: tape.Pullback, results: Sequence
 
 
 def _zeros_like(x: Any) -> Any:
-    data = x._data if isinstance(x, Array) else x
+    data = _data(x)
     return np.zeros_like(data) if isinstance(data, np.ndarray) else type(data)(0) if _is_float(data) else data
 
 
@@ -240,5 +245,5 @@ def recorded_call(
         if id(own) in recorded:
             target._data, target._origin = own, recorded[id(own)]._origin
         else:
-            (target._data if isinstance(target, Array) else target)[...] = own
+            _data(target)[...] = own
     return results[: len(results) - len(written)]  # type: ignore[no-any-return]

@@ -1,7 +1,8 @@
 """Checks the indices of an innermost loop once, before it, where they could not be proved.
 
-An index that moves by a constant with each trip is in range on all trips if it is on the first and the last. A
-copy of the loop without those checks runs then. Otherwise the loop itself does, and wraps or raises as ever.
+An index that moves by a constant with each trip is in range on all trips if it is on the first and the last.
+A copy of the loop without those checks runs then. Otherwise the loop itself does, and wraps or raises as
+ever.
 """
 
 from __future__ import annotations

@@ -32,7 +32,7 @@ def rehearse(program: Program, most_lines: int = MOST_LINES) -> Rehearsal | None
         counts[-1] += event == "line"
         if counts[-1] > most_lines:
             raise _TooLong
-        return count if frame.f_globals is function.__globals__ else None
+        return count if frame.f_globals.get("f") is function else None
 
     def place(_name: str, values: Any) -> Any:
         arrays.append(values)

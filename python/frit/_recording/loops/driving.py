@@ -1,4 +1,4 @@
-"""A loop that the host drives. One trip is a jitted function of its own, from the loop's variables to their next values."""
+"""A loop that the host drives. A trip is a jitted function from the loop's variables to their next values."""
 
 from __future__ import annotations
 
@@ -37,14 +37,14 @@ _POINTWISE_OPS = ELEMENTWISE_OPS | {
     "gelu",
     "relu",
 }
-#: A launch costs as much as three of NumPy's calls on small arrays, and as NumPy's work on this many elements.
+#: A launch costs as much as three of NumPy's calls on small arrays, or its work on this many elements.
 _OPS_PER_LAUNCH, _FEW_ELEMENTS = 3, 2048
 #: A trip that has been recorded this often in one run of the loop will go on changing.
 _MOST_RECORDINGS = 24
 
 
 class Trip:
-    """The function of the trip's job. Its arguments are the iterator, its next items, and the loop's state."""
+    """The function of the trip's job. It takes the iterator, its next items, and the loop's state."""
 
     def __init__(
         self, job: Job, frame: Frame, loop: Loop, slots: tuple[int, ...], namespace: dict[str, Any]
@@ -106,7 +106,8 @@ class Trip:
         ]
         count = m.pin(refs[1])
         frame, m.shapes = self._frame(m, refs[2 + count :]), []
-        for item in refs[2 : 2 + count] or [None]:
+        items: list[Ref | None] = [*refs[2 : 2 + count]]
+        for item in items or [None]:
             frame.previous, frame.next = -1, self.loop.header + (item is not None)
             if item is not None:
                 m.expect_changes(item)

@@ -1,8 +1,8 @@
 """Follows every way through a function or a loop, and writes each into a routine.
 
-The ways wait at the instruction to which they have come, and the earliest goes on. So all that lead to one place
-have arrived when its turn comes, and their variables can be merged. A loop is written again until the types of its
-variables have settled.
+The ways wait at the instruction to which they have come, and the earliest goes on. So all that lead to one
+place have arrived when its turn comes, and their variables can be merged. A loop is written again until the
+types of its variables have settled.
 """
 
 from __future__ import annotations
@@ -71,7 +71,7 @@ def _roots(value: Any) -> list[Root]:
 
 class Explorer:
     def __init__(self, region: Region, frame: Frame, step: Callable[[Any, Any], Any] | None = None) -> None:
-        """With a `step`, the frame is a generator's, and its last variable takes in each item through that."""
+        """With a `step`, the frame is a generator's, and its last variable takes in each item by that."""
         self._region, self._frame, self._step = region, frame, step
         self._m, self._merger, self._w = region.m, region.merger, region.merger.w
         self.waiting: dict[int, list[Way]] = collections.defaultdict(list)
@@ -199,7 +199,7 @@ class Explorer:
         raise DeadEnd
 
     def _run(self) -> None:
-        """Follows the way at hand to the next place at which others may join it. If it raises, the run gives up."""
+        """Follows this way to the next place at which others may join it. If it raises, the run gives up."""
         try:
             self._instructions()
         except (Raised, DeadEnd):

@@ -1,4 +1,4 @@
-"""Python's `sum`, `min` and `max`, as steps that a routine can take at each item. The recorder follows them."""
+"""Python's `sum`, `min` and `max`, as steps that a routine takes at each item. The recorder follows them."""
 
 from __future__ import annotations
 

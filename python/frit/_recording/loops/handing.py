@@ -81,4 +81,4 @@ class Results:
 
     def choice(self, usual: int) -> int:
         """The first, which says how the loop was left. A rehearsal takes it to be the `usual` one."""
-        return usual if self._m.tape.is_rehearsal else self._m.pin(self[0])  # type: ignore[no-any-return]
+        return usual if self._m.tape.is_rehearsal else self._m.pin(self[0])

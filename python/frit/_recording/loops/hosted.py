@@ -87,8 +87,11 @@ def roll(m: Machine, frame: Frame, loop: Loop, reason: str) -> None:
         (slot, given) for slot, given in zip(slots, operands[1:], strict=False) if slot in loop.assigned
     ]
     for number, (slot, given) in enumerate(assigned, 1):
-        result = results[number] if live >> slot & 1 else NULL
-        is_doubtful = result is not NULL and (given is MISSING or slot in deleted) and not m.tape.is_rehearsal
+        if not live >> slot & 1:
+            frame.locals[slot] = NULL
+            continue
+        result = results[number]
+        is_doubtful = (given is MISSING or slot in deleted) and not m.tape.is_rehearsal
         is_unbound = is_doubtful and m.see(m.compute(operator.is_, result.register, MISSING))
         frame.locals[slot] = NULL if is_unbound else result
     if place == plain.RAISED:

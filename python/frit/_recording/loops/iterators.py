@@ -1,4 +1,4 @@
-"""What can be told of an iterator that has not started: whether it is long, and its items by their numbers."""
+"""What can be told of an iterator that has not started: whether it is long, and its items by number."""
 
 from __future__ import annotations
 

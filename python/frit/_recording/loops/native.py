@@ -115,7 +115,8 @@ def _failed(m: Machine, error: BaseException, *, is_guarded: bool) -> None:
     if isinstance(error, GaveUp):
         m.job.remarks[
             m.located(
-                "a call has run this loop as plain Python, for an int beyond 64 bits, an error, or shapes that differ"
+                "a call has run this loop as plain Python, for an int beyond 64 bits, an error, "
+                "or shapes that differ"
             )
         ] = None
     if isinstance(error, GaveUp) or is_guarded or m.tape.has_effects:

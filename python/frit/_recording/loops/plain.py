@@ -1,7 +1,8 @@
 """Runs one loop of a function in CPython itself.
 
-The code is the function's own, behind a few instructions that set its variables and jump to the loop. Each way out
-of the loop is overwritten with an instruction that raises, and the variables are then read from the traceback.
+The code is the function's own, behind a few instructions that set its variables and jump to the loop. Each
+way out of the loop is overwritten with an instruction that raises, and the variables are then read from the
+traceback.
 """
 
 from __future__ import annotations

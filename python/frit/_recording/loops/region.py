@@ -43,7 +43,7 @@ from frit._tracing.known_arrays import Known
 from frit._tracing.operands import leaves
 from frit._tracing.tracers import Local
 
-#: An array op on more elements is quicker as a kernel of its own, fused with its neighbours and on all threads.
+#: An array op on more elements is quicker as a kernel, fused with its neighbours and on all threads.
 #: A gradient takes 41 bytes for each operation of a routine, so there it pays much sooner.
 _LARGE, _LARGE_WITH_GRADIENT = 1 << 14, 1 << 9
 #: An inner loop of up to so many trips is unrolled, so that its variable can index a list.
@@ -134,7 +134,7 @@ class Region:
         return table.METHODS["copy"](self.merger, self.arguments.native(result)) if is_new else result
 
     def _is_for_table(self, function: Any, args: Args, kwargs: Kwargs) -> bool:
-        """Whether it is a call that only computes, on something that the routine has, or that makes an array."""
+        """Whether the call only computes, on something that the routine has, or makes an array."""
         if type(function) is MethodCall:
             return self._is_native(args[0])
         is_jitted = type(function) is _core.Dispatcher and function._policy.roots is not None

@@ -29,7 +29,8 @@ _SHORT, _SHORT_IN_GRAPH = 16, 64
 _MANY, _TOO_MANY, _MOST = 64, 512, 2048
 #: Under eager `grad` only a graph can write into views, so a loop that is no routine is followed up to here.
 _SHORT_ON_TAPE = _TOO_MANY
-#: What may be learned of a loop: that it should be a routine if it can, that it must be rolled, and why it is no routine.
+#: What may be learned of a loop: that it should be a routine if it can, that it must be rolled, and why
+#: it is no routine.
 _PREFER, _ROLL, _REFUSED = "prefer a routine", "roll", "no routine"
 
 
@@ -67,7 +68,7 @@ def _learn(m: Machine, visit: Visit, lesson: str) -> None:
 
 
 def before_launch(m: Machine, *, is_steered: bool) -> None:
-    """A loop that is followed would make a launch at each trip. If its data steer it, each way is recorded too."""
+    """A followed loop would make a launch at each trip, and record each way that its data steer it."""
     if m.tape.upcoming() is None and not m.tape.is_plain:
         for visit in _visits(m):
             if visit.loop.end is None or visit.is_numbered:
