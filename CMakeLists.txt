@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(frit VERSION 0.7.0 LANGUAGES C CXX)
+project(frit VERSION 0.8.0 LANGUAGES C CXX)
 
 option(FRIT_BUILD_TESTS "Build the C++ tests" OFF)
 option(FRIT_BUILD_PYTHON "Build the Python module" OFF)
