@@ -78,6 +78,15 @@ def is_same(a: Any, b: Any) -> bool:
     )
 
 
+def _fills(kind: Kind, slot: DType) -> bool:
+    """One of Python's numbers fills every slot that it may be promoted to.
+
+    Then `total + v` is the same instruction whichever type `total` has.
+    """
+    is_promoted = slot in dtypes.FLOATS or kind.dtype not in dtypes.FLOATS
+    return kind.dtype == slot or (kind.is_python and is_promoted)
+
+
 class Merger:
     def __init__(self, w: Builder, adopt: Any) -> None:
         """`adopt` makes any value of the interpreter's a native one, a tuple or an `Other`."""
@@ -152,13 +161,7 @@ class Merger:
         if len(members := form.members) > 1:
             yield from (w.constant(type(each) is type(member) and each == member, BOOL) for each in members)
         for dtype in form.slots:
-            # One of Python's numbers fills every slot that it may be promoted to. Then `total + v` is the
-            # same instruction whichever type `total` has.
-            fills = type(x) is Scalar and (
-                x.kind.dtype == dtype
-                or (x.kind.is_python and (dtype in dtypes.FLOATS or not x.value.is_float))
-            )
-            yield w.converted(x, dtype) if fills else None
+            yield w.converted(x, dtype) if type(x) is Scalar and _fills(x.kind, dtype) else None
         if form.array is not None and is_array:
             view = w.in_memory(x)
             offset, strides = w.geometry(view)
@@ -178,7 +181,8 @@ class Merger:
         conditions = [next(parts) for _ in members] if len(members) > 1 else [self.w.true]
         slots = {dtype: next(parts) for dtype in form.slots}
         values: list[Any] = [
-            Scalar(kind, slots[kind.dtype], slots if kind.is_python else None) for kind in form.kinds
+            Scalar(kind, slots[kind.dtype], {dtype: x for dtype, x in slots.items() if _fills(kind, dtype)})
+            for kind in form.kinds
         ]
         values += [other.value for other in form.others]
         if form.array is not None:
