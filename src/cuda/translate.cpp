@@ -7,6 +7,7 @@
 #include "cuda/ranges.h"
 #include "cuda/spelling.h"
 #include "loop/bits.h"
+#include "support/check.h"
 #include "support/format.h"
 
 namespace frit::cuda {
