@@ -259,6 +259,36 @@ def test_a_loop_without_a_trip_leaves_pythons_own_values():
         last(X[:0])
 
 
+@pytest.mark.parametrize("dtype", [np.int64, np.uint8, np.bool_, np.float32])
+@pytest.mark.parametrize("other", [int, bool, np.int64, np.uint8, np.float32])
+def test_a_float_that_may_be_of_another_type_is_converted_from_its_own_value(other, dtype):
+    def function(x, out):
+        v = other(0)
+        for i in range(len(x)):
+            out[i] = v
+            v = float(i) + 0.5 if x[i] > 0 else other(i)
+            out[i] += dtype(v) + dtype(int(v))
+        return v
+
+    agree(frit.jit(function), X, np.zeros(len(X), dtype))
+
+
+@pytest.mark.parametrize("trips", [1, 30])
+@pytest.mark.parametrize("make", [np.array, frit.asarray])
+def test_an_element_of_an_array_indexes_a_view(make, trips):
+    def function(a, rows, i):
+        for _ in range(trips):
+            a[rows[0]][1] += 5
+            a[:, rows[1] + 1][3] += 1
+            a[i][0] += 7  # Of NumPy's array without axes, this is a copy.
+        return a
+
+    want = np.zeros((4, 3))
+    want[2, 1], want[3, 2], want[1, 0] = 5, 1, 7 * (make is frit.asarray)
+    for each in (function, frit.jit(function)):
+        assert_same(np.asarray(each(make(np.zeros((4, 3))), make([2, 1]), make(1))), trips * want)
+
+
 def scatter(out, index):
     for i in range(len(index)):
         out[index[i]] += 1

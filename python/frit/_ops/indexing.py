@@ -73,9 +73,21 @@ def _subarray_at(view: Tracer, indices: list[Tracer], axes: Shape) -> Tracer:
     return tracers.view(view, Step((axes, *map(tracers.value_of, indices)), read, write), strides)
 
 
+def _counts_as_integer(index: Any) -> bool:
+    """`Array` has no scalars, so one without axes stands for them. Such an array of NumPy's does not."""
+    if not isinstance(index, Array) or index.shape:
+        return False
+    if not isinstance(index, Tracer):
+        return not trace.is_tracing()
+    return index._role is Role.SCALAR or (hasattr(index, "_held") and not index._held.is_numpy)
+
+
 def _picked(view: Array, key: Key) -> ArrayResult:
     axes, indices, shape = index_keys.integer_arrays(key)
-    if isinstance(view, Tracer) and all(isinstance(i, Tracer) and i._role is Role.SCALAR for i in indices):
+    if len(axes) < view.ndim and not trace.is_tracing() and all(map(_counts_as_integer, indices)):
+        places = dict(zip(axes, map(int, indices), strict=True))
+        return select(view, tuple(places.get(axis, slice(None)) for axis in range(view.ndim)))
+    if isinstance(view, Tracer) and all(map(_counts_as_integer, indices)):
         return _subarray_at(view, indices, axes)
     return gathering.gathered(view, _run_time_indices(view, indices, axes, shape), axes, shape, key.place)
 

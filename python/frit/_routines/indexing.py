@@ -157,7 +157,7 @@ def select(g: Merger, x: NativeArray, key: Any) -> Any:
     w, items = g.w, _spelled_out(key, len(x.shape))
     if any(isinstance(item, NativeArray) for item in items):
         picked = _picked(g, w.in_memory(x), items, is_written=False)
-        if not picked.shape:
+        if any(isinstance(item, NativeArray) and not item.shape for item in items):
             raise Unsupported("it indexes with an array of no axes")
         return w.defer(
             Deferred(
