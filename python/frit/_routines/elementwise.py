@@ -57,8 +57,8 @@ def _mapped(g: Merger, compute: Function, args: list[Any]) -> Any:
     """Applies a function of scalars to the elements of those of the operands that are arrays."""
     w = g.w
     taken = {id(x): x for x in args if isinstance(x, NativeArray)}
-    sources = {key: w.take(x) for key, x in taken.items()}
-    shape = indexing.broadcast(w, [(), *(x.shape for x in sources.values())])
+    shape = indexing.broadcast(w, [(), *(x.shape for x in taken.values())])
+    sources = {key: indexing.taken_for(w, x, shape) for key, x in taken.items()}
 
     def scalar(at: Indices) -> Any:
         elements = {key: Scalar(Kind(x.dtype), indexing.stretched(w, x, at)) for key, x in sources.items()}
@@ -91,12 +91,20 @@ def call(function: Any, count: int, g: Merger, /, *args: Any, out: Any = None, *
         raise Unsupported(f"it calls {function.__name__} with these arguments")
     given, options = [as_operand(g, x) for x in args[:count]], as_option(tuple(args[count:]))
     kwargs = {name: as_option(x) for name, x in kwargs.items()}
+    if function is np.nan_to_num and not (*options, kwargs.get("copy", True))[0]:
+        raise Unsupported("it calls nan_to_num without a copy")
     is_array = [isinstance(x, NativeArray) for x in (*given, *options)]
     result = _mapped(g, lambda *xs: scalars.call(g, function, [*xs, *options], kwargs, is_array), given)
-    return result if out is None else _stored(g, out, result)
+    if function is np.where and scalars.is_number(result):
+        return scalars.for_each_type(g, lambda x: Scalar(x.kind._replace(is_array=True), x.value), [result])
+    return (
+        result if out is None else _stored(g, out[0] if type(out) is tuple and len(out) == 1 else out, result)
+    )
 
 
 def _stored(g: Merger, target: Any, result: Any) -> Any:
+    if scalars.is_number(target) or isinstance(target, list | tuple):
+        raise Unsupported("its `out` is no array")
     array = as_array(g, target)
     dtype = result.dtype if isinstance(result, NativeArray) else as_array(g, result).dtype
     if not dtypes.is_same_kind_cast(dtype, array.dtype) or len(getattr(result, "shape", ())) > len(
@@ -109,6 +117,8 @@ def _stored(g: Merger, target: Any, result: Any) -> Any:
 
 def _augmented(function: Any, g: Merger, /, target: Any, other: Any) -> Any:
     if scalars.is_number(target):
+        if any(type(x) is Scalar and x.kind.is_array for _, x in g.options(target)):
+            raise Unsupported("it updates in place the array without axes that np.where gives")
         return call(function, 2, g, target, other)
     if isinstance(target, list | tuple):
         raise Unsupported("it extends a list or a tuple")

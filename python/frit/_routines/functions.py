@@ -137,6 +137,13 @@ for _name in reductions.REDUCTIONS.keys() - {"norm"}:
 FUNCTIONS |= {np.amin: METHODS["min"], np.amax: METHODS["max"]}
 
 
+def _as_type(kind: type, g: Merger, /, *args: Any) -> Any:
+    is_itself = (
+        len(args) == 1 and isinstance(args[0], NativeArray) and args[0].shape and args[0].dtype == kind
+    )
+    return args[0] if is_itself else elementwise.call(kind, 1, g, *args)
+
+
 def find(function: Any) -> Function | None:
     if isinstance(function, np.ufunc) and function.signature is None and function.nout == 1:
         return (
@@ -145,7 +152,7 @@ def find(function: Any) -> Function | None:
             else None
         )
     if isinstance(function, type) and dtypes.is_scalar_type(function):
-        return functools.partial(elementwise.call, function, 1)
+        return functools.partial(_as_type, function)
     policy = getattr(function, "_policy", None)
     if isinstance(policy, Operation) and policy.function.__module__ == frits_elementwise.__name__:
         return functools.partial(elementwise.call, function, len(policy.positional))

@@ -93,6 +93,8 @@ def _spelled_out(key: Any, rank: int) -> list[Any]:
     if missing < 0 or len(dots) > 1:
         raise Unsupported("it has too many indices for an array")
     place = dots[0] if dots else len(items)
+    if not missing and 0 < place < len(items) - 1 and any(isinstance(item, NativeArray) for item in items):
+        raise Unsupported("it indexes with an array, and with an ellipsis that stands for no axis")
     return [*items[:place], *[slice(None)] * missing, *items[place + 1 :]]
 
 
@@ -200,6 +202,11 @@ def is_stretched(shape: Indices, result: Indices) -> bool:
     )
 
 
+def taken_for(w: Builder, x: NativeArray, shape: Indices) -> Deferred:
+    """An operand that is broadcast is computed first, since its elements may be read often, or never."""
+    return w.take(w.in_memory(x) if is_stretched(x.shape, shape) else x)
+
+
 def _may_be_overwritten(target: View, source: Deferred, *, is_aligned: bool) -> bool:
     """Whether a store into the target may change an element that a later one has still to read."""
     moving = [axis for axis, _ in target.axes if axis is not None]
@@ -218,7 +225,7 @@ def fill(g: Merger, view: View, value: Any, picked: _Picked | None = None) -> No
     shape = picked.shape if picked else view.shape
     w.note_size(picked.bounds if picked else view.bounds)
     if isinstance(value, NativeArray):
-        source = w.take(value)
+        source = taken_for(w, value, shape)
         ends = zip(
             reversed(source.shape), [*reversed(shape), *[w.constant(1)] * len(source.shape)], strict=False
         )

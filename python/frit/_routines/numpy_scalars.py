@@ -105,18 +105,23 @@ def fitted(w: Builder, x: Scalar, dtype: DType) -> Value:
     return w.converted(x, dtype)
 
 
-def _strong(w: Builder, function: Any, args: Sequence[Any]) -> list[Any]:
+def _strong(w: Builder, function: Any, args: Sequence[Any], dtype: Any) -> list[Any]:
     """The operands, with each of Python's numbers in the dtype that the others give it."""
     kinds = [x.kind for x in args[function in _SELECTING :] if type(x) is Scalar]
     common = dtypes.promote(k.type if k.is_python and k.dtype != BOOL else k.dtype for k in kinds)
     if function in _EXACT_FOR_INTS and common not in dtypes.FLOATS:
         common = INDEX
+    if function is np.float_power or (dtype is not None and np.dtype(dtype) in dtypes.FLOATS):
+        common = DOUBLE if dtype is None else np.dtype(dtype)
 
     def strong(place: int, x: Any) -> Any:
         if type(x) is not Scalar or not x.kind.is_python or (function in _SELECTING and not place):
             return x
         if function in _POWERS and place and x.value.known is not None:
             return x.value.known  # Some exponents have code of their own.
+        if x.value.op in ("checked", "apply") and x.value.is_index:
+            # NumPy refuses an int beyond 64 bits, so all of this one's count.
+            x = Scalar(x.kind, w.pure("stop", INDEX, x.value), x.casts)
         return x if x.kind.dtype == BOOL else Scalar(Kind(common), fitted(w, x, common))
 
     return [strong(*each) for each in enumerate(args)]
@@ -126,7 +131,7 @@ def call(
     w: Builder, function: Any, args: Sequence[Any], kwargs: dict[str, Any], is_array: Sequence[bool]
 ) -> Scalar:
     """An elementwise function of scalars and constants. Those that stand for an array's element say so."""
-    args = _strong(w, function, args)
+    args = _strong(w, function, args, kwargs.get("dtype"))
     pairs = zip(args, is_array, strict=True)
     described = tuple(_Operand(x.kind.dtype, flag) if type(x) is Scalar else x for x, flag in pairs)
     try:

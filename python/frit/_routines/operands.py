@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -106,12 +107,14 @@ def made_from(g: Merger, items: Any, dtype: Any = None) -> NativeArray:
         }
         for x in leaves
     ]
-    least = dtypes.promote(min(each, key=lambda x: (x.kind == "f", x.itemsize)) for each in options)
-    if dtype is None and any(dtypes.promote([least, one]) != least for each in options for one in each):
+    common, *others = functools.reduce(
+        lambda left, right: {dtypes.promote([a, b]) for a in left for b in right}, options
+    )
+    if dtype is None and others:
         raise Unsupported("the dtype of an array depends on the way taken")
     inner = leaves[0] if isinstance(leaves[0], NativeArray) else Deferred(BOOL, (), (), lambda _: w.true, [])
     view = w.temporary(
-        as_dtype(dtype, least), (*map(w.constant, extents), *inner.shape), (*extents, *inner.bounds)
+        as_dtype(dtype, common), (*map(w.constant, extents), *inner.shape), (*extents, *inner.bounds)
     )
     for place, leaf in zip(np.ndindex(*extents), leaves, strict=True):
         for a, b in zip(getattr(leaf, "shape", ()), inner.shape, strict=True):

@@ -29,7 +29,7 @@ COMPARISONS = {
 }
 #: A float holds every int up to this.
 _EXACT = 2**53
-#: These call the C library, as Python does, and so give its bits.
+#: These call the C library. So does Python, but for `gamma`, `lgamma` and `hypot`.
 _LIBRARY = {
     getattr(math, name): {"gamma": "tgamma"}.get(name, name)
     for name in (
@@ -224,6 +224,9 @@ def _of_doubles(w: Builder, function: Any, args: list[Scalar]) -> Value:
     if function in _SCALING:
         return w.apply("multiply", DOUBLE, x, _float(w, _SCALING[function]))
     result = w.pure("library", DOUBLE, *values, detail=_LIBRARY[function])
+    for whole in range(1, 24) if function is math.gamma else ():  # Python gives these factorials exactly.
+        is_whole = w.apply("equal", BOOL, x, _float(w, float(whole)))
+        result = w.choose(is_whole, _float(w, math.gamma(whole)), result)
     if function in (math.log, math.log2, math.log10):
         _fail_as(w, w.apply("less_equal", BOOL, x, _float(w, 0.0)), function, *args)
     elif function not in _NEVER_FAILING:

@@ -88,8 +88,6 @@ def _product(w: Builder, shape: Indices, element: Element, dtype: DType) -> Valu
 
 
 def _first(w: Builder, shape: Indices, element: Element) -> Value:
-    for extent in shape:
-        w.fail_if(w.below(extent, w.constant(1)))
     return element((w.constant(0),) * len(shape))
 
 
@@ -169,6 +167,8 @@ def reduce(name: str, g: Merger, x: NativeArray, axis: int | None = None, *, kee
     w.note_size(x.bounds)
     first, end = (0, rank) if axis is None else (axis % rank, axis % rank + 1)
     kept = (end - first) * keepdims
+    for extent in x.shape[first:end] if name.removeprefix("arg") in ("min", "max") else ():
+        w.fail_if(w.below(extent, w.constant(1)))
 
     def element(at: Indices) -> Value:
         def term(inner: Indices) -> Value:

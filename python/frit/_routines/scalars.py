@@ -95,16 +95,15 @@ def call(
 
 
 def truth(g: Merger, x: Scalar | Either) -> Value:
-    w, result = g.w, g.w.false
+    w, result = g.w, None
     for condition, each in x.options if isinstance(x, Either) else [(w.true, x)]:
         if isinstance(each, NativeArray):
             raise Unsupported("it takes the truth of an array")
         if not isinstance(each, Scalar | tuple | str | None):
             w.fail_if(condition)
         is_true = python_scalars.is_true(w, each) if type(each) is Scalar else w.constant(bool(each), BOOL)
-        result = (
-            is_true if result is w.false and type(each) is Scalar else w.choose(condition, is_true, result)
-        )
+        result = is_true if result is None else w.choose(condition, is_true, result)
+    assert result is not None
     return result
 
 

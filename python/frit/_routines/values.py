@@ -25,6 +25,8 @@ class Kind(NamedTuple):
 
     dtype: DType
     is_python: bool = False
+    #: Whether NumPy would give an array without axes. That differs only in that it can be written into.
+    is_array: bool = False
 
     @staticmethod
     def of(kind: builtins.type) -> Kind:
