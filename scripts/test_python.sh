@@ -28,6 +28,6 @@ fi
 cmake -S . -B "$folder" -G Ninja --log-level=WARNING -DFRIT_BUILD_PYTHON=ON -DPython_EXECUTABLE="$python"
 cmake --build "$folder" --target python/all
 subjects=(jit python_constructs random_programs outside_state lifetimes captured_arrays changing_floats
-  making_arrays errors writes loops loops_hosted)
+  making_arrays errors writes loops loops_hosted loop_corners)
 files=("${subjects[@]/#/tests/python/test_}")
 PYTHONPATH=$folder/python "$python" -m pytest --numprocesses auto --maxprocesses 4 "${files[@]/%/.py}"

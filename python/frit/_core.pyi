@@ -650,6 +650,7 @@ class RoutineRun:
 
     words: Final[list[int]]
     failure: Final[list[int]]
+    trips: Final[int]
     def __init__(
         self, code: RoutineCode, words: _Ints, num_variables: int, most_remembered: int, /
     ) -> None: ...

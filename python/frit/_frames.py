@@ -22,7 +22,7 @@ _OWN_FOLLOWED = frozenset(
     f"frit.{name}"
     for names in (
         "_base.trees _control _jacobians _vmap",
-        "_recording.loops.distributions _recording.loops.folds",
+        "_recording.loops.arithmetic _recording.loops.distributions _recording.loops.folds",
     )
     for name in names.split()
 )

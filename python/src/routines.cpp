@@ -161,6 +161,7 @@ void bind_routines(nb::module_& module) {
       .def(nb::init<const RoutineCode&, Words, std::int64_t, std::int64_t>(), WithoutGil())
       .def_ro("words", &Finished::words)
       .def_prop_ro("failure", [](const Finished& finished) { return finished.run.failure(); })
+      .def_prop_ro("trips", [](const Finished& finished) { return finished.run.trips(); })
       .def("pull_back", sweep_back);
   module.def("compile_routine", compiled_routine, WithoutGil());
   module.def("routine_report", routine_report, WithoutGil());

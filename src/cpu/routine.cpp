@@ -20,10 +20,8 @@ using llvm::BasicBlock;
 using llvm::Value;
 using loop::RoutineInst;
 using loop::RoutineOp;
+using runtime::kTripsPerPoll;
 using runtime::RoutineContext;
-
-/// A trip takes from 0.1 ns to a microsecond, and a poll 30 ns.
-constexpr std::int64_t kTripsPerPoll = 1 << 16;
 
 graph::Op op_named(const std::string& name) {
   const auto rows = graph::op_table();
@@ -71,6 +69,7 @@ class RoutineTranslator {
     passed_ = on_stack(llvm::ArrayType::get(ir_.getInt64Ty(), num_passed));
     trips_left_ = on_stack(ir_.getInt64Ty(), ir_.getInt64(kTripsPerPoll));
     for (const RoutineInst& inst : source_) values_.push_back(instruction(inst));
+    count_trips();
     ir_.CreateRetVoid();
   }
 
@@ -180,6 +179,13 @@ class RoutineTranslator {
     body();
     ir_.CreateBr(after);
     ir_.SetInsertPoint(after);
+  }
+
+  void count_trips() {
+    llvm::Type* const word = ir_.getInt64Ty();
+    Value* const total = ir_.CreateConstGEP1_64(ir_.getInt8Ty(), context(), offsetof(RoutineContext, trips));
+    Value* const made = ir_.CreateSub(ir_.getInt64(kTripsPerPoll), ir_.CreateLoad(word, trips_left_));
+    ir_.CreateStore(ir_.CreateAdd(ir_.CreateLoad(word, total), made), total);
   }
 
   void leave() {
@@ -324,7 +330,10 @@ class RoutineTranslator {
         ir_.SetInsertPoint(next);
         break;
       }
-      case RoutineOp::Leave: leave(); break;
+      case RoutineOp::Leave:
+        count_trips();
+        leave();
+        break;
       case RoutineOp::Check: fail_if(x[0], inst.number, std::span(inst.operands).subspan(1)); break;
       case RoutineOp::Wrap: return index(inst, x[0], x[1]);
       case RoutineOp::Poll: poll(x[0]); break;

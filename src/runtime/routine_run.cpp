@@ -42,7 +42,10 @@ void RoutineRun::start(Strand& strand) {
     return *static_cast<Strand*>(context);
   };
   strand.run = this;
-  strand.poll = [](RoutineContext* context) { return own(context).run->poll(own(context)); };
+  strand.poll = [](RoutineContext* context) {
+    context->trips += kTripsPerPoll;
+    return own(context).run->poll(own(context));
+  };
   strand.reserve = [](RoutineContext* context, std::int64_t slot, std::int64_t bytes) -> void* {
     std::vector<Allocation>& slots = own(context).slots;
     const bool has_room = own(context).run->attempt([&] {
@@ -91,6 +94,7 @@ void RoutineRun::on_threads(const RoutineCode::Function& function, void* const* 
     strand.first_trip = begin;
     if (poll(strand)) return;
     function.entry(words, &strand, begin, end);
+    trips_on_threads_ += strand.trips;
     if (strand.failure[0] == 0) return;
     const std::scoped_lock lock(mutex_);
     if (begin > last_needed_) return;

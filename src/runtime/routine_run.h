@@ -45,6 +45,9 @@ class RoutineRun {
   /// Of several trips that fail on different threads, the first one's.
   [[nodiscard]] const std::array<std::int64_t, 3>& failure() const { return main_.failure; }
 
+  /// Roughly how many trips its loops have made.
+  [[nodiscard]] std::int64_t trips() const { return main_.trips + trips_on_threads_; }
+
   /// Adds `seeds[i]` times the gradient of the float numbered `numbers[i]` to `gradients`, and sets
   /// `is_reached` for each variable that has a path to one of those.
   void pull_back(std::span<const std::int64_t> numbers, std::span<const double> seeds,
@@ -84,6 +87,7 @@ class RoutineRun {
   std::vector<Slopes> slopes_;
   std::vector<OldBytes> old_bytes_;
   int untimed_ = 0;  ///< How many short loops have run since one was timed.
+  std::atomic<std::int64_t> trips_on_threads_ = 0;
   std::mutex mutex_;
   std::exception_ptr error_;
   /// Trips after this one need not run. It is below every trip once the whole run is to stop.

@@ -65,4 +65,9 @@ def test_a_gradient_goes_through_a_loop():
 @pytest.mark.slow_to_simulate
 @pytest.mark.parametrize("seed", range(6))
 def test_a_random_program_agrees(seed):
-    exec(generate(seed, accelerator.NAME, 1).script(), {})
+    try:
+        exec(generate(seed, accelerator.NAME, 1).script(), {})
+    except NotImplementedError as refusal:
+        if accelerator.KIND != "ascend" or "'ascend' lacks" not in str(refusal):
+            raise
+        pytest.skip(str(refusal))

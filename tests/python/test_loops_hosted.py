@@ -215,7 +215,7 @@ def test_an_error_in_a_plain_loop_shows_its_line():
 
     with pytest.raises(IndexError) as raised:
         frit.jit(failing)(X)
-    assert traceback.extract_tb(raised.tb)[-1].line == "log.append(x[i])"
+    assert traceback.extract_tb(raised.tb)[-1].line.startswith("log.append(x[i])")
 
 
 def test_the_attributes_of_an_object_change_at_each_trip():

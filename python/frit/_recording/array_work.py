@@ -107,7 +107,7 @@ def prepare(m: Machine, arrays: list[Any]) -> None:
     """Readies arrays to be operands in the graph."""
     if m.region is not None:
         raise Unsupported("it has an array op that a routine lacks")
-    m.array_ops, m.idle = m.array_ops + 1, 0
+    m.array_ops, m.idle, m.recursions = m.array_ops + 1, 0, 0
     m.segment.is_guarded = m.segment.is_guarded or m.is_in_try
     for x in arrays:
         if type(x) is Tracer and escaping.is_stale(m, x):

@@ -13,11 +13,12 @@ from frit import _core, _frames
 from frit._recording import bytecode, iteration
 from frit._recording.frames import Frame
 from frit._recording.machine import Machine
-from frit._recording.values import MISSING, Args, Closure, Iteration, Kwargs, Opaque, Raised, Ref
+from frit._recording.values import MISSING, Args, Closure, Iteration, Kwargs, Opaque, Raised, Ref, Restart
 from frit._tracing.tracers import Local, Masked
 
 #: Each call takes about a dozen of Python's own frames, of which there are 1,000 by default.
 _DEEPEST = 48
+_MOST_RECURSIONS = 256
 
 
 def parts_of(m: Machine, function: Any) -> Closure:
@@ -132,6 +133,19 @@ def _as_generator(
     return made
 
 
+def _limit_recursion(m: Machine, code: types.CodeType, args: Args) -> None:
+    """Such a function as Fibonacci's makes far too many calls to follow, and has no array work to gain."""
+    lesson = "recursive", id(code)
+    if m.tape.knows(lesson):
+        raise Opaque(f"it calls itself more than {_MOST_RECURSIONS} times")
+    if any(each.function.code is code for each in m.frames) and all(
+        m.type_of(x) in (int, float) for x in args
+    ):
+        m.recursions += 1
+        if m.recursions > _MOST_RECURSIONS:
+            raise Restart(lesson)
+
+
 def step_into(m: Machine, function: Any, closure: Closure, args: Args, kwargs: Kwargs) -> Any:
     if not _frames.can_step_into(closure.code, m.pin(closure.globals)):
         raise Opaque
@@ -142,6 +156,7 @@ def step_into(m: Machine, function: Any, closure: Closure, args: Args, kwargs: K
     lesson = m.frames[-1].site if m.frames else None, id(closure.code)
     if m.tape.knows(lesson):
         raise Opaque
+    _limit_recursion(m, closure.code, (*args, *kwargs.values()))
     if len(m.frames) >= _DEEPEST:
         raise Opaque(f"it is more than {_DEEPEST} calls deep")
     frame = Frame(m, closure, code, _bound(m, function, closure, args, kwargs))

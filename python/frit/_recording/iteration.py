@@ -17,10 +17,15 @@ from typing import Any
 import numpy as np
 
 from frit._ops.mask_selection import Selection
-from frit._recording import data, values
+from frit._recording import data, escaping, values
+from frit._recording.loops import folds, iterators
 from frit._recording.machine import Machine, model
 from frit._recording.values import MISSING, Args, Iteration, Kwargs, Opaque, Raised, Ref, Virtual
+from frit._routines.values import Native
 from frit._tracing.tracers import Local
+
+#: `sum`, `min` and `max` follow up to so many items one by one.
+_MANY_ITEMS = 64
 
 
 def started_by(maker: Any, args: Args, items: Any, kwargs: Kwargs | None = None) -> Iteration:
@@ -293,6 +298,16 @@ def _reversed(m: Machine, sequence: Any) -> Iteration:
     return started_by(reversed, (sequence,), (m.apply(operator.getitem, sequence, i) for i in places))
 
 
+@model(np.ndenumerate)
+def _enumerate_elements(m: Machine, array: Any) -> Iteration:
+    array = m.see(array)
+    if not isinstance(array, Local | Native):
+        raise Opaque
+    places = _later(lambda: np.ndindex(*map(m.index, m.apply(getattr, array, "shape"))))
+    items = ((place, m.apply(operator.getitem, array, place)) for place in places)
+    return started_by(np.ndenumerate, (array,), items)
+
+
 @model(functools.reduce)
 def _reduce(m: Machine, function: Any, iterable: Any, *initial: Any) -> Any:
     return data.fold(
@@ -300,9 +315,22 @@ def _reduce(m: Machine, function: Any, iterable: Any, *initial: Any) -> Any:
     )
 
 
+def _is_long_vector(m: Machine, iterable: Any) -> bool:
+    """Raises `Opaque` for a long generator: only within a routine can that be anything but unrolled."""
+    x = m.see(iterable)
+    if m.region is not None or m.is_in_graph or m.is_differentiated:
+        return False
+    is_generator = type(x) is Iteration and x.frame is not None and escaping.can_escape(m, [x])
+    if is_generator and any(iterators.is_long(m, each, _MANY_ITEMS) for each in x.args):
+        raise Opaque("it takes a long generator")
+    return isinstance(x, Local) and x.ndim == 1 and bool(iterators.is_long(m, _iterate(m, x), _MANY_ITEMS))
+
+
 def _model_total(function: Any, combine: Any, neutral: int) -> None:
     @model(function)
     def ours(m: Machine, iterable: Any, /, start: Any = neutral) -> Any:
+        if _is_long_vector(m, iterable):
+            return m.apply(folds.reduced, combine, iterable, start)
         items, numbers = each(m, iterable), [start]
         # Python sums floats with a compensation of its own.
         while m.type_of(numbers[-1]) in (bool, int, float, complex):
@@ -355,6 +383,8 @@ def _model_extreme(function: Any) -> None:
     def ours(m: Machine, first: Any, /, *others: Any, key: Any = None, **default: Any) -> Any:
         if others and default:
             raise Opaque
+        if not others and m.see(key) is None and _is_long_vector(m, first):
+            return m.apply(folds.reduced, function, first, m.apply(operator.getitem, first, 0))
         items: Any = (
             [first, *others] if others else to_list(m, first) if m.see(key) is None else each(m, first)
         )

@@ -150,6 +150,8 @@ class Machine:
         self.region: Any = None
         self.region_stores = 0
         self.has_rolled = False
+        #: The calls that functions of numbers alone have made of themselves.
+        self.recursions = 0
         #: Whether an array is one that eager `grad` may be recording.
         self.is_differentiated = False
         #: In a trip of a loop, the shape of the largest operand of each array op.
@@ -235,7 +237,8 @@ class Machine:
             raise Raised(error)
         if isinstance(error, OverlapError) and not self.tape.knows(OVERLAPPING):
             raise Restart(OVERLAPPING)
-        is_guarded = self.segment.is_guarded or self.is_in_try
+        # A routine's invariants are computed before it, also those of ways that no trip takes.
+        is_guarded = self.segment.is_guarded or self.is_in_try or self.region is not None
         only_writes = self.segment.has_writes() and not self.tape.has_effects and not self.memory.stores
         is_interrupt = values.is_interrupt(error)
         # A GPU reports a bad index late, so it may be an earlier call's.

@@ -123,7 +123,7 @@ class Segment(Trace):
         self._tape, self._name, self._options = tape, name, options
         self._make_handler = make_handler or handlers.handler_for
         self._live: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-        self._numbers, self._ends = itertools.count(), itertools.count()
+        self.num_held, self._ends = 0, itertools.count()
         #: Holds the values that give a tracer its dtype and shape before any graph has read it.
         self._limbo = _core.Graph()
         self._argument_ranks: dict[int, int] | None = None
@@ -143,7 +143,7 @@ class Segment(Trace):
         self.is_guarded = False
 
     def hold(self, x: Any, *, is_numpy: bool, derivation: Derivation | None = None) -> Any:
-        x._held = Held(next(self._numbers), is_numpy, derivation)
+        x._held, self.num_held = Held(self.num_held, is_numpy, derivation), self.num_held + 1
         self._live[x._held.number] = x
         return x
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import threading
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -47,6 +48,16 @@ def _copy(array: Any) -> Any:
     if not array.flags.c_contiguous or array.nbytes <= _FEW_BYTES:
         return array.copy(order="K")
     return _core.copy_from(array.ctypes.data, array.dtype, array.shape)
+
+
+class _Work(threading.local):
+    #: How many trips this thread's routines have made, roughly. A driven loop judges its own trips by it.
+    trips = 0
+    #: How many driven loops have gone on as plain Python.
+    num_plain = 0
+
+
+WORK = _Work()
 
 
 class Kernel:
@@ -97,6 +108,7 @@ class Kernel:
                 raise GaveUp
         run = self._safely(words, [arguments[place] for place in self._kept])
         results = iter(run.words[len(words) :])
+        WORK.trips += run.trips
         number, boxer = next(results), Boxer(self.compiled.parameters, arguments, words)
         return number, *[boxer.boxed(form, results) for form in self.exits[number]]
 

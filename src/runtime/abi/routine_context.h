@@ -7,11 +7,16 @@
 
 namespace frit::runtime {
 
+/// A trip takes from 0.1 ns to a microsecond, and a poll 30 ns.
+inline constexpr std::int64_t kTripsPerPoll = 1 << 16;
+
 /// No function here throws. The code returns at once when one gives true or null.
 struct RoutineContext {
   /// The number of the check that failed, or 0, and the two words that it left.
   std::array<std::int64_t, 3> failure{};
-  /// Whether the run is to stop.
+  /// A function that ends well adds the trips that it has made since it last polled.
+  std::int64_t trips = 0;
+  /// Whether the run is to stop. It is asked after each `kTripsPerPoll` trips.
   bool (*poll)(RoutineContext*) = nullptr;
   /// At least this many bytes, which stay valid until the same slot is asked for again.
   void* (*reserve)(RoutineContext*, std::int64_t slot, std::int64_t bytes) = nullptr;

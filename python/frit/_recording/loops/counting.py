@@ -44,6 +44,8 @@ class Counter:
         if maker is np.ndindex:
             shape = args[0] if len(args) == 1 and type(args[0]) is tuple else args
             return self._combined([self._of_sequence(range(extent)) for extent in shape])
+        if maker is np.ndenumerate:
+            return self._elements(self._arguments.native(args[0]))
         # `product` has read its items before the first trip, when an array's may have been others.
         is_of_ranges = maker is itertools.product and not iterator.kwargs
         is_of_ranges = is_of_ranges and all(iterators.range_arguments(iterators.source_of(x)) for x in args)
@@ -64,6 +66,17 @@ class Counter:
             return Scalar(Kind(array.dtype, True), found.value) if is_list else found
 
         return Counted(array.shape[0], item)
+
+    def _elements(self, array: NativeArray) -> Counted:
+        places = self._combined(
+            [Counted(extent, functools.partial(Scalar, PYTHON_INT)) for extent in array.shape]
+        )
+
+        def item(k: Value) -> Any:
+            place = places.item(k)
+            return place, indexing.select(self._merger, array, place)
+
+        return Counted(places.length, item)
 
     def _lengths(self, parts: list[Counted]) -> list[Value]:
         return [

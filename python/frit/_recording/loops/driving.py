@@ -20,11 +20,14 @@ from frit._recording.loops.plain import PlainLoop
 from frit._recording.machine import Job, Machine
 from frit._recording.tape import Register
 from frit._recording.values import MISSING, Closure, Ref, Source
+from frit._routines.kernel import WORK
 from frit._routines.numpy_scalars import ELEMENTWISE_OPS
 
 #: What a trip says of the next ones: that they are worth their launches, that they gain from being fused with
-#: each other, or that NumPy would be as quick.
-WORTHWHILE, POINTWISE, FUTILE = range(3)
+#: each other, that NumPy would be as quick, or that it depends on how much their inner loops do.
+WORTHWHILE, POINTWISE, FUTILE, DOUBTFUL = range(4)
+#: Doubtful trips are judged so many at a time. A driven trip takes as long as so many of Python's.
+_JUDGED_TRIPS, _TRIPS_PER_LAUNCH = 32, 48
 #: So many pointwise trips become one program, which then makes an eighth of the passes over memory.
 _FUSED_TRIPS, _MOST_FUSED_NODES = 8, 96
 _POINTWISE_OPS = ELEMENTWISE_OPS | {
@@ -133,13 +136,8 @@ def _verdict(m: Machine) -> int:
     is_large = m.segment.placement.device != checks.CPU or any(
         math.prod(shape) > _FEW_ELEMENTS for shape in shapes
     )
-    if not (
-        is_large
-        or m.has_rolled
-        or m.is_differentiated
-        or len(shapes) > _OPS_PER_LAUNCH * (m.segment.launches + 1)
-    ):
-        return FUTILE
+    if not (is_large or m.is_differentiated or len(shapes) > _OPS_PER_LAUNCH * (m.segment.launches + 1)):
+        return DOUBTFUL if m.has_rolled else FUTILE
     launches = [step for step in m.tape.steps if step.kind is StepKind.launch]
     if not is_large or m.tape.is_plain or m.tape.epoch or m.has_rolled or len(launches) != 1:
         return WORTHWHILE
@@ -148,6 +146,24 @@ def _verdict(m: Machine) -> int:
     # A step that gives an array is a view that moves with the trip.
     has_moving_view = any(step.subject is operator.getitem for step in m.tape.steps)
     return POINTWISE if is_pointwise and not has_moving_view else WORTHWHILE
+
+
+class _Judge:
+    """Counts what the inner loops of doubtful trips do. No clock is read, so each call takes the same way."""
+
+    def __init__(self) -> None:
+        self._start()
+
+    def _start(self) -> None:
+        self._count, self._trips, self._num_plain = 0, WORK.trips, WORK.num_plain
+
+    def finds_too_little(self) -> bool:
+        self._count += 1
+        if self._count < _JUDGED_TRIPS and self._num_plain == WORK.num_plain:
+            return False
+        is_little = WORK.trips - self._trips < self._count * _TRIPS_PER_LAUNCH
+        self._start()
+        return is_little
 
 
 @dataclasses.dataclass
@@ -165,9 +181,12 @@ class Driver:
         # Taking items early is safe from a range, in a loop that only ends when they do.
         may_fuse = type(iterator) is type(iter(range(0))) and len(loop.exits) == 1
         verdict, place, items = WORTHWHILE, loop.header, ()
+        judge = _Judge()
         while place == loop.header:
+            verdict = FUTILE if verdict == DOUBTFUL and judge.finds_too_little() else verdict
             if verdict == FUTILE or trip.num_recordings > patience:
                 trip.excuse = "its arrays are small" if verdict == FUTILE else "each trip needs other code"
+                WORK.num_plain += 1
                 return trip.plain(False, iterator, *state)
             if loop.end is not None:
                 is_fused = (
@@ -181,4 +200,5 @@ class Driver:
             for each, result in zip(places, results, strict=False):
                 state[each] = result
             del results
+            WORK.trips += _TRIPS_PER_LAUNCH * (verdict <= POINTWISE)
         return place, *[state[each] for each in places]

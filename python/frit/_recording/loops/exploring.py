@@ -43,7 +43,7 @@ class Region(Protocol):
     #: The number of the trip of each loop that is being unrolled.
     unrolled: list[int]
 
-    def counted(self, iterator: Any, *, is_outermost: bool) -> Counted | None: ...
+    def counted(self, iterator: Any, others: list[Any], *, is_outermost: bool) -> Counted | None: ...
     def condition(self, value: Any) -> Value: ...
 
 
@@ -251,9 +251,9 @@ class Explorer:
         header = frame.code.instructions[loop.header]
         if header.name == "advance":
             frame.now = header
-            if (
-                counted := self._region.counted(frame.stack[-header.args[0]], is_outermost=is_outermost)
-            ) is None:
+            others = self.state(loop.header)
+            iterator = others.pop(-header.args[0])
+            if (counted := self._region.counted(iterator, others, is_outermost=is_outermost)) is None:
                 return self._unroll(loop)
         self._freeze()
         first = self.state(loop.header)

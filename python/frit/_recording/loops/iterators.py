@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from frit._recording import escaping
+from frit._recording.bytecode import NULL
 from frit._recording.machine import Machine
 from frit._recording.values import Iteration, Ref
 from frit._routines.values import Native
@@ -43,6 +45,38 @@ def source_of(iterator: Any) -> Any:
     )
 
 
+def _tree(iterator: Any) -> list[Iteration]:
+    """The iterator and those that it takes its items from."""
+    if type(iterator) is not Iteration:
+        return []
+    return [iterator, *(each for arg in iterator.args for each in _tree(arg))]
+
+
+def is_held_elsewhere(m: Machine, iterator: Any, own: list[Any] | None = None) -> bool:
+    """Whether other code could take its items too. `own` stands for all that the innermost frame holds."""
+    frames: list[Any] = m.frames if own is None else m.frames[:-1]
+    # A generator expression takes its iterator from the variable ".0", and never reads that again.
+    variables = (
+        x
+        for each in frames
+        for name, x in zip(each.code.variables, each.locals, strict=False)
+        if name != ".0"
+    )
+    stacks, stored = (x for each in frames for x in each.stack), (x for _, _, x in m.memory.stores)
+    held = escaping.reachable(m, (x for x in (*(own or ()), *variables, *stacks, *stored) if x is not NULL))
+    tree = list(map(id, _tree(iterator)))
+    return len(set(tree)) < len(tree) or not held.keys().isdisjoint(tree)
+
+
+def is_foreign(m: Machine, iterator: Any) -> bool:
+    """Whether it takes its items from an iterator that is not the interpreter's own."""
+    if type(iterator) is not Iteration or id(iterator) in m.escaped:
+        return iterator is not None
+    return iterator.maker in (zip, enumerate) and any(
+        is_foreign(m, each) for each in iterator.args[: 1 if iterator.maker is enumerate else None]
+    )
+
+
 def is_numbered(iterator: Any) -> bool:
     """Whether its items come from ranges and arrays alone."""
     if (source := source_of(iterator)) is not None:
@@ -50,7 +84,11 @@ def is_numbered(iterator: Any) -> bool:
     if type(iterator) is not Iteration or iterator.frame is not None:
         return False
     inner = [each for each in iterator.args if type(each) is Iteration]
-    return all(map(is_numbered, inner)) if inner else iterator.maker in (np.ndindex, itertools.count)
+    return (
+        all(map(is_numbered, inner))
+        if inner
+        else iterator.maker in (np.ndindex, np.ndenumerate, itertools.count)
+    )
 
 
 def _longer_than(m: Machine, length: Any, limit: int) -> bool:
@@ -78,6 +116,8 @@ def is_long(m: Machine, iterator: Any, limit: int) -> bool | None:
             if iterator.args
             else False
         )
+    if iterator.maker is np.ndenumerate:
+        return _longer_than(m, m.apply(getattr, iterator.args[0], "size"), limit)
     if iterator.maker is itertools.count:
         return None
     answers = [is_long(m, each, limit) for each in iterator.args if type(each) is Iteration]

@@ -27,7 +27,7 @@ _NO_NAME = "the end of the loop"
 
 def _unit(name: str, arg: int = 0) -> bytes:
     caches: Any = dis._inline_cache_entries  # type: ignore[attr-defined]
-    count = caches.get(name, 0) if isinstance(caches, dict) else caches[dis.opmap[name]]
+    count = caches[dis.opmap[name]] if isinstance(caches, list) else caches.get(name, 0)
     prefixes = (bytes([dis.EXTENDED_ARG, arg >> shift & 255]) for shift in (24, 16, 8) if arg >> shift)
     return b"".join(prefixes) + bytes([dis.opmap[name], arg & 255]) + bytes(2 * count)
 

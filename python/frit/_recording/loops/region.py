@@ -17,7 +17,7 @@ from frit._interop import numpy_calls
 from frit._ops import creation
 from frit._recording import attributes, foreign, iteration
 from frit._recording.frames import Frame
-from frit._recording.loops import folds, iterators
+from frit._recording.loops import arithmetic, folds, iterators
 from frit._recording.loops.arguments import Arguments
 from frit._recording.loops.counting import Counted, Counter
 from frit._recording.loops.exploring import Explorer
@@ -41,7 +41,7 @@ from frit._routines.values import (
 from frit._routines.writer import Unsupported
 from frit._tracing.known_arrays import Known
 from frit._tracing.operands import leaves
-from frit._tracing.tracers import Local
+from frit._tracing.tracers import Local, Role
 
 #: An array op on more elements is quicker as a kernel, fused with its neighbours and on all threads.
 #: A gradient takes 41 bytes for each operation of a routine, so there it pays much sooner.
@@ -53,11 +53,23 @@ _MAKERS = frozenset(
     | {getattr(module, name) for module in (np, creation) for name in ("empty", "zeros", "ones", "full")}
 )
 _DIVIDING = frozenset({operator.floordiv, operator.ifloordiv, operator.mod, operator.imod, divmod})
+_INDEX_TRICKS = frozenset(map(type, (np.r_, np.c_, np.mgrid, np.ogrid)))
 _PASS = object()
 
 
 class TooLarge(Unsupported):
     pass
+
+
+def _only_computes(m: Machine, function: Any, args: Args, result: Any) -> bool:
+    """Whether the call can have given no array but a new one."""
+    if function is operator.getitem:
+        return m.type_of(args[0]) in _INDEX_TRICKS or issubclass(m.type_of(args[0]), np.generic)
+    if type(function) is MethodCall:
+        return issubclass(m.type_of(args[0]), np.ufunc | np.generic)
+    if any(function is each for each in elementwise.OPERATORS):
+        return isinstance(m.see(result), Local) and any(issubclass(m.type_of(x), np.generic) for x in args)
+    return numpy_calls.only_computes(function)
 
 
 class Region:
@@ -128,10 +140,26 @@ class Region:
             return self._plain(result)
         if any(type(x) is Deferred for x in leaves((args, kwargs))):
             self.w.settle()
+        newest = self.m.segment.num_held
         result = otherwise(function, args, kwargs)
-        # Each trip gets an array of its own.
-        is_new = isinstance(result, Known) and numpy_calls.only_computes(function)
-        return table.METHODS["copy"](self.merger, self.arguments.native(result)) if is_new else result
+        return self._for_each_trip(
+            result, newest, only_computes=_only_computes(self.m, function, args, result)
+        )
+
+    def _for_each_trip(self, result: Any, newest: int, *, only_computes: bool) -> Any:
+        """The interpreter makes an array once, before the loop. Each trip needs one of its own."""
+        x = self.m.see(result) if only_computes else result
+        if type(x) in (tuple, list) and only_computes:
+            return type(x)(self._for_each_trip(each, newest, only_computes=True) for each in x)
+        if type(x) is Ref and only_computes and issubclass(x.kind, tuple | list):
+            raise Unsupported("it makes several arrays at once, from numbers that change between calls")
+        is_made = isinstance(x, Local) and (
+            only_computes or isinstance(x, Known) or x._role is Role.TEMPORARY
+        )
+        if not is_made or x._held.number < newest:
+            return result
+        copy = table.METHODS["copy"](self.merger, self.arguments.native(x))
+        return self.w.in_memory(copy) if isinstance(copy, NativeArray) else copy
 
     def _is_for_table(self, function: Any, args: Args, kwargs: Kwargs) -> bool:
         """Whether the call only computes, on something that the routine has, or makes an array."""
@@ -191,6 +219,8 @@ class Region:
         has_it = all(hasattr(kind, name) for kind in kinds if kind is not type(None))
         if function is hasattr or (default and not has_it):
             return has_it if function is hasattr else default[0]
+        for condition, each in x.options if type(x) is Either else ():
+            self.w.fail_if(condition if each is None else self.w.false)
         if has_it and name in table.ATTRIBUTES:
             return table.ATTRIBUTES[name](self.merger, self.arguments.native(x))
         if not has_it or name not in table.METHODS:
@@ -219,6 +249,8 @@ class Region:
         for pair in zip(a, b, strict=False):
             x, y = map(self.arguments.native, pair)
             are_ints = all(type(each) is Scalar and each.value.is_index for each in (x, y))
+            if not are_ints and scalars.is_number(x):  # In a tuple, a NaN equals itself, but no other NaN.
+                self.w.fail_if(self.condition(self.m.apply(operator.ne, x, x)))
             one = (
                 self.w.differs(x.value, y.value)
                 if are_ints
@@ -259,6 +291,8 @@ class Region:
         """`sum`, `min` or `max` of an array or of a generator."""
         m, iterable = self.m, self.m.see(iterable)
         is_generator = type(iterable) is Iteration and iterable.frame is not None and not iterable.is_started
+        if is_generator and iterators.is_held_elsewhere(m, iterable):
+            raise Unsupported(f"it takes the {function.__name__} of a generator that a variable holds")
         is_ours = (
             is_generator or self._is_native(iterable) or (function is sum and self._holds_native(iterable))
         )
@@ -277,6 +311,10 @@ class Region:
         return (
             frame.locals[-1] if function is sum else scalars.narrowed(self.merger, frame.locals[-1], Scalar)
         )
+
+    def _arithmetic(self, function: Any, *args: Any, **kwargs: Any) -> Any:
+        is_ours = self._holds_native((args, kwargs))
+        return self.m.call(arithmetic.FUNCTIONS[function], args, kwargs) if is_ours else _PASS
 
     def _range(self, _: Any, *args: Any) -> Any:
         return NativeRange(args) if any(map(self._is_native, args)) else _PASS
@@ -316,16 +354,22 @@ class Region:
 
     # Iterators.
 
-    def counted(self, iterator: Any, *, is_outermost: bool) -> Counted | None:
-        """None if the loop is to be unrolled."""
+    def counted(self, iterator: Any, others: list[Any], *, is_outermost: bool) -> Counted | None:
+        """None if the loop is to be unrolled. `others` is all else that its frame still needs."""
         may_unroll = not is_outermost and len(self.unrolled) < _MOST_COPIES
         is_short = may_unroll and iterators.is_long(self.m, iterator, _FEW_TRIPS) is False
-        found = None if is_short else self._counter.of(iterator)
+        is_shared = iterators.is_held_elsewhere(self.m, iterator, others)
+        found = None if is_short or is_shared else self._counter.of(iterator)
         is_ours = type(iterator) is Iteration and id(iterator) not in self.m.escaped
         if found is None and (
             is_outermost or not is_ours or iterators.is_long(self.m, iterator, 4 * _FEW_TRIPS)
         ):
-            raise Unsupported("it loops over something other than a range or an array")
+            what = (
+                "an iterator that is used elsewhere"
+                if is_shared
+                else "something other than a range or an array"
+            )
+            raise Unsupported(f"it loops over {what}")
         return found
 
 
@@ -339,6 +383,7 @@ _SPECIAL: dict[int, Callable[..., Any]] = {
         (Region._contains, (operator.contains,)),
         (Region._item, (operator.getitem,)),
         (Region._fold, (sum, min, max)),
+        (Region._arithmetic, tuple(arithmetic.FUNCTIONS)),
         (Region._range, (range,)),
         (Region._iterate, (iter, reversed)),
         (Region._stop_gradient, (_gradients.stop_gradient,)),

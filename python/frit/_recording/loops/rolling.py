@@ -47,6 +47,8 @@ class Visit:
     is_open_ended: bool
     #: Whether it runs over ranges and arrays alone, so that its trips are alike.
     is_numbered: bool
+    #: Whether foreign code may give its items, so that its trips would not fuse in any case.
+    is_foreign: bool
     #: Its own trips, and those together with the trips of the loops in it.
     trips: int = 0
     all_trips: int = 0
@@ -71,7 +73,9 @@ def before_launch(m: Machine, *, is_steered: bool) -> None:
     """A followed loop would make a launch at each trip, and record each way that its data steer it."""
     if m.tape.upcoming() is None and not m.tape.is_plain:
         for visit in _visits(m):
-            if visit.loop.end is None or visit.is_numbered:
+            if visit.is_foreign and visit.trips <= 1:
+                _learn(m, visit, _ROLL)
+            elif visit.loop.end is None or visit.is_numbered:
                 _learn(m, visit, _ROLL if is_steered else _PREFER)
 
 
@@ -156,6 +160,7 @@ def at_header(m: Machine, frame: Frame, loop: Loop) -> bool:
             m.array_ops,
             iterator is None or is_long is None,
             iterators.is_numbered(iterator),
+            iterators.is_foreign(m, iterator),
         )
     _count(m, frame.visits[loop.header], limit)
     return False
