@@ -102,7 +102,8 @@ class Interpreter(Machine):
             iteration.close_dropped(self, items)
         segment, stored = self.segment, [value for _, _, value in self.memory.stores]
         may_fail_first = (segment.may_raise or segment.checks) and not segment.has_writes()
-        if self.tape.has_effects or stored or may_fail_first or id(error) in self.returned:
+        is_trip = self.job.enter is not None
+        if self.tape.has_effects or stored or may_fail_first or is_trip or id(error) in self.returned:
             foreign.flush(self, escaping.reachable(self, [*stored, error]).values())
             escaping.real(self, error)
 

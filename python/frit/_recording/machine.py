@@ -240,6 +240,7 @@ class Machine:
         # A routine's invariants are computed before it, also those of ways that no trip takes.
         is_guarded = self.segment.is_guarded or self.is_in_try or self.region is not None
         only_writes = self.segment.has_writes() and not self.tape.has_effects and not self.memory.stores
+        only_writes &= self.job.enter is None  # One program may hold the earlier trips of a driven loop.
         is_interrupt = values.is_interrupt(error)
         # A GPU reports a bad index late, so it may be an earlier call's.
         is_late = isinstance(error, IndexError) and self.segment.placement.device != checks.CPU

@@ -18,7 +18,7 @@ from frit._ops import (
     reductions as frits_reductions,
 )
 from frit._routines import creation, elementwise, indexing, python_scalars, reductions, scalars  # noqa: F401 (It registers its functions.)
-from frit._routines.ir import BOOL, DOUBLE
+from frit._routines.ir import BOOL, DOUBLE, INDEX, Value
 from frit._routines.merging import Merger
 from frit._routines.operands import (
     as_array,
@@ -32,7 +32,7 @@ from frit._routines.operands import (
     shape_of,
 )
 from frit._routines.table import ATTRIBUTES, FUNCTIONS, METHODS, Function, implements
-from frit._routines.values import Either, NativeArray, Scalar
+from frit._routines.values import Deferred, Either, Indices, NativeArray, Scalar
 from frit._routines.writer import Unsupported
 
 
@@ -71,6 +71,24 @@ def _transpose(g: Merger, x: Any) -> Any:
 @implements(np.flip)
 def _flip(g: Merger, x: Any) -> Any:
     return _get_item(g, array := as_array(g, x), (slice(None, None, g.w.scalar(-1)),) * len(array.shape))
+
+
+@implements(np.roll)
+def _roll(g: Merger, a: Any, shift: Any, axis: Any = None) -> Any:
+    w, array, axis = g.w, as_array(g, a), as_option(axis)
+    rank = len(array.shape)
+    axis = 0 if axis is None and rank == 1 else axis
+    if type(axis) is not int or not -rank <= axis < rank or not scalars.is_number(shift):
+        raise Unsupported("it rolls an array along several axes")
+    view, axis, extent = w.in_memory(array), axis % rank, array.shape[axis]
+    places = w.apply("remainder", INDEX, scalars.as_index(g, shift), w.greater(extent, w.constant(1)))
+
+    def element(at: Indices) -> Value:
+        place = w.subtract(at[axis], places)
+        place = w.choose(w.below(place, w.constant(0)), w.add(place, extent), place)
+        return w.load(view, (*at[:axis], place, *at[axis + 1 :]))
+
+    return w.defer(Deferred(view.dtype, view.shape, view.bounds, element, [(view, False)]))
 
 
 @implements(np.result_type)

@@ -224,9 +224,20 @@ def recorded_call(
     def result(x: Any) -> Any:
         if isinstance(x, tuple):
             return tuple.__new__(type(x), map(result, x))
+        is_view = isinstance(x, np.ndarray) and id(x) not in originals
+        bases = [
+            originals[id(own)]
+            for own in run.inputs
+            if is_view and id(own) in originals and np.may_share_memory(x, own)
+        ]
+        # It is a view of a copy, so a later write into its base must be refused. Only recorded floats can be.
+        if not all(_is_float(x) and isinstance(base, Recorded) for base in bases):
+            raise GaveUp
         if not _is_float(x):
             return originals.get(id(x), x)
         output, (_, numbers) = next(floats)
+        for base in bases:
+            base._origin.views.append(weakref.ref(output))
         recorded.setdefault(id(x), output)
         output._origin.owns_memory = not any(
             np.may_share_memory(x, other) for other in arrays if other is not x

@@ -80,7 +80,10 @@ class _Finish:
         written = arguments[: len(contents)]
         pairs = zip(written, contents, strict=True)
         if not all(tape.can_be_rebound(x) for x, new in pairs if tape.is_live(x) or tape.is_live(new)):
-            raise _errors.unsupported(f"{name}: writing into an argument under grad", "return a new array")
+            raise _errors.unsupported(
+                f"{name}: writing into an argument under grad, or into an array that has views,",
+                "return a new array",
+            )
         arrays = [x._data if tape.is_live(x) else operands.to_memory(name, x) for x in arguments]
         for party, array in zip(self.parties, arrays[: len(contents)], strict=False):
             if not strided.is_writable(array):

@@ -174,12 +174,14 @@ class Driver:
     #: Where the loop is, and why it is no routine. That is empty if its arrays are too large or on a device.
     place: str
     reason: str
+    #: Whether no other code can take an item from its iterator.
+    owns_iterator: bool
 
     def __call__(self, iterator: Any, *given: Any) -> tuple[Any, ...]:
         trip, state, loop = self.trip, list(given), self.trip.loop
         jitted, places, patience = trip.jitted, trip.places, trip.num_recordings + _MOST_RECORDINGS
         # Taking items early is safe from a range, in a loop that only ends when they do.
-        may_fuse = type(iterator) is type(iter(range(0))) and len(loop.exits) == 1
+        may_fuse = self.owns_iterator and type(iterator) is type(iter(range(0))) and len(loop.exits) == 1
         verdict, place, items = WORTHWHILE, loop.header, ()
         judge = _Judge()
         while place == loop.header:

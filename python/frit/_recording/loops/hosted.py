@@ -12,7 +12,7 @@ from frit._recording import escaping, foreign
 from frit._recording.bytecode import NULL
 from frit._recording.flow import Loop
 from frit._recording.frames import Frame
-from frit._recording.loops import handing, plain
+from frit._recording.loops import handing, iterators, plain
 from frit._recording.loops.driving import Driver, Trip
 from frit._recording.loops.handing import Shown
 from frit._recording.machine import Machine
@@ -56,6 +56,15 @@ def _operands(frame: Frame, loop: Loop) -> tuple[tuple[int, ...], list[Any]]:
     return slots, [iterator, *variables, *(frame.stack[place] for place in loop.stacked)]
 
 
+def _owns(m: Machine, frame: Frame, loop: Loop, iterator: Any) -> bool:
+    if iterator is None or iterators.is_foreign(m, iterator):
+        return False
+    live, stack = frame.flow.live[loop.header], list(frame.stack)
+    del stack[-frame.code.instructions[loop.header].args[0]]
+    variables = (x for slot, x in enumerate(frame.locals) if live >> slot & 1 or slot in frame.cells)
+    return not iterators.is_held_elsewhere(m, iterator, [*variables, *stack])
+
+
 def roll(m: Machine, frame: Frame, loop: Loop, reason: str) -> None:
     """`reason` says why the loop is no routine, unless that is for the best."""
     slots, operands = _operands(frame, loop)
@@ -63,8 +72,9 @@ def roll(m: Machine, frame: Frame, loop: Loop, reason: str) -> None:
     key = id(loop), id(namespace), slots
     trip = m.job.trips.get(key) or m.job.trips.setdefault(key, Trip(m.job, frame, loop, slots, namespace))
     catches = _handler_needs_variables(frame, loop)
+    owns_iterator = _owns(m, frame, loop, operands[0])
     foreign.flush(m)
-    step: Any = Driver(trip, m.place, reason)
+    step: Any = Driver(trip, m.place, reason, owns_iterator)
     shown = step
     if catches or m.tape.is_plain:
         step = functools.partial(trip.plain, catches)

@@ -94,12 +94,10 @@ def _stored_places(region: Region) -> list[int]:
 
 
 def _overlaps(m: Machine, arrays: dict[int, Any], written: list[int], private: set[int]) -> bool:
-    storages = {id(x._window.storage) for x in arrays.values()}
-    if (
-        not written
-        or m.tape.is_rehearsal
-        or (len(storages) == len(arrays) and (private >= {*written} or len(arrays.keys() - private) < 2))
-    ):
+    # A view does not always have its base's storage.
+    storages = {id(x._window.storage) for x in arrays.values() if x._held.derivation is None}
+    are_apart = len(storages) == len(arrays) and (private >= {*written} or len(arrays.keys() - private) < 2)
+    if not written or m.tape.is_rehearsal or are_apart or len(arrays) < 2:
         return False
     places = frozenset(list(arrays).index(place) for place in written)
     registers = (escaping.real(m, x) for x in arrays.values())
