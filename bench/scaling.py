@@ -1,6 +1,7 @@
 """How the first call's time and memory grow with the size of the graph: `python -m bench.scaling`."""
 
 import argparse
+import functools
 import multiprocessing
 import os
 import resource
@@ -15,51 +16,60 @@ import frit
 Function = Callable[[Any, int], Any]
 
 
+def _unrolled(step: Function, x: Any, count: int) -> Any:
+    """A `for` loop would be rolled, and make no large graph."""
+    return functools.reduce(step, range(count), x)
+
+
+def _each(function: Callable[[int], Any], count: int) -> list[Any]:
+    return list(map(function, range(count)))
+
+
+def _centred(x: Any, k: int) -> Any:
+    return x - x.max(axis=k % 2, keepdims=True)
+
+
 def chain(x: Any, ops: int) -> Any:
     """Elementwise ops in an order that never repeats, so that no two kernels are alike."""
     steps: list[Callable[[Any], Any]] = [lambda x: x + 0.25, lambda x: x * 0.75, lambda x: 1 - x, abs]
-    for choice in np.random.default_rng(0).permutation(ops) % len(steps):
-        x = steps[choice](x)
-    return x
+    choices = (np.random.default_rng(0).permutation(ops) % len(steps)).tolist()
+    return _unrolled(lambda x, k: steps[choices[k]](x), x, ops)
 
 
 def wide(x: Any, ops: int) -> Any:
     """Each op is a result."""
-    return [x + float(k) for k in range(ops)]
+    return _each(lambda k: x + float(k), ops)
 
 
 def fan_in(x: Any, ops: int) -> Any:
     """One join of many parts."""
-    return np.concatenate([x * float(k) for k in range(ops)])
+    return np.concatenate(_each(lambda k: x * float(k), ops))
 
 
 def many_kernels(x: Any, ops: int) -> Any:
     """Reductions along either axis in turn, which cannot share a kernel."""
-    for k in range(ops // 2):
-        x = x - x.max(axis=k % 2, keepdims=True)
-    return x
+    return _unrolled(_centred, x, ops // 2)
 
 
 def diamonds(x: Any, ops: int) -> Any:
     """Each value is read at two places, so inlining them all would take exponential time."""
-    for _ in range(ops // 4):
-        x = (x + x[::-1, ::-1] * 0.5) * 0.625
-    return x
+    return _unrolled(lambda x, _: (x + x[::-1, ::-1] * 0.5) * 0.625, x, ops // 4)
 
 
 def writes(x: Any, ops: int) -> Any:
     """Assignments to one row after another."""
-    x = x.copy()
-    for k in range(ops // 2):
+
+    def assigned(x: Any, k: int) -> Any:
         x[k % len(x)] = x[(k - 1) % len(x)] * 0.5
-    return x
+        return x
+
+    return _unrolled(assigned, x.copy(), ops // 2)
 
 
 def residuals(x: Any, ops: int) -> Any:
     """Every value stays alive until the end, as in a gradient."""
     layers = [x]
-    for k in range(ops // 3):
-        layers.append(layers[-1] - layers[-1].max(axis=k % 2, keepdims=True))
+    _each(lambda k: layers.append(_centred(layers[-1], k)), ops // 3)
     return sum(reversed(layers))
 
 

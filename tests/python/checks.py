@@ -4,6 +4,7 @@ An expectation is an array, which must be matched bit for bit, a `Near`, or a se
 """
 
 import dataclasses
+import functools
 
 import ml_dtypes
 import numpy as np
@@ -92,6 +93,11 @@ def check(got, want, label="result"):
             f"{label}: {np.count_nonzero(~right)} of {right.size} elements are wrong; "
             f"at {first} it is {got[first]!r}, not {values[first]!r}"
         )
+
+
+def unrolled(step, x, count):
+    """`x = step(x, i)` for each `i`. As a `for` loop, this would be rolled and make no large graph."""
+    return functools.reduce(step, range(count), x)
 
 
 def sample(shape, dtype=F32, seed=0):

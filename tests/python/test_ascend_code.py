@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import frit
-from checks import BF16, F16, F32, F64
+from checks import BF16, F16, F32, F64, unrolled
 from composite_files import SHARED, needs_shared
 
 LINE = re.compile(
@@ -95,9 +95,7 @@ def test_a_product_that_waits_for_a_second_launch_fits_too(shapes):
 
 def test_no_kernel_is_too_long_for_the_vendors_compiler():
     def chain(x):
-        for _ in range(20):
-            x = np.tanh(x) * x + 1
-        return x
+        return unrolled(lambda x, _: np.tanh(x) * x + 1, x, 20)
 
     assert max(kernel.source.count("tensor<") for kernel in explained(chain, (999,), dtype=F32).kernels) < 500
 

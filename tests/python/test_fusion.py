@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import frit
-from checks import BF16, F16, F32, F64, LEVELS, check, sample
+from checks import BF16, F16, F32, F64, LEVELS, check, sample, unrolled
 
 #: Too large for kernels to be bundled, so that one launch means one fused kernel.
 LARGE = (521, 517)
@@ -202,9 +202,7 @@ def test_each_cut_has_its_reason(function, fusion, reason):
 @pytest.mark.slow_to_simulate
 def test_a_kernel_that_would_grow_too_large_is_cut():
     def long_chain(x):
-        for _ in range(150):
-            x = np.sin(x) + 0.25
-        return x
+        return unrolled(lambda x, _: np.sin(x) + 0.25, x, 150)
 
     _, *others = explained(long_chain, (67,)).kernels
     assert 0 < len(others) < 30
@@ -213,9 +211,7 @@ def test_a_kernel_that_would_grow_too_large_is_cut():
 
 def test_temporaries_are_reused():
     def chain(x):
-        for i in range(20):
-            x = x * 0.5 + i
-        return x
+        return unrolled(lambda x, i: x * 0.5 + i, x, 20)
 
     report = explained(chain, LARGE, fusion="none")
     assert len(report.kernels) >= 39

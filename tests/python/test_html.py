@@ -8,6 +8,7 @@ import random
 import numpy as np
 
 import frit
+from checks import unrolled
 from composite_files import kernel, operator, tensor, write
 from frit import _html
 from frit._html import layout
@@ -61,9 +62,7 @@ def test_names_stay_text(tmp_path):
 
 def test_large_and_empty_graphs():
     def long(x):
-        for _ in range(400):
-            x = np.tanh(x) + 1
-        return x
+        return unrolled(lambda x, _: np.tanh(x) + 1, x, 400)
 
     report = frit.jit(long).explain(X)
     assert "each box is a kernel" in (page := Page(report.to_html())).text

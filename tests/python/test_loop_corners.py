@@ -143,6 +143,71 @@ def test_the_functions_of_math_that_loop_or_branch(step):
     natively(function, INTS, F)
 
 
+@pytest.mark.parametrize("shape", [(7,), (3, 5), (0,), (4, 0)])
+def test_roll_is_a_routines(shape):
+    def function(u):
+        for i in range(-20, 20):
+            u[...] = np.roll(u, i, axis=-1) + np.roll(u * i, 1, 0) / 64
+        return u
+
+    natively(function, F[: math.prod(shape)].reshape(shape))
+
+
+@pytest.mark.parametrize("view", [lambda a: a[1:], lambda a: a[::-1], lambda a: a.reshape(4, 10).ravel()[2:]])
+def test_a_constant_array_overlaps_its_view(view):
+    def function():
+        a = np.zeros(40)
+        b = view(a)
+        for i in range(38):
+            b[i] = a[i] + 1
+        return a
+
+    agrees(function)
+
+
+def test_fused_trips_take_no_item_that_other_code_would():
+    def function(u):
+        items = iter(range(60))
+        for i in items:
+            u = u + i
+            if i == 30:
+                next(items)
+        return u
+
+    agrees(function, np.zeros(20_000))
+
+
+@pytest.mark.parametrize("term", [lambda i: ([1.0] * 20)[i], lambda i: 1 / (i - 20) * 0 + 1])
+def test_an_error_among_fused_trips_keeps_the_earlier_ones(term):
+    @frit.jit
+    def function(u):
+        for i in range(40):
+            u += term(i)
+
+    for _ in range(2):
+        with pytest.raises((IndexError, ZeroDivisionError)):
+            function(u := np.zeros(20_000))
+        assert (u == 20).all()
+
+
+@pytest.mark.parametrize("dtype", [int, float])
+def test_under_a_gradient_a_view_that_a_loop_leaves_is_never_stale(dtype):
+    def function(x):
+        z = x.reshape(2, 2) * 0 + 1 if dtype is float else np.ones((2, 2), int)
+        total = 0.0
+        for i in range(100):
+            row, total = z[i % 2], total + x[i % 4]
+        z *= 2
+        return row.sum() * total
+
+    jitted = frit.jit(frit.grad(function))
+    if dtype is int:
+        np.testing.assert_array_equal(jitted(np.ones(4)), np.full(4, 100.0))
+    else:
+        with pytest.raises(NotImplementedError, match="has views"):
+            jitted(np.ones(4))
+
+
 def with_where(x, i):
     a = b = np.where(x[i] > 1, x[i], 0.0)
     a += 1

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import frit
-from checks import F32, check, sample
+from checks import F32, check, sample, unrolled
 from children import limited, run_forked, status, with_spare_memory
 from frit import _core
 
@@ -90,8 +90,7 @@ def test_running_out_of_memory_at_any_point_leaves_the_arguments_as_they_were(is
 
 def test_a_trace_that_runs_out_of_memory_raises():
     def endless(x):
-        for step in range(10**7):
-            x = np.concatenate([x[1:], x[:1] + step])
+        unrolled(lambda x, step: np.concatenate([x[1:], x[:1] + step]), x, 10**7)
 
     def squeeze(spare):
         frit.clear_caches()

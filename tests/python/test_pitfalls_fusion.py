@@ -7,7 +7,7 @@ import pytest
 from numpy import float32 as f32
 
 import frit
-from checks import F32, LEVELS, check, sample
+from checks import F32, LEVELS, check, sample, unrolled
 
 each_level = pytest.mark.parametrize("fusion", LEVELS)
 
@@ -64,9 +64,7 @@ def test_f4_a_draw_is_not_repeated_when_it_is_broadcast(fusion):
 
 
 def smoothed(x, rounds):
-    for _ in range(rounds):
-        x = (x + np.roll(x, 1)) * 0.5
-    return x
+    return unrolled(lambda x, _: (x + np.roll(x, 1)) * 0.5, x, rounds)
 
 
 @each_level
@@ -82,18 +80,14 @@ def test_f5_repeated_rolls_are_not_inlined_exponentially(fusion):
 @each_level
 def test_f5_a_chain_of_ten_thousand_ops(fusion):
     def count(x):
-        for _ in range(10000):
-            x = x + 1
-        return x
+        return unrolled(lambda x, _: x + 1, x, 10000)
 
     check(frit.jit(count, fusion=fusion)(np.zeros(17, F32)), np.full(17, 10000, F32))
 
 
 def test_f5_a_long_chain_of_views():
     def shuffled(x):
-        for _ in range(300):
-            x = x.T.reshape(6, 35)[::-1]
-        return x + 1
+        return unrolled(lambda x, _: x.T.reshape(6, 35)[::-1], x, 300) + 1
 
     x = sample((6, 35))
     check(frit.jit(shuffled)(x), shuffled(x))

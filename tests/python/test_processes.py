@@ -147,7 +147,7 @@ def test_a_thread_with_a_small_stack_can_compile(schedule, tmp_path):
 
 def many_kernels(x):
     """A divisor is never taken at launch, so no two are alike."""
-    return [x // divisor for divisor in range(3, 1003)]
+    return list(map(lambda divisor: x // divisor, range(3, 1003)))  # noqa: C417 (A loop would be rolled.)
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -10,8 +10,14 @@ import frit
 from checks import check
 
 
+def for_each(items):
+    """Calls the function on each item. A `for` loop would be rolled, and leave the graph no writes."""
+    return lambda step: list(map(step, items))
+
+
 def forwards(y):
-    for i in range(1, len(y)):
+    @for_each(range(1, len(y)))
+    def _(i):
         y[i] += y[i - 1] // 2
 
 
@@ -20,30 +26,39 @@ def backwards_through_a_view(y):
 
 
 def windows(y):
-    for i in range(3, len(y)):
+    @for_each(range(3, len(y)))
+    def _(i):
         y[i] = y[i - 3 : i].sum() % 1000
 
 
 def shuffled(y):
     order = np.random.default_rng(0).permutation(len(y)).tolist()
-    for i, j in itertools.pairwise(order):
-        y[j] += y[i] // 2
+
+    @for_each(itertools.pairwise(order))
+    def _(pair):
+        y[pair[1]] += y[pair[0]] // 2
 
 
 def square(y):
     side = math.isqrt(len(y))
-    return y.reshape(side, side), [(i, j) for i in range(1, side) for j in range(1, side)]
+    return y.reshape(side, side), itertools.product(range(1, side), range(1, side))
 
 
 def table(y):
     costs, places = square(y)
-    for i, j in places:
+
+    @for_each(places)
+    def _(place):
+        i, j = place
         costs[i, j] += np.minimum(costs[i - 1, j], costs[i, j - 1])
 
 
 def table_by_rows_and_columns(y):
     costs, places = square(y)
-    for j, i in places:
+
+    @for_each(places)
+    def _(place):
+        j, i = place
         costs[i][j] += np.minimum(costs[i - 1][j], costs.T[j - 1][i])
 
 
