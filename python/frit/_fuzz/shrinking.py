@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,6 +13,10 @@ from frit._fuzz.intervals import is_float
 from frit._fuzz.setups import Setup
 
 _TRIALS = 400
+
+
+class _Scripted(Protocol):
+    def script(self) -> str: ...
 
 
 def _values(case: Case) -> dict[str, Any] | None:
@@ -109,17 +113,25 @@ def _plainer_layouts(case: Case, _values: dict[str, Any]) -> Iterator[Case]:
 _SHRINKERS = (_simpler_setups, _fewer_results, _fewer_statements, _smaller_extents, _plainer_layouts)
 
 
-def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
-    """A case that still `fails`, made as small as the shrinkers can within the budget of trials."""
-    tried = {case.script()}
+def new_failures(
+    first: _Scripted, is_valid: Callable[[Any], bool], fails: Callable[[Any], bool]
+) -> Callable[[Any], bool]:
+    """Whether a candidate `fails`. Each valid one is tried once, until the budget of trials is spent."""
+    tried = {first.script()}
 
-    def is_new_failure(candidate: Case) -> bool:
+    def is_new_failure(candidate: _Scripted) -> bool:
         script = candidate.script()
-        if script in tried or len(tried) > _TRIALS or _values(candidate) is None:
+        if script in tried or len(tried) > _TRIALS or not is_valid(candidate):
             return False
         tried.add(script)
         return fails(candidate)
 
+    return is_new_failure
+
+
+def shrink(case: Case, fails: Callable[[Case], bool]) -> Case:
+    """A case that still `fails`, made as small as the shrinkers can within the budget of trials."""
+    is_new_failure = new_failures(case, lambda candidate: _values(candidate) is not None, fails)
     while True:
         before = case
         for candidates in _SHRINKERS:

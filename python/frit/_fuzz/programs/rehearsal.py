@@ -25,12 +25,13 @@ class Rehearsal(NamedTuple):
 
 def rehearse(program: Program, most_lines: int = MOST_LINES) -> Rehearsal | None:
     """None if the text defines no functions, or if a call runs more lines than that."""
-    counts: list[int] = []
+    lines_run = 0
     arrays: list[Any] = []
 
     def count(frame: FrameType, event: str, _argument: object) -> Any:
-        counts[-1] += event == "line"
-        if counts[-1] > most_lines:
+        nonlocal lines_run
+        lines_run += event == "line"
+        if lines_run > most_lines:
             raise _TooLong
         return count if frame.f_globals.get("f") is function else None
 
@@ -45,7 +46,7 @@ def rehearse(program: Program, most_lines: int = MOST_LINES) -> Rehearsal | None
     raises, tracer = False, sys.gettrace()
     for call in program.calls:
         made = arguments(place, *call)
-        counts.append(0)
+        lines_run = 0
         with warnings.catch_warnings(action="ignore"):
             sys.settrace(count)
             try:

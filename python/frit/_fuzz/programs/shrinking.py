@@ -6,10 +6,9 @@ from typing import TypeVar
 
 from frit._fuzz.programs.program import Block, Program
 from frit._fuzz.programs.rehearsal import rehearse
+from frit._fuzz.shrinking import new_failures
 
 T = TypeVar("T")
-
-_TRIALS = 400
 
 
 def _without_one(items: tuple[T, ...]) -> Iterator[tuple[T, ...]]:
@@ -37,27 +36,23 @@ _SHRINKERS: tuple[Callable[[Program], list[Program]], ...] = (
 
 def shrink(program: Program, fails: Callable[[Program], bool]) -> Program:
     """A program that still `fails`, made as small as deleting can within the budget of trials."""
-    tried = {program.script()}
     first = rehearse(program)
     may_raise = first is None or first.raises
 
-    def is_new_failure(candidate: Program) -> bool:
-        script = candidate.script()
-        if script in tried or len(tried) > _TRIALS:
-            return False
+    def is_valid(candidate: Program) -> bool:
         rehearsal = rehearse(candidate)
-        if rehearsal is None or (rehearsal.raises and not may_raise):
-            return False
-        tried.add(script)
-        return fails(candidate)
+        return rehearsal is not None and (may_raise or not rehearsal.raises)
 
+    is_new_failure = new_failures(program, is_valid, fails)
     while True:
         before = program
         for candidates in _SHRINKERS:
             place = 0  # Those before it have been tried on a program much like this one.
-            while place < len(smaller := candidates(program)):
+            smaller = candidates(program)
+            while place < len(smaller):
                 if is_new_failure(smaller[place]):
                     program = smaller[place]
+                    smaller = candidates(program)
                 else:
                     place += 1
         if program is before:
