@@ -34,16 +34,20 @@ def agree(jitted, *args, tolerance=0):
     assert_same(ours, theirs, tolerance)
 
 
+def agrees(function, *args, tolerance=0):
+    jitted = frit.jit(function)
+    for _ in range(2):
+        agree(jitted, *args, tolerance=tolerance)
+    return jitted
+
+
 def routines(report):
     return [kernel for kernel in report.kernels if not kernel.schedule.sections]
 
 
 def natively(function, *args, tolerance=0):
     """Checks that the function's one loop is a routine, in a first call and a replay. Gives its report."""
-    jitted = frit.jit(function)
-    for _ in range(2):
-        agree(jitted, *args, tolerance=tolerance)
-    report = jitted.explain(*args)
+    report = agrees(function, *args, tolerance=tolerance).explain(*args)
     assert not [note for note in report.notes if "loop" in note or "plain" in note]
     (routine,) = routines(report)
     return routine

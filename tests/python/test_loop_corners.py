@@ -7,17 +7,10 @@ import numpy as np
 import pytest
 
 import frit
-from looping import agree, natively, routines
+from looping import agree, agrees, natively, routines
 
 F = np.linspace(0.1, 2, 100)
 F32, INTS = F.astype(np.float32), np.arange(-20, 20)
-
-
-def agrees(function, *args, tolerance=0):
-    jitted = frit.jit(function)
-    for _ in range(2):
-        agree(jitted, *args, tolerance=tolerance)
-    return jitted
 
 
 @pytest.mark.parametrize(

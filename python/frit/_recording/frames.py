@@ -6,7 +6,7 @@ import importlib.util
 import operator
 import sys
 import types
-from collections.abc import Generator, Hashable
+from collections.abc import Generator, Hashable, Iterable
 from typing import Any
 
 from frit import _frames
@@ -62,6 +62,19 @@ class Frame:
         found = (self._m.load(x, None) if i in self.cells else x for i, x in enumerate(self.locals))
         pairs = zip(self.code.variables, found, strict=True)
         return {name: x for name, x in pairs if x is not NULL and x is not MISSING and name.isidentifier()}
+
+    def iterator_of(self, loop: Loop) -> Any:
+        """None for a `while`."""
+        header = self.code.instructions[loop.header]
+        return self.stack[-header.args[0]] if header.name == "advance" else None
+
+    def live_values(self, place: int, slots: Iterable[int]) -> list[Any]:
+        """The variables, with `MISSING` for one that is unbound or is not read from the place on."""
+        live = self.flow.live[place]
+        return [
+            MISSING if self.locals[slot] is NULL or not live >> slot & 1 else self.locals[slot]
+            for slot in slots
+        ]
 
     def fetch(self) -> tuple[str, tuple[Any, ...]]:
         """Moves past the next instruction, and gives its name and its arguments."""

@@ -71,7 +71,7 @@ class Watch:
     def __init__(self, m: Machine) -> None:
         self._m = m
         arrays = m.segment.live()
-        self._last = max((x._held.number for x in arrays), default=-1)
+        self._num_held = m.segment.num_held
         self._stores = len(m.memory.stores)
         self._values = {x._window.storage: x._window.storage.value for x in arrays if type(x) is Tracer}
         self._values |= {storage: storage.value for storage in m.segment.fed()}
@@ -93,7 +93,7 @@ class Watch:
     def _has_leaked(self, results: set[int]) -> bool:
         return any(
             type(x) is Tracer
-            and x._held.number > self._last
+            and x._held.number >= self._num_held
             and x._window.storage.home is None
             and id(x) not in results
             for x in self._m.segment.live()

@@ -105,13 +105,10 @@ def call(function: Any, count: int, g: Merger, /, *args: Any, out: Any = None, *
 def _stored(g: Merger, target: Any, result: Any) -> Any:
     if scalars.is_number(target) or isinstance(target, list | tuple):
         raise Unsupported("its `out` is no array")
-    array = as_array(g, target)
-    dtype = result.dtype if isinstance(result, NativeArray) else as_array(g, result).dtype
-    if not dtypes.is_same_kind_cast(dtype, array.dtype) or len(getattr(result, "shape", ())) > len(
-        array.shape
-    ):
-        raise Unsupported(f"it stores a {dtype} result in an array of {array.dtype}")
-    indexing.fill(g, g.w.in_memory(array), result if isinstance(result, NativeArray) else as_array(g, result))
+    array, result = as_array(g, target), as_array(g, result)
+    if not dtypes.is_same_kind_cast(result.dtype, array.dtype) or len(result.shape) > len(array.shape):
+        raise Unsupported(f"it stores a {result.dtype} result in an array of {array.dtype}")
+    indexing.fill(g, g.w.in_memory(array), result)
     return target
 
 
@@ -139,7 +136,7 @@ def _converted(function: Any, g: Merger, /, *args: Any) -> Any:
 @implements(method="item")
 def _item(g: Merger, x: Any) -> Any:
     def item(each: Scalar) -> Any:
-        number = scalars.call(g, type(each.kind.dtype.type(0).item()), [each], {})
+        number = scalars.call(g, Kind(each.kind.dtype, is_python=True).type, [each], {})
         return Scalar(number.kind, g.w.pure("stop", number.kind.dtype, number.value))
 
     return scalars.for_each_type(g, item, [x if scalars.is_number(x) else only_element(g, x)])

@@ -18,7 +18,7 @@ from frit._ops import (
     reductions as frits_reductions,
 )
 from frit._routines import creation, elementwise, indexing, python_scalars, reductions, scalars  # noqa: F401 (It registers its functions.)
-from frit._routines.ir import BOOL, DOUBLE, INDEX, Value
+from frit._routines.ir import DOUBLE, INDEX, Value
 from frit._routines.merging import Merger
 from frit._routines.operands import (
     as_array,
@@ -96,7 +96,7 @@ def _result_type(g: Merger, *args: Any) -> Any:
     def kind(x: Any) -> Any:
         if type(x) is not Scalar:
             return x.dtype if isinstance(x, NativeArray) else as_dtype(x, DOUBLE)
-        return x.kind.type if x.kind.is_python and x.kind.dtype != BOOL else x.kind.dtype
+        return x.kind.promoted
 
     choices = (x.options if type(x) is Either else [(None, x)] for x in args)
     found = {dtypes.promote(kind(x) for _, x in each) for each in itertools.product(*choices)}

@@ -19,6 +19,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import operator
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -29,6 +30,8 @@ INDEX, BOOL, DOUBLE = dtypes.int64, dtypes.bool_, dtypes.float64
 LEAST, MOST = -(2**63), 2**63 - 1
 #: The failure after which Python runs the loop itself. Later numbers are places in `Routine.failures`.
 GIVE_UP = 1
+#: The meaning of each `exact` or `checked` instruction, by its detail.
+ARITHMETIC = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
 
 _serials = itertools.count(1)
 

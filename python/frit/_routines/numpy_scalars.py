@@ -108,7 +108,7 @@ def fitted(w: Builder, x: Scalar, dtype: DType) -> Value:
 def _strong(w: Builder, function: Any, args: Sequence[Any], dtype: Any) -> list[Any]:
     """The operands, with each of Python's numbers in the dtype that the others give it."""
     kinds = [x.kind for x in args[function in _SELECTING :] if type(x) is Scalar]
-    common = dtypes.promote(k.type if k.is_python and k.dtype != BOOL else k.dtype for k in kinds)
+    common = dtypes.promote(kind.promoted for kind in kinds)
     if function in _EXACT_FOR_INTS and common not in dtypes.FLOATS:
         common = INDEX
     if function is np.float_power or (dtype is not None and np.dtype(dtype) in dtypes.FLOATS):

@@ -30,42 +30,11 @@ COMPARISONS = {
 #: A float holds every int up to this.
 _EXACT = 2**53
 #: These call the C library. So does Python, but for `gamma`, `lgamma` and `hypot`.
-_LIBRARY = {
-    getattr(math, name): {"gamma": "tgamma"}.get(name, name)
-    for name in (
-        *(
-            "exp",
-            "exp2",
-            "expm1",
-            "log",
-            "log2",
-            "log10",
-            "log1p",
-            "pow",
-            "cbrt",
-            "hypot",
-            "erf",
-            "erfc",
-            "fmod",
-        ),
-        *(
-            "sin",
-            "cos",
-            "tan",
-            "asin",
-            "acos",
-            "atan",
-            "atan2",
-            "sinh",
-            "cosh",
-            "tanh",
-            "asinh",
-            "acosh",
-            "atanh",
-        ),
-        *("gamma", "lgamma"),
-    )
-}
+_LIBRARY_NAMES = (
+    "exp exp2 expm1 log log2 log10 log1p pow cbrt hypot erf erfc fmod "
+    "sin cos tan asin acos atan atan2 sinh cosh tanh asinh acosh atanh lgamma"
+)
+_LIBRARY = {getattr(math, name): name for name in _LIBRARY_NAMES.split()} | {math.gamma: "tgamma"}
 _BINARY = frozenset({math.pow, math.hypot, math.fmod, math.atan2, math.copysign})
 _NEVER_FAILING = frozenset(
     {math.cbrt, math.erf, math.erfc, math.atan, math.atan2, math.tanh, math.asinh, math.hypot}

@@ -32,13 +32,7 @@ ANY = Range(ir.LEAST, ir.MOST)
 _FAR, _SMALL_STEP = 2**61, 256
 #: How often a variable's range may grow before it is taken to grow without end.
 _PATIENCE = 3
-_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "minimum": min,
-    "maximum": max,
-}
+_ARITHMETIC: dict[str, Callable[[int, int], int]] = {**ir.ARITHMETIC, "minimum": min, "maximum": max}
 
 
 def _corners(function: Callable[[int, int], int], a: Range, b: Range) -> Range:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -18,7 +17,6 @@ from frit._routines.ranges import Range, Ranges
 SHORT = 1 << 14
 #: The product of two such arguments, plus a third, cannot overflow.
 _MODEST = 2**31
-_ARITHMETIC = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
 
 
 class Plan(NamedTuple):
@@ -130,8 +128,12 @@ class _Specialiser:
         new = self._new[value] = self._emit(value, args)
         counter, count = self._form(new), self._form(args[0]) if args else None
         is_leaf = not any(each.op == "loop" for each in ir.walk(value.body or []))
-        is_short = count is not None and (depth > 0 or count.known is not None) and is_leaf
-        is_short = is_short and count is not None and self._holds(-count + SHORT)
+        is_short = (
+            count is not None
+            and (depth > 0 or count.known is not None)
+            and is_leaf
+            and self._holds(-count + SHORT)
+        )
         if count is not None and not is_short and self._is_long(count, outer or {}, depth, is_leaf):
             self.worth_threads.add(new)
         self._learn(counter, *([] if count is None else [count - 1, count - 1 - counter]))
@@ -211,7 +213,7 @@ class _Specialiser:
         return args[0]
 
     def _exact(self, value: Value, args: list[Value]) -> Value:
-        form: Polynomial = _ARITHMETIC[value.detail](*map(self._form, args))
+        form: Polynomial = ir.ARITHMETIC[value.detail](*map(self._form, args))
         if form.known is not None and ir.LEAST <= form.known <= ir.MOST:
             return ir.constant(form.known)
         new = self._emit(value, args, op="exact")
@@ -236,7 +238,7 @@ class _Specialiser:
             return ir.constant(not known[0], BOOL)
         if not value.is_index or len(args) != 2:
             return self._emit(value, args)
-        if name in _ARITHMETIC and not self._ranges.may_overflow(value):
+        if name in ir.ARITHMETIC and not self._ranges.may_overflow(value):
             return self._exact(value, args)
         if name in ("minimum", "maximum"):
             return self._extreme(value, args)

@@ -143,7 +143,7 @@ class _Loop:
         saved = [tape.as_now(x) if tape.is_live(x) else own for x, own in pairs]
         for place, x in enumerate(arguments):
             if place % len(self.compiled.parameters) in self.written and not tape.is_live(x):
-                saved[place] = np.array(x._data if isinstance(x, Array) else x)
+                saved[place] = np.array(_data(x))
         live = [place for place, x in enumerate(arguments) if tape.is_live(x)]
         pullback = functools.partial(self._backward, compiled, saved, live, run)
         return run, _on_tape(arguments, pullback, [x for x, _ in run.floats])

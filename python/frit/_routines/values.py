@@ -36,6 +36,11 @@ class Kind(NamedTuple):
     def type(self) -> builtins.type:
         return type(self.dtype.type(0).item()) if self.is_python else self.dtype.type
 
+    @property
+    def promoted(self) -> Any:
+        """What it counts as in `dtypes.promote`, where Python's ints and floats are weak."""
+        return self.type if self.is_python and self.dtype != BOOL else self.dtype
+
     def read(self, word: int) -> Any:
         """The number whose bits are the low ones of a word."""
         if self.dtype == INDEX:

@@ -15,8 +15,6 @@ from frit._base.types import DType
 from frit._routines import ir
 from frit._routines.ir import BOOL, INDEX, Failure, Routine, Value
 
-_FOLDED = {"add": operator.add, "subtract": operator.sub, "multiply": operator.mul}
-
 
 class Unsupported(BaseException):
     """The loop cannot be a routine. No model of the recorder may catch this, so it is no `Exception`."""
@@ -101,7 +99,7 @@ class Writer:
 
     def exact(self, name: str, a: Value, b: Value, op: str = "exact") -> Value:
         if a.known is not None and b.known is not None:
-            if ir.LEAST <= (number := _FOLDED[name](a.known, b.known)) <= ir.MOST:
+            if ir.LEAST <= (number := ir.ARITHMETIC[name](a.known, b.known)) <= ir.MOST:
                 return self.constant(number)
         elif b.known == int(name == "multiply"):
             return a

@@ -118,12 +118,7 @@ class Trip:
             functions.run_to_end(m, frame)
             if frame.next != self.loop.header:
                 break
-        live = self._flow.live[frame.next]
-        slots = (self._slots[place] for place in self.places)
-        results = [
-            MISSING if frame.locals[slot] is NULL or not live >> slot & 1 else frame.locals[slot]
-            for slot in slots
-        ]
+        results = frame.live_values(frame.next, (self._slots[place] for place in self.places))
         stored = [value for _, _, value in m.memory.stores]
         escaping.check_can_escape(m, results)
         foreign.flush(m, escaping.reachable(m, [*results, *stored]).values())

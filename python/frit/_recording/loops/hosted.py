@@ -44,15 +44,10 @@ def can_roll(m: Machine, frame: Frame, loop: Loop) -> bool:
 
 def _operands(frame: Frame, loop: Loop) -> tuple[tuple[int, ...], list[Any]]:
     """The variables that the loop is given, and then its iterator and its state."""
-    live, header = frame.flow.live[loop.header], frame.code.instructions[loop.header]
     slots = tuple(
         slot for slot in sorted(loop.used) if slot in loop.assigned or frame.locals[slot] is not NULL
     )
-    variables = [
-        MISSING if frame.locals[slot] is NULL or not live >> slot & 1 else frame.locals[slot]
-        for slot in slots
-    ]
-    iterator = frame.stack[-header.args[0]] if header.name == "advance" else None
+    iterator, variables = frame.iterator_of(loop), frame.live_values(loop.header, slots)
     return slots, [iterator, *variables, *(frame.stack[place] for place in loop.stacked)]
 
 

@@ -130,11 +130,8 @@ def _roll(m: Machine, frame: Frame, loop: Loop, site: Hashable, iterator: Any, *
 
 def at_header(m: Machine, frame: Frame, loop: Loop) -> bool:
     """Whether the loop has been run, and the frame stands at one of its exits."""
-    header, is_first = (
-        frame.code.instructions[loop.header],
-        frame.previous not in loop.region or loop.header not in frame.visits,
-    )
-    iterator = frame.stack[-header.args[0]] if header.name == "advance" else None
+    iterator = frame.iterator_of(loop)
+    is_first = frame.previous not in loop.region or loop.header not in frame.visits
     if m.tape.is_plain:  # The interpreter is far slower than CPython.
         if can_roll := hosted.can_roll(m, frame, loop):
             hosted.roll(m, frame, loop, "")
